@@ -1,0 +1,1 @@
+//! Compiles, runs, verifies and times C code.

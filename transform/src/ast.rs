@@ -1,0 +1,206 @@
+//! Typed C functions: names are resolved and every conversion is explicit.
+
+use crate::types::{Scalar, Type};
+
+/// A half-open range of preprocessed tokens.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Span {
+    pub start: usize,
+    pub end: usize,
+}
+
+/// One declaration of an object. Shadowing gives a new one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct VarId(pub usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FunctionId(pub usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Storage {
+    Parameter,
+    Automatic,
+    /// `static` or `extern` in a block.
+    StaticLocal,
+    FileScope,
+}
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: String,
+    /// For a parameter, after its adjustment from array to pointer.
+    pub ty: Type,
+    pub storage: Storage,
+    /// The object itself (for an array, its elements) is `const`.
+    pub is_const: bool,
+    pub is_restrict: bool,
+    pub is_register: bool,
+    /// `&` is, or in code that was not understood may be, applied to it or to a member of it.
+    pub address_taken: bool,
+    pub declared: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub name: String,
+    pub returns: Type,
+    pub parameters: Vec<VarId>,
+    /// Always a block.
+    pub body: Stmt,
+    /// The whole definition.
+    pub span: Span,
+    pub in_main_file: bool,
+    /// `inline` without `static`: such a function may not call a `static` one.
+    pub is_inline_definition: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Stmt {
+    pub kind: StmtKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum StmtKind {
+    /// Also the empty statement.
+    Block(Vec<Stmt>),
+    /// One declaration, whose names belong to the enclosing block.
+    Declare(Vec<Declared>),
+    Expr(Expr),
+    If(Expr, Box<Stmt>, Option<Box<Stmt>>),
+    /// Also `while`.
+    For { init: Option<Box<Stmt>>, condition: Option<Expr>, step: Option<Expr>, body: Box<Stmt> },
+    DoWhile(Box<Stmt>, Expr),
+    Break,
+    Continue,
+    Return(Option<Expr>),
+    Goto(String),
+    Label(String, Box<Stmt>),
+    /// A `#pragma` or `_Pragma`, without that word. It stands in a block, just before what it applies to; where the
+    /// source has no braces, a block is made for the two.
+    Pragma(String),
+    /// `switch`, `case`, `asm`, or text that could not be parsed. `inner` holds the statements understood inside it.
+    Unsupported { what: String, mentions: Vec<VarId>, inner: Vec<Stmt> },
+}
+
+#[derive(Clone, Debug)]
+pub struct Declared {
+    pub variable: VarId,
+    /// The initialiser as assignments: one for a scalar, pointer or copied struct, one for each scalar in a braced
+    /// list, implicit zeros included. For a variable-length array, nothing.
+    pub init: Vec<Expr>,
+    /// The lengths of a variable-length array type, which are evaluated here.
+    pub lengths: Vec<Expr>,
+}
+
+/// `Var`, `Deref` and `Member` are places; used as operands, they are read.
+#[derive(Clone, Debug)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub ty: Type,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum ExprKind {
+    Int(i128),
+    /// A C constant expression of this floating type that needs no header: `0.5f`, `__builtin_inff()`.
+    Float(String),
+    /// An integer constant that another build may change: an enumerator, a `sizeof`, or a macro call that expands to
+    /// one whole integer constant expression. `text` is its spelling in the source.
+    Named { text: String, value: i128 },
+    Var(VarId),
+    /// `a[i]` is `Deref(Offset(a, i))`, and `p->f` is `Member(Deref(p), f)`.
+    Deref(Box<Expr>),
+    Member(Box<Expr>, String),
+    AddressOf(Box<Expr>),
+    /// An array becomes a pointer to its first element.
+    Decay(Box<Expr>),
+    /// Pointer plus (or minus) an integer of any type.
+    Offset { pointer: Box<Expr>, index: Box<Expr>, subtract: bool },
+    /// To `ty`, written or implied. Never between equal types.
+    Convert(Box<Expr>),
+    Unary(UnaryOp, Box<Expr>),
+    /// Operands have one type, except those of shifts, `&&` and `||`. Pointers may be compared and subtracted.
+    Binary(BinaryOp, Box<Expr>, Box<Expr>),
+    /// The condition, here and in statements, keeps its own scalar or pointer type.
+    Conditional(Box<Expr>, Box<Expr>, Box<Expr>),
+    Assign(Box<Expr>, Box<Expr>),
+    /// `place op= value`, and `++` and `--` with a value of 1. The old value is converted to `computed`, combined with
+    /// `value` (of that type already, unless a shift count) and converted back. `computed` is `None` for a pointer.
+    Update { op: BinaryOp, place: Box<Expr>, value: Box<Expr>, computed: Option<Scalar>, yields_old: bool },
+    Comma(Box<Expr>, Box<Expr>),
+    /// Arguments are converted to the parameters' types.
+    Call(Callee, Vec<Expr>),
+    /// As a phrase: "a string literal", "a statement expression".
+    Unsupported { what: String, mentions: Vec<VarId> },
+}
+
+#[derive(Clone, Debug)]
+pub enum Callee {
+    /// Defined in this file or one of the user's headers.
+    Defined(FunctionId),
+    /// A pure function of the C library on arithmetic values, by its name without `__builtin_`: `sqrtf`, `abs`.
+    Library(&'static str),
+    /// Anything else, by its name.
+    Unknown(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum UnaryOp {
+    Negate,
+    Complement,
+    /// Its operand keeps its own scalar or pointer type.
+    Not,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum BinaryOp {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    Shl,
+    Shr,
+    BitAnd,
+    BitOr,
+    BitXor,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+    Eq,
+    Ne,
+    And,
+    Or,
+}
+
+impl BinaryOp {
+    pub fn is_comparison(self) -> bool {
+        matches!(self, Self::Lt | Self::Le | Self::Gt | Self::Ge | Self::Eq | Self::Ne)
+    }
+
+    pub fn spelling(self) -> &'static str {
+        match self {
+            Self::Add => "+",
+            Self::Sub => "-",
+            Self::Mul => "*",
+            Self::Div => "/",
+            Self::Rem => "%",
+            Self::Shl => "<<",
+            Self::Shr => ">>",
+            Self::BitAnd => "&",
+            Self::BitOr => "|",
+            Self::BitXor => "^",
+            Self::Lt => "<",
+            Self::Le => "<=",
+            Self::Gt => ">",
+            Self::Ge => ">=",
+            Self::Eq => "==",
+            Self::Ne => "!=",
+            Self::And => "&&",
+            Self::Or => "||",
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! C text in, C text out.
+
+pub mod ast;
+pub mod front;
+pub mod types;
