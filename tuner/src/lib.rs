@@ -1,1 +1,4 @@
 //! Searches for the fastest recipe.
+
+pub mod lattice;
+pub mod strategy;

@@ -1,0 +1,152 @@
+//! The queue search on the lattice of one structure.
+
+use std::collections::HashMap;
+
+use super::samples::{self, Coordinates};
+use crate::lattice::Structure;
+use crate::strategy::Rng;
+
+/// The paper measures its whole coarse grid first, which would take all of a short budget. Here the grid gets one
+/// evaluation in this many, and all of them while the queue is empty.
+const COARSE_PERIOD: usize = 5;
+
+pub(super) struct LatticeSearch {
+    lattice: Vec<usize>,
+    /// Seeds still to ask for, the next one last.
+    seeds: Vec<Coordinates>,
+    /// The coarse samples still to ask for; drawn when first needed.
+    coarse: Option<Vec<Coordinates>>,
+    asked: HashMap<Coordinates, Origin>,
+    /// Every timed point, fastest first. Those no slower than the mean are the queue.
+    timed: Vec<Centre>,
+}
+
+/// How a point was reached.
+#[derive(Clone, Default)]
+struct Origin {
+    /// The point whose neighbour it is.
+    centre: Option<Coordinates>,
+    /// How many times the coarse spacing had been halved.
+    halvings: u32,
+}
+
+/// A timed point, and how far the search around it has come.
+struct Centre {
+    coordinates: Coordinates,
+    time: f64,
+    halvings: u32,
+    stage: Stage,
+    /// Neighbours still to ask for, the next one last.
+    neighbours: Vec<Coordinates>,
+}
+
+/// The neighbours that a centre lists next.
+#[derive(Clone, Copy)]
+enum Stage {
+    Axes,
+    Finer,
+    Done,
+}
+
+impl LatticeSearch {
+    pub(super) fn new(structure: &Structure) -> Self {
+        Self {
+            lattice: structure.axes.iter().map(|axis| axis.values.len()).collect(),
+            seeds: structure.seeds.iter().rev().map(|seed| seed.coordinates.clone()).collect(),
+            coarse: None,
+            asked: HashMap::new(),
+            timed: Vec::new(),
+        }
+    }
+
+    pub(super) fn asked(&self) -> usize {
+        self.asked.len()
+    }
+
+    pub(super) fn minimum(&self) -> Option<f64> {
+        self.timed.first().map(|centre| centre.time)
+    }
+
+    pub(super) fn ask(&mut self, rng: &mut Rng) -> Option<Coordinates> {
+        let (coordinates, origin) = if let Some(seed) = pop_new(&mut self.seeds, &self.asked) {
+            (seed, Origin::default())
+        } else if (self.asked() + 1).is_multiple_of(COARSE_PERIOD) {
+            self.coarse_sample(rng).or_else(|| self.neighbour(rng))?
+        } else {
+            self.neighbour(rng).or_else(|| self.coarse_sample(rng))?
+        };
+        self.asked.insert(coordinates.clone(), origin);
+        Some(coordinates)
+    }
+
+    pub(super) fn tell(&mut self, coordinates: &[usize], time: f64) {
+        let origin = self.asked.entry(coordinates.to_vec()).or_default().clone();
+        // A step that has just paid is the first one to try again.
+        let onward = origin.centre.and_then(|from| self.step_beyond(&from, coordinates));
+        let centre = Centre {
+            coordinates: coordinates.to_vec(),
+            time,
+            halvings: origin.halvings.max(1),
+            stage: Stage::Axes,
+            neighbours: onward.into_iter().collect(),
+        };
+        self.timed.insert(self.timed.partition_point(|other| other.time <= time), centre);
+    }
+
+    fn step_beyond(&self, from: &[usize], to: &[usize]) -> Option<Coordinates> {
+        let beyond = |((from, to), length): ((&usize, &usize), &usize)| {
+            (2 * to).checked_sub(*from).filter(|beyond| beyond < length)
+        };
+        from.iter().zip(to).zip(&self.lattice).map(beyond).collect()
+    }
+
+    fn coarse_sample(&mut self, rng: &mut Rng) -> Option<(Coordinates, Origin)> {
+        let grid = self.coarse.get_or_insert_with(|| samples::coarse(&self.lattice, rng));
+        Some((pop_new(grid, &self.asked)?, Origin::default()))
+    }
+
+    /// A neighbour of the fastest queued point that has any left.
+    fn neighbour(&mut self, rng: &mut Rng) -> Option<(Coordinates, Origin)> {
+        let mean = self.timed.iter().map(|centre| centre.time).sum::<f64>() / self.timed.len() as f64;
+        let threshold = mean.max(self.minimum()?);
+        self.timed.iter_mut().take_while(|centre| centre.time <= threshold).find_map(|centre| {
+            let neighbour = centre.next_neighbour(&self.lattice, &self.asked, rng)?;
+            Some((neighbour, Origin { centre: Some(centre.coordinates.clone()), halvings: centre.halvings }))
+        })
+    }
+}
+
+impl Centre {
+    /// Steps along the axes at ever finer spacing, then diagonally at the finest.
+    fn next_neighbour(
+        &mut self,
+        lattice: &[usize],
+        asked: &HashMap<Coordinates, Origin>,
+        rng: &mut Rng,
+    ) -> Option<Coordinates> {
+        loop {
+            if let Some(neighbour) = pop_new(&mut self.neighbours, asked) {
+                return Some(neighbour);
+            }
+            match self.stage {
+                Stage::Axes => {
+                    self.neighbours = samples::along_axes(lattice, &self.coordinates, self.halvings, rng);
+                    self.stage = Stage::Finer;
+                }
+                Stage::Finer if lattice.iter().any(|&length| samples::spacing(length, self.halvings) > 1) => {
+                    self.halvings += 1;
+                    self.stage = Stage::Axes;
+                }
+                Stage::Finer => {
+                    self.neighbours = samples::diagonals(lattice, &self.coordinates, self.halvings, rng);
+                    self.stage = Stage::Done;
+                }
+                Stage::Done => return None,
+            }
+        }
+    }
+}
+
+fn pop_new(points: &mut Vec<Coordinates>, asked: &HashMap<Coordinates, Origin>) -> Option<Coordinates> {
+    std::iter::from_fn(|| points.pop()).find(|point| !asked.contains_key(point))
+}
