@@ -69,7 +69,12 @@ pub enum StmtKind {
     Expr(Expr),
     If(Expr, Box<Stmt>, Option<Box<Stmt>>),
     /// Also `while`.
-    For { init: Option<Box<Stmt>>, condition: Option<Expr>, step: Option<Expr>, body: Box<Stmt> },
+    For {
+        init: Option<Box<Stmt>>,
+        condition: Option<Expr>,
+        step: Option<Expr>,
+        body: Box<Stmt>,
+    },
     DoWhile(Box<Stmt>, Expr),
     Break,
     Continue,
@@ -80,7 +85,11 @@ pub enum StmtKind {
     /// source has no braces, a block is made for the two.
     Pragma(String),
     /// `switch`, `case`, `asm`, or text that could not be parsed. `inner` holds the statements understood inside it.
-    Unsupported { what: String, mentions: Vec<VarId>, inner: Vec<Stmt> },
+    Unsupported {
+        what: String,
+        mentions: Vec<VarId>,
+        inner: Vec<Stmt>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -108,7 +117,10 @@ pub enum ExprKind {
     Float(String),
     /// An integer constant that another build may change: an enumerator, a `sizeof`, or a macro call that expands to
     /// one whole integer constant expression. `text` is its spelling in the source.
-    Named { text: String, value: i128 },
+    Named {
+        text: String,
+        value: i128,
+    },
     Var(VarId),
     /// `a[i]` is `Deref(Offset(a, i))`, and `p->f` is `Member(Deref(p), f)`.
     Deref(Box<Expr>),
@@ -117,7 +129,11 @@ pub enum ExprKind {
     /// An array becomes a pointer to its first element.
     Decay(Box<Expr>),
     /// Pointer plus (or minus) an integer of any type.
-    Offset { pointer: Box<Expr>, index: Box<Expr>, subtract: bool },
+    Offset {
+        pointer: Box<Expr>,
+        index: Box<Expr>,
+        subtract: bool,
+    },
     /// To `ty`, written or implied. Never between equal types.
     Convert(Box<Expr>),
     Unary(UnaryOp, Box<Expr>),
@@ -128,12 +144,21 @@ pub enum ExprKind {
     Assign(Box<Expr>, Box<Expr>),
     /// `place op= value`, and `++` and `--` with a value of 1. The old value is converted to `computed`, combined with
     /// `value` (of that type already, unless a shift count) and converted back. `computed` is `None` for a pointer.
-    Update { op: BinaryOp, place: Box<Expr>, value: Box<Expr>, computed: Option<Scalar>, yields_old: bool },
+    Update {
+        op: BinaryOp,
+        place: Box<Expr>,
+        value: Box<Expr>,
+        computed: Option<Scalar>,
+        yields_old: bool,
+    },
     Comma(Box<Expr>, Box<Expr>),
     /// Arguments are converted to the parameters' types.
     Call(Callee, Vec<Expr>),
     /// As a phrase: "a string literal", "a statement expression".
-    Unsupported { what: String, mentions: Vec<VarId> },
+    Unsupported {
+        what: String,
+        mentions: Vec<VarId>,
+    },
 }
 
 #[derive(Clone, Debug)]

@@ -2,4 +2,6 @@
 
 pub mod ast;
 pub mod front;
+pub mod geometry;
+pub mod model;
 pub mod types;

@@ -1,0 +1,268 @@
+//! Conjunctions of affine constraints over the integers.
+
+use super::{Affine, Var, isl};
+
+/// Past this many constraints a projection drops the rest, which only enlarges it.
+const MOST_CONSTRAINTS: usize = 120;
+
+/// Constraints are reduced and sorted, and of two parallel ones only the tighter is kept.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Polyhedron(Vec<Affine>);
+
+impl Polyhedron {
+    pub fn constraints(&self) -> &[Affine] {
+        &self.0
+    }
+
+    pub fn require(&mut self, constraint: Affine) {
+        let constraint = constraint.reduced();
+        if constraint.as_constant().is_some_and(|value| value >= 0) {
+            return;
+        }
+        match self.0.binary_search_by(|known| known.terms().cmp(constraint.terms())) {
+            Ok(at) => self.0[at].constant = self.0[at].constant.min(constraint.constant),
+            Err(at) => self.0.insert(at, constraint),
+        }
+    }
+
+    pub fn with(&self, constraint: Affine) -> Self {
+        self.with_all([constraint])
+    }
+
+    pub fn with_all(&self, constraints: impl IntoIterator<Item = Affine>) -> Self {
+        let mut narrowed = self.clone();
+        constraints.into_iter().for_each(|constraint| narrowed.require(constraint));
+        narrowed
+    }
+
+    pub fn with_zero(&self, difference: Affine) -> Self {
+        self.with_all([difference.clone(), -difference])
+    }
+
+    pub fn and(&self, other: &Self) -> Self {
+        self.with_all(other.0.iter().cloned())
+    }
+
+    pub fn map(&self, change: impl Fn(&Affine) -> Affine) -> Self {
+        self.0.iter().map(change).collect()
+    }
+
+    pub fn mentions(&self, var: Var) -> bool {
+        self.0.iter().any(|constraint| constraint.mentions(var))
+    }
+
+    pub fn vars(&self) -> Vec<Var> {
+        let mut vars: Vec<Var> = self.0.iter().flat_map(Affine::vars).collect();
+        vars.sort_unstable();
+        vars.dedup();
+        vars
+    }
+
+    /// True only when proved.
+    pub fn is_empty(&self) -> bool {
+        match self.without_slack() {
+            None => true,
+            Some(core) => !core.0.is_empty() && isl::is_empty(&core.0),
+        }
+    }
+
+    /// A smaller system that has a solution exactly when this one has, or `None` if there is plainly none. Most
+    /// questions end here, and the rest look alike more often.
+    fn without_slack(&self) -> Option<Self> {
+        let mut core = self.clone();
+        loop {
+            if core.0.first().is_some_and(|constraint| constraint.terms().is_empty()) {
+                return None;
+            }
+            let cheap = |&var: &Var| {
+                let (lower, upper) = core.count_bounds(var);
+                lower * upper <= lower + upper + 2 && core.eliminates_exactly(var)
+            };
+            match core.vars().into_iter().find(cheap) {
+                Some(var) => core = core.eliminate(var),
+                None => return Some(core),
+            }
+        }
+    }
+
+    /// True only when proved.
+    pub fn implies(&self, constraint: &Affine) -> bool {
+        let tighter = |known: &Affine| known.terms() == constraint.terms() && known.constant <= constraint.constant;
+        self.0.iter().any(tighter) || self.with(constraint.negated()).is_empty()
+    }
+
+    pub fn implies_all(&self, other: &Self) -> bool {
+        other.0.iter().all(|constraint| self.implies(constraint))
+    }
+
+    pub fn sample(&self) -> Option<Vec<(Var, i64)>> {
+        isl::sample(&self.0)
+    }
+
+    /// The constraints that `context` and the others do not already imply.
+    pub fn given(&self, context: &Self) -> Self {
+        let mut kept = self.0.clone();
+        // The longest go first, so that of two equivalent constraints the simpler stays.
+        kept.sort_by_key(|constraint| std::cmp::Reverse(constraint.terms().len()));
+        let mut at = 0;
+        while at < kept.len() {
+            let candidate = kept.remove(at);
+            if !context.with_all(kept.iter().cloned()).implies(&candidate) {
+                kept.insert(at, candidate);
+                at += 1;
+            }
+        }
+        kept.into_iter().collect()
+    }
+
+    pub fn lower_bounds(&self, var: Var) -> impl Iterator<Item = &Affine> {
+        self.0.iter().filter(move |constraint| constraint.coefficient(var) > 0)
+    }
+
+    pub fn upper_bounds(&self, var: Var) -> impl Iterator<Item = &Affine> {
+        self.0.iter().filter(move |constraint| constraint.coefficient(var) < 0)
+    }
+
+    fn count_bounds(&self, var: Var) -> (usize, usize) {
+        (self.lower_bounds(var).count(), self.upper_bounds(var).count())
+    }
+
+    /// Whether every integer point of the shadow has an integer point over it (Pugh, the Omega test).
+    pub fn eliminates_exactly(&self, var: Var) -> bool {
+        self.lower_bounds(var).all(|bound| bound.coefficient(var) == 1)
+            || self.upper_bounds(var).all(|bound| bound.coefficient(var) == -1)
+            || self.solved_for(var).is_some()
+    }
+
+    /// The value that an equality gives to `var`.
+    pub fn solved_for(&self, var: Var) -> Option<Affine> {
+        let is_equality = |bound: &&Affine| bound.coefficient(var) == 1 && self.0.contains(&-(*bound).clone());
+        self.lower_bounds(var).find(is_equality).map(|equality| -equality.without(var))
+    }
+
+    /// Fourier-Motzkin elimination: the result holds every point of the shadow, and perhaps more.
+    pub fn eliminate(&self, var: Var) -> Self {
+        if let Some(value) = self.solved_for(var) {
+            return self.map(|constraint| constraint.replace(var, &value));
+        }
+        let mut shadow = Self(self.0.iter().filter(|constraint| !constraint.mentions(var)).cloned().collect());
+        for lower in self.lower_bounds(var) {
+            for upper in self.upper_bounds(var) {
+                shadow.require(lower.clone() * -upper.coefficient(var) + upper.clone() * lower.coefficient(var));
+            }
+        }
+        shadow
+    }
+
+    /// The shadow on the variables to `keep`, and whether it is exact.
+    pub fn project(&self, keep: &dyn Fn(Var) -> bool) -> (Self, bool) {
+        let (mut shadow, mut exact) = (self.clone(), true);
+        loop {
+            let cost = |&var: &Var| {
+                let (lower, upper) = shadow.count_bounds(var);
+                (!shadow.eliminates_exactly(var), shadow.solved_for(var).is_none(), lower * upper)
+            };
+            let Some(var) = shadow.vars().into_iter().filter(|&var| !keep(var)).min_by_key(cost) else {
+                return (shadow, exact);
+            };
+            exact &= shadow.eliminates_exactly(var);
+            let before = shadow.0.len();
+            shadow = shadow.eliminate(var);
+            if shadow.0.len() > MOST_CONSTRAINTS {
+                shadow.0.sort_by_key(|constraint| constraint.terms().len());
+                shadow = shadow.0.into_iter().take(MOST_CONSTRAINTS).collect();
+                exact = false;
+            }
+            if shadow.0.len() > before + 2 && isl::has_allowance() {
+                shadow = shadow.given(&Self::default());
+            }
+        }
+    }
+
+    pub fn shadow(&self, keep: &dyn Fn(Var) -> bool) -> Self {
+        self.project(keep).0
+    }
+
+    /// The constraints of any of `pieces` that all of them obey.
+    pub fn hull(pieces: &[Self], context: &Self) -> Self {
+        let placed: Vec<Self> = pieces.iter().map(|piece| piece.and(context)).collect();
+        let mut candidates: Vec<&Affine> = pieces.iter().flat_map(|piece| &piece.0).collect();
+        candidates.sort();
+        candidates.dedup();
+        candidates
+            .into_iter()
+            .filter(|candidate| placed.iter().all(|piece| piece.implies(candidate)))
+            .cloned()
+            .collect()
+    }
+
+    /// The union of `pieces` as one polyhedron, if within `context` it is one.
+    pub fn convex_union(pieces: &[Self], context: &Self) -> Option<Self> {
+        if let [only] = pieces {
+            return Some(only.clone());
+        }
+        let hull = Self::hull(pieces, context);
+        let mut uncovered = vec![hull.and(context)];
+        for piece in pieces {
+            let outside =
+                |rest: &Self| piece.0.iter().map(|constraint| rest.with(constraint.negated())).collect::<Vec<_>>();
+            uncovered = uncovered.iter().flat_map(outside).filter(|rest| !rest.is_empty()).collect();
+            if uncovered.len() > MOST_CONSTRAINTS {
+                return None;
+            }
+        }
+        (!pieces.is_empty() && uncovered.is_empty()).then(|| hull.given(context))
+    }
+}
+
+impl FromIterator<Affine> for Polyhedron {
+    fn from_iter<T: IntoIterator<Item = Affine>>(constraints: T) -> Self {
+        Self::default().with_all(constraints)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rand::{Rng, SeedableRng};
+
+    const VARS: [Var; 3] = [Var::Loop(0), Var::Loop(1), Var::Loop(2)];
+
+    fn random_set(rng: &mut impl Rng) -> Polyhedron {
+        let cube = VARS.iter().flat_map(|&var| [Affine::from(var) + 4, -Affine::from(var) + 4]);
+        let mut cut = |_| {
+            VARS.iter().fold(Affine::from(rng.random_range(-6..4)), |sum, &var| {
+                sum + Affine::from(var) * rng.random_range(-4..5)
+            })
+        };
+        let cuts: Vec<Affine> = (0..4).map(&mut cut).collect();
+        cube.chain(cuts).collect()
+    }
+
+    fn holds(set: &Polyhedron, point: [i64; 3]) -> bool {
+        let value = |var| VARS.iter().position(|&known| known == var).map_or(0.0, |at| point[at] as f64);
+        set.constraints().iter().all(|constraint| constraint.evaluate(&value) >= 0.0)
+    }
+
+    fn cube() -> impl Iterator<Item = [i64; 3]> {
+        (0..729).map(|n| [n / 81 - 4, n / 9 % 9 - 4, n % 9 - 4])
+    }
+
+    #[test]
+    fn emptiness_and_shadows_agree_with_enumeration() {
+        let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(1);
+        let mut empty = 0;
+        for _ in 0..300 {
+            let set = random_set(&mut rng);
+            assert_eq!(set.is_empty(), !cube().any(|point| holds(&set, point)), "{set:?}");
+            empty += usize::from(set.is_empty());
+            let (shadow, exact) = set.project(&|var| var == VARS[0]);
+            for x in -4..=4 {
+                let covered = cube().any(|point| point[0] == x && holds(&set, point));
+                let inside = holds(&shadow, [x, 0, 0]);
+                assert!(if exact { inside == covered } else { inside || !covered }, "{set:?} at {x}");
+            }
+        }
+        assert!((30..270).contains(&empty), "{empty} sets were empty");
+    }
+}

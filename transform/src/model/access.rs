@@ -1,0 +1,136 @@
+//! Which elements a statement touches, and in which iterations.
+
+use super::{Action, Cases, Condition, Element, Op, Value};
+use crate::ast::BinaryOp;
+use crate::geometry::{Affine, Polyhedron};
+use crate::types::DataModel;
+
+#[derive(Clone, Debug)]
+pub struct Access {
+    pub element: Element,
+    pub writes: bool,
+    /// It happens in every iteration of its statement.
+    pub certain: bool,
+    /// Together they cover every time that it may happen.
+    pub pieces: Vec<Piece>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Piece {
+    pub iterations: Polyhedron,
+    pub subscripts: Vec<Affine>,
+}
+
+/// What is known when a part of a statement runs.
+#[derive(Clone, Default)]
+struct Path {
+    conditions: Vec<Condition>,
+    conditional: bool,
+}
+
+impl Path {
+    fn taking(&self, condition: &Value, holds: bool) -> Self {
+        let mut path = Self { conditions: self.conditions.clone(), conditional: true };
+        path.learn(condition, holds);
+        path
+    }
+
+    fn learn(&mut self, condition: &Value, holds: bool) {
+        match (&condition.op, holds) {
+            (Op::Test(test), true) => self.conditions.push(test.clone()),
+            (Op::Test(test), false) => self.conditions.push(test.negated()),
+            (Op::Binary(BinaryOp::And, left, right), true) | (Op::Binary(BinaryOp::Or, left, right), false) => {
+                self.learn(left, holds);
+                self.learn(right, holds);
+            }
+            _ => {}
+        }
+    }
+}
+
+#[derive(Default)]
+struct Uses<'a>(Vec<(&'a Element, bool, Path)>);
+
+impl<'a> Uses<'a> {
+    fn value(&mut self, value: &'a Value, path: &Path) {
+        match &value.op {
+            Op::Load(element) => self.element(element, false, path),
+            Op::Select(condition, then, otherwise) => {
+                self.value(condition, path);
+                self.value(then, &path.taking(condition, true));
+                self.value(otherwise, &path.taking(condition, false));
+            }
+            Op::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => {
+                self.value(left, path);
+                self.value(right, &path.taking(left, *op == BinaryOp::And));
+            }
+            _ => value.operands().into_iter().for_each(|operand| self.value(operand, path)),
+        }
+    }
+
+    fn element(&mut self, element: &'a Element, writes: bool, path: &Path) {
+        element.data().for_each(|value| self.value(value, path));
+        let covered =
+            |(known, wrote, way): &(&Element, bool, Path)| *known == element && *wrote == writes && !way.conditional;
+        if !self.0.iter().any(covered) {
+            self.0.push((element, writes, path.clone()));
+        }
+    }
+
+    fn action(&mut self, action: &'a Action, path: &Path) {
+        match action {
+            Action::Assign(target, value) => {
+                self.value(value, path);
+                self.element(target, true, path);
+            }
+            Action::If(condition, then, otherwise) => {
+                self.value(condition, path);
+                then.iter().for_each(|action| self.action(action, &path.taking(condition, true)));
+                otherwise.iter().for_each(|action| self.action(action, &path.taking(condition, false)));
+            }
+            Action::Repeat(body, step) => {
+                let inside = Path { conditional: true, ..path.clone() };
+                body.iter().chain(step).for_each(|action| self.action(action, &inside));
+            }
+            Action::Break | Action::Continue => {}
+        }
+    }
+
+    fn of(action: &'a Action) -> Self {
+        let mut uses = Self::default();
+        uses.action(action, &Path::default());
+        uses
+    }
+}
+
+impl Action {
+    /// The elements that it touches whenever it runs, and whether it writes each.
+    pub fn certain_elements(&self) -> impl Iterator<Item = (&Element, bool)> {
+        Uses::of(self)
+            .0
+            .into_iter()
+            .filter(|(.., path)| !path.conditional)
+            .map(|(element, writes, _)| (element, writes))
+    }
+
+    pub fn accesses(&self, domain: &Polyhedron, model: &DataModel) -> Vec<Access> {
+        let access = |(element, writes, path): (&Element, bool, Path)| {
+            let mut cases = Cases::new(model);
+            let sets = cases.of_condition(&Condition::All(path.conditions), domain);
+            let mut pieces: Vec<_> =
+                sets.into_iter().map(|iterations| Piece { iterations, subscripts: Vec::new() }).collect();
+            for subscript in &element.subscripts {
+                let mut refined = Vec::new();
+                for piece in &pieces {
+                    for (iterations, value) in cases.of_index(subscript, &piece.iterations) {
+                        refined
+                            .push(Piece { iterations, subscripts: [piece.subscripts.as_slice(), &[value]].concat() });
+                    }
+                }
+                pieces = refined;
+            }
+            Access { element: element.clone(), writes, certain: !path.conditional, pieces }
+        };
+        Uses::of(self).0.into_iter().map(access).collect()
+    }
+}

@@ -1,0 +1,92 @@
+//! The pairs of iterations whose order matters: they touch the same element, and one of them writes it.
+
+use super::{Access, ArrayId, Element, Kernel, Piece};
+use crate::geometry::{Affine, Polyhedron, Var};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DependenceKind {
+    Flow,
+    Anti,
+    Output,
+}
+
+#[derive(Clone, Debug)]
+pub struct Dependence {
+    pub kind: DependenceKind,
+    /// The statement that runs first, and what it touches.
+    pub source: (usize, Element),
+    pub sink: (usize, Element),
+    /// Over the source's counters and, as [`Var::other`], the sink's.
+    pub pairs: Polyhedron,
+    /// The outermost loop in which the two iterations differ.
+    pub carrier: Option<Var>,
+}
+
+impl Dependence {
+    pub fn array(&self) -> ArrayId {
+        self.source.1.array
+    }
+}
+
+pub fn dependences(kernel: &Kernel) -> Vec<Dependence> {
+    let accesses: Vec<(usize, &Access)> = (kernel.statements.iter().enumerate())
+        .flat_map(|(at, statement)| statement.accesses.iter().map(move |access| (at, access)))
+        .collect();
+    let mut found: Vec<Dependence> = Vec::new();
+    let mut seen = std::collections::HashSet::new();
+    for &(source, first) in &accesses {
+        for &(sink, second) in &accesses {
+            let kind = match (first.writes, second.writes) {
+                (true, false) => DependenceKind::Flow,
+                (false, true) => DependenceKind::Anti,
+                (true, true) => DependenceKind::Output,
+                (false, false) => continue,
+            };
+            let same_array = first.element.array == second.element.array;
+            if !same_array && !kernel.may_overlap_unseen(first.element.array, second.element.array) {
+                continue;
+            }
+            for (a, b) in first.pieces.iter().flat_map(|a| second.pieces.iter().map(move |b| (a, b))) {
+                let meeting = meeting(a, b, same_array).and(&kernel.context);
+                for (pairs, carrier) in in_source_order(kernel, source, sink, meeting) {
+                    // Within one statement an anti-dependence is weaker than the others, so it may not hide them.
+                    let weak = source == sink && kind == DependenceKind::Anti;
+                    if seen.insert((source, sink, weak, pairs.clone())) {
+                        let (source, sink) = ((source, first.element.clone()), (sink, second.element.clone()));
+                        found.push(Dependence { kind, source, sink, pairs, carrier });
+                    }
+                }
+            }
+        }
+    }
+    found
+}
+
+fn meeting(first: &Piece, second: &Piece, same_array: bool) -> Polyhedron {
+    let both = first.iterations.and(&second.iterations.map(Affine::other));
+    let subscripts = first.subscripts.iter().zip(&second.subscripts).filter(|_| same_array);
+    subscripts.fold(both, |set, (a, b)| set.with_zero(a.clone() - b.other()))
+}
+
+/// The pairs in which the source runs first, split by the loop that puts it first.
+fn in_source_order(
+    kernel: &Kernel,
+    source: usize,
+    sink: usize,
+    mut pairs: Polyhedron,
+) -> Vec<(Polyhedron, Option<Var>)> {
+    let mut ordered = Vec::new();
+    let loops = kernel.statements[source].loops.iter().zip(&kernel.statements[sink].loops);
+    for (&counter, _) in loops.take_while(|(a, b)| a == b) {
+        if pairs.is_empty() {
+            return ordered;
+        }
+        let distance = Affine::from(counter.other()) - counter;
+        ordered.extend(Some((pairs.with(distance.clone() - 1), Some(counter))).filter(|(later, _)| !later.is_empty()));
+        pairs = pairs.with_zero(distance);
+    }
+    if source < sink && !pairs.is_empty() {
+        ordered.push((pairs, None));
+    }
+    ordered
+}

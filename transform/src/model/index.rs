@@ -1,0 +1,316 @@
+//! Subscripts and conditions: polynomials over the mathematical integers.
+
+use super::Value;
+use crate::geometry::{Affine, Var};
+use std::collections::BTreeMap;
+use std::ops::{Add, Mul, Neg, Sub};
+use std::sync::Arc;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Atom {
+    Var(Var),
+    Select(Arc<(Condition, Index, Index)>),
+    /// By a positive constant.
+    Quotient(Arc<Index>, i64, Rounding),
+    /// An integer that is only known when the statement runs, such as one read from memory.
+    Data(Arc<Value>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Rounding {
+    Down,
+    TowardZero,
+}
+
+impl Atom {
+    pub fn any_var(&self, test: &dyn Fn(Var) -> bool) -> bool {
+        match self {
+            Self::Var(var) => test(*var),
+            Self::Select(select) => select.0.any_var(test) || select.1.any_var(test) || select.2.any_var(test),
+            Self::Quotient(numerator, ..) => numerator.any_var(test),
+            Self::Data(value) => value.any_var(test),
+        }
+    }
+
+    pub fn is_invariant(&self) -> bool {
+        !matches!(self, Self::Data(_)) && !self.any_var(&|var| !var.is_param())
+    }
+}
+
+/// A sorted product; empty for the constant term.
+pub type Monomial = Vec<Atom>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Index(BTreeMap<Monomial, i64>);
+
+impl Index {
+    pub fn term(mut monomial: Monomial, coefficient: i64) -> Self {
+        monomial.sort();
+        Self((coefficient != 0).then_some((monomial, coefficient)).into_iter().collect())
+    }
+
+    pub fn select(condition: Condition, then: Self, otherwise: Self) -> Self {
+        match condition.as_constant() {
+            _ if then == otherwise => then,
+            Some(true) => then,
+            Some(false) => otherwise,
+            None => Atom::Select(Arc::new((condition, then, otherwise))).into(),
+        }
+    }
+
+    pub fn min(self, other: Self) -> Self {
+        Self::select(Condition::at_least(other.clone(), self.clone()), self, other)
+    }
+
+    pub fn max(self, other: Self) -> Self {
+        Self::select(Condition::at_least(self.clone(), other.clone()), self, other)
+    }
+
+    pub fn quotient(self, divisor: i64, rounding: Rounding) -> Self {
+        match (self.as_constant(), rounding) {
+            (Some(value), Rounding::Down) => value.div_euclid(divisor).into(),
+            (Some(value), Rounding::TowardZero) => (value / divisor).into(),
+            _ => self.exactly_over(divisor).unwrap_or_else(|| Atom::Quotient(Arc::new(self), divisor, rounding).into()),
+        }
+    }
+
+    pub fn exactly_over(&self, divisor: i64) -> Option<Self> {
+        let divided = self.0.iter().map(|(monomial, c)| (c % divisor == 0).then(|| (monomial.clone(), c / divisor)));
+        divided.collect::<Option<_>>().map(Self)
+    }
+
+    pub fn terms(&self) -> impl Iterator<Item = (&Monomial, i64)> {
+        self.0.iter().map(|(monomial, &coefficient)| (monomial, coefficient))
+    }
+
+    pub fn atoms(&self) -> impl Iterator<Item = &Atom> {
+        self.0.keys().flatten()
+    }
+
+    pub fn is_zero(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn as_constant(&self) -> Option<i64> {
+        self.0.keys().all(Vec::is_empty).then(|| self.0.values().sum())
+    }
+
+    pub fn as_affine(&self) -> Option<Affine> {
+        self.terms().try_fold(Affine::default(), |sum, (monomial, coefficient)| match monomial.as_slice() {
+            [] => Some(sum + coefficient),
+            [Atom::Var(var)] => Some(sum + Affine::from(*var) * coefficient),
+            _ => None,
+        })
+    }
+
+    pub fn degree(&self) -> usize {
+        self.0.keys().map(Vec::len).max().unwrap_or(0)
+    }
+
+    /// How many atoms it takes to write.
+    pub fn size(&self) -> usize {
+        let of_atom = |atom: &Atom| match atom {
+            Atom::Var(_) => 1,
+            Atom::Select(select) => select.0.size() + select.1.size() + select.2.size(),
+            Atom::Quotient(numerator, ..) => 1 + numerator.size(),
+            Atom::Data(value) => value.size(),
+        };
+        1 + self.atoms().map(of_atom).sum::<usize>()
+    }
+
+    pub fn any_var(&self, test: &dyn Fn(Var) -> bool) -> bool {
+        self.atoms().any(|atom| atom.any_var(test))
+    }
+
+    pub fn mentions(&self, var: Var) -> bool {
+        self.any_var(&|known| known == var)
+    }
+
+    pub fn is_invariant(&self) -> bool {
+        self.atoms().all(Atom::is_invariant)
+    }
+
+    /// The values of its [`Atom::Data`], which only ever stand at the top level.
+    pub fn data(&self) -> impl Iterator<Item = &Value> {
+        self.atoms().filter_map(|atom| if let Atom::Data(value) = atom { Some(&**value) } else { None })
+    }
+
+    /// Its terms that pass `test`, and the others.
+    pub fn partition(&self, test: impl Fn(&Monomial) -> bool) -> (Self, Self) {
+        let (passed, others) = self.0.clone().into_iter().partition(|(monomial, _)| test(monomial));
+        (Self(passed), Self(others))
+    }
+
+    pub fn map_atoms(&self, change: &mut dyn FnMut(&Atom) -> Index) -> Self {
+        self.terms().fold(Self::default(), |sum, (monomial, coefficient)| {
+            sum + monomial.iter().fold(Self::from(coefficient), |product, atom| product * change(atom))
+        })
+    }
+
+    pub fn substitute(&self, value: &dyn Fn(Var) -> Option<Index>) -> Self {
+        self.map_atoms(&mut |atom| match atom {
+            Atom::Var(var) => value(*var).unwrap_or_else(|| (*var).into()),
+            Atom::Select(select) => {
+                Self::select(select.0.substitute(value), select.1.substitute(value), select.2.substitute(value))
+            }
+            Atom::Quotient(numerator, divisor, rounding) => numerator.substitute(value).quotient(*divisor, *rounding),
+            Atom::Data(data) => Atom::Data(Arc::new(data.substitute(value))).into(),
+        })
+    }
+
+    pub fn replace(&self, var: Var, value: &Index) -> Self {
+        self.substitute(&|known| (known == var).then(|| value.clone()))
+    }
+
+    /// By how much it grows when `var` grows by one, if that is the same everywhere.
+    pub fn slope(&self, var: Var) -> Option<Index> {
+        let slope = self.replace(var, &(Self::from(var) + 1)) - self.clone();
+        slope.is_invariant().then_some(slope)
+    }
+
+    /// An estimate: unknown values count as zero, and a choice as its larger side.
+    pub fn evaluate(&self, value: &dyn Fn(Var) -> f64) -> f64 {
+        let of_atom = |atom: &Atom| match atom {
+            Atom::Var(var) => value(*var),
+            Atom::Select(select) => select.1.evaluate(value).max(select.2.evaluate(value)),
+            Atom::Quotient(numerator, divisor, _) => numerator.evaluate(value) / *divisor as f64,
+            Atom::Data(_) => 0.0,
+        };
+        self.terms().map(|(monomial, c)| c as f64 * monomial.iter().map(of_atom).product::<f64>()).sum()
+    }
+}
+
+impl From<i64> for Index {
+    fn from(constant: i64) -> Self {
+        Self::term(Vec::new(), constant)
+    }
+}
+
+impl From<Atom> for Index {
+    fn from(atom: Atom) -> Self {
+        Self::term(vec![atom], 1)
+    }
+}
+
+impl From<Var> for Index {
+    fn from(var: Var) -> Self {
+        Atom::Var(var).into()
+    }
+}
+
+impl From<&Affine> for Index {
+    fn from(affine: &Affine) -> Self {
+        affine.terms().iter().fold(affine.constant.into(), |sum: Self, &(var, c)| sum + Self::from(var) * c)
+    }
+}
+
+impl<T: Into<Index>> Add<T> for Index {
+    type Output = Self;
+
+    fn add(mut self, other: T) -> Self {
+        for (monomial, coefficient) in other.into().0 {
+            let sum = self.0.entry(monomial).or_default();
+            *sum = sum.saturating_add(coefficient).max(-i64::MAX);
+        }
+        self.0.retain(|_, coefficient| *coefficient != 0);
+        self
+    }
+}
+
+impl<T: Into<Index>> Sub<T> for Index {
+    type Output = Self;
+
+    fn sub(self, other: T) -> Self {
+        self + -other.into()
+    }
+}
+
+impl<T: Into<Index>> Mul<T> for Index {
+    type Output = Self;
+
+    fn mul(self, other: T) -> Self {
+        let other = other.into();
+        let pairs = self.terms().flat_map(|left| other.terms().map(move |right| (left, right)));
+        pairs.fold(Self::default(), |sum, ((left, a), (right, b))| {
+            sum + Self::term([left.as_slice(), right].concat(), a.saturating_mul(b))
+        })
+    }
+}
+
+impl Neg for Index {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        self * -1
+    }
+}
+
+/// A test on counters and parameters.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Condition {
+    NonNegative(Index),
+    All(Vec<Condition>),
+    Any(Vec<Condition>),
+}
+
+impl Condition {
+    pub fn at_least(left: Index, right: Index) -> Self {
+        Self::NonNegative(left - right)
+    }
+
+    pub fn equal(left: Index, right: Index) -> Self {
+        Self::All(vec![Self::at_least(left.clone(), right.clone()), Self::at_least(right, left)])
+    }
+
+    pub fn negated(&self) -> Self {
+        match self {
+            Self::NonNegative(value) => Self::NonNegative(-value.clone() - 1),
+            Self::All(parts) => Self::Any(parts.iter().map(Self::negated).collect()),
+            Self::Any(parts) => Self::All(parts.iter().map(Self::negated).collect()),
+        }
+    }
+
+    pub fn as_constant(&self) -> Option<bool> {
+        let decide = |parts: &[Self], decisive: bool| {
+            let values: Vec<_> = parts.iter().map(Self::as_constant).collect();
+            if values.contains(&Some(decisive)) {
+                Some(decisive)
+            } else {
+                (!values.contains(&None)).then_some(!decisive)
+            }
+        };
+        match self {
+            Self::NonNegative(value) => value.as_constant().map(|value| value >= 0),
+            Self::All(parts) => decide(parts, false),
+            Self::Any(parts) => decide(parts, true),
+        }
+    }
+
+    /// Everything that it compares with zero.
+    pub fn operands(&self) -> Vec<&Index> {
+        match self {
+            Self::NonNegative(value) => vec![value],
+            Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::operands).collect(),
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        self.operands().into_iter().map(Index::size).sum()
+    }
+
+    pub fn any_var(&self, test: &dyn Fn(Var) -> bool) -> bool {
+        self.operands().into_iter().any(|operand| operand.any_var(test))
+    }
+
+    pub fn map(&self, change: &mut dyn FnMut(&Index) -> Index) -> Self {
+        match self {
+            Self::NonNegative(value) => Self::NonNegative(change(value)),
+            Self::All(parts) => Self::All(parts.iter().map(|part| part.map(change)).collect()),
+            Self::Any(parts) => Self::Any(parts.iter().map(|part| part.map(change)).collect()),
+        }
+    }
+
+    pub fn substitute(&self, value: &dyn Fn(Var) -> Option<Index>) -> Self {
+        self.map(&mut |operand| operand.substitute(value))
+    }
+}

@@ -1,0 +1,239 @@
+//! The model of a region: statements over integer sets, the arrays they touch, and what the guard must test.
+
+mod access;
+mod action;
+mod cases;
+mod dependence;
+mod describe;
+mod index;
+
+pub use access::{Access, Piece};
+pub use action::{Action, Element, Elements, Op, Rewrite, Value};
+pub use cases::Cases;
+pub use dependence::{Dependence, DependenceKind, dependences};
+pub use index::{Atom, Condition, Index, Monomial, Rounding};
+
+use crate::ast::{BinaryOp, FunctionId, VarId};
+use crate::geometry::{Polyhedron, Range, Var};
+use crate::types::{DataModel, Scalar};
+
+/// The guard keeps every parameter of an index within this, and the model keeps coefficients within
+/// [`LARGEST_COEFFICIENT`], so that 64-bit arithmetic on bounds cannot overflow.
+pub const LARGEST_PARAM: i64 = 1 << 34;
+pub const LARGEST_COEFFICIENT: i64 = 1 << 24;
+
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    pub model: DataModel,
+    pub params: Vec<Param>,
+    pub arrays: Vec<Array>,
+    pub counters: Vec<Counter>,
+    pub statements: Vec<Statement>,
+    pub body: Vec<Nest>,
+    /// What the guard has established about the parameters when the fast path runs.
+    pub context: Polyhedron,
+    pub guard: Guard,
+    /// Counters and pointers that are read after the region.
+    pub results: Vec<Outcome>,
+    /// Variables outside the region that the original assigns and the model does not keep in memory.
+    pub assigned: Vec<VarId>,
+    pub helpers: Vec<FunctionId>,
+}
+
+/// A scalar that is fixed while the region runs.
+#[derive(Clone, Debug)]
+pub struct Param {
+    /// In the user's words.
+    pub name: String,
+    pub ty: Scalar,
+    pub source: Source,
+    pub role: Role,
+    /// Its value in this build, if the source fixes one.
+    pub hint: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Unused,
+    Data,
+    /// In a bound, subscript or stride.
+    Index,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// A C expression to evaluate before the region.
+    Text(String),
+    /// A sum of products of earlier parameters.
+    Product(Index),
+    Operation(BinaryOp, Index, Index),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ArrayId(pub usize);
+
+/// Elements of one type. Each member of an array of structs is an array of its own, and a scalar has no dimensions.
+#[derive(Clone, Debug)]
+pub struct Array {
+    pub name: String,
+    pub element: Scalar,
+    pub dims: Vec<Dim>,
+    pub written: bool,
+    pub home: Home,
+}
+
+#[derive(Clone, Debug)]
+pub struct Dim {
+    /// In elements; for a table's dimension, in pointers.
+    pub stride: Index,
+    /// It selects a pointer, to which the later dimensions apply.
+    pub is_table: bool,
+    /// Every subscript that is used. Unknown for temporaries, and for some indirect accesses.
+    pub range: Option<Range>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Home {
+    /// Private to the region, with a leading subscript for each loop in whose iterations it is private.
+    Temporary,
+    Memory(Memory),
+}
+
+#[derive(Clone, Debug)]
+pub struct Memory {
+    /// A C expression for the address of the element whose subscripts are zero, or of the first table.
+    pub address: String,
+    /// Arrays of one family are different members of the same structs, so they never overlap.
+    pub family: usize,
+    /// The language already rules out overlap with others that are `Declared` or `Restricted`.
+    pub identity: Identity,
+    pub is_const: bool,
+    pub has_members: bool,
+    /// The declaration, if it can be padded.
+    pub paddable: Option<VarId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Identity {
+    /// A local variable whose address is never taken.
+    Hidden,
+    Declared,
+    Restricted,
+    Pointed,
+}
+
+impl Array {
+    pub fn memory(&self) -> Option<&Memory> {
+        match &self.home {
+            Home::Memory(memory) => Some(memory),
+            Home::Temporary => None,
+        }
+    }
+
+    pub fn is_bounded(&self) -> bool {
+        self.dims.iter().all(|dim| dim.range.is_some())
+    }
+
+    pub fn has_table(&self) -> bool {
+        self.dims.iter().any(|dim| dim.is_table)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Counter {
+    pub name: String,
+    /// The user's variable in terms of this counter, which always rises by one.
+    pub shown: Index,
+}
+
+#[derive(Clone, Debug)]
+pub struct Statement {
+    pub action: Action,
+    pub domain: Polyhedron,
+    /// Outermost first.
+    pub loops: Vec<Var>,
+    pub accesses: Vec<Access>,
+    pub line: usize,
+}
+
+#[derive(Clone, Debug)]
+pub enum Nest {
+    Loop(Var, Vec<Nest>),
+    Statement(usize),
+}
+
+/// What must hold for the model to mean what the source does.
+#[derive(Clone, Debug, Default)]
+pub struct Guard {
+    /// Constant C conditions on types and macros.
+    pub build: Vec<String>,
+    /// To test in order before the arguments are evaluated.
+    pub entry: Vec<Entry>,
+    /// The main loops run at all.
+    pub runs: Polyhedron,
+    /// Parameter values for which a counter or index would wrap.
+    pub excluded: Vec<Polyhedron>,
+    pub limits: Vec<Limit>,
+    /// C expressions for scalars and pointers that are read once, and whether the region assigns them.
+    pub watched: Vec<(String, bool)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Entry {
+    /// The original would have read the memory that a later argument comes from.
+    Holds(Polyhedron),
+    NotNull(String),
+}
+
+/// A polynomial stays between two numbers. Its factors, none negative, have the given ranges.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Limit {
+    pub terms: Vec<(i64, Vec<Range>)>,
+    pub least: i64,
+    pub greatest: i64,
+}
+
+/// An assignment that follows the fast path.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub variable: String,
+    pub value: Final,
+}
+
+#[derive(Clone, Debug)]
+pub enum Final {
+    Integer(Value),
+    /// A pointer, as a C expression evaluated before the region, and an offset from it.
+    Pointer(String, Value),
+    /// The first pointer if the value is not zero.
+    Either(String, String, Value),
+}
+
+impl Final {
+    pub fn value(&self) -> &Value {
+        match self {
+            Self::Integer(value) | Self::Pointer(_, value) | Self::Either(_, _, value) => value,
+        }
+    }
+}
+
+impl std::ops::Index<ArrayId> for Kernel {
+    type Output = Array;
+
+    fn index(&self, array: ArrayId) -> &Array {
+        &self.arrays[array.0]
+    }
+}
+
+impl Kernel {
+    /// Whether two arrays might share memory without the guard being able to tell.
+    pub fn may_overlap_unseen(&self, first: ArrayId, second: ArrayId) -> bool {
+        let (Some(a), Some(b)) = (self[first].memory(), self[second].memory()) else { return false };
+        let kinds = [a.identity, b.identity];
+        let apart = a.family == b.family
+            || kinds.contains(&Identity::Hidden)
+            || kinds.contains(&Identity::Restricted)
+            || kinds == [Identity::Declared; 2];
+        !(apart || self[first].is_bounded() && self[second].is_bounded())
+    }
+}
