@@ -1,1 +1,305 @@
-//! From the bytes of a C file to typed functions, and back.
+//! The C front end: from the bytes of a file to typed functions, and from edits back to bytes.
+//!
+//! The user's compiler preprocesses the file, so its headers and flags mean what they do in their build. Whatever is
+//! not understood becomes an `Unsupported` node that covers as little as it can; nothing is guessed.
+
+mod build_checks;
+mod driver;
+mod keywords;
+mod lexer;
+mod limits;
+mod macros;
+mod origins;
+mod outline;
+mod padding;
+mod resolve;
+mod source;
+mod splice;
+mod stream;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod unseen;
+mod walk;
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
+use std::ops::Index;
+use std::path::Path;
+
+pub use self::driver::DriverError;
+use self::origins::Origins;
+use self::resolve::Notes;
+use self::source::Source;
+pub use self::splice::{Edits, Wrap};
+use self::stream::Stream;
+use crate::ast::{Function, FunctionId, Span, VarId, Variable};
+use crate::types::{DataModel, Struct, StructId};
+
+/// The user's C preprocessor.
+pub trait Preprocessor: Sync {
+    /// The output of `cc -E -dD` on `text` with the user's flags, or the diagnostics. Quoted includes are searched for
+    /// as if `text` were the user's file.
+    fn preprocess(&self, text: &[u8]) -> Result<Vec<u8>, String>;
+
+    /// The bytes of a header named in a line marker.
+    fn read_header(&self, _path: &Path) -> Option<Vec<u8>> {
+        None
+    }
+}
+
+impl<F: Fn(&[u8]) -> Result<Vec<u8>, String> + Sync> Preprocessor for F {
+    fn preprocess(&self, text: &[u8]) -> Result<Vec<u8>, String> {
+        self(text)
+    }
+}
+
+/// Lines and columns count from 1, and columns count bytes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Location {
+    pub file: String,
+    pub line: usize,
+    pub column: usize,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum FrontError {
+    #[error("the preprocessor failed:\n{0}")]
+    Preprocessor(String),
+    #[error("{what} is over the limit of {limit} {unit}")]
+    TooLarge { what: &'static str, limit: usize, unit: &'static str },
+    #[error("the preprocessor does not define {0}; nestune needs gcc or clang")]
+    UnknownTarget(&'static str),
+    #[error("{location}: invalid C: `{bracket}` is not matched")]
+    Unbalanced { location: Location, bracket: String },
+    #[error(
+        "{0}: the preprocessed text cannot be traced back to the source; the usual causes are trigraphs and macros with unbalanced parentheses"
+    )]
+    Untraceable(Location),
+}
+
+/// A function of the main file that was given up on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unparsed {
+    pub name: String,
+    pub location: Location,
+    pub cause: String,
+}
+
+/// One C file, with the functions that it and the user's headers define.
+pub struct Unit {
+    pub model: DataModel,
+    pub variables: Vec<Variable>,
+    pub functions: Vec<Function>,
+    pub structs: Vec<Struct>,
+    unparsed: Vec<Unparsed>,
+    notes: Notes,
+    /// Everything at file scope, in order.
+    declarations: Vec<Span>,
+    input: Input,
+}
+
+/// The file as written and as preprocessed.
+struct Input {
+    path: String,
+    source: Source,
+    /// The user's headers that could be read, by their number in the stream.
+    headers: BTreeMap<usize, Source>,
+    stream: Stream,
+    origins: Origins,
+    prefix: String,
+}
+
+impl Input {
+    fn read(path: &Path, source: Vec<u8>, cpp: &dyn Preprocessor) -> Result<Self, FrontError> {
+        if source.len() > limits::SOURCE_BYTES {
+            return Err(FrontError::TooLarge { what: "the file", limit: limits::SOURCE_BYTES, unit: "bytes" });
+        }
+        let path = path.to_string_lossy().into_owned();
+        let source = Source::new(source);
+        let stream = preprocess(&path, source.bytes.get(source.text_start()..).unwrap_or_default(), cpp, 1)?;
+        let headers = read_headers(&stream, cpp);
+        let mut input = Self { path, source, headers, stream, origins: Origins::default(), prefix: String::new() };
+        input.prefix = input.unused_prefix();
+
+        let marker = format!("{}m", input.prefix);
+        let atoms = input.source.atoms(0..input.source.token_count(), &input.stream.macros);
+        let marked = preprocess(&input.path, &origins::marked_copy(&input.source, &atoms, &marker), cpp, 3)
+            .map_err(|_| FrontError::Untraceable(Location { file: input.path.clone(), line: 1, column: 1 }))?;
+        input.origins = Origins::align(&input.source, &atoms, &marker, &input.stream, &marked)
+            .map_err(|token| FrontError::Untraceable(input.locate(token)))?;
+        input.stream.pair_brackets().map_err(|token| FrontError::Unbalanced {
+            location: input.locate(token),
+            bracket: input.stream.text(token).to_owned(),
+        })?;
+        Ok(input)
+    }
+
+    /// The main file and the user's headers.
+    fn sources(&self) -> impl Iterator<Item = &Source> {
+        std::iter::once(&self.source).chain(self.headers.values())
+    }
+
+    fn unused_prefix(&self) -> String {
+        let written = self.sources().flat_map(|source| source.words(0..source.token_count()));
+        let words = self
+            .stream
+            .words(stream::span(0, self.stream.tokens.len()))
+            .chain(self.stream.macros.names())
+            .chain(written);
+        let taken: HashSet<String> = words
+            .filter(|word| word.starts_with(['n', 'N']))
+            .filter_map(|word| Some(word.split_once('_')?.0.to_ascii_lowercase()))
+            .collect();
+        let mut stems = std::iter::once("nt".to_owned()).chain((1..).map(|number| format!("nt{number}")));
+        stems.find(|stem| !taken.contains(stem)).unwrap_or_default() + "_"
+    }
+
+    fn locate(&self, token: usize) -> Location {
+        if let Some(origin) = self.origins.of(token) {
+            let offset = self.source.start(origin.atom.tokens.start);
+            let column = offset - self.source.line_start(offset) + 1;
+            return Location { file: self.path.clone(), line: self.source.line_of(offset), column };
+        }
+        let token = self.stream.tokens.get(token).or(self.stream.tokens.last());
+        let file = token.and_then(|token| self.stream.files.get(token.file)).unwrap_or(&self.path);
+        Location { file: file.clone(), line: token.map_or(1, |token| token.line), column: 1 }
+    }
+
+    fn data_model(&self) -> Result<DataModel, FrontError> {
+        let macros = &self.stream.macros;
+        let size = |name| {
+            let bytes = macros.first_body(name).and_then(|body| body.parse().ok());
+            bytes.filter(|bytes| (2..=16).contains(bytes)).ok_or(FrontError::UnknownTarget(name))
+        };
+        Ok(DataModel {
+            char_is_signed: !macros.contains("__CHAR_UNSIGNED__"),
+            int: size("__SIZEOF_INT__")?,
+            long: size("__SIZEOF_LONG__")?,
+            long_double: size("__SIZEOF_LONG_DOUBLE__")?,
+            pointer: size("__SIZEOF_POINTER__")?,
+        })
+    }
+}
+
+/// `growth` scales the limits, for a copy of the file with text added.
+fn preprocess(path: &str, text: &[u8], cpp: &dyn Preprocessor, growth: usize) -> Result<Stream, FrontError> {
+    let first_line = format!("#line 1 {}\n", lexer::quote(path.as_bytes()));
+    let output = cpp.preprocess(&[first_line.as_bytes(), text].concat()).map_err(FrontError::Preprocessor)?;
+    let too_large = |limit, unit| FrontError::TooLarge { what: "the preprocessed file", limit, unit };
+    if output.len() > growth * limits::PREPROCESSED_BYTES {
+        return Err(too_large(limits::PREPROCESSED_BYTES, "bytes"));
+    }
+    Stream::read(&output, growth * limits::PREPROCESSED_TOKENS).ok_or(too_large(limits::PREPROCESSED_TOKENS, "tokens"))
+}
+
+fn read_headers(stream: &Stream, cpp: &dyn Preprocessor) -> BTreeMap<usize, Source> {
+    let mut room = limits::SOURCE_BYTES;
+    let mut read = |file: usize| {
+        let bytes = cpp.read_header(Path::new(stream.files.get(file)?))?;
+        room = room.checked_sub(bytes.len())?;
+        Some((file, Source::new(bytes)))
+    };
+    stream.user_headers.iter().filter_map(|&file| read(file)).collect()
+}
+
+impl Unit {
+    /// Needs a large stack: expressions nest up to about 1,000 deep.
+    pub fn parse(path: &Path, source: Vec<u8>, cpp: &dyn Preprocessor) -> Result<Unit, FrontError> {
+        let input = Input::read(path, source, cpp)?;
+        let model = input.data_model()?;
+        let outlines = outline::file_scope(&input.stream);
+        let resolved = resolve::resolve(&input.stream, &input.source, &input.origins, &outlines, model);
+        let unparsed = resolved.unparsed.into_iter().map(|(name, cause)| Unparsed {
+            name: input.stream.text(name).to_owned(),
+            location: input.locate(name),
+            cause,
+        });
+        Ok(Unit {
+            model,
+            variables: resolved.variables,
+            functions: resolved.functions,
+            structs: resolved.structs,
+            unparsed: unparsed.collect(),
+            notes: resolved.notes,
+            declarations: outlines.iter().map(|outline| outline.span).collect(),
+            input,
+        })
+    }
+
+    pub fn unparsed(&self) -> &[Unparsed] {
+        &self.unparsed
+    }
+
+    pub fn has_main(&self) -> bool {
+        self.notes.has_main
+    }
+
+    /// The bytes that were parsed.
+    pub fn source(&self) -> &[u8] {
+        &self.input.source.bytes
+    }
+
+    pub fn locate(&self, span: Span) -> Location {
+        self.input.locate(span.start)
+    }
+
+    /// On one line, for messages: as the user wrote it, or as expanded if it is only part of a macro call.
+    pub fn text(&self, span: Span) -> String {
+        match self.input.origins.written(span) {
+            Some(written) => self.input.source.spell(written),
+            None => self.input.stream.spell(span),
+        }
+    }
+
+    /// Whether the name is a macro at any point, predefined ones included.
+    pub fn is_macro(&self, name: &str) -> bool {
+        self.input.stream.macros.contains(name)
+    }
+
+    /// The body of a macro's first definition.
+    pub fn macro_text(&self, name: &str) -> Option<&str> {
+        self.input.stream.macros.first_body(name)
+    }
+
+    /// `nt_`, or `nt1_` and so on: no identifier or macro starts with it, in either case.
+    pub fn prefix(&self) -> &str {
+        &self.input.prefix
+    }
+
+    /// The function whose definition holds a token.
+    fn function_at(&self, token: usize) -> Option<&Function> {
+        let function = self.functions.get(self.functions.partition_point(|function| function.span.end <= token))?;
+        function.span.contains(token).then_some(function)
+    }
+}
+
+impl Index<VarId> for Unit {
+    type Output = Variable;
+
+    fn index(&self, id: VarId) -> &Variable {
+        &self.variables[id.0]
+    }
+}
+
+impl Index<FunctionId> for Unit {
+    type Output = Function;
+
+    fn index(&self, id: FunctionId) -> &Function {
+        &self.functions[id.0]
+    }
+}
+
+impl Index<StructId> for Unit {
+    type Output = Struct;
+
+    fn index(&self, id: StructId) -> &Struct {
+        &self.structs[id.0]
+    }
+}

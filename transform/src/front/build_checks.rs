@@ -1,0 +1,403 @@
+//! Conditions that notice when a rebuild changes what a region means.
+//!
+//! The tree shows one build. With other `-D` options a macro may expand differently, an `#if` may go the other way, or
+//! a typedef or enumerator may change. Each is turned into a constant condition on the text before the region.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
+
+use super::lexer::{Kind, unquote, words};
+use super::resolve::{Claim, Fact};
+use super::source::{Directive, DirectiveKind, Source};
+use super::stream::{Place, Stream, span};
+use super::{Preprocessor, Unit, preprocess, walk};
+use crate::ast::{Callee, Expr, ExprKind, FunctionId, Span};
+use crate::types::Type;
+
+/// How many members and pointers of one type are followed.
+const MOST_TYPE_PARTS: usize = 256;
+
+/// What one request needs, before the preprocessor has said how its macro calls are spelled.
+struct Plan<'a> {
+    unit: &'a Unit,
+    lookups: &'a Lookups<'a>,
+    region: Span,
+    written: Range<usize>,
+    conditions: Vec<String>,
+    /// Text to expand before the region, with the tokens that it must give, where those are known.
+    probes: Vec<(String, Option<Span>)>,
+}
+
+/// What all requests share.
+struct Lookups<'a> {
+    positional: HashSet<&'a str>,
+    /// Every `#define` in the user's files, in skipped branches too.
+    definitions: HashMap<&'a str, Vec<(&'a Source, &'a Directive)>>,
+}
+
+impl Unit {
+    /// The macros that the conditions of [`Self::build_checks`] use.
+    pub fn build_check_support(&self) -> String {
+        let nt = self.prefix().to_ascii_uppercase();
+        format!(
+            "#define {nt}SPELL(...) #__VA_ARGS__\n\
+             #define {nt}SAME(call, text) (__builtin_strcmp({nt}SPELL(call), text) == 0)\n\
+             #define {nt}WHOLE(call) (sizeof +call == sizeof(+(call)))\n\
+             #define {nt}IS(place, type) (__builtin_types_compatible_p(__typeof__(place) const *, type const *))\n"
+        )
+    }
+
+    /// For each region, with the helpers inlined in it: C constant conditions to place just before the region. They all
+    /// hold only if the region and the helpers mean what they did when parsed. An error says why that cannot be ensured.
+    ///
+    /// The types of variables declared outside, and the values of the region's own `Named`s, are not covered.
+    pub fn build_checks(
+        &self,
+        requests: &[(Span, Vec<FunctionId>)],
+        cpp: &dyn Preprocessor,
+    ) -> Vec<Result<Vec<String>, String>> {
+        let mut lookups = Lookups { positional: self.input.stream.macros.positional(), definitions: HashMap::new() };
+        for source in self.input.sources() {
+            source
+                .definitions()
+                .for_each(|(name, define)| lookups.definitions.entry(name).or_default().push((source, define)));
+        }
+        let plans: Vec<_> =
+            requests.iter().map(|(region, helpers)| Plan::new(self, &lookups, *region, helpers)).collect();
+        let spellings = self.run_probes(&plans, cpp);
+        plans.into_iter().enumerate().map(|(number, plan)| plan?.finish(number, &spellings)).collect()
+    }
+
+    /// The string literal that each probe gives, by the numbers of its plan and of itself.
+    fn run_probes(&self, plans: &[Result<Plan, String>], cpp: &dyn Preprocessor) -> HashMap<(usize, usize), String> {
+        let source = &self.input.source;
+        let (marker, nt) = (format!("{}probe_", self.prefix()), self.prefix().to_ascii_uppercase());
+        let mut additions = Vec::new();
+        for (number, plan) in plans.iter().enumerate().filter_map(|(number, plan)| Some((number, plan.as_ref().ok()?)))
+        {
+            for (probe, (call, _)) in plan.probes.iter().enumerate() {
+                additions.push((
+                    source.start(plan.written.start),
+                    format!("\n{marker}{number}_{probe} {nt}PROBE({call})\n"),
+                ));
+            }
+        }
+        if additions.is_empty() {
+            return HashMap::new();
+        }
+        additions.sort_by_key(|(offset, _)| *offset);
+        let mut text = format!("{}#define {nt}PROBE(call) {nt}SPELL(call)\n", self.build_check_support()).into_bytes();
+        let mut copied = source.text_start();
+        for (offset, addition) in additions.into_iter().chain([(source.bytes.len(), String::new())]) {
+            text.extend_from_slice(source.bytes.get(copied..offset).unwrap_or_default());
+            text.extend_from_slice(addition.as_bytes());
+            copied = offset;
+        }
+        let stream = preprocess(&self.input.path, &text, cpp, 2).unwrap_or_default();
+        let spelling = |token: usize| {
+            let (plan, probe) = stream.text(token).strip_prefix(&marker)?.split_once('_')?;
+            let key = (plan.parse().ok()?, probe.parse().ok()?);
+            (stream.kind(token + 1) == Kind::String).then(|| (key, stream.text(token + 1).to_owned()))
+        };
+        (0..stream.tokens.len()).filter_map(spelling).collect()
+    }
+}
+
+impl<'a> Plan<'a> {
+    fn new(unit: &'a Unit, lookups: &'a Lookups<'a>, region: Span, helpers: &[FunctionId]) -> Result<Self, String> {
+        let written = unit.wrappable(region)?;
+        let mut plan =
+            Self { unit, lookups, region, written: written.clone(), conditions: Vec::new(), probes: Vec::new() };
+        let named = plan.cover_tree(region, true);
+        plan.cover_text(region, &unit.input.source, written, &named)?;
+        for &helper in helpers {
+            plan.cover_helper(helper).map_err(|cause| format!("in `{}`, {cause}", unit[helper].name))?;
+        }
+        Ok(plan)
+    }
+
+    fn stream(&self) -> &'a Stream {
+        &self.unit.input.stream
+    }
+
+    fn macro_name(&self, name: &str) -> String {
+        self.unit.prefix().to_ascii_uppercase() + name
+    }
+
+    /// Covers the library's names. Gives the spans of the `Named`s that are the caller's to check.
+    fn cover_tree(&mut self, code: Span, is_region: bool) -> Vec<Span> {
+        let mut named = Vec::new();
+        let Some(function) = self.unit.function_at(code.start) else { return named };
+        walk::expressions(&function.body, &mut |expr: &Expr| match &expr.kind {
+            _ if !code.contains(expr.span.start) => {}
+            ExprKind::Named { text, .. } if is_region => {
+                named.push(expr.span);
+                if words(text)
+                    .next()
+                    .is_some_and(|first| self.unit.is_macro(first) && !self.stream().macros.is_system(first))
+                {
+                    // `i * N` is not `i * (N)` once `N` is `10 + 2`.
+                    let call = expr
+                        .span
+                        .range()
+                        .filter_map(|token| self.unit.input.origins.of(token))
+                        .find(|origin| origin.atom.is_call);
+                    let is_sum = call.is_none_or(|call| self.stream().outermost(call.expansion).count() > 1);
+                    if is_sum {
+                        self.probes.push((text.clone(), None))
+                    } else {
+                        self.conditions.push(format!("{}({text})", self.macro_name("WHOLE")))
+                    }
+                }
+            }
+            ExprKind::Call(Callee::Library(name), _) => self.probes.push(((*name).to_owned(), None)),
+            _ => {}
+        });
+        named.sort_unstable();
+        named
+    }
+
+    fn cover_helper(&mut self, helper: FunctionId) -> Result<(), String> {
+        let input = &self.unit.input;
+        let code = self.unit[helper].span;
+        let ends = input.stream.tokens.get(code.start).zip(input.stream.tokens.get(code.end - 1));
+        let origins = input.origins.of(code.start).zip(input.origins.of(code.end - 1));
+        let (source, mut written) = match (origins, ends) {
+            (Some((first, last)), _) => (&input.source, first.atom.tokens.start..last.atom.tokens.end),
+            (None, Some((first, last))) if first.place == Place::UserHeader && first.file == last.file => {
+                let header = input.headers.get(&first.file).ok_or("its header could not be read")?;
+                if header.directives.iter().any(|directive| directive.kind == DirectiveKind::Line) {
+                    return Err("its header has a `#line` directive".into());
+                }
+                self.cover_includes(code)?;
+                (header, header.tokens_on_lines(first.line, last.line))
+            }
+            _ => return Err("its text is in more than one file".into()),
+        };
+        // A macro call on the last line may run on, and the line numbers do not show it.
+        let mut depth = written.clone().map(|token| parenthesis_step(source.text(token))).sum::<isize>();
+        while depth > 0 && written.end < source.token_count() {
+            depth += parenthesis_step(source.text(written.end));
+            written.end += 1;
+        }
+        if source.directives_in(written.clone()).iter().any(|directive| directive.kind == DirectiveKind::Include) {
+            return Err("there is an `#include`".into());
+        }
+        self.cover_tree(code, false);
+        self.cover_conditions_around(code, source, written.start)?;
+        self.cover_text(code, source, written, &[])
+    }
+
+    /// Another build could take a helper from another header.
+    fn cover_includes(&mut self, code: Span) -> Result<(), String> {
+        for source in self.unit.input.sources() {
+            for include in source.directives.iter().filter(|directive| directive.kind == DirectiveKind::Include) {
+                let operand = include.operands().start;
+                if source.kind(operand) == Kind::Word {
+                    self.cover_tested(code, source.text(operand))?;
+                }
+                let file_name = source
+                    .spell(include.operands())
+                    .rsplit(['/', '<', '"'])
+                    .find(|part| !part.is_empty())
+                    .map(|name| name.trim_end_matches('>').to_owned());
+                let mut users = self.stream().user_headers.iter().filter_map(|&file| self.stream().files.get(file));
+                if file_name.is_some_and(|name| users.any(|path| path.ends_with(&name))) {
+                    self.cover_conditions_around(code, source, include.tokens.start)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn cover_text(
+        &mut self,
+        code: Span,
+        source: &'a Source,
+        written: Range<usize>,
+        named: &[Span],
+    ) -> Result<(), String> {
+        let input = &self.unit.input;
+        let named_at = |token: usize| {
+            named.get(named.partition_point(|named| named.end <= token)).filter(|named| named.contains(token))
+        };
+        if std::ptr::eq(source, &input.source) {
+            for origin in input.origins.within(written.clone()).iter().filter(|origin| origin.atom.is_call) {
+                let expansion = origin.expansion;
+                if !named_at(expansion.start).is_some_and(|named| !expansion.is_empty() && expansion.end <= named.end) {
+                    self.cover_call(code, source, origin.atom.tokens.clone(), Some(expansion))?;
+                }
+            }
+        } else {
+            for atom in source.atoms(written.clone(), &input.stream.macros).into_iter().filter(|atom| atom.is_call) {
+                self.cover_call(code, source, atom.tokens, None)?;
+            }
+        }
+        for directive in source.directives_in(written) {
+            self.cover_condition(code, source, directive)?;
+        }
+        // A name that is no macro now becomes one if a skipped `#define` of it is compiled.
+        for word in input.stream.words(code).collect::<BTreeSet<_>>() {
+            for &(source, define) in self.lookups.definitions.get(word).into_iter().flatten() {
+                self.cover_conditions_around(code, source, define.tokens.start)?;
+            }
+        }
+        let facts = &self.unit.notes.facts;
+        let inside = facts
+            .iter()
+            .skip(facts.partition_point(|fact| fact.token < code.start))
+            .take_while(|fact| fact.token < code.end);
+        inside.filter(|fact| named_at(fact.token).is_none()).try_for_each(|fact| self.cover_fact(code, fact))
+    }
+
+    fn cover_call(
+        &mut self,
+        code: Span,
+        source: &'a Source,
+        call: Range<usize>,
+        expansion: Option<Span>,
+    ) -> Result<(), String> {
+        let text = source.spell(call.clone());
+        let is_fixed = |word: &str| word == "__LINE__" || self.stream().macros.is_system(word);
+        if (call.len() == 1 && is_fixed(&text)) || source.text(call.start) == "_Pragma" {
+            return Ok(());
+        }
+        if source.words(call.clone()).any(|word| self.lookups.positional.contains(word)) {
+            return Err(format!("`{text}` depends on where it stands"));
+        }
+        let is_spellable = expansion.is_none_or(|tokens| {
+            let step = |depth: usize, token| depth.checked_add_signed(parenthesis_step(self.stream().text(token)));
+            !self.stream().has(tokens, "#pragma") && tokens.range().try_fold(0, step) == Some(0)
+        });
+        if !is_spellable || !source.directives_in(call.clone()).is_empty() {
+            return Err(format!("a change to the macro `{}` could not be noticed", source.text(call.start)));
+        }
+        self.require_unchanged(code, source.words(call))?;
+        self.probes.push((text, expansion));
+        Ok(())
+    }
+
+    /// The macros that `code` uses must still be the same ones at the region.
+    fn require_unchanged(&self, code: Span, names: impl Iterator<Item = &'a str>) -> Result<(), String> {
+        if code == self.region {
+            return Ok(());
+        }
+        let macros = &self.stream().macros;
+        let (first, last) = (code.start.min(self.region.start), (code.end - 1).max(self.region.start));
+        match macros.reachable(names).into_iter().filter(|name| macros.changes_between(name, first, last)).min() {
+            Some(name) => Err(format!("the macro `{name}` is not the same as at the loop")),
+            None => Ok(()),
+        }
+    }
+
+    fn cover_conditions_around(&mut self, code: Span, source: &'a Source, token: usize) -> Result<(), String> {
+        let mut directives = source.conditions_around(token).filter_map(|index| source.directives.get(index));
+        directives.try_for_each(|directive| self.cover_condition(code, source, directive))
+    }
+
+    fn cover_condition(&mut self, code: Span, source: &'a Source, directive: &Directive) -> Result<(), String> {
+        if !matches!(directive.kind, DirectiveKind::If | DirectiveKind::Else) {
+            return Ok(());
+        }
+        source
+            .words(directive.operands())
+            .filter(|word| *word != "defined")
+            .try_for_each(|name| self.cover_tested(code, name))
+    }
+
+    fn cover_tested(&mut self, code: Span, name: &'a str) -> Result<(), String> {
+        // The bare name of a function-like macro expands to itself whether it is defined or not.
+        let takes_arguments = |(source, define): &(&Source, &Directive)| {
+            let after_name = define.operands().start + 1;
+            source.text(after_name) == "(" && !source.is_spaced(after_name)
+        };
+        if name.starts_with("__has_")
+            || self.lookups.positional.contains(name)
+            || self.stream().macros.is_function_like(name)
+            || self.lookups.definitions.get(name).is_some_and(|definitions| definitions.iter().any(takes_arguments))
+        {
+            return Err(format!("an `#if` tests `{name}`, and a change to that could not be noticed"));
+        }
+        self.require_unchanged(code, [name].into_iter())?;
+        self.probes.push((name.to_owned(), None));
+        Ok(())
+    }
+
+    fn cover_fact(&mut self, code: Span, fact: &'a Fact) -> Result<(), String> {
+        let own = fact.names.iter().filter(|(_, declared)| code.contains(*declared)).count();
+        if own > 0 && own == fact.names.len() {
+            // It follows from declarations in the code, which are covered themselves.
+            return Ok(());
+        }
+        if own > 0 || !fact.names.iter().all(|(name, declared)| self.is_visible(code, name, *declared)) {
+            return Err(format!("`{}` cannot be checked just before the loop", fact.text));
+        }
+        match &fact.claim {
+            Claim::Value(value) => self.conditions.push(format!("(({}) == {value})", fact.text)),
+            Claim::Type(_) if fact.text == "bool" => {}
+            Claim::Type(ty) => self.cover_type(format!("(*({} *)0)", fact.text), ty)?,
+        }
+        Ok(())
+    }
+
+    fn is_visible(&self, code: Span, name: &str, declared: usize) -> bool {
+        let locals = &self.unit.notes.local_names;
+        let function_start = self.unit.function_at(self.region.start).map_or(0, |function| function.span.start);
+        let earlier = span(function_start, self.region.start);
+        let mut in_function = locals
+            .iter()
+            .skip(locals.partition_point(|&local| local < earlier.start))
+            .take_while(|&&local| local < earlier.end);
+        code == self.region
+            || (declared < self.region.start && in_function.all(|&local| self.stream().text(local) != name))
+    }
+
+    fn cover_type(&mut self, place: String, ty: &'a Type) -> Result<(), String> {
+        let is = self.macro_name("IS");
+        let mut structs = HashSet::new();
+        let mut pending = vec![(place, ty)];
+        for _ in 0..MOST_TYPE_PARTS {
+            let Some((place, ty)) = pending.pop() else { return Ok(()) };
+            match ty {
+                Type::Scalar(scalar) => self.conditions.push(format!("{is}({place}, {})", scalar.spelling())),
+                Type::Pointer(target) if !matches!(**target, Type::Void | Type::Unsupported(_)) => {
+                    self.conditions.push(format!("{is}({place}, __typeof__(&*{place}))"));
+                    pending.push((format!("(*{place})"), target));
+                }
+                Type::Array(element, length) => {
+                    self.conditions
+                        .extend(length.map(|length| format!("(sizeof {place} == {length} * sizeof {place}[0])")));
+                    pending.push((format!("{place}[0]"), element));
+                }
+                Type::Struct(id) if structs.insert(*id) => {
+                    pending.extend(
+                        self.unit[*id].fields.iter().rev().map(|field| (format!("{place}.{}", field.name), &field.ty)),
+                    );
+                }
+                _ => {}
+            }
+        }
+        Err("it uses a struct with too many members to check".into())
+    }
+
+    fn finish(mut self, number: usize, spellings: &HashMap<(usize, usize), String>) -> Result<Vec<String>, String> {
+        let without_spaces = |text: &[u8]| text.iter().copied().filter(|byte| *byte != b' ').collect::<Vec<u8>>();
+        for (probe, (call, expansion)) in self.probes.iter().enumerate() {
+            let is_faithful = |literal: &&String| {
+                let expected = expansion.map(|tokens| without_spaces(self.stream().spell(tokens).as_bytes()));
+                !literal.contains(char::REPLACEMENT_CHARACTER)
+                    && (expected.is_none() || expected == unquote(literal).map(|text| without_spaces(&text)))
+            };
+            let literal = spellings.get(&(number, probe)).filter(is_faithful);
+            let literal = literal.ok_or_else(|| format!("`{call}` does not expand the same just before the loop"))?;
+            self.conditions.push(format!("{}({call}, {literal})", self.macro_name("SAME")));
+        }
+        let mut seen = HashSet::new();
+        self.conditions.retain(|condition| seen.insert(condition.clone()));
+        Ok(self.conditions)
+    }
+}
+
+fn parenthesis_step(token: &str) -> isize {
+    isize::from(token == "(") - isize::from(token == ")")
+}

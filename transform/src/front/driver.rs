@@ -1,0 +1,300 @@
+//! A `main` that calls the functions of a file that has none.
+//!
+//! Every pointer gets an arena, a zeroed area that is huge in both directions, so no extents are needed. The harness
+//! runtime provides arenas, and fills the parts that a region reads.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use super::stream::span;
+use super::{Unit, walk};
+use crate::ast::{Callee, ExprKind, Function, FunctionId, Span, Storage, VarId};
+use crate::types::{Scalar, StructId, Type};
+
+/// Not a round number, so that products with it are rounded.
+const FLOATING_VALUE: &str = "0.7512345678901234";
+/// Rows and columns that a table of rows has beyond the largest size.
+const SPARE_ROWS: i64 = 64;
+/// Bounds the text for structs that hold many others.
+const MOST_STRUCTS: usize = 256;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DriverError {
+    #[error("`{function}` needs a value for {}; give {}", quoted(.names), size_options(.names))]
+    MissingSize { function: String, names: Vec<String> },
+    #[error("--size names `{name}`, which is no integer parameter, member or global of the kernel{}", alternatives(.known))]
+    UnknownSize { name: String, known: Vec<String> },
+    #[error("cannot call `{function}`: {cause}; add a `main` that calls it")]
+    Unsupported { function: String, cause: String },
+}
+
+fn quoted(names: &[String]) -> String {
+    names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
+}
+
+fn size_options(names: &[String]) -> String {
+    names.iter().map(|name| format!("--size {name}=N")).collect::<Vec<_>>().join(" ")
+}
+
+fn alternatives(known: &[String]) -> String {
+    if known.is_empty() { String::new() } else { format!(" (it has {})", quoted(known)) }
+}
+
+/// What a function, with those that it calls, uses.
+#[derive(Default)]
+struct Uses<'a> {
+    variables: BTreeSet<VarId>,
+    members: HashSet<&'a str>,
+    /// Structs that are reached by pointer arithmetic, and so come in arrays.
+    arrays_of: HashSet<StructId>,
+}
+
+/// The text that sets up and makes one call.
+struct Call<'a> {
+    unit: &'a Unit,
+    uses: Uses<'a>,
+    sizes: BTreeMap<String, i64>,
+    statements: Vec<String>,
+    /// The structs being set up, so that a linked one ends.
+    enclosing: Vec<StructId>,
+    visited: usize,
+    /// A global keeps its own value unless a size names it or it is a null pointer.
+    is_global: bool,
+    missing: Vec<String>,
+    known: &'a mut BTreeSet<String>,
+}
+
+impl Unit {
+    /// A `main` to append to the file, which calls each function once. `given` sizes win over those of
+    /// `#pragma nestune size(n=512, m=3)`.
+    pub fn driver(&self, functions: &[FunctionId], given: &[(String, i64)]) -> Result<String, DriverError> {
+        let mut known = BTreeSet::new();
+        let (mut declarations, mut body) = (String::new(), String::new());
+        let mut first_missing = None;
+        let mut seen = HashSet::new();
+        for &id in functions.iter().filter(|&&id| seen.insert(id)) {
+            let name = &self[id].name;
+            let unsupported = |cause| DriverError::Unsupported { function: name.clone(), cause };
+            let mut sizes = self.pragma_sizes(&self[id]).map_err(unsupported)?;
+            // `--size rows=8` also wins over a pragma's `left.rows`.
+            sizes.retain(|path, _| !given.iter().any(|(name, _)| path.ends_with(&format!(".{name}"))));
+            sizes.extend(given.iter().cloned());
+            let mut call = Call {
+                unit: self,
+                uses: self.uses(id),
+                sizes,
+                statements: Vec::new(),
+                enclosing: Vec::new(),
+                visited: 0,
+                is_global: false,
+                missing: Vec::new(),
+                known: &mut known,
+            };
+            call.write(&self[id]).map_err(unsupported)?;
+            if !call.missing.is_empty() {
+                first_missing.get_or_insert(DriverError::MissingSize { function: name.clone(), names: call.missing });
+            }
+            if self[id].is_inline_definition {
+                declarations += &format!("extern __typeof__({name}) {name};\n");
+            }
+            body += &format!("    {{\n        {}\n    }}\n", call.statements.join("\n        "));
+        }
+        if let Some((name, _)) = given.iter().find(|(name, _)| !known.contains(name)) {
+            return Err(DriverError::UnknownSize { name: name.clone(), known: known.into_iter().collect() });
+        }
+        first_missing.map_or(Ok(()), Err)?;
+        Ok(format!(
+            "void nestune_synthetic(void);\nvoid *nestune_arena(void);\n{declarations}\
+             int main(void)\n{{\n    nestune_synthetic();\n{body}    return 0;\n}}\n"
+        ))
+    }
+
+    /// Pragmas in or just before the function win over those elsewhere in the file.
+    fn pragma_sizes(&self, function: &Function) -> Result<BTreeMap<String, i64>, String> {
+        let stream = &self.input.stream;
+        let lead = (0..function.span.start).rev().take_while(|&token| stream.pragma(token).is_some()).count();
+        let pragmas = |tokens: Span| tokens.range().filter_map(|token| stream.pragma(token));
+        let mut sizes = BTreeMap::new();
+        for text in
+            pragmas(span(0, stream.tokens.len())).chain(pragmas(span(function.span.start - lead, function.span.end)))
+        {
+            let compact: String = text.split_whitespace().collect();
+            let Some(list) = compact.strip_prefix("nestunesize") else { continue };
+            let size = |item: &str| {
+                let (name, value) = item.split_once('=')?;
+                Some((
+                    name.to_owned(),
+                    self.macro_text(value).unwrap_or(value).trim_matches(['(', ')']).parse::<i64>().ok()?,
+                ))
+            };
+            let items = list.strip_prefix('(').and_then(|list| list.strip_suffix(')'));
+            let items: Option<Vec<_>> = items.and_then(|items| items.split(',').map(size).collect());
+            sizes.extend(items.ok_or_else(|| format!("`#pragma {text}` is not of the form `size(n=512, m=3)`"))?);
+        }
+        Ok(sizes)
+    }
+
+    fn uses(&self, function: FunctionId) -> Uses<'_> {
+        let mut uses = Uses::default();
+        let mut seen = HashSet::new();
+        let mut pending = vec![function];
+        while let Some(id) = pending.pop() {
+            if !seen.insert(id) {
+                continue;
+            }
+            let stream = &self.input.stream;
+            let selections = self[id].span.range().filter(|&token| matches!(stream.text(token), "." | "->"));
+            uses.members.extend(selections.map(|token| stream.text(token + 1)));
+            walk::expressions(&self[id].body, &mut |expr| match (&expr.kind, &expr.ty) {
+                (ExprKind::Var(variable), _) => drop(uses.variables.insert(*variable)),
+                (ExprKind::Unsupported { mentions, .. }, _) => uses.variables.extend(mentions),
+                (ExprKind::Call(Callee::Defined(callee), _), _) => pending.push(*callee),
+                (ExprKind::Call(Callee::Unknown(name), _), _) => {
+                    pending.extend(self.functions.iter().position(|function| function.name == *name).map(FunctionId));
+                }
+                (ExprKind::Offset { .. } | ExprKind::Update { .. }, Type::Pointer(target)) => {
+                    if let Type::Struct(id) = **target {
+                        uses.arrays_of.insert(id);
+                    }
+                }
+                _ => {}
+            });
+        }
+        uses
+    }
+}
+
+impl Call<'_> {
+    fn write(&mut self, function: &Function) -> Result<(), String> {
+        let (unit, nt) = (self.unit, self.unit.prefix());
+        let mut arguments = Vec::new();
+        for (position, &id) in function.parameters.iter().enumerate() {
+            let (name, local) = (&unit[id].name, format!("{nt}argument{position}"));
+            let spelled = |id: &StructId| {
+                unit.notes.struct_names.get(&id.0).ok_or_else(|| format!("the type of `{name}` has no name"))
+            };
+            arguments.push(match &unit[id].ty {
+                Type::Scalar(scalar) => self.scalar(name, *scalar, true)?.unwrap_or_else(|| "0".into()),
+                Type::Struct(id) => {
+                    self.statements.push(format!("{} *{local} = nestune_arena();", spelled(id)?));
+                    self.members(&format!("(*{local})"), name, *id)?;
+                    format!("*{local}")
+                }
+                Type::Pointer(target) if **target != Type::Unsupported("a function".into()) => {
+                    let pointee = if let Type::Struct(id) = &**target { spelled(id)? } else { "void" };
+                    self.statements.push(format!("{pointee} *{local} = nestune_arena();"));
+                    self.target(&local, name, target)?;
+                    local
+                }
+                _ => return Err(format!("no value can be made for `{name}`")),
+            });
+        }
+        self.is_global = true;
+        for global in self.uses.variables.clone().into_iter().map(|id| &unit[id]) {
+            if global.storage == Storage::FileScope && !global.is_const {
+                self.object(&global.name, &global.name, &global.ty)?;
+            }
+        }
+        // Through a volatile pointer, so that the compiler cannot specialise the function for these arguments.
+        self.statements.push(format!("__typeof__({0}) *volatile {nt}function = {0};", function.name));
+        self.statements.push(format!("(void){nt}function({});", arguments.join(", ")));
+        Ok(())
+    }
+
+    /// `path` is like `n` or `left.rows`. A size may give all of it, or only its last name.
+    fn scalar(&mut self, path: &str, ty: Scalar, is_required: bool) -> Result<Option<String>, String> {
+        if ty.is_float() {
+            return Ok((!self.is_global).then(|| format!("({}){FLOATING_VALUE}", ty.spelling())));
+        }
+        let last = path.rsplit('.').next().unwrap_or(path);
+        if !path.is_empty() {
+            self.known.extend([path.to_owned(), last.to_owned()]);
+        }
+        let Some(&value) = self.sizes.get(path).or(self.sizes.get(last)) else {
+            if is_required && !self.is_global && !path.is_empty() {
+                self.missing.push(path.to_owned());
+            }
+            return Ok(None);
+        };
+        let (least, greatest) = self.unit.model.range(ty);
+        if !(least..=greatest).contains(&value.into()) {
+            return Err(format!("{value} does not fit `{path}`, whose type is `{}`", ty.spelling()));
+        }
+        Ok(Some(format!("({}){value}", ty.spelling())))
+    }
+
+    /// By copying bytes, since a member may be `const`.
+    fn store(&mut self, place: &str, ty: &str, value: &str) {
+        let local = format!("{}value", self.unit.prefix());
+        self.statements.push(format!(
+            "{{ {ty} {local} = {value}; __builtin_memcpy((void *)&{place}, &{local}, sizeof {local}); }}"
+        ));
+    }
+
+    fn object(&mut self, place: &str, path: &str, ty: &Type) -> Result<(), String> {
+        let is_used = self.uses.members.contains(path.rsplit('.').next().unwrap_or(path));
+        match ty {
+            Type::Scalar(scalar) => {
+                if let Some(value) = self.scalar(path, *scalar, is_used)? {
+                    self.store(place, scalar.spelling(), &value);
+                }
+            }
+            Type::Pointer(target) if is_used || !path.contains('.') => {
+                self.statements.push(format!("if (!{place}) {{"));
+                self.store(place, "void *", "nestune_arena()");
+                self.target(place, path, target)?;
+                self.statements.push("}".into());
+            }
+            Type::Struct(id) => self.members(place, path, *id)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn members(&mut self, place: &str, path: &str, id: StructId) -> Result<(), String> {
+        self.visited += 1;
+        if self.visited > MOST_STRUCTS {
+            return Err(format!("`{path}` holds too many structs"));
+        }
+        if !self.enclosing.contains(&id) {
+            self.enclosing.push(id);
+            for field in &self.unit[id].fields {
+                self.object(&format!("{place}.{}", field.name), &format!("{path}.{}", field.name), &field.ty)?;
+            }
+            self.enclosing.pop();
+        }
+        Ok(())
+    }
+
+    /// Sets up what a pointer to a fresh arena points to. Plain data stays zero, for the runtime to fill.
+    fn target(&mut self, pointer: &str, path: &str, target: &Type) -> Result<(), String> {
+        let has_pointers = |id: &StructId| {
+            self.unit[*id]
+                .fields
+                .iter()
+                .any(|field| matches!(field.ty, Type::Pointer(_)) && self.uses.members.contains(field.name.as_str()))
+        };
+        match target {
+            Type::Struct(id) if !self.uses.arrays_of.contains(id) => self.members(&format!("(*{pointer})"), path, *id),
+            Type::Struct(id) if has_pointers(id) => Err(format!("`{path}` is an array of structs that hold pointers")),
+            Type::Pointer(element) => {
+                let element = element.scalar().ok_or_else(|| format!("`{path}` is not a table of rows of numbers"))?;
+                self.row_table(pointer, element);
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn row_table(&mut self, table: &str, element: Scalar) {
+        let (nt, element) = (self.unit.prefix(), element.spelling());
+        let rows = self.sizes.values().copied().max().unwrap_or(0).max(0).saturating_add(SPARE_ROWS);
+        self.statements.push(format!("{{ {element} *{nt}rows = nestune_arena(); long long {nt}row;"));
+        self.statements.push(format!("for ({nt}row = 0; {nt}row < {rows}; {nt}row++)"));
+        self.store(
+            &format!("(({element} **){table})[{nt}row]"),
+            &format!("{element} *"),
+            &format!("{nt}rows + {nt}row * {rows}"),
+        );
+        self.statements.push("}".into());
+    }
+}

@@ -1,0 +1,109 @@
+//! Every macro definition that the preprocessor reported.
+
+use std::collections::{HashMap, HashSet};
+
+use super::lexer::words;
+
+/// Built-in macros whose value depends on where they stand.
+pub const POSITIONAL: [&str; 2] = ["__LINE__", "__COUNTER__"];
+
+#[derive(Debug)]
+struct Definition {
+    is_function_like: bool,
+    is_system: bool,
+    body: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Macros {
+    definitions: HashMap<String, Vec<Definition>>,
+    /// For each name, how many tokens precede each `#define` and `#undef` of it.
+    changes: HashMap<String, Vec<usize>>,
+}
+
+impl Macros {
+    /// `line` is what follows `#define`.
+    pub fn define(&mut self, line: &str, position: usize, is_system: bool) {
+        let (name, rest) = line.split_at(line.find(['(', ' ']).unwrap_or(line.len()));
+        let is_function_like = rest.starts_with('(');
+        let body = if is_function_like { rest.split_once(')').map_or("", |(_, body)| body) } else { rest };
+        let definition = Definition { is_function_like, is_system, body: body.trim().to_owned() };
+        self.definitions.entry(name.to_owned()).or_default().push(definition);
+        self.note_change(name, position);
+    }
+
+    pub fn note_change(&mut self, name: &str, position: usize) {
+        self.changes.entry(name.to_owned()).or_default().push(position);
+    }
+
+    fn all(&self, name: &str) -> &[Definition] {
+        self.definitions.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.definitions.keys().map(String::as_str)
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.definitions.contains_key(name)
+    }
+
+    pub fn first_body(&self, name: &str) -> Option<&str> {
+        self.all(name).first().map(|definition| definition.body.as_str())
+    }
+
+    pub fn is_object_like(&self, name: &str) -> bool {
+        POSITIONAL.contains(&name) || self.all(name).iter().any(|definition| !definition.is_function_like)
+    }
+
+    pub fn is_function_like(&self, name: &str) -> bool {
+        self.all(name).iter().any(|definition| definition.is_function_like)
+    }
+
+    pub fn is_system(&self, name: &str) -> bool {
+        self.contains(name) && self.all(name).iter().all(|definition| definition.is_system)
+    }
+
+    /// Whether parentheses after the name may belong to its expansion, perhaps through another macro.
+    pub fn may_take_arguments(&self, name: &str) -> bool {
+        let leads_on =
+            |body: &str| body.contains("##") || words(body).any(|word| word == "_Pragma" || self.contains(word));
+        name == "_Pragma"
+            || name.starts_with("__has_")
+            || self.all(name).iter().any(|definition| definition.is_function_like || leads_on(&definition.body))
+    }
+
+    /// The given names, and every word that expanding them can bring in.
+    pub fn reachable<'a>(&'a self, names: impl Iterator<Item = &'a str>) -> HashSet<&'a str> {
+        let mut pending: Vec<&str> = names.collect();
+        let mut found = HashSet::new();
+        while let Some(name) = pending.pop() {
+            if found.insert(name) {
+                pending.extend(self.all(name).iter().flat_map(|definition| words(&definition.body)));
+            }
+        }
+        found
+    }
+
+    /// The macros from which one of [`POSITIONAL`] can be reached, and those themselves.
+    pub fn positional(&self) -> HashSet<&str> {
+        let mut users: HashMap<&str, Vec<&str>> = HashMap::new();
+        for (name, definitions) in &self.definitions {
+            for word in definitions.iter().flat_map(|definition| words(&definition.body)) {
+                users.entry(word).or_default().push(name);
+            }
+        }
+        let mut pending = POSITIONAL.to_vec();
+        let mut found = HashSet::new();
+        while let Some(name) = pending.pop() {
+            found.insert(name);
+            pending.extend(users.remove(name).unwrap_or_default());
+        }
+        found
+    }
+
+    /// Whether the name is defined or undefined somewhere between two tokens.
+    pub fn changes_between(&self, name: &str, first: usize, last: usize) -> bool {
+        self.changes.get(name).is_some_and(|changes| changes.iter().any(|&at| first < at && at <= last))
+    }
+}

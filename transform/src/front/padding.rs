@@ -1,0 +1,93 @@
+//! Whether anything can observe the layout of an array.
+
+use std::collections::HashSet;
+
+use super::source::Source;
+use super::{Unit, limits};
+use crate::ast::VarId;
+use crate::types::Type;
+
+impl Unit {
+    /// Whether the last dimension of an array can be lengthened in its declaration.
+    ///
+    /// It must be static or automatic, with two or more dimensions and no initialiser, and be declared in plain text in
+    /// the main file. Every mention of its name, in skipped branches and macro bodies too, must be a full subscript
+    /// whose address is not taken.
+    pub fn can_pad(&self, array: VarId) -> bool {
+        let input = &self.input;
+        let name = self[array].name.as_str();
+        let layers = std::iter::successors(Some(&self[array].ty), |ty| match ty {
+            Type::Array(element, _) => Some(element),
+            _ => None,
+        });
+        let dimensions = layers.count() - 1;
+        let is_hidden_in = |source: &Source| {
+            only_subscripted(name, dimensions, source.token_count(), |token| source.text(token))
+                && !self.is_passed_to_unseen_macro(name, source)
+        };
+        self.last_dimension(array).is_some()
+            && only_subscripted(name, dimensions, input.stream.tokens.len(), |token| input.stream.text(token))
+            && input.sources().all(is_hidden_in)
+    }
+
+    /// The source tokens of the brackets around the array's last dimension.
+    pub(super) fn last_dimension(&self, array: VarId) -> Option<(usize, usize)> {
+        let input = &self.input;
+        let opener = *self.notes.last_dimensions.get(&array)?;
+        let plain = |token| {
+            input.origins.of(token).filter(|origin| !origin.atom.is_call).map(|origin| origin.atom.tokens.start)
+        };
+        let (name, brackets) =
+            (plain(self[array].declared.start)?, (plain(opener)?, plain(input.stream.partner(opener))?));
+        let is_plain = input.source.directives_in(name..brackets.1).is_empty();
+        is_plain.then_some(brackets)
+    }
+
+    /// Whether a macro whose expansion was not seen, in this build or another, could take an element's address.
+    fn is_passed_to_unseen_macro(&self, name: &str, source: &Source) -> bool {
+        let input = &self.input;
+        let definitions = || {
+            input.sources().flat_map(|source| source.definitions().map(move |(name, define)| (source, name, define)))
+        };
+        let mut risky: HashSet<&str> = definitions()
+            .filter(|(source, _, define)| define.operands().any(|token| source.text(token) == "&"))
+            .map(|(_, name, _)| name)
+            .collect();
+        let direct = risky.clone();
+        risky.extend(
+            definitions()
+                .filter(|(source, _, define)| source.words(define.operands()).any(|word| direct.contains(word)))
+                .map(|(_, name, _)| name),
+        );
+        let mut open = Vec::new();
+        let mut risky_calls = 0_usize;
+        (0..source.token_count()).any(|token| {
+            match source.text(token) {
+                "(" => {
+                    let is_risky = risky.contains(source.text(token.wrapping_sub(1)));
+                    risky_calls += usize::from(is_risky);
+                    open.push(is_risky);
+                }
+                ")" => risky_calls -= usize::from(open.pop() == Some(true)),
+                _ => {}
+            }
+            risky_calls > 0 && source.text(token) == name
+        })
+    }
+}
+
+/// A declaration of the name passes too, since it looks like a subscript.
+fn only_subscripted<'a>(name: &str, dimensions: usize, count: usize, text: impl Fn(usize) -> &'a str) -> bool {
+    let after_group = |opener: usize| {
+        let mut depth = 0_isize;
+        let closer = (opener..count).take(limits::PIECE_TOKENS).find(|&token| {
+            depth += isize::from(text(token) == "[") - isize::from(text(token) == "]");
+            depth == 0
+        });
+        closer.filter(|_| text(opener) == "[").map(|closer| closer + 1)
+    };
+    (0..count).filter(|&token| text(token) == name).all(|token| {
+        let before = (0..token).rev().map(&text).find(|before| !matches!(*before, "(" | "__extension__"));
+        before != Some("&") && (0..dimensions).try_fold(token + 1, |at, _| after_group(at)).is_some()
+    })
+}

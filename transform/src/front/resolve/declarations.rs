@@ -1,0 +1,187 @@
+//! Declarations of objects, types and functions, at any scope.
+
+use lang_c::ast::StorageClassSpecifier as Class;
+
+use super::declarators::{Declarator, unknown_lengths};
+use super::operators::of_type;
+use super::scopes::Symbol;
+use super::specifiers::Specifiers;
+use super::{Resolver, unsupported};
+use crate::ast::{Declared, Span, StmtKind, Storage, VarId};
+use crate::front::keywords::{Keyword, keyword};
+use crate::front::outline::{after_attribute, is_name};
+use crate::front::stream::span;
+use crate::front::syntax::{Cause, Piece, defines_tag};
+use crate::types::Type;
+
+impl<'a> Resolver<'a> {
+    pub(super) fn is_assertion_or_asm(&self, token: usize) -> bool {
+        let token = token + usize::from(self.stream.text(token) == "__extension__");
+        matches!(keyword(self.stream.text(token)), Some(Keyword::Asm | Keyword::Other("_Static_assert")))
+    }
+
+    pub(super) fn starts_declaration(&self, token: usize) -> bool {
+        let stream = self.stream;
+        let token = (token..).find(|&token| stream.text(token) != "__extension__").unwrap_or(token);
+        match keyword(stream.text(token)) {
+            Some(Keyword::Asm | Keyword::Other(_)) => false,
+            Some(_) => true,
+            None if is_name(stream, token) => match self.symbol(token) {
+                Some(symbol) => matches!(symbol, Symbol::Typedef(_)) || is_name(stream, token + 1),
+                // An undeclared name that is not called can only be one of the compiler's own types.
+                None => stream.text(token + 1) != "(",
+            },
+            None => after_attribute(stream, token).is_some(),
+        }
+    }
+
+    /// `tokens` is without the final `;`.
+    pub(super) fn declaration(&mut self, tokens: Span) -> StmtKind {
+        // Initialisers are parsed apart, so that one that is not understood costs no declaration its type.
+        let mut parts = Vec::new();
+        let mut initialisers = Vec::new();
+        for item in self.stream.split(tokens, ",") {
+            let equals = self.stream.find_outermost(item, "=");
+            parts.push(span(item.start - usize::from(item.start > tokens.start), equals.unwrap_or(item.end)));
+            initialisers.push(equals.map(|equals| span(equals + 1, item.end)));
+        }
+        self.parsed_declaration(tokens, &parts, &initialisers).unwrap_or_else(|cause| {
+            let statement = self.opaque_statement(cause, tokens, Vec::new());
+            self.shadow(&parts);
+            statement
+        })
+    }
+
+    fn parsed_declaration(
+        &mut self,
+        tokens: Span,
+        parts: &[Span],
+        initialisers: &[Option<Span>],
+    ) -> Result<StmtKind, Cause> {
+        let mut piece = self.piece(parts)?;
+        let declaration = piece.declaration("")?;
+        let specifiers = self.specifiers(&piece, &declaration.specifiers);
+        let mut declared = Vec::new();
+        let mut declares_more = parts.iter().any(|&part| defines_tag(self.stream, part));
+        for (written, &initialiser) in declaration.declarators.iter().zip(initialisers) {
+            let mut declarator = self.declarator(&piece, specifiers.base.clone(), Some(&written.node.declarator));
+            let Some(name) = declarator.name else { continue };
+            if let Some(hazard) = piece.hazards.first() {
+                declarator.ty.ty = unsupported(&format!("marked with {}", hazard.what));
+            } else if specifiers.is_thread_local {
+                declarator.ty.ty = unsupported("thread-local");
+            }
+            if specifiers.storage == Some(Class::Typedef) {
+                self.typedef(&piece, name, declarator);
+            } else if let Some(signature) = declarator.ty.signature {
+                self.declare_function(name, signature, &piece, specifiers.storage == Some(Class::Static));
+            } else if self.scopes.depth() == 0 || specifiers.storage == Some(Class::Extern) {
+                self.linked_object(name, declarator, &specifiers, initialiser);
+            } else {
+                declared.push(self.local_object(name, declarator, &specifiers, initialiser));
+                continue;
+            }
+            declares_more = true;
+        }
+        if self.scopes.depth() > 0 && (declares_more || declared.is_empty()) {
+            return Ok(self.opaque_statement("a declaration of a type or an external name".into(), tokens, Vec::new()));
+        }
+        Ok(StmtKind::Declare(declared))
+    }
+
+    fn typedef(&mut self, piece: &Piece, name: usize, declarator: Declarator<'a>) {
+        if let (Type::Struct(id), 0) = (&declarator.ty.ty, self.scopes.depth()) {
+            self.out.notes.struct_names.entry(id.0).or_insert_with(|| self.stream.text(name).to_owned());
+        }
+        if piece.is_aligned {
+            self.aligned_typedefs.insert(self.stream.text(name));
+        }
+        self.bind(name, Symbol::Typedef(declarator.ty));
+    }
+
+    /// Every declaration of an object with linkage gives the same variable, so that two never name one object.
+    fn linked_object(
+        &mut self,
+        name: usize,
+        mut declarator: Declarator<'a>,
+        specifiers: &Specifiers,
+        initialiser: Option<Span>,
+    ) {
+        self.complete_array(&mut declarator, initialiser);
+        let text = self.stream.text(name);
+        let id = if let Some(&id) = self.linked.get(text) {
+            // A function between the two declarations sees the earlier, incomplete type.
+            let completes = self.scopes.depth() == 0 && self.latest_function <= self.variable(id).declared.start;
+            let variable = self.variable_mut(id);
+            match (&variable.ty, &declarator.ty.ty) {
+                (_, Type::Unsupported(_)) => variable.ty = declarator.ty.ty,
+                (Type::Array(_, None), _) if completes => variable.ty = declarator.ty.ty,
+                _ => {}
+            }
+            self.out.notes.last_dimensions.remove(&id);
+            id
+        } else {
+            let storage = if self.scopes.depth() == 0 { Storage::FileScope } else { Storage::StaticLocal };
+            let id = self.new_variable(Some(name), declarator.ty, storage);
+            self.linked.insert(text, id);
+            if specifiers.storage == Some(Class::Static) && initialiser.is_none() {
+                self.note_last_dimension(id, name);
+            }
+            id
+        };
+        self.bind(name, Symbol::Variable(id));
+        if let Some(initialiser) = initialiser {
+            self.mentions(initialiser);
+        }
+    }
+
+    fn local_object(
+        &mut self,
+        name: usize,
+        mut declarator: Declarator<'a>,
+        specifiers: &Specifiers,
+        initialiser: Option<Span>,
+    ) -> Declared {
+        self.complete_array(&mut declarator, initialiser);
+        let is_static = specifiers.storage == Some(Class::Static);
+        let mut lengths = declarator.lengths;
+        if lengths.len() != unknown_lengths(&declarator.ty.ty) {
+            lengths.push(self.opaque("an array length that is written elsewhere".into(), span(name, name + 1)));
+        }
+        let variable = self.new_variable(
+            Some(name),
+            declarator.ty,
+            if is_static { Storage::StaticLocal } else { Storage::Automatic },
+        );
+        self.variable_mut(variable).is_register = specifiers.storage == Some(Class::Register);
+        self.bind(name, Symbol::Variable(variable));
+        let init = match (initialiser, &self.variable(variable).ty) {
+            // The initialiser of a static object does not run here.
+            (Some(initialiser), _) if is_static => {
+                self.mentions(initialiser);
+                Vec::new()
+            }
+            (Some(initialiser), _) => self.initialise(variable, initialiser),
+            // Merely declaring it may do something, as with the `cleanup` attribute.
+            (None, Type::Unsupported(what)) => vec![self.opaque(of_type(what), span(name, name + 1))],
+            (None, _) => {
+                self.note_last_dimension(variable, name);
+                Vec::new()
+            }
+        };
+        Declared { variable, init, lengths }
+    }
+
+    fn note_last_dimension(&mut self, id: VarId, name: usize) {
+        let stream = self.stream;
+        let groups = std::iter::successors(Some(name + 1), |&token| Some(stream.after(token)));
+        let brackets: Vec<usize> = groups.take_while(|&token| stream.text(token) == "[").collect();
+        let element = brackets.iter().try_fold(&self.variable(id).ty, |ty, _| match ty {
+            Type::Array(element, _) => Some(&**element),
+            _ => None,
+        });
+        if let (Some(Type::Scalar(_)), [_, .., last]) = (element, brackets.as_slice()) {
+            self.out.notes.last_dimensions.insert(id, *last);
+        }
+    }
+}

@@ -1,0 +1,239 @@
+//! Expressions: from lang-c's tree to the typed one.
+
+use lang_c::ast::{
+    BinaryOperator, BinaryOperatorExpression, Expression, MemberExpression, MemberOperator, UnaryOperator,
+    UnaryOperatorExpression,
+};
+use lang_c::span::Node;
+
+use super::declarators::{Qualified, unknown_lengths};
+use super::literals::literal;
+use super::operators::{self, convert, decay, dereference, integer, of_type, unusable};
+use super::scopes::Symbol;
+use super::{Resolver, unsupported};
+use crate::ast::{BinaryOp, Expr, ExprKind, Span, UnaryOp};
+use crate::front::limits;
+use crate::front::syntax::{Cause, Piece, defines_tag, token_of};
+use crate::types::{Scalar, Type};
+
+impl Resolver<'_> {
+    pub(super) fn full_expression(&mut self, tokens: Span) -> Expr {
+        self.parsed_value(tokens).unwrap_or_else(|cause| self.opaque(cause, tokens))
+    }
+
+    pub(super) fn parsed_value(&mut self, tokens: Span) -> Result<Expr, Cause> {
+        let piece = self.piece(&[tokens]);
+        if defines_tag(self.stream, tokens) {
+            self.shadow_tags(tokens);
+            return Err(piece.err().unwrap_or_else(|| "a type defined inside an expression".into()));
+        }
+        let mut piece = piece?;
+        let expression = piece.expression()?;
+        self.value(&piece, &expression)
+    }
+
+    pub(super) fn value_or_opaque(&mut self, piece: &Piece, expression: &Node<Expression>) -> Expr {
+        self.value(piece, expression).unwrap_or_else(|cause| self.opaque(cause, piece.span(expression.span)))
+    }
+
+    /// The expression as an operand, with an array decayed.
+    pub(super) fn value(&mut self, piece: &Piece, expression: &Node<Expression>) -> Result<Expr, Cause> {
+        let value = self.expression(piece, expression)?;
+        if matches!((&value.kind, &value.ty), (ExprKind::Member(..), Type::Array(..))) {
+            self.take_address(&value);
+        }
+        Ok(decay(value))
+    }
+
+    /// The operand of `typeof`.
+    pub(super) fn type_of(&mut self, piece: &Piece, expression: &Node<Expression>) -> Qualified {
+        let Ok(operand) = self.expression(piece, expression) else { return unsupported("an unknown type").into() };
+        match operand.kind {
+            ExprKind::Var(id) => Qualified { is_const: self.variable(id).is_const, ..operand.ty.into() },
+            _ => operand.ty.into(),
+        }
+    }
+
+    fn expression(&mut self, piece: &Piece, expression: &Node<Expression>) -> Result<Expr, Cause> {
+        if self.expression_depth >= limits::EXPRESSION_DEPTH {
+            return Err(format!("an expression more than {} operators deep", limits::EXPRESSION_DEPTH));
+        }
+        let span = piece.span(expression.span);
+        self.expression_depth += 1;
+        let expr = self.expression_kind(piece, &expression.node, span);
+        self.expression_depth -= 1;
+        let mut expr = Expr { span, ..expr? };
+        if let (Type::Unsupported(what), false) = (&expr.ty, matches!(expr.kind, ExprKind::Call(..))) {
+            return Err(of_type(what));
+        }
+        self.name_after_macro(&mut expr);
+        Ok(expr)
+    }
+
+    fn expression_kind(&mut self, piece: &Piece, expression: &Expression, span: Span) -> Result<Expr, Cause> {
+        match expression {
+            Expression::Identifier(name) => self.identifier(piece.span(name.span)),
+            Expression::Constant(constant) => {
+                let text = self.stream.text(piece.span(constant.span).start);
+                let (kind, ty) = literal(text, &self.model).ok_or_else(|| format!("the constant `{text}`"))?;
+                Ok(Expr { kind, ty: Type::Scalar(ty), span })
+            }
+            Expression::Member(member) => self.member(piece, &member.node, span),
+            Expression::Call(call) => self.call(piece, &call.node, span),
+            Expression::SizeOfTy(operand) => {
+                let ty = self.type_name(piece, &operand.node.0.node).ty.ty;
+                self.size_of(&ty, span)
+            }
+            Expression::SizeOfVal(operand) => {
+                let ty = self.expression(piece, &operand.node.0)?.ty;
+                self.size_of(&ty, span)
+            }
+            Expression::UnaryOperator(unary) => self.unary(piece, &unary.node, span),
+            Expression::BinaryOperator(binary) => self.binary(piece, &binary.node, span),
+            Expression::Cast(cast) => {
+                let ty = self.type_name(piece, &cast.node.type_name.node).ty.ty;
+                if unknown_lengths(&ty) > 0 {
+                    return Err("a cast to a variable-length array type".into());
+                }
+                convert(self.value(piece, &cast.node.expression)?, &ty)
+            }
+            Expression::Conditional(parts) => {
+                let condition = self.value(piece, &parts.node.condition)?;
+                let then = self.value(piece, &parts.node.then_expression)?;
+                let otherwise = self.value(piece, &parts.node.else_expression)?;
+                operators::conditional(&self.model, condition, then, otherwise, span)
+            }
+            Expression::Comma(operands) => self.comma(piece, operands),
+            Expression::StringLiteral(_) => Err("a string literal".into()),
+            Expression::GenericSelection(_) => Err("a `_Generic` selection".into()),
+            Expression::CompoundLiteral(_) => Err("a compound literal".into()),
+            Expression::AlignOf(_) => Err("`_Alignof`".into()),
+            Expression::OffsetOf(_) => Err("`offsetof`".into()),
+            Expression::VaArg(_) => Err("`va_arg`".into()),
+            Expression::Statement(_) => Err("a statement expression".into()),
+        }
+    }
+
+    fn identifier(&mut self, span: Span) -> Result<Expr, Cause> {
+        match (self.symbol(span.start), self.stream.text(span.start)) {
+            (Some(&Symbol::Variable(id)), _) => {
+                Ok(Expr { kind: ExprKind::Var(id), ty: self.variable(id).ty.clone(), span })
+            }
+            (Some(&Symbol::Enumerator(Some(value))), _) => Ok(self.named_constant(span, value, Scalar::Int)),
+            (Some(Symbol::Function), name) => Err(format!("the address of the function `{name}`")),
+            (None, name @ ("true" | "false")) => {
+                Ok(Expr { kind: ExprKind::Int((name == "true").into()), ty: Type::Scalar(Scalar::Bool), span })
+            }
+            (_, name) => Err(format!("`{name}`, whose meaning is not known")),
+        }
+    }
+
+    fn size_of(&mut self, ty: &Type, span: Span) -> Result<Expr, Cause> {
+        let layout = self.layout(ty).ok_or("a `sizeof` whose value is not known")?;
+        let size_t = operators::pointer_sized(&self.model, [Scalar::UInt, Scalar::ULong, Scalar::ULongLong]);
+        Ok(self.named_constant(span, layout.bytes.into(), size_t))
+    }
+
+    fn member(&mut self, piece: &Piece, member: &MemberExpression, span: Span) -> Result<Expr, Cause> {
+        let mut whole = self.value(piece, &member.expression)?;
+        if member.operator.node == MemberOperator::Indirect {
+            let span = whole.span;
+            whole = dereference(whole, span)?;
+        }
+        let Type::Struct(id) = whole.ty else { return Err(unusable(&whole)) };
+        let name = self.stream.text(token_of(&member.identifier));
+        let field = self.out.structs[id.0].fields.iter().find(|field| field.name == name);
+        let ty = field
+            .ok_or_else(|| format!("the member `{name}`, which is in an anonymous or unparsed struct"))?
+            .ty
+            .clone();
+        Ok(Expr { kind: ExprKind::Member(Box::new(whole), name.to_owned()), ty, span })
+    }
+
+    fn comma(&mut self, piece: &Piece, operands: &[Node<Expression>]) -> Result<Expr, Cause> {
+        // Halving keeps the tree shallow, and the order of evaluation is the same.
+        let (left, right) = match operands {
+            [] => return Err("an empty expression".into()),
+            [only] => return self.value(piece, only),
+            _ => operands.split_at(operands.len().div_ceil(2)),
+        };
+        let (left, right) = (self.comma(piece, left)?, self.comma(piece, right)?);
+        let (span, ty) = (Span { start: left.span.start, end: right.span.end }, right.ty.clone());
+        Ok(Expr { kind: ExprKind::Comma(Box::new(left), Box::new(right)), ty, span })
+    }
+
+    fn take_address(&mut self, place: &Expr) {
+        match &place.kind {
+            ExprKind::Var(id) => self.variable_mut(*id).address_taken = true,
+            ExprKind::Member(whole, _) => self.take_address(whole),
+            _ => {}
+        }
+    }
+
+    fn unary(&mut self, piece: &Piece, unary: &UnaryOperatorExpression, span: Span) -> Result<Expr, Cause> {
+        let model = self.model;
+        let operand = match unary.operator.node {
+            UnaryOperator::Address => self.expression(piece, &unary.operand)?,
+            _ => self.value(piece, &unary.operand)?,
+        };
+        let step = |op, operand, yields_old| operators::update(&model, op, operand, integer(1, span), yields_old, span);
+        match unary.operator.node {
+            UnaryOperator::PostIncrement => step(BinaryOp::Add, operand, true),
+            UnaryOperator::PostDecrement => step(BinaryOp::Sub, operand, true),
+            UnaryOperator::PreIncrement => step(BinaryOp::Add, operand, false),
+            UnaryOperator::PreDecrement => step(BinaryOp::Sub, operand, false),
+            UnaryOperator::Address => {
+                self.take_address(&operand);
+                let ty = Type::Pointer(operand.ty.clone().into());
+                Ok(Expr { kind: ExprKind::AddressOf(Box::new(operators::place(operand)?)), ty, span })
+            }
+            UnaryOperator::Indirection => dereference(operand, span),
+            UnaryOperator::Plus => operators::promote(&model, operand),
+            UnaryOperator::Minus => operators::unary(&model, UnaryOp::Negate, operand, span),
+            UnaryOperator::Complement => operators::unary(&model, UnaryOp::Complement, operand, span),
+            UnaryOperator::Negate => operators::unary(&model, UnaryOp::Not, operand, span),
+        }
+    }
+
+    fn binary(&mut self, piece: &Piece, binary: &BinaryOperatorExpression, span: Span) -> Result<Expr, Cause> {
+        use BinaryOperator as C;
+        let (left, right) = (self.value(piece, &binary.lhs)?, self.value(piece, &binary.rhs)?);
+        let (op, assigns) = match binary.operator.node {
+            C::Index => return dereference(operators::binary(&self.model, BinaryOp::Add, left, right, span)?, span),
+            C::Assign => return operators::assign(left, right, span),
+            C::Multiply => (BinaryOp::Mul, false),
+            C::Divide => (BinaryOp::Div, false),
+            C::Modulo => (BinaryOp::Rem, false),
+            C::Plus => (BinaryOp::Add, false),
+            C::Minus => (BinaryOp::Sub, false),
+            C::ShiftLeft => (BinaryOp::Shl, false),
+            C::ShiftRight => (BinaryOp::Shr, false),
+            C::Less => (BinaryOp::Lt, false),
+            C::Greater => (BinaryOp::Gt, false),
+            C::LessOrEqual => (BinaryOp::Le, false),
+            C::GreaterOrEqual => (BinaryOp::Ge, false),
+            C::Equals => (BinaryOp::Eq, false),
+            C::NotEquals => (BinaryOp::Ne, false),
+            C::BitwiseAnd => (BinaryOp::BitAnd, false),
+            C::BitwiseXor => (BinaryOp::BitXor, false),
+            C::BitwiseOr => (BinaryOp::BitOr, false),
+            C::LogicalAnd => (BinaryOp::And, false),
+            C::LogicalOr => (BinaryOp::Or, false),
+            C::AssignMultiply => (BinaryOp::Mul, true),
+            C::AssignDivide => (BinaryOp::Div, true),
+            C::AssignModulo => (BinaryOp::Rem, true),
+            C::AssignPlus => (BinaryOp::Add, true),
+            C::AssignMinus => (BinaryOp::Sub, true),
+            C::AssignShiftLeft => (BinaryOp::Shl, true),
+            C::AssignShiftRight => (BinaryOp::Shr, true),
+            C::AssignBitwiseAnd => (BinaryOp::BitAnd, true),
+            C::AssignBitwiseXor => (BinaryOp::BitXor, true),
+            C::AssignBitwiseOr => (BinaryOp::BitOr, true),
+        };
+        if assigns {
+            operators::update(&self.model, op, left, right, false, span)
+        } else {
+            operators::binary(&self.model, op, left, right, span)
+        }
+    }
+}

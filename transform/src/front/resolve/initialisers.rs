@@ -1,0 +1,146 @@
+//! Initialisers, written out as assignments.
+
+use super::Resolver;
+use super::declarators::Declarator;
+use super::operators::{assign, binary, decay, dereference, integer, of_type};
+use crate::ast::{BinaryOp, Expr, ExprKind, Span, VarId};
+use crate::front::lexer::Kind;
+use crate::front::limits;
+use crate::front::stream::span;
+use crate::front::syntax::Cause;
+use crate::types::Type;
+
+const IRREGULAR: &str = "an initialiser with omitted braces or nested designators";
+
+struct Filling {
+    assignments: Vec<Expr>,
+    parts: usize,
+    whole: Span,
+}
+
+impl<'a> Resolver<'a> {
+    pub(super) fn initialise(&mut self, id: VarId, initialiser: Span) -> Vec<Expr> {
+        let variable = self.variable(id);
+        let place = Expr { kind: ExprKind::Var(id), ty: variable.ty.clone(), span: variable.declared };
+        let mut filling = Filling { assignments: Vec::new(), parts: 0, whole: span(place.span.start, initialiser.end) };
+        match self.fill(place, Some(initialiser), &mut filling) {
+            Ok(()) => filling.assignments,
+            Err(cause) => vec![self.opaque(cause, filling.whole)],
+        }
+    }
+
+    /// Gives `a[]` its length, where the initialiser plainly has one item for each element.
+    pub(super) fn complete_array(&self, declarator: &mut Declarator<'a>, initialiser: Option<Span>) {
+        let (Type::Array(element, length @ None), true) = (&mut declarator.ty.ty, declarator.lengths.is_empty()) else {
+            return;
+        };
+        let Some(items) = initialiser.and_then(|initialiser| self.braced_items(initialiser)) else { return };
+        let is_element = |item: &Span| match (&**element, self.stream.text(item.start)) {
+            (_, "[") => false,
+            (_, "{") | (Type::Pointer(_), _) => true,
+            (Type::Scalar(_), _) => !item.range().any(|token| self.stream.kind(token) == Kind::String),
+            _ => false,
+        };
+        if items.iter().all(is_element) {
+            *length = u64::try_from(items.len()).ok();
+        }
+    }
+
+    fn braced_items(&self, tokens: Span) -> Option<Vec<Span>> {
+        let stream = self.stream;
+        let is_braced = stream.text(tokens.start) == "{" && stream.after(tokens.start) == tokens.end;
+        is_braced.then(|| {
+            stream.split(stream.inside(tokens.start), ",").into_iter().filter(|item| !item.is_empty()).collect()
+        })
+    }
+
+    /// With no initialiser, fills the place with zeros.
+    fn fill(&mut self, place: Expr, initialiser: Option<Span>, filling: &mut Filling) -> Result<(), Cause> {
+        let too_large = || format!("an initialiser of more than {} values", limits::INITIALISER_PARTS);
+        filling.parts += 1;
+        if filling.parts > limits::INITIALISER_PARTS {
+            return Err(too_large());
+        }
+        self.spend(limits::TOKEN_WORK + filling.parts / 16)?;
+        let is_aggregate = matches!(place.ty, Type::Array(..) | Type::Struct(_));
+        // A `0` with its braces omitted zeroes the whole part only if nothing follows it, which `slots` ensures.
+        let initialiser = initialiser.filter(|&tokens| !(is_aggregate && self.is_zero(tokens)));
+        let items = initialiser.map_or(Some(Vec::new()), |tokens| self.braced_items(tokens));
+        let whole = filling.whole;
+        let value = match (&place.ty, items, initialiser) {
+            (Type::Unsupported(what), ..) => return Err(of_type(what)),
+            (Type::Array(_, Some(length)), Some(items), _) => {
+                let length = usize::try_from(*length).ok().filter(|&length| length <= limits::INITIALISER_PARTS);
+                let pointer = decay(place.clone());
+                let element = |index: usize| {
+                    dereference(
+                        binary(&self.model, BinaryOp::Add, pointer.clone(), integer(index as i128, whole), whole)?,
+                        whole,
+                    )
+                };
+                let elements = (0..length.ok_or_else(too_large)?).map(element).collect::<Result<_, _>>()?;
+                return self.fill_parts(elements, &items, filling);
+            }
+            (Type::Struct(id), Some(items), _) => {
+                let fields = &self.out.structs[id.0].fields;
+                if fields.is_empty() || filling.parts + fields.len() > limits::INITIALISER_PARTS {
+                    return Err("an initialiser of a large or unknown struct".into());
+                }
+                let members = fields.iter().map(|field| Expr {
+                    kind: ExprKind::Member(Box::new(place.clone()), field.name.clone()),
+                    ty: field.ty.clone(),
+                    span: place.span,
+                });
+                return self.fill_parts(members.collect(), &items, filling);
+            }
+            (Type::Array(..), ..) => return Err("an array initialised by a string, or with omitted braces".into()),
+            (_, None, Some(tokens)) => self.parsed_value(tokens)?,
+            (_, items, _) => match items.as_deref() {
+                Some(&[only]) => self.parsed_value(only)?,
+                Some([]) => integer(0, whole),
+                _ => return Err(IRREGULAR.into()),
+            },
+        };
+        filling.assignments.push(assign(place, value, whole)?);
+        Ok(())
+    }
+
+    fn is_zero(&self, tokens: Span) -> bool {
+        tokens.range().len() == 1 && matches!(self.stream.text(tokens.start), "0" | "0.0" | "0." | "0.0f" | "0.f")
+    }
+
+    fn fill_parts(&mut self, parts: Vec<Expr>, items: &[Span], filling: &mut Filling) -> Result<(), Cause> {
+        let slots = self.slots(&parts, items).ok_or(IRREGULAR)?;
+        parts.into_iter().zip(slots).try_for_each(|(part, slot)| self.fill(part, slot, filling))
+    }
+
+    /// The item that initialises each part.
+    fn slots(&mut self, parts: &[Expr], items: &[Span]) -> Option<Vec<Option<Span>>> {
+        let stream = self.stream;
+        let mut slots = vec![None; parts.len()];
+        let mut next = 0;
+        for (position, &item) in items.iter().enumerate() {
+            let mut equals = None;
+            if stream.text(item.start) == "." {
+                let name = stream.text(item.start + 1);
+                next =
+                    parts.iter().position(|part| matches!(&part.kind, ExprKind::Member(_, field) if field == name))?;
+                equals = Some(item.start + 2);
+            } else if stream.text(item.start) == "[" {
+                let index = self.parsed_value(stream.inside(item.start)).ok()?;
+                next = usize::try_from(self.constant(&index)?).ok()?;
+                equals = Some(stream.after(item.start));
+            }
+            let value = equals.map_or(item, |equals| span(equals + 1, item.end));
+            let omits_braces = matches!(parts.get(next)?.ty, Type::Array(..) | Type::Struct(_)) && self.is_zero(value);
+            if equals.is_some_and(|equals| stream.text(equals) != "=") || (omits_braces && position + 1 < items.len()) {
+                return None;
+            }
+            if slots.get_mut(next)?.replace(value).is_some() {
+                return None;
+            }
+            next += 1;
+        }
+        Some(slots)
+    }
+}

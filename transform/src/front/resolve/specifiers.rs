@@ -1,0 +1,241 @@
+//! Declaration specifiers: base types, storage classes, structs and enumerations.
+
+use lang_c::ast::{
+    DeclarationSpecifier, EnumType, FunctionSpecifier, SpecifierQualifier, StorageClassSpecifier, StructDeclaration,
+    StructKind, StructType, TypeName, TypeOf, TypeQualifier, TypeSpecifier,
+};
+use lang_c::span::Node;
+
+use super::declarators::{Declarator, Qualified};
+use super::scopes::{Name, Symbol};
+use super::{Claim, Layout, Resolver, unsupported};
+use crate::front::stream::span;
+use crate::front::syntax::{Piece, token_of};
+use crate::types::{Field, Scalar, Struct, StructId, Type};
+
+pub struct Specifiers {
+    pub base: Qualified,
+    pub storage: Option<StorageClassSpecifier>,
+    pub is_thread_local: bool,
+    pub is_inline: bool,
+}
+
+impl<'a> Resolver<'a> {
+    pub(super) fn bind_builtin_bool(&mut self) {
+        self.scopes.bind(Name::Ordinary("bool"), Symbol::Typedef(Type::Scalar(Scalar::Bool).into()), 0);
+    }
+
+    pub(super) fn specifiers(&mut self, piece: &Piece, list: &[Node<DeclarationSpecifier>]) -> Specifiers {
+        let (mut types, mut qualifiers) = (Vec::new(), Vec::new());
+        let (mut storage, mut is_thread_local, mut is_inline) = (None, false, false);
+        for specifier in list {
+            match &specifier.node {
+                DeclarationSpecifier::TypeSpecifier(ty) => types.push(ty),
+                DeclarationSpecifier::TypeQualifier(qualifier) => qualifiers.push(&qualifier.node),
+                DeclarationSpecifier::StorageClass(class) => match &class.node {
+                    StorageClassSpecifier::ThreadLocal => is_thread_local = true,
+                    class => storage = Some(class.clone()),
+                },
+                DeclarationSpecifier::Function(function) => is_inline |= function.node == FunctionSpecifier::Inline,
+                DeclarationSpecifier::Alignment(_) | DeclarationSpecifier::Extension(_) => {}
+            }
+        }
+        let base = self.base_type(piece, &types).qualify(qualifiers);
+        Specifiers { base, storage, is_thread_local, is_inline }
+    }
+
+    fn specifiers_without_storage(&mut self, piece: &Piece, list: &[Node<SpecifierQualifier>]) -> Qualified {
+        let (mut types, mut qualifiers) = (Vec::new(), Vec::<&TypeQualifier>::new());
+        for specifier in list {
+            match &specifier.node {
+                SpecifierQualifier::TypeSpecifier(ty) => types.push(ty),
+                SpecifierQualifier::TypeQualifier(qualifier) => qualifiers.push(&qualifier.node),
+                SpecifierQualifier::Extension(_) => {}
+            }
+        }
+        self.base_type(piece, &types).qualify(qualifiers)
+    }
+
+    pub(super) fn type_name(&mut self, piece: &Piece, name: &TypeName) -> Declarator<'a> {
+        let base = self.specifiers_without_storage(piece, &name.specifiers);
+        self.declarator(piece, base, name.declarator.as_ref())
+    }
+
+    fn base_type(&mut self, piece: &Piece, types: &[&Node<TypeSpecifier>]) -> Qualified {
+        let [only] = types else { return arithmetic_type(types).into() };
+        match &only.node {
+            TypeSpecifier::TypedefName(name) => {
+                let tokens = piece.span(name.span);
+                let Some(Symbol::Typedef(ty)) = self.symbol(tokens.start).cloned() else {
+                    return unsupported("an unknown type").into();
+                };
+                self.note_fact(tokens, Claim::Type(ty.ty.clone()));
+                ty
+            }
+            TypeSpecifier::Struct(definition) => self.struct_type(piece, &definition.node).into(),
+            TypeSpecifier::Enum(definition) => self.enum_type(piece, &definition.node).into(),
+            TypeSpecifier::TypeOf(operand) => {
+                let ty = match &operand.node {
+                    TypeOf::Type(name) => self.type_name(piece, &name.node).ty,
+                    TypeOf::Expression(value) => self.type_of(piece, value),
+                };
+                self.note_fact(piece.span(only.span), Claim::Type(ty.ty.clone()));
+                ty
+            }
+            TypeSpecifier::Atomic(_) => unsupported("atomic").into(),
+            _ => arithmetic_type(types).into(),
+        }
+    }
+
+    fn struct_type(&mut self, piece: &Piece, definition: &StructType) -> Type {
+        let stream = self.stream;
+        let tag = definition.identifier.as_ref().map(|tag| piece.span(tag.span).start);
+        let declares_anew = definition.declarations.is_some() || tag.is_some_and(|tag| stream.text(tag + 1) == ";");
+        let known = tag.and_then(|tag| self.scopes.find(Name::Tag(stream.text(tag)), tag));
+        let ty =
+            match known.filter(|known| !declares_anew || known.depth == self.scopes.depth()).map(|known| &known.symbol)
+            {
+                Some(Symbol::Tag(ty)) => ty.clone(),
+                _ if definition.kind.node == StructKind::Union => unsupported("a union"),
+                _ => {
+                    self.out.structs.push(Struct { fields: Vec::new() });
+                    Type::Struct(StructId(self.out.structs.len() - 1))
+                }
+            };
+        if let Some(tag) = tag {
+            if declares_anew || known.is_none() {
+                self.bind_as(Name::Tag(stream.text(tag)), tag, Symbol::Tag(ty.clone()));
+            }
+            if let (Type::Struct(id), 0) = (&ty, self.scopes.depth()) {
+                self.out.notes.struct_names.insert(id.0, format!("struct {}", stream.text(tag)));
+            }
+            self.note_fact(span(piece.span(definition.kind.span).start, tag + 1), Claim::Type(ty.clone()));
+        }
+        if let Some(members) = &definition.declarations {
+            let fields = self.fields(piece, members);
+            if let Type::Struct(id) = ty {
+                if let Some(layout) = self.natural_layout(&fields).filter(|_| !piece.is_aligned) {
+                    self.layouts.insert(id.0, layout);
+                }
+                self.out.structs[id.0].fields = fields;
+            }
+        }
+        ty
+    }
+
+    fn fields(&mut self, piece: &Piece, members: &[Node<StructDeclaration>]) -> Vec<Field> {
+        let mut fields = Vec::new();
+        for member in members {
+            let StructDeclaration::Field(field) = &member.node else { continue };
+            let base = self.specifiers_without_storage(piece, &field.node.specifiers);
+            if field.node.declarators.is_empty() {
+                fields.push(Field { name: String::new(), ty: unsupported("an anonymous member") });
+            }
+            for member in &field.node.declarators {
+                let Declarator { name, ty, .. } = self.declarator(piece, base.clone(), member.node.declarator.as_ref());
+                let ty = match piece.hazards.first() {
+                    _ if member.node.bit_width.is_some() => unsupported("a bit-field"),
+                    Some(hazard) => unsupported(&format!("a member of a struct with {}", hazard.what)),
+                    None if self.is_packed() => unsupported("a member of a packed struct"),
+                    None => ty.ty,
+                };
+                fields.push(Field { name: name.map_or("", |name| self.stream.text(name)).to_owned(), ty });
+            }
+        }
+        fields
+    }
+
+    fn natural_layout(&self, fields: &[Field]) -> Option<Layout> {
+        let mut whole = Layout { bytes: 0, alignment: 1 };
+        for field in fields {
+            let Layout { bytes, alignment } = self.layout(&field.ty)?;
+            whole.bytes = whole.bytes.checked_next_multiple_of(alignment)?.checked_add(bytes)?;
+            whole.alignment = whole.alignment.max(alignment);
+        }
+        whole.bytes = whole.bytes.checked_next_multiple_of(whole.alignment)?;
+        // On 32-bit targets, the alignment of wider members depends on the ABI.
+        (self.model.pointer == 8 || whole.alignment <= 4).then_some(whole)
+    }
+
+    pub(super) fn layout(&self, ty: &Type) -> Option<Layout> {
+        let aligned = |bytes: u32| Some(Layout { bytes: bytes.into(), alignment: bytes.into() });
+        match ty {
+            Type::Scalar(scalar) => aligned(self.model.bytes(*scalar)),
+            Type::Pointer(_) => aligned(self.model.pointer),
+            Type::Array(element, length) => {
+                let element = self.layout(element)?;
+                Some(Layout { bytes: element.bytes.checked_mul((*length)?)?, ..element })
+            }
+            Type::Struct(id) => self.layouts.get(&id.0).copied(),
+            Type::Void | Type::Unsupported(_) => None,
+        }
+    }
+
+    fn enum_type(&mut self, piece: &Piece, definition: &EnumType) -> Type {
+        let stream = self.stream;
+        let tag = definition.identifier.as_ref().map(|tag| piece.span(tag.span).start);
+        if let (Some(tag), true) = (tag, definition.enumerators.is_empty()) {
+            let known = self.scopes.find(Name::Tag(stream.text(tag)), tag).map(|known| known.symbol.clone());
+            let Some(Symbol::Tag(ty)) = known else { return unsupported("an unknown enumeration") };
+            self.note_fact(span(tag - 1, tag + 1), Claim::Type(ty.clone()));
+            return ty;
+        }
+        let (least, greatest) = self.model.range(Scalar::Int);
+        let (mut next, mut all_known, mut any_negative) = (Some(0), true, false);
+        for enumerator in &definition.enumerators {
+            if let Some(value) = &enumerator.node.expression {
+                next = self.value(piece, value).ok().and_then(|value| self.constant(&value));
+            }
+            let value = next.filter(|value| (least..=greatest).contains(value));
+            let name = &enumerator.node.identifier;
+            self.bind_as(
+                Name::Ordinary(stream.text(token_of(name))),
+                piece.span(name.span).start,
+                Symbol::Enumerator(value),
+            );
+            all_known &= value.is_some();
+            any_negative |= value.is_some_and(i128::is_negative);
+            next = value.map(|value| value + 1);
+        }
+        let ty = match piece.hazards.first() {
+            None if all_known => Type::Scalar(if any_negative { Scalar::Int } else { Scalar::UInt }),
+            _ => unsupported("an enumeration of unknown size"),
+        };
+        if let Some(tag) = tag {
+            self.bind_as(Name::Tag(stream.text(tag)), tag, Symbol::Tag(ty.clone()));
+        }
+        ty
+    }
+}
+
+fn arithmetic_type(types: &[&Node<TypeSpecifier>]) -> Type {
+    use TypeSpecifier as Word;
+    let count = |word: Word| types.iter().filter(|ty| ty.node == word).count();
+    let has = |word| count(word) > 0;
+    let is_plain = |ty: &&Node<Word>| {
+        !matches!(
+            ty.node,
+            Word::Atomic(_)
+                | Word::Struct(_)
+                | Word::Enum(_)
+                | Word::TypedefName(_)
+                | Word::TypeOf(_)
+                | Word::TS18661Float(_)
+        )
+    };
+    let integer = |signed, unsigned| if has(Word::Unsigned) { unsigned } else { signed };
+    Type::Scalar(match count(Word::Long) {
+        _ if has(Word::Complex) => return unsupported("complex"),
+        _ if types.is_empty() || !types.iter().all(is_plain) => return unsupported("a compiler's own type"),
+        _ if has(Word::Void) => return Type::Void,
+        _ if has(Word::Bool) => Scalar::Bool,
+        _ if has(Word::Float) => Scalar::Float,
+        0 if has(Word::Double) => Scalar::Double,
+        _ if has(Word::Double) => Scalar::LongDouble,
+        _ if has(Word::Char) => integer(if has(Word::Signed) { Scalar::SChar } else { Scalar::Char }, Scalar::UChar),
+        _ if has(Word::Short) => integer(Scalar::Short, Scalar::UShort),
+        0 => integer(Scalar::Int, Scalar::UInt),
+        1 => integer(Scalar::Long, Scalar::ULong),
+        _ => integer(Scalar::LongLong, Scalar::ULongLong),
+    })
+}

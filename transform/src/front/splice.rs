@@ -1,0 +1,256 @@
+//! Adds text to the user's file, keeping every byte that is there.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use super::Unit;
+use super::lexer::Kind;
+use super::source::{Directive, DirectiveKind};
+use super::stream::span;
+use crate::ast::{Span, VarId};
+
+#[derive(Clone, Debug, Default)]
+pub struct Edits {
+    /// Goes at file scope, outside any `#if`, before the first wrapped function and its comments and pragmas.
+    pub support: String,
+    pub wraps: Vec<Wrap>,
+    /// Elements to add to the last dimension of arrays for which [`Unit::can_pad`] holds.
+    pub pads: Vec<(VarId, u32)>,
+    /// Goes at the end of the file.
+    pub epilogue: String,
+}
+
+/// Lines to put around a run of statements for which [`Unit::can_wrap`] holds.
+#[derive(Clone, Debug, Default)]
+pub struct Wrap {
+    pub span: Span,
+    pub before: String,
+    pub after: String,
+}
+
+enum Addition<'a> {
+    Inline(String),
+    Lines { text: &'a str, indent: &'a [u8] },
+}
+
+impl Unit {
+    /// Whether a run of statements can be put inside `if (..) { }`, in this build and any other. If not, says why.
+    pub fn can_wrap(&self, span: Span) -> Result<(), String> {
+        self.wrappable(span).map(drop)
+    }
+
+    /// The source tokens of the statements.
+    pub(super) fn wrappable(&self, span: Span) -> Result<Range<usize>, String> {
+        let (source, origins) = (&self.input.source, &self.input.origins);
+        if origins.of(span.start).is_none() || origins.of(span.end.wrapping_sub(1)).is_none() {
+            return Err("it starts or ends in another file".into());
+        }
+        let written = origins.written(span).ok_or("it starts or ends inside a macro call")?;
+        let pragma_name = |directive: &Directive| source.text(directive.operands().start);
+        for directive in source.directives_in(written.clone()) {
+            let changes_macros =
+                directive.kind == DirectiveKind::Pragma && matches!(pragma_name(directive), "push_macro" | "pop_macro");
+            if changes_macros
+                || matches!(
+                    directive.kind,
+                    DirectiveKind::Define | DirectiveKind::Undef | DirectiveKind::Include | DirectiveKind::Line
+                )
+            {
+                return Err(format!("it holds `{}`", source.spell(directive.tokens.clone())));
+            }
+        }
+        if source.branch_at(written.start) != source.branch_at(written.end - 1) {
+            return Err("it starts and ends in different `#if` branches".into());
+        }
+
+        // In another build, what vanished just before the statements could be a pragma that needs its loop next.
+        let gap_start =
+            origins.of(span.start.wrapping_sub(1)).map_or(written.start, |previous| previous.atom.tokens.end);
+        let gap = gap_start..written.start;
+        if let Some(empty) = origins.within(gap.clone()).last() {
+            return Err(format!(
+                "it follows `{}`, which another build may turn into a pragma",
+                source.spell(empty.atom.tokens.clone())
+            ));
+        }
+        let is_skipped_pragma = |directive: &&Directive| {
+            directive.kind == DirectiveKind::Pragma && !matches!(pragma_name(directive), "scop" | "endscop" | "nestune")
+        };
+        match source.directives_in(gap).iter().find(is_skipped_pragma) {
+            Some(pragma) => Err(format!("it follows `{}` in another build", source.spell(pragma.tokens.clone()))),
+            None => Ok(written),
+        }
+    }
+
+    /// The source with the edits made. Added lines take the file's line ending and the region's indentation.
+    pub fn splice(&self, edits: &Edits) -> Vec<u8> {
+        let source = &self.input.source;
+        let keeps_lines = self.uses_line_numbers();
+        let mut wraps: Vec<_> =
+            edits.wraps.iter().filter_map(|wrap| Some((self.input.origins.written(wrap.span)?, wrap))).collect();
+        wraps.sort_by_key(|(written, _)| (written.start, std::cmp::Reverse(written.end)));
+
+        // The middle number orders additions at one offset: closings, innermost first, and then openings.
+        let mut additions: Vec<(usize, isize, Addition)> = Vec::new();
+        if !edits.support.is_empty() {
+            let offset = self.support_offset(wraps.first().map(|(_, wrap)| wrap.span.start));
+            additions.push((offset, 0, Addition::Lines { text: &edits.support, indent: &[] }));
+        }
+        for (order, (written, wrap)) in (1..).zip(&wraps) {
+            let code = wrap.span.range().find(|&token| self.input.stream.kind(token) != Kind::Pragma);
+            let indent = source.indentation(
+                code.and_then(|code| self.input.origins.of(code))
+                    .map_or(written.start, |origin| origin.atom.tokens.start),
+            );
+            let start = source.start(written.start);
+            let start = if source.begins_line(written.start) { source.line_start(start) } else { start };
+            additions.push((start, order, Addition::Lines { text: &wrap.before, indent }));
+            additions.push((self.offset_after(written.end - 1), -order, Addition::Lines { text: &wrap.after, indent }));
+        }
+        if keeps_lines {
+            // A build that skips a wrapped branch skips its `#line` too, and must be put right where the branch ends.
+            let mut moved: BTreeSet<usize> =
+                wraps.iter().flat_map(|(written, _)| source.conditions_around(written.start)).collect();
+            for (index, directive) in source.directives.iter().enumerate() {
+                if matches!(directive.kind, DirectiveKind::Else | DirectiveKind::Endif)
+                    && directive.depends_on.is_some_and(|branch| moved.contains(&branch))
+                {
+                    moved.insert(index);
+                    additions.push((
+                        self.offset_after(directive.tokens.end - 1),
+                        isize::MIN,
+                        Addition::Lines { text: "", indent: &[] },
+                    ));
+                }
+            }
+        }
+        for &(array, pad) in &edits.pads {
+            if let Some((opener, closer)) = self.last_dimension(array) {
+                additions.push((source.end(opener), 0, Addition::Inline("(".into())));
+                additions.push((source.start(closer), 0, Addition::Inline(format!(") + {pad}"))));
+            }
+        }
+        if !edits.epilogue.is_empty() {
+            additions.push((source.bytes.len(), isize::MAX, Addition::Lines { text: &edits.epilogue, indent: &[] }));
+        }
+        additions.sort_by_key(|&(offset, order, _)| (offset, order));
+        self.with_additions(&additions, keeps_lines)
+    }
+
+    fn with_additions(&self, additions: &[(usize, isize, Addition)], keeps_lines: bool) -> Vec<u8> {
+        let source = &self.input.source;
+        let ending = source.line_ending().as_bytes();
+        let mut output = Vec::new();
+        let mut copied = 0;
+        for &(offset, _, ref addition) in additions {
+            output.extend_from_slice(source.bytes.get(copied..offset).unwrap_or_default());
+            copied = offset;
+            let (text, indent) = match addition {
+                Addition::Lines { text, indent } => (text, indent),
+                Addition::Inline(text) => {
+                    output.extend_from_slice(text.as_bytes());
+                    continue;
+                }
+            };
+            if output.len() > source.text_start() && !matches!(output.last(), Some(b'\n' | b'\r')) {
+                output.extend_from_slice(ending);
+            }
+            // The file may end in a backslash, which would join the first added line to its last.
+            if offset == source.bytes.len() && output.trim_ascii_end().ends_with(b"\\") {
+                output.extend_from_slice(ending);
+            }
+            for line in text.lines() {
+                let indent = if line.is_empty() || line.starts_with('#') { &[] } else { *indent };
+                output.extend_from_slice(&[indent, line.as_bytes(), ending].concat());
+            }
+            if keeps_lines && offset < source.bytes.len() {
+                output.extend_from_slice(&[format!("#line {}", self.line_number(offset)).as_bytes(), ending].concat());
+            }
+        }
+        output.extend_from_slice(source.bytes.get(copied..).unwrap_or_default());
+        output
+    }
+
+    /// After a source token, and after the comments on its line if nothing else is there.
+    fn offset_after(&self, token: usize) -> usize {
+        self.input.source.line_after(token).unwrap_or_else(|| self.input.source.end(token))
+    }
+
+    /// Just after the last declaration, `#include` or `#define` that precedes the function and is always compiled.
+    fn support_offset(&self, first_wrapped: Option<usize>) -> usize {
+        let (source, origins) = (&self.input.source, &self.input.origins);
+        let limit = first_wrapped.unwrap_or(self.input.stream.tokens.len());
+        let count = self.declarations.partition_point(|declaration| declaration.end <= limit);
+        let start_of = |declaration: &Span| origins.of(declaration.start).map(|origin| origin.atom.tokens.start);
+        let mut next_start = self.declarations.get(count).map_or(Some(source.token_count()), start_of);
+        let mut earlier =
+            self.declarations.iter().take(count).rev().filter(|declaration| origins.of(declaration.end - 1).is_some());
+        loop {
+            let previous = earlier.next();
+            let previous_end =
+                previous.and_then(|previous| origins.of(previous.end - 1)).map_or(0, |origin| origin.atom.tokens.end);
+            let directives = source.directives_in(previous_end..next_start.unwrap_or(0));
+            let settled = directives.iter().rfind(|directive| {
+                matches!(directive.kind, DirectiveKind::Include | DirectiveKind::Define)
+                    && directive.branch_after.is_none()
+            });
+            if let Some(directive) = settled {
+                return self.offset_after(directive.tokens.end - 1);
+            }
+            let Some(previous) = previous else { return source.text_start() };
+            let ends_atom = origins.of(previous.end - 1).is_some_and(|origin| origin.expansion.end == previous.end);
+            if ends_atom && source.branch_at(previous_end - 1).is_none() {
+                return self.offset_after(previous_end - 1);
+            }
+            next_start = start_of(previous);
+        }
+    }
+
+    fn uses_line_numbers(&self) -> bool {
+        let input = &self.input;
+        let positional = input.stream.macros.positional();
+        // `assert` counts even under `NDEBUG`, and a header's macro even in a skipped branch: the next build may differ.
+        let reads_line = |word| matches!(word, "assert" | "__builtin_LINE") || positional.contains(word);
+        let in_header_macro = input
+            .headers
+            .values()
+            .any(|header| header.definitions().any(|(_, define)| header.words(define.operands()).any(reads_line)));
+        in_header_macro
+            || input.source.words(0..input.source.token_count()).any(reads_line)
+            || input.stream.has(span(0, input.stream.tokens.len()), "__builtin_LINE")
+    }
+
+    /// The value of `__LINE__` at an offset, after the file's own `#line` directives.
+    fn line_number(&self, offset: usize) -> usize {
+        let source = &self.input.source;
+        let line = source.line_of(offset);
+        let earlier =
+            source.directives.iter().rev().filter(|directive| {
+                directive.kind == DirectiveKind::Line && source.start(directive.tokens.start) < offset
+            });
+        let mut renumberings = earlier.filter(|directive| self.is_compiled(directive)).filter_map(|directive| {
+            let operand =
+                directive.tokens.clone().skip(1).map(|token| source.text(token)).find(|text| *text != "line")?;
+            let number: u32 = self.macro_text(operand).unwrap_or(operand).parse().ok()?;
+            Some((number as usize + line).saturating_sub(source.line_of(source.start(directive.tokens.end - 1)) + 1))
+        });
+        renumberings.next().unwrap_or(line)
+    }
+
+    /// Whether a directive is outside every `#if`, or in a branch that holds compiled code.
+    fn is_compiled(&self, directive: &Directive) -> bool {
+        let source = &self.input.source;
+        let Some(branch) = directive.branch_after else { return true };
+        let from = source.directives.get(branch).map_or(0, |opener| opener.tokens.end);
+        let closes = |later: &&Directive| {
+            matches!(later.kind, DirectiveKind::Else | DirectiveKind::Endif) && later.depends_on == Some(branch)
+        };
+        let to = source
+            .directives
+            .iter()
+            .skip(branch)
+            .find(closes)
+            .map_or(source.token_count(), |closer| closer.tokens.start);
+        !self.input.origins.within(from..to).is_empty()
+    }
+}

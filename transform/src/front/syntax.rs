@@ -1,0 +1,203 @@
+//! Hands lang-c one declaration or full expression at a time, so that what it cannot parse costs only that piece.
+//!
+//! The piece is respelled first: attributes go, keywords take their standard spelling, and each name becomes `n` and
+//! the index of a token that spells it. Only the typedef names in the piece are declared, which keeps the cost linear.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+
+use lang_c::ast::{BlockItem, Declaration, Expression, ExternalDeclaration, Identifier, Statement};
+use lang_c::driver::{Config, Flavor, parse_preprocessed};
+use lang_c::span::Node;
+
+use super::keywords::{Keyword, is_harmless_attribute, keyword};
+use super::lexer::Kind;
+use super::limits;
+use super::outline::{after_attribute, tag_body};
+use super::stream::{Stream, span};
+use crate::ast::Span;
+
+/// Why something was not understood, as a phrase.
+pub type Cause = String;
+
+const NOT_PARSED: &str = "syntax that is not supported";
+
+/// Something removed from the text that may change what the piece means.
+#[derive(Debug)]
+pub struct Hazard {
+    pub token: usize,
+    pub what: String,
+}
+
+#[derive(Default)]
+pub struct Piece {
+    typedefs: String,
+    text: String,
+    /// The offset in `text` of each token kept, and its index in the stream.
+    offsets: Vec<(usize, usize)>,
+    /// How much precedes `text` in what lang-c was given.
+    shift: usize,
+    pub hazards: Vec<Hazard>,
+    /// Whether an alignment is asked for, so that sizes may not be the natural ones.
+    pub is_aligned: bool,
+    pub work: usize,
+}
+
+/// The token that spells an identifier of a parsed piece. For a repeated name, the first.
+pub fn token_of(identifier: &Node<Identifier>) -> usize {
+    identifier.node.name.strip_prefix('n').and_then(|number| number.parse().ok()).unwrap_or(usize::MAX)
+}
+
+impl Piece {
+    /// Joins `parts`. `is_typedef` says whether the name at a token is a type.
+    pub fn new(stream: &Stream, parts: &[Span], is_typedef: impl Fn(usize) -> bool) -> Result<Self, Cause> {
+        if parts.iter().map(|part| part.range().len()).sum::<usize>() > limits::PIECE_TOKENS {
+            return Err(format!("an expression or declaration of more than {} tokens", limits::PIECE_TOKENS));
+        }
+        let mut piece = Self::default();
+        let mut names = HashMap::new();
+        let mut nesting = Nesting::default();
+        for part in parts {
+            let mut token = part.start;
+            while token < part.end {
+                if let Some(end) = piece.remove_annotation(stream, token) {
+                    token = end;
+                    continue;
+                }
+                nesting.visit(stream, token, &is_typedef)?;
+                piece.work += nesting.work();
+                piece.offsets.push((piece.text.len(), token));
+                let text = stream.text(token);
+                match (stream.kind(token), keyword(text)) {
+                    (Kind::Word, None) => {
+                        let first = *names.entry(text).or_insert(token);
+                        if first == token && is_typedef(token) {
+                            let _ = write!(piece.typedefs, "typedef int n{first};");
+                        }
+                        let _ = write!(piece.text, "n{first}");
+                    }
+                    (_, Some(Keyword::Specifier(word) | Keyword::Tag(word) | Keyword::Other(word))) => {
+                        piece.text += word
+                    }
+                    (_, Some(Keyword::Typeof)) => piece.text += "typeof",
+                    (_, Some(_)) => return Err(format!("`{text}`")),
+                    (Kind::Pragma, _) => return Err("a pragma inside an expression or declaration".into()),
+                    (Kind::String, _) => piece.text += "\"\"",
+                    // Literals are read from their tokens.
+                    (Kind::Number | Kind::Character, _) => piece.text += "0",
+                    _ => piece.text += text,
+                }
+                piece.text.push(' ');
+                token += 1;
+            }
+        }
+        Ok(piece)
+    }
+
+    /// If an attribute or the like starts at `token`, notes what it does and gives the token after it.
+    fn remove_annotation(&mut self, stream: &Stream, token: usize) -> Option<usize> {
+        let what = keyword(stream.text(token));
+        if what == Some(Keyword::Ignored) {
+            return Some(token + 1);
+        }
+        if what == Some(Keyword::Asm) && stream.text(token + 1) == "(" {
+            self.hazards.push(Hazard { token, what: "an asm label".into() });
+            return Some(stream.after(token + 1));
+        }
+        let end = after_attribute(stream, token)?;
+        self.is_aligned |= what == Some(Keyword::Alignas);
+        if what != Some(Keyword::Alignas) {
+            let list = if what.is_some() { span(token + 3, end - 2) } else { span(token + 2, end - 2) };
+            for word in stream.outermost(list).filter(|&word| stream.kind(word) == Kind::Word) {
+                let name = stream.text(word).trim_matches('_');
+                self.is_aligned |= name == "aligned";
+                let may_lower_alignment = name == "aligned" && matches!(stream.text(word + 2), "1" | "2" | "4");
+                if may_lower_alignment || !is_harmless_attribute(name) {
+                    self.hazards.push(Hazard { token, what: format!("the attribute `{name}`") });
+                }
+            }
+        }
+        Some(end)
+    }
+
+    /// The tokens that a node of the parsed piece covers.
+    pub fn span(&self, of: lang_c::span::Span) -> Span {
+        let before = |offset: usize| self.offsets.partition_point(|&(at, _)| at + self.shift < offset);
+        let token = |index: usize| self.offsets.get(index).or(self.offsets.last()).map_or(0, |&(_, token)| token);
+        span(token(before(of.start)), token(before(of.end).saturating_sub(1)) + 1)
+    }
+
+    fn parse(&mut self, lead: &str) -> Option<BlockItem> {
+        let opening = format!("{}void f(){{{lead}", self.typedefs);
+        self.shift = opening.len();
+        let config = Config { cpp_command: String::new(), cpp_options: Vec::new(), flavor: Flavor::GnuC11 };
+        let mut unit = parse_preprocessed(&config, format!("{opening}{};}}", self.text)).ok()?.unit;
+        let ExternalDeclaration::FunctionDefinition(function) = unit.0.pop()?.node else { return None };
+        let Statement::Compound(items) = function.node.statement.node else { return None };
+        <[_; 1]>::try_from(items).ok().map(|[item]| item.node)
+    }
+
+    /// `lead` is put before the text: `int` gives an old-style definition its implicit type.
+    pub fn declaration(&mut self, lead: &str) -> Result<Declaration, Cause> {
+        match self.parse(lead) {
+            Some(BlockItem::Declaration(declaration)) => Ok(declaration.node),
+            _ => Err(NOT_PARSED.into()),
+        }
+    }
+
+    pub fn expression(&mut self) -> Result<Node<Expression>, Cause> {
+        if let Some(hazard) = self.hazards.first() {
+            return Err(hazard.what.clone());
+        }
+        match self.parse("return ") {
+            Some(BlockItem::Statement(Node { node: Statement::Return(Some(value)), .. })) => Ok(*value),
+            _ => Err(NOT_PARSED.into()),
+        }
+    }
+}
+
+/// Refuses the nesting that would exhaust lang-c's stack or time.
+#[derive(Default)]
+struct Nesting {
+    /// For each open bracket, whether a type is being written in it.
+    open: Vec<bool>,
+    types: usize,
+}
+
+impl Nesting {
+    fn visit(&mut self, stream: &Stream, token: usize, is_typedef: impl Fn(usize) -> bool) -> Result<(), Cause> {
+        match stream.text(token) {
+            "(" if stream.text(token + 1) == "{" => return Err("a statement expression".into()),
+            "(" | "[" | "{" => self.open.push(false),
+            ")" | "]" | "}" => self.types -= usize::from(self.open.pop() == Some(true)),
+            word if stream.kind(token) == Kind::Word => {
+                let is_type = match keyword(word) {
+                    Some(Keyword::Other(_)) => false,
+                    Some(_) => true,
+                    None => is_typedef(token),
+                };
+                if is_type && let Some(holds_type @ false) = self.open.last_mut() {
+                    *holds_type = true;
+                    self.types += 1;
+                }
+            }
+            _ => {}
+        }
+        if self.open.len() > limits::PIECE_BRACKET_DEPTH {
+            Err(format!("brackets nested more than {} deep", limits::PIECE_BRACKET_DEPTH))
+        } else if self.types > limits::PIECE_TYPE_DEPTH {
+            Err(format!("types nested more than {} deep", limits::PIECE_TYPE_DEPTH))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn work(&self) -> usize {
+        (limits::TOKEN_WORK + self.open.len()) << self.types.saturating_sub(1)
+    }
+}
+
+/// Whether the tokens define a struct, union or enumeration.
+pub fn defines_tag(stream: &Stream, within: Span) -> bool {
+    within.range().any(|token| tag_body(stream, token).is_some())
+}
