@@ -1,0 +1,53 @@
+//! The definitions that generated functions share, collected as they are needed.
+
+use std::cell::RefCell;
+
+use crate::target::Settings;
+
+pub struct Support {
+    pub prefix: String,
+    pub settings: Settings,
+    /// By name, each after those that it uses.
+    definitions: RefCell<Vec<(String, String)>>,
+}
+
+impl Support {
+    pub fn new(prefix: &str, settings: Settings) -> Self {
+        Self { prefix: prefix.into(), settings, definitions: RefCell::default() }
+    }
+
+    pub fn text(&self) -> String {
+        self.definitions.borrow().iter().map(|(_, text)| format!("{text}\n")).collect()
+    }
+
+    /// The full name of a definition, which `write` makes from that name on first use.
+    pub fn define(&self, stem: &str, write: impl FnOnce(&str) -> String) -> String {
+        let name = format!("{}{stem}", self.prefix);
+        if !self.definitions.borrow().iter().any(|(known, _)| *known == name) {
+            let text = write(&name);
+            self.definitions.borrow_mut().push((name.clone(), text));
+        }
+        name
+    }
+
+    /// A function of two `long`s, which `result` calls `$a` and `$b`.
+    fn arithmetic(&self, stem: &str, result: &str) -> String {
+        self.define(stem, |name| {
+            let head = format!("static __inline__ __attribute__((__always_inline__, __unused__)) long {name}");
+            format!("{head}(long $a, long $b)\n{{ return {result}; }}").replace('$', &self.prefix)
+        })
+    }
+
+    pub fn min(&self) -> String {
+        self.arithmetic("min", "$a < $b ? $a : $b")
+    }
+
+    pub fn max(&self) -> String {
+        self.arithmetic("max", "$a > $b ? $a : $b")
+    }
+
+    /// Division by a positive number, rounded down.
+    pub fn floor(&self) -> String {
+        self.arithmetic("floor", "$a / $b - ($a % $b < 0)")
+    }
+}

@@ -1,0 +1,122 @@
+//! Recipes: what to do to each region, as data with one text form.
+
+mod parse;
+
+use std::fmt;
+
+use crate::target::{Fp, Isa, Settings};
+pub use parse::RecipeError;
+
+const VERSION: &str = "v1";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Recipe {
+    pub isa: Option<Isa>,
+    pub fp: Option<Fp>,
+    /// A section without a name is for the file's only region.
+    pub sections: Vec<(Option<RegionName>, Vec<Step>)>,
+}
+
+/// `gemm` is the first region of that function, and `gemm#2` the second.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RegionName {
+    pub function: String,
+    pub ordinal: usize,
+}
+
+/// `i` is a loop of the source, `i.1` the first loop over its tiles, and `i@S2` the one around a statement.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct LoopName {
+    pub counter: String,
+    /// Zero for the source's loop.
+    pub level: u32,
+    /// Counted from zero.
+    pub around: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Step {
+    /// Later names mean the loops around this statement, counted from zero.
+    At(usize),
+    Interchange(LoopName, LoopName),
+    Order(Vec<LoopName>),
+    Tile(Vec<(LoopName, u32)>),
+    Distribute(LoopName),
+    Skew { skewed: LoopName, by: LoopName, factor: i32 },
+    Unroll(LoopName, u32),
+    Jam(LoopName, u32),
+    Vectorize(LoopName),
+    Pack { array: String, before: LoopName, along: Option<LoopName> },
+    Pad(String, u32),
+}
+
+impl Recipe {
+    pub fn new(settings: Settings, sections: Vec<(RegionName, Vec<Step>)>) -> Self {
+        let sections = sections.into_iter().map(|(name, steps)| (Some(name), steps)).collect();
+        Self { isa: Some(settings.isa), fp: Some(settings.fp), sections }
+    }
+}
+
+/// An array's name as recipes spell it: one word that is safe in a C comment.
+pub fn array_word(name: &str) -> String {
+    name.replace("->", ".").chars().filter(|&c| c.is_alphanumeric() || "_.$".contains(c)).collect()
+}
+
+impl fmt::Display for Recipe {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(VERSION)?;
+        self.isa.iter().try_for_each(|isa| write!(formatter, "; target {isa}"))?;
+        self.fp.iter().try_for_each(|fp| write!(formatter, "; fp {fp}"))?;
+        for (name, steps) in &self.sections {
+            name.iter().try_for_each(|name| write!(formatter, "; in {name}"))?;
+            steps.iter().try_for_each(|step| write!(formatter, "; {step}"))?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for RegionName {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self.ordinal {
+            1 => formatter.write_str(&self.function),
+            ordinal => write!(formatter, "{}#{ordinal}", self.function),
+        }
+    }
+}
+
+impl fmt::Display for LoopName {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.counter)?;
+        if self.level > 0 {
+            write!(formatter, ".{}", self.level)?;
+        }
+        self.around.iter().try_for_each(|statement| write!(formatter, "@S{}", statement + 1))
+    }
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::At(statement) => write!(formatter, "at S{}", statement + 1),
+            Self::Interchange(first, second) => write!(formatter, "interchange {first} {second}"),
+            Self::Order(names) => {
+                formatter.write_str("order")?;
+                names.iter().try_for_each(|name| write!(formatter, " {name}"))
+            }
+            Self::Tile(sizes) => {
+                formatter.write_str("tile")?;
+                sizes.iter().try_for_each(|(name, size)| write!(formatter, " {name}={size}"))
+            }
+            Self::Distribute(name) => write!(formatter, "distribute {name}"),
+            Self::Skew { skewed, by, factor } => write!(formatter, "skew {skewed} {by} {factor}"),
+            Self::Unroll(name, factor) => write!(formatter, "unroll {name} {factor}"),
+            Self::Jam(name, factor) => write!(formatter, "jam {name} {factor}"),
+            Self::Vectorize(name) => write!(formatter, "vectorize {name}"),
+            Self::Pack { array, before, along } => {
+                write!(formatter, "pack {array} before {before}")?;
+                along.iter().try_for_each(|name| write!(formatter, " along {name}"))
+            }
+            Self::Pad(array, elements) => write!(formatter, "pad {array} {elements}"),
+        }
+    }
+}

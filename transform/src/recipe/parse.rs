@@ -1,0 +1,183 @@
+//! Reads a recipe's text.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use super::{LoopName, Recipe, RegionName, Step, VERSION};
+
+const LARGEST_TILE: u32 = 1 << 20;
+const LARGEST_FACTOR: u32 = 64;
+const LARGEST_PAD: u32 = 4096;
+const LARGEST_SKEW: i32 = 16;
+const MOST_CLAUSES: usize = 100_000;
+
+const FORMS: [&str; 14] = [
+    "target ISA",
+    "fp MODE",
+    "in FUNCTION",
+    "at S1",
+    "interchange LOOP LOOP",
+    "order LOOP LOOP ...",
+    "tile LOOP=SIZE ...",
+    "distribute LOOP",
+    "skew LOOP OUTER FACTOR",
+    "unroll LOOP FACTOR",
+    "jam LOOP FACTOR",
+    "vectorize LOOP",
+    "pack ARRAY before LOOP [along LOOP]",
+    "pad ARRAY ELEMENTS",
+];
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("cannot read `{clause}` in the recipe: {cause}")]
+pub struct RecipeError {
+    clause: String,
+    cause: String,
+}
+
+impl FromStr for Recipe {
+    type Err = RecipeError;
+
+    fn from_str(text: &str) -> Result<Self, RecipeError> {
+        let mut recipe = Self::default();
+        let clauses = text.lines().flat_map(|line| without_comment(line).split(';'));
+        for (count, clause) in clauses.enumerate() {
+            let words: Vec<&str> = clause.split_whitespace().collect();
+            let read =
+                if count < MOST_CLAUSES { recipe.add(&words) } else { Err(format!("it has over {MOST_CLAUSES} clauses")) };
+            read.map_err(|cause| RecipeError { clause: words.join(" "), cause })?;
+        }
+        Ok(recipe)
+    }
+}
+
+/// A `#` inside a word is part of a region's name.
+fn without_comment(line: &str) -> &str {
+    let starts_word = |at: &usize| !line[..*at].ends_with(|c: char| c.is_alphanumeric() || c == '_' || c == '$');
+    &line[..line.match_indices('#').map(|(at, _)| at).find(starts_word).unwrap_or(line.len())]
+}
+
+impl Recipe {
+    fn add(&mut self, words: &[&str]) -> Result<(), String> {
+        match *words {
+            [] | [VERSION] => {}
+            [version] if version.strip_prefix('v').is_some_and(|number| number.parse::<u32>().is_ok()) => {
+                return Err(format!("this nestune reads recipes up to {VERSION}"));
+            }
+            ["target", isa] => self.isa = Some(isa.parse().map_err(|error| format!("{error}"))?),
+            ["fp", fp] => self.fp = Some(fp.parse().map_err(|error| format!("{error}"))?),
+            ["in", name] => self.sections.push((Some(region(name)?), Vec::new())),
+            _ => match self.sections.last_mut() {
+                Some((_, steps)) => steps.push(step(words)?),
+                None => self.sections.push((None, vec![step(words)?])),
+            },
+        }
+        Ok(())
+    }
+}
+
+fn step(words: &[&str]) -> Result<Step, String> {
+    let factor = |word| number(word, 1..=LARGEST_FACTOR);
+    Ok(match *words {
+        ["at", name] => Step::At(statement(name)?),
+        ["interchange", first, second] => Step::Interchange(loop_name(first)?, loop_name(second)?),
+        ["order", _, _, ..] => Step::Order(words[1..].iter().map(|word| loop_name(word)).collect::<Result<_, _>>()?),
+        ["tile", _, ..] if words[1..].iter().all(|word| word.contains('=')) => {
+            let sizes = words[1..].iter().filter_map(|word| word.split_once('='));
+            let read = |(name, size)| Ok((loop_name(name)?, number(size, 1..=LARGEST_TILE)?));
+            Step::Tile(sizes.map(read).collect::<Result<_, String>>()?)
+        }
+        ["distribute", name] => Step::Distribute(loop_name(name)?),
+        ["skew", skewed, by, factor] => Step::Skew {
+            skewed: loop_name(skewed)?,
+            by: loop_name(by)?,
+            factor: number(factor, -LARGEST_SKEW..=LARGEST_SKEW)?,
+        },
+        ["unroll", name, times] => Step::Unroll(loop_name(name)?, factor(times)?),
+        ["jam", name, times] => Step::Jam(loop_name(name)?, factor(times)?),
+        ["vectorize" | "vectorise", name] => Step::Vectorize(loop_name(name)?),
+        ["pack", array, "before", before] | ["pack", array, "before", before, "along", _] => Step::Pack {
+            array: array_name(array)?,
+            before: loop_name(before)?,
+            along: words.get(5).map(|word| loop_name(word)).transpose()?,
+        },
+        ["pad", array, elements] => Step::Pad(array_name(array)?, number(elements, 1..=LARGEST_PAD)?),
+        _ => {
+            let keyword = |form: &'static str| form.split(' ').next().unwrap_or(form);
+            return Err(match FORMS.into_iter().find(|form| words.first() == Some(&keyword(form))) {
+                Some(form) => format!("its form is `{form}`"),
+                None => format!("a clause starts with one of {}", FORMS.map(keyword).join(", ")),
+            });
+        }
+    })
+}
+
+fn number<T: FromStr + PartialOrd + Display>(word: &str, range: RangeInclusive<T>) -> Result<T, String> {
+    let value = word.parse().ok().filter(|value| range.contains(value));
+    value.ok_or_else(|| format!("`{word}` is not a number from {} to {}", range.start(), range.end()))
+}
+
+fn identifier(word: &str) -> Result<String, String> {
+    let valid = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_$".contains(c));
+    if valid { Ok(word.into()) } else { Err(format!("`{word}` is not a name")) }
+}
+
+fn array_name(word: &str) -> Result<String, String> {
+    let word = word.replace("->", ".");
+    if super::array_word(&word) == word { Ok(word) } else { Err(format!("`{word}` is not an array's name")) }
+}
+
+fn statement(word: &str) -> Result<usize, String> {
+    let number = word.strip_prefix('S').and_then(|number| number.parse::<usize>().ok()?.checked_sub(1));
+    number.ok_or_else(|| format!("`{word}` is not a statement; they are S1, S2 and so on"))
+}
+
+fn region(word: &str) -> Result<RegionName, String> {
+    let (function, ordinal) = word.split_once('#').unwrap_or((word, "1"));
+    Ok(RegionName { function: identifier(function)?, ordinal: number(ordinal, 1..=MOST_CLAUSES)? })
+}
+
+fn loop_name(word: &str) -> Result<LoopName, String> {
+    let (name, around) = match word.split_once('@') {
+        Some((name, around)) => (name, Some(statement(around)?)),
+        None => (word, None),
+    };
+    let (counter, level) = name.split_once('.').unwrap_or((name, "0"));
+    Ok(LoopName { counter: identifier(counter)?, level: number(level, 0..=LARGEST_FACTOR)?, around })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_step_prints_as_it_was_read() {
+        let text = "v1; target avx2; fp fma; in f; at S2; interchange i j@S3; order k.1 i j; tile i=8 j.1=4; \
+                    distribute i; in f#2; skew j i -1; unroll k 4; jam i 6; vectorize j; pack m.data before i.2 along j; \
+                    pack b before i; pad a 8";
+        assert_eq!(text.parse::<Recipe>().unwrap().to_string(), text);
+    }
+
+    #[test]
+    fn a_file_may_have_lines_and_comments() {
+        let recipe: Recipe = "# by hand; really\r\nin f#2 # the second\n  unroll k 4;\n\n".parse().unwrap();
+        assert_eq!(recipe.to_string(), "v1; in f#2; unroll k 4");
+    }
+
+    #[test]
+    fn a_mistake_is_named() {
+        for (text, cause) in [
+            ("tile i 8", "its form is `tile LOOP=SIZE ...`"),
+            ("tile i=0", "`0` is not a number from 1 to 1048576"),
+            ("frobnicate i", "a clause starts with one of target,"),
+            ("v2", "reads recipes up to v1"),
+            ("at S0", "is not a statement"),
+            ("pad a*/ 8", "is not an array's name"),
+            ("target mmx", "`mmx` is not one of portable, sse2"),
+        ] {
+            let message = text.parse::<Recipe>().unwrap_err().to_string();
+            assert!(message.contains(cause), "{message}");
+        }
+    }
+}

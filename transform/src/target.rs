@@ -1,0 +1,122 @@
+//! The vector unit that code is written for, and what may happen to its floating-point operations.
+
+use std::fmt;
+use std::str::FromStr;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Isa {
+    /// 16-byte vectors that the compiler maps to whatever the build's target has.
+    Portable,
+    Sse2,
+    Avx2,
+    Avx512,
+    Neon,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Fp {
+    Exact,
+    Fma,
+    Fast,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Settings {
+    pub isa: Isa,
+    pub fp: Fp,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{given}` is not one of {known}")]
+pub struct UnknownName {
+    given: String,
+    known: String,
+}
+
+fn named<T: Copy + fmt::Display>(given: &str, all: &[T]) -> Result<T, UnknownName> {
+    all.iter().copied().find(|known| known.to_string() == given).ok_or_else(|| UnknownName {
+        given: given.into(),
+        known: all.iter().map(T::to_string).collect::<Vec<_>>().join(", "),
+    })
+}
+
+impl Isa {
+    pub const ALL: [Self; 5] = [Self::Portable, Self::Sse2, Self::Avx2, Self::Avx512, Self::Neon];
+
+    pub fn vector_bytes(self) -> usize {
+        match self {
+            Self::Portable | Self::Sse2 | Self::Neon => 16,
+            Self::Avx2 => 32,
+            Self::Avx512 => 64,
+        }
+    }
+
+    pub fn registers(self) -> usize {
+        match self {
+            Self::Portable | Self::Sse2 | Self::Avx2 => 16,
+            Self::Avx512 | Self::Neon => 32,
+        }
+    }
+
+    /// A condition for `#if`. Indices are computed in `long`, which must have 64 bits.
+    pub(crate) fn build_test(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Portable => "defined __LP64__",
+            Self::Sse2 | Self::Avx2 | Self::Avx512 => "defined __LP64__ && defined __x86_64__",
+            Self::Neon => "defined __LP64__ && defined __aarch64__ && defined __ARM_NEON",
+        })
+    }
+
+    /// What it needs beyond the architecture's baseline, as `target` attributes and CPU tests name it.
+    pub(crate) fn features(self, fp: Fp) -> &'static [&'static str] {
+        match self {
+            Self::Portable | Self::Sse2 | Self::Neon => &[],
+            Self::Avx2 if fp == Fp::Exact => &["avx2"],
+            Self::Avx2 => &["avx2", "fma"],
+            Self::Avx512 => &["avx512f", "avx512vl", "avx512bw", "avx512dq", "fma"],
+        }
+    }
+
+    pub(crate) fn cpu_test(self, fp: Fp) -> Option<String> {
+        let tests: Vec<_> = self.features(fp).iter().map(|name| format!("__builtin_cpu_supports(\"{name}\")")).collect();
+        (!tests.is_empty()).then(|| tests.join(" && "))
+    }
+}
+
+impl fmt::Display for Isa {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Portable => "portable",
+            Self::Sse2 => "sse2",
+            Self::Avx2 => "avx2",
+            Self::Avx512 => "avx512",
+            Self::Neon => "neon",
+        })
+    }
+}
+
+impl FromStr for Isa {
+    type Err = UnknownName;
+
+    fn from_str(text: &str) -> Result<Self, UnknownName> {
+        named(text, &Self::ALL)
+    }
+}
+
+impl fmt::Display for Fp {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Exact => "exact",
+            Self::Fma => "fma",
+            Self::Fast => "fast",
+        })
+    }
+}
+
+impl FromStr for Fp {
+    type Err = UnknownName;
+
+    fn from_str(text: &str) -> Result<Self, UnknownName> {
+        named(text, &[Self::Exact, Self::Fma, Self::Fast])
+    }
+}
