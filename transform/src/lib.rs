@@ -1,7 +1,10 @@
 //! C text in, C text out.
 
 pub mod ast;
+pub mod emit;
 pub mod front;
 pub mod geometry;
 pub mod model;
+pub mod recipe;
+pub mod target;
 pub mod types;

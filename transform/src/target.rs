@@ -78,7 +78,8 @@ impl Isa {
     }
 
     pub(crate) fn cpu_test(self, fp: Fp) -> Option<String> {
-        let tests: Vec<_> = self.features(fp).iter().map(|name| format!("__builtin_cpu_supports(\"{name}\")")).collect();
+        let tests: Vec<_> =
+            self.features(fp).iter().map(|name| format!("__builtin_cpu_supports(\"{name}\")")).collect();
         (!tests.is_empty()).then(|| tests.join(" && "))
     }
 }

@@ -77,7 +77,9 @@ impl<'a> Formulas<'a> {
         };
         let sum = terms.into_iter().fold(None, |sum: Option<Expression>, (monomial, c)| match sum {
             None => Some(product(monomial, c)),
-            Some(sum) => Some(sum.binary(if c < 0 { BinaryOp::Sub } else { BinaryOp::Add }, &product(monomial, c.abs()))),
+            Some(sum) => {
+                Some(sum.binary(if c < 0 { BinaryOp::Sub } else { BinaryOp::Add }, &product(monomial, c.abs())))
+            }
         });
         sum.unwrap_or(Expression::number(0))
     }
@@ -104,7 +106,9 @@ impl<'a> Formulas<'a> {
     /// 1 or 0.
     pub fn truth(&self, value: &Value) -> Expression {
         match &value.op {
-            Op::Test(_) | Op::Unary(UnaryOp::Not, _) | Op::Binary(BinaryOp::And | BinaryOp::Or, ..) => self.value(value),
+            Op::Test(_) | Op::Unary(UnaryOp::Not, _) | Op::Binary(BinaryOp::And | BinaryOp::Or, ..) => {
+                self.value(value)
+            }
             Op::Binary(op, ..) if op.is_comparison() => self.value(value),
             _ => self.value(value).binary(BinaryOp::Ne, &Expression::number(0)),
         }

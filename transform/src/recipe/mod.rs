@@ -42,11 +42,19 @@ pub enum Step {
     Order(Vec<LoopName>),
     Tile(Vec<(LoopName, u32)>),
     Distribute(LoopName),
-    Skew { skewed: LoopName, by: LoopName, factor: i32 },
+    Skew {
+        skewed: LoopName,
+        by: LoopName,
+        factor: i32,
+    },
     Unroll(LoopName, u32),
     Jam(LoopName, u32),
     Vectorize(LoopName),
-    Pack { array: String, before: LoopName, along: Option<LoopName> },
+    Pack {
+        array: String,
+        before: LoopName,
+        along: Option<LoopName>,
+    },
     Pad(String, u32),
 }
 

@@ -44,8 +44,11 @@ impl FromStr for Recipe {
         let clauses = text.lines().flat_map(|line| without_comment(line).split(';'));
         for (count, clause) in clauses.enumerate() {
             let words: Vec<&str> = clause.split_whitespace().collect();
-            let read =
-                if count < MOST_CLAUSES { recipe.add(&words) } else { Err(format!("it has over {MOST_CLAUSES} clauses")) };
+            let read = if count < MOST_CLAUSES {
+                recipe.add(&words)
+            } else {
+                Err(format!("it has over {MOST_CLAUSES} clauses"))
+            };
             read.map_err(|cause| RecipeError { clause: words.join(" "), cause })?;
         }
         Ok(recipe)
