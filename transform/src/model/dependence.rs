@@ -42,24 +42,31 @@ pub fn dependences(kernel: &Kernel) -> Vec<Dependence> {
                 (true, true) => DependenceKind::Output,
                 (false, false) => continue,
             };
-            let same_array = first.element.array == second.element.array;
-            if !same_array && !kernel.may_overlap_unseen(first.element.array, second.element.array) {
-                continue;
-            }
-            for (a, b) in first.pieces.iter().flat_map(|a| second.pieces.iter().map(move |b| (a, b))) {
-                let meeting = meeting(a, b, same_array).and(&kernel.context);
-                for (pairs, carrier) in in_source_order(kernel, source, sink, meeting) {
-                    // Within one statement an anti-dependence is weaker than the others, so it may not hide them.
-                    let weak = source == sink && kind == DependenceKind::Anti;
-                    if seen.insert((source, sink, weak, pairs.clone())) {
-                        let (source, sink) = ((source, first.element.clone()), (sink, second.element.clone()));
-                        found.push(Dependence { kind, source, sink, pairs, carrier });
-                    }
+            for (pairs, carrier) in conflicts(kernel, (source, first), (sink, second)) {
+                // Within one statement an anti-dependence is weaker than the others, so it may not hide them.
+                let weak = source == sink && kind == DependenceKind::Anti;
+                if seen.insert((source, sink, weak, pairs.clone())) {
+                    let (source, sink) = ((source, first.element.clone()), (sink, second.element.clone()));
+                    found.push(Dependence { kind, source, sink, pairs, carrier });
                 }
             }
         }
     }
     found
+}
+
+/// The pairs of iterations in which one statement's access comes first, and another's may touch the same element.
+pub fn conflicts(
+    kernel: &Kernel,
+    (source, first): (usize, &Access),
+    (sink, second): (usize, &Access),
+) -> Vec<(Polyhedron, Option<Var>)> {
+    let same_array = first.element.array == second.element.array;
+    if !same_array && !kernel.may_overlap_unseen(first.element.array, second.element.array) {
+        return Vec::new();
+    }
+    let pieces = first.pieces.iter().flat_map(|a| second.pieces.iter().map(move |b| meeting(a, b, same_array)));
+    pieces.flat_map(|meeting| in_source_order(kernel, source, sink, meeting.and(&kernel.context))).collect()
 }
 
 fn meeting(first: &Piece, second: &Piece, same_array: bool) -> Polyhedron {

@@ -10,7 +10,7 @@ mod index;
 pub use access::{Access, Piece};
 pub use action::{Action, Element, Elements, Op, Rewrite, Value};
 pub use cases::Cases;
-pub use dependence::{Dependence, DependenceKind, dependences};
+pub use dependence::{Dependence, DependenceKind, conflicts, dependences};
 pub use index::{Atom, Condition, Index, Monomial, Rounding};
 
 use crate::ast::{BinaryOp, FunctionId, VarId};
