@@ -1,0 +1,188 @@
+//! One call of a region with its real data, on which variants are checked and timed.
+
+use std::time::{Duration, Instant};
+
+use crate::error::{Halt, separate};
+use crate::race::{self, Side};
+use crate::stopped::{Stopped, run_limit};
+use crate::{Agreement, Call, Error, Failure, Samples, Speedup, Terms, Variant, Workload};
+
+/// A stopped program. It holds memory, but uses no processor time between calls.
+pub struct Capture {
+    workload: Workload,
+    subject: Subject,
+    call: Call,
+    original_seconds: f64,
+    /// How long the program takes to reach the call.
+    lead_time: Duration,
+    abnormal_array: Option<String>,
+}
+
+/// A stopped program that has a reference output.
+struct Subject {
+    stopped: Stopped,
+    /// The reference comes from another run of the program, to save running a slow original. That run's data may
+    /// have been different.
+    is_borrowed: bool,
+    /// For one run of the original.
+    limit: f64,
+}
+
+impl Subject {
+    /// Whether there was a borrowed reference to replace.
+    fn stop_borrowing(&mut self) -> Result<bool, Error> {
+        let was_borrowed = std::mem::take(&mut self.is_borrowed);
+        if was_borrowed {
+            self.stopped.record(self.limit)?;
+        }
+        Ok(was_borrowed)
+    }
+
+    /// Only the program's own reference can convict a variant.
+    fn judge<T>(&mut self, attempt: impl Fn(&mut Stopped) -> Result<T, Halt>) -> Result<T, Halt> {
+        match attempt(&mut self.stopped) {
+            Err(Halt::Failure(Failure::Wrong(_))) if self.stop_borrowing()? => attempt(&mut self.stopped),
+            outcome => outcome,
+        }
+    }
+}
+
+/// Enough for work that has been seen to take `seconds`, however busy the machine gets.
+fn generous_limit(seconds: f64) -> f64 {
+    10.0 * seconds + 10.0
+}
+
+impl Capture {
+    pub(crate) fn new(
+        workload: Workload,
+        mut stopped: Stopped,
+        call: Call,
+        lead_time: Duration,
+    ) -> Result<Self, Error> {
+        let limit = generous_limit(call.seconds);
+        let is_borrowed = call.ordinal == 0 && stopped.load(&workload.stored_output(call.region))?;
+        let original_seconds = if is_borrowed { call.seconds } else { stopped.record(limit)? };
+        let abnormal_array = if stopped.is_synthetic() { stopped.abnormal_array()? } else { None };
+        let subject = Subject { stopped, is_borrowed, limit };
+        let mut capture = Self { workload, subject, call, original_seconds, lead_time, abnormal_array };
+        if capture.has_cold_heap() {
+            capture.subject.stopped.use_cold_heap()?;
+        }
+        Ok(capture)
+    }
+
+    /// A region that a program runs once never finds its scratch memory left over from an earlier call.
+    fn has_cold_heap(&self) -> bool {
+        self.workload.runs_once(self.call.region) && !self.subject.stopped.is_synthetic()
+    }
+
+    /// The index and the value of each integer parameter at this call.
+    pub fn parameters(&self) -> &[(usize, i64)] {
+        &self.subject.stopped.parameters
+    }
+
+    pub fn original_seconds(&self) -> f64 {
+        self.original_seconds
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        self.abnormal_array.as_ref().map(|array| {
+            format!(
+                "the generated data leads to NaN, infinite or denormal values in `{array}`, which weakens the checks \
+                 and may distort the times; add a `main` that calls the kernel with real data"
+            )
+        })
+    }
+
+    /// Runs `variant` once, and compares its results with the original's.
+    pub fn check(&mut self, variant: &Variant, agreement: Agreement, limit: f64) -> Result<Result<(), Failure>, Error> {
+        separate(self.subject.judge(|stopped| stopped.variants(&[variant])?.run(0, limit, Some(agreement)).map(drop)))
+    }
+
+    /// Checks `candidate`, then times it in turn with `reference`, or alone.
+    pub fn race(
+        &mut self,
+        candidate: &Variant,
+        reference: Option<&Variant>,
+        terms: Terms,
+    ) -> Result<Result<Samples, Failure>, Error> {
+        let variants: Vec<_> = [candidate].into_iter().chain(reference).collect();
+        let generous = self.subject.limit;
+        separate(self.subject.judge(|stopped| {
+            let mut worker = stopped.variants(&variants)?;
+            let mut has_kept_limit = false;
+            let mut runner = |side, is_checked: bool| match side {
+                Side::Reference => worker.run(1, generous.max(terms.run_limit), None),
+                Side::Candidate => {
+                    // Once it has kept the limit, a longer run is the machine's fault.
+                    let limit = if has_kept_limit { generous.max(terms.run_limit) } else { terms.run_limit };
+                    has_kept_limit = true;
+                    worker.run(0, limit, is_checked.then_some(terms.agreement))
+                }
+            };
+            race::race(&mut runner, reference.is_some(), terms)
+        }))
+    }
+
+    /// About how long [`Self::compare`] needs for a sound answer.
+    pub fn comparison_seconds(&self) -> f64 {
+        self.lead_time.as_secs_f64() + race::comparison_seconds(self.original_seconds)
+    }
+
+    /// Stops `tuned` at the same call, checks its results, and times its region in turn with this one's.
+    pub fn compare(
+        &mut self,
+        tuned: &Workload,
+        agreement: Agreement,
+        deadline: Instant,
+    ) -> Result<Result<Speedup, Failure>, Error> {
+        separate(self.stop_alongside(tuned).and_then(|mut tuned| {
+            match run_in_turn(&mut self.subject, &mut tuned, agreement, deadline) {
+                Err(Halt::Failure(Failure::Wrong(_))) if self.subject.stop_borrowing()? | tuned.stop_borrowing()? => {
+                    run_in_turn(&mut self.subject, &mut tuned, agreement, deadline)
+                }
+                outcome => outcome,
+            }
+        }))
+    }
+
+    fn stop_alongside(&mut self, tuned: &Workload) -> Result<Subject, Halt> {
+        let mut stopped = match tuned.stop_at(self.call, run_limit(generous_limit(self.lead_time.as_secs_f64()))) {
+            Ok(stopped) => stopped.ok_or(Failure::GuardDeclined)?,
+            Err(Error::Program { what, .. }) => return Err(Failure::Crashed(what).into()),
+            Err(Error::TooLong { .. }) => return Err(Failure::TimedOut.into()),
+            Err(error) => return Err(error.into()),
+        };
+        let (file, limit) = (self.workload.scratch_file(self.call.region), self.subject.limit);
+        let is_borrowed = self.subject.stopped.save(&file)? && stopped.load(&file)?;
+        let _never_made = std::fs::remove_file(file);
+        if !is_borrowed {
+            stopped.record(limit)?;
+        }
+        if self.has_cold_heap() {
+            stopped.use_cold_heap()?;
+        }
+        Ok(Subject { stopped, is_borrowed, limit })
+    }
+}
+
+fn run_in_turn(
+    original: &mut Subject,
+    tuned: &mut Subject,
+    agreement: Agreement,
+    deadline: Instant,
+) -> Result<Speedup, Halt> {
+    let limit = original.limit;
+    let (mut original, mut tuned) = (original.stopped.site()?, tuned.stopped.site()?);
+    let mut runner = |side, is_checked: bool| match side {
+        Side::Candidate => tuned.run(0, limit, is_checked.then_some(agreement)),
+        // If the original is not the same on every run, then its times mean nothing either.
+        Side::Reference => original.run(0, limit, is_checked.then_some(Agreement::Exact)).map_err(|halt| match halt {
+            Halt::Failure(failure) => {
+                Failure::Wrong(format!("could not be compared, since a repeated run of the original {failure}")).into()
+            }
+            error => error,
+        }),
+    };
+    race::compare(&mut runner, deadline)
+}

@@ -1,0 +1,317 @@
+//! Drives the user's C compiler with the user's flags.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+use std::{env, fs};
+
+use tempfile::TempDir;
+
+use crate::error::{Halt, separate};
+use crate::process::{Keep, Process, deadline_after, describe_ending};
+use crate::{Cancel, Error, Failure, Workload};
+
+/// One translation unit, so that only the probes are visible to the program.
+const RUNTIME: &str = concat!(
+    include_str!("../runtime/channel.c"),
+    include_str!("../runtime/footprint.c"),
+    include_str!("../runtime/synthetic.c"),
+    include_str!("../runtime/verify.c"),
+    include_str!("../runtime/worker.c"),
+    include_str!("../runtime/server.c"),
+    include_str!("../runtime/probes.c"),
+);
+const PROBE: &str = "double nestune_probe(double, double, double);\n\
+    double nestune_probe(double nt_a, double nt_b, double nt_c) { return nt_a * nt_b + nt_c; }\n";
+
+const ABI_FLAGS: [&str; 7] = ["-m32", "-m64", "-mx32", "-mabi=", "-mlong-double-", "--target=", "--sysroot="];
+const UNUSED_CODE_DROPPED: [&str; 3] = ["-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"];
+
+const PROBE_LIMIT: Duration = Duration::from_secs(20);
+const VARIANT_LIMIT: Duration = Duration::from_secs(20);
+const BUILD_LIMIT: Duration = Duration::from_secs(300);
+const MOST_OUTPUT_BYTES: usize = 128 << 20;
+const MOST_DIAGNOSTIC_BYTES: usize = 4000;
+
+/// The user's build command, in pieces.
+#[derive(Clone, Debug, Default)]
+pub struct Toolchain {
+    /// Else `$CC`, else `cc`. It is split into words as a shell would, and so are the flags.
+    pub cc: Option<String>,
+    pub cflags: String,
+    pub includes: Vec<PathBuf>,
+    pub defines: Vec<String>,
+    pub libraries: Vec<String>,
+}
+
+/// A working compiler, set up for one source file.
+#[derive(Clone, Debug)]
+pub struct Compiler {
+    /// Never empty.
+    command: Vec<String>,
+    flags: Vec<OsString>,
+    libraries: Vec<OsString>,
+    source: PathBuf,
+    fuses: bool,
+    cancel: Cancel,
+    runtime: Arc<OnceLock<Built>>,
+}
+
+/// A shared object that exports `nestune_trial`.
+#[derive(Debug)]
+pub struct Variant(Built);
+
+impl Variant {
+    pub(crate) fn path(&self) -> PathBuf {
+        self.0.output()
+    }
+}
+
+/// A private folder with a source text, and what the compiler makes of it.
+#[derive(Debug)]
+pub(crate) struct Built(TempDir);
+
+impl Built {
+    fn new(text: &[u8]) -> Result<Self, Error> {
+        let write = || {
+            let built = Self(tempfile::Builder::new().prefix("nestune-").tempdir()?);
+            fs::create_dir_all(built.folder().join("in/its/own/folder"))?;
+            fs::write(built.input(), text).map(|()| built)
+        };
+        write().map_err(Error::io("write to the temporary folder"))
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// Deep down, so that `#include "../x.h"` cannot find a stranger in the temporary folder.
+    fn input(&self) -> PathBuf {
+        self.folder().join("in/its/own/folder/nestune-input.c")
+    }
+
+    pub(crate) fn output(&self) -> PathBuf {
+        self.folder().join("nestune-output")
+    }
+}
+
+/// Why a run of the compiler made nothing.
+enum Rejection {
+    Diagnostics(String),
+    TimedOut(Duration),
+}
+
+impl Rejection {
+    fn text(self) -> String {
+        match self {
+            Self::Diagnostics(text) => text,
+            Self::TimedOut(limit) => format!("the compiler gave no answer in {} s", limit.as_secs()),
+        }
+    }
+}
+
+impl Compiler {
+    /// Tries the compiler and the flags on a function of our own, so that later complaints are about the user's C.
+    pub fn new(toolchain: &Toolchain, source: &Path, cancel: Cancel) -> Result<Self, Error> {
+        let from_environment = || env::var("CC").ok().filter(|cc| !cc.trim().is_empty());
+        let cc = toolchain.cc.clone().or_else(from_environment).unwrap_or_else(|| "cc".into());
+        let broken = |cause: &str| Error::BrokenCompiler { command: cc.clone(), cause: cause.into() };
+        let command = if Path::new(&cc).is_file() { Some(vec![cc.clone()]) } else { shlex::split(&cc) };
+        let command = command.filter(|words| !words.is_empty()).ok_or_else(|| broken("it is not a command"))?;
+        let cflags = shlex::split(&toolchain.cflags).ok_or_else(|| broken("its flags have an unclosed quote"))?;
+
+        // Libraries must follow the files that need them.
+        let (libraries, cflags): (Vec<_>, Vec<_>) =
+            cflags.into_iter().map(OsString::from).partition(|flag| flag.len() > 2 && starts_with(flag, "-l"));
+        let includes = toolchain.includes.iter().flat_map(|folder| ["-I".into(), folder.into()]);
+        let defines = toolchain.defines.iter().flat_map(|define| ["-D".into(), define.into()]);
+        let more_libraries = toolchain.libraries.iter().map(|library| format!("-l{library}").into());
+        let mut compiler = Self {
+            command,
+            flags: cflags.into_iter().chain(includes).chain(defines).collect(),
+            libraries: libraries.into_iter().chain(more_libraries).collect(),
+            source: source.into(),
+            fuses: false,
+            cancel,
+            runtime: Arc::default(),
+        };
+
+        let probe = Built::new(PROBE.as_bytes())?;
+        let mut command = compiler.on(&probe);
+        command.args(["-w", "-fno-lto", "-g0", "-S", "-o", "-"]);
+        let assembly = compiler.run(command, &probe, PROBE_LIMIT)?.map_err(|why| broken(&why.text()))?;
+        let assembly = String::from_utf8_lossy(&assembly);
+        if !assembly.contains("nestune_probe") {
+            return Err(broken("it compiled nothing; nestune needs gcc or clang"));
+        }
+        let mut mnemonics = assembly.lines().filter_map(|line| line.split_whitespace().next());
+        compiler.fuses = mnemonics.any(|mnemonic| mnemonic.contains("fmadd"));
+        Ok(compiler)
+    }
+
+    /// Whether the flags or the target already fuse multiply-adds.
+    pub fn fuses(&self) -> bool {
+        self.fuses
+    }
+
+    pub fn without_fusing(&self) -> Self {
+        let mut compiler = Self { fuses: false, ..self.clone() };
+        compiler.flags.push("-ffp-contract=off".into());
+        compiler
+    }
+
+    /// Differs between compilers, versions and flags.
+    pub fn identity(&self) -> String {
+        let mut command = self.bare();
+        command.arg("--version");
+        let version = Built::new(b"").and_then(|folder| self.run(command, &folder, PROBE_LIMIT));
+        let version = version.ok().and_then(Result::ok).unwrap_or_default();
+        let version = String::from_utf8_lossy(&version);
+        format!("{} {:?} {:?} {:?}", version.lines().next().unwrap_or(""), self.command, self.flags, self.libraries)
+    }
+
+    /// The output of `-E -dD`, as if `text` were the source file.
+    pub fn preprocess(&self, text: &[u8]) -> Result<Vec<u8>, Error> {
+        self.examine(text, &["-w", "-E", "-dD"])
+    }
+
+    /// Whether `text` would compile in place of the source file.
+    pub fn check(&self, text: &[u8]) -> Result<(), Error> {
+        self.examine(text, &["-fsyntax-only", "-Wno-unused-command-line-argument"]).map(drop)
+    }
+
+    fn examine(&self, text: &[u8], mode: &[&str]) -> Result<Vec<u8>, Error> {
+        let built = Built::new(text)?;
+        let mut command = self.on(&built);
+        command.args(mode);
+        self.run(command, &built, BUILD_LIMIT)?.map_err(|why| Error::InvalidC(why.text()))
+    }
+
+    /// Whether one of these files has a `main`, which is so if a second one cannot be linked with them.
+    pub fn defines_main(&self, others: &[PathBuf]) -> Result<bool, Error> {
+        let link_with = |text: &[u8]| {
+            let built = Built::new(text)?;
+            let mut command = self.to_load(&built);
+            // A shared object cannot be part of a partial link, and has no `main`.
+            let linkable = others.iter().filter(|path| path.extension().is_none_or(|extension| extension != "so"));
+            command.args(linkable.map(|path| as_operand(path))).args(["-O0", "-fno-lto", "-r", "-nostdlib"]);
+            self.run(command, &built, BUILD_LIMIT)
+        };
+        if others.is_empty() || link_with(b"int main(void) { return 0; }\n")?.is_ok() {
+            return Ok(false);
+        }
+        link_with(b"int nestune_probe;\n")?.map(|_| true).map_err(|why| Error::Build(why.text()))
+    }
+
+    /// Gives [`Failure::TimedOut`] if the compiler is still at work at the deadline.
+    pub fn variant(&self, code: &str, deadline: Instant) -> Result<Result<Variant, Failure>, Error> {
+        let build = || -> Result<Variant, Halt> {
+            let built = Built::new(code.as_bytes())?;
+            let mut command = self.to_load(&built);
+            command.args(["-fPIC", "-shared", "-fvisibility=default", "-fno-lto", "-g0", "-pipe", "-lm"]);
+            match self.run(command, &built, VARIANT_LIMIT.min(deadline.saturating_duration_since(Instant::now())))? {
+                Ok(_) => Ok(Variant(built)),
+                Err(Rejection::TimedOut(_)) => Err(Failure::TimedOut.into()),
+                Err(Rejection::Diagnostics(text)) => Err(Failure::Build(text).into()),
+            }
+        };
+        separate(build())
+    }
+
+    /// Builds `instrumented` in place of the source file, and links it with the others and with the runtime.
+    pub fn workload(&self, instrumented: &[u8], others: &[PathBuf], arguments: &[OsString]) -> Result<Workload, Error> {
+        let (built, runtime) = (Built::new(instrumented)?, self.runtime()?);
+        let link = |extra: &[&str]| {
+            let mut command = self.to_load(&built);
+            command.args(others.iter().map(|path| as_operand(path))).arg(runtime.output());
+            command.args(extra).args(&self.libraries).args(["-lm", "-ldl", "-lpthread"]);
+            self.run(command, &built, BUILD_LIMIT)
+        };
+        match link(&[])? {
+            Ok(_) => {}
+            // A file taken from a larger project refers to much that its kernels do not need.
+            Err(Rejection::Diagnostics(_)) if link(&UNUSED_CODE_DROPPED)?.is_ok() => {}
+            Err(why) => return Err(Error::Build(why.text())),
+        }
+        Ok(Workload::new(built, arguments.into(), self.cancel.clone()))
+    }
+
+    /// Takes only the flags that choose the ABI: the user's macros or `-ffast-math` would break it.
+    fn runtime(&self) -> Result<&Built, Error> {
+        if let Some(runtime) = self.runtime.get() {
+            return Ok(runtime);
+        }
+        let built = Built::new(RUNTIME.as_bytes())?;
+        let mut command = self.bare();
+        let chooses_abi = |flag: &&OsString| ABI_FLAGS.iter().any(|prefix| starts_with(flag, prefix));
+        command.args(self.flags.iter().filter(chooses_abi)).arg(built.input()).arg("-o").arg(built.output());
+        command.args(["-std=gnu11", "-O1", "-fno-fast-math", "-fno-lto", "-fPIC", "-w", "-pipe", "-c"]);
+        let cannot = |why: Rejection| self.broken(format!("it cannot build nestune's runtime:\n{}", why.text()));
+        self.run(command, &built, BUILD_LIMIT)?.map_err(cannot)?;
+        Ok(self.runtime.get_or_init(|| built))
+    }
+
+    fn bare(&self) -> Command {
+        let mut command = Command::new(&self.command[0]);
+        command.args(&self.command[1..]).stdin(Stdio::null());
+        command
+    }
+
+    fn on(&self, built: &Built) -> Command {
+        self.with_flags(built, |_| true)
+    }
+
+    /// For a program that loads shared objects, or for one of those.
+    fn to_load(&self, built: &Built) -> Command {
+        let prevents_loading = ["-static", "-static-pie", "-pie", "-no-pie"];
+        let is_wanted = |flag: &OsStr| !prevents_loading.iter().any(|unwanted| flag == *unwanted);
+        let mut command = self.with_flags(built, is_wanted);
+        command.arg("-w").arg("-o").arg(built.output());
+        command
+    }
+
+    fn with_flags(&self, built: &Built, is_wanted: impl Fn(&OsStr) -> bool) -> Command {
+        let folder = self.source.parent().filter(|folder| !folder.as_os_str().is_empty());
+        let mut command = self.bare();
+        command.arg("-iquote").arg(folder.unwrap_or(Path::new(".")));
+        command.args(self.flags.iter().filter(|flag| is_wanted(flag))).arg(built.input());
+        command
+    }
+
+    /// Gives the compiler's standard output.
+    fn run(&self, mut command: Command, built: &Built, limit: Duration) -> Result<Result<Vec<u8>, Rejection>, Error> {
+        self.cancel.check()?;
+        // A compiler that is killed leaves its temporary files behind.
+        command.env("TMPDIR", built.folder());
+        let spawned = Process::spawn(command, Some(Keep::First(MOST_OUTPUT_BYTES)), Keep::First(MOST_DIAGNOSTIC_BYTES));
+        let mut process = spawned.map_err(|error| self.broken(format!("it cannot be started: {error}")))?;
+        let status = process.wait(deadline_after(limit), &self.cancel)?;
+        let (output, diagnostics) = process.end();
+        Ok(match status {
+            None => Err(Rejection::TimedOut(limit)),
+            Some(status) if status.success() => Ok(output),
+            Some(status) if diagnostics.is_empty() => {
+                Err(Rejection::Diagnostics(format!("the compiler {}", describe_ending(status))))
+            }
+            Some(_) => {
+                let (copy, source) = (built.input(), self.source.to_string_lossy());
+                Err(Rejection::Diagnostics(diagnostics.replace(&*copy.to_string_lossy(), &source)))
+            }
+        })
+    }
+
+    fn broken(&self, cause: String) -> Error {
+        Error::BrokenCompiler { command: self.command.join(" "), cause }
+    }
+}
+
+fn starts_with(flag: &OsStr, prefix: &str) -> bool {
+    flag.as_encoded_bytes().starts_with(prefix.as_bytes())
+}
+
+/// A relative path could be taken for an option.
+fn as_operand(path: &Path) -> PathBuf {
+    if starts_with(path.as_os_str(), "-") { Path::new(".").join(path) } else { path.into() }
+}

@@ -1,0 +1,67 @@
+//! The two ways to go wrong: an [`Error`] ends the session, and a [`Failure`] ends only one variant.
+
+use std::io;
+use std::time::Duration;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("interrupted")]
+    Cancelled,
+    #[error("the C compiler `{command}` does not work: {cause}")]
+    BrokenCompiler { command: String, cause: String },
+    #[error("the compiler rejects the file:\n{0}")]
+    InvalidC(String),
+    #[error("the program does not build:\n{0}")]
+    Build(String),
+    /// `what` completes "the program ...".
+    #[error("the program {what}{}", quote_stderr(.stderr))]
+    Program { what: String, stderr: String },
+    #[error("the program did not finish in {:.1} s", .limit.as_secs_f64())]
+    TooLong { limit: Duration },
+    #[error("cannot {action}: {source}")]
+    Io { action: &'static str, source: io::Error },
+}
+
+impl Error {
+    pub(crate) fn io(action: &'static str) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::Io { action, source }
+    }
+}
+
+fn quote_stderr(stderr: &str) -> String {
+    if stderr.is_empty() { String::new() } else { format!("\nits last messages were:\n{stderr}") }
+}
+
+/// Why a variant has no time. Its text completes "a variant ...".
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Failure {
+    #[error("did not build:\n{0}")]
+    Build(String),
+    #[error("{0}")]
+    Crashed(String),
+    #[error("{0}")]
+    Wrong(String),
+    #[error("ran past its time limit")]
+    TimedOut,
+    #[error("got no scratch memory")]
+    NoMemory,
+    #[error("was declined by its guard")]
+    GuardDeclined,
+}
+
+/// Either of the two, so that `?` carries both.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Halt {
+    #[error(transparent)]
+    Error(#[from] Error),
+    #[error(transparent)]
+    Failure(#[from] Failure),
+}
+
+pub(crate) fn separate<T>(result: Result<T, Halt>) -> Result<Result<T, Failure>, Error> {
+    match result {
+        Ok(value) => Ok(Ok(value)),
+        Err(Halt::Failure(failure)) => Ok(Err(failure)),
+        Err(Halt::Error(error)) => Err(error),
+    }
+}

@@ -1,0 +1,215 @@
+//! Child processes that have a time limit, can be cancelled, and outlive neither their handle nor nestune.
+
+use std::io::{self, Read};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use crate::Error;
+
+/// How long to wait for a pipe to close once its writers are dead. Only a daemon that left the group holds it longer.
+const DRAIN_LIMIT: Duration = Duration::from_secs(5);
+const LONGEST_NAP: Duration = Duration::from_millis(4);
+
+/// Makes every wait in the harness end with [`Error::Cancelled`]. Clones share one flag.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        if self.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
+    }
+}
+
+impl From<Arc<AtomicBool>> for Cancel {
+    fn from(flag: Arc<AtomicBool>) -> Self {
+        Self(flag)
+    }
+}
+
+/// A process group that is killed when this is dropped, or when nestune dies.
+///
+/// Its leader is a shell that waits on a pipe from us. The kernel's parent-death signal would not do: it misses
+/// grandchildren, such as the compiler's passes, and fires when the spawning thread ends.
+struct Group(Child);
+
+impl Group {
+    fn new() -> io::Result<Self> {
+        let mut leader = Command::new("/bin/sh");
+        // It also turns deaf to the signals that a program may send to its own group, or that an orphaned group gets.
+        leader.args(["-c", "trap '' HUP INT TERM; read -r line; kill -s KILL 0"]).env_clear().process_group(0);
+        leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
+    }
+
+    /// The leader is reaped last, so its number cannot have passed to another group.
+    fn kill(&self) {
+        let _already_gone = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.kill();
+        let _status = self.0.wait();
+    }
+}
+
+/// Which bytes of an output to keep.
+#[derive(Clone, Copy)]
+pub(crate) enum Keep {
+    First(usize),
+    Last(usize),
+}
+
+/// An output that a thread is reading, so that its writer never blocks.
+struct Drain(mpsc::Receiver<Vec<u8>>);
+
+impl Drain {
+    fn start(mut pipe: impl Read + Send + 'static, keep: Keep) -> io::Result<Self> {
+        let (sender, receiver) = mpsc::channel();
+        thread::Builder::new().spawn(move || {
+            let (mut kept, mut buffer) = (Vec::new(), vec![0; 1 << 16]);
+            loop {
+                match pipe.read(&mut buffer) {
+                    Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                    Ok(0) | Err(_) => return sender.send(kept),
+                    Ok(count) => kept.extend_from_slice(&buffer[..count]),
+                }
+                match keep {
+                    Keep::First(most) => kept.truncate(most),
+                    Keep::Last(most) => drop(kept.drain(..kept.len().saturating_sub(most))),
+                }
+            }
+        })?;
+        Ok(Self(receiver))
+    }
+}
+
+pub(crate) struct Process {
+    child: Child,
+    group: Group,
+    stdout: Option<Drain>,
+    stderr: Option<Drain>,
+}
+
+impl Process {
+    /// Standard output is discarded unless some is to be kept. The command is consumed, to close our copy of its input.
+    pub(crate) fn spawn(mut command: Command, stdout: Option<Keep>, stderr: Keep) -> io::Result<Self> {
+        let group = Group::new()?;
+        command.stdout(if stdout.is_some() { Stdio::piped() } else { Stdio::null() }).stderr(Stdio::piped());
+        let child = command.process_group(Pid::from_child(&group.0).as_raw_nonzero().get()).spawn()?;
+        let mut process = Self { child, group, stdout: None, stderr: None };
+        let pipe = process.child.stdout.take().zip(stdout);
+        process.stdout = pipe.map(|(pipe, keep)| Drain::start(pipe, keep)).transpose()?;
+        process.stderr = process.child.stderr.take().map(|pipe| Drain::start(pipe, stderr)).transpose()?;
+        Ok(process)
+    }
+
+    pub(crate) fn status(&mut self) -> Result<Option<ExitStatus>, Error> {
+        self.child.try_wait().map_err(Error::io("wait for a process"))
+    }
+
+    /// `None` if it is still running at the deadline.
+    pub(crate) fn wait(&mut self, deadline: Instant, cancel: &Cancel) -> Result<Option<ExitStatus>, Error> {
+        let mut nap = Duration::from_micros(250);
+        loop {
+            cancel.check()?;
+            let status = self.status()?;
+            if status.is_some() || Instant::now() >= deadline {
+                return Ok(status);
+            }
+            thread::sleep(nap);
+            nap = LONGEST_NAP.min(nap * 2);
+        }
+    }
+
+    /// Kills whatever still runs, and gives what was kept of standard output and standard error.
+    pub(crate) fn end(&mut self) -> (Vec<u8>, String) {
+        self.group.kill();
+        let _already_gone = self.child.kill();
+        let kept = |drain: Option<Drain>| drain.and_then(|drain| drain.0.recv_timeout(DRAIN_LIMIT).ok());
+        let stderr = kept(self.stderr.take()).unwrap_or_default();
+        (kept(self.stdout.take()).unwrap_or_default(), String::from_utf8_lossy(&stderr).trim_end().to_owned())
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // By itself too, in case it left the group.
+        let _already_gone = self.child.kill();
+        let _status = self.child.wait();
+    }
+}
+
+/// Completes "the program ...".
+pub(crate) fn describe_ending(status: ExitStatus) -> String {
+    let Some(number) = status.signal() else { return format!("exited with status {}", status.code().unwrap_or(-1)) };
+    match Signal::from_named_raw(number) {
+        Some(Signal::SEGV) => "crashed with a segmentation fault".into(),
+        Some(Signal::BUS) => "crashed with a bus error".into(),
+        Some(Signal::FPE) => "crashed with an arithmetic exception, such as a division by zero".into(),
+        Some(Signal::ILL | Signal::TRAP) => "crashed on an illegal instruction".into(),
+        Some(Signal::ABORT) => "crashed by aborting".into(),
+        Some(Signal::KILL) => "was killed, perhaps for lack of memory".into(),
+        _ => format!("was ended by signal {number}"),
+    }
+}
+
+/// Limits too long to add to the clock become a year.
+pub(crate) fn deadline_after(limit: Duration) -> Instant {
+    Instant::now() + limit.min(Duration::from_secs(365 * 24 * 3600))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shell(script: &str, keep: Keep) -> Process {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", script]).stdin(Stdio::null());
+        Process::spawn(command, Some(keep), keep).unwrap()
+    }
+
+    fn finished(script: &str, keep: Keep) -> Process {
+        let mut process = shell(script, keep);
+        assert!(process.wait(deadline_after(Duration::MAX), &Cancel::default()).unwrap().unwrap().success());
+        process
+    }
+
+    #[test]
+    fn only_the_wanted_end_of_an_output_is_kept() {
+        let script = "echo first; seq 100000; echo last";
+        assert_eq!(finished(script, Keep::First(5)).end().0, b"first");
+        assert_eq!(finished(script, Keep::Last(5)).end().0, b"last\n");
+    }
+
+    #[test]
+    fn grandchildren_die_when_our_end_of_the_pipe_closes() {
+        let mut process = finished("sleep 1000 & echo started", Keep::First(100));
+        drop(process.group.0.stdin.take());
+        // The output ends only once `sleep`, which inherited it, is dead.
+        let output = process.stdout.take().unwrap().0.recv_timeout(Duration::from_secs(100));
+        assert_eq!(output.unwrap(), b"started\n");
+    }
+
+    #[test]
+    fn a_wait_ends_at_its_deadline_or_when_cancelled() {
+        let (mut process, cancel) = (shell("sleep 1000", Keep::First(0)), Cancel::default());
+        assert!(process.wait(Instant::now(), &cancel).unwrap().is_none());
+        cancel.cancel();
+        assert!(matches!(process.wait(deadline_after(Duration::MAX), &cancel), Err(Error::Cancelled)));
+    }
+}

@@ -1,0 +1,242 @@
+//! Decides how often two things are run in turn. It does not know where or how they run.
+//!
+//! A machine's speed drifts by more than most differences between variants, so only the ratio within a pair counts.
+
+use std::time::Instant;
+
+use crate::error::Halt;
+use crate::{Agreement, Speedup};
+
+/// A first run that takes longer than this has warmed itself up, and is too dear to throw away.
+const SELF_WARMING_SECONDS: f64 = 0.1;
+/// The runtime repeats a shorter region until its sample takes this long.
+const SAMPLE_SECONDS: f64 = 1e-3;
+/// A part with less than this share of the time is not worth more runs.
+const NEGLIGIBLE_SHARE: f64 = 0.03;
+/// A candidate that takes this many times as long has lost, whatever the noise.
+const HOPELESS: f64 = 2.0;
+
+/// When to stop repeating.
+struct Patience {
+    least_pairs: usize,
+    most_pairs: usize,
+    /// Of runs, after which `least_pairs` are enough.
+    seconds: f64,
+    /// Half the relative width of an interval that is tight enough.
+    precision: f64,
+}
+
+const SCREENING: Patience = Patience { least_pairs: 2, most_pairs: 10, seconds: 0.4, precision: 0.03 };
+const FINALS: Patience = Patience { least_pairs: 3, most_pairs: 40, seconds: 1.0, precision: 0.01 };
+const CONFIRMATION: Patience = Patience { least_pairs: 3, most_pairs: 200, seconds: 2.0, precision: 0.01 };
+/// A few pairs can agree closely by luck.
+const PAIRS_TO_TRUST: usize = 4;
+const PAIRS_TO_CONFIRM: usize = 10;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Terms {
+    /// A run of the candidate is abandoned after this many seconds.
+    pub run_limit: f64,
+    /// No pair of runs but the first is started after this.
+    pub deadline: Instant,
+    /// Whether small differences matter, as they do between finalists.
+    pub precise: bool,
+    pub agreement: Agreement,
+}
+
+/// Seconds, by run and then by part. Runs with the same index were taken in turn.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Samples {
+    pub candidate: Vec<Vec<f64>>,
+    /// Empty if there was no reference.
+    pub reference: Vec<Vec<f64>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Side {
+    Candidate,
+    Reference,
+}
+
+/// Runs one side once, checking its results if asked, and gives the seconds of each part.
+pub(crate) trait Runner: FnMut(Side, bool) -> Result<Vec<f64>, Halt> {}
+
+impl<F: FnMut(Side, bool) -> Result<Vec<f64>, Halt>> Runner for F {}
+
+fn total(run: &[f64]) -> f64 {
+    run.iter().sum()
+}
+
+impl Samples {
+    /// A checked pair, which is kept only if it is long.
+    fn warmed_up(runner: &mut impl Runner, has_reference: bool) -> Result<Self, Halt> {
+        let mut samples = Self::default();
+        samples.add_pair(runner, has_reference, true)?;
+        Ok(if samples.seconds() < SELF_WARMING_SECONDS { Self::default() } else { samples })
+    }
+
+    /// The sides take turns to go first, which cancels a steady drift.
+    fn add_pair(&mut self, runner: &mut impl Runner, has_reference: bool, is_checked: bool) -> Result<(), Halt> {
+        let reference_leads = self.pairs() % 2 == 1;
+        if has_reference && reference_leads {
+            self.reference.push(runner(Side::Reference, is_checked)?);
+        }
+        self.candidate.push(runner(Side::Candidate, is_checked)?);
+        if has_reference && !reference_leads {
+            self.reference.push(runner(Side::Reference, is_checked)?);
+        }
+        Ok(())
+    }
+
+    fn pairs(&self) -> usize {
+        self.candidate.len()
+    }
+
+    fn seconds(&self) -> f64 {
+        self.candidate.iter().chain(&self.reference).map(|run| total(run).max(SAMPLE_SECONDS)).sum()
+    }
+
+    /// With no reference, only the width of the interval means anything.
+    fn speedup(&self, time: impl Fn(&[f64]) -> f64) -> Speedup {
+        let reference = |index: usize| self.reference.get(index).map_or(1.0, |run| time(run));
+        Speedup::of(self.candidate.iter().enumerate().map(|(index, run)| (time(run), reference(index))))
+    }
+
+    /// Each part has its own search, so a candidate that loses in one may still win in another.
+    fn is_decided(&self, patience: &Patience) -> bool {
+        let first_runs = || self.candidate.first().into_iter().chain(self.reference.first());
+        let parts = first_runs().map(Vec::len).max().unwrap_or(0);
+        (0..parts).all(|part| {
+            let time = |run: &[f64]| run.get(part).copied().unwrap_or(0.0);
+            let speedup = self.speedup(time);
+            let is_trusted = self.pairs() >= PAIRS_TO_TRUST;
+            // One short run can be slow through a single interruption.
+            let is_hopeless =
+                speedup.estimate < 1.0 / HOPELESS && (self.pairs() > 1 || self.seconds() >= SELF_WARMING_SECONDS);
+            let has_lost = is_hopeless || speedup.high < 1.0 - patience.precision;
+            first_runs().all(|run| time(run) < NEGLIGIBLE_SHARE * total(run))
+                || has_lost && !self.reference.is_empty()
+                || is_trusted && speedup.is_within(patience.precision)
+        })
+    }
+
+    fn has_used_up(&self, patience: &Patience) -> bool {
+        self.pairs() >= patience.most_pairs
+            || self.pairs() >= patience.least_pairs && self.seconds() >= patience.seconds
+    }
+}
+
+/// Checks the candidate, then times it until each part's interval is tight, or it has clearly lost there.
+pub(crate) fn race(runner: &mut impl Runner, has_reference: bool, terms: Terms) -> Result<Samples, Halt> {
+    let patience = if terms.precise { &FINALS } else { &SCREENING };
+    let mut samples = Samples::warmed_up(runner, has_reference)?;
+    // While runs are this slow, the search gains more from new candidates than from a second look.
+    let is_dear = |samples: &Samples| !terms.precise && samples.seconds() >= 2.0 * patience.seconds;
+    while samples.pairs() == 0
+        || !(samples.is_decided(patience)
+            || samples.has_used_up(patience)
+            || is_dear(&samples)
+            || Instant::now() >= terms.deadline)
+    {
+        samples.add_pair(runner, has_reference, false)?;
+    }
+    Ok(samples)
+}
+
+/// The final comparison. Its first two runs of each side are checked, since the second shows that a run can be repeated.
+pub(crate) fn compare(runner: &mut impl Runner, deadline: Instant) -> Result<Speedup, Halt> {
+    let mut samples = Samples::warmed_up(runner, true)?;
+    let mut is_checked = true;
+    loop {
+        let started = Instant::now();
+        samples.add_pair(runner, true, std::mem::take(&mut is_checked))?;
+        let speedup = samples.speedup(total);
+        let is_late = Instant::now() + started.elapsed() > deadline;
+        let is_unproved = speedup.low <= 1.0 && speedup.estimate > 1.0;
+        let is_done = match speedup.pairs {
+            ..2 => false,
+            // Two pairs give so wide an interval that a large gain would be lost for want of a third.
+            2 => is_late && !is_unproved,
+            3..PAIRS_TO_CONFIRM if is_unproved => is_late && samples.seconds() >= SELF_WARMING_SECONDS,
+            3..PAIRS_TO_CONFIRM => {
+                is_late && samples.seconds() >= SELF_WARMING_SECONDS || samples.has_used_up(&CONFIRMATION)
+            }
+            _ => is_late || samples.has_used_up(&CONFIRMATION) || speedup.is_within(CONFIRMATION.precision),
+        };
+        if is_done {
+            return Ok(speedup);
+        }
+    }
+}
+
+/// What [`compare`] takes for a candidate that is some times faster than the reference.
+pub(crate) fn comparison_seconds(reference: f64) -> f64 {
+    let pair = 1.25 * reference.max(SAMPLE_SECONDS);
+    let usual = (CONFIRMATION.most_pairs as f64 * pair).min(CONFIRMATION.seconds);
+    usual.max(CONFIRMATION.least_pairs as f64 * pair)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use rand::{Rng, SeedableRng};
+    use rand_chacha::ChaCha8Rng;
+
+    use super::*;
+
+    /// A machine whose speed wanders, with noise on each run and an occasional interruption.
+    fn machine(seed: u64, candidate: &[f64], reference: &[f64]) -> impl Runner {
+        let (mut rng, mut pace) = (ChaCha8Rng::seed_from_u64(seed), 1.0f64);
+        move |side, _| {
+            pace = (pace * rng.random_range(0.98..1.02)).clamp(1.0, 1.7);
+            let noise = rng.random_range(0.95..1.05) * if rng.random_bool(0.03) { 1.5 } else { 1.0 };
+            let parts = if side == Side::Candidate { candidate } else { reference };
+            Ok(parts.iter().map(|seconds| seconds * pace * noise).collect())
+        }
+    }
+
+    fn far_off() -> Instant {
+        Instant::now() + Duration::from_secs(100_000)
+    }
+
+    fn pairs_raced(candidate: &[f64], reference: &[f64], precise: bool, deadline: Instant) -> usize {
+        let terms = Terms { run_limit: 1.0, deadline, precise, agreement: Agreement::Exact };
+        let samples = race(&mut machine(1, candidate, reference), true, terms).unwrap();
+        assert_eq!(samples.candidate.len(), samples.reference.len());
+        samples.pairs()
+    }
+
+    #[test]
+    fn runs_go_to_the_races_that_are_open() {
+        assert_eq!(pairs_raced(&[0.2], &[0.02], true, far_off()), 1);
+        assert_eq!(pairs_raced(&[0.01], &[0.002], false, far_off()), 2);
+        let close = pairs_raced(&[0.002], &[0.002], false, far_off());
+        assert!(close >= PAIRS_TO_TRUST && close < pairs_raced(&[0.002], &[0.002], true, far_off()));
+        assert_eq!(pairs_raced(&[0.002], &[0.002], true, Instant::now()), 1);
+    }
+
+    #[test]
+    fn losing_one_part_does_not_end_the_race_for_another() {
+        assert!(pairs_raced(&[0.01, 0.002], &[0.002, 0.002], false, far_off()) >= PAIRS_TO_TRUST);
+        assert_eq!(pairs_raced(&[0.01, 1e-6], &[0.002, 1e-6], false, far_off()), 2);
+    }
+
+    #[test]
+    fn intervals_cover_the_truth_and_equals_seldom_win() {
+        for seconds in [0.001, 0.1, 2.0] {
+            let outcomes = |candidate: f64| {
+                (0..200).map(move |seed| compare(&mut machine(seed, &[candidate], &[seconds]), far_off()).unwrap())
+            };
+            let covered = outcomes(seconds / 3.0).filter(|speedup| speedup.low <= 3.0 && 3.0 <= speedup.high).count();
+            let false_wins = outcomes(seconds).filter(|speedup| speedup.low > 1.0).count();
+            assert!(covered >= 180 && false_wins <= 16, "{seconds} s: {covered} covered, {false_wins} false wins");
+        }
+    }
+
+    #[test]
+    fn a_slow_original_runs_three_times_or_twice_when_late() {
+        let pairs = |deadline| compare(&mut machine(1, &[0.1], &[5.0]), deadline).unwrap().pairs;
+        assert_eq!([pairs(far_off()), pairs(Instant::now())], [3, 2]);
+    }
+}

@@ -1,0 +1,73 @@
+//! The ratio of two times, estimated from pairs of runs.
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::statistics::Statistics;
+
+const CONFIDENCE: f64 = 0.95;
+/// One in so many pairs is trimmed from each end, since an interruption can ruin either run of a pair.
+const TRIMMED_ONE_IN: usize = 5;
+/// A time can be too short for the clock.
+const SHORTEST_SECONDS: f64 = 1e-9;
+
+/// The reference's time over the candidate's, with its 95% confidence interval.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Speedup {
+    pub estimate: f64,
+    pub low: f64,
+    pub high: f64,
+    pub pairs: usize,
+}
+
+impl Speedup {
+    /// From the candidate's and the reference's seconds: the trimmed mean of the logarithms of their ratios, with
+    /// Tukey and McLaughlin's interval. One pair gives an unbounded interval.
+    pub(crate) fn of(pairs: impl IntoIterator<Item = (f64, f64)>) -> Self {
+        let log = |seconds: f64| seconds.max(SHORTEST_SECONDS).ln();
+        let mut ratios: Vec<_> =
+            pairs.into_iter().map(|(candidate, reference)| log(reference) - log(candidate)).collect();
+        ratios.sort_by(f64::total_cmp);
+        let (count, trimmed) = (ratios.len(), ratios.len() / TRIMMED_ONE_IN);
+        let kept = &ratios[trimmed..count - trimmed];
+        let half_width = match (kept, StudentsT::new(0.0, 1.0, kept.len() as f64 - 1.0)) {
+            ([least, .., greatest], Ok(student)) => {
+                let winsorised = ratios.iter().map(|ratio| ratio.max(*least).min(*greatest));
+                let error = winsorised.std_dev() * (count as f64).sqrt() / kept.len() as f64;
+                student.inverse_cdf(0.5 + CONFIDENCE / 2.0) * error
+            }
+            _ => f64::INFINITY,
+        };
+        let centre = kept.mean();
+        Self {
+            estimate: centre.exp(),
+            low: (centre - half_width).exp(),
+            high: (centre + half_width).exp(),
+            pairs: count,
+        }
+    }
+
+    /// Whether the interval reaches no further than this fraction from the estimate.
+    pub(crate) fn is_within(&self, fraction: f64) -> bool {
+        self.high <= self.estimate * (1.0 + fraction)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_few_pairs_give_students_interval() {
+        let speedup = Speedup::of([0.9f64, 1.0, 1.1].map(|log| (2.0, 2.0 * log.exp())));
+        let half_width = 4.302_653 * 0.1 / 3f64.sqrt();
+        assert!((speedup.estimate.ln() - 1.0).abs() < 1e-9);
+        assert!((speedup.low.ln() - (1.0 - half_width)).abs() < 1e-4);
+        assert!((speedup.high.ln() - (1.0 + half_width)).abs() < 1e-4);
+    }
+
+    #[test]
+    fn one_pair_proves_nothing_and_one_outlier_spoils_nothing() {
+        let single = Speedup::of([(1.0, 9.0)]);
+        assert_eq!((single.low, single.high), (0.0, f64::INFINITY));
+        assert!(Speedup::of([2.0, 2.01, 1.99, 2.0, 50.0].map(|reference| (1.0, reference))).is_within(0.03));
+    }
+}

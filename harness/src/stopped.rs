@@ -1,0 +1,163 @@
+//! Commands for a program that is stopped at a region's entry, and for the workers that it forks.
+
+use std::path::Path;
+use std::time::Duration;
+
+use crate::error::Halt;
+use crate::process::{deadline_after, describe_ending};
+use crate::protocol::{Event, Message, Program};
+use crate::{Agreement, Error, Failure, Variant};
+
+/// For all that is not a run: copying, comparing and loading.
+const HOUSEKEEPING_LIMIT: Duration = Duration::from_secs(120);
+/// Added to every run's limit, so that a short one is not lost to the scheduler.
+const GRACE: Duration = Duration::from_millis(30);
+const LONGEST_RUN: Duration = Duration::from_secs(30 * 24 * 3600);
+
+pub(crate) struct Stopped {
+    program: Program,
+    pub parameters: Vec<(usize, i64)>,
+    has_worker: bool,
+}
+
+/// A fresh child of the stopped program. Its slots hold variants or, if it was given none, the program's own code.
+pub(crate) struct Worker<'a>(&'a mut Stopped);
+
+impl Stopped {
+    pub(crate) fn new(program: Program, parameters: Vec<(usize, i64)>) -> Self {
+        Self { program, parameters, has_worker: false }
+    }
+
+    pub(crate) fn is_synthetic(&self) -> bool {
+        self.program.is_synthetic()
+    }
+
+    /// Runs the original nest for the reference output, and gives its seconds.
+    pub(crate) fn record(&mut self, limit: f64) -> Result<f64, Error> {
+        let limit = run_limit(limit);
+        let recorded =
+            self.site().and_then(|mut worker| worker.sample(&format!("record {}", limit.as_micros()), limit));
+        recorded.map(|parts| parts.iter().sum()).map_err(|halt| self.blame_original(halt, limit))
+    }
+
+    fn blame_original(&mut self, halt: Halt, limit: Duration) -> Error {
+        match halt {
+            Halt::Error(error) => error,
+            Halt::Failure(Failure::TimedOut) => Error::TooLong { limit },
+            Halt::Failure(failure) => self.program.crashed(&format!("{failure} when its loop nest was run again")),
+        }
+    }
+
+    /// Whether the file held an output of the right size, which is now the reference.
+    pub(crate) fn load(&mut self, path: &Path) -> Result<bool, Error> {
+        Ok(self.enquire(&with_path("load", path))?.is_ok())
+    }
+
+    pub(crate) fn save(&mut self, path: &Path) -> Result<bool, Error> {
+        Ok(self.enquire(&with_path("save", path))?.is_ok())
+    }
+
+    /// An array in which the reference output has a NaN, an infinity or a denormal number.
+    pub(crate) fn abnormal_array(&mut self) -> Result<Option<String>, Error> {
+        Ok(self.enquire(b"abnormal")?.ok())
+    }
+
+    /// From now on, every run pays for the pages of its scratch memory.
+    pub(crate) fn use_cold_heap(&mut self) -> Result<(), Error> {
+        self.enquire(b"cold-heap").map(drop)
+    }
+
+    pub(crate) fn site(&mut self) -> Result<Worker<'_>, Halt> {
+        self.fork(b"fork site")
+    }
+
+    pub(crate) fn variants(&mut self, variants: &[&Variant]) -> Result<Worker<'_>, Halt> {
+        let mut worker = self.fork(b"fork variants")?;
+        for (slot, variant) in variants.iter().enumerate() {
+            worker.expect_yes(&with_path(&format!("open {slot}"), &variant.path()))?;
+        }
+        Ok(worker)
+    }
+
+    fn fork(&mut self, command: &[u8]) -> Result<Worker<'_>, Halt> {
+        self.has_worker = true;
+        let mut worker = Worker(self);
+        worker.expect_yes(command)?;
+        Ok(worker)
+    }
+
+    fn enquire(&mut self, command: &[u8]) -> Result<Result<String, String>, Error> {
+        match self.ask(command, Duration::ZERO)? {
+            Message::Yes(text) => Ok(Ok(text)),
+            Message::No(text) => Ok(Err(text)),
+            other => Err(self.program.confused(&other)),
+        }
+    }
+
+    /// Workers keep their own time limits. Ours is for one that cannot, and costs the whole program.
+    fn ask(&mut self, command: &[u8], run_limit: Duration) -> Result<Message, Error> {
+        self.program.send(command);
+        match self.program.next(deadline_after(run_limit + HOUSEKEEPING_LIMIT))? {
+            Event::Message(message) => {
+                self.has_worker &= !matches!(message, Message::Ended(_) | Message::Overran);
+                Ok(message)
+            }
+            Event::Exited(status) => Err(self.program.error(describe_ending(status) + " while it was measured")),
+            Event::TimedOut => Err(self.program.error("stopped answering while it was measured")),
+        }
+    }
+}
+
+impl Worker<'_> {
+    /// The seconds of each part, in a run from the state at the region's entry. Its results are checked if asked.
+    pub(crate) fn run(&mut self, slot: usize, limit: f64, check: Option<Agreement>) -> Result<Vec<f64>, Halt> {
+        let limit = run_limit(limit);
+        let command = match check.map(Agreement::tolerances) {
+            None => format!("time {slot} {}", limit.as_micros()),
+            Some((float, double)) => format!("check {slot} {} {float:e} {double:e}", limit.as_micros()),
+        };
+        self.sample(&command, limit)
+    }
+
+    fn sample(&mut self, command: &str, limit: Duration) -> Result<Vec<f64>, Halt> {
+        match self.0.ask(command.as_bytes(), limit)? {
+            Message::Timed(parts) => Ok(parts),
+            other => Err(self.halt(other)),
+        }
+    }
+
+    fn expect_yes(&mut self, command: &[u8]) -> Result<(), Halt> {
+        match self.0.ask(command, Duration::ZERO)? {
+            Message::Yes(_) => Ok(()),
+            other => Err(self.halt(other)),
+        }
+    }
+
+    fn halt(&mut self, message: Message) -> Halt {
+        Halt::Failure(match message {
+            Message::No(why) => Failure::Build(why),
+            Message::Wrong(what) => Failure::Wrong(what),
+            Message::NoMemory => Failure::NoMemory,
+            Message::Overran => Failure::TimedOut,
+            Message::Ended(status) => Failure::Crashed(describe_ending(status)),
+            other => return self.0.program.confused(&other).into(),
+        })
+    }
+}
+
+impl Drop for Worker<'_> {
+    fn drop(&mut self) {
+        if self.0.has_worker {
+            // An error has ended the program, and so recurs at the next command.
+            let _ended = self.0.ask(b"quit", Duration::ZERO);
+        }
+    }
+}
+
+fn with_path(verb: &str, path: &Path) -> Vec<u8> {
+    [verb.as_bytes(), b" ", path.as_os_str().as_encoded_bytes()].concat()
+}
+
+pub(crate) fn run_limit(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(seconds.max(0.0)).map_or(LONGEST_RUN, |limit| limit.min(LONGEST_RUN)) + GRACE
+}

@@ -1,0 +1,132 @@
+//! An instrumented program, which can be profiled or stopped at one call of a region.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::compiler::Built;
+use crate::process::{deadline_after, describe_ending};
+use crate::protocol::{Event, Message, Program};
+use crate::stopped::Stopped;
+use crate::{Cancel, Capture, Error};
+
+#[derive(Clone, Debug)]
+pub struct Workload {
+    built: Arc<Built>,
+    arguments: Vec<OsString>,
+    cancel: Cancel,
+    /// By region, once profiled.
+    calls: BTreeMap<usize, u64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Profile {
+    /// Of the whole program.
+    pub seconds: f64,
+    /// Only those that ran.
+    pub regions: BTreeMap<usize, RegionProfile>,
+    /// Not an error, since small programs often return a result.
+    pub exit_code: i32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RegionProfile {
+    pub seconds: f64,
+    pub calls: u64,
+    pub heaviest: Call,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Call {
+    pub region: usize,
+    /// From 0.
+    pub ordinal: u64,
+    pub seconds: f64,
+}
+
+impl Workload {
+    pub(crate) fn new(built: Built, arguments: Vec<OsString>, cancel: Cancel) -> Self {
+        Self { built: Arc::new(built), arguments, cancel, calls: BTreeMap::new() }
+    }
+
+    /// Runs the program to its end. What a slow first call of a region writes is kept as its reference output.
+    pub fn profile(&mut self, limit: Duration) -> Result<Profile, Error> {
+        let mut task = OsString::from("profile ");
+        task.push(self.built.folder());
+        let (started, deadline) = (Instant::now(), deadline_after(limit));
+        let mut program = self.start(task)?;
+        let mut regions = BTreeMap::new();
+        let status = loop {
+            match program.next(deadline)? {
+                Event::Message(Message::Region(region)) => regions.insert(region.heaviest.region, region),
+                Event::Message(other) => return Err(program.confused(&other)),
+                Event::TimedOut => return Err(Error::TooLong { limit }),
+                Event::Exited(status) => break status,
+            };
+        };
+        let exit_code = match status.code() {
+            None => return Err(program.crashed(&describe_ending(status))),
+            Some(1..) if regions.is_empty() => {
+                return Err(program.error(format!("{} before it ran any loop nest", describe_ending(status))));
+            }
+            Some(code) => code,
+        };
+        self.calls = regions.iter().map(|(&index, region)| (index, region.calls)).collect();
+        Ok(Profile { seconds: started.elapsed().as_secs_f64(), regions, exit_code })
+    }
+
+    /// Runs the program up to `call`. `None` if the region's guard declines that call.
+    pub fn capture(&self, call: Call, limit: Duration) -> Result<Option<Capture>, Error> {
+        let started = Instant::now();
+        let Some(stopped) = self.stop_at(call, limit)? else { return Ok(None) };
+        Capture::new(self.clone(), stopped, call, started.elapsed()).map(Some)
+    }
+
+    pub(crate) fn stop_at(&self, call: Call, limit: Duration) -> Result<Option<Stopped>, Error> {
+        let deadline = deadline_after(limit);
+        let mut program = self.start(format!("capture {} {}", call.region, call.ordinal).into())?;
+        let mut parameters = Vec::new();
+        loop {
+            match program.next(deadline)? {
+                Event::Message(Message::Parameter(index, value)) => parameters.push((index, value)),
+                Event::Message(Message::Stopped) => return Ok(Some(Stopped::new(program, parameters))),
+                Event::Message(Message::Declined) => return Ok(None),
+                Event::Message(other) => return Err(program.confused(&other)),
+                Event::TimedOut => return Err(Error::TooLong { limit }),
+                Event::Exited(status) if status.code().is_none() => {
+                    return Err(program.crashed(&describe_ending(status)));
+                }
+                Event::Exited(status) => {
+                    let what = "before the call that is to be measured; it must do the same work on every run";
+                    return Err(program.error(format!("{} {what}", describe_ending(status))));
+                }
+            }
+        }
+    }
+
+    pub(crate) fn runs_once(&self, region: usize) -> bool {
+        self.calls.get(&region) == Some(&1)
+    }
+
+    /// Where the profile may have stored what the region's first call wrote.
+    pub(crate) fn stored_output(&self, region: usize) -> PathBuf {
+        self.built.folder().join(format!("{region}.output"))
+    }
+
+    pub(crate) fn scratch_file(&self, region: usize) -> PathBuf {
+        self.built.folder().join(format!("{region}.scratch"))
+    }
+
+    fn start(&self, task: OsString) -> Result<Program, Error> {
+        let mut command = Command::new(self.built.output());
+        command.args(&self.arguments).env("NESTUNE_TASK", task);
+        // A child forked after a parallel OpenMP region hangs in its next one.
+        command.env("OMP_NUM_THREADS", "1").env("OMP_THREAD_LIMIT", "1");
+        // Lazy binding and a shared heap would both change bytes next to the program's arrays during a check.
+        command.env("LD_BIND_NOW", "1").env_remove("MALLOC_ARENA_MAX");
+        Program::start(command, self.cancel.clone())
+    }
+}

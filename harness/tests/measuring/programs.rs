@@ -1,0 +1,100 @@
+use std::{fs, thread};
+
+use nestune_harness::{Agreement, Error, Failure};
+
+use super::*;
+
+#[test]
+fn the_heaviest_call_is_captured() {
+    let macros =
+        ["NEST usleep(n == 12 ? 500000 : 0)", "MAIN update(4, a, x); update(12, a, x); update(8, a, x); return 5"];
+    let mut workload = workload("rows.c", &macros);
+    let profile = workload.profile(AMPLE).unwrap();
+    let region = profile.regions[&0];
+    assert_eq!((region.calls, region.heaviest.ordinal, profile.exit_code), (3, 1, 5));
+    assert_eq!(workload.capture(region.heaviest, AMPLE).unwrap().unwrap().parameters(), [(3, 12)]);
+}
+
+#[test]
+fn a_declined_call_is_not_captured() {
+    assert!(try_capture("rows.c", &["GUARD 0"]).is_none());
+}
+
+#[test]
+fn a_program_that_skips_its_exit_handlers_is_still_profiled() {
+    assert_eq!(capture("rows.c", &["MAIN update(20, a, x); _exit(0)"]).parameters(), [(3, 20)]);
+}
+
+#[test]
+fn a_crashing_or_failing_original_is_named() {
+    let error = |main| workload("rows.c", &[main]).profile(AMPLE).unwrap_err();
+    assert_says(error("MAIN update(20, 0, x)"), "segmentation fault");
+    let failed = error(r#"MAIN fputs("no input", stderr); return 2"#);
+    assert_says(&failed, "status 2");
+    assert_says(&failed, "no input");
+    assert_says(error("MAIN while (getchar() == EOF) abort()"), "aborting");
+}
+
+#[test]
+fn a_hanging_original_is_ended_with_its_children() {
+    let folder = tempfile::tempdir().unwrap();
+    let lock = folder.path().join("lock");
+    // The child shares the lock, so it is free again only when both are dead.
+    let main = format!(r#"MAIN flock(fileno(fopen({lock:?}, "w")), 2); fork(); for (;;) fputs("noise", stderr)"#);
+    let text = [b"#include <sys/file.h>\n", &program_text("rows.c", &[&main])[..]].concat();
+    let mut workload = compiler().workload(&text, &[], &[]).unwrap();
+    while !lock.exists() {
+        assert_says(workload.profile(Duration::from_millis(200)).unwrap_err(), "did not finish");
+    }
+    let waited = std::process::Command::new("flock").args(["-w", "100"]).arg(&lock).arg("true").status();
+    assert!(waited.unwrap().success());
+}
+
+#[test]
+fn cancelling_ends_a_wait() {
+    let cancel = Cancel::default();
+    let text = program_text("rows.c", &["MAIN for (;;) pause()"]);
+    let mut workload = compiler_with("", cancel.clone()).workload(&text, &[], &[]).unwrap();
+    let waiting = thread::spawn(move || workload.profile(Duration::MAX));
+    thread::sleep(Duration::from_millis(50));
+    cancel.cancel();
+    assert!(matches!(waiting.join().unwrap(), Err(Error::Cancelled)));
+}
+
+#[test]
+fn a_slow_original_runs_once_before_the_final_comparison() {
+    let folder = tempfile::tempdir().unwrap();
+    let log = folder.path().join("log");
+    let nest = format!("NEST log_run({log:?}); usleep(150000)");
+    let mut capture = capture("rows.c", &[&nest]);
+    assert_eq!(capture.check(&variants::rows(""), Agreement::Exact, 100.0).unwrap(), Ok(()));
+    assert_eq!(fs::read(&log).unwrap().len(), 1);
+    let speedup = capture.compare(&workload("rows.c", &[&nest, "TUNED 1"]), Agreement::Exact, Instant::now());
+    assert_eq!(fs::read(&log).unwrap().len(), 1 + speedup.unwrap().unwrap().pairs);
+}
+
+#[test]
+fn data_that_differs_between_runs_convicts_nobody() {
+    let macros = ["SEED getpid()", "NEST usleep(110000)", "TUNED 1"];
+    let mut capture = capture("rows.c", &macros[..2]);
+    assert_eq!(capture.check(&variants::rows(""), Agreement::Exact, 100.0).unwrap(), Ok(()));
+    assert!(capture.compare(&workload("rows.c", &macros), Agreement::Exact, Instant::now()).unwrap().is_ok());
+}
+
+#[test]
+fn the_final_comparison_checks_the_real_output() {
+    let mut capture = capture("rows.c", &[]);
+    let mut compare = |macros| capture.compare(&workload("rows.c", macros), Agreement::Exact, Instant::now()).unwrap();
+    let padded = compare(&["TUNED 1", "STRIDE 32"]).unwrap();
+    assert!(padded.pairs >= 2 && padded.low <= padded.estimate && padded.estimate <= padded.high);
+    assert_says(compare(&["TUNED 2"]).unwrap_err(), "left 7 in `a[1][2]`");
+    assert_eq!(compare(&["GUARD 0"]), Err(Failure::GuardDeclined));
+    assert!(matches!(compare(&["MAIN abort()"]), Err(Failure::Crashed(_))));
+}
+
+#[test]
+fn generated_data_is_harmless_or_says_so() {
+    assert_eq!(capture("shapes.c", &[]).warning(), None);
+    assert_says(capture("shapes.c", &["SCALE 1e-42"]).warning().unwrap(), "`bodies.mass`");
+    assert_says(workload("shapes.c", &["N 100000000"]).profile(AMPLE).unwrap_err(), "smaller sizes");
+}
