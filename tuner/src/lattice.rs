@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// One number of a structure, such as a tile size.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Axis {
     pub name: String,
     /// In order, so that neighbours are alike. Never empty.
@@ -52,6 +52,15 @@ impl Structure {
 pub struct Point {
     pub structure: usize,
     pub coordinates: Vec<usize>,
+}
+
+impl Point {
+    pub fn lies_in(&self, structures: &[Structure]) -> bool {
+        structures.get(self.structure).is_some_and(|Structure { axes, .. }| {
+            axes.len() == self.coordinates.len()
+                && axes.iter().zip(&self.coordinates).all(|(axis, &at)| at < axis.values.len())
+        })
+    }
 }
 
 #[cfg(test)]

@@ -1,4 +1,5 @@
 //! Searches for the fastest recipe.
 
 pub mod lattice;
+pub mod models;
 pub mod strategy;

@@ -26,6 +26,7 @@ pub trait Strategy: Send {
     /// `None` means that nothing is left, unless an answer still owed opens more.
     fn ask(&mut self, rng: &mut Rng) -> Option<Point>;
 
+    /// A resumed search also tells of points that were not asked for. They are then never asked for.
     fn tell(&mut self, point: &Point, outcome: Outcome);
 }
 

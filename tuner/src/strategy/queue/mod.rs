@@ -16,12 +16,11 @@ const NEWCOMER_PERIOD: usize = 3;
 /// Spaced samples, then the neighbourhoods of the good ones, with the budget flowing to the winning structures.
 pub struct Queue {
     searches: Vec<LatticeSearch>,
-    asked: usize,
 }
 
 impl Queue {
     pub fn new(structures: &[Structure]) -> Self {
-        Self { searches: structures.iter().map(LatticeSearch::new).collect(), asked: 0 }
+        Self { searches: structures.iter().map(LatticeSearch::new).collect() }
     }
 
     /// Every structure, in the order in which they deserve the next evaluation.
@@ -30,7 +29,8 @@ impl Queue {
         let untried = all().filter(|(_, search)| search.asked() == 0).map(|(index, _)| index);
         let untimed = all().filter(|(_, search)| search.asked() > 0 && search.minimum().is_none());
         let untimed = untimed.map(|(index, _)| index);
-        if self.asked < LEADING_STRUCTURES || self.asked.is_multiple_of(NEWCOMER_PERIOD) {
+        let asked: usize = self.searches.iter().map(LatticeSearch::asked).sum();
+        if asked < LEADING_STRUCTURES || asked.is_multiple_of(NEWCOMER_PERIOD) {
             untried.chain(self.timed_by_claim()).chain(untimed).collect()
         } else {
             self.timed_by_claim().into_iter().chain(untried).chain(untimed).collect()
@@ -56,17 +56,14 @@ impl Queue {
 
 impl Strategy for Queue {
     fn ask(&mut self, rng: &mut Rng) -> Option<Point> {
-        let point = self
-            .claimants()
+        self.claimants()
             .into_iter()
-            .find_map(|structure| Some(Point { structure, coordinates: self.searches[structure].ask(rng)? }))?;
-        self.asked += 1;
-        Some(point)
+            .find_map(|structure| Some(Point { structure, coordinates: self.searches[structure].ask(rng)? }))
     }
 
     fn tell(&mut self, point: &Point, outcome: Outcome) {
-        if let (Some(search), Outcome::Timed(time)) = (self.searches.get_mut(point.structure), outcome) {
-            search.tell(&point.coordinates, time);
+        if let Some(search) = self.searches.get_mut(point.structure) {
+            search.tell(&point.coordinates, outcome);
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::samples::{self, Coordinates};
 use crate::lattice::Structure;
-use crate::strategy::Rng;
+use crate::strategy::{Outcome, Rng};
 
 /// The paper measures its whole coarse grid first, which would take all of a short budget. Here the grid gets one
 /// evaluation in this many, and all of them while the queue is empty.
@@ -79,8 +79,9 @@ impl LatticeSearch {
         Some(coordinates)
     }
 
-    pub(super) fn tell(&mut self, coordinates: &[usize], time: f64) {
+    pub(super) fn tell(&mut self, coordinates: &[usize], outcome: Outcome) {
         let origin = self.asked.entry(coordinates.to_vec()).or_default().clone();
+        let Outcome::Timed(time) = outcome else { return };
         // A step that has just paid is the first one to try again.
         let onward = origin.centre.and_then(|from| self.step_beyond(&from, coordinates));
         let centre = Centre {
