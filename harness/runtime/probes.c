@@ -35,6 +35,8 @@ __attribute__((constructor(101))) static void start(void)
     if (!text)
         return;
     open_channel();
+    /* Crashes are expected, and must not leave files in the user's folder. */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     regions = map_memory(MOST_REGIONS * sizeof *regions, MAP_PRIVATE);
     task.process = getpid();
     if ((rest = operands_of(text, "profile"))) {

@@ -89,7 +89,7 @@ impl Program {
             let process = Process::spawn(command, None, Keep::Last(QUOTED_STDERR_BYTES))?;
             Ok(Self { process, channel: BufReader::new(ours), cancel, has_started: false, is_synthetic: false })
         };
-        start().map_err(Error::io("start the program that was built"))
+        start().map_err(Error::io("run a program from the temporary folder, which $TMPDIR chooses"))
     }
 
     pub(crate) fn is_synthetic(&self) -> bool {

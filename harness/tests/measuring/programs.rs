@@ -93,6 +93,33 @@ fn the_final_comparison_checks_the_real_output() {
 }
 
 #[test]
+fn a_region_may_run_on_any_thread_under_any_signal_settings() {
+    let on_thread = "#include <pthread.h>\n#include <signal.h>\nstatic int update(long, double *, double *);
+        static void *run(void *x) { double a[20 * 24] = {0}; update(20, a, x); return 0; }\n";
+    let main = "MAIN signal(SIGCHLD, SIG_IGN); signal(SIGALRM, SIG_IGN); \
+        pthread_t thread; pthread_create(&thread, 0, run, x); pthread_join(thread, 0)";
+    let text = [on_thread.as_bytes(), &program_text("rows.c", &[main])].concat();
+    let mut workload = compiler().workload(&text, &[], &[]).unwrap();
+    let call = workload.profile(AMPLE).unwrap().regions[&0].heaviest;
+    let mut capture = workload.capture(call, AMPLE).unwrap().unwrap();
+    assert_eq!(capture.check(&variants::rows(""), Agreement::Exact, 100.0).unwrap(), Ok(()));
+    assert_eq!(capture.check(&variants::rows("for (;;)"), Agreement::Exact, 0.0).unwrap(), Err(Failure::TimedOut));
+    assert!(capture.compare(&workload, Agreement::Exact, Instant::now()).unwrap().is_ok());
+}
+
+#[test]
+fn the_users_flags_do_not_break_the_runtime() {
+    let flags = "-O2 -std=gnu99 -flto -static -fvisibility=hidden -ffp-contract=off -Wall -Werror -Dsite=1 -lm";
+    let compiler = compiler_with(flags, Cancel::default());
+    let mut workload = compiler.workload(&program_text("rows.c", &[]), &[], &[]).unwrap();
+    let call = workload.profile(AMPLE).unwrap().regions[&0].heaviest;
+    let mut capture = workload.capture(call, AMPLE).unwrap().unwrap();
+    let idle = compiler.variant("int nestune_trial(void *p, void *lap) { return 1; }", far_off()).unwrap().unwrap();
+    assert_says(capture.check(&idle, Agreement::Exact, 100.0).unwrap().unwrap_err(), "left 0 in `a[0][0]`");
+    assert!(capture.compare(&workload, Agreement::Exact, Instant::now()).unwrap().is_ok());
+}
+
+#[test]
 fn generated_data_is_harmless_or_says_so() {
     assert_eq!(capture("shapes.c", &[]).warning(), None);
     assert_says(capture("shapes.c", &["SCALE 1e-42"]).warning().unwrap(), "`bodies.mass`");
