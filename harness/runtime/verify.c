@@ -23,30 +23,43 @@ static long double value_of(const struct array *array, const char *element)
     }
 }
 
+/* Much quicker, where the last bits of a long double do not matter. */
+static inline double double_of(int size, const char *element)
+{
+    return size == 4 ? LOAD(float) : size == 8 ? LOAD(double) : (double)LOAD(long double);
+}
+
+static inline int has_same_bytes(int size, const char *first, const char *second)
+{
+    return 0 == (size == 8 ? memcmp(first, second, 8) : size == 4 ? memcmp(first, second, 4) : memcmp(first, second, size));
+}
+
 /* A sum that cancels has an error in proportion to its terms, for which the array's typical magnitude stands in. */
 static double mean_magnitude(const struct array *array, const char *image)
 {
     double mean = 0, weight = 1.0 / array->elements;
     for (size_t i = 0; i < array->elements; i++) {
-        double value = value_of(array, image + i * array->size);
+        double value = double_of(array->size, image + i * array->size);
         mean += isfinite(value) ? fabs(value) * weight : 0;
     }
     return mean;
 }
 
-static int elements_agree(const struct array *array, const char *found, const char *expected, double tolerance,
+/* For elements whose bytes differ. */
+static int are_equivalent(const struct array *array, const char *found, const char *expected, double tolerance,
                           double scale)
 {
+    if (array->kind == 'f' && tolerance > 0) {
+        double ours = double_of(array->size, found), theirs = double_of(array->size, expected);
+        if (isfinite(theirs))
+            return fabs(ours - theirs) <= tolerance * (fabs(theirs) > scale ? fabs(theirs) : scale);
+    }
     long double ours = value_of(array, found), theirs = value_of(array, expected);
     /* Rounding to an integer can turn the smallest difference into a whole one. */
     if (array->kind != 'f')
-        return tolerance > 0 ? fabsl(ours - theirs) <= 1 : memcmp(found, expected, array->size) == 0;
+        return tolerance > 0 && fabsl(ours - theirs) <= 1;
     /* By value, since a NaN's payload and a long double's padding mean nothing. */
-    if (isnan(ours) || isnan(theirs))
-        return isnan(ours) && isnan(theirs);
-    if (tolerance == 0 || isinf(theirs))
-        return ours == theirs && !signbit(ours) == !signbit(theirs);
-    return fabsl(ours - theirs) <= tolerance * (fabsl(theirs) > scale ? fabsl(theirs) : scale);
+    return isnan(theirs) ? isnan(ours) : ours == theirs && !signbit(ours) == !signbit(theirs);
 }
 
 static void describe_mismatch(char *text, const struct array *array, size_t ordinal, const char *found,
@@ -72,7 +85,7 @@ static int array_agrees(const struct array *array, const char *expected, double 
         int is_same = run->stride == array->size && memcmp(run->start, expected, run->count * array->size) == 0;
         for (size_t i = 0; i < run->count && !is_same; i++) {
             const char *ours = element_of(run, i), *theirs = expected + i * array->size;
-            if (memcmp(ours, theirs, array->size) != 0 && !elements_agree(array, ours, theirs, tolerance, scale)) {
+            if (!has_same_bytes(array->size, ours, theirs) && !are_equivalent(array, ours, theirs, tolerance, scale)) {
                 describe_mismatch(complaint, array, run->ordinal + i, ours, theirs);
                 return 0;
             }

@@ -247,7 +247,7 @@ impl Compiler {
         let mut command = self.bare();
         let chooses_abi = |flag: &&OsString| ABI_FLAGS.iter().any(|prefix| starts_with(flag, prefix));
         command.args(self.flags.iter().filter(chooses_abi)).arg(built.input()).arg("-o").arg(built.output());
-        command.args(["-std=gnu11", "-O1", "-fno-fast-math", "-fno-lto", "-fPIC", "-w", "-pipe", "-c"]);
+        command.args(["-std=gnu11", "-O2", "-fno-fast-math", "-fno-lto", "-fPIC", "-w", "-pipe", "-c"]);
         let cannot = |why: Rejection| self.broken(format!("it cannot build nestune's runtime:\n{}", why.text()));
         self.run(command, &built, BUILD_LIMIT)?.map_err(cannot)?;
         Ok(self.runtime.get_or_init(|| built))
@@ -263,10 +263,13 @@ impl Compiler {
         self.with_flags(built, |_| true)
     }
 
-    /// For a program that loads shared objects, or for one of those.
+    /// For a program that loads shared objects, or for one of those. Sanitizers would be timed too, and object to the
+    /// runtime's reading past arrays.
     fn to_load(&self, built: &Built) -> Command {
         let prevents_loading = ["-static", "-static-pie", "-pie", "-no-pie"];
-        let is_wanted = |flag: &OsStr| !prevents_loading.iter().any(|unwanted| flag == *unwanted);
+        let is_wanted = |flag: &OsStr| {
+            !prevents_loading.iter().any(|unwanted| flag == *unwanted) && !starts_with(flag, "-fsanitize")
+        };
         let mut command = self.with_flags(built, is_wanted);
         command.arg("-w").arg("-o").arg(built.output());
         command

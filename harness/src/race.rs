@@ -16,6 +16,9 @@ const NEGLIGIBLE_SHARE: f64 = 0.03;
 /// A candidate that takes this many times as long has lost, whatever the noise.
 const HOPELESS: f64 = 2.0;
 
+/// Two processes of one program differ by up to this fraction, through where their pages lie. No repeating reveals it.
+const PLACEMENT_EFFECT: f64 = 0.03;
+
 /// When to stop repeating.
 struct Patience {
     least_pairs: usize,
@@ -75,14 +78,10 @@ impl Samples {
         Ok(if samples.seconds() < SELF_WARMING_SECONDS { Self::default() } else { samples })
     }
 
-    /// The sides take turns to go first, which cancels a steady drift.
+    /// Strictly in turn: a side that ran twice in a row would find its data in the caches the second time.
     fn add_pair(&mut self, runner: &mut impl Runner, has_reference: bool, is_checked: bool) -> Result<(), Halt> {
-        let reference_leads = self.pairs() % 2 == 1;
-        if has_reference && reference_leads {
-            self.reference.push(runner(Side::Reference, is_checked)?);
-        }
         self.candidate.push(runner(Side::Candidate, is_checked)?);
-        if has_reference && !reference_leads {
+        if has_reference {
             self.reference.push(runner(Side::Reference, is_checked)?);
         }
         Ok(())
@@ -150,9 +149,10 @@ pub(crate) fn compare(runner: &mut impl Runner, deadline: Instant) -> Result<Spe
     loop {
         let started = Instant::now();
         samples.add_pair(runner, true, std::mem::take(&mut is_checked))?;
-        let speedup = samples.speedup(total);
+        let measured = samples.speedup(total);
+        let speedup = measured.widened(PLACEMENT_EFFECT);
         let is_late = Instant::now() + started.elapsed() > deadline;
-        let is_unproved = speedup.low <= 1.0 && speedup.estimate > 1.0;
+        let is_unproved = speedup.low <= 1.0 && speedup.estimate > 1.0 + PLACEMENT_EFFECT;
         let is_done = match speedup.pairs {
             ..2 => false,
             // Two pairs give so wide an interval that a large gain would be lost for want of a third.
@@ -161,7 +161,7 @@ pub(crate) fn compare(runner: &mut impl Runner, deadline: Instant) -> Result<Spe
             3..PAIRS_TO_CONFIRM => {
                 is_late && samples.seconds() >= SELF_WARMING_SECONDS || samples.has_used_up(&CONFIRMATION)
             }
-            _ => is_late || samples.has_used_up(&CONFIRMATION) || speedup.is_within(CONFIRMATION.precision),
+            _ => is_late || samples.has_used_up(&CONFIRMATION) || measured.is_within(CONFIRMATION.precision),
         };
         if is_done {
             return Ok(speedup);
@@ -232,6 +232,12 @@ mod tests {
             let false_wins = outcomes(seconds).filter(|speedup| speedup.low > 1.0).count();
             assert!(covered >= 180 && false_wins <= 16, "{seconds} s: {covered} covered, {false_wins} false wins");
         }
+    }
+
+    #[test]
+    fn a_gain_that_placement_could_explain_is_not_proved() {
+        let speedup = compare(&mut machine(1, &[0.00098], &[0.001]), far_off()).unwrap();
+        assert!(speedup.low < 1.0 && 1.0 < speedup.estimate, "{speedup:?}");
     }
 
     #[test]

@@ -45,6 +45,12 @@ impl Speedup {
         }
     }
 
+    /// Allows for an independent error of this fraction.
+    pub(crate) fn widened(self, fraction: f64) -> Self {
+        let factor = (self.high / self.estimate).ln().hypot(fraction.ln_1p()).exp();
+        Self { low: self.estimate / factor, high: self.estimate * factor, ..self }
+    }
+
     /// Whether the interval reaches no further than this fraction from the estimate.
     pub(crate) fn is_within(&self, fraction: f64) -> bool {
         self.high <= self.estimate * (1.0 + fraction)

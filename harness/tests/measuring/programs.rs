@@ -109,7 +109,7 @@ fn a_region_may_run_on_any_thread_under_any_signal_settings() {
 
 #[test]
 fn the_users_flags_do_not_break_the_runtime() {
-    let flags = "-O2 -std=gnu99 -flto -static -fvisibility=hidden -ffp-contract=off -Wall -Werror -Dsite=1 -lm";
+    let flags = "-O2 -std=gnu99 -flto -static -fsanitize=address -fvisibility=hidden -ffp-contract=off -Wall -Werror -Dsite=1 -lm";
     let compiler = compiler_with(flags, Cancel::default());
     let mut workload = compiler.workload(&program_text("rows.c", &[]), &[], &[]).unwrap();
     let call = workload.profile(AMPLE).unwrap().regions[&0].heaviest;
