@@ -1,9 +1,90 @@
-//! Writes C.
+//! Writes a scheduled region as a C function, and formulas for the code around it.
 
 mod expression;
 mod formulas;
+mod function;
+mod interior;
+mod loops;
+mod memory;
+mod registers;
+mod scope;
+mod simplify;
+mod spellings;
 mod support;
+mod vector;
+mod work;
+mod writer;
 
-pub use expression::Expression;
+pub use expression::{Expression, list};
 pub use formulas::Formulas;
 pub use support::Support;
+
+use crate::ast::VarId;
+use crate::geometry::{Var, with_allowance};
+pub use crate::lower::Purpose;
+use crate::lower::{Lowered, lower};
+use crate::model::Kernel;
+use crate::schedule::Schedule;
+use memory::Memory;
+use scope::Scope;
+use spellings::Spellings;
+use writer::{Names, Writer};
+
+/// Of C, for one region.
+const MOST_BYTES: usize = 2 << 20;
+/// Questions to isl for one region.
+const ALLOWANCE: u64 = 100_000;
+
+pub struct Fast {
+    pub text: String,
+    /// Arrays whose declarations must be padded, and by how many elements.
+    pub pads: Vec<(VarId, u32)>,
+}
+
+/// The function returns 0, having written nothing, if it cannot get its scratch memory.
+pub fn fast_function(
+    kernel: &Kernel,
+    schedule: &Schedule,
+    name: &str,
+    arguments_type: &str,
+    purpose: Purpose,
+    support: &mut Support,
+) -> Result<Fast, String> {
+    let write = || {
+        let lowered = lower(kernel, schedule, support.settings, purpose)?;
+        let (out, names) = (Writer::inside_function(), Names::new(&support.prefix));
+        let emitter = Emitter { kernel, lowered: &lowered, support, out, names, arrays: Vec::new() };
+        Ok(Fast { text: emitter.function(name, arguments_type, purpose)?, pads: lowered.pads })
+    };
+    with_allowance(ALLOWANCE, write).unwrap_or_else(|| Err("the loop bounds are too complex to write".into()))
+}
+
+struct Emitter<'a> {
+    kernel: &'a Kernel,
+    lowered: &'a Lowered,
+    support: &'a Support,
+    out: Writer,
+    names: Names,
+    /// The C name of each array.
+    arrays: Vec<String>,
+}
+
+impl<'a> Emitter<'a> {
+    fn formula(&self, scope: &Scope, write: impl FnOnce(&Formulas) -> Expression) -> Expression {
+        // An undeclared name, so that a variable out of its scope fails to build.
+        let name = |var: Var| scope.names.get(&var).cloned().unwrap_or_else(|| format!("{}unbound", self.support.prefix));
+        let memory = Memory { store: &self.lowered.store, names: &self.arrays, scope };
+        write(&Formulas::new(self.support, &name).reading(&memory))
+    }
+
+    fn spellings(&self, scope: &Scope) -> Spellings<'a> {
+        Spellings { support: self.support, model: &self.kernel.model, lanes: scope.lanes() }
+    }
+
+    fn check_size(&self) -> Result<(), String> {
+        if self.out.text.len() > MOST_BYTES || !crate::geometry::has_allowance() {
+            return Err(format!("the generated code would be over the limit of {MOST_BYTES} bytes"));
+        }
+        Ok(())
+    }
+}

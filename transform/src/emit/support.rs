@@ -20,14 +20,20 @@ impl Support {
         self.definitions.borrow().iter().map(|(_, text)| format!("{text}\n")).collect()
     }
 
-    /// The full name of a definition, which `write` makes from that name on first use.
+    /// The full name of a definition, which `write` makes from that name on first use. Its prefix is in capitals, so
+    /// that no local variable can hide it.
     pub fn define(&self, stem: &str, write: impl FnOnce(&str) -> String) -> String {
-        let name = format!("{}{stem}", self.prefix);
+        let name = format!("{}{stem}", self.prefix.to_uppercase());
         if !self.definitions.borrow().iter().any(|(known, _)| *known == name) {
             let text = write(&name);
             self.definitions.borrow_mut().push((name.clone(), text));
         }
         name
+    }
+
+    pub fn target_attribute(&self) -> Option<String> {
+        let features = self.settings.isa.features(self.settings.fp);
+        (!features.is_empty()).then(|| format!("__target__(\"{}\")", features.join(",")))
     }
 
     /// A function of two `long`s, which `result` calls `$a` and `$b`.

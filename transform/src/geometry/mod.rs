@@ -8,5 +8,5 @@ mod polyhedron;
 
 pub use affine::{Affine, Var};
 pub use bound::{Bound, Range};
-pub use isl::with_allowance;
+pub use isl::{has_allowance, with_allowance};
 pub use polyhedron::Polyhedron;

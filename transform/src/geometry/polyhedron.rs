@@ -129,8 +129,12 @@ impl Polyhedron {
 
     /// Whether every integer point of the shadow has an integer point over it (Pugh, the Omega test).
     pub fn eliminates_exactly(&self, var: Var) -> bool {
-        self.lower_bounds(var).all(|bound| bound.coefficient(var) == 1)
-            || self.upper_bounds(var).all(|bound| bound.coefficient(var) == -1)
+        let holds_an_integer = |lower: &Affine, upper: &Affine| {
+            let (a, b) = (lower.coefficient(var), -upper.coefficient(var));
+            let room = || (lower.clone() * b + upper.clone() * a).as_constant();
+            a == 1 || b == 1 || room().is_some_and(|room| room >= (a - 1).saturating_mul(b - 1))
+        };
+        self.lower_bounds(var).all(|lower| self.upper_bounds(var).all(|upper| holds_an_integer(lower, upper)))
             || self.solved_for(var).is_some()
     }
 

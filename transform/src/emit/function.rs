@@ -1,0 +1,145 @@
+//! The frame of the generated function: its attributes, arguments and scratch memory.
+
+use std::collections::HashSet;
+
+use super::Emitter;
+use super::scope::Scope;
+use super::writer::Writer;
+use crate::geometry::Var;
+use crate::lower::{Place, Purpose};
+use crate::model::Role;
+use crate::target::{Fp, Isa};
+
+/// Buffers start on a cache line, which is also the widest vector.
+const ALIGNMENT: u32 = 64;
+/// If the buffers would need more bytes than this, the original runs.
+const MOST_SCRATCH: &str = "4e9";
+
+/// They concern code that this size never reaches, or repeat what the compiler says of the original.
+const SILENCED: [&str; 12] = [
+    "array-bounds",
+    "cast-align",
+    "declaration-after-statement",
+    "float-equal",
+    "overflow",
+    "pedantic",
+    "tautological-compare",
+    "type-limits",
+    "uninitialized",
+    "unused-but-set-variable",
+    "unused-parameter",
+    "unused-variable",
+];
+const SILENCED_IN_GCC: [&str; 4] = ["aggressive-loop-optimizations", "maybe-uninitialized", "psabi", "stringop-overflow"];
+
+impl Emitter<'_> {
+    pub(super) fn function(mut self, name: &str, arguments_type: &str, purpose: Purpose) -> Result<String, String> {
+        let (arguments, lap) = (self.names.kept("(arguments)"), self.names.kept("(lap)"));
+        let mut scope = Scope { context: self.kernel.context.clone(), ..Scope::default() };
+        for (param, number) in self.kernel.params.iter().zip(0..) {
+            scope.names.insert(Var::Param(number), self.names.fresh(&param.name));
+        }
+        for (var, _) in &self.lowered.store.derived {
+            scope.names.insert(*var, self.names.fresh("extent"));
+        }
+        self.arrays = self.lowered.store.arrays.iter().map(|storage| self.names.fresh(&storage.name)).collect();
+
+        for (var, value) in &self.lowered.store.derived {
+            let value = self.formula(&scope, |formulas| formulas.bound(value));
+            self.out.line(format!("const long {} = {value};", scope.names[var]));
+        }
+        let scratch = self.allocate(&scope);
+        self.block(&self.lowered.body, &scope)?;
+        scratch.iter().for_each(|scratch| self.out.line(format!("__builtin_free({scratch});")));
+        self.out.line("return 1;");
+
+        let unpacking = self.unpacking(&arguments, &scope);
+        let lap = if purpose == Purpose::Trial { format!(", void (*{lap})(int)") } else { String::new() };
+        let signature = format!("static int {name}(const struct {arguments_type} *{arguments}{lap})");
+        Ok(self.framed(&signature, &(unpacking + &self.out.text)))
+    }
+
+    /// Declarations of the arguments that the body uses.
+    fn unpacking(&self, arguments: &str, scope: &Scope) -> String {
+        let used: HashSet<&str> = self.out.text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').collect();
+        let (prefix, mut out) = (&self.support.prefix, Writer::inside_function());
+        for (param, number) in self.kernel.params.iter().zip(0..) {
+            let name = &scope.names[&Var::Param(number)];
+            if used.contains(name.as_str()) {
+                let (ty, cast) = if param.role == Role::Index { ("long", "(long)") } else { (param.ty.spelling(), "") };
+                out.line(format!("const {ty} {name} = {cast}{arguments}->{prefix}p{number};"));
+            }
+        }
+        for (number, (array, name)) in self.kernel.arrays.iter().zip(&self.arrays).enumerate() {
+            if array.memory().is_some() && used.contains(name.as_str()) {
+                let ty = match (array.has_table(), array.written) {
+                    (true, _) => "void *const".into(),
+                    (false, true) => array.element.spelling().into(),
+                    (false, false) => format!("const {}", array.element.spelling()),
+                };
+                out.line(format!("{ty} *const {name} = {arguments}->{prefix}a{number};"));
+            }
+        }
+        out.text
+    }
+
+    /// Carves the heap buffers out of one allocation, and gives its name.
+    fn allocate(&mut self, scope: &Scope) -> Option<String> {
+        let mut buffers = Vec::new();
+        for (storage, name) in self.lowered.store.arrays.iter().zip(&self.arrays) {
+            if let Place::Heap(extents) = &storage.place {
+                // In floating point, so that the product cannot overflow.
+                let factors = extents.iter().map(|extent| self.formula(scope, |formulas| formulas.index(extent)).cast("double"));
+                let product: String = factors.map(|factor| format!(" * {factor}")).collect();
+                let bytes = format!("{}.0{product} + {ALIGNMENT}.0", self.kernel.model.bytes(storage.element));
+                buffers.push((name, storage.element.spelling(), self.names.fresh(&format!("{name} bytes")), bytes));
+            }
+        }
+        if buffers.is_empty() {
+            return None;
+        }
+        let (scratch, free) = (self.names.fresh("scratch"), self.names.fresh("free"));
+        buffers.iter().for_each(|(.., size, bytes)| self.out.line(format!("const double {size} = {bytes};")));
+        let total = buffers.iter().map(|(.., size, _)| size.as_str()).collect::<Vec<_>>().join(" + ");
+        self.out.line(format!("char *const {scratch} = {total} < {MOST_SCRATCH} ? __builtin_malloc((unsigned long)({total})) : 0;"));
+        self.out.line(format!("if (!{scratch}) return 0;"));
+        self.out.line(format!("char *{free} = {scratch};"));
+        for (at, (name, ty, size, _)) in buffers.iter().enumerate() {
+            self.out.line(format!("{ty} *const {name} = (void *)({free} + -(unsigned long){free} % {ALIGNMENT});"));
+            if at + 1 < buffers.len() {
+                self.out.line(format!("{free} += (unsigned long){size};"));
+            }
+        }
+        Some(scratch)
+    }
+
+    fn framed(&self, signature: &str, body: &str) -> String {
+        let settings = self.support.settings;
+        let contract = if settings.fp == Fp::Exact { "off" } else { "fast" };
+        let target = self.support.target_attribute().map_or(String::new(), |target| format!(", {target}"));
+        let width = if settings.isa == Isa::Avx512 { ", __min_vector_width__(512)" } else { "" };
+        let ignore = |warnings: &[&str]| -> String {
+            warnings.iter().map(|warning| format!("_Pragma(\"GCC diagnostic ignored \\\"-W{warning}\\\"\") \\\n")).collect()
+        };
+        let quiet = self.support.define("QUIET", |name| {
+            format!(
+                "#ifdef __clang__\n#define {name} _Pragma(\"GCC diagnostic ignored \\\"-Wunknown-warning-option\\\"\") {name}_ALL\n\
+                 #else\n#define {name} {name}_ALL\n#endif\n#define {name}_ALL \\\n{}",
+                ignore(&[&SILENCED[..], &SILENCED_IN_GCC].concat()).trim_end_matches(['\\', '\n', ' '])
+            )
+        });
+        let attributes = self.support.define("FAST", |name| {
+            // Temporary expression replacement would sink unrolled sums past their loads, and spill those.
+            let optimize = format!("__optimize__(\"fp-contract={contract}\", \"no-tree-ter\")");
+            format!(
+                "#ifdef __clang__\n#define {name} __attribute__((__noinline__{target}{width}))\n\
+                 #define {name}_ARITHMETIC _Pragma(\"clang fp contract({contract})\")\n\
+                 #else\n#define {name} __attribute__((__noinline__{target}, {optimize}))\n#define {name}_ARITHMETIC\n#endif"
+            )
+        });
+        format!(
+            "#pragma GCC diagnostic push\n{quiet}\n{attributes} {signature}\n{{\n    {attributes}_ARITHMETIC\n{body}}}\n\
+             #pragma GCC diagnostic pop\n"
+        )
+    }
+}

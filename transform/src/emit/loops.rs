@@ -1,0 +1,269 @@
+//! Writes loops: their bounds, the widths at which they go, and the edges where a group's iterations part ways.
+
+use super::scope::{Scope, Together};
+use super::{Emitter, Expression};
+use crate::ast::BinaryOp;
+use crate::geometry::{Affine, Bound, Polyhedron, Var};
+use crate::lower::{Block, Item, Loop, Place, group_start};
+use crate::schedule::Pace;
+
+/// No vector unit has narrower registers.
+const NARROWEST_VECTOR: u32 = 16;
+
+/// Both ends are included.
+struct Ends {
+    first: Bound,
+    last: Bound,
+}
+
+/// One width at which a loop can go.
+struct Tier {
+    stride: i64,
+    /// Beyond having room.
+    condition: Polyhedron,
+    /// One for each time that the body is written.
+    scopes: Vec<Scope>,
+}
+
+impl Emitter<'_> {
+    pub(super) fn block(&mut self, block: &Block, scope: &Scope) -> Result<(), String> {
+        self.check_size()?;
+        for &local in &block.locals {
+            let (storage, name) = (&self.lowered.store[local], &self.arrays[local.0]);
+            let ty = storage.element.spelling();
+            match storage.place {
+                Place::Stack(_) if storage.dims.is_empty() => self.out.line(format!("{ty} {name};")),
+                Place::Stack(length) => self.out.line(format!("{ty} {name}[{length}] __attribute__((__aligned__(64)));")),
+                Place::Argument | Place::Heap(_) => {}
+            }
+        }
+        block.items.iter().try_for_each(|item| match item {
+            Item::Loop(inner) => self.looped(inner, scope),
+            Item::Work(work) => self.work(work, scope),
+            Item::Lap(part) => {
+                self.out.line(format!("{}({part});", self.names.kept("(lap)")));
+                Ok(())
+            }
+        })
+    }
+
+    fn looped(&mut self, this: &Loop, scope: &Scope) -> Result<(), String> {
+        let shadows: Vec<_> = this.shadows.iter().filter(|shadow| !shadow.and(&scope.context).is_empty()).cloned().collect();
+        let hull = match &shadows[..] {
+            [] => return Ok(()),
+            [only] => only.clone(),
+            _ => Polyhedron::hull(&shadows, &scope.context),
+        };
+        // A condition that differs within the group is left to each statement.
+        let is_entry = |constraint: &&Affine| !constraint.mentions(this.var) && !scope.diverges(constraint);
+        let entry = hull.constraints().iter().filter(is_entry).cloned().collect::<Polyhedron>().given(&scope.context);
+        let scope = &scope.knowing(entry.constraints().iter().cloned());
+        let on_var = |set: &Polyhedron| set.constraints().iter().filter(|c| c.mentions(this.var)).cloned().collect::<Polyhedron>();
+        let bounds = on_var(&hull).given(&scope.context);
+
+        let guarded = self.open_if(&entry.map(|constraint| scope.everywhere(constraint)), scope);
+        if ends(&bounds, this.var, scope).is_some() {
+            self.bounded(this, &bounds, scope)?;
+        } else {
+            // The statements share no bound on one side, so the loop takes the widest.
+            let each: Vec<_> = shadows.iter().map(on_var).collect();
+            let all: Vec<_> = each.iter().flat_map(Polyhedron::constraints).cloned().collect();
+            self.one_by_one(&all, scope, |emitter, scope| {
+                let each = each.iter().map(|bounds| ends(bounds, this.var, scope)).collect::<Option<Vec<_>>>();
+                let each = each.ok_or_else(|| format!("loop `{}` has no bound", this.name))?;
+                let (firsts, lasts) = each.into_iter().map(|ends| (ends.first, ends.last)).unzip();
+                emitter.run(this, &Ends { first: Bound::Min(firsts), last: Bound::Max(lasts) }, scope)
+            })?;
+        }
+        if guarded {
+            self.out.close();
+        }
+        Ok(())
+    }
+
+    pub(super) fn open_if(&mut self, condition: &Polyhedron, scope: &Scope) -> bool {
+        let is_needed = !condition.constraints().is_empty();
+        if is_needed {
+            self.out.open(format!("if ({})", self.formula(scope, |formulas| formulas.polyhedron(condition))));
+        }
+        is_needed
+    }
+
+    /// The group stays together where all its iterations have work. Before and after that, each runs alone.
+    fn bounded(&mut self, this: &Loop, bounds: &Polyhedron, scope: &Scope) -> Result<(), String> {
+        let var = this.var;
+        let shared = |side: Vec<&Affine>| -> Vec<Affine> {
+            side.into_iter().filter(|bound| scope.diverges(bound)).map(|bound| scope.everywhere(bound)).collect()
+        };
+        let (starts, stops) = (shared(bounds.lower_bounds(var).collect()), shared(bounds.upper_bounds(var).collect()));
+        let stretch = |emitter: &mut Self, scope: &Scope, within: Polyhedron, outside: &[Affine]| {
+            let within = if let [only] = outside { within.with(only.negated()) } else { within };
+            let inside = scope.knowing(within.constraints().iter().cloned());
+            if inside.context.is_empty() {
+                return Ok(());
+            }
+            let Some(mut ends) = ends(&within.given(&scope.context), var, scope) else {
+                return Err(format!("loop `{}` has no bound", this.name));
+            };
+            let beyond = outside.iter().map(Affine::negated);
+            match outside {
+                [] | [_] => {}
+                [first, ..] if first.coefficient(var) > 0 => {
+                    ends.last = Bound::Min(vec![ends.last, Bound::Max(beyond.map(|c| Bound::greatest(&c, var)).collect())]);
+                }
+                _ => ends.first = Bound::Max(vec![ends.first, Bound::Min(beyond.map(|c| Bound::least(&c, var)).collect())]),
+            }
+            emitter.run(this, &ends, &inside)
+        };
+        if !starts.is_empty() {
+            self.one_by_one(bounds.constraints(), scope, |emitter, scope| stretch(emitter, scope, bounds.clone(), &starts))?;
+        }
+        stretch(self, scope, bounds.map(|bound| if scope.diverges(bound) { scope.everywhere(bound) } else { bound.clone() }), &[])?;
+        if !stops.is_empty() {
+            let rest = bounds.with_all(starts.iter().cloned());
+            self.one_by_one(bounds.constraints(), scope, |emitter, scope| stretch(emitter, scope, rest, &stops))?;
+        }
+        Ok(())
+    }
+
+    /// Writes `body` in loops over those of the group's variables that `constraints` mention.
+    fn one_by_one(
+        &mut self,
+        constraints: &[Affine],
+        scope: &Scope,
+        body: impl FnOnce(&mut Self, &Scope) -> Result<(), String>,
+    ) -> Result<(), String> {
+        let mut inside = scope.clone();
+        let is_parted = |together: &&Together| constraints.iter().any(|constraint| constraint.mentions(together.var));
+        let parted: Vec<_> = scope.spread().filter(is_parted).collect();
+        for together in &parted {
+            let name = self.names.kept(&format!("{} each", scope.names[&group_start(together.var)]));
+            let [first, last] = [together.first(), together.last()].map(|end| self.formula(scope, |formulas| formulas.affine(&end)));
+            self.out.open(format!("for (long {name} = {first}; {name} <= {last}; {name}++)"));
+            inside.group.retain(|known| known.var != together.var);
+            inside.names.insert(together.var, name);
+        }
+        body(self, &inside)?;
+        parted.iter().for_each(|_| self.out.close());
+        Ok(())
+    }
+
+    /// `scope` knows the loop's bounds already.
+    fn run(&mut self, this: &Loop, ends: &Ends, scope: &Scope) -> Result<(), String> {
+        let [first, last] = [&ends.first, &ends.last].map(|end| self.formula(scope, |formulas| formulas.bound(end)));
+        let mut scope = scope.clone();
+        scope.loops.push(this.var);
+        let held = self.worth_holding(this, &scope);
+        if !held.is_empty() {
+            self.out.open(format!("if ({})", first.binary(BinaryOp::Le, &last)));
+            self.take_into_registers(&held, &mut scope);
+        }
+        let name = self.names.kept(&this.name);
+        if this.pace == Pace::PLAIN {
+            scope.names.insert(this.var, name.clone());
+            self.out.open(format!("for (long {name} = {first}; {name} <= {last}; {name}++)"));
+            self.block(&this.body, &scope)?;
+            self.out.close();
+        } else {
+            scope.names.insert(group_start(this.var), name.clone());
+            let trips = ends.first.as_affine().zip(ends.last.as_affine()).and_then(|(a, b)| (b.clone() - a.clone() + 1).as_constant());
+            let tiers = self.tiers(this, trips, &scope);
+            let end = self.names.kept(&format!("{name} last"));
+            if held.is_empty() {
+                self.out.open("");
+            }
+            self.out.line(format!("long {name} = {first}, {end} = {last};"));
+            self.tiered(this, &tiers, &name, &end, &scope)?;
+            if held.is_empty() {
+                self.out.close();
+            }
+        }
+        if !held.is_empty() {
+            self.give_back(&held, &mut scope);
+            self.out.close();
+        }
+        Ok(())
+    }
+
+    /// Widest first. The last takes single iterations, unless none can be left over.
+    fn tiers(&self, this: &Loop, mut trips: Option<i64>, scope: &Scope) -> Vec<Tier> {
+        // Each shape is the times that the body is written in a row, and the copies and lanes in each.
+        let mut shapes = match this.pace {
+            Pace::Unrolled(times) => vec![(times, 1, 1), (1, 1, 1)],
+            Pace::Lockstep { copies, lanes } => {
+                let can_halve = lanes > 2 && self.support.settings.isa.vector_bytes() as u32 > NARROWEST_VECTOR;
+                vec![(1, copies, lanes), (1, 1, lanes), (1, 1, if can_halve { lanes / 2 } else { 1 }), (1, 1, 1)]
+            }
+        };
+        shapes.dedup();
+        let on_var: Vec<_> = scope.context.constraints().iter().filter(|known| known.mentions(this.var)).collect();
+        let mut tiers = Vec::new();
+        for (times, copies, lanes) in shapes {
+            let stride = i64::from(times * copies * lanes);
+            let start = Affine::from(group_start(this.var));
+            let edges = [start.clone(), start + (stride - 1)];
+            let room = scope.knowing(edges.iter().flat_map(|edge| on_var.iter().map(|known| known.replace(this.var, edge))));
+            if trips.is_some_and(|trips| trips < stride) || room.context.is_empty() {
+                continue;
+            }
+            let scope_at = |offset: u32| {
+                let together = Together { var: this.var, offset: offset.into(), copies, lanes };
+                let mut inside = room.knowing(together.holds(this.var));
+                inside.group.push(together);
+                inside
+            };
+            let scopes: Vec<_> = (0..times).map(scope_at).collect();
+            let condition = if lanes > 1 { self.interior(this, &scopes[0]) } else { Polyhedron::default() };
+            trips = trips.filter(|_| condition.constraints().is_empty()).map(|trips| trips % stride);
+            let scopes = scopes.iter().map(|inside| inside.knowing(condition.constraints().iter().cloned())).collect();
+            tiers.push(Tier { stride, condition, scopes });
+        }
+        tiers
+    }
+
+    fn tiered(&mut self, this: &Loop, tiers: &[Tier], name: &str, end: &str, scope: &Scope) -> Result<(), String> {
+        // Where a tier has a condition it may fail and hold again, so the narrower ones only take a step at a time.
+        let returns = tiers.iter().any(|tier| !tier.condition.constraints().is_empty());
+        if returns {
+            self.out.open(format!("while ({name} <= {end})"));
+        }
+        for (at, tier) in tiers.iter().enumerate() {
+            let reach = if tier.stride > 1 { format!("{name} + {}", tier.stride - 1) } else { name.into() };
+            let mut test = Expression::primary(format!("{reach} <= {end}"));
+            if !tier.condition.constraints().is_empty() {
+                test = Expression::loose(format!("{test} && {}", self.formula(scope, |formulas| formulas.polyhedron(&tier.condition))));
+            }
+            let is_step = returns && at > 0;
+            let advance = format!("{name} += {}", tier.stride);
+            self.out.open(if is_step { format!("if ({test})") } else { format!("for (; {test}; {advance})") });
+            for inside in &tier.scopes {
+                let is_nested = tier.scopes.len() > 1 && !this.body.locals.is_empty();
+                if is_nested {
+                    self.out.open("");
+                }
+                self.block(&this.body, inside)?;
+                if is_nested {
+                    self.out.close();
+                }
+            }
+            if is_step {
+                self.out.line(format!("{advance};"));
+                self.out.line("continue;");
+            }
+            self.out.close();
+        }
+        if returns {
+            self.out.close();
+        }
+        Ok(())
+    }
+}
+
+/// `bounds` must not differ within the group, or the ends are those that all its iterations share.
+fn ends(bounds: &Polyhedron, var: Var, scope: &Scope) -> Option<Ends> {
+    let bounds = bounds.map(|bound| scope.everywhere(bound));
+    Some(Ends {
+        first: Bound::max(bounds.lower_bounds(var).map(|bound| Bound::least(bound, var)).collect(), &scope.context)?,
+        last: Bound::min(bounds.upper_bounds(var).map(|bound| Bound::greatest(bound, var)).collect(), &scope.context)?,
+    })
+}

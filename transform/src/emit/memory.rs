@@ -1,0 +1,126 @@
+//! The places of array elements, and loads and stores of one for each lane.
+
+use super::formulas::Places;
+use super::scope::{LANE, Scope, at_lane};
+use super::{Emitter, Expression, Formulas};
+use crate::lower::{Place, Store};
+use crate::model::{Element, Index};
+
+pub struct Memory<'a> {
+    pub store: &'a Store,
+    pub names: &'a [String],
+    pub scope: &'a Scope,
+}
+
+impl Places for Memory<'_> {
+    fn place(&self, element: &Element, formulas: &Formulas) -> Expression {
+        if let Some(variable) = self.scope.held.get(element) {
+            return variable.clone();
+        }
+        let storage = &self.store[element.array];
+        let mut pointer = Expression::primary(&self.names[element.array.0]);
+        if storage.dims.is_empty() && storage.place != Place::Argument {
+            return pointer;
+        }
+        let offsets = offsets(element, self.store);
+        for (at, offset) in offsets.iter().enumerate() {
+            pointer = pointer.subscripted(formulas.index(offset));
+            // Tables are read as `void *`, which may alias a pointer of any type.
+            match offsets.len() - at {
+                1 => {}
+                2 => pointer = pointer.cast(&format!("{} *", storage.element.spelling())),
+                _ => pointer = pointer.cast("void *const *"),
+            }
+        }
+        pointer
+    }
+}
+
+/// The offset in each table that leads to an element, and then in its row.
+fn offsets(element: &Element, store: &Store) -> Vec<Index> {
+    let mut offsets = Vec::new();
+    let mut offset = Index::default();
+    for (dim, subscript) in store[element.array].dims.iter().zip(&element.subscripts) {
+        offset = offset + subscript.clone() * dim.stride.clone();
+        if dim.is_table {
+            offsets.push(std::mem::take(&mut offset));
+        }
+    }
+    offsets.push(offset);
+    offsets
+}
+
+/// How the elements of successive lanes lie in memory.
+enum Layout {
+    Ascending,
+    Descending,
+    Scattered,
+}
+
+impl Emitter<'_> {
+    fn layout(&self, element: &Element) -> Layout {
+        let mut offsets = offsets(element, &self.lowered.store);
+        let slope = offsets.pop().and_then(|offset| offset.slope(LANE)?.as_constant());
+        match slope.filter(|_| offsets.iter().all(|table| !table.mentions(LANE))) {
+            Some(1) => Layout::Ascending,
+            Some(-1) => Layout::Descending,
+            _ => Layout::Scattered,
+        }
+    }
+
+    pub(super) fn lane_place(&self, element: &Element, lane: u32, scope: &Scope) -> Expression {
+        self.formula(scope, |formulas| formulas.element(&element.substitute(&at_lane(lane))))
+    }
+
+    /// The vector in memory that starts at one lane's element.
+    fn vector_place(&self, element: &Element, lane: u32, qualifier: &str, scope: &Scope) -> Expression {
+        let (first, ty) = (element.substitute(&at_lane(lane)), self.lowered.store[element.array].element);
+        // That one element may be held for another use, while the rest are not.
+        let mut in_memory = std::borrow::Cow::Borrowed(scope);
+        if scope.held.contains_key(&first) {
+            in_memory.to_mut().held.remove(&first);
+        }
+        let address = self.formula(&in_memory, |formulas| formulas.element(&first)).prefixed("&");
+        address.cast(&format!("{qualifier}{} *", self.spellings(scope).vector(ty))).prefixed("*")
+    }
+
+    pub(super) fn load_lanes(&self, element: &Element, scope: &Scope) -> Expression {
+        let (ty, spellings) = (self.lowered.store[element.array].element, self.spellings(scope));
+        match self.layout(element) {
+            _ if scope.held.contains_key(element) => scope.held[element].clone(),
+            Layout::Ascending => self.vector_place(element, 0, "const ", scope),
+            Layout::Descending => spellings.reversed(ty, self.vector_place(element, scope.lanes() - 1, "const ", scope)),
+            Layout::Scattered => spellings.of_lanes(ty, |lane| self.lane_place(element, lane, scope)),
+        }
+    }
+
+    /// `value` is a vector if the element differs between lanes.
+    pub(super) fn store(&mut self, target: &Element, value: Expression, scope: &Scope) {
+        let (ty, spellings) = (self.lowered.store[target.array].element, self.spellings(scope));
+        let (place, value) = match self.layout(target) {
+            _ if scope.held.contains_key(target) || !target.mentions(LANE) => {
+                (self.formula(scope, |formulas| formulas.element(target)), value)
+            }
+            Layout::Ascending => (self.vector_place(target, 0, "", scope), value),
+            Layout::Descending => (self.vector_place(target, scope.lanes() - 1, "", scope), spellings.reversed(ty, value)),
+            Layout::Scattered => {
+                let vector = self.named(&spellings.vector(ty), value, "lanes");
+                for lane in 0..scope.lanes() {
+                    self.out.line(format!("{} = {};", self.lane_place(target, lane, scope), vector.subscripted(lane)));
+                }
+                return;
+            }
+        };
+        self.out.line(format!("{place} = {value};"));
+    }
+
+    /// A variable that holds `value`.
+    pub(super) fn named(&mut self, ty: &str, value: Expression, wish: &str) -> Expression {
+        if value.is_name() {
+            return value;
+        }
+        let name = self.names.fresh(wish);
+        self.out.line(format!("const {ty} {name} = {value};"));
+        Expression::primary(name)
+    }
+}

@@ -1,0 +1,246 @@
+//! How each vector operation is spelled, for each type and vector unit.
+//!
+//! GNU vector types cover most. The rest are single instructions in inline assembly, which gcc and clang both take and
+//! which needs no header. Each is a small function, defined on first use; in their text `$` stands for the prefix.
+
+use super::expression::list;
+use super::{Expression, Support};
+use crate::target::Isa;
+use crate::types::{DataModel, Scalar};
+
+#[derive(Clone, Copy)]
+pub struct Spellings<'a> {
+    pub support: &'a Support,
+    pub model: &'a DataModel,
+    pub lanes: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extreme {
+    Min,
+    Max,
+}
+
+/// A floating type is left as it is.
+pub fn unsigned(ty: Scalar) -> Scalar {
+    match ty {
+        Scalar::Char | Scalar::SChar => Scalar::UChar,
+        Scalar::Short => Scalar::UShort,
+        Scalar::Int => Scalar::UInt,
+        Scalar::Long => Scalar::ULong,
+        Scalar::LongLong => Scalar::ULongLong,
+        _ => ty,
+    }
+}
+
+fn signed_of(bytes: u32) -> Scalar {
+    match bytes {
+        1 => Scalar::SChar,
+        2 => Scalar::Short,
+        4 => Scalar::Int,
+        _ => Scalar::Long,
+    }
+}
+
+impl Spellings<'_> {
+    fn stem(&self, ty: Scalar) -> String {
+        let name = if ty == Scalar::UInt { "uint" } else { ty.spelling() };
+        format!("{}{}", name.replace("unsigned ", "u").replace("signed ", "s").replace(' ', ""), self.lanes)
+    }
+
+    fn bytes(&self, ty: Scalar) -> u32 {
+        self.model.bytes(ty) * self.lanes
+    }
+
+    /// It is only as aligned as its elements.
+    pub fn vector(&self, ty: Scalar) -> String {
+        self.support.define(&self.stem(ty), |name| {
+            let (bytes, alignment) = (self.bytes(ty), self.model.bytes(ty));
+            format!("typedef {} {name} __attribute__((__vector_size__({bytes}), __aligned__({alignment})));", ty.spelling())
+        })
+    }
+
+    /// The type of a comparison between vectors of `ty`.
+    pub fn mask(&self, ty: Scalar) -> String {
+        self.vector(signed_of(self.model.bytes(ty)))
+    }
+
+    /// A call of the function with this body, whose parameters are `$a`, `$b` and so on.
+    fn function(&self, stem: &str, result: &str, arguments: Vec<(String, Expression)>, body: &str) -> Expression {
+        let name = self.support.define(stem, |name| {
+            let parameters = list(arguments.iter().zip('a'..).map(|((ty, _), letter)| format!("{ty} ${letter}")));
+            let target = self.support.target_attribute().map_or(String::new(), |target| format!(", {target}"));
+            let head = format!("static __inline__ __attribute__((__always_inline__, __unused__{target}))");
+            let body = if body.starts_with('#') { format!("{{\n{body}\n}}") } else { format!("{{ {body} }}") };
+            format!("{head}\n{result} {name}({parameters})\n{body}").replace('$', &self.support.prefix)
+        });
+        Expression::call(&name, arguments.into_iter().map(|(_, argument)| argument))
+    }
+
+    /// A function from vectors of `ty` to one.
+    fn uniform(&self, verb: &str, ty: Scalar, arguments: Vec<Expression>, body: &str) -> Expression {
+        let arguments = arguments.into_iter().map(|argument| (self.vector(ty), argument)).collect();
+        self.function(&format!("{verb}_{}", self.stem(ty)), &self.vector(ty), arguments, body)
+    }
+
+    pub fn of_lanes(&self, ty: Scalar, lane: impl Fn(u32) -> Expression) -> Expression {
+        Expression::primary(format!("(({}){{{}}})", self.vector(ty), list((0..self.lanes).map(lane))))
+    }
+
+    pub fn splat(&self, ty: Scalar, value: Expression) -> Expression {
+        let body = format!("return {};", self.of_lanes(ty, |_| Expression::primary("$a")));
+        self.function(&format!("splat_{}", self.stem(ty)), &self.vector(ty), vec![(ty.spelling().into(), value)], &body)
+    }
+
+    pub fn reversed(&self, ty: Scalar, value: Expression) -> Expression {
+        let lanes = self.of_lanes(ty, |lane| Expression::primary("$a").subscripted(self.lanes - 1 - lane));
+        self.uniform("reverse", ty, vec![value], &format!("return {lanes};"))
+    }
+
+    pub fn select(&self, ty: Scalar, mask: Expression, then: Expression, otherwise: Expression) -> Expression {
+        let (vector, bits) = (self.vector(ty), self.mask(ty));
+        let body = format!("return ({vector})(($a & ({bits})$b) | (~$a & ({bits})$c));");
+        let arguments = vec![(bits, mask), (vector.clone(), then), (vector.clone(), otherwise)];
+        self.function(&format!("select_{}", self.stem(ty)), &vector, arguments, &body)
+    }
+
+    pub fn any(&self, ty: Scalar, mask: Expression) -> Expression {
+        let body = if self.has_avx() && matches!(self.bytes(ty), 16 | 32) {
+            "int $r; __asm__(\"vpmovmskb {%1, %0|%0, %1}\" : \"=r\"($r) : \"x\"($a)); return $r != 0;".into()
+        } else {
+            format!("return ({}) != 0;", (0..self.lanes).map(|lane| format!("$a[{lane}]")).collect::<Vec<_>>().join(" | "))
+        };
+        self.function(&format!("any_{}", self.stem(ty)), "int", vec![(self.mask(ty), mask)], &body)
+    }
+
+    pub fn resized_mask(&self, mask: Expression, from: Scalar, to: Scalar) -> Expression {
+        self.converted(mask, signed_of(self.model.bytes(from)), signed_of(self.model.bytes(to)))
+    }
+
+    /// gcc converts lane by lane unless the size at most doubles or halves, so wider changes go in steps.
+    pub fn converted(&self, value: Expression, from: Scalar, to: Scalar) -> Expression {
+        let (have, want) = (self.model.bytes(from), self.model.bytes(to));
+        let through = |middle: Scalar, value| self.converted(self.converted(value, from, middle), middle, to);
+        let of_size = |bytes| if self.model.is_unsigned(from) { unsigned(signed_of(bytes)) } else { signed_of(bytes) };
+        let widening = self.widening(from, to);
+        match (from.is_float(), to.is_float()) {
+            _ if from == to => value,
+            (false, false) if have == want => value.cast(&self.vector(to)),
+            (false, true) if have < 4 => through(Scalar::Int, value),
+            (true, false) if want < 4 => through(Scalar::Int, value),
+            _ if widening.is_some() => self.widened(&widening.unwrap_or_default(), value, from, to),
+            (false, false) if want > 2 * have => through(of_size(2 * have), value),
+            (false, false) if have > 2 * want => through(of_size(have / 2), value),
+            _ => Expression::call("__builtin_convertvector", [value, Expression::primary(self.vector(to))]),
+        }
+    }
+
+    fn has_avx(&self) -> bool {
+        matches!(self.support.settings.isa, Isa::Avx2 | Isa::Avx512)
+    }
+
+    /// The constraint for a register that holds a vector of `ty`, if one does.
+    fn register(&self, ty: Scalar) -> Option<&'static str> {
+        let isa = self.support.settings.isa;
+        let fits = (16..=isa.vector_bytes() as u32).contains(&self.bytes(ty));
+        match isa {
+            Isa::Sse2 | Isa::Avx2 if fits => Some("x"),
+            Isa::Avx512 if fits => Some("v"),
+            Isa::Neon if fits => Some("w"),
+            _ => None,
+        }
+    }
+
+    fn size_letter(&self, ty: Scalar) -> char {
+        ['b', 'w', 'd', 'q'][self.model.bytes(ty).ilog2().min(3) as usize]
+    }
+
+    fn widening(&self, from: Scalar, to: Scalar) -> Option<String> {
+        self.register(to).filter(|_| self.has_avx() && self.model.bytes(from) < self.model.bytes(to) && self.bytes(from) >= 8)?;
+        match (from, to) {
+            (Scalar::Float, Scalar::Double) => Some("vcvtps2pd".into()),
+            (Scalar::Int, Scalar::Double) => Some("vcvtdq2pd".into()),
+            _ if from.is_float() || to.is_float() => None,
+            _ => {
+                let sign = if self.model.is_unsigned(from) { 'z' } else { 's' };
+                Some(format!("vpmov{sign}x{}{}", self.size_letter(from), self.size_letter(to)))
+            }
+        }
+    }
+
+    /// gcc splits a widening conversion in halves; clang needs no help.
+    fn widened(&self, instruction: &str, value: Expression, from: Scalar, to: Scalar) -> Expression {
+        let (result, register) = (self.vector(to), self.register(to).unwrap_or("x"));
+        let body = format!(
+            "#ifdef __clang__\n    return __builtin_convertvector($a, {result});\n#else\n    {result} $r;\n    \
+             __asm__(\"{instruction} {{%1, %0|%0, %1}}\" : \"={register}\"($r) : \"{register}m\"($a));\n    return $r;\n#endif"
+        );
+        self.function(&format!("{}_of_{}", self.stem(to), self.stem(from)), &result, vec![(self.vector(from), value)], &body)
+    }
+
+    /// The body of a function that is one instruction on `operands` vectors of `ty`.
+    fn instruction(&self, text: &str, ty: Scalar, operands: usize) -> Option<String> {
+        let register = self.register(ty)?;
+        let inputs = list(('a'..).take(operands).map(|letter| format!("\"{register}\"(${letter})")));
+        Some(format!("{} $r; __asm__(\"{text}\" : \"={register}\"($r) : {inputs}); return $r;", self.vector(ty)))
+    }
+
+    /// The first operand if it is strictly less, or greater, and otherwise the second, as x86 has it.
+    pub fn extreme(&self, extreme: Extreme, ty: Scalar, first: Expression, second: Expression) -> Expression {
+        let (verb, operator) = if extreme == Extreme::Min { ("min", '<') } else { ("max", '>') };
+        let mnemonic = match ty {
+            Scalar::Float => format!("v{verb}ps"),
+            Scalar::Double => format!("v{verb}pd"),
+            _ => format!("vp{verb}{}{}", if self.model.is_unsigned(ty) { 'u' } else { 's' }, self.size_letter(ty)),
+        };
+        let exists = self.has_avx() && (!mnemonic.ends_with('q') || self.support.settings.isa == Isa::Avx512);
+        let single = self.instruction(&format!("{mnemonic} {{%2, %1, %0|%0, %1, %2}}"), ty, 2).filter(|_| exists);
+        let body = single.unwrap_or_else(|| {
+            let [a, b] = ["$a", "$b"].map(Expression::primary);
+            format!("return {};", self.select(ty, Expression::loose(format!("({})($a {operator} $b)", self.mask(ty))), a, b))
+        });
+        self.uniform(verb, ty, vec![first, second], &body)
+    }
+
+    /// A function of the C library, in every lane.
+    pub fn call(&self, name: &str, ty: Scalar, arguments: Vec<(Scalar, Expression)>) -> Expression {
+        let body = self.library_body(name, ty).unwrap_or_else(|| {
+            let lane = |lane| {
+                let each = ('a'..).take(arguments.len()).map(|letter| Expression::primary(format!("${letter}[{lane}]")));
+                Expression::call(&format!("__builtin_{name}"), each)
+            };
+            format!("return {};", self.of_lanes(ty, lane))
+        });
+        let arguments = arguments.into_iter().map(|(ty, argument)| (self.vector(ty), argument)).collect();
+        self.function(&format!("{name}_{}", self.stem(ty)), &self.vector(ty), arguments, &body)
+    }
+
+    fn library_body(&self, name: &str, ty: Scalar) -> Option<String> {
+        let isa = self.support.settings.isa;
+        let (vector, mask) = (self.vector(ty), self.mask(ty));
+        let (suffix, arrangement) = if ty == Scalar::Float { ("ps", "4s") } else { ("pd", "2d") };
+        let [a, b] = ["$a", "$b"].map(Expression::primary);
+        match if ty == Scalar::Float { name.strip_suffix('f')? } else { name } {
+            "sqrt" if isa == Isa::Neon => self.instruction(&format!("fsqrt %0.{arrangement}, %1.{arrangement}"), ty, 1),
+            "sqrt" => {
+                let form = |prefix: &str| self.instruction(&format!("{prefix}sqrt{suffix} {{%1, %0|%0, %1}}"), ty, 1);
+                // Mixing the two encodings is slow.
+                let either = || Some(format!("#ifdef __AVX__\n    {}\n#else\n    {}\n#endif", form("v")?, form("")?));
+                if self.has_avx() { form("v") } else { either() }
+            }
+            "fabs" => {
+                let sign = self.splat(ty, Expression::primary(if ty == Scalar::Float { "-0.0f" } else { "-0.0" }));
+                Some(format!("return ({vector})(({mask})$a & ~({mask}){sign});"))
+            }
+            "abs" | "labs" | "llabs" => {
+                let negated = a.cast(&self.vector(unsigned(ty))).prefixed("-").cast(&vector);
+                Some(format!("return {};", self.extreme(Extreme::Max, ty, a, negated)))
+            }
+            stem @ ("fmin" | "fmax") if isa == Isa::Sse2 || self.has_avx() => {
+                let extreme = self.extreme(if stem == "fmin" { Extreme::Min } else { Extreme::Max }, ty, a.clone(), b);
+                Some(format!("return {};", self.select(ty, Expression::loose(format!("({mask})($b != $b)")), a, extreme)))
+            }
+            _ => None,
+        }
+    }
+}

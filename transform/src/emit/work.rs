@@ -1,0 +1,146 @@
+//! Writes a statement once for each member of its group.
+
+use super::Emitter;
+use super::scope::{LANE, Scope, at_lane};
+use super::simplify::Simplifier;
+use super::vector::{has_vectors, varies};
+use crate::geometry::Affine;
+use crate::lower::{Place, Work};
+use crate::model::{Action, Condition, Element, Index, Op, Value};
+use crate::types::Scalar;
+
+impl Emitter<'_> {
+    pub(super) fn work(&mut self, work: &Work, scope: &Scope) -> Result<(), String> {
+        let running = work.domain.and(&scope.context);
+        if running.is_empty() {
+            return Ok(());
+        }
+        let mut actions = Simplifier { context: &running, model: &self.kernel.model }.action(&work.action);
+        let guard = work.domain.given(&scope.context);
+        let (own, shared): (Vec<Affine>, _) = guard.constraints().iter().cloned().partition(|c| scope.diverges(c));
+        if !own.is_empty() {
+            let test = Condition::All(own.iter().map(|constraint| Condition::NonNegative(constraint.into())).collect());
+            actions = vec![Action::If(Value::new(Scalar::Int, Op::Test(test)), actions, Vec::new())];
+        }
+        let guarded = self.open_if(&shared.iter().map(|constraint| scope.everywhere(constraint)).collect(), scope);
+        let (mut scope, members) = (scope.clone(), scope.members());
+        for member in &members {
+            self.check_size()?;
+            for action in &actions {
+                let action = action.substitute(&|var| member.index(var));
+                if members.len() > 1 && actions.len() == 1 {
+                    self.share_loads(&action, &mut scope);
+                }
+                self.in_every_lane(&action, &scope);
+            }
+        }
+        if guarded {
+            self.out.close();
+        }
+        Ok(())
+    }
+
+    /// The compiler cannot share loads between members, since it does not know that their stores go elsewhere.
+    fn share_loads(&mut self, action: &Action, scope: &mut Scope) {
+        let is_shared = |element: &Element| {
+            let storage = &self.lowered.store[element.array];
+            (storage.place == Place::Argument || element.array.0 >= self.kernel.arrays.len())
+                && has_vectors(storage.element)
+                && element.data().next().is_none()
+                && action.writes().all(|target| !self.may_overlap(target.array, element.array))
+        };
+        let loads: Vec<_> = action.certain_elements().map(|(element, _)| element).filter(|&element| is_shared(element)).collect();
+        for element in loads {
+            if !scope.held.contains_key(element) {
+                self.hold(element, true, scope);
+            }
+        }
+    }
+
+    fn in_every_lane(&mut self, action: &Action, scope: &Scope) {
+        if scope.lanes() == 1 {
+            return self.scalar_action(action, None, scope);
+        }
+        if let Action::If(condition, then, otherwise) = action
+            && !varies(condition)
+        {
+            return self.branch(condition, then, otherwise, scope, &mut |emitter, action| emitter.in_every_lane(action, scope));
+        }
+        if self.vector_action(action, scope) {
+            return;
+        }
+        // A test on counters, such as `i != j`, mostly comes out the same for all lanes.
+        let agreed = match action {
+            Action::If(Value { op: Op::Test(test), .. }, then, otherwise) => {
+                let (test, body) = if then.is_empty() { (test.negated(), otherwise) } else { (test.clone(), then) };
+                Some((in_all_lanes(&test, scope.lanes()), body))
+            }
+            _ => None,
+        };
+        if let Some((test, body)) = &agreed {
+            self.out.open(format!("if ({})", self.formula(scope, |formulas| formulas.condition(test))));
+            body.iter().for_each(|action| self.in_every_lane(action, scope));
+            self.out.reopen("else");
+        }
+        for lane in 0..scope.lanes() {
+            self.scalar_action(&action.substitute(&at_lane(lane)), None, scope);
+        }
+        if agreed.is_some() {
+            self.out.close();
+        }
+    }
+
+    fn branch(&mut self, condition: &Value, then: &[Action], otherwise: &[Action], scope: &Scope, write: &mut dyn FnMut(&mut Self, &Action)) {
+        self.out.open(format!("if ({})", self.formula(scope, |formulas| formulas.truth(condition))));
+        then.iter().for_each(|action| write(self, action));
+        if !otherwise.is_empty() {
+            self.out.reopen("else");
+            otherwise.iter().for_each(|action| write(self, action));
+        }
+        self.out.close();
+    }
+
+    /// `next` labels the step of the irregular loop that the action is in.
+    fn scalar_action(&mut self, action: &Action, next: Option<&str>, scope: &Scope) {
+        match action {
+            Action::Assign(target, value) => {
+                let value = self.formula(scope, |formulas| formulas.value(value));
+                self.store(target, value, scope);
+            }
+            Action::If(condition, then, otherwise) => {
+                self.branch(condition, then, otherwise, scope, &mut |emitter, action| emitter.scalar_action(action, next, scope));
+            }
+            Action::Repeat(body, step) => {
+                let continues = body.iter().any(continues_outer_loop);
+                let next = continues.then(|| self.names.fresh("next"));
+                self.out.open("for (;;)");
+                body.iter().for_each(|action| self.scalar_action(action, next.as_deref(), scope));
+                next.iter().for_each(|label| self.out.line(format!("{label}:;")));
+                step.iter().for_each(|action| self.scalar_action(action, None, scope));
+                self.out.close();
+            }
+            Action::Break => self.out.line("break;"),
+            Action::Continue => self.out.line(next.map_or("continue;".into(), |label| format!("goto {label};"))),
+        }
+    }
+}
+
+fn continues_outer_loop(action: &Action) -> bool {
+    match action {
+        Action::If(_, then, otherwise) => then.iter().chain(otherwise).any(continues_outer_loop),
+        _ => *action == Action::Continue,
+    }
+}
+
+/// A condition that is enough for the given one to hold in all lanes.
+fn in_all_lanes(condition: &Condition, lanes: u32) -> Condition {
+    let each = |parts: &[Condition]| parts.iter().map(|part| in_all_lanes(part, lanes)).collect();
+    match condition {
+        Condition::All(parts) => Condition::All(each(parts)),
+        Condition::Any(parts) => Condition::Any(each(parts)),
+        Condition::NonNegative(value) => match value.slope(LANE).as_ref().and_then(Index::as_constant) {
+            Some(slope) => condition.substitute(&at_lane(if slope < 0 { lanes - 1 } else { 0 })),
+            None => Condition::All((0..lanes).map(|lane| condition.substitute(&at_lane(lane))).collect()),
+        },
+    }
+}

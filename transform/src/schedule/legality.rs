@@ -1,0 +1,116 @@
+//! The one legality check: every dependence still runs from its source to its sink.
+//!
+//! Iterations of a lockstep loop that are closer than its width may share a group, and then the loops inside order
+//! them. They may also fall in different groups, or be run one by one, so they must be in order both ways.
+
+use super::{Schedule, Site, sites};
+use crate::geometry::{Affine, Polyhedron, Var};
+use crate::model::{Action, Dependence, DependenceKind, Kernel};
+
+pub(super) struct Broken<'a> {
+    dependence: &'a Dependence,
+    /// The two statements' counters, as source and sink, for pairs that are out of order.
+    counters: [Vec<(Var, Affine)>; 2],
+    pairs: Polyhedron,
+}
+
+/// What separates two iterations that no loop so far has put in order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Apart {
+    Nothing,
+    Lanes,
+    Copies,
+}
+
+pub(super) fn check<'a>(schedule: &Schedule, kernel: &Kernel, dependences: &'a [Dependence]) -> Result<(), Box<Broken<'a>>> {
+    let mut sites = sites(&schedule.body);
+    sites.sort_by_key(|site| site.leaf.statement);
+    let is_untouched = |site: &Site| {
+        let source = &kernel.statements[site.leaf.statement];
+        site.loops.iter().map(|head| head.var).eq(source.loops.iter().copied())
+            && site.loops.iter().all(|head| head.pace.width() == 1)
+            && site.leaf.counters.iter().all(|(var, value)| *value == (*var).into())
+    };
+    for dependence in dependences {
+        let (source, sink) = (&sites[dependence.source.0], &sites[dependence.sink.0]);
+        let shared = source.shared_depth(sink);
+        let still_carried = source.loops[..shared].iter().any(|head| Some(head.var) == dependence.carrier);
+        if shared == 0 && source.path < sink.path || still_carried && is_untouched(source) && is_untouched(sink) {
+            continue;
+        }
+        // One vector assignment loads all its lanes before it stores any.
+        let loads_first = dependence.kind == DependenceKind::Anti
+            && matches!(kernel.statements[dependence.source.0].action, Action::Assign(..));
+        let pairs = source.leaf.pairs_with(sink.leaf, &dependence.pairs);
+        if let Some(pairs) = (Walk { source, sink, shared, loads_first }).out_of_order(0, pairs, Apart::Nothing) {
+            let counters = [source, sink].map(|site| site.leaf.counters.clone());
+            return Err(Box::new(Broken { dependence, counters, pairs }));
+        }
+    }
+    Ok(())
+}
+
+struct Walk<'a> {
+    source: &'a Site<'a>,
+    sink: &'a Site<'a>,
+    shared: usize,
+    loads_first: bool,
+}
+
+impl Walk<'_> {
+    /// `pairs` are those that the loops outside `depth` have left unordered.
+    fn out_of_order(&self, depth: usize, pairs: Polyhedron, apart: Apart) -> Option<Polyhedron> {
+        if pairs.is_empty() {
+            return None;
+        }
+        if depth == self.shared {
+            let in_order = match self.source.path.cmp(&self.sink.path) {
+                std::cmp::Ordering::Equal => apart != Apart::Lanes || self.loads_first,
+                order => order.is_lt(),
+            };
+            return (!in_order).then_some(pairs);
+        }
+        let head = self.source.loops[depth];
+        let distance = Affine::from(head.var.other()) - head.var;
+        let backwards = pairs.with(distance.negated());
+        if !backwards.is_empty() {
+            return Some(backwards);
+        }
+        let width = i64::from(head.pace.width());
+        if width > 1 {
+            let close = pairs.with_all([distance.clone() - 1, -distance.clone() + (width - 1)]);
+            let here = if head.pace.is_vector() { Apart::Lanes } else { Apart::Copies };
+            if let Some(pairs) = self.out_of_order(depth + 1, close, apart.max(here)) {
+                return Some(pairs);
+            }
+        }
+        self.out_of_order(depth + 1, pairs.with_zero(distance), apart)
+    }
+}
+
+impl Broken<'_> {
+    pub(super) fn describe(&self, kernel: &Kernel) -> String {
+        let Dependence { kind, source, sink, .. } = self.dependence;
+        let point = self.pairs.sample();
+        let iteration = |statement: usize, counters: &[(Var, Affine)], is_sink: bool| {
+            let Some(point) = &point else { return format!("S{}", statement + 1) };
+            let sampled = |var: Var| point.iter().find(|(known, _)| *known == var).map_or(0.0, |(_, value)| *value as f64);
+            kernel.describe_iteration(statement, &|var| {
+                let value = counters.iter().find(|(counter, _)| *counter == var).map_or(var.into(), |(_, value)| value.clone());
+                (if is_sink { value.other() } else { value }).evaluate(&sampled) as i64
+            })
+        };
+        let (first, second) = match kind {
+            DependenceKind::Flow => ("writes", "reads"),
+            DependenceKind::Anti => ("reads", "overwrites"),
+            DependenceKind::Output => ("writes", "overwrites"),
+        };
+        format!(
+            "{} {first} {}, which {} then {second} as {}; that order would be lost",
+            iteration(source.0, &self.counters[0], false),
+            kernel.describe_element(&source.1),
+            iteration(sink.0, &self.counters[1], true),
+            kernel.describe_element(&sink.1),
+        )
+    }
+}

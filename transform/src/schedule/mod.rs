@@ -1,0 +1,220 @@
+//! The order in which a region's statements run: a tree of loops that steps rearrange and one check judges.
+
+mod legality;
+mod names;
+mod steps;
+
+use crate::geometry::{Affine, Polyhedron, Var, with_allowance};
+use crate::model::{Action, ArrayId, Dependence, Element, Index, Kernel, Nest, Op, Value};
+use crate::recipe::{LoopName, Step};
+use crate::target::Settings;
+
+/// Questions to isl for one recipe, beyond those that each dependence brings.
+const ALLOWANCE: u64 = 20_000;
+const ALLOWANCE_PER_DEPENDENCE: u64 = 200;
+
+#[derive(Clone, Debug)]
+pub struct Schedule {
+    pub body: Vec<Node>,
+    pub pads: Vec<(ArrayId, u32)>,
+    /// Loop variables below this are taken.
+    pub loop_vars: u32,
+    focus: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Node {
+    Loop(Head, Vec<Node>),
+    Leaf(Leaf),
+}
+
+/// A loop without its body. Its bounds are whatever the leaves inside need.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Head {
+    pub var: Var,
+    pub name: LoopName,
+    /// The loop whose tiles it counts.
+    pub tiles: Option<Var>,
+    pub pace: Pace,
+    pub packs: Vec<Pack>,
+}
+
+/// How many iterations a loop takes at a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    /// One after another, with the body written so many times.
+    Unrolled(u32),
+    /// `copies * lanes` iterations go through the body together, statement by statement.
+    Lockstep { copies: u32, lanes: u32 },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pack {
+    pub array: ArrayId,
+    /// Only the reads that move with this loop are packed.
+    pub along: Option<Var>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Leaf {
+    pub statement: usize,
+    /// Over the variables of the loops around it.
+    pub domain: Polyhedron,
+    /// The source's counters in terms of those variables.
+    pub counters: Vec<(Var, Affine)>,
+}
+
+impl Pace {
+    pub const PLAIN: Self = Self::Unrolled(1);
+
+    /// How many iterations can be under way at once.
+    pub fn width(self) -> u32 {
+        match self {
+            Self::Unrolled(_) => 1,
+            Self::Lockstep { copies, lanes } => copies * lanes,
+        }
+    }
+
+    pub fn is_vector(self) -> bool {
+        matches!(self, Self::Lockstep { lanes: 2.., .. })
+    }
+}
+
+impl Pack {
+    pub fn covers(&self, read: &Element) -> bool {
+        read.array == self.array && self.along.is_none_or(|var| read.mentions(var))
+    }
+}
+
+impl Leaf {
+    pub fn counter(&self, var: Var) -> Option<Affine> {
+        self.counters.iter().find(|(counter, _)| *counter == var).map(|(_, value)| value.clone())
+    }
+
+    /// What it does, in terms of the schedule's variables.
+    pub fn action(&self, kernel: &Kernel) -> Action {
+        kernel.statements[self.statement].action.substitute(&|var| self.counter(var).as_ref().map(Index::from))
+    }
+
+    /// Pairs of iterations of the source, as pairs of this leaf's and, in [`Var::other`], of `sink`'s.
+    pub fn pairs_with(&self, sink: &Self, pairs: &Polyhedron) -> Polyhedron {
+        let value = |var| match var {
+            Var::OtherLoop(counter) => sink.counter(Var::Loop(counter)).as_ref().map(Affine::other),
+            _ => self.counter(var),
+        };
+        pairs.map(|constraint| constraint.substitute(&value)).and(&self.domain).and(&sink.domain.map(Affine::other))
+    }
+}
+
+/// A leaf with the loops around it, outermost first.
+#[derive(Clone)]
+pub struct Site<'a> {
+    pub leaf: &'a Leaf,
+    pub loops: Vec<&'a Head>,
+    /// The place of each of those loops, and then of the leaf, in the body that holds it.
+    pub path: Vec<usize>,
+}
+
+impl Site<'_> {
+    pub fn shared_depth(&self, other: &Self) -> usize {
+        self.path.iter().zip(&other.path).take_while(|(a, b)| a == b).count().min(self.loops.len())
+    }
+}
+
+/// Every leaf under `nodes`, in order.
+pub fn sites(nodes: &[Node]) -> Vec<Site<'_>> {
+    let mut all = Vec::new();
+    for (place, node) in nodes.iter().enumerate() {
+        match node {
+            Node::Leaf(leaf) => all.push(Site { leaf, loops: Vec::new(), path: vec![place] }),
+            Node::Loop(head, body) => all.extend(sites(body).into_iter().map(|mut site| {
+                site.loops.insert(0, head);
+                site.path.insert(0, place);
+                site
+            })),
+        }
+    }
+    all
+}
+
+impl Schedule {
+    /// The source's order.
+    pub fn of(kernel: &Kernel) -> Self {
+        let body = kernel.body.iter().map(|nest| node(nest, kernel, &mut Vec::new())).collect();
+        Self { body, pads: Vec::new(), loop_vars: kernel.counters.len() as u32, focus: None }
+    }
+
+    /// Only the final order has to be legal. An error names the step to blame.
+    pub fn build(kernel: &Kernel, dependences: &[Dependence], steps: &[Step], settings: Settings) -> Result<Self, String> {
+        let judge = |schedule: &Self| {
+            let allowance = ALLOWANCE + ALLOWANCE_PER_DEPENDENCE * dependences.len() as u64;
+            with_allowance(allowance, || legality::check(schedule, kernel, dependences).map_err(|broken| broken.describe(kernel)))
+                .unwrap_or_else(|| Err("it is too complex to prove legal".into()))
+        };
+        let schedule = Self::build_unchecked(kernel, dependences, steps, settings)?;
+        let Err(mut cause) = judge(&schedule) else { return Ok(schedule) };
+        let mut blamed = steps.len();
+        while blamed > 1 {
+            match judge(&Self::build_unchecked(kernel, dependences, &steps[..blamed - 1], settings)?) {
+                Ok(()) => break,
+                Err(earlier) => (cause, blamed) = (earlier, blamed - 1),
+            }
+        }
+        Err(steps.get(blamed.wrapping_sub(1)).map_or(cause.clone(), |step| format!("`{step}` is illegal: {cause}")))
+    }
+
+    /// Applies the steps whether or not they keep the meaning.
+    pub fn build_unchecked(kernel: &Kernel, _: &[Dependence], steps: &[Step], settings: Settings) -> Result<Self, String> {
+        let mut schedule = Self::of(kernel);
+        steps.iter().try_for_each(|step| schedule.apply(step, kernel, settings))?;
+        Ok(schedule)
+    }
+
+    pub fn is_legal(&self, kernel: &Kernel, dependences: &[Dependence]) -> bool {
+        legality::check(self, kernel, dependences).is_ok()
+    }
+
+    pub fn site(&self, statement: usize) -> Option<Site<'_>> {
+        sites(&self.body).into_iter().find(|site| site.leaf.statement == statement)
+    }
+}
+
+fn node(nest: &Nest, kernel: &Kernel, outer_names: &mut Vec<String>) -> Node {
+    match nest {
+        Nest::Statement(statement) => {
+            let source = &kernel.statements[*statement];
+            let counters = source.loops.iter().map(|&var| (var, var.into())).collect();
+            Node::Leaf(Leaf { statement: *statement, domain: source.domain.clone(), counters })
+        }
+        Nest::Loop(var, body) => {
+            let own = if let Var::Loop(counter) = var { kernel.counters[*counter as usize].name.as_str() } else { "" };
+            let mut counter = own.to_owned();
+            while outer_names.contains(&counter) {
+                counter.push('_');
+            }
+            outer_names.push(counter.clone());
+            let body = body.iter().map(|inner| node(inner, kernel, outer_names)).collect();
+            outer_names.pop();
+            let name = LoopName { counter, level: 0, around: None };
+            Node::Loop(Head { var: *var, name, tiles: None, pace: Pace::PLAIN, packs: Vec::new() }, body)
+        }
+    }
+}
+
+/// How many iterations of `var` fill a vector of the widest type that varies with it.
+pub fn lanes<'a>(actions: impl IntoIterator<Item = &'a Action>, var: Var, kernel: &Kernel, settings: Settings) -> u32 {
+    fn widest(value: &Value, var: Var, kernel: &Kernel) -> u32 {
+        if !value.any_var(&|known| known == var) {
+            return 1;
+        }
+        let operands = if matches!(value.op, Op::Load(_) | Op::Index(_)) { Vec::new() } else { value.operands() };
+        operands.into_iter().map(|operand| widest(operand, var, kernel)).fold(kernel.model.bytes(value.ty), u32::max)
+    }
+    let of_action = |action: &Action| match action {
+        Action::Assign(target, value) => widest(value, var, kernel).max(kernel.model.bytes(kernel[target.array].element)),
+        Action::If(condition, ..) => widest(condition, var, kernel),
+        _ => 1,
+    };
+    let bytes = actions.into_iter().flat_map(Action::flattened).map(of_action).fold(1, u32::max);
+    settings.isa.vector_bytes() as u32 / bytes.min(8)
+}

@@ -1,0 +1,225 @@
+//! What each step does to the tree. No step asks whether it keeps the meaning.
+
+use super::names::arrays_named;
+use super::{Head, Leaf, Node, Pace, Pack, Schedule, lanes, sites};
+use crate::geometry::{Affine, Var};
+use crate::model::{Kernel, LARGEST_COEFFICIENT};
+use crate::recipe::{LoopName, Step};
+use crate::target::Settings;
+
+const DEEPEST_NEST: usize = 32;
+/// Of one statement, over all the loops around it.
+const MOST_COPIES: u64 = 256;
+
+impl Schedule {
+    /// After an error the schedule is of no further use.
+    pub fn apply(&mut self, step: &Step, kernel: &Kernel, settings: Settings) -> Result<(), String> {
+        let done = self.rearrange(step, kernel, settings).and_then(|()| self.check_shape());
+        done.map_err(|cause| format!("`{step}` does not apply: {cause}"))
+    }
+
+    fn rearrange(&mut self, step: &Step, kernel: &Kernel, settings: Settings) -> Result<(), String> {
+        match step {
+            Step::At(statement) if *statement < kernel.statements.len() => self.focus = Some(*statement),
+            Step::At(_) => return Err(format!("the last statement is S{}", kernel.statements.len())),
+            Step::Interchange(first, second) => {
+                let (statement, mut vars) = self.resolve(&[first, second])?;
+                vars.sort_by_key(|&var| std::cmp::Reverse(self.depth(statement, var)));
+                self.order(statement, &vars);
+            }
+            Step::Order(names) => {
+                let (statement, vars) = self.resolve(&names.iter().collect::<Vec<_>>())?;
+                self.order(statement, &vars);
+            }
+            Step::Tile(sizes) => {
+                let (statement, vars) = self.resolve(&sizes.iter().map(|(name, _)| name).collect::<Vec<_>>())?;
+                let top = vars.iter().map(|&var| self.depth(statement, var)).min().unwrap_or(0);
+                for (place, (&var, (_, size))) in (top..).zip(vars.iter().zip(sizes)) {
+                    let tiles = self.strip(statement, var, *size)?;
+                    self.raise(statement, tiles, place);
+                }
+            }
+            Step::Distribute(name) => {
+                let (statement, vars) = self.resolve(&[name])?;
+                self.replace(statement, vars[0], |head, body| {
+                    body.into_iter().map(|node| Node::Loop(head.clone(), vec![node])).collect()
+                });
+            }
+            Step::Skew { skewed, by, factor } => {
+                let (statement, vars) = self.resolve(&[skewed, by])?;
+                if self.depth(statement, vars[1]) > self.depth(statement, vars[0]) {
+                    return Err(format!("`{by}` must be outside `{skewed}`"));
+                }
+                let old = Affine::from(vars[0]) - Affine::from(vars[1]) * i64::from(*factor);
+                for_each_leaf(self.loop_mut(statement, vars[0])?.1, &mut |leaf| {
+                    leaf.domain = leaf.domain.map(|constraint| constraint.replace(vars[0], &old));
+                    leaf.counters.iter_mut().for_each(|(_, value)| *value = value.replace(vars[0], &old));
+                });
+            }
+            Step::Unroll(name, factor) => self.set_pace(name, |pace, _, _| match pace {
+                Pace::Unrolled(_) => Ok(Pace::Unrolled(*factor)),
+                Pace::Lockstep { lanes, .. } => Ok(Pace::Lockstep { copies: *factor, lanes }),
+            })?,
+            Step::Jam(name, copies) => self.set_pace(name, |pace, _, _| match pace {
+                Pace::PLAIN => Ok(Pace::Lockstep { copies: *copies, lanes: 1 }),
+                Pace::Lockstep { lanes, .. } => Ok(Pace::Lockstep { copies: *copies, lanes }),
+                Pace::Unrolled(_) => Err("the loop is unrolled already".into()),
+            })?,
+            Step::Vectorize(name) => self.set_pace(name, |pace, var, body| {
+                let actions: Vec<_> = sites(body).iter().map(|site| site.leaf.action(kernel)).collect();
+                let (Pace::Unrolled(copies) | Pace::Lockstep { copies, .. }) = pace;
+                Ok(Pace::Lockstep { copies, lanes: lanes(&actions, var, kernel, settings) })
+            })?,
+            Step::Pack { array, before, along } => {
+                let (statement, vars) = self.resolve(&std::iter::once(before).chain(along).collect::<Vec<_>>()).or_else(
+                    // The two may be one loop.
+                    |error| if along.as_ref() == Some(before) { self.resolve(&[before]) } else { Err(error) },
+                )?;
+                let along = along.as_ref().and(vars.last().copied());
+                let (head, body) = self.loop_mut(statement, vars[0])?;
+                let actions: Vec<_> = sites(body).iter().map(|site| site.leaf.action(kernel)).collect();
+                let mut packs: Vec<_> = arrays_named(kernel, array)?.into_iter().map(|array| Pack { array, along }).collect();
+                packs.retain(|pack| actions.iter().flat_map(|action| action.reads()).any(|read| pack.covers(read)));
+                if packs.is_empty() {
+                    return Err(format!("`{before}` has no such read of `{array}`"));
+                }
+                head.packs.extend(packs);
+            }
+            Step::Pad(word, elements) => {
+                for array in arrays_named(kernel, word)? {
+                    if kernel[array].dims.len() < 2 {
+                        return Err(format!("`{word}` has no rows to pad"));
+                    }
+                    self.pads.retain(|(padded, _)| *padded != array);
+                    self.pads.push((array, *elements));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn check_shape(&self) -> Result<(), String> {
+        for site in sites(&self.body) {
+            let copies = site.loops.iter().map(|head| match head.pace {
+                Pace::Unrolled(copies) | Pace::Lockstep { copies, .. } => u64::from(copies),
+            });
+            let terms = site.leaf.domain.constraints().iter().chain(site.leaf.counters.iter().map(|(_, value)| value));
+            let in_lockstep = site.loops.iter().skip_while(|head| head.pace.width() == 1).skip(1);
+            let cause = if site.loops.len() > DEEPEST_NEST {
+                format!("the nest would be over {DEEPEST_NEST} loops deep")
+            } else if copies.fold(1, u64::saturating_mul) > MOST_COPIES {
+                format!("S{} would be written over {MOST_COPIES} times", site.leaf.statement + 1)
+            } else if terms.flat_map(Affine::terms).any(|(_, coefficient)| coefficient.abs() > LARGEST_COEFFICIENT) {
+                "the loop bounds could overflow".into()
+            } else if site.loops.iter().filter(|head| head.pace.is_vector()).count() > 1 {
+                "one vectorized loop would be inside another".into()
+            } else if in_lockstep.into_iter().any(|head| !head.packs.is_empty()) {
+                "packing would happen inside a jammed or vectorized loop".into()
+            } else {
+                continue;
+            };
+            return Err(cause);
+        }
+        Ok(())
+    }
+
+    fn nesting(&self, statement: usize) -> Vec<Var> {
+        self.site(statement).map_or(Vec::new(), |site| site.loops.iter().map(|head| head.var).collect())
+    }
+
+    fn depth(&self, statement: usize, var: Var) -> usize {
+        self.nesting(statement).iter().position(|&known| known == var).unwrap_or(0)
+    }
+
+    /// The body that holds a loop, and the loop's place in it.
+    fn holder(&mut self, statement: usize, var: Var) -> Option<(&mut Vec<Node>, usize)> {
+        let (path, depth) = (self.site(statement)?.path, self.depth(statement, var));
+        let mut nodes = &mut self.body;
+        for &place in &path[..depth] {
+            let Node::Loop(_, body) = &mut nodes[place] else { return None };
+            nodes = body;
+        }
+        Some((nodes, path[depth]))
+    }
+
+    fn loop_mut(&mut self, statement: usize, var: Var) -> Result<(&mut Head, &mut Vec<Node>), String> {
+        match self.holder(statement, var).map(|(nodes, place)| &mut nodes[place]) {
+            Some(Node::Loop(head, body)) => Ok((head, body)),
+            _ => Err("there is no such loop".into()),
+        }
+    }
+
+    fn replace(&mut self, statement: usize, var: Var, change: impl FnOnce(Head, Vec<Node>) -> Vec<Node>) {
+        let Some((nodes, place)) = self.holder(statement, var) else { return };
+        let replacement = match nodes.remove(place) {
+            Node::Loop(head, body) => change(head, body),
+            leaf => vec![leaf],
+        };
+        nodes.splice(place..place, replacement);
+    }
+
+    fn set_pace(&mut self, name: &LoopName, change: impl FnOnce(Pace, Var, &[Node]) -> Result<Pace, String>) -> Result<(), String> {
+        let (statement, vars) = self.resolve(&[name])?;
+        let (head, body) = self.loop_mut(statement, vars[0])?;
+        let pace = change(head.pace, head.var, body)?;
+        head.pace = if pace == (Pace::Lockstep { copies: 1, lanes: 1 }) { Pace::PLAIN } else { pace };
+        Ok(())
+    }
+
+    /// Puts `vars`, in that order, into the places that they now hold between them.
+    fn order(&mut self, statement: usize, vars: &[Var]) {
+        let mut wanted = vars.iter();
+        for (place, var) in self.nesting(statement).into_iter().enumerate() {
+            let var = if vars.contains(&var) { *wanted.next().unwrap_or(&var) } else { var };
+            self.raise(statement, var, place);
+        }
+    }
+
+    /// Moves a loop outwards to `place`. Each loop that it passes is distributed, but only as far as it has to be.
+    fn raise(&mut self, statement: usize, var: Var, place: usize) {
+        for depth in (place..self.depth(statement, var)).rev() {
+            let Some((passed, inner_place)) = self.site(statement).map(|site| (site.loops[depth].var, site.path[depth + 1]))
+            else {
+                return;
+            };
+            self.replace(statement, passed, |outer, mut before| {
+                let after = before.split_off(inner_place + 1);
+                let swapped = before.pop().map(|node| match node {
+                    Node::Loop(inner, body) => Node::Loop(inner, vec![Node::Loop(outer.clone(), body)]),
+                    leaf => leaf,
+                });
+                let rest = |body: Vec<Node>| (!body.is_empty()).then(|| Node::Loop(outer.clone(), body));
+                [rest(before), swapped, rest(after)].into_iter().flatten().collect()
+            });
+        }
+    }
+
+    /// Puts a loop over tiles of `size` iterations just outside a loop, and gives its variable.
+    fn strip(&mut self, statement: usize, var: Var, size: u32) -> Result<Var, String> {
+        let tiles = Var::Loop(self.loop_vars);
+        self.loop_vars += 1;
+        let counter = self.loop_mut(statement, var)?.0.name.counter.clone();
+        let depth = self.depth(statement, var);
+        let own = self.site(statement).map_or(Vec::new(), |site| site.path[..=depth].to_vec());
+        let related = sites(&self.body).into_iter().filter(|site| site.path.starts_with(&own)).flat_map(|site| site.loops);
+        let level = 1 + related.filter(|head| head.name.counter == counter).map(|head| head.name.level).max().unwrap_or(0);
+        self.replace(statement, var, |head, mut body| {
+            let offset = Affine::from(var) - Affine::from(tiles) * i64::from(size);
+            let inside = [offset.clone(), -offset + (i64::from(size) - 1)];
+            for_each_leaf(&mut body, &mut |leaf| leaf.domain = leaf.domain.with_all(inside.clone()));
+            let name = LoopName { counter, level, around: None };
+            let outer = Head { var: tiles, name, tiles: Some(var), pace: Pace::PLAIN, packs: Vec::new() };
+            vec![Node::Loop(outer, vec![Node::Loop(head, body)])]
+        });
+        Ok(tiles)
+    }
+}
+
+fn for_each_leaf(nodes: &mut [Node], change: &mut dyn FnMut(&mut Leaf)) {
+    for node in nodes {
+        match node {
+            Node::Loop(_, body) => for_each_leaf(body, change),
+            Node::Leaf(leaf) => change(leaf),
+        }
+    }
+}
