@@ -7,4 +7,6 @@ pub mod geometry;
 pub mod model;
 pub mod recipe;
 pub mod target;
+pub mod lower;
+pub mod schedule;
 pub mod types;

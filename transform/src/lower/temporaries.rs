@@ -1,0 +1,107 @@
+//! Gives each temporary as much storage as the schedule needs, and no more.
+//!
+//! The model has one instance for each iteration that it is private to. Instances whose uses all fall in one iteration
+//! of a loop share that loop's storage: so a scalar stays a scalar, or becomes a register tile, or a tile's buffer.
+
+use super::{Lowering, group_start};
+use crate::geometry::{Affine, Polyhedron, Var};
+use crate::model::{ArrayId, Element, Elements, Index};
+use crate::schedule::Site;
+
+/// A statement's use of one instance.
+struct Use<'a> {
+    site: &'a Site<'a>,
+    instance: Vec<Affine>,
+}
+
+/// One dimension of a temporary's storage.
+struct Kept {
+    /// The subscript that it comes from; none for the iterations of a group.
+    source: Option<usize>,
+    shift: Index,
+    extent: Index,
+}
+
+impl Lowering<'_> {
+    pub(super) fn place_temporaries(&mut self) -> Result<(), String> {
+        let kernel = self.kernel;
+        (0..kernel.arrays.len()).map(ArrayId).filter(|&array| kernel[array].memory().is_none()).try_for_each(|array| {
+            self.place_temporary(array).ok_or_else(|| format!("`{}` would need storage of unknown size", kernel[array].name))
+        })
+    }
+
+    fn place_temporary(&mut self, array: ArrayId) -> Option<()> {
+        let (kernel, temporary) = (self.kernel, &self.kernel[array]);
+        let private = temporary.dims.iter().take_while(|dim| dim.range.is_none()).count();
+        let mut uses: Vec<Use> = Vec::new();
+        for (statement, site) in self.sites.iter().enumerate() {
+            let start = uses.len();
+            for element in self.actions[statement].elements().filter(|element| element.array == array) {
+                let instance = element.subscripts[..private].iter().map(Index::as_affine).collect::<Option<Vec<_>>>()?;
+                if uses[start..].iter().all(|known| known.instance != instance) && self.runs(statement) {
+                    uses.push(Use { site, instance });
+                }
+            }
+        }
+        let Some(first) = uses.first() else { return Some(()) };
+        let depth = lifetime(&uses, &kernel.context);
+        let fixed: Vec<Var> = first.site.loops[..depth].iter().map(|head| head.var).collect();
+
+        let mut dims = Vec::new();
+        for at in 0..private {
+            let is_fixed = |used: &Use| used.instance[at] == first.instance[at] && used.instance[at].vars().all(|var| fixed.contains(&var));
+            if !uses.iter().all(is_fixed) {
+                let values: Vec<_> = uses.iter().map(|used| (used.instance[at].clone(), used.site.leaf.domain.clone())).collect();
+                let window = self.store.window(&values, &fixed, &kernel.context)?;
+                dims.push(Kept { source: Some(at), shift: -Index::from(&window.origin), extent: window.extent });
+            }
+        }
+        for (at, dim) in temporary.dims.iter().enumerate().skip(private) {
+            let range = dim.range.as_ref()?;
+            let [first, last] = [&range.first, &range.last].map(|end| end.as_affine().map(Index::from));
+            dims.push(Kept { source: Some(at), shift: -first.clone()?, extent: last? - first? + 1 });
+        }
+        for head in first.site.loops[..depth].iter().filter(|head| head.pace.width() > 1) {
+            let shift = Index::from(head.var) - group_start(head.var);
+            dims.push(Kept { source: None, shift, extent: i64::from(head.pace.width()).into() });
+        }
+        // What moves with the deepest vector loop goes last, so that its lanes are next to each other.
+        dims.sort_by_key(|dim| {
+            let moves_with_lanes = |used: &&Use| {
+                let mut vectors = used.site.loops.iter().filter(|head| head.pace.is_vector());
+                let subscript = dim.source.and_then(|at| used.instance.get(at));
+                vectors.any(|head| subscript.map_or(dim.shift.mentions(head.var), |subscript| subscript.mentions(head.var)))
+            };
+            uses.iter().filter(moves_with_lanes).map(|used| used.site.loops.len()).max()
+        });
+
+        self.locals.entry(first.site.path[..depth].to_vec()).or_default().push(array);
+        let extents = dims.iter().map(|dim| dim.extent.clone()).collect();
+        self.store.arrays[array.0] = self.store.buffer(temporary.name.clone(), temporary.element, extents);
+        let mut placed = Elements(|element: Element| {
+            let subscript = |dim: &Kept| dim.source.map_or(dim.shift.clone(), |at| element.subscripts[at].clone() + dim.shift.clone());
+            if element.array == array { Element { array, subscripts: dims.iter().map(subscript).collect() } } else { element }
+        });
+        for action in self.actions.iter_mut().filter(|action| action.elements().any(|element| element.array == array)) {
+            *action = action.rewrite(&mut placed);
+        }
+        Some(())
+    }
+}
+
+/// How many of the outer loops stand still while any one instance is in use.
+fn lifetime(uses: &[Use], context: &Polyhedron) -> usize {
+    let mut depth = uses.iter().map(|used| uses[0].site.shared_depth(used.site)).min().unwrap_or(0);
+    for (at, a) in uses.iter().enumerate() {
+        for b in &uses[at..] {
+            let both = context.and(&a.site.leaf.domain).and(&b.site.leaf.domain.map(Affine::other));
+            let same = a.instance.iter().zip(&b.instance).fold(both, |set, (a, b)| set.with_zero(a.clone() - b.other()));
+            let stands_still = |var: Var| {
+                let distance = Affine::from(var.other()) - var;
+                same.implies(&distance) && same.implies(&-distance)
+            };
+            depth = a.site.loops[..depth].iter().take_while(|head| stands_still(head.var)).count();
+        }
+    }
+    depth
+}
