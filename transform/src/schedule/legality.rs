@@ -22,7 +22,7 @@ enum Apart {
     Copies,
 }
 
-pub(super) fn check<'a>(schedule: &Schedule, kernel: &Kernel, dependences: &'a [Dependence]) -> Result<(), Box<Broken<'a>>> {
+pub(super) fn check<'a>(schedule: &Schedule, kernel: &Kernel, dependences: impl IntoIterator<Item = &'a Dependence>) -> Result<(), Box<Broken<'a>>> {
     let mut sites = sites(&schedule.body);
     sites.sort_by_key(|site| site.leaf.statement);
     let is_untouched = |site: &Site| {

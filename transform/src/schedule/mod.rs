@@ -170,7 +170,7 @@ impl Schedule {
         Ok(schedule)
     }
 
-    pub fn is_legal(&self, kernel: &Kernel, dependences: &[Dependence]) -> bool {
+    pub fn keeps<'a>(&self, kernel: &Kernel, dependences: impl IntoIterator<Item = &'a Dependence>) -> bool {
         legality::check(self, kernel, dependences).is_ok()
     }
 
