@@ -30,7 +30,8 @@ const SILENCED: [&str; 12] = [
     "unused-parameter",
     "unused-variable",
 ];
-const SILENCED_IN_GCC: [&str; 4] = ["aggressive-loop-optimizations", "maybe-uninitialized", "psabi", "stringop-overflow"];
+const SILENCED_IN_GCC: [&str; 4] =
+    ["aggressive-loop-optimizations", "maybe-uninitialized", "psabi", "stringop-overflow"];
 
 impl Emitter<'_> {
     pub(super) fn function(mut self, name: &str, arguments_type: &str, purpose: Purpose) -> Result<String, String> {
@@ -89,7 +90,8 @@ impl Emitter<'_> {
         for (storage, name) in self.lowered.store.arrays.iter().zip(&self.arrays) {
             if let Place::Heap(extents) = &storage.place {
                 // In floating point, so that the product cannot overflow.
-                let factors = extents.iter().map(|extent| self.formula(scope, |formulas| formulas.index(extent)).cast("double"));
+                let factors =
+                    extents.iter().map(|extent| self.formula(scope, |formulas| formulas.index(extent)).cast("double"));
                 let product: String = factors.map(|factor| format!(" * {factor}")).collect();
                 let bytes = format!("{}.0{product} + {ALIGNMENT}.0", self.kernel.model.bytes(storage.element));
                 buffers.push((name, storage.element.spelling(), self.names.fresh(&format!("{name} bytes")), bytes));
@@ -101,7 +103,9 @@ impl Emitter<'_> {
         let (scratch, free) = (self.names.fresh("scratch"), self.names.fresh("free"));
         buffers.iter().for_each(|(.., size, bytes)| self.out.line(format!("const double {size} = {bytes};")));
         let total = buffers.iter().map(|(.., size, _)| size.as_str()).collect::<Vec<_>>().join(" + ");
-        self.out.line(format!("char *const {scratch} = {total} < {MOST_SCRATCH} ? __builtin_malloc((unsigned long)({total})) : 0;"));
+        self.out.line(format!(
+            "char *const {scratch} = {total} < {MOST_SCRATCH} ? __builtin_malloc((unsigned long)({total})) : 0;"
+        ));
         self.out.line(format!("if (!{scratch}) return 0;"));
         self.out.line(format!("char *{free} = {scratch};"));
         for (at, (name, ty, size, _)) in buffers.iter().enumerate() {
@@ -119,7 +123,10 @@ impl Emitter<'_> {
         let target = self.support.target_attribute().map_or(String::new(), |target| format!(", {target}"));
         let width = if settings.isa == Isa::Avx512 { ", __min_vector_width__(512)" } else { "" };
         let ignore = |warnings: &[&str]| -> String {
-            warnings.iter().map(|warning| format!("_Pragma(\"GCC diagnostic ignored \\\"-W{warning}\\\"\") \\\n")).collect()
+            warnings
+                .iter()
+                .map(|warning| format!("_Pragma(\"GCC diagnostic ignored \\\"-W{warning}\\\"\") \\\n"))
+                .collect()
         };
         let quiet = self.support.define("QUIET", |name| {
             format!(
@@ -129,12 +136,14 @@ impl Emitter<'_> {
             )
         });
         let attributes = self.support.define("FAST", |name| {
+            // `noipa` makes it compile as it did when it was timed. Without that, gcc 12 can also take a function whose
+            // addresses it has strength-reduced for one that writes nothing.
             // Temporary expression replacement would sink unrolled sums past their loads, and spill those.
             let optimize = format!("__optimize__(\"fp-contract={contract}\", \"no-tree-ter\")");
             format!(
                 "#ifdef __clang__\n#define {name} __attribute__((__noinline__{target}{width}))\n\
                  #define {name}_ARITHMETIC _Pragma(\"clang fp contract({contract})\")\n\
-                 #else\n#define {name} __attribute__((__noinline__{target}, {optimize}))\n#define {name}_ARITHMETIC\n#endif"
+                 #else\n#define {name} __attribute__((__noipa__{target}, {optimize}))\n#define {name}_ARITHMETIC\n#endif"
             )
         });
         format!(

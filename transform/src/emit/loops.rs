@@ -33,7 +33,9 @@ impl Emitter<'_> {
             let ty = storage.element.spelling();
             match storage.place {
                 Place::Stack(_) if storage.dims.is_empty() => self.out.line(format!("{ty} {name};")),
-                Place::Stack(length) => self.out.line(format!("{ty} {name}[{length}] __attribute__((__aligned__(64)));")),
+                Place::Stack(length) => {
+                    self.out.line(format!("{ty} {name}[{length}] __attribute__((__aligned__(64)));"))
+                }
                 Place::Argument | Place::Heap(_) => {}
             }
         }
@@ -48,7 +50,8 @@ impl Emitter<'_> {
     }
 
     fn looped(&mut self, this: &Loop, scope: &Scope) -> Result<(), String> {
-        let shadows: Vec<_> = this.shadows.iter().filter(|shadow| !shadow.and(&scope.context).is_empty()).cloned().collect();
+        let shadows: Vec<_> =
+            this.shadows.iter().filter(|shadow| !shadow.and(&scope.context).is_empty()).cloned().collect();
         let hull = match &shadows[..] {
             [] => return Ok(()),
             [only] => only.clone(),
@@ -58,7 +61,9 @@ impl Emitter<'_> {
         let is_entry = |constraint: &&Affine| !constraint.mentions(this.var) && !scope.diverges(constraint);
         let entry = hull.constraints().iter().filter(is_entry).cloned().collect::<Polyhedron>().given(&scope.context);
         let scope = &scope.knowing(entry.constraints().iter().cloned());
-        let on_var = |set: &Polyhedron| set.constraints().iter().filter(|c| c.mentions(this.var)).cloned().collect::<Polyhedron>();
+        let on_var = |set: &Polyhedron| {
+            set.constraints().iter().filter(|c| c.mentions(this.var)).cloned().collect::<Polyhedron>()
+        };
         let bounds = on_var(&hull).given(&scope.context);
 
         let guarded = self.open_if(&entry.map(|constraint| scope.everywhere(constraint)), scope);
@@ -109,16 +114,27 @@ impl Emitter<'_> {
             match outside {
                 [] | [_] => {}
                 [first, ..] if first.coefficient(var) > 0 => {
-                    ends.last = Bound::Min(vec![ends.last, Bound::Max(beyond.map(|c| Bound::greatest(&c, var)).collect())]);
+                    ends.last =
+                        Bound::Min(vec![ends.last, Bound::Max(beyond.map(|c| Bound::greatest(&c, var)).collect())]);
                 }
-                _ => ends.first = Bound::Max(vec![ends.first, Bound::Min(beyond.map(|c| Bound::least(&c, var)).collect())]),
+                _ => {
+                    ends.first =
+                        Bound::Max(vec![ends.first, Bound::Min(beyond.map(|c| Bound::least(&c, var)).collect())])
+                }
             }
             emitter.run(this, &ends, &inside)
         };
         if !starts.is_empty() {
-            self.one_by_one(bounds.constraints(), scope, |emitter, scope| stretch(emitter, scope, bounds.clone(), &starts))?;
+            self.one_by_one(bounds.constraints(), scope, |emitter, scope| {
+                stretch(emitter, scope, bounds.clone(), &starts)
+            })?;
         }
-        stretch(self, scope, bounds.map(|bound| if scope.diverges(bound) { scope.everywhere(bound) } else { bound.clone() }), &[])?;
+        stretch(
+            self,
+            scope,
+            bounds.map(|bound| if scope.diverges(bound) { scope.everywhere(bound) } else { bound.clone() }),
+            &[],
+        )?;
         if !stops.is_empty() {
             let rest = bounds.with_all(starts.iter().cloned());
             self.one_by_one(bounds.constraints(), scope, |emitter, scope| stretch(emitter, scope, rest, &stops))?;
@@ -138,7 +154,8 @@ impl Emitter<'_> {
         let parted: Vec<_> = scope.spread().filter(is_parted).collect();
         for together in &parted {
             let name = self.names.kept(&format!("{} each", scope.names[&group_start(together.var)]));
-            let [first, last] = [together.first(), together.last()].map(|end| self.formula(scope, |formulas| formulas.affine(&end)));
+            let [first, last] =
+                [together.first(), together.last()].map(|end| self.formula(scope, |formulas| formulas.affine(&end)));
             self.out.open(format!("for (long {name} = {first}; {name} <= {last}; {name}++)"));
             inside.group.retain(|known| known.var != together.var);
             inside.names.insert(together.var, name);
@@ -166,7 +183,11 @@ impl Emitter<'_> {
             self.out.close();
         } else {
             scope.names.insert(group_start(this.var), name.clone());
-            let trips = ends.first.as_affine().zip(ends.last.as_affine()).and_then(|(a, b)| (b.clone() - a.clone() + 1).as_constant());
+            let trips = ends
+                .first
+                .as_affine()
+                .zip(ends.last.as_affine())
+                .and_then(|(a, b)| (b.clone() - a.clone() + 1).as_constant());
             let tiers = self.tiers(this, trips, &scope);
             let end = self.names.kept(&format!("{name} last"));
             if held.is_empty() {
@@ -202,7 +223,8 @@ impl Emitter<'_> {
             let stride = i64::from(times * copies * lanes);
             let start = Affine::from(group_start(this.var));
             let edges = [start.clone(), start + (stride - 1)];
-            let room = scope.knowing(edges.iter().flat_map(|edge| on_var.iter().map(|known| known.replace(this.var, edge))));
+            let room =
+                scope.knowing(edges.iter().flat_map(|edge| on_var.iter().map(|known| known.replace(this.var, edge))));
             if trips.is_some_and(|trips| trips < stride) || room.context.is_empty() {
                 continue;
             }
@@ -231,7 +253,10 @@ impl Emitter<'_> {
             let reach = if tier.stride > 1 { format!("{name} + {}", tier.stride - 1) } else { name.into() };
             let mut test = Expression::primary(format!("{reach} <= {end}"));
             if !tier.condition.constraints().is_empty() {
-                test = Expression::loose(format!("{test} && {}", self.formula(scope, |formulas| formulas.polyhedron(&tier.condition))));
+                test = Expression::loose(format!(
+                    "{test} && {}",
+                    self.formula(scope, |formulas| formulas.polyhedron(&tier.condition))
+                ));
             }
             let is_step = returns && at > 0;
             let advance = format!("{name} += {}", tier.stride);

@@ -89,7 +89,9 @@ impl Emitter<'_> {
         match self.layout(element) {
             _ if scope.held.contains_key(element) => scope.held[element].clone(),
             Layout::Ascending => self.vector_place(element, 0, "const ", scope),
-            Layout::Descending => spellings.reversed(ty, self.vector_place(element, scope.lanes() - 1, "const ", scope)),
+            Layout::Descending => {
+                spellings.reversed(ty, self.vector_place(element, scope.lanes() - 1, "const ", scope))
+            }
             Layout::Scattered => spellings.of_lanes(ty, |lane| self.lane_place(element, lane, scope)),
         }
     }
@@ -102,7 +104,9 @@ impl Emitter<'_> {
                 (self.formula(scope, |formulas| formulas.element(target)), value)
             }
             Layout::Ascending => (self.vector_place(target, 0, "", scope), value),
-            Layout::Descending => (self.vector_place(target, scope.lanes() - 1, "", scope), spellings.reversed(ty, value)),
+            Layout::Descending => {
+                (self.vector_place(target, scope.lanes() - 1, "", scope), spellings.reversed(ty, value))
+            }
             Layout::Scattered => {
                 let vector = self.named(&spellings.vector(ty), value, "lanes");
                 for lane in 0..scope.lanes() {

@@ -48,7 +48,7 @@ pub fn fast_function(
     name: &str,
     arguments_type: &str,
     purpose: Purpose,
-    support: &mut Support,
+    support: &Support,
 ) -> Result<Fast, String> {
     let write = || {
         let lowered = lower(kernel, schedule, support.settings, purpose)?;
@@ -72,7 +72,8 @@ struct Emitter<'a> {
 impl<'a> Emitter<'a> {
     fn formula(&self, scope: &Scope, write: impl FnOnce(&Formulas) -> Expression) -> Expression {
         // An undeclared name, so that a variable out of its scope fails to build.
-        let name = |var: Var| scope.names.get(&var).cloned().unwrap_or_else(|| format!("{}unbound", self.support.prefix));
+        let name =
+            |var: Var| scope.names.get(&var).cloned().unwrap_or_else(|| format!("{}unbound", self.support.prefix));
         let memory = Memory { store: &self.lowered.store, names: &self.arrays, scope };
         write(&Formulas::new(self.support, &name).reading(&memory))
     }

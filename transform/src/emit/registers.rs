@@ -59,7 +59,13 @@ impl Emitter<'_> {
         let mut held: Vec<Held> = Vec::new();
         for (element, surely) in candidates {
             let perhaps = works.iter().flat_map(|work| work.action.writes()).any(|target| target == element);
-            let written = if surely { Written::Surely } else if perhaps { Written::Perhaps } else { Written::Never };
+            let written = if surely {
+                Written::Surely
+            } else if perhaps {
+                Written::Perhaps
+            } else {
+                Written::Never
+            };
             if written == Written::Never && held.len() >= MOST_HELD || !self.is_alone(element, perhaps, &works, scope) {
                 continue;
             }
@@ -77,7 +83,9 @@ impl Emitter<'_> {
     fn is_alone(&self, element: &Element, is_written: bool, works: &[&Work], scope: &Scope) -> bool {
         let peer = |var: Var| scope.spread().position(|together| together.var == var).map(|at| Var::Local(at as u32));
         let in_peer = |value: &Affine| value.substitute(&|var| peer(var).map(Affine::from));
-        let both = scope.context.with_all(scope.spread().flat_map(|together| together.holds(peer(together.var).unwrap_or(LANE))));
+        let both = scope
+            .context
+            .with_all(scope.spread().flat_map(|together| together.holds(peer(together.var).unwrap_or(LANE))));
         let meeting = |other: &Element| {
             let subscripts = element.subscripts.iter().zip(&other.subscripts);
             let pairs = subscripts.filter_map(|(ours, theirs)| ours.as_affine().zip(theirs.as_affine()));
@@ -97,7 +105,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn may_overlap(&self, first: ArrayId, second: ArrayId) -> bool {
-        first == second || first.max(second).0 < self.kernel.arrays.len() && self.kernel.may_overlap_unseen(first, second)
+        first == second
+            || first.max(second).0 < self.kernel.arrays.len() && self.kernel.may_overlap_unseen(first, second)
     }
 
     pub(super) fn take_into_registers(&mut self, held: &[Held], scope: &mut Scope) {

@@ -55,16 +55,18 @@ impl Rewrite for Simplifier<'_> {
                 Some(holds) => (**if holds { then } else { otherwise }).clone(),
                 None => value,
             },
-            Op::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => match (settled(left), &left.op, &right.op) {
-                (Some(holds), ..) if holds == (*op == BinaryOp::Or) => number(holds),
-                (Some(_), ..) => truth(right),
-                (None, Op::Test(a), Op::Test(b)) => {
-                    let join = if *op == BinaryOp::And { Condition::All } else { Condition::Any };
-                    Value::new(value.ty, Op::Test(join(vec![a.clone(), b.clone()])))
+            Op::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => {
+                match (settled(left), &left.op, &right.op) {
+                    (Some(holds), ..) if holds == (*op == BinaryOp::Or) => number(holds),
+                    (Some(_), ..) => truth(right),
+                    (None, Op::Test(a), Op::Test(b)) => {
+                        let join = if *op == BinaryOp::And { Condition::All } else { Condition::Any };
+                        Value::new(value.ty, Op::Test(join(vec![a.clone(), b.clone()])))
+                    }
+                    _ if settled(right) == Some(*op == BinaryOp::And) => truth(left),
+                    _ => value,
                 }
-                _ if settled(right) == Some(*op == BinaryOp::And) => truth(left),
-                _ => value,
-            },
+            }
             _ => value,
         }
     }
@@ -88,9 +90,13 @@ fn without_settled_branches(actions: &[Action]) -> Vec<Action> {
     let each = actions.iter().flat_map(|action| match action {
         Action::If(condition, then, otherwise) => match settled(condition) {
             Some(holds) => without_settled_branches(if holds { then } else { otherwise }),
-            None => vec![Action::If(condition.clone(), without_settled_branches(then), without_settled_branches(otherwise))],
+            None => {
+                vec![Action::If(condition.clone(), without_settled_branches(then), without_settled_branches(otherwise))]
+            }
         },
-        Action::Repeat(body, step) => vec![Action::Repeat(without_settled_branches(body), without_settled_branches(step))],
+        Action::Repeat(body, step) => {
+            vec![Action::Repeat(without_settled_branches(body), without_settled_branches(step))]
+        }
         _ => vec![action.clone()],
     });
     each.collect()

@@ -56,7 +56,10 @@ impl Spellings<'_> {
     pub fn vector(&self, ty: Scalar) -> String {
         self.support.define(&self.stem(ty), |name| {
             let (bytes, alignment) = (self.bytes(ty), self.model.bytes(ty));
-            format!("typedef {} {name} __attribute__((__vector_size__({bytes}), __aligned__({alignment})));", ty.spelling())
+            format!(
+                "typedef {} {name} __attribute__((__vector_size__({bytes}), __aligned__({alignment})));",
+                ty.spelling()
+            )
         })
     }
 
@@ -108,7 +111,10 @@ impl Spellings<'_> {
         let body = if self.has_avx() && matches!(self.bytes(ty), 16 | 32) {
             "int $r; __asm__(\"vpmovmskb {%1, %0|%0, %1}\" : \"=r\"($r) : \"x\"($a)); return $r != 0;".into()
         } else {
-            format!("return ({}) != 0;", (0..self.lanes).map(|lane| format!("$a[{lane}]")).collect::<Vec<_>>().join(" | "))
+            format!(
+                "return ({}) != 0;",
+                (0..self.lanes).map(|lane| format!("$a[{lane}]")).collect::<Vec<_>>().join(" | ")
+            )
         };
         self.function(&format!("any_{}", self.stem(ty)), "int", vec![(self.mask(ty), mask)], &body)
     }
@@ -156,7 +162,8 @@ impl Spellings<'_> {
     }
 
     fn widening(&self, from: Scalar, to: Scalar) -> Option<String> {
-        self.register(to).filter(|_| self.has_avx() && self.model.bytes(from) < self.model.bytes(to) && self.bytes(from) >= 8)?;
+        self.register(to)
+            .filter(|_| self.has_avx() && self.model.bytes(from) < self.model.bytes(to) && self.bytes(from) >= 8)?;
         match (from, to) {
             (Scalar::Float, Scalar::Double) => Some("vcvtps2pd".into()),
             (Scalar::Int, Scalar::Double) => Some("vcvtdq2pd".into()),
@@ -175,7 +182,12 @@ impl Spellings<'_> {
             "#ifdef __clang__\n    return __builtin_convertvector($a, {result});\n#else\n    {result} $r;\n    \
              __asm__(\"{instruction} {{%1, %0|%0, %1}}\" : \"={register}\"($r) : \"{register}m\"($a));\n    return $r;\n#endif"
         );
-        self.function(&format!("{}_of_{}", self.stem(to), self.stem(from)), &result, vec![(self.vector(from), value)], &body)
+        self.function(
+            &format!("{}_of_{}", self.stem(to), self.stem(from)),
+            &result,
+            vec![(self.vector(from), value)],
+            &body,
+        )
     }
 
     /// The body of a function that is one instruction on `operands` vectors of `ty`.
@@ -197,7 +209,10 @@ impl Spellings<'_> {
         let single = self.instruction(&format!("{mnemonic} {{%2, %1, %0|%0, %1, %2}}"), ty, 2).filter(|_| exists);
         let body = single.unwrap_or_else(|| {
             let [a, b] = ["$a", "$b"].map(Expression::primary);
-            format!("return {};", self.select(ty, Expression::loose(format!("({})($a {operator} $b)", self.mask(ty))), a, b))
+            format!(
+                "return {};",
+                self.select(ty, Expression::loose(format!("({})($a {operator} $b)", self.mask(ty))), a, b)
+            )
         });
         self.uniform(verb, ty, vec![first, second], &body)
     }
@@ -206,7 +221,8 @@ impl Spellings<'_> {
     pub fn call(&self, name: &str, ty: Scalar, arguments: Vec<(Scalar, Expression)>) -> Expression {
         let body = self.library_body(name, ty).unwrap_or_else(|| {
             let lane = |lane| {
-                let each = ('a'..).take(arguments.len()).map(|letter| Expression::primary(format!("${letter}[{lane}]")));
+                let each =
+                    ('a'..).take(arguments.len()).map(|letter| Expression::primary(format!("${letter}[{lane}]")));
                 Expression::call(&format!("__builtin_{name}"), each)
             };
             format!("return {};", self.of_lanes(ty, lane))
@@ -238,7 +254,10 @@ impl Spellings<'_> {
             }
             stem @ ("fmin" | "fmax") if isa == Isa::Sse2 || self.has_avx() => {
                 let extreme = self.extreme(if stem == "fmin" { Extreme::Min } else { Extreme::Max }, ty, a.clone(), b);
-                Some(format!("return {};", self.select(ty, Expression::loose(format!("({mask})($b != $b)")), a, extreme)))
+                Some(format!(
+                    "return {};",
+                    self.select(ty, Expression::loose(format!("({mask})($b != $b)")), a, extreme)
+                ))
             }
             _ => None,
         }

@@ -31,7 +31,9 @@ impl Emitter<'_> {
     /// The type and value of a load: a vector if it differs between lanes.
     pub(super) fn typed_value(&self, load: &Value, scope: &Scope) -> (String, Expression) {
         match &load.op {
-            Op::Load(element) if varies(load) => (self.spellings(scope).vector(load.ty), self.load_lanes(element, scope)),
+            Op::Load(element) if varies(load) => {
+                (self.spellings(scope).vector(load.ty), self.load_lanes(element, scope))
+            }
             _ => (load.ty.spelling().into(), self.formula(scope, |formulas| formulas.value(load))),
         }
     }
@@ -57,7 +59,8 @@ impl Emitter<'_> {
                 if !target.mentions(LANE) || is_indirect {
                     return None;
                 }
-                let (new, may_blend, is_private) = (lanes.vector(&evaluated(value)?)?, lanes.is_safe(target), lanes.is_private(target));
+                let (new, may_blend, is_private) =
+                    (lanes.vector(&evaluated(value)?)?, lanes.is_safe(target), lanes.is_private(target));
                 let Some(mask) = mask else {
                     self.store(target, new, scope);
                     return Some(());
@@ -180,13 +183,16 @@ impl Lanes<'_> {
             Op::Index(index) => match index.slope(LANE).as_ref().and_then(Index::as_constant) {
                 Some(slope) if !ty.is_float() => {
                     let first = Value::new(unsigned(ty), Op::Index(index.substitute(&at_lane(0))));
-                    let step = |lane| Expression::number(slope.wrapping_mul(i64::from(lane))).cast(unsigned(ty).spelling());
+                    let step =
+                        |lane| Expression::number(slope.wrapping_mul(i64::from(lane))).cast(unsigned(ty).spelling());
                     let sum = spellings.of_lanes(unsigned(ty), step).binary(BinaryOp::Add, &self.scalar(&first));
                     sum.cast(&spellings.vector(ty))
                 }
                 _ => lane_by_lane(),
             },
-            Op::Convert(operand) if has_vectors(operand.ty) => spellings.converted(self.vector(operand)?, operand.ty, ty),
+            Op::Convert(operand) if has_vectors(operand.ty) => {
+                spellings.converted(self.vector(operand)?, operand.ty, ty)
+            }
             Op::Unary(UnaryOp::Negate, operand) => self.vector(operand)?.prefixed("-"),
             Op::Unary(UnaryOp::Complement, operand) => self.vector(operand)?.prefixed("~"),
             Op::Binary(op @ (BinaryOp::Shl | BinaryOp::Shr), left, count) => {

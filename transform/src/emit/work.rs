@@ -49,7 +49,8 @@ impl Emitter<'_> {
                 && element.data().next().is_none()
                 && action.writes().all(|target| !self.may_overlap(target.array, element.array))
         };
-        let loads: Vec<_> = action.certain_elements().map(|(element, _)| element).filter(|&element| is_shared(element)).collect();
+        let loads: Vec<_> =
+            action.certain_elements().map(|(element, _)| element).filter(|&element| is_shared(element)).collect();
         for element in loads {
             if !scope.held.contains_key(element) {
                 self.hold(element, true, scope);
@@ -64,7 +65,9 @@ impl Emitter<'_> {
         if let Action::If(condition, then, otherwise) = action
             && !varies(condition)
         {
-            return self.branch(condition, then, otherwise, scope, &mut |emitter, action| emitter.in_every_lane(action, scope));
+            return self.branch(condition, then, otherwise, scope, &mut |emitter, action| {
+                emitter.in_every_lane(action, scope)
+            });
         }
         if self.vector_action(action, scope) {
             return;
@@ -90,7 +93,14 @@ impl Emitter<'_> {
         }
     }
 
-    fn branch(&mut self, condition: &Value, then: &[Action], otherwise: &[Action], scope: &Scope, write: &mut dyn FnMut(&mut Self, &Action)) {
+    fn branch(
+        &mut self,
+        condition: &Value,
+        then: &[Action],
+        otherwise: &[Action],
+        scope: &Scope,
+        write: &mut dyn FnMut(&mut Self, &Action),
+    ) {
         self.out.open(format!("if ({})", self.formula(scope, |formulas| formulas.truth(condition))));
         then.iter().for_each(|action| write(self, action));
         if !otherwise.is_empty() {
@@ -108,7 +118,9 @@ impl Emitter<'_> {
                 self.store(target, value, scope);
             }
             Action::If(condition, then, otherwise) => {
-                self.branch(condition, then, otherwise, scope, &mut |emitter, action| emitter.scalar_action(action, next, scope));
+                self.branch(condition, then, otherwise, scope, &mut |emitter, action| {
+                    emitter.scalar_action(action, next, scope)
+                });
             }
             Action::Repeat(body, step) => {
                 let continues = body.iter().any(continues_outer_loop);

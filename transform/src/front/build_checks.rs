@@ -43,7 +43,8 @@ impl Unit {
             "#define {nt}SPELL(...) #__VA_ARGS__\n\
              #define {nt}SAME(call, text) (__builtin_strcmp({nt}SPELL(call), text) == 0)\n\
              #define {nt}WHOLE(call) (sizeof +call == sizeof(+(call)))\n\
-             #define {nt}IS(place, type) (__builtin_types_compatible_p(__typeof__(place) const *, type const *))\n"
+             #define {nt}IS(place, type) (__builtin_types_compatible_p(__typeof__(place) const *, type const *))\n\
+             #define {nt}IS_POINTER(place) (__builtin_types_compatible_p(__typeof__(place), __typeof__(&(place)[0])))\n"
         )
     }
 

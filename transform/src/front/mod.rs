@@ -28,12 +28,13 @@ use std::ops::Index;
 use std::path::Path;
 
 pub use self::driver::DriverError;
+pub(crate) use self::lexer::{quote, words};
 use self::origins::Origins;
 use self::resolve::Notes;
 use self::source::Source;
 pub use self::splice::{Edits, Wrap};
 use self::stream::Stream;
-use crate::ast::{Function, FunctionId, Span, VarId, Variable};
+use crate::ast::{Function, FunctionId, Span, Storage, VarId, Variable};
 use crate::types::{DataModel, Struct, StructId};
 
 /// The user's C preprocessor.
@@ -271,6 +272,19 @@ impl Unit {
     /// `nt_`, or `nt1_` and so on: no identifier or macro starts with it, in either case.
     pub fn prefix(&self) -> &str {
         &self.input.prefix
+    }
+
+    /// Whether the nearest variable of this name before `region` surely has a value there, or else has no address.
+    pub fn is_better_copied(&self, name: &str, region: Span) -> bool {
+        let start = self.function_at(region.start).map_or(0, |function| function.span.start);
+        let earlier = self.variables.iter().filter(|variable| (start..region.start).contains(&variable.declared.start));
+        earlier.filter(|variable| variable.name == name).max_by_key(|variable| variable.declared).is_some_and(
+            |variable| {
+                variable.is_register
+                    || variable.storage == Storage::Parameter
+                    || self.input.stream.text(variable.declared.start + 1) == "="
+            },
+        )
     }
 
     /// The function whose definition holds a token.

@@ -82,6 +82,33 @@ impl Unit {
         }
     }
 
+    /// Conditions for `#if` under which the branches inside the statements that hold code are compiled again. Text
+    /// that names their variables needs these, since another build may not declare them.
+    pub fn compiled_conditions(&self, span: Span) -> Vec<String> {
+        let source = &self.input.source;
+        let Some(written) = self.input.origins.written(span) else { return Vec::new() };
+        let test = |directive: &Directive| {
+            let operands = source.spell(directive.operands());
+            match source.text(directive.tokens.start + 1) {
+                "ifdef" | "elifdef" => Some(format!("defined {operands}")),
+                "ifndef" | "elifndef" => Some(format!("!defined {operands}")),
+                "else" => None,
+                _ => Some(operands),
+            }
+        };
+        let mut conditions = Vec::new();
+        for directive in source.directives_in(written) {
+            if matches!(directive.kind, DirectiveKind::If | DirectiveKind::Else) && self.is_compiled(directive) {
+                let earlier = std::iter::successors(Some(directive), |branch| {
+                    source.directives.get(branch.depends_on.filter(|_| branch.kind == DirectiveKind::Else)?)
+                });
+                conditions.extend(earlier.skip(1).filter_map(test).map(|test| format!("!({test})")));
+                conditions.extend(test(directive).map(|test| format!("({test})")));
+            }
+        }
+        conditions
+    }
+
     /// The source with the edits made. Added lines take the file's line ending and the region's indentation.
     pub fn splice(&self, edits: &Edits) -> Vec<u8> {
         let source = &self.input.source;

@@ -22,7 +22,8 @@ impl Lowering<'_> {
             for read in kernel.statements[statement].accesses.iter().filter(|access| !access.writes) {
                 let element = read.element.substitute(&|var| leaf.counter(var).as_ref().map(Index::from));
                 if pack.covers(&element) && self.actions[statement].reads().any(|known| *known == element) {
-                    let copy = self.check_packable(statement, read, path).and_then(|()| self.copy(statement, element, path));
+                    let copy =
+                        self.check_packable(statement, read, path).and_then(|()| self.copy(statement, element, path));
                     let shown = || kernel.describe_element(&read.element);
                     copies.push(copy.map_err(|cause| format!("cannot pack {}: {cause}", shown()))?);
                 }
@@ -65,7 +66,8 @@ impl Lowering<'_> {
             let tiled = |var: &Var| site.loops.iter().find(|head| head.var == *var)?.tiles;
             std::iter::successors(Some(head.var), tiled).any(test)
         };
-        let mut loops: Vec<&Head> = inner.iter().copied().filter(|head| counts_tiles_of(head, &|var| element.mentions(var))).collect();
+        let mut loops: Vec<&Head> =
+            inner.iter().copied().filter(|head| counts_tiles_of(head, &|var| element.mentions(var))).collect();
         loops.sort_by_key(|head| (head.pace.width() > 1, head.pace.is_vector()));
 
         let mut fixed: Vec<Var> = outer.iter().map(|head| head.var).collect();
@@ -94,7 +96,8 @@ impl Lowering<'_> {
 
         // The copy walks the source along its rows, whatever order the buffer is in.
         let along_row = |head: &&Head| element.subscripts.last().is_some_and(|last| last.mentions(head.var));
-        let (row, last) = (loops.iter().copied().rfind(along_row).map(|head| head.var), loops.last().map(|head| head.var));
+        let (row, last) =
+            (loops.iter().copied().rfind(along_row).map(|head| head.var), loops.last().map(|head| head.var));
         loops.sort_by_key(|head| counts_tiles_of(head, &|var| Some(var) == row));
         let pace = |var: Var| match (Some(var) == last, Some(var) == row) {
             (true, true) => Pace::Lockstep { copies: 1, lanes: lanes([&action], var, kernel, self.settings) },

@@ -7,14 +7,21 @@ use crate::schedule::{Pace, lanes};
 
 impl Lowering<'_> {
     /// `stretches` are the region's top-level pieces, and loop variables from `free` on are unused.
-    pub(super) fn pad_a_copy(&mut self, array: ArrayId, elements: u32, free: u32, stretches: &mut [Vec<Item>]) -> Result<(), String> {
+    pub(super) fn pad_a_copy(
+        &mut self,
+        array: ArrayId,
+        elements: u32,
+        free: u32,
+        stretches: &mut [Vec<Item>],
+    ) -> Result<(), String> {
         let (kernel, source) = (self.kernel, &self.kernel[array]);
         let refused = |cause: &str| format!("cannot pad a copy of `{}`: {cause}", source.name);
         let touches = |stretch: &Vec<Item>| {
             let mut works = stretch.iter().flat_map(Item::flattened).filter_map(Item::as_work);
             works.any(|work| work.action.elements().any(|element| element.array == array))
         };
-        let (Some(first), Some(last)) = (stretches.iter().position(touches), stretches.iter().rposition(touches)) else {
+        let (Some(first), Some(last)) = (stretches.iter().position(touches), stretches.iter().rposition(touches))
+        else {
             return Ok(());
         };
         let mut others = (0..kernel.arrays.len()).map(ArrayId).filter(|&other| other != array);
@@ -62,7 +69,9 @@ impl Lowering<'_> {
         let context = &self.kernel.context;
         let mut sets: Vec<Polyhedron> = Vec::new();
         for statement in &self.kernel.statements {
-            for access in statement.accesses.iter().filter(|access| access.element.array == array && access.writes == writes) {
+            for access in
+                statement.accesses.iter().filter(|access| access.element.array == array && access.writes == writes)
+            {
                 let mut touched = statement.domain.clone();
                 for (subscript, &var) in access.element.subscripts.iter().zip(vars) {
                     touched = touched.with_zero(subscript.as_affine()? - var);

@@ -79,11 +79,19 @@ impl Store {
     }
 
     /// The smallest window that holds each value over its set, with an origin that only depends on `fixed` variables.
-    pub(super) fn window(&mut self, values: &[(Affine, Polyhedron)], fixed: &[Var], context: &Polyhedron) -> Option<Window> {
-        let offsets = |origin: &Affine| values.iter().map(|(value, _)| value.clone() - origin.clone()).collect::<Vec<_>>();
-        let range_from = |origin: &Affine| Range::of(offsets(origin).iter().zip(values.iter().map(|(_, set)| set)), context);
+    pub(super) fn window(
+        &mut self,
+        values: &[(Affine, Polyhedron)],
+        fixed: &[Var],
+        context: &Polyhedron,
+    ) -> Option<Window> {
+        let offsets =
+            |origin: &Affine| values.iter().map(|(value, _)| value.clone() - origin.clone()).collect::<Vec<_>>();
+        let range_from =
+            |origin: &Affine| Range::of(offsets(origin).iter().zip(values.iter().map(|(_, set)| set)), context);
         let is_kept = |var: Var| var.is_param() || var == Var::Probe || fixed.contains(&var);
-        let shadows: Vec<_> = values.iter().map(|(value, set)| set.with_zero(value.clone() - Var::Probe).shadow(&is_kept)).collect();
+        let shadows: Vec<_> =
+            values.iter().map(|(value, set)| set.with_zero(value.clone() - Var::Probe).shadow(&is_kept)).collect();
         let common = Polyhedron::hull(&shadows, context);
         let origins = common.lower_bounds(Var::Probe).filter(|bound| bound.coefficient(Var::Probe) == 1);
         let origins = origins.map(|bound| -bound.without(Var::Probe));

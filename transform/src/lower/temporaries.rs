@@ -26,7 +26,8 @@ impl Lowering<'_> {
     pub(super) fn place_temporaries(&mut self) -> Result<(), String> {
         let kernel = self.kernel;
         (0..kernel.arrays.len()).map(ArrayId).filter(|&array| kernel[array].memory().is_none()).try_for_each(|array| {
-            self.place_temporary(array).ok_or_else(|| format!("`{}` would need storage of unknown size", kernel[array].name))
+            self.place_temporary(array)
+                .ok_or_else(|| format!("`{}` would need storage of unknown size", kernel[array].name))
         })
     }
 
@@ -37,7 +38,8 @@ impl Lowering<'_> {
         for (statement, site) in self.sites.iter().enumerate() {
             let start = uses.len();
             for element in self.actions[statement].elements().filter(|element| element.array == array) {
-                let instance = element.subscripts[..private].iter().map(Index::as_affine).collect::<Option<Vec<_>>>()?;
+                let instance =
+                    element.subscripts[..private].iter().map(Index::as_affine).collect::<Option<Vec<_>>>()?;
                 if uses[start..].iter().all(|known| known.instance != instance) && self.runs(statement) {
                     uses.push(Use { site, instance });
                 }
@@ -49,9 +51,12 @@ impl Lowering<'_> {
 
         let mut dims = Vec::new();
         for at in 0..private {
-            let is_fixed = |used: &Use| used.instance[at] == first.instance[at] && used.instance[at].vars().all(|var| fixed.contains(&var));
+            let is_fixed = |used: &Use| {
+                used.instance[at] == first.instance[at] && used.instance[at].vars().all(|var| fixed.contains(&var))
+            };
             if !uses.iter().all(is_fixed) {
-                let values: Vec<_> = uses.iter().map(|used| (used.instance[at].clone(), used.site.leaf.domain.clone())).collect();
+                let values: Vec<_> =
+                    uses.iter().map(|used| (used.instance[at].clone(), used.site.leaf.domain.clone())).collect();
                 let window = self.store.window(&values, &fixed, &kernel.context)?;
                 dims.push(Kept { source: Some(at), shift: -Index::from(&window.origin), extent: window.extent });
             }
@@ -70,7 +75,9 @@ impl Lowering<'_> {
             let moves_with_lanes = |used: &&Use| {
                 let mut vectors = used.site.loops.iter().filter(|head| head.pace.is_vector());
                 let subscript = dim.source.and_then(|at| used.instance.get(at));
-                vectors.any(|head| subscript.map_or(dim.shift.mentions(head.var), |subscript| subscript.mentions(head.var)))
+                vectors.any(|head| {
+                    subscript.map_or(dim.shift.mentions(head.var), |subscript| subscript.mentions(head.var))
+                })
             };
             uses.iter().filter(moves_with_lanes).map(|used| used.site.loops.len()).max()
         });
@@ -79,8 +86,14 @@ impl Lowering<'_> {
         let extents = dims.iter().map(|dim| dim.extent.clone()).collect();
         self.store.arrays[array.0] = self.store.buffer(temporary.name.clone(), temporary.element, extents);
         let mut placed = Elements(|element: Element| {
-            let subscript = |dim: &Kept| dim.source.map_or(dim.shift.clone(), |at| element.subscripts[at].clone() + dim.shift.clone());
-            if element.array == array { Element { array, subscripts: dims.iter().map(subscript).collect() } } else { element }
+            let subscript = |dim: &Kept| {
+                dim.source.map_or(dim.shift.clone(), |at| element.subscripts[at].clone() + dim.shift.clone())
+            };
+            if element.array == array {
+                Element { array, subscripts: dims.iter().map(subscript).collect() }
+            } else {
+                element
+            }
         });
         for action in self.actions.iter_mut().filter(|action| action.elements().any(|element| element.array == array)) {
             *action = action.rewrite(&mut placed);
@@ -95,7 +108,8 @@ fn lifetime(uses: &[Use], context: &Polyhedron) -> usize {
     for (at, a) in uses.iter().enumerate() {
         for b in &uses[at..] {
             let both = context.and(&a.site.leaf.domain).and(&b.site.leaf.domain.map(Affine::other));
-            let same = a.instance.iter().zip(&b.instance).fold(both, |set, (a, b)| set.with_zero(a.clone() - b.other()));
+            let same =
+                a.instance.iter().zip(&b.instance).fold(both, |set, (a, b)| set.with_zero(a.clone() - b.other()));
             let stands_still = |var: Var| {
                 let distance = Affine::from(var.other()) - var;
                 same.implies(&distance) && same.implies(&-distance)

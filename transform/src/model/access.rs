@@ -113,6 +113,12 @@ impl Action {
             .map(|(element, writes, _)| (element, writes))
     }
 
+    /// Each element that it touches, with sets that cover the iterations in which it does.
+    pub fn uses(&self, domain: &Polyhedron, model: &DataModel) -> Vec<(&Element, Vec<Polyhedron>)> {
+        let iterations = |path: Path| Cases::new(model).of_condition(&Condition::All(path.conditions), domain);
+        Uses::of(self).0.into_iter().map(|(element, _, path)| (element, iterations(path))).collect()
+    }
+
     pub fn accesses(&self, domain: &Polyhedron, model: &DataModel) -> Vec<Access> {
         let access = |(element, writes, path): (&Element, bool, Path)| {
             let mut cases = Cases::new(model);

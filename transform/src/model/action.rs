@@ -48,6 +48,11 @@ pub enum Action {
 
 /// A change applied from the leaves up.
 pub trait Rewrite {
+    /// Replaces an element before its subscripts are visited.
+    fn before(&mut self, _element: &Element) -> Option<Element> {
+        None
+    }
+
     fn index(&mut self, index: Index) -> Index {
         index
     }
@@ -96,8 +101,10 @@ impl Element {
     }
 
     pub fn rewrite(&self, change: &mut dyn Rewrite) -> Self {
-        let subscripts = self.subscripts.iter().map(|subscript| rewrite_index(subscript, change)).collect();
-        change.element(Self { array: self.array, subscripts })
+        let replaced = change.before(self);
+        let Self { array, subscripts } = replaced.as_ref().unwrap_or(self);
+        let subscripts = subscripts.iter().map(|subscript| rewrite_index(subscript, change)).collect();
+        change.element(Self { array: *array, subscripts })
     }
 
     pub fn substitute(&self, value: &dyn Fn(Var) -> Option<Index>) -> Self {

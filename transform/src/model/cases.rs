@@ -20,6 +20,12 @@ impl<'a> Cases<'a> {
         Self { model, locals: 0, exact: true }
     }
 
+    /// For work on a set that may already have locals of its own.
+    pub fn after(set: &Polyhedron, model: &'a DataModel) -> Self {
+        let next = |var| if let Var::Local(number) = var { number + 1 } else { 0 };
+        Self { locals: set.vars().into_iter().map(next).max().unwrap_or(0), ..Self::new(model) }
+    }
+
     pub fn has_locals(&self) -> bool {
         self.locals > 0
     }

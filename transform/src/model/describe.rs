@@ -1,21 +1,68 @@
 //! The model in the user's words, for `explain` and refusals.
 
-use super::{Element, Index, Kernel};
-use crate::emit::{Formulas, Support};
-use crate::geometry::Var;
+use super::{
+    Action, ArrayId, Atom, Dependence, DependenceKind, Element, Identity, Index, Kernel, Nest, Op, Rewrite, Value,
+};
+use crate::emit::{Expression, Formulas, Support, list};
+use crate::geometry::{Affine, Bound, Polyhedron, Range, Var};
 use crate::target::{Fp, Isa, Settings};
 
+fn write(name: &dyn Fn(Var) -> String, formula: impl FnOnce(Formulas) -> Expression) -> String {
+    let text = formula(Formulas::new(&Support::new("", Settings { isa: Isa::Portable, fp: Fp::Exact }), name));
+    text.to_string().replace("__builtin_", "")
+}
+
+impl Index {
+    pub fn describe(&self, name: &dyn Fn(Var) -> String) -> String {
+        write(name, |formulas| formulas.index(self))
+    }
+}
+
+/// Turns loads, inputs and indices into plain text, which spares them the casts that real C needs.
+struct Naming<'a>(&'a Kernel);
+
+impl Rewrite for Naming<'_> {
+    fn value(&mut self, value: Value) -> Value {
+        let text = match &value.op {
+            Op::Load(element) => self.0.describe_element(element).replace(' ', ""),
+            Op::Input(param) => self.0.name(Var::Param(*param)),
+            Op::Index(index) => self.0.describe_index(index),
+            Op::Convert(inner) if inner.ty.is_float() == value.ty.is_float() => {
+                return Value { ty: value.ty, op: inner.op.clone() };
+            }
+            _ => return value,
+        };
+        Value::new(value.ty, Op::Float(text.into()))
+    }
+}
+
 impl Kernel {
-    pub fn describe_index(&self, index: &Index) -> String {
-        let name = |var| match var {
+    fn name(&self, var: Var) -> String {
+        match var {
             Var::Loop(counter) => self.counters[counter as usize].name.clone(),
             Var::Param(param) => self.params[param as usize].name.clone(),
             _ => "?".into(),
-        };
-        if index.data().next().is_some() {
-            return "?".into();
         }
-        Formulas::new(&Support::new("", Settings { isa: Isa::Portable, fp: Fp::Exact }), &name).index(index).to_string()
+    }
+
+    fn write(&self, formula: impl FnOnce(Formulas) -> Expression) -> String {
+        write(&|var| self.name(var), formula)
+    }
+
+    pub fn describe_index(&self, index: &Index) -> String {
+        let named = index.map_atoms(&mut |atom| match atom {
+            Atom::Data(value) => Atom::Data(value.rewrite(&mut Naming(self)).into()).into(),
+            _ => atom.clone().into(),
+        });
+        named.describe(&|var| self.name(var)).replace("(long)", "")
+    }
+
+    fn describe_value(&self, value: &Value) -> String {
+        self.write(|formulas| formulas.value(&value.rewrite(&mut Naming(self))))
+    }
+
+    fn describe_set(&self, set: &Polyhedron) -> String {
+        self.write(|formulas| formulas.polyhedron(set))
     }
 
     pub fn describe_element(&self, element: &Element) -> String {
@@ -24,7 +71,133 @@ impl Kernel {
     }
 
     pub fn describe_iteration(&self, statement: usize, value: &dyn Fn(Var) -> i64) -> String {
-        let each = self.statements[statement].loops.iter().map(|&var| format!(" {}={}", self.describe_index(&var.into()), value(var)));
+        let each = self.statements[statement]
+            .loops
+            .iter()
+            .map(|&var| format!(" {}={}", self.describe_index(&var.into()), value(var)));
         format!("S{} at{}", statement + 1, each.collect::<Vec<_>>().join(","))
+    }
+
+    fn describe_action(&self, action: &Action) -> String {
+        let block = |actions: &[Action]| match actions {
+            [only @ (Action::Assign(..) | Action::Break)] => self.describe_action(only),
+            _ => format!(
+                "{{ {} }}",
+                actions.iter().map(|action| self.describe_action(action)).collect::<Vec<_>>().join(" ")
+            ),
+        };
+        match action {
+            Action::Assign(target, value) => {
+                format!("{} = {};", self.describe_element(target).replace(' ', ""), self.describe_value(value))
+            }
+            Action::If(condition, then, otherwise) => {
+                let otherwise =
+                    if otherwise.is_empty() { String::new() } else { format!(" else {}", block(otherwise)) };
+                format!("if ({}) {}{otherwise}", self.describe_value(condition), block(then))
+            }
+            Action::Repeat(body, step) => format!("repeat {}", block(&[body.as_slice(), step].concat())),
+            Action::Break => "break;".into(),
+            Action::Continue => "continue;".into(),
+        }
+    }
+
+    /// The loops and the numbered statements, a line each.
+    pub fn outline(&self) -> Vec<String> {
+        self.body.iter().flat_map(|nest| self.outline_of(nest, &self.context)).collect()
+    }
+
+    fn outline_of(&self, nest: &Nest, known: &Polyhedron) -> Vec<String> {
+        match nest {
+            Nest::Statement(number) => {
+                let statement = &self.statements[*number];
+                let only = statement.domain.given(known);
+                let only = if only.constraints().is_empty() {
+                    String::new()
+                } else {
+                    format!("where {}: ", self.describe_set(&only))
+                };
+                vec![format!("S{}: {only}{}", number + 1, self.describe_action(&statement.action))]
+            }
+            Nest::Loop(counter, body) => {
+                let bounds = self.bounds_of(*counter, nest, known);
+                let first =
+                    Bound::max(bounds.lower_bounds(*counter).map(|c| Bound::least(c, *counter)).collect(), known);
+                let last =
+                    Bound::min(bounds.upper_bounds(*counter).map(|c| Bound::greatest(c, *counter)).collect(), known);
+                let [first, last] =
+                    [first, last].map(|end| end.map_or("?".into(), |end| self.write(|formulas| formulas.bound(&end))));
+                let mut head = format!("for {} from {first} to {last}", self.name(*counter));
+                if let Var::Loop(number) = *counter
+                    && self.counters[number as usize].shown != (*counter).into()
+                {
+                    head +=
+                        &format!(" (in the source: {})", self.describe_index(&self.counters[number as usize].shown));
+                }
+                let inside = known.and(&bounds);
+                let lines = body.iter().flat_map(|nest| self.outline_of(nest, &inside)).map(|line| format!("  {line}"));
+                std::iter::once(head).chain(lines).collect()
+            }
+        }
+    }
+
+    /// The constraints on a counter, in terms of the outer ones, that all the statements of its loop obey.
+    fn bounds_of(&self, counter: Var, nest: &Nest, known: &Polyhedron) -> Polyhedron {
+        let own = |number: usize| {
+            let statement = &self.statements[number];
+            let inner: Vec<_> = statement.loops.iter().skip_while(|&&var| var != counter).skip(1).collect();
+            let is_own = |bound: &&Affine| bound.mentions(counter) && !inner.iter().any(|&&var| bound.mentions(var));
+            statement.domain.constraints().iter().filter(is_own).cloned().collect()
+        };
+        Polyhedron::hull(&nest.statements().into_iter().map(own).collect::<Vec<_>>(), known)
+    }
+
+    pub fn describe_dependence(&self, dependence: &Dependence) -> String {
+        let kind = match dependence.kind {
+            DependenceKind::Flow => "flow",
+            DependenceKind::Anti => "anti",
+            DependenceKind::Output => "output",
+        };
+        let (source, sink) = (dependence.source.0, dependence.sink.0);
+        let loops = self.statements[source].loops.iter().zip(&self.statements[sink].loops);
+        let distances = list(loops.take_while(|(a, b)| a == b).map(|(&var, _)| distance(&dependence.pairs, var)));
+        let carrier = dependence.carrier.map(|var| format!(", carried by {}, distance ({distances})", self.name(var)));
+        format!(
+            "{kind} on {}: S{} to S{}{}",
+            self[dependence.array()].name,
+            source + 1,
+            sink + 1,
+            carrier.unwrap_or_default()
+        )
+    }
+
+    /// What the guard tests at run time, a phrase each.
+    pub fn assumptions(&self) -> Vec<String> {
+        let mut all: Vec<_> =
+            self.context.constraints().iter().map(|c| self.describe_set(&[c.clone()].into_iter().collect())).collect();
+        all.extend(self.guard.excluded.iter().map(|set| format!("not ({})", self.describe_set(set))));
+        all.extend((!self.guard.limits.is_empty()).then(|| "no subscript overflows".into()));
+        let is_exposed =
+            |array: &ArrayId| self[*array].memory().is_some_and(|memory| memory.identity != Identity::Hidden);
+        let exposed: Vec<_> =
+            (0..self.arrays.len()).map(ArrayId).filter(is_exposed).map(|array| &self[array]).collect();
+        let has_pointers =
+            exposed.iter().filter_map(|array| array.memory()).any(|memory| memory.identity == Identity::Pointed);
+        for array in exposed.iter().filter(|array| array.written && array.is_bounded() && has_pointers) {
+            let rows = if array.has_table() { "each row of " } else { "" };
+            all.push(format!("{rows}{} overlaps nothing else that the loops use", array.name));
+        }
+        all
+    }
+}
+
+/// A number, or else a sign.
+fn distance(pairs: &Polyhedron, counter: Var) -> String {
+    let distance = Affine::from(counter.other()) - counter;
+    let range = Range::of([(&distance, pairs)], &Polyhedron::default()).filter(|range| range.first == range.last);
+    match range.and_then(|range| range.first.as_affine()?.as_constant()) {
+        Some(constant) => constant.to_string(),
+        None if pairs.implies(&(distance.clone() - 1)) => "+".into(),
+        None if pairs.implies(&(-distance - 1)) => "-".into(),
+        None => "*".into(),
     }
 }

@@ -1,7 +1,7 @@
 //! Subscripts and conditions: polynomials over the mathematical integers.
 
 use super::Value;
-use crate::geometry::{Affine, Var};
+use crate::geometry::{Affine, Bound, Var};
 use std::collections::BTreeMap;
 use std::ops::{Add, Mul, Neg, Sub};
 use std::sync::Arc;
@@ -201,6 +201,16 @@ impl From<Var> for Index {
 impl From<&Affine> for Index {
     fn from(affine: &Affine) -> Self {
         affine.terms().iter().fold(affine.constant.into(), |sum: Self, &(var, c)| sum + Self::from(var) * c)
+    }
+}
+
+impl From<&Bound> for Index {
+    fn from(bound: &Bound) -> Self {
+        match bound {
+            Bound::Floor(numerator, divisor) => Self::from(numerator).quotient(*divisor, Rounding::Down),
+            Bound::Min(parts) => parts.iter().map(Self::from).reduce(Self::min).unwrap_or_default(),
+            Bound::Max(parts) => parts.iter().map(Self::from).reduce(Self::max).unwrap_or_default(),
+        }
     }
 }
 

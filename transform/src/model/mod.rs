@@ -162,6 +162,15 @@ pub enum Nest {
     Statement(usize),
 }
 
+impl Nest {
+    pub fn statements(&self) -> Vec<usize> {
+        match self {
+            Self::Loop(_, body) => body.iter().flat_map(Self::statements).collect(),
+            Self::Statement(number) => vec![*number],
+        }
+    }
+}
+
 /// What must hold for the model to mean what the source does.
 #[derive(Clone, Debug, Default)]
 pub struct Guard {

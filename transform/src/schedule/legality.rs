@@ -22,7 +22,11 @@ enum Apart {
     Copies,
 }
 
-pub(super) fn check<'a>(schedule: &Schedule, kernel: &Kernel, dependences: impl IntoIterator<Item = &'a Dependence>) -> Result<(), Box<Broken<'a>>> {
+pub(super) fn check<'a>(
+    schedule: &Schedule,
+    kernel: &Kernel,
+    dependences: impl IntoIterator<Item = &'a Dependence>,
+) -> Result<(), Box<Broken<'a>>> {
     let mut sites = sites(&schedule.body);
     sites.sort_by_key(|site| site.leaf.statement);
     let is_untouched = |site: &Site| {
@@ -94,9 +98,11 @@ impl Broken<'_> {
         let point = self.pairs.sample();
         let iteration = |statement: usize, counters: &[(Var, Affine)], is_sink: bool| {
             let Some(point) = &point else { return format!("S{}", statement + 1) };
-            let sampled = |var: Var| point.iter().find(|(known, _)| *known == var).map_or(0.0, |(_, value)| *value as f64);
+            let sampled =
+                |var: Var| point.iter().find(|(known, _)| *known == var).map_or(0.0, |(_, value)| *value as f64);
             kernel.describe_iteration(statement, &|var| {
-                let value = counters.iter().find(|(counter, _)| *counter == var).map_or(var.into(), |(_, value)| value.clone());
+                let value =
+                    counters.iter().find(|(counter, _)| *counter == var).map_or(var.into(), |(_, value)| value.clone());
                 (if is_sink { value.other() } else { value }).evaluate(&sampled) as i64
             })
         };

@@ -145,11 +145,18 @@ impl Schedule {
     }
 
     /// Only the final order has to be legal. An error names the step to blame.
-    pub fn build(kernel: &Kernel, dependences: &[Dependence], steps: &[Step], settings: Settings) -> Result<Self, String> {
+    pub fn build(
+        kernel: &Kernel,
+        dependences: &[Dependence],
+        steps: &[Step],
+        settings: Settings,
+    ) -> Result<Self, String> {
         let judge = |schedule: &Self| {
             let allowance = ALLOWANCE + ALLOWANCE_PER_DEPENDENCE * dependences.len() as u64;
-            with_allowance(allowance, || legality::check(schedule, kernel, dependences).map_err(|broken| broken.describe(kernel)))
-                .unwrap_or_else(|| Err("it is too complex to prove legal".into()))
+            with_allowance(allowance, || {
+                legality::check(schedule, kernel, dependences).map_err(|broken| broken.describe(kernel))
+            })
+            .unwrap_or_else(|| Err("it is too complex to prove legal".into()))
         };
         let schedule = Self::build_unchecked(kernel, dependences, steps, settings)?;
         let Err(mut cause) = judge(&schedule) else { return Ok(schedule) };
@@ -164,7 +171,12 @@ impl Schedule {
     }
 
     /// Applies the steps whether or not they keep the meaning.
-    pub fn build_unchecked(kernel: &Kernel, _: &[Dependence], steps: &[Step], settings: Settings) -> Result<Self, String> {
+    pub fn build_unchecked(
+        kernel: &Kernel,
+        _: &[Dependence],
+        steps: &[Step],
+        settings: Settings,
+    ) -> Result<Self, String> {
         let mut schedule = Self::of(kernel);
         steps.iter().try_for_each(|step| schedule.apply(step, kernel, settings))?;
         Ok(schedule)
@@ -211,7 +223,9 @@ pub fn lanes<'a>(actions: impl IntoIterator<Item = &'a Action>, var: Var, kernel
         operands.into_iter().map(|operand| widest(operand, var, kernel)).fold(kernel.model.bytes(value.ty), u32::max)
     }
     let of_action = |action: &Action| match action {
-        Action::Assign(target, value) => widest(value, var, kernel).max(kernel.model.bytes(kernel[target.array].element)),
+        Action::Assign(target, value) => {
+            widest(value, var, kernel).max(kernel.model.bytes(kernel[target.array].element))
+        }
         Action::If(condition, ..) => widest(condition, var, kernel),
         _ => 1,
     };

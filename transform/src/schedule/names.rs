@@ -17,7 +17,8 @@ impl Schedule {
             }
         }
         if let Some(unknown) = names.iter().find(|name| sites.iter().all(|site| depth(site, name).is_none())) {
-            let mut known: Vec<_> = sites.iter().flat_map(|site| &site.loops).map(|head| head.name.to_string()).collect();
+            let mut known: Vec<_> =
+                sites.iter().flat_map(|site| &site.loops).map(|head| head.name.to_string()).collect();
             known.sort();
             known.dedup();
             return Err(format!("there is no loop `{unknown}` here; the loops are {}", list(known)));

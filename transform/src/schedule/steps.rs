@@ -71,14 +71,16 @@ impl Schedule {
                 Ok(Pace::Lockstep { copies, lanes: lanes(&actions, var, kernel, settings) })
             })?,
             Step::Pack { array, before, along } => {
-                let (statement, vars) = self.resolve(&std::iter::once(before).chain(along).collect::<Vec<_>>()).or_else(
-                    // The two may be one loop.
-                    |error| if along.as_ref() == Some(before) { self.resolve(&[before]) } else { Err(error) },
-                )?;
+                let (statement, vars) =
+                    self.resolve(&std::iter::once(before).chain(along).collect::<Vec<_>>()).or_else(
+                        // The two may be one loop.
+                        |error| if along.as_ref() == Some(before) { self.resolve(&[before]) } else { Err(error) },
+                    )?;
                 let along = along.as_ref().and(vars.last().copied());
                 let (head, body) = self.loop_mut(statement, vars[0])?;
                 let actions: Vec<_> = sites(body).iter().map(|site| site.leaf.action(kernel)).collect();
-                let mut packs: Vec<_> = arrays_named(kernel, array)?.into_iter().map(|array| Pack { array, along }).collect();
+                let mut packs: Vec<_> =
+                    arrays_named(kernel, array)?.into_iter().map(|array| Pack { array, along }).collect();
                 packs.retain(|pack| actions.iter().flat_map(|action| action.reads()).any(|read| pack.covers(read)));
                 if packs.is_empty() {
                     return Err(format!("`{before}` has no such read of `{array}`"));
@@ -158,7 +160,11 @@ impl Schedule {
         nodes.splice(place..place, replacement);
     }
 
-    fn set_pace(&mut self, name: &LoopName, change: impl FnOnce(Pace, Var, &[Node]) -> Result<Pace, String>) -> Result<(), String> {
+    fn set_pace(
+        &mut self,
+        name: &LoopName,
+        change: impl FnOnce(Pace, Var, &[Node]) -> Result<Pace, String>,
+    ) -> Result<(), String> {
         let (statement, vars) = self.resolve(&[name])?;
         let (head, body) = self.loop_mut(statement, vars[0])?;
         let pace = change(head.pace, head.var, body)?;
@@ -178,7 +184,8 @@ impl Schedule {
     /// Moves a loop outwards to `place`. Each loop that it passes is distributed, but only as far as it has to be.
     fn raise(&mut self, statement: usize, var: Var, place: usize) {
         for depth in (place..self.depth(statement, var)).rev() {
-            let Some((passed, inner_place)) = self.site(statement).map(|site| (site.loops[depth].var, site.path[depth + 1]))
+            let Some((passed, inner_place)) =
+                self.site(statement).map(|site| (site.loops[depth].var, site.path[depth + 1]))
             else {
                 return;
             };
@@ -201,8 +208,10 @@ impl Schedule {
         let counter = self.loop_mut(statement, var)?.0.name.counter.clone();
         let depth = self.depth(statement, var);
         let own = self.site(statement).map_or(Vec::new(), |site| site.path[..=depth].to_vec());
-        let related = sites(&self.body).into_iter().filter(|site| site.path.starts_with(&own)).flat_map(|site| site.loops);
-        let level = 1 + related.filter(|head| head.name.counter == counter).map(|head| head.name.level).max().unwrap_or(0);
+        let related =
+            sites(&self.body).into_iter().filter(|site| site.path.starts_with(&own)).flat_map(|site| site.loops);
+        let level =
+            1 + related.filter(|head| head.name.counter == counter).map(|head| head.name.level).max().unwrap_or(0);
         self.replace(statement, var, |head, mut body| {
             let offset = Affine::from(var) - Affine::from(tiles) * i64::from(size);
             let inside = [offset.clone(), -offset + (i64::from(size) - 1)];

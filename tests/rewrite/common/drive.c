@@ -1,0 +1,161 @@
+#include "drive.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { EVERY_SIZE_UP_TO = 20, MOST_BLOCKS = 4096, SLACK = 12 };
+
+static struct block {
+    struct drive_type type;
+    void *data;
+    long count;
+    int is_shared;
+} blocks[MOST_BLOCKS];
+static int block_count, overlaps, fast_runs;
+static uint64_t state, hash;
+
+int random_int(void)
+{
+    state = state * 6364136223846793005u + 1442695040888963407u;
+    return (int)(state >> 33);
+}
+
+static void mix(uint64_t bits)
+{
+    hash = (hash ^ bits) * 0x100000001b3u;
+    hash ^= hash >> 29;
+}
+
+/* Compilers differ in which NaN an operation gives. */
+void note(double value)
+{
+    uint64_t bits = 1;
+    if (value == value)
+        memcpy(&bits, &value, sizeof bits);
+    mix(bits);
+}
+
+/* Exactly as large as asked, so that AddressSanitizer sees any access past the end. */
+static struct block *allocate(struct drive_type type, long count, size_t bytes)
+{
+    if (block_count == MOST_BLOCKS)
+        abort();
+    blocks[block_count] = (struct block){type, malloc(bytes), count, 0};
+    return &blocks[block_count++];
+}
+
+void *own_array(struct drive_type type, long count)
+{
+    void *data = allocate(type, count, count * type.size)->data;
+    for (long at = 0; at < count; at++) {
+        int value = random_int();
+        double real = (value % 2000001 - 1000000) / 1000003.0;
+        if (type.is_float && type.size == sizeof(float))
+            ((float *)data)[at] = (float)real;
+        else if (type.is_float)
+            ((double *)data)[at] = real;
+        else if (type.size == 1)
+            ((int8_t *)data)[at] = (int8_t)value;
+        else if (type.size == 2)
+            ((int16_t *)data)[at] = (int16_t)value;
+        else if (type.size == 4)
+            ((int32_t *)data)[at] = value % 2001 - 1000;
+        else
+            ((int64_t *)data)[at] = value % 2001 - 1000;
+    }
+    return data;
+}
+
+void *shared_array(struct drive_type type, long count)
+{
+    if (!overlaps)
+        return own_array(type, count);
+    /* A multiple of three keeps structs of three members whole. */
+    long offset = random_int() % (SLACK / 3) * 3;
+    for (struct block *known = blocks; known < blocks + block_count; known++)
+        if (known->is_shared && !strcmp(known->type.name, type.name) && offset + count <= known->count)
+            return (char *)known->data + offset * type.size;
+    char *data = own_array(type, count + SLACK);
+    blocks[block_count - 1].is_shared = 1;
+    return data + offset * type.size;
+}
+
+void *row_table(struct drive_type type, long rows, long columns)
+{
+    void **table = allocate(type, 0, rows * sizeof *table)->data;
+    for (long row = 0; row < rows; row++) {
+        long other = random_int() % (row + 1);
+        table[row] = random_int() % 4 ? own_array(type, columns) : shared_array(type, columns);
+        void *moved = table[other];
+        table[other] = table[row];
+        table[row] = moved;
+    }
+    return table;
+}
+
+int *indices(long count, int limit)
+{
+    int *data = own_array(TYPE(int), count);
+    for (long at = 0; at < count; at++)
+        data[at] = random_int() % limit;
+    return data;
+}
+
+int row_stride(int length)
+{
+    return overlaps && random_int() % 2 ? random_int() % (length + 1) : length + random_int() % 3;
+}
+
+int fast_path_ran(void)
+{
+    fast_runs++;
+    return 1;
+}
+
+static void hash_block(const struct block *block)
+{
+    for (long at = 0; at < block->count; at++) {
+        uint64_t bits = 0;
+        if (block->type.is_float && block->type.size == sizeof(float))
+            note(((float *)block->data)[at]);
+        else if (block->type.is_float)
+            note(((double *)block->data)[at]);
+        else
+            mix(*(uint64_t *)memcpy(&bits, (char *)block->data + at * block->type.size, block->type.size));
+    }
+}
+
+static void round_at(void (*call)(int, int, int), int n, int m, int p, int overlap)
+{
+    overlaps = overlap;
+    call(n, m, p);
+    while (block_count > 0) {
+        hash_block(&blocks[--block_count]);
+        free(blocks[block_count].data);
+    }
+}
+
+void drive(const char *name, void (*call)(int n, int m, int p), int largest)
+{
+    state = hash = 1;
+    for (int size = 0; size <= EVERY_SIZE_UP_TO && size <= largest; size++) {
+        round_at(call, size, size, size, 0);
+        int n = random_int() % (size + 1), m = random_int() % (size + 1), p = random_int() % (size + 1);
+        round_at(call, size % 3 == 0 ? size : n, size % 3 == 1 ? size : m, size % 3 == 2 ? size : p, size % 2);
+    }
+    /* Long enough for several vectors, in one loop at a time. */
+    round_at(call, largest, 9, 10, 0);
+    round_at(call, 11, largest, 9, 0);
+    round_at(call, 10, 11, largest, 0);
+    printf("%s %016llx\n", name, (unsigned long long)hash);
+    fprintf(stderr, "fast %s %d\n", name, fast_runs);
+    fflush(stdout);
+    fast_runs = 0;
+}
+
+__attribute__((destructor)) static void report_other_runs(void)
+{
+    fprintf(stderr, "fast main %d\n", fast_runs);
+}

@@ -1,0 +1,96 @@
+//! Input past a limit is refused with a reason, and input within the limits is not.
+
+use nestune_transform::Selection;
+
+use crate::common;
+
+fn function(name: &str, body: &str) -> String {
+    format!("void {name}(int n, double *a, double *b) {{ {body} }}\n")
+}
+
+/// Why the file, or its one nest, was refused.
+fn refusal(source: &str) -> String {
+    match common::analyse(source, &Selection::Automatic) {
+        Ok(program) => {
+            assert!(!program.declined().is_empty(), "nothing was declined");
+            common::causes(&program).join("\n")
+        }
+        Err(error) => error.to_string(),
+    }
+}
+
+fn assert_refused(body: &str, cause: &str) {
+    let message = refusal(&function("kernel", body));
+    assert!(message.contains(cause), "{message}");
+}
+
+#[test]
+fn a_huge_file() {
+    assert!(refusal(&" ".repeat(5 << 20)).contains("over the limit"));
+}
+
+#[test]
+fn a_macro_that_explodes() {
+    let macros: String =
+        (1..=7).map(|level| format!("#define M{level} {}\n", format!("M{} ", level - 1).repeat(8))).collect();
+    assert!(refusal(&format!("#define M0 ;\n{macros}M7")).contains("over the limit"));
+}
+
+#[test]
+fn deep_parentheses() {
+    assert_refused(
+        &format!("for (int i = 0; i < n; i++) a[i] = {}1{};", "(".repeat(5000), ")".repeat(5000)),
+        "test.c:1:",
+    );
+}
+
+#[test]
+fn a_long_sum() {
+    assert_refused(&format!("for (int i = 0; i < n; i++) a[i] = 1{};", " + b[i]".repeat(20_000)), "test.c:1:");
+}
+
+#[test]
+fn deep_blocks() {
+    assert_refused(
+        &format!("for (int i = 0; i < n; i++) {} a[i] = 1; {}", "{".repeat(5000), "}".repeat(5000)),
+        "test.c:1:",
+    );
+}
+
+#[test]
+fn deep_loops() {
+    let loops: String = (0..60).map(|depth| format!("for (int i{depth} = 0; i{depth} < n; i{depth}++) ")).collect();
+    assert_refused(&format!("{loops} a[i0] += b[i59];"), "limit");
+}
+
+#[test]
+fn many_statements() {
+    let statements: String = (0..3000).map(|offset| format!("a[i + {offset}] += b[i];")).collect();
+    assert_refused(&format!("for (int i = 0; i < n; i++) {{ {statements} }}"), "limit");
+}
+
+#[test]
+fn many_dependences() {
+    let statement = |at: usize| {
+        format!("a[{} * i + {} * j + k] = a[i + {} * j + {} * k + {at}];", at % 7 + 2, at % 5, at % 3, at % 11)
+    };
+    let statements: String = (0..100).map(statement).collect();
+    let loops = "for (int i = 0; i < n; i++) for (int j = 0; j < i; j++) for (int k = j; k < n; k++)";
+    assert_refused(&format!("{loops} {{ {statements} }}"), "limit");
+}
+
+#[test]
+fn a_recipe_that_explodes() {
+    let loops = "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) for (int k = 0; k < n; k++)";
+    let program = common::analyse_kernel(function("kernel", &format!("{loops} a[i] += b[j] * b[k];")));
+    let recipe = "unroll i 64; unroll j 64; unroll k 64".parse().unwrap();
+    let message = program.rewrite(&recipe, common::native()).map(drop).unwrap_err().to_string();
+    assert!(message.contains("limit"), "{message}");
+}
+
+#[test]
+fn many_functions_are_within_the_limits() {
+    let body = "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) a[i * n + j] += b[j];";
+    let source: String = (0..300).map(|number| function(&format!("f{number}"), body)).collect();
+    assert_eq!(common::analyse(source, &Selection::Automatic).unwrap().regions().len(), 300);
+}

@@ -1,0 +1,155 @@
+//! Everything between the user's function and the fast function: arguments, run-time tests and results.
+//!
+//! A site fills a struct of arguments and calls an entry function. That tests the processor, calls the guard and then
+//! the fast function. If any of them gives 0, nothing has been written and the original loops run.
+
+mod guard;
+mod overlap;
+mod params;
+mod probe;
+mod scalars;
+mod site;
+mod support;
+mod tables;
+
+use std::fmt::Write;
+
+use crate::ast::Span;
+use crate::emit::{Fast, Purpose, Support, fast_function};
+use crate::front::{Edits, Unit};
+use crate::model::{ArrayId, Kernel, Memory, Role};
+use crate::recipe::Recipe;
+use crate::schedule::Schedule;
+use crate::target::Settings;
+
+/// A region, as the code around it needs to know it.
+pub struct Boundary<'a> {
+    pub unit: &'a Unit,
+    pub kernel: &'a Kernel,
+    pub span: Span,
+    pub has_openmp: bool,
+    /// Constant conditions that hold only if this build means the same as the one analysed.
+    pub build_checks: &'a [String],
+    /// Every name that is defined for this region starts with it.
+    pub stem: String,
+}
+
+/// What to do at one region.
+pub struct Change<'a> {
+    pub boundary: Boundary<'a>,
+    pub schedule: Option<Schedule>,
+    /// The number under which the region reports to the harness.
+    pub probe: Option<usize>,
+}
+
+/// Says why no guard could make the region safe, if none could.
+pub fn check(kernel: &Kernel) -> Result<(), String> {
+    if (kernel.model.int, kernel.model.long, kernel.model.pointer) != (4, 8, 8) {
+        return Err("the target does not have 64-bit pointers and `long`".into());
+    }
+    tables::check(kernel)?;
+    overlap::check(kernel)
+}
+
+/// The edits that put the changes into the file. `recipe` is recorded in a comment.
+pub fn edits(unit: &Unit, changes: &[Change], recipe: &Recipe, settings: Settings) -> Result<Edits, String> {
+    let support = Support::new(unit.prefix(), settings);
+    let mut edits = Edits::default();
+    let mut functions = String::new();
+    for change in changes {
+        let boundary = &change.boundary;
+        let site = boundary.site(change, &support);
+        functions += &(boundary.arguments() + &site.functions + &boundary.guard(&support));
+        if let Some(schedule) = &change.schedule {
+            let fast = boundary.fast(schedule, Purpose::Output, &support)?;
+            functions += &(fast.text + &boundary.entry(settings));
+            edits.pads.extend(fast.pads);
+        }
+        functions.extend(change.probe.map(|_| boundary.report(&support)));
+        edits.wraps.push(site.wrap);
+    }
+    // Of two pads for one array, the larger stays.
+    edits.pads.sort_by_key(|&(array, elements)| (array, std::cmp::Reverse(elements)));
+    edits.pads.dedup_by_key(|(array, _)| *array);
+
+    let sites: String = edits.wraps.iter().map(|wrap| wrap.before.as_str()).collect();
+    let macros = support::macros(unit, &sites);
+    let helpers = support::helpers(unit.prefix(), &format!("{macros}{functions}"));
+    let probes = if changes.iter().any(|change| change.probe.is_some()) { probe::DECLARATIONS } else { "" };
+    let definitions = support::shielded(unit, &format!("{probes}{helpers}{}\n{functions}", support.text()));
+    edits.support = format!(
+        "\n/* nestune recipe: {recipe} */\n{}#if {}\n#define {}\n{macros}{definitions}#endif\n",
+        support::floating_point_note(settings.fp),
+        support::build_test(unit, settings.isa),
+        support::enabled(unit),
+    );
+    Ok(edits)
+}
+
+impl Boundary<'_> {
+    /// A file of its own that exports the fast function, to be timed on arguments that a probe has captured.
+    pub fn trial(&self, schedule: &Schedule, settings: Settings) -> Result<String, String> {
+        let support = Support::new(self.unit.prefix(), settings);
+        let (nt, name) = (self.unit.prefix(), self.name("fast"));
+        let code = self.arguments() + &self.fast(schedule, Purpose::Trial, &support)?.text;
+        // The user's flags may define macros.
+        let code = support::shielded(self.unit, &format!("{}{}\n{code}", support::helpers(nt, &code), support.text()));
+        Ok(format!(
+            "{code}\n__attribute__((__visibility__(\"default\")))\n\
+             int nestune_trial(const void *{nt}call, void (*{nt}lap)(int))\n{{\n    return {name}({nt}call, {nt}lap);\n}}\n"
+        ))
+    }
+
+    fn name(&self, part: &str) -> String {
+        format!("{}_{part}", self.stem)
+    }
+
+    fn in_memory(&self) -> impl Iterator<Item = (ArrayId, &Memory)> {
+        in_memory(self.kernel)
+    }
+
+    /// The struct that carries a call.
+    fn arguments(&self) -> String {
+        let nt = self.unit.prefix();
+        let mut text = format!("struct {} {{\n", self.name("arguments"));
+        let mut member = |declaration: String, meaning: &str| {
+            let _ = writeln!(text, "    {declaration}; /* {} */", support::comment_text(meaning));
+        };
+        for (number, param) in self.kernel.params.iter().enumerate() {
+            if param.role != Role::Unused {
+                member(format!("{} {nt}p{number}", param.ty.spelling()), &param.name);
+            }
+        }
+        self.in_memory().for_each(|(array, _)| member(format!("void *{nt}a{}", array.0), &self.kernel[array].name));
+        for number in overlap::exposed_watches(self.kernel) {
+            member(format!("{nt}span {nt}w{number}"), &format!("where {} is", self.kernel.guard.watched[number].0));
+        }
+        text + "};\n\n"
+    }
+
+    /// The head of a function of the arguments.
+    fn signature(&self, part: &str) -> String {
+        format!("int {}(struct {} *{}call)", self.name(part), self.name("arguments"), self.unit.prefix())
+    }
+
+    fn fast(&self, schedule: &Schedule, purpose: Purpose, support: &Support) -> Result<Fast, String> {
+        let fast = fast_function(self.kernel, schedule, &self.name("fast"), &self.name("arguments"), purpose, support)?;
+        Ok(Fast { text: fast.text + "\n", ..fast })
+    }
+
+    /// It has no `target` attribute, so it runs on any processor.
+    fn entry(&self, settings: Settings) -> String {
+        let call = |part| format!("{}({}call)", self.name(part), self.unit.prefix());
+        let tests: Vec<_> =
+            settings.isa.cpu_test(settings.fp).into_iter().chain([call("guard"), call("fast")]).collect();
+        format!(
+            "static __attribute__((__noinline__, __unused__)) {}\n{{\n    return {};\n}}\n\n",
+            self.signature("run"),
+            tests.join(" && ").replace(" && ", "\n        && "),
+        )
+    }
+}
+
+fn in_memory(kernel: &Kernel) -> impl Iterator<Item = (ArrayId, &Memory)> {
+    kernel.arrays.iter().enumerate().filter_map(|(number, array)| Some((ArrayId(number), array.memory()?)))
+}

@@ -1,0 +1,132 @@
+//! Calls to the harness's runtime, which times a region and captures its arguments.
+
+use super::Boundary;
+use super::params::Tests;
+use super::scalars::Passing;
+use super::site::{Approach, Scalar};
+use crate::ast::{BinaryOp, Storage};
+use crate::emit::Support;
+use crate::front::quote;
+use crate::model::{Action, ArrayId, Kernel, Op, Role, Value};
+use crate::types;
+
+pub const DECLARATIONS: &str = "\
+int nestune_enter(int);
+void nestune_parameter(int, long long);
+void nestune_array(const char *, int, int, int, const void *, int, const long long *);
+void nestune_state(const void *, long long);
+void nestune_accept(const void *, long long);
+int nestune_begin(int);
+void nestune_end(int);
+
+";
+
+const WRITTEN: u8 = 1;
+const UNBOUNDED: u8 = 2;
+const PLAIN_DATA: u8 = 4;
+
+impl Boundary<'_> {
+    /// The harness sees copies of the function's own scalars: their addresses would slow the loops that it is timing.
+    fn observed<'a>(&self, scalars: &[Scalar<'a>]) -> Vec<Scalar<'a>> {
+        let observed = |scalar: &Scalar<'a>| Scalar {
+            copy: format!("{}_seen", scalar.copy),
+            passing: Passing::CopyInAndOut,
+            ..*scalar
+        };
+        scalars.iter().map(observed).collect()
+    }
+
+    pub(super) fn probe_start(&self, region: usize, approach: &Approach, scalars: &[Scalar]) -> String {
+        let (nt, observed) = (self.unit.prefix(), self.observed(scalars));
+        let copies: String = observed.iter().map(|scalar| self.copy_declaration(scalar)).collect();
+        let is_lasting = |storage| matches!(storage, Storage::FileScope | Storage::StaticLocal);
+        let assigned = self.kernel.assigned.iter().map(|&id| &self.unit[id]);
+        let mut state: Vec<_> =
+            assigned.filter(|variable| is_lasting(variable.storage)).map(|variable| &variable.name).collect();
+        state.extend(self.kernel.guard.watched.iter().filter(|(_, is_assigned)| *is_assigned).map(|(place, _)| place));
+        state.sort();
+        state.dedup();
+        let state: String =
+            state.iter().map(|place| format!("        nestune_state(&({place}), sizeof({place}));\n")).collect();
+        format!(
+            "{copies}int {nt}is_tuned;\nif (nestune_enter({region})) {{\n    struct {} {nt}call = {{0}};\n    if ({}) {{\n\
+             {state}        nestune_accept(&{nt}call, sizeof {nt}call);\n    }}\n}}\n{nt}is_tuned = nestune_begin({region});\n{{\n",
+            self.name("arguments"),
+            self.call(approach, &observed, "report"),
+        )
+    }
+
+    pub(super) fn probe_end(&self, region: usize, scalars: &[Scalar]) -> String {
+        let copy = |scalar: &Scalar| format!("{} = {};\n", scalar.copy, scalar.variable);
+        format!("}}\n{}nestune_end({region});\n", self.observed(scalars).iter().map(copy).collect::<String>())
+    }
+
+    /// A function that runs the guard, and then describes the call.
+    pub(super) fn report(&self, support: &Support) -> String {
+        let nt = self.unit.prefix();
+        let mut tests = Tests::new(self, support);
+        let is_verifiable = self.kernel.unverifiable_array().is_none();
+        tests.add(format!("if (!{} || !{}({nt}call))\n    return 0;", u8::from(is_verifiable), self.name("guard")));
+        for (number, param) in self.kernel.params.iter().enumerate() {
+            if param.role != Role::Unused && !param.ty.is_float() {
+                tests.add(format!("nestune_parameter({number}, {nt}call->{nt}p{number});"));
+            }
+        }
+        let plain = if has_plain_data(self.kernel) { PLAIN_DATA } else { 0 };
+        for (array, _) in self.in_memory() {
+            tests.add(tests.array_report(array, plain));
+        }
+        tests.finish("report", |_| false).text
+    }
+}
+
+impl Tests<'_> {
+    fn array_report(&self, id: ArrayId, flags: u8) -> String {
+        let (nt, kernel) = (self.nt, self.boundary.kernel);
+        let array = &kernel[id];
+        let size = kernel.model.bytes(array.element);
+        let kind = match array.element {
+            types::Scalar::Bool => 'b',
+            element if element.is_float() => 'f',
+            element if kernel.model.is_unsigned(element) => 'u',
+            _ => 'i',
+        };
+        let dims = array.dims.iter().enumerate().map(|(at, dim)| {
+            let range = dim.range.as_ref()?;
+            let bytes = if array.dims[at..].iter().any(|later| later.is_table) { kernel.model.pointer } else { size };
+            let (first, last, stride) =
+                (self.bound(&range.first), self.bound(&range.last), self.polynomial(&dim.stride));
+            Some(format!("{first}, {last}, ({stride}) * {bytes}L, {}, ", u8::from(dim.is_table)))
+        });
+        let dims: Option<Vec<_>> = dims.collect();
+        let flags = flags | if array.written { WRITTEN } else { 0 } | if dims.is_none() { UNBOUNDED } else { 0 };
+        let dims = dims.unwrap_or_default();
+        format!(
+            "nestune_array({}, '{kind}', {size}, {flags}, {nt}call->{nt}a{}, {}, (long long[]){{{}0}});",
+            quote(array.name.as_bytes()),
+            id.0,
+            dims.len(),
+            dims.concat(),
+        )
+    }
+}
+
+impl Kernel {
+    /// An array that is written at places which cannot be listed, so that two results cannot be compared.
+    pub(crate) fn unverifiable_array(&self) -> Option<&str> {
+        let is_unlisted =
+            |array: &&crate::model::Array| array.memory().is_some() && array.written && !array.is_bounded();
+        self.arrays.iter().find(is_unlisted).map(|array| array.name.as_str())
+    }
+}
+
+/// Whether no value from memory is a subscript, bound, divisor or shift count.
+fn has_plain_data(kernel: &Kernel) -> bool {
+    use BinaryOp::{Div, Rem, Shl, Shr};
+    let is_picky = |value: &&Value| matches!(&value.op, Op::Binary(Div | Rem | Shl | Shr, _, right) if !right.ty.is_float() && right.reads_memory());
+    kernel.statements.iter().map(|statement| &statement.action).all(|action| {
+        !action.flattened().iter().any(|part| matches!(part, Action::Repeat(..)))
+            && action.indices().all(|index| index.data().next().is_none())
+            && !action.values().iter().any(is_picky)
+    })
+}

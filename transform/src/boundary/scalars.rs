@@ -1,0 +1,45 @@
+//! How the function's own scalars reach the fast path.
+//!
+//! Once a variable's address escapes, the compiler must keep it in memory in the original loops too. So the fast path
+//! works on a copy, unless making one could read a variable that has no value yet.
+
+use crate::geometry::Var;
+use crate::model::{ArrayId, Identity, Kernel, Statement};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passing {
+    Address,
+    CopyInAndOut,
+    CopyOut,
+}
+
+/// The C text of the variable, if the array is a scalar that no pointer reaches.
+pub fn local_scalar(kernel: &Kernel, array: ArrayId) -> Option<&str> {
+    let memory = kernel[array].memory().filter(|memory| memory.identity == Identity::Hidden)?;
+    memory.address.strip_prefix('&').filter(|_| kernel[array].dims.is_empty())
+}
+
+pub fn passing(kernel: &Kernel, array: ArrayId, can_be_read: bool) -> Passing {
+    let touches = |statement: &&Statement| statement.accesses.iter().any(|access| access.element.array == array);
+    let users: Vec<&Statement> = kernel.statements.iter().filter(touches).collect();
+    let Some(first) = users.first() else { return Passing::Address };
+    let accesses = || first.accesses.iter().filter(|access| access.element.array == array);
+    let only_writes = accesses().all(|access| access.writes) && accesses().any(|access| access.certain);
+    if only_writes && precedes_all(kernel, first, &users) {
+        Passing::CopyOut
+    } else if can_be_read || accesses().any(|access| access.certain && !access.writes) {
+        Passing::CopyInAndOut
+    } else {
+        Passing::Address
+    }
+}
+
+/// Whether the statement runs at all, and before each iteration of the later ones.
+fn precedes_all(kernel: &Kernel, first: &Statement, later: &[&Statement]) -> bool {
+    let known = kernel.context.and(&kernel.guard.runs);
+    let runs_within = |shared: &[Var], iterations| {
+        let (shadow, is_exact) = first.domain.project(&|var| var.is_param() || shared.contains(&var));
+        is_exact && known.and(iterations).implies_all(&shadow)
+    };
+    runs_within(&[], &known) && later.iter().all(|statement| runs_within(&statement.loops, &statement.domain))
+}

@@ -1,0 +1,79 @@
+//! What the fast path may take for granted about the parameters.
+
+use std::collections::BTreeSet;
+
+use super::statements::Listing;
+use crate::geometry::{Affine, Polyhedron, Var};
+use crate::model::Kernel;
+use crate::normalise::assume::{ordinary_sizes, survives};
+use crate::normalise::params::Params;
+use crate::normalise::refusal::Refusal;
+
+/// Constraints with larger constants only keep integers from wrapping, and would not help to schedule.
+const LARGEST_USEFUL_CONSTANT: i64 = 1 << 14;
+
+pub struct Sizes {
+    /// The deepest loops run.
+    pub runs: Polyhedron,
+    /// They also run long enough to be worth tuning. An assumption that fails on all of these is useless.
+    pub ordinary: Polyhedron,
+}
+
+impl Sizes {
+    pub fn of(listing: &Listing, params: &Params) -> Self {
+        let all = listing.statements.iter().zip(&listing.bounds);
+        let deepest = all.rev().max_by_key(|(statement, _)| statement.loops.len());
+        let (loops, bounds) =
+            deepest.map(|(statement, bounds)| (statement.loops.clone(), bounds.clone())).unwrap_or_default();
+        let runs = bounds.shadow(&Var::is_param).given(&Polyhedron::default());
+        Self { runs, ordinary: ordinary_sizes(&params.informed(&bounds, &|_| false), &loops, params) }
+    }
+}
+
+fn is_useful(constraint: &Affine) -> bool {
+    constraint.constant.abs() <= LARGEST_USEFUL_CONSTANT
+}
+
+/// Rules out the `excluded` parameter values, by the context where one constraint does it.
+pub fn add_assumptions(
+    kernel: &mut Kernel,
+    excluded: Vec<Polyhedron>,
+    sizes: &Sizes,
+    params: &Params,
+) -> Result<(), Refusal> {
+    let mut rest: Vec<Polyhedron> = Vec::new();
+    for set in &excluded {
+        let known = params.informed(&kernel.context, &|var| set.mentions(var));
+        if known.and(set).is_empty() {
+            continue;
+        }
+        let set = set.given(&known);
+        match set.constraints() {
+            [only] if is_useful(only) => kernel.context.require(only.negated()),
+            _ if rest.iter().any(|larger| set.implies_all(larger)) => {}
+            _ => {
+                rest.retain(|smaller| !smaller.implies_all(&set));
+                rest.push(set);
+            }
+        }
+    }
+    rest.retain(|set| !kernel.context.and(set).is_empty());
+    let ordinary = sizes.ordinary.and(&kernel.context);
+    if ordinary.is_empty() || !survives(&ordinary, &rest) {
+        return Err(Refusal::new("the loops and subscripts need sizes that contradict each other"));
+    }
+    kernel.context = kernel.context.given(&Polyhedron::default());
+    kernel.guard.excluded = rest;
+    Ok(())
+}
+
+/// Adds what the types and definitions of the parameters in loop bounds say of them.
+pub fn add_facts(kernel: &mut Kernel, params: &Params) {
+    let sets = kernel.statements.iter().map(|statement| &statement.domain).chain([&kernel.context]);
+    let indices: BTreeSet<Var> = sets.flat_map(Polyhedron::vars).filter(|var| var.is_param()).collect();
+    let definitions =
+        indices.iter().fold(params.known().clone(), |all, &var| all.and(&params.definition(var, &kernel.context)));
+    let is_relevant = |fact: &&Affine| is_useful(fact) && fact.vars().all(|var| indices.contains(&var));
+    let facts: Polyhedron = definitions.constraints().iter().filter(is_relevant).cloned().collect();
+    kernel.context = kernel.context.and(&facts.given(&kernel.context));
+}

@@ -1,0 +1,54 @@
+//! From a draft to a kernel: removes what symbolic execution left behind, and gives every store its array.
+
+mod arrays;
+mod context;
+mod forward;
+mod injective;
+mod liveness;
+mod predicates;
+mod privatise;
+mod prune;
+mod roles;
+mod shape;
+mod statements;
+mod strides;
+mod webs;
+
+use super::draft::Draft;
+use super::limits;
+use super::refusal::Refusal;
+use super::surroundings::Site;
+use crate::model::{Guard, Kernel};
+
+pub fn kernel(mut draft: Draft, site: &Site) -> Result<Kernel, Refusal> {
+    prune::remove_dead_stores(&mut draft);
+    forward::inline_unnamed_values(&mut draft);
+    predicates::name_conditions(&mut draft); // Before privatising, which must see the new temporaries.
+    let private = privatise::privatise(&mut draft);
+    let mut listing = statements::list(&mut draft)?;
+    let sizes = context::Sizes::of(&listing, &draft.params);
+    let arrays = arrays::lay_out(&mut draft, &mut listing.statements, &private, &sizes, site)?;
+    if listing.statements.iter().map(|statement| statement.accesses.len()).sum::<usize>() > limits::ACCESSES {
+        return Err(Refusal::over_limit("array references", limits::ACCESSES));
+    }
+    let Draft { params, assumptions, build, entry, watched, .. } = draft;
+    let guard =
+        Guard { build, entry, runs: sizes.runs.clone(), excluded: Vec::new(), limits: assumptions.limits, watched };
+    let mut kernel = Kernel {
+        model: params.model,
+        params: params.list.clone(),
+        arrays,
+        counters: draft.counters,
+        statements: listing.statements,
+        body: listing.body,
+        context: sizes.runs.clone(),
+        guard,
+        results: draft.results,
+        assigned: draft.assigned.into_iter().collect(),
+        helpers: draft.helpers.into_iter().collect(),
+    };
+    context::add_assumptions(&mut kernel, assumptions.excluded, &sizes, &params)?;
+    roles::assign(&mut kernel);
+    context::add_facts(&mut kernel, &params);
+    Ok(kernel)
+}

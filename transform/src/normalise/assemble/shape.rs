@@ -1,0 +1,168 @@
+//! What the declared type of an array in memory says of it: its address, its strides and what may overlap it.
+
+use crate::ast::VarId;
+use crate::model::{Identity, Index, Memory};
+use crate::normalise::draft::{Address, Draft, RootKind, Step};
+use crate::normalise::layout::size_of;
+use crate::normalise::limits;
+use crate::normalise::surroundings::Site;
+use crate::types::Type;
+
+/// One subscript as the source writes it.
+pub struct Level {
+    /// In elements; before a table's pointer is loaded, in pointers.
+    pub stride: Index,
+    pub is_table: bool,
+    /// For an array, and not a pointer.
+    pub length: Option<Index>,
+    /// The array is a row of another.
+    pub is_row: bool,
+    /// It is not in the source, but stands for this offset of a member within what a table's pointer points to.
+    pub fixed: Option<Index>,
+}
+
+pub struct Shape<'a> {
+    pub draft: &'a mut Draft,
+    pub site: &'a Site<'a>,
+    pub address: &'a Address,
+}
+
+impl Shape<'_> {
+    /// The C text of what the first so many steps lead to.
+    fn text(&self, steps: usize) -> String {
+        let start = Address { root: self.address.root, steps: self.address.steps[..steps].to_vec() };
+        start.spell(&self.draft.roots, &|_| Some("0".into())).unwrap_or_default()
+    }
+
+    fn ty(&self, steps: usize) -> Type {
+        let root = self.draft.roots[self.address.root].ty.clone();
+        self.address.steps[..steps].iter().fold(root, |ty, step| step.leads_to(&ty, self.site.unit))
+    }
+
+    /// The number of steps that lead to the next table's pointer, or else to the element.
+    fn end_of_row(&self, from: usize) -> usize {
+        let steps = &self.address.steps;
+        (from..steps.len()).find(|&at| steps[at] == Step::Follow).unwrap_or(steps.len())
+    }
+
+    pub fn levels(&mut self) -> Vec<Level> {
+        let steps = &self.address.steps;
+        if let Some(element) = self.ty(steps.len()).scalar() {
+            self.draft.check_build(self.site.type_check(&self.text(steps.len()), element));
+        }
+        let mut levels: Vec<Level> = Vec::new();
+        for at in (0..steps.len()).filter(|&at| matches!(steps[at], Step::Index(_))) {
+            let (ty, end) = (self.ty(at), self.end_of_row(at));
+            let is_array = matches!(ty, Type::Array(..));
+            if at > 0 || is_array {
+                self.draft.check_build(self.site.pointer_check(&self.text(at), !is_array));
+            }
+            let length = matches!(ty, Type::Array(_, Some(2..))).then(|| self.length(at));
+            let is_row = at > 0 && matches!(steps[at - 1], Step::Index(_));
+            levels.push(Level { stride: self.size(at + 1, end), is_table: false, length, is_row, fixed: None });
+            if !steps[at + 1..end].iter().any(|step| matches!(step, Step::Index(_))) {
+                levels.extend(self.member_offset(end));
+                levels.last_mut().into_iter().for_each(|last| last.is_table = end < steps.len());
+            }
+        }
+        levels
+    }
+
+    /// A small constant at its value, and any other as the compiler gives it, so that a rebuild may change it.
+    fn constant(&mut self, name: &str, text: &str, value: Option<i64>) -> Index {
+        match value {
+            Some(value @ ..=limits::SMALL_CONSTANT) => {
+                self.draft.check_build(format!("({text} == {value})"));
+                value.into()
+            }
+            _ => self.draft.params.size(name, text, value),
+        }
+    }
+
+    fn length(&mut self, steps: usize) -> Index {
+        let (array, element) = (self.text(steps), self.text(steps + 1));
+        let value =
+            if let Type::Array(_, length) = self.ty(steps) { length.and_then(|n| n.try_into().ok()) } else { None };
+        let divisor = match size_of(&self.ty(steps + 1), self.site.unit) {
+            Some(1..) => format!("sizeof({element})"),
+            _ => format!("(sizeof({element}) + !sizeof({element}))"),
+        };
+        self.constant(&format!("length({array})"), &format!("sizeof({array}) / {divisor}"), value)
+    }
+
+    /// The size of what `steps` steps lead to, in units of what `end` steps do.
+    fn size(&mut self, steps: usize, end: usize) -> Index {
+        if steps == end {
+            return 1.into();
+        } else if let Type::Array(..) = self.ty(steps) {
+            return self.length(steps) * self.size(steps + 1, end);
+        }
+        let bytes = |steps| size_of(&self.ty(steps), self.site.unit);
+        let value = bytes(steps).zip(bytes(end)).and_then(|(whole, unit)| whole.checked_div(unit));
+        let whole = self.text(steps);
+        self.in_units(&format!("size({whole})"), &format!("sizeof({whole})"), value, end)
+    }
+
+    fn in_units(&mut self, name: &str, bytes: &str, value: Option<i64>, end: usize) -> Index {
+        let unit = format!("sizeof({})", self.text(end));
+        self.draft.check_build(format!("({bytes} % {unit} == 0)"));
+        self.constant(name, &format!("{bytes} / {unit}"), value)
+    }
+
+    /// Members before the first table's pointer are part of the address. Those in a row need a subscript.
+    fn member_offset(&mut self, end: usize) -> Option<Level> {
+        let steps = &self.address.steps[..end];
+        let row = steps.iter().rposition(|step| *step == Step::Follow)?;
+        let first = (row..end).find(|&at| matches!(steps[at], Step::Member(_)))?;
+        let path = steps[first..]
+            .iter()
+            .map(|step| if let Step::Member(name) = step { format!(".{name}") } else { "[0]".into() });
+        let path = path.collect::<String>().split_off(1);
+        let bytes = format!("__builtin_offsetof(__typeof__({}), {path})", self.text(first));
+        let fixed = Some(self.in_units(&format!("offset({path})"), &bytes, None, end));
+        Some(Level { stride: 1.into(), is_table: false, length: None, is_row: false, fixed })
+    }
+
+    /// `number` is unique to this array.
+    pub fn memory(&self, number: usize, is_written: bool) -> Memory {
+        let (root, steps) = (&self.draft.roots[self.address.root], &self.address.steps);
+        let (end, has_members) = (self.end_of_row(0), steps.iter().any(|step| matches!(step, Step::Member(_))));
+        let has_table = end < steps.len();
+        let identity = match root.kind {
+            _ if has_table => Identity::Pointed,
+            RootKind::Outer(_) => Identity::Declared,
+            RootKind::Pointee(Some(pointer)) if self.is_only_way_in(pointer) => Identity::Restricted,
+            _ => Identity::Pointed,
+        };
+        let has_long_rows =
+            || matches!(self.ty(end - 1), Type::Array(_, Some(length)) if length > limits::SMALL_CONSTANT as u64);
+        let paddable = match root.kind {
+            RootKind::Outer(array) if !has_table && !has_members && has_long_rows() => Some(array),
+            _ => None,
+        };
+        Memory {
+            address: if has_members { format!("&{}", self.text(end)) } else { root.text.clone() },
+            family: if has_table { self.draft.roots.len() + number } else { self.address.root },
+            identity,
+            is_const: !is_written || has_table,
+            has_members,
+            paddable: paddable.filter(|&array| self.site.unit.can_pad(array)),
+        }
+    }
+
+    /// `restrict` says nothing of the pointers that the function has derived from this one.
+    fn is_only_way_in(&self, pointer: VarId) -> bool {
+        let Site { unit, surroundings, span, .. } = self.site;
+        let is_as_passed = |pointer| surroundings.is_as_passed(pointer, *span);
+        let is_independent = |kind: RootKind| match kind {
+            RootKind::Pointee(other) => other.is_some_and(is_as_passed),
+            _ => true,
+        };
+        let is_cast = |kind: RootKind| matches!(kind, RootKind::Cast(of) if of == self.address.root);
+        let kinds = || self.draft.roots.iter().map(|root| root.kind);
+        unit[pointer].is_restrict
+            && is_as_passed(pointer)
+            && !kinds().any(is_cast)
+            && (!surroundings.is_used_outside(pointer, *span) || kinds().all(is_independent))
+    }
+}

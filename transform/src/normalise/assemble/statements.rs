@@ -1,0 +1,117 @@
+//! Turns the draft's tree into numbered statements, each with its set of iterations.
+
+use crate::geometry::{Polyhedron, Var};
+use crate::model::{Action, Counter, Nest, Op, Statement, Value};
+use crate::normalise::draft::{Draft, Node};
+use crate::normalise::limits;
+use crate::normalise::refusal::Refusal;
+use crate::types::DataModel;
+
+pub struct Listing {
+    /// Their accesses are not listed yet.
+    pub statements: Vec<Statement>,
+    pub body: Vec<Nest>,
+    /// The bounds of the loops around each statement, without the conditions that its domain has too.
+    pub bounds: Vec<Polyhedron>,
+}
+
+#[derive(Clone, Default)]
+struct Position {
+    loops: Vec<Var>,
+    bounds: Polyhedron,
+    domain: Polyhedron,
+    /// Of the `if`s around the loops that a domain cannot express.
+    conditions: Vec<Value>,
+}
+
+struct Lister<'a> {
+    model: DataModel,
+    counters: &'a mut [Counter],
+    listing: Listing,
+}
+
+pub fn list(draft: &mut Draft) -> Result<Listing, Refusal> {
+    let listing = Listing { statements: Vec::new(), body: Vec::new(), bounds: Vec::new() };
+    let mut lister = Lister { model: draft.params.model, counters: &mut draft.counters, listing };
+    let body = lister.block(&draft.nodes, &Position::default());
+    let listing = Listing { body, ..lister.listing };
+    if listing.statements.len() > limits::STATEMENTS {
+        Err(Refusal::over_limit("statements", limits::STATEMENTS))
+    } else if listing.statements.iter().all(|statement| statement.loops.is_empty()) {
+        Err(Refusal::new("the loop stores nothing that is read later"))
+    } else {
+        Ok(listing)
+    }
+}
+
+impl Lister<'_> {
+    fn block(&mut self, nodes: &[Node], position: &Position) -> Vec<Nest> {
+        nodes.iter().flat_map(|node| self.node(node, position)).collect()
+    }
+
+    fn node(&mut self, node: &Node, position: &Position) -> Vec<Nest> {
+        match node {
+            Node::Loop { counter, bounds, body } => {
+                self.name_apart(*counter, &position.loops);
+                let mut inside = position.clone();
+                inside.loops.push(*counter);
+                (inside.bounds, inside.domain) = (position.bounds.and(bounds), position.domain.and(bounds));
+                let body = self.block(body, &inside);
+                if body.is_empty() { Vec::new() } else { vec![Nest::Loop(*counter, body)] }
+            }
+            Node::If { condition, then, otherwise, .. } if node.holds_loop() => {
+                let mut nests = self.block(then, &self.where_true(condition.clone(), position));
+                nests.extend(self.block(otherwise, &self.where_true(condition.clone().not(), position)));
+                nests
+            }
+            Node::Assign { line, .. } | Node::If { line, .. } | Node::Repeat { line, .. } => {
+                self.statement(node, *line, position).into_iter().collect()
+            }
+            Node::Break | Node::Declare(_) => Vec::new(),
+        }
+    }
+
+    fn where_true(&self, condition: Value, position: &Position) -> Position {
+        let mut position = position.clone();
+        let convex =
+            if let Op::Test(test) = &condition.op { test.as_convex(&position.domain, &self.model) } else { None };
+        match convex {
+            Some(set) => position.domain = position.domain.and(&set),
+            None => position.conditions.push(condition),
+        }
+        position
+    }
+
+    fn statement(&mut self, node: &Node, line: usize, position: &Position) -> Option<Nest> {
+        let guarded = |action, condition: &Value| Action::If(condition.clone(), vec![action], Vec::new());
+        let action = position.conditions.iter().rev().fold(action(node)?, guarded);
+        if position.domain.is_empty() {
+            return None;
+        }
+        let (domain, loops) = (position.domain.clone(), position.loops.clone());
+        self.listing.statements.push(Statement { action, domain, loops, accesses: Vec::new(), line });
+        self.listing.bounds.push(position.bounds.clone());
+        Some(Nest::Statement(self.listing.statements.len() - 1))
+    }
+
+    /// Recipes choose loops by name, and a helper's counter may be called the same as its caller's.
+    fn name_apart(&mut self, counter: Var, outer: &[Var]) {
+        let number = |var: &Var| if let Var::Loop(number) = var { Some(*number as usize) } else { None };
+        let Some(own) = number(&counter) else { return };
+        let stem = self.counters[own].name.clone();
+        let is_free = |name: &String| outer.iter().filter_map(number).all(|at| self.counters[at].name != *name);
+        let mut names = std::iter::once(stem.clone()).chain((2..).map(|suffix| format!("{stem}_{suffix}")));
+        self.counters[own].name = names.find(is_free).unwrap_or_default();
+    }
+}
+
+fn action(node: &Node) -> Option<Action> {
+    let each = |nodes: &[Node]| nodes.iter().filter_map(action).collect();
+    match node {
+        Node::Assign { target, value, .. } => Some(Action::Assign(target.clone(), value.clone())),
+        Node::If { condition, then, otherwise, .. } => Some(Action::If(condition.clone(), each(then), each(otherwise))),
+        Node::Repeat { body, .. } => Some(Action::Repeat(each(body), Vec::new())),
+        Node::Break => Some(Action::Break),
+        Node::Loop { .. } | Node::Declare(_) => None,
+    }
+}

@@ -1,0 +1,182 @@
+//! Proves what a model needs, or turns it into a condition on the parameters for the guard.
+
+use super::number::{Need, has_data, is_piecewise_affine};
+use super::params::{Params, is_param};
+use crate::ast::BinaryOp;
+use crate::geometry::{Affine, Bound, Polyhedron, Range, Var};
+use crate::model::{Cases, Condition, Index, Limit, Monomial, Op, Value};
+use std::collections::BTreeMap;
+
+/// An assumption that fails whenever loops have more than this many iterations is of no use.
+const FEW_ITERATIONS: i64 = 4;
+
+/// When a piece of the region runs.
+#[derive(Clone, Debug, Default)]
+pub struct Path {
+    pub loops: Vec<Var>,
+    pub domain: Polyhedron,
+    pub conditions: Vec<Condition>,
+    /// It does not run at every point of `domain`.
+    pub is_conditional: bool,
+}
+
+impl Path {
+    pub fn taking(&self, condition: &Value, holds: bool) -> Self {
+        let mut path = Self { is_conditional: true, ..self.clone() };
+        path.learn(condition, holds);
+        path
+    }
+
+    fn learn(&mut self, condition: &Value, holds: bool) {
+        match (&condition.op, holds) {
+            (Op::Test(test), true) => self.conditions.push(test.clone()),
+            (Op::Test(test), false) => self.conditions.push(test.negated()),
+            (Op::Binary(BinaryOp::And, left, right), true) | (Op::Binary(BinaryOp::Or, left, right), false) => {
+                self.learn(left, holds);
+                self.learn(right, holds);
+            }
+            _ => {}
+        }
+    }
+
+    /// Sets that cover the points at which `also` holds too.
+    fn cases(&self, also: Vec<Condition>, cases: &mut Cases, params: &Params) -> Vec<Polyhedron> {
+        let all = Condition::All([self.conditions.clone(), also].concat());
+        let within = params.informed(&self.domain, &|var| all.any_var(&|known| known == var));
+        cases.of_condition(&all, &within)
+    }
+
+    pub fn rules_out(&self, condition: Condition, params: &Params) -> bool {
+        match condition.as_constant() {
+            Some(holds) => !holds,
+            None => self.cases(vec![condition], &mut Cases::new(&params.model), params).is_empty(),
+        }
+    }
+
+    pub fn proves(&self, need: &Need, params: &mut Params) -> bool {
+        self.violations(need, params).is_some_and(|sets| sets.is_empty())
+    }
+
+    /// `None` unless the need is piecewise affine.
+    fn violations(&self, need: &Need, params: &mut Params) -> Option<Vec<Polyhedron>> {
+        let index = Some(params.linear(&need.index)).filter(is_piecewise_affine)?;
+        let above = need.greatest.map(|greatest| Condition::NonNegative(index.clone() - greatest - 1));
+        let below = Condition::NonNegative(-index + need.least - 1);
+        let outside = Condition::Any([below].into_iter().chain(above).collect());
+        if outside.as_constant() == Some(false) {
+            return Some(Vec::new());
+        }
+        Some(self.cases([need.when.clone(), vec![outside]].concat(), &mut Cases::new(&params.model), params))
+    }
+
+    /// The parameters of an ordinary run that comes this way.
+    fn ordinary(&self, params: &Params) -> Polyhedron {
+        let reached = self.cases(Vec::new(), &mut Cases::new(&params.model), params).into_iter().next();
+        ordinary_sizes(reached.as_ref().unwrap_or(&self.domain), &self.loops, params)
+    }
+}
+
+/// The parameters for which the loops over `set` are not short, and constants have their present values.
+pub fn ordinary_sizes(set: &Polyhedron, loops: &[Var], params: &Params) -> Polyhedron {
+    let mut set = set.clone();
+    let mut prefer = |narrowed: &dyn Fn(&Polyhedron) -> Polyhedron| {
+        let narrowed = narrowed(&set);
+        if !narrowed.is_empty() {
+            set = narrowed;
+        }
+    };
+    prefer(&|set| set.and(&params.hinted()));
+    for &counter in loops {
+        prefer(&|set| set.with_all(set.lower_bounds(counter).map(|bound| bound.clone() - FEW_ITERATIONS)));
+    }
+    set.shadow(&Var::is_param)
+}
+
+/// Whether some of `set` may lie outside all of `excluded`.
+pub fn survives(set: &Polyhedron, excluded: &[Polyhedron]) -> bool {
+    const MOST_PARTS: usize = 32;
+    let mut rest = vec![set.clone()];
+    for gone in excluded {
+        let outside = |part: &Polyhedron| gone.constraints().iter().map(|c| part.with(c.negated())).collect::<Vec<_>>();
+        rest = rest.iter().flat_map(outside).filter(|part| !part.is_empty()).collect();
+        if rest.len() > MOST_PARTS {
+            break;
+        }
+    }
+    !rest.is_empty()
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Assumptions {
+    pub excluded: Vec<Polyhedron>,
+    pub limits: Vec<Limit>,
+}
+
+fn add_new<T: PartialEq>(known: &mut Vec<T>, more: Vec<T>) {
+    for item in more {
+        if !known.contains(&item) {
+            known.push(item);
+        }
+    }
+}
+
+pub fn single(value: Bound) -> Range {
+    Range { first: value.clone(), last: value }
+}
+
+/// The factors of a product of parameters.
+pub fn factors(monomial: &Monomial) -> Vec<Affine> {
+    monomial.iter().filter_map(|atom| Index::from(atom.clone()).as_affine()).collect()
+}
+
+impl Assumptions {
+    /// What makes all of `needs` hold on `path`. `None` if the guard could not test it, or it would seldom hold.
+    pub fn granting(needs: &[Need], path: &Path, params: &mut Params) -> Option<Self> {
+        let mut all = Self::default();
+        for need in needs {
+            match path.violations(need, params) {
+                Some(sets) => add_new(&mut all.excluded, sets.iter().map(|set| set.shadow(&Var::is_param)).collect()),
+                None => all.limit(need, path, params)?,
+            }
+        }
+        (all.excluded.is_empty() || survives(&path.ordinary(params), &all.excluded)).then_some(all)
+    }
+
+    /// Bounds a polynomial as a sum of strides, each times an affine value.
+    fn limit(&mut self, need: &Need, path: &Path, params: &Params) -> Option<()> {
+        if has_data(&need.index) {
+            return None;
+        }
+        let mut by_stride: BTreeMap<Monomial, Index> = BTreeMap::new();
+        for (monomial, coefficient) in need.index.terms() {
+            let (mut stride, mut varying): (Monomial, Monomial) = monomial.iter().cloned().partition(is_param);
+            if varying.is_empty() && stride.len() == 1 {
+                std::mem::swap(&mut stride, &mut varying);
+            }
+            let sum = by_stride.entry(stride).or_default();
+            *sum = sum.clone() + Index::term(varying, coefficient);
+        }
+        let mut terms = Vec::new();
+        for (stride, varying) in by_stride {
+            let mut cases = Cases::new(&params.model);
+            let sets = path.cases(need.when.clone(), &mut cases, params);
+            let values: Vec<_> = sets.iter().flat_map(|set| cases.of_index(&varying, set)).collect();
+            let values: Vec<_> = values.into_iter().map(|(set, value)| (set.given(params.known()), value)).collect();
+            let range = Range::of(values.iter().map(|(set, value)| (value, set)), params.known())?;
+            let stride = factors(&stride);
+            add_new(&mut self.excluded, stride.iter().map(|factor| [factor.negated()].into_iter().collect()).collect());
+            terms.push((1, stride.into_iter().map(|factor| single(factor.into())).chain([range]).collect()));
+        }
+        self.limits.push(Limit { terms, least: need.least, greatest: need.greatest.unwrap_or(1 << 62) });
+        Some(())
+    }
+
+    pub fn require(&mut self, constraint: &Affine) {
+        add_new(&mut self.excluded, vec![[constraint.negated()].into_iter().collect()]);
+    }
+
+    pub fn extend(&mut self, more: Self) {
+        add_new(&mut self.excluded, more.excluded);
+        add_new(&mut self.limits, more.limits);
+    }
+}

@@ -1,0 +1,291 @@
+//! A region after symbolic execution: free of pointers and helpers, but still a tree with every store in it.
+
+use super::assume::Assumptions;
+use super::params::Params;
+use crate::ast::{FunctionId, VarId};
+use crate::front::Unit;
+use crate::geometry::{Polyhedron, Var};
+use crate::model::{ArrayId, Counter, Element, Entry, Index, Op, Outcome, Rewrite, Value};
+use crate::types::{Scalar, Type};
+use std::collections::BTreeSet;
+
+pub struct Draft {
+    pub nodes: Vec<Node>,
+    pub params: Params,
+    pub roots: Vec<Root>,
+    /// What each [`ArrayId`] in the nodes stands for. An element has a subscript for each [`Step::Index`].
+    pub stores: Vec<Store>,
+    pub counters: Vec<Counter>,
+    pub assumptions: Assumptions,
+    pub build: Vec<String>,
+    pub entry: Vec<Entry>,
+    pub watched: Vec<(String, bool)>,
+    pub results: Vec<Outcome>,
+    /// Variables whose final value must reach memory.
+    pub live_out: BTreeSet<ArrayId>,
+    pub assigned: BTreeSet<VarId>,
+    pub helpers: BTreeSet<FunctionId>,
+}
+
+impl Draft {
+    pub fn check_build(&mut self, condition: String) {
+        if !self.build.contains(&condition) {
+            self.build.push(condition);
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Node {
+    Assign {
+        target: Element,
+        value: Value,
+        line: usize,
+    },
+    If {
+        condition: Value,
+        then: Vec<Node>,
+        otherwise: Vec<Node>,
+        line: usize,
+    },
+    Loop {
+        counter: Var,
+        bounds: Polyhedron,
+        body: Vec<Node>,
+    },
+    /// An irregular loop, which runs until a `Break`.
+    Repeat {
+        body: Vec<Node>,
+        line: usize,
+    },
+    Break,
+    /// A variable has no value from here until it is assigned.
+    Declare(ArrayId),
+}
+
+impl Node {
+    pub fn blocks(&self) -> Vec<&Vec<Node>> {
+        match self {
+            Self::If { then, otherwise, .. } => vec![then, otherwise],
+            Self::Loop { body, .. } | Self::Repeat { body, .. } => vec![body],
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn blocks_mut(&mut self) -> Vec<&mut Vec<Node>> {
+        match self {
+            Self::If { then, otherwise, .. } => vec![then, otherwise],
+            Self::Loop { body, .. } | Self::Repeat { body, .. } => vec![body],
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn any(&self, test: &dyn Fn(&Node) -> bool) -> bool {
+        test(self) || self.blocks().into_iter().flatten().any(|node| node.any(test))
+    }
+
+    /// Itself and every node inside it.
+    pub fn flattened(&self) -> Vec<&Node> {
+        std::iter::once(self).chain(self.blocks().into_iter().flatten().flat_map(Self::flattened)).collect()
+    }
+
+    pub fn each_mut(nodes: &mut [Node], visit: &mut dyn FnMut(&mut Node)) {
+        for node in nodes {
+            visit(node);
+            node.blocks_mut().into_iter().for_each(|block| Self::each_mut(block, visit));
+        }
+    }
+
+    pub fn holds_loop(&self) -> bool {
+        self.any(&|node| matches!(node, Self::Loop { .. }))
+    }
+
+    /// The store that it assigns or declares.
+    pub fn defines(&self) -> Option<ArrayId> {
+        match self {
+            Self::Assign { target: Element { array, .. }, .. } | Self::Declare(array) => Some(*array),
+            _ => None,
+        }
+    }
+
+    /// The values that it computes itself, apart from the nodes inside it.
+    pub fn values(&self) -> Vec<&Value> {
+        match self {
+            Self::Assign { target, value, .. } => target.data().chain([value]).collect(),
+            Self::If { condition, .. } => vec![condition],
+            _ => Vec::new(),
+        }
+    }
+
+    /// The array of each load in its own values.
+    pub fn reads(&self) -> Vec<ArrayId> {
+        self.values().into_iter().flat_map(loads).collect()
+    }
+
+    /// Changes its own values and target.
+    pub fn rewrite(&mut self, change: &mut dyn Rewrite) {
+        match self {
+            Self::Assign { target, value, .. } => (*target, *value) = (target.rewrite(change), value.rewrite(change)),
+            Self::If { condition, .. } => *condition = condition.rewrite(change),
+            _ => {}
+        }
+    }
+}
+
+pub fn loads(value: &Value) -> Vec<ArrayId> {
+    let mut arrays = Vec::new();
+    value.walk(&mut |part| {
+        if let Op::Load(element) = &part.op {
+            arrays.push(element.array);
+        }
+    });
+    arrays
+}
+
+#[derive(Clone, Debug)]
+pub struct Store {
+    pub name: String,
+    pub element: Scalar,
+    pub kind: StoreKind,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum StoreKind {
+    /// Declared in the region, with these lengths if it is an array.
+    Local(Vec<i64>),
+    /// A value with no name in the region's text: an argument, a result, or a copy of one.
+    Unnamed,
+    /// A scalar variable from outside the region, or a member of one. The store's name is its C text.
+    Outer(VarId),
+    /// The elements at this address, whatever its indices.
+    Memory(Address),
+}
+
+impl Store {
+    pub fn is_variable(&self) -> bool {
+        !matches!(self.kind, StoreKind::Memory(_))
+    }
+
+    pub fn is_scalar_variable(&self) -> bool {
+        self.is_variable() && !matches!(&self.kind, StoreKind::Local(lengths) if !lengths.is_empty())
+    }
+}
+
+/// Where addresses start from.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Root {
+    /// For anything that exists before the region, a C expression.
+    pub text: String,
+    pub ty: Type,
+    pub kind: RootKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RootKind {
+    /// An object that the region or one of its helpers declares.
+    Inner(VarId),
+    Unnamed,
+    Outer(VarId),
+    /// What a pointer points to when the region starts, with the pointer if it is a plain variable.
+    Pointee(Option<VarId>),
+    /// Another root's memory, seen as scalars of another type.
+    Cast(usize),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Address {
+    pub root: usize,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Step {
+    Index(Index),
+    Member(String),
+    /// Loads a pointer from a table. An `Index` is next.
+    Follow,
+}
+
+impl Step {
+    /// The type that it reaches from an object of type `ty`.
+    pub fn leads_to(&self, ty: &Type, unit: &Unit) -> Type {
+        match (self, ty) {
+            (Self::Index(_), Type::Array(element, _) | Type::Pointer(element)) => (**element).clone(),
+            (Self::Member(name), Type::Struct(id)) => {
+                unit[*id].fields.iter().find(|field| field.name == *name).map_or(Type::Void, |field| field.ty.clone())
+            }
+            _ => ty.clone(),
+        }
+    }
+}
+
+impl Address {
+    pub fn of(root: usize) -> Self {
+        Self { root, steps: Vec::new() }
+    }
+
+    pub fn then(mut self, step: Step) -> Self {
+        self.steps.push(step);
+        self
+    }
+
+    pub fn first_element(self) -> Self {
+        self.then(Step::Index(Index::default()))
+    }
+
+    pub fn indices(&self) -> impl Iterator<Item = &Index> {
+        self.steps.iter().filter_map(|step| if let Step::Index(index) = step { Some(index) } else { None })
+    }
+
+    pub fn map(&self, change: &mut dyn FnMut(&Index) -> Index) -> Self {
+        let step = |step: &Step| if let Step::Index(index) = step { Step::Index(change(index)) } else { step.clone() };
+        Self { root: self.root, steps: self.steps.iter().map(step).collect() }
+    }
+
+    pub fn shape(&self) -> Self {
+        self.map(&mut |_| Index::default())
+    }
+
+    /// The index that pointer arithmetic changes. There is none in the address of a lone variable or member.
+    pub fn offset(&self) -> Option<&Index> {
+        if let Some(Step::Index(offset)) = self.steps.last() { Some(offset) } else { None }
+    }
+
+    pub fn with_offset(&self, offset: Index) -> Self {
+        let mut moved = self.clone();
+        if let Some(Step::Index(last)) = moved.steps.last_mut() {
+            *last = offset;
+        }
+        moved
+    }
+
+    pub fn base(&self) -> Self {
+        self.with_offset(Index::default())
+    }
+
+    /// As a C lvalue, if `index` can spell each subscript.
+    pub fn spell(&self, roots: &[Root], index: &dyn Fn(&Index) -> Option<String>) -> Option<String> {
+        self.steps.iter().try_fold(roots[self.root].text.clone(), |text, step| {
+            Some(match step {
+                Step::Index(subscript) => format!("{text}[{}]", index(subscript)?),
+                Step::Member(name) => match text.strip_suffix("[0]") {
+                    Some(pointer) => format!("{pointer}->{name}"),
+                    None => format!("{text}.{name}"),
+                },
+                Step::Follow => text,
+            })
+        })
+    }
+
+    /// The root's text and the members, for people.
+    pub fn name(&self, roots: &[Root]) -> String {
+        let root = &roots[self.root];
+        let mut name = if let RootKind::Cast(of) = root.kind { &roots[of].text } else { &root.text }.clone();
+        for step in &self.steps {
+            if let Step::Member(member) = step {
+                name = format!("{name}.{member}");
+            }
+        }
+        name
+    }
+}

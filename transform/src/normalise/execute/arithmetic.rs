@@ -1,0 +1,243 @@
+//! C's operators on numbers, with the polynomial that each integer result equals.
+
+use super::{Executor, Run};
+use crate::ast::{BinaryOp, UnaryOp};
+use crate::geometry::Var;
+use crate::model::{Condition, Index, LARGEST_COEFFICIENT, Op, Rounding, Value};
+use crate::normalise::number::{Exact, Need, Number, Test, is_piecewise_affine, is_tame, joined};
+use crate::types::Scalar;
+use std::sync::Arc;
+
+impl Executor<'_> {
+    fn int(&self, value: i128, ty: Scalar) -> Number {
+        Number::constant(value, ty, &self.unit.model)
+    }
+
+    pub(super) fn settled(&self, number: &Number) -> Option<Exact> {
+        number.formula()?.settled(number.ty(), &self.unit.model)
+    }
+
+    pub(super) fn convert(&mut self, number: Number, to: Scalar) -> Number {
+        let (from, model) = (number.ty(), self.unit.model);
+        let value = number.value.clone().converted(to);
+        if from == to {
+            return number;
+        } else if from.is_float() || to.is_float() {
+            return Number::data(value);
+        } else if let Some(constant) = number.as_constant() {
+            return self.int(constant, to);
+        } else if to == Scalar::Bool {
+            let truth = self.nonzero(number);
+            return if truth.test.is_some() { Number { value, ..truth } } else { Number::data(value) };
+        }
+        let ((least, greatest), (low, high)) = (model.range(from), model.range(to));
+        let exact = number.polynomial(&model);
+        let exact = if model.bytes(to) > model.bytes(from) { exact.settled(from, &model) } else { Some(exact) };
+        let may_wrap = number.test.is_none() && (least < low || greatest > high);
+        let exact = exact.map(|exact| Exact { wraps: exact.wraps || may_wrap, ..exact });
+        Number { test: number.test, ..Number::new(value, exact) }
+    }
+
+    pub(super) fn unary(&mut self, op: UnaryOp, operand: Number) -> Number {
+        let (ty, less) = (operand.ty(), i64::from(op == UnaryOp::Complement));
+        if let Some(constant) = operand.as_constant().filter(|_| !ty.is_float()) {
+            return self.int(-constant - i128::from(less), ty);
+        }
+        let wraps = self.unit.model.is_unsigned(ty);
+        let exact =
+            operand.exact.map(|exact| Exact { index: -exact.index - less, wraps: wraps || exact.wraps, ..exact });
+        Number::new(Value::new(ty, Op::Unary(op, Arc::new(operand.value))), exact)
+    }
+
+    pub(super) fn binary(&mut self, op: BinaryOp, left: Number, right: Number) -> Run<Number> {
+        use BinaryOp::*;
+        let ty = if op.is_comparison() { Scalar::Int } else { left.ty() };
+        let value = Value::new(ty, Op::Binary(op, Arc::new(left.value.clone()), Arc::new(right.value.clone())));
+        if left.ty().is_float() {
+            return Ok(Number::data(value));
+        }
+        if let Some(folded) = left.as_constant().zip(right.as_constant()).and_then(|(a, b)| fold(op, a, b)) {
+            return Ok(self.int(folded, ty));
+        }
+        if op.is_comparison() {
+            let test = self.settled(&left).zip(self.settled(&right)).map(|(left, right)| Test {
+                condition: comparison(op, left.index, right.index),
+                needs: joined(&left.needs, &right.needs),
+            });
+            return Ok(self.tested(value, test));
+        }
+        let is_invariant = left.exact.as_ref().is_some_and(|exact| exact.index.is_invariant());
+        if let (Div | Rem | Shl | Shr | BitAnd, false, Some(exact)) = (op, is_invariant, &right.exact) {
+            self.pin_if_constant(&exact.index)?;
+        }
+        let exact = match op {
+            Add | Sub | Mul => self.ring(op, &left, &right),
+            _ => self.by_constant(op, &left, &right).or_else(|| self.by_parameter(op, &left, &right)),
+        };
+        Ok(Number::new(value, exact))
+    }
+
+    /// Signed overflow is undefined, so only unsigned results wrap.
+    fn ring(&self, op: BinaryOp, left: &Number, right: &Number) -> Option<Exact> {
+        let model = &self.unit.model;
+        let (a, b) = (left.polynomial(model), right.polynomial(model));
+        let wraps = a.wraps || b.wraps || model.is_unsigned(left.ty());
+        let needs = joined(&a.needs, &b.needs);
+        (is_tame(&a.index) && is_tame(&b.index)).then(|| {
+            let index = match op {
+                BinaryOp::Add => a.index + b.index,
+                BinaryOp::Sub => a.index - b.index,
+                _ => a.index * b.index,
+            };
+            Exact { index, wraps, needs }
+        })
+    }
+
+    fn by_constant(&mut self, op: BinaryOp, left: &Number, right: &Number) -> Option<Exact> {
+        let constant = right.exact.as_ref().filter(|_| right.as_constant().is_some())?.index.as_constant()?;
+        let power = || (0..24).contains(&constant).then(|| 1 << constant);
+        let is_power = |value: i64| value > 0 && value.count_ones() == 1;
+        let (divisor, rounding) = match op {
+            BinaryOp::Shl => return self.ring(BinaryOp::Mul, left, &self.int(power()?.into(), left.ty())),
+            BinaryOp::Shr => (power()?, Rounding::Down),
+            BinaryOp::Div | BinaryOp::Rem => (constant, Rounding::TowardZero),
+            BinaryOp::BitAnd if is_power(constant + 1) => (constant + 1, Rounding::Down),
+            BinaryOp::BitAnd if is_power(-constant) => (-constant, Rounding::Down),
+            _ => return None,
+        };
+        if !(1..=LARGEST_COEFFICIENT).contains(&divisor) {
+            return None;
+        }
+        // Low bits are the same whether or not the operand has wrapped.
+        let keeps_low_bits = op == BinaryOp::BitAnd && constant >= 0;
+        let exact = if keeps_low_bits { left.formula()?.clone() } else { self.settled(left)? };
+        let quotient = self.quotient(&exact.index, divisor, rounding);
+        let index = match op {
+            BinaryOp::Shr | BinaryOp::Div => quotient,
+            BinaryOp::BitAnd if !keeps_low_bits => quotient * divisor,
+            _ => exact.index - quotient * divisor,
+        };
+        Some(Exact { index, wraps: false, needs: exact.needs })
+    }
+
+    /// A parameter where possible, since that keeps sets convex and their projections exact.
+    pub(super) fn quotient(&mut self, numerator: &Index, divisor: i64, rounding: Rounding) -> Index {
+        if numerator.as_constant().is_some() || numerator.exactly_over(divisor).is_some() {
+            return numerator.clone().quotient(divisor, rounding);
+        }
+        let derived = match rounding {
+            Rounding::TowardZero => self.draft.params.derive(BinaryOp::Div, numerator, &divisor.into()),
+            Rounding::Down if divisor.count_ones() == 1 => {
+                self.draft.params.derive(BinaryOp::Shr, numerator, &i64::from(divisor.ilog2()).into())
+            }
+            Rounding::Down => None,
+        };
+        derived.unwrap_or_else(|| {
+            let is_natural = rounding == Rounding::Down || self.proves(&[Need::at_least(numerator.clone(), 0)]);
+            numerator.clone().quotient(divisor, if is_natural { Rounding::Down } else { rounding })
+        })
+    }
+
+    fn by_parameter(&mut self, op: BinaryOp, left: &Number, right: &Number) -> Option<Exact> {
+        let (a, b) = (self.settled(left)?, self.settled(right)?);
+        let needs = joined(&a.needs, &b.needs);
+        if let Some(index) = self.draft.params.derive(op, &a.index, &b.index) {
+            return Some(Exact { index, wraps: op == BinaryOp::Shl, needs });
+        }
+        let index = match op {
+            BinaryOp::Shl => a.index * self.draft.params.derive(op, &1.into(), &b.index)?,
+            // A periodic boundary, as in `(i + 1) % n`.
+            BinaryOp::Rem => {
+                let room = b.index.clone() * 2 - a.index.clone();
+                if !self.proves(&[Need::at_least(a.index.clone(), 0), Need::at_least(room, 1)]) {
+                    return None;
+                }
+                let beyond = a.index.clone() - b.index;
+                Index::select(Condition::NonNegative(beyond.clone()), beyond, a.index)
+            }
+            _ => return None,
+        };
+        Some(Exact { index, wraps: op == BinaryOp::Shl, needs })
+    }
+
+    /// The 1 or 0 that `value` computes, as a test on counters and parameters if it provably is one.
+    pub(super) fn tested(&mut self, value: Value, test: Option<Test>) -> Number {
+        let Some(test) = test else { return Number::data(value) };
+        let params = &mut self.draft.params;
+        let linear = test.condition.map(&mut |operand| params.linear(operand));
+        if !linear.operands().into_iter().all(|operand| is_piecewise_affine(operand) && is_tame(operand)) {
+            return Number { value, exact: None, test: Some(test) };
+        }
+        // The guard bounds whatever is in a test, which would be unfair to a 64-bit seed or mask.
+        let is_wide = |var: Var| params.depends_on(var, &|param| params.model.bytes(param.ty) >= 8);
+        let is_fair = linear.any_var(&|var| !var.is_param()) || !linear.any_var(&is_wide);
+        let is_proved = is_fair && self.proves(&test.needs);
+        if let Some(holds) = linear.as_constant().filter(|_| is_proved) {
+            return self.int(holds.into(), value.ty);
+        }
+        let needs = if is_proved { Vec::new() } else { test.needs };
+        let exact =
+            Exact { index: Index::select(linear.clone(), 1.into(), 0.into()), wraps: false, needs: needs.clone() };
+        let value = if is_proved { Value::new(value.ty, Op::Test(linear)) } else { value };
+        Number { test: Some(Test { condition: test.condition, needs }), ..Number::new(value, Some(exact)) }
+    }
+
+    /// A value that is true when `number` is, with its test if it has one.
+    pub(super) fn nonzero(&mut self, number: Number) -> Number {
+        if let Op::Test(_) = number.value.op {
+            return number;
+        } else if let Some(constant) = number.as_constant() {
+            return self.int((constant != 0).into(), Scalar::Int);
+        }
+        let test = number.test.clone().or_else(|| {
+            let exact = self.settled(&number)?;
+            let op = if self.unit.model.is_unsigned(number.ty()) { BinaryOp::Gt } else { BinaryOp::Ne };
+            Some(Test { condition: comparison(op, exact.index, Index::default()), needs: exact.needs })
+        });
+        if test.is_none() { number } else { self.tested(number.value.not().not(), test) }
+    }
+
+    pub(super) fn negation(&mut self, truth: Number) -> Number {
+        if let Some(constant) = truth.as_constant() {
+            return self.int((constant == 0).into(), Scalar::Int);
+        }
+        let test = truth.test.map(|test| Test { condition: test.condition.negated(), ..test });
+        self.tested(truth.value.not(), test)
+    }
+}
+
+pub(super) fn comparison(op: BinaryOp, left: Index, right: Index) -> Condition {
+    match op {
+        BinaryOp::Lt => Condition::at_least(right, left + 1),
+        BinaryOp::Le => Condition::at_least(right, left),
+        BinaryOp::Gt => Condition::at_least(left, right + 1),
+        BinaryOp::Ge => Condition::at_least(left, right),
+        BinaryOp::Eq => Condition::equal(left, right),
+        _ => Condition::equal(left, right).negated(),
+    }
+}
+
+/// The result modulo 2 to the 128, unless it is undefined.
+fn fold(op: BinaryOp, left: i128, right: i128) -> Option<i128> {
+    use BinaryOp::*;
+    let shift = || u32::try_from(right).ok().filter(|&shift| shift < 64);
+    Some(match op {
+        Add => left + right,
+        Sub => left - right,
+        Mul => left.wrapping_mul(right),
+        Div => left.checked_div(right)?,
+        Rem => left.checked_rem(right)?,
+        Shl => left << shift()?,
+        Shr => left >> shift()?,
+        BitAnd => left & right,
+        BitOr => left | right,
+        BitXor => left ^ right,
+        Lt => (left < right).into(),
+        Le => (left <= right).into(),
+        Gt => (left > right).into(),
+        Ge => (left >= right).into(),
+        Eq => (left == right).into(),
+        Ne => (left != right).into(),
+        And | Or => return None,
+    })
+}

@@ -1,0 +1,96 @@
+//! From a loop's condition to its number of iterations and its affine bounds.
+
+use super::{Executor, Run};
+use crate::ast::BinaryOp;
+use crate::geometry::{Polyhedron, Var};
+use crate::model::{Cases, Condition, Index, Rounding};
+use crate::normalise::number::{Need, is_piecewise_affine, is_tame};
+
+/// How long a loop runs, in terms of a counter that is 0 in its first iteration.
+pub(super) struct Length {
+    /// The loop goes on while none of these is negative.
+    pub margins: Vec<Index>,
+    /// Zero or less if it does not run.
+    pub trips: Index,
+    /// To hold where the loop starts.
+    pub needs: Vec<Need>,
+}
+
+fn conjuncts(condition: &Condition) -> Vec<&Condition> {
+    match condition {
+        Condition::All(parts) => parts.iter().flat_map(conjuncts).collect(),
+        _ => vec![condition],
+    }
+}
+
+/// The `x` of `x != 0`.
+fn nonzero_operand(condition: &Condition) -> Option<Index> {
+    let Condition::Any(parts) = condition else { return None };
+    let [Condition::NonNegative(above), Condition::NonNegative(below)] = parts.as_slice() else { return None };
+    ((above.clone() + below.clone()).as_constant() == Some(-2)).then(|| above.clone() + 1)
+}
+
+/// By how much a value falls in each iteration. It is taken to fall if that depends on a parameter's sign.
+fn fall(value: &Index, counter: Var) -> Option<Index> {
+    let fall = -value.slope(counter)?;
+    (fall.is_zero() || fall.terms().any(|(_, coefficient)| coefficient > 0)).then_some(fall)
+}
+
+impl Executor<'_> {
+    /// `None` unless `condition`, once false, stays false, and it can be told when that is.
+    pub(super) fn length(&mut self, condition: &Condition, counter: Var) -> Run<Option<Length>> {
+        let (mut margins, mut needs, mut counts, mut fixed) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for part in conjuncts(condition) {
+            let reaches_zero =
+                nonzero_operand(part).and_then(|x| [x.clone(), -x].into_iter().find(|x| fall(x, counter).is_some()));
+            let margin = match (part, &reaches_zero) {
+                (Condition::NonNegative(margin), _) => margin.clone(),
+                (_, Some(distance)) if distance.mentions(counter) => distance.clone() - 1,
+                _ => return Ok(None),
+            };
+            let Some(fall) = fall(&margin, counter) else { return Ok(None) };
+            self.pin_if_constant(&fall)?;
+            let initial = margin.replace(counter, &Index::default());
+            let count = match fall.as_constant() {
+                Some(0) => {
+                    fixed.push(Condition::NonNegative(margin.clone()));
+                    margins.push(margin);
+                    continue;
+                }
+                Some(fall) => Some(self.quotient(&(initial.clone() + fall), fall, Rounding::TowardZero)),
+                None => self.draft.params.derive(BinaryOp::Div, &(initial.clone() + fall.clone()), &fall),
+            };
+            let Some(count) = count else { return Ok(None) };
+            needs.push(Need::at_least(fall.clone(), 1));
+            if reaches_zero.is_some() {
+                needs.push(Need::at_least(initial.clone(), -1));
+                needs.push(Need::equal(count.clone() * fall - initial, 1));
+            }
+            margins.push(if count.as_affine().is_some() { count.clone() - counter - 1 } else { margin });
+            counts.push(count);
+        }
+        let trips = counts.into_iter().reduce(Index::min);
+        let trips = trips.map(|trips| Index::select(Condition::All(fixed), trips, Index::default()));
+        Ok(trips.filter(is_tame).map(|trips| Length { margins, trips, needs }))
+    }
+
+    /// That none of `margins` is negative, if that is piecewise affine.
+    pub(super) fn affine_condition(&mut self, margins: &[Index]) -> Option<Condition> {
+        let linear: Vec<Index> = margins.iter().map(|margin| self.draft.params.linear(margin)).collect();
+        let is_affine = linear.iter().all(|margin| is_piecewise_affine(margin) && is_tame(margin));
+        is_affine.then(|| Condition::All(linear.into_iter().map(Condition::NonNegative).collect()))
+    }
+
+    /// Bounds on the counter that hold wherever `condition` does, and whether they say just the same.
+    pub(super) fn enclose(&self, condition: &Condition, counter: Var) -> Option<(Polyhedron, bool)> {
+        let (domain, model) = (&self.path.domain, &self.unit.model);
+        let is_bounded =
+            |set: &Polyhedron| set.lower_bounds(counter).next().and(set.upper_bounds(counter).next()).is_some();
+        if let Some(bounds) = condition.as_convex(domain, model) {
+            return is_bounded(&bounds).then_some((bounds, true));
+        }
+        let pieces = Cases::new(model).of_condition(condition, domain);
+        let shadows: Vec<_> = pieces.iter().map(|piece| piece.shadow(&|var| !matches!(var, Var::Local(_)))).collect();
+        Some((Polyhedron::hull(&shadows, domain).given(domain), false)).filter(|(hull, _)| is_bounded(hull))
+    }
+}

@@ -1,0 +1,219 @@
+//! Conditions, and what is known of the variables where two branches meet.
+
+use super::variables::{Binding, Bindings};
+use super::{Executor, Run, Sym};
+use crate::ast::{BinaryOp, Expr, Storage};
+use crate::model::{Condition, Index, Op, Value};
+use crate::normalise::draft::{Address, Node, RootKind};
+use crate::normalise::number::{Exact, Need, Number, Test, has_data, is_tame, joined};
+use crate::types::{Scalar, Type};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+/// One side of a branch, as far as it has run.
+struct Arm {
+    holds: bool,
+    nodes: Vec<Node>,
+    bindings: Bindings,
+}
+
+fn only_if(needs: &[Need], condition: &Condition) -> Vec<Need> {
+    needs.iter().map(|need| need.clone().only_if(condition)).collect()
+}
+
+pub(super) fn select(condition: &Number, then: &Number, otherwise: &Number) -> Number {
+    let exact = condition.test.as_ref().zip(then.formula().zip(otherwise.formula())).map(|(test, (a, b))| {
+        let arms = joined(&only_if(&a.needs, &test.condition), &only_if(&b.needs, &test.condition.negated()));
+        Exact {
+            index: Index::select(test.condition.clone(), a.index.clone(), b.index.clone()),
+            wraps: a.wraps || b.wraps,
+            needs: joined(&test.needs, &arms),
+        }
+    });
+    Number::new(Value::select(condition.value.clone(), then.value.clone(), otherwise.value.clone()), exact)
+}
+
+fn select_address(condition: &Number, then: &Address, otherwise: &Address) -> Option<Address> {
+    let Op::Test(test) = &condition.value.op else { return None };
+    let mut others = otherwise.indices().cloned();
+    let is_comparable = then.shape() == otherwise.shape() && !then.indices().chain(otherwise.indices()).any(has_data);
+    let chosen = then.map(&mut |index| Index::select(test.clone(), index.clone(), others.next().unwrap_or_default()));
+    (is_comparable && chosen.indices().all(is_tame)).then_some(chosen)
+}
+
+impl<'a> Executor<'a> {
+    /// A value that is not zero exactly when `expr` is true.
+    pub(super) fn truth(&mut self, expr: &'a Expr) -> Run<Number> {
+        if let Type::Pointer(_) = expr.ty {
+            let pointer = self.pointer(expr)?;
+            return self.is_not_null(&pointer).map_err(|stop| stop.at(expr.span));
+        }
+        let number = self.number(expr)?;
+        Ok(self.nonzero(number))
+    }
+
+    fn decided(&self, condition: &Number) -> Option<bool> {
+        let never = |test: Condition| self.path.rules_out(test, &self.draft.params);
+        match &condition.value.op {
+            Op::Int(value) => Some(*value != 0),
+            Op::Test(_) if self.is_trial => None,
+            Op::Test(test) if never(test.negated()) => Some(true),
+            Op::Test(test) if never(test.clone()) => Some(false),
+            _ => None,
+        }
+    }
+
+    fn arms(&self) -> [Arm; 2] {
+        [true, false].map(|holds| Arm { holds, nodes: Vec::new(), bindings: self.bindings.clone() })
+    }
+
+    fn advance<T>(&mut self, condition: &Number, arm: &mut Arm, work: impl FnOnce(&mut Self) -> Run<T>) -> Run<T> {
+        std::mem::swap(&mut self.bindings, &mut arm.bindings);
+        let result = self.on_path(self.path.taking(&condition.value, arm.holds), |this| this.capture(work));
+        std::mem::swap(&mut self.bindings, &mut arm.bindings);
+        let (result, nodes) = result?;
+        arm.nodes.extend(nodes);
+        Ok(result)
+    }
+
+    pub(super) fn branch(
+        &mut self,
+        condition: &Number,
+        then: impl FnOnce(&mut Self) -> Run<()>,
+        otherwise: impl FnOnce(&mut Self) -> Run<()>,
+    ) -> Run<()> {
+        match self.decided(condition) {
+            Some(true) => then(self),
+            Some(false) => otherwise(self),
+            None => {
+                let (line, [mut first, mut second]) = (self.line, self.arms());
+                self.advance(condition, &mut first, then)?;
+                self.advance(condition, &mut second, otherwise)?;
+                self.join(condition, first, second, line);
+                Ok(())
+            }
+        }
+    }
+
+    /// `condition ? then : otherwise`.
+    pub(super) fn choose(
+        &mut self,
+        condition: &Number,
+        ty: &Type,
+        then: impl FnOnce(&mut Self) -> Run<Sym>,
+        otherwise: impl FnOnce(&mut Self) -> Run<Sym>,
+    ) -> Run<Sym> {
+        if let Some(holds) = self.decided(condition) {
+            return if holds { then(self) } else { otherwise(self) };
+        }
+        let [mut first, mut second] = self.arms();
+        let a = self.advance(condition, &mut first, then)?;
+        let b = self.advance(condition, &mut second, otherwise)?;
+        if let (Sym::Number(a), Sym::Number(b), [], []) = (&a, &b, &*first.nodes, &*second.nodes) {
+            return Ok(Sym::Number(select(condition, a, b)));
+        }
+        self.join_values(condition, ty, [(first, a), (second, b)])
+    }
+
+    fn join_values(&mut self, condition: &Number, ty: &Type, arms: [(Arm, Sym); 2]) -> Run<Sym> {
+        let [(mut first, a), (mut second, b)] = arms;
+        let result = self.unnamed("choice", ty);
+        self.advance(condition, &mut first, |this| this.store(&result, ty, a))?;
+        self.advance(condition, &mut second, |this| this.store(&result, ty, b))?;
+        self.join(condition, first, second, self.line);
+        self.load(&result, ty)
+    }
+
+    pub(super) fn logical(&mut self, op: BinaryOp, left: &'a Expr, right: &'a Expr) -> Run<Number> {
+        let goes_on = op == BinaryOp::And;
+        let cut_short = Number::constant((!goes_on).into(), Scalar::Int, &self.unit.model);
+        let left = self.truth(left)?;
+        match self.decided(&left) {
+            Some(holds) if holds == goes_on => return self.truth(right).map(|right| self.as_bit(right)),
+            Some(_) => return Ok(cut_short),
+            None => {}
+        }
+        let mut arms = self.arms();
+        let evaluated = &mut arms[usize::from(!goes_on)];
+        let right = self.advance(&left, evaluated, |this| this.truth(right))?;
+        if evaluated.nodes.is_empty() {
+            return Ok(self.connect(op, left, right));
+        }
+        let lasting = (left.is_lasting() && right.is_lasting()).then(|| self.connect(op, left.clone(), right.clone()));
+        let [first, second] = arms;
+        let (right, cut_short) = (Sym::Number(self.as_bit(right)), Sym::Number(cut_short));
+        let (a, b) = if goes_on { (right, cut_short) } else { (cut_short, right) };
+        match self.join_values(&left, &Type::Scalar(Scalar::Int), [(first, a), (second, b)])? {
+            Sym::Number(stored) => Ok(lasting.unwrap_or(stored)),
+            _ => super::refuse("a logical operator gives no number"),
+        }
+    }
+
+    fn as_bit(&mut self, truth: Number) -> Number {
+        if truth.test.is_some() || truth.as_constant().is_some() {
+            self.convert(truth, Scalar::Int)
+        } else {
+            Number::data(truth.value.not().not())
+        }
+    }
+
+    fn connect(&mut self, op: BinaryOp, left: Number, right: Number) -> Number {
+        let test = left.test.zip(right.test).map(|(a, b)| {
+            let reached = if op == BinaryOp::And { a.condition.clone() } else { a.condition.negated() };
+            let needs = joined(&a.needs, &only_if(&b.needs, &reached));
+            let parts = vec![a.condition, b.condition];
+            Test { condition: if op == BinaryOp::And { Condition::All(parts) } else { Condition::Any(parts) }, needs }
+        });
+        self.tested(Value::new(Scalar::Int, Op::Binary(op, Arc::new(left.value), Arc::new(right.value))), test)
+    }
+
+    fn join(&mut self, condition: &Number, first: Arm, second: Arm, line: usize) {
+        let cells: BTreeSet<&Address> = first.bindings.keys().chain(second.bindings.keys()).collect();
+        for cell in cells {
+            let merged = match (first.bindings.get(cell), second.bindings.get(cell)) {
+                (Some(a), Some(b)) => merge(condition, a, b),
+                (Some(a), None) => merge(condition, a, &self.untouched(cell)),
+                (None, Some(b)) => merge(condition, &self.untouched(cell), b),
+                (None, None) => Binding::Unknown,
+            };
+            self.bindings.insert(cell.clone(), merged);
+        }
+        let condition = condition.value.clone();
+        self.draft.nodes.push(Node::If { condition, then: first.nodes, otherwise: second.nodes, line });
+    }
+
+    /// A local variable may have no value yet, and must then not be read before the region.
+    fn untouched(&mut self, cell: &Address) -> Binding {
+        match self.draft.roots[cell.root].kind {
+            RootKind::Outer(variable) if self.unit[variable].storage != Storage::Automatic => self.binding(cell),
+            _ if matches!(self.type_at(cell), Type::Pointer(_)) => self.binding(cell),
+            _ => Binding::Unknown,
+        }
+    }
+}
+
+pub(super) fn merge(condition: &Number, then: &Binding, otherwise: &Binding) -> Binding {
+    if then == otherwise {
+        return then.clone();
+    }
+    if let (Binding::Known(a, a_needs), Binding::Known(b, b_needs)) = (then, otherwise) {
+        let needs = match &condition.value.op {
+            Op::Test(test) => Some(joined(&only_if(a_needs, test), &only_if(b_needs, &test.negated()))),
+            _ => (a_needs.is_empty() && b_needs.is_empty()).then(Vec::new),
+        };
+        let chosen = match (a, b) {
+            (Sym::Number(a), Sym::Number(b)) => {
+                Some(select(condition, a, b)).filter(Number::is_lasting).map(Sym::Number)
+            }
+            (Sym::Pointer(a), Sym::Pointer(b)) => select_address(condition, a, b).map(Sym::Pointer),
+            _ => None,
+        };
+        if let Some((chosen, needs)) = chosen.zip(needs) {
+            return Binding::Known(chosen, needs);
+        }
+    }
+    match (then.base(), otherwise.base()) {
+        (Some(a), Some(b)) if a == b => Binding::Within(a),
+        _ => Binding::Unknown,
+    }
+}

@@ -1,0 +1,108 @@
+//! Calls: of the C library's pure functions, and of helpers, which are inlined.
+
+use super::{Executor, Frame, Run, Stop, Sym};
+use crate::ast::{Callee, Expr, FunctionId};
+use crate::model::{Index, Op, Value};
+use crate::normalise::draft::Address;
+use crate::normalise::number::{Exact, Number};
+use crate::normalise::refusal::Refusal;
+use crate::normalise::syntax::loop_depth;
+use crate::normalise::{limits, pragmas};
+use crate::types::{Scalar, Type};
+
+impl<'a> Executor<'a> {
+    pub(super) fn call(&mut self, callee: &Callee, arguments: &'a [Expr], ty: &Type, may_write: bool) -> Run<Sym> {
+        match callee {
+            Callee::Library(name) => self.library(name, arguments, ty.scalar().unwrap_or(Scalar::Int)).map(Sym::Number),
+            Callee::Defined(function) => self.inline(*function, arguments, may_write),
+            Callee::Unknown(name) => Err(Refusal::new(format!("the nest calls `{name}`, whose effects are not known"))
+                .help("move the call out of the nest, or define the function in this file or one of its headers")
+                .into()),
+        }
+    }
+
+    fn library(&mut self, name: &'static str, arguments: &'a [Expr], ty: Scalar) -> Run<Number> {
+        let arguments = arguments.iter().map(|argument| self.number(argument)).collect::<Run<Vec<_>>>()?;
+        let exact = match (name, arguments.as_slice()) {
+            ("abs" | "labs" | "llabs", [only]) => {
+                self.settled(only).map(|exact| Exact { index: Index::max(exact.index.clone(), -exact.index), ..exact })
+            }
+            _ => None,
+        };
+        let values = arguments.into_iter().map(|argument| argument.value).collect();
+        Ok(Number::new(Value::new(ty, Op::Call(name, values)), exact))
+    }
+
+    fn inline(&mut self, id: FunctionId, arguments: &'a [Expr], may_write: bool) -> Run<Sym> {
+        let function = &self.unit[id];
+        self.check_inlinable(id, arguments.len())?;
+        let values = arguments.iter().map(|argument| self.evaluate(argument)).collect::<Run<Vec<_>>>()?;
+        let (roots, writes) = (self.draft.roots.len(), self.written.len());
+        for (&parameter, value) in function.parameters.iter().zip(values) {
+            let (address, ty) = (Address::of(self.declare(parameter)), &self.unit[parameter].ty);
+            if has_unknown_length(ty) {
+                return Err(Refusal::new(format!("`{}` takes a variable-length array", function.name))
+                    .help("pass a pointer to one row")
+                    .into());
+            }
+            self.mark_undefined(address.clone(), ty)?;
+            self.store(&address, ty, value)?;
+        }
+        let result = self.unnamed(&function.name, &function.returns);
+        if function.returns != Type::Void {
+            self.mark_undefined(result.clone(), &function.returns)?;
+        }
+        let frame = Frame { function: Some(id), result: Some(result.clone()), loops: 0 };
+        self.callers.push(std::mem::replace(&mut self.frame, frame));
+        let ran = self.run(&[&function.body]);
+        self.frame = self.callers.pop().unwrap_or_default();
+        ran.map_err(|stop| match stop {
+            Stop::Refuse(refusal) => {
+                Refusal { span: None, cause: format!("in `{}`: {}", function.name, refusal.cause), ..refusal }.into()
+            }
+            Stop::Retry => stop,
+        })?;
+        self.draft.helpers.insert(id);
+
+        // C leaves the order of a call and the operands beside it to the compiler.
+        let is_visible = |address: &&Address| address.root < roots || !self.is_inner(address);
+        if let (false, Some(address)) = (may_write, self.written[writes..].iter().find(is_visible)) {
+            let cause =
+                format!("`{}` changes `{}` in the middle of an expression", function.name, self.name_of(address));
+            return Err(Refusal::new(cause).help("assign its result to a variable, in a statement of its own").into());
+        }
+        self.load(&result, &function.returns)
+    }
+
+    fn check_inlinable(&self, id: FunctionId, arguments: usize) -> Result<(), Refusal> {
+        let (function, name) = (&self.unit[id], &self.unit[id].name);
+        let frames = || self.callers.iter().chain([&self.frame]);
+        if frames().any(|frame| frame.function == Some(id)) {
+            Err(Refusal::new(format!("`{name}` is recursive")))
+        } else if self.callers.len() >= limits::CALL_DEPTH {
+            Err(Refusal::over_limit("calls inside calls", limits::CALL_DEPTH))
+        } else if arguments != function.parameters.len() {
+            Err(Refusal::new(format!("`{name}` is not called with one argument for each parameter")))
+        } else if loop_depth(&function.body) > frames().map(|frame| frame.loops).sum() {
+            Err(Refusal::new(format!("the loop calls `{name}`, whose deeper nest is tuned on its own")))
+        } else if pragmas::check([&function.body], false).map_err(|refusal| Refusal { span: None, ..refusal })? {
+            Err(Refusal::new(format!("the loop calls `{name}`, which starts OpenMP threads")))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(super) fn give_result(&mut self, value: &'a Expr) -> Run<()> {
+        let result = self.whole(value)?;
+        self.frame.result.clone().map_or(Ok(()), |address| self.store(&address, &value.ty, result))
+    }
+}
+
+/// The row lengths of such a parameter are expressions of its own, which need not agree with the argument's.
+fn has_unknown_length(ty: &Type) -> bool {
+    match ty {
+        Type::Array(_, None) => true,
+        Type::Array(inner, _) | Type::Pointer(inner) => has_unknown_length(inner),
+        _ => false,
+    }
+}

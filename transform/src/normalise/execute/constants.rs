@@ -1,0 +1,87 @@
+//! Constants that another build may change: taken by name as parameters, or at their value under a check.
+
+use super::{Executor, Run, Stop};
+use crate::geometry::Var;
+use crate::model::{Index, Op, Source, Value};
+use crate::normalise::limits;
+use crate::normalise::number::{Exact, Number};
+use crate::normalise::refusal::Refusal;
+use crate::normalise::syntax::encloses;
+use crate::types::Scalar;
+
+impl Executor<'_> {
+    pub(super) fn input(&mut self, name: &str, text: &str, ty: Scalar, hint: Option<i64>) -> Number {
+        let param = self.draft.params.read(name, text, ty, hint);
+        let exact = (!ty.is_float()).then(|| Exact::plain(Var::Param(param).into()));
+        Number::new(Value::new(ty, Op::Input(param)), exact)
+    }
+
+    fn is_pinned(&self, text: &str, value: i128) -> bool {
+        value.abs() <= limits::SMALL_CONSTANT.into() || self.lessons.pinned.contains(text)
+    }
+
+    pub(super) fn named(&mut self, name: &str, value: i128, ty: Scalar) -> Run<Number> {
+        let constant = Number::constant(value, ty, &self.unit.model);
+        // The front end checks that a helper's text means the same in every build.
+        if !self.callers.is_empty() {
+            return Ok(constant);
+        }
+        self.check_visible(name)?;
+        let text = format!("({name})");
+        self.draft.check_build(self.site.type_check(&text, ty));
+        match i32::try_from(value) {
+            Ok(hint) if !self.is_pinned(&text, value) && hint.unsigned_abs() < i32::MAX.unsigned_abs() => {
+                Ok(self.input(name, &text, ty, Some(hint.into())))
+            }
+            _ => {
+                self.draft.check_build(format!("((unsigned long long){text} == {}ULL)", value as u64));
+                Ok(constant)
+            }
+        }
+    }
+
+    /// As in `sizeof row`, a constant may name a variable that does not exist before the region.
+    fn check_visible(&self, text: &str) -> Run<()> {
+        let inner =
+            self.scope.keys().map(|&id| &self.unit[id]).filter(|known| encloses(self.site.span, known.declared));
+        let is_named =
+            |name: &&String| text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == *name);
+        match inner.map(|variable| &variable.name).filter(is_named).min() {
+            Some(name) => Err(Refusal::new(format!("`{text}` depends on `{name}`, which is declared inside the nest"))
+                .help("compute it before the nest")
+                .into()),
+            None => Ok(()),
+        }
+    }
+
+    /// A variable that is expected to hold `value`, which the guard tests if the model relies on it.
+    pub(super) fn likely_constant(&mut self, name: &str, value: i32, ty: Scalar) -> Number {
+        let input = self.input(name, name, ty, Some(value.into()));
+        let param = input.exact.as_ref().and_then(|exact| exact.index.as_affine());
+        let Some(param) = param.filter(|_| self.is_pinned(name, value.into())) else { return input };
+        let difference = param - i64::from(value);
+        self.draft.assumptions.require(&difference);
+        self.draft.assumptions.require(&-difference);
+        Number::constant(value.into(), ty, &self.unit.model)
+    }
+
+    /// Starts again with the constants in `index` taken at their values, if there are any.
+    pub(super) fn pin_constants(&mut self, index: &Index) -> Run<()> {
+        let (params, before) = (&self.draft.params, self.lessons.pinned.len());
+        for param in params.list.iter().filter(|param| param.hint.is_some()) {
+            if let Source::Text(text) = &param.source
+                && index.any_var(&|var| params.depends_on(var, &|known| known.source == param.source))
+            {
+                self.lessons.pinned.insert(text.clone());
+            }
+        }
+        if self.lessons.pinned.len() > before { Err(Stop::Retry) } else { Ok(()) }
+    }
+
+    /// The same, but only if that would make all of `index` a number.
+    pub(super) fn pin_if_constant(&mut self, index: &Index) -> Run<()> {
+        let params = &self.draft.params;
+        let varies = |var: Var| !var.is_param() || params.depends_on(var, &|param| param.hint.is_none());
+        if index.is_invariant() && !index.any_var(&varies) { self.pin_constants(index) } else { Ok(()) }
+    }
+}

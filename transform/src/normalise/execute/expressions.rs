@@ -1,0 +1,164 @@
+//! Expressions: their values, the places that they name, and assignment.
+
+use super::statements::unsupported;
+use super::{Executor, Run, Sym, refuse};
+use crate::ast::{BinaryOp, Expr, ExprKind, UnaryOp};
+use crate::model::{Op, Value};
+use crate::normalise::draft::{Address, Step};
+use crate::normalise::number::Number;
+use crate::types::{Scalar, Type};
+
+impl<'a> Executor<'a> {
+    /// Evaluates an expression whose value is not used.
+    pub(super) fn effect(&mut self, expr: &'a Expr) -> Run<()> {
+        let result = match &expr.kind {
+            ExprKind::Comma(left, right) => self.effect(left).and_then(|()| self.effect(right)),
+            ExprKind::Convert(inner) if expr.ty == Type::Void => self.effect(inner),
+            ExprKind::Assign(..) | ExprKind::Update { .. } => self.assignment(expr, false).map(drop),
+            _ => self.whole(expr).map(drop),
+        };
+        result.map_err(|stop| stop.at(expr.span))
+    }
+
+    /// Evaluates an expression that nothing else is unsequenced with, so that a call in it may have effects.
+    pub(super) fn whole(&mut self, expr: &'a Expr) -> Run<Sym> {
+        match &expr.kind {
+            ExprKind::Call(callee, arguments) => {
+                self.call(callee, arguments, &expr.ty, true).map_err(|stop| stop.at(expr.span))
+            }
+            _ => self.evaluate(expr),
+        }
+    }
+
+    pub(super) fn evaluate(&mut self, expr: &'a Expr) -> Run<Sym> {
+        self.spend()?;
+        self.value_of(expr).map_err(|stop| stop.at(expr.span))
+    }
+
+    pub(super) fn number(&mut self, expr: &'a Expr) -> Run<Number> {
+        match self.evaluate(expr)? {
+            Sym::Number(number) => Ok(number),
+            _ => refuse(format!("`{}` is used as a number", self.unit.text(expr.span))),
+        }
+    }
+
+    pub(super) fn pointer(&mut self, expr: &'a Expr) -> Run<Address> {
+        match self.evaluate(expr)? {
+            Sym::Pointer(address) => Ok(address),
+            _ => refuse(format!("`{}` is used as a pointer", self.unit.text(expr.span))),
+        }
+    }
+
+    fn value_of(&mut self, expr: &'a Expr) -> Run<Sym> {
+        let ty = expr.ty.scalar().unwrap_or(Scalar::Int);
+        let number = match &expr.kind {
+            ExprKind::Int(value) => Number::constant(*value, ty, &self.unit.model),
+            ExprKind::Float(text) => Number::data(Value::new(ty, Op::Float(text.as_str().into()))),
+            ExprKind::Named { text, value } => self.named(text, *value, ty)?,
+            ExprKind::Var(_) | ExprKind::Deref(_) | ExprKind::Member(..) => {
+                let place = self.place(expr)?;
+                return self.load(&place, &expr.ty);
+            }
+            ExprKind::AddressOf(place) => return self.place(place).map(Sym::Pointer),
+            ExprKind::Decay(array) => return Ok(Sym::Pointer(self.place(array)?.first_element())),
+            ExprKind::Offset { pointer, index, subtract } => {
+                let (pointer, index) = (self.pointer(pointer)?, self.number(index)?);
+                return self.moved(&pointer, &index, *subtract).map(Sym::Pointer);
+            }
+            ExprKind::Convert(inner) => return self.conversion(inner, &expr.ty),
+            ExprKind::Unary(UnaryOp::Not, operand) => {
+                let operand = self.truth(operand)?;
+                self.negation(operand)
+            }
+            ExprKind::Unary(op, operand) => {
+                let operand = self.number(operand)?;
+                self.unary(*op, operand)
+            }
+            ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => self.logical(*op, left, right)?,
+            ExprKind::Binary(op, left, right) if matches!(left.ty, Type::Pointer(_)) => {
+                self.relate_pointers(*op, left, right, ty)?
+            }
+            ExprKind::Binary(op, left, right) => {
+                let (left, right) = (self.number(left)?, self.number(right)?);
+                self.binary(*op, left, right)?
+            }
+            ExprKind::Conditional(condition, then, otherwise) => {
+                let condition = self.truth(condition)?;
+                return self.choose(&condition, &expr.ty, |this| this.evaluate(then), |this| this.evaluate(otherwise));
+            }
+            ExprKind::Assign(..) | ExprKind::Update { .. } => return self.assignment(expr, true),
+            ExprKind::Comma(left, right) => return self.effect(left).and_then(|()| self.evaluate(right)),
+            ExprKind::Call(callee, arguments) => return self.call(callee, arguments, &expr.ty, false),
+            ExprKind::Unsupported { what, .. } => return Err(unsupported(what)),
+        };
+        Ok(Sym::Number(number))
+    }
+
+    fn conversion(&mut self, inner: &'a Expr, to: &Type) -> Run<Sym> {
+        match (&inner.ty, to) {
+            (_, Type::Void) => self.effect(inner).map(|()| Sym::Void),
+            (Type::Pointer(_), Type::Scalar(Scalar::Bool)) => {
+                let truth = self.truth(inner)?;
+                Ok(Sym::Number(self.convert(truth, Scalar::Bool)))
+            }
+            (Type::Pointer(from), Type::Pointer(to)) => {
+                let pointer = self.pointer(inner)?;
+                self.cast(pointer, from, to).map(Sym::Pointer)
+            }
+            (Type::Scalar(_), Type::Pointer(_)) => refuse("the nest makes a pointer from a number, or a null pointer"),
+            (_, Type::Scalar(to)) => {
+                let number = self.number(inner)?;
+                Ok(Sym::Number(self.convert(number, *to)))
+            }
+            _ => self.evaluate(inner).and_then(|_| refuse("the nest has a cast to a type that is not supported")),
+        }
+    }
+
+    pub(super) fn place(&mut self, expr: &'a Expr) -> Run<Address> {
+        match &expr.kind {
+            ExprKind::Var(variable) => self.root_of(*variable).map(Address::of),
+            ExprKind::Deref(pointer) => self.pointer(pointer),
+            ExprKind::Member(whole, name) => Ok(self.place(whole)?.then(Step::Member(name.clone()))),
+            _ => match self.evaluate(expr)? {
+                Sym::Struct(address) => Ok(address),
+                _ => refuse(format!("`{}` is not an object", self.unit.text(expr.span))),
+            },
+        }
+    }
+
+    fn assignment(&mut self, expr: &'a Expr, is_used: bool) -> Run<Sym> {
+        let (ExprKind::Assign(place, value) | ExprKind::Update { place, value, .. }) = &expr.kind else {
+            return Ok(Sym::Void);
+        };
+        let is_alone = !is_used && matches!((&expr.kind, &place.kind), (ExprKind::Assign(..), ExprKind::Var(_)));
+        let mut new = if is_alone { self.whole(value)? } else { self.evaluate(value)? };
+        let address = self.place(place)?;
+        let mut result = None;
+        if let (ExprKind::Update { op, computed, yields_old, .. }, Sym::Number(operand)) = (&expr.kind, &new) {
+            let mut old = self.load(&address, &place.ty)?;
+            if is_used && *yields_old {
+                old = self.snapshot(old);
+                result = Some(old.clone());
+            }
+            new = self.updated(old, *op, operand.clone(), *computed)?;
+        }
+        if is_used && result.is_none() {
+            new = self.snapshot(new);
+        }
+        self.store(&address, &place.ty, new.clone())?;
+        Ok(result.unwrap_or(new))
+    }
+
+    fn updated(&mut self, old: Sym, op: BinaryOp, operand: Number, computed: Option<Scalar>) -> Run<Sym> {
+        match (old, computed) {
+            (Sym::Number(old), Some(computed)) => {
+                let ty = old.ty();
+                let old = self.convert(old, computed);
+                let new = self.binary(op, old, operand)?;
+                Ok(Sym::Number(self.convert(new, ty)))
+            }
+            (Sym::Pointer(old), _) => self.moved(&old, &operand, op == BinaryOp::Sub).map(Sym::Pointer),
+            _ => refuse("the nest updates something that is neither a number nor a pointer"),
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! Runs a region on symbols instead of numbers, which resolves its pointers, index variables and helpers.
+//!
+//! Every assignment to a variable becomes a store to a temporary, so the temporary always holds the truth. Beside it
+//! the executor keeps what it knows of the value in terms of counters and parameters, and reads use that while it
+//! lasts. Forgetting is therefore always safe, and the stores that nobody loads are removed later.
+//!
+//! Some choices are guesses, checked afterwards. A wrong one is recorded in [`Lessons`], and the run starts again.
+
+mod arithmetic;
+mod bounds;
+mod branches;
+mod calls;
+mod constants;
+mod expressions;
+mod hoisting;
+mod induction;
+mod loops;
+mod pointers;
+mod results;
+mod statements;
+mod variables;
+
+use self::induction::Key;
+use self::variables::Bindings;
+use super::assume::{Assumptions, Path};
+use super::draft::{Address, Draft, Node};
+use super::limits;
+use super::number::{Need, Number};
+use super::params::Params;
+use super::refusal::Refusal;
+use super::surroundings::Site;
+use crate::ast::{FunctionId, Span, VarId};
+use crate::front::Unit;
+use crate::model::{ArrayId, Element, Value};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+pub fn execute(site: &Site) -> Result<Draft, Refusal> {
+    let mut lessons = Lessons { steps_left: limits::STEPS, ..Lessons::default() };
+    loop {
+        match Executor::new(site, &mut lessons).region() {
+            Ok(draft) => return Ok(draft),
+            Err(Stop::Refuse(refusal)) => return Err(refusal),
+            Err(Stop::Retry) => {}
+        }
+    }
+}
+
+#[derive(Default)]
+struct Lessons {
+    /// Assignments in a loop that its text does not show.
+    hidden_writes: BTreeMap<Span, BTreeSet<Key>>,
+    /// How often a guess at the way a variable moves in a loop was wrong.
+    wrong_motions: BTreeMap<(Span, Key), u8>,
+    irregular_loops: BTreeSet<Span>,
+    /// Loads that the region's own stores may change.
+    unhoisted: BTreeSet<String>,
+    /// Constants that must be taken at their value.
+    pinned: BTreeSet<String>,
+    steps_left: usize,
+}
+
+enum Stop {
+    Refuse(Refusal),
+    Retry,
+}
+
+impl From<Refusal> for Stop {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refuse(refusal)
+    }
+}
+
+impl Stop {
+    fn at(self, span: Span) -> Self {
+        if let Self::Refuse(refusal) = self { refusal.at(span).into() } else { self }
+    }
+}
+
+type Run<T> = Result<T, Stop>;
+
+fn refuse<T>(cause: impl Into<String>) -> Run<T> {
+    Err(Refusal::new(cause).into())
+}
+
+/// The value of an expression.
+#[derive(Clone, Debug, PartialEq)]
+enum Sym {
+    Number(Number),
+    Pointer(Address),
+    /// The struct that is at this address.
+    Struct(Address),
+    Void,
+}
+
+/// The region's own statements, or one call of a helper.
+#[derive(Default)]
+struct Frame {
+    function: Option<FunctionId>,
+    result: Option<Address>,
+    /// How many of its loops are open.
+    loops: usize,
+}
+
+struct Executor<'a> {
+    site: &'a Site<'a>,
+    unit: &'a Unit,
+    lessons: &'a mut Lessons,
+    draft: Draft,
+    /// The root that each variable now names.
+    scope: HashMap<VarId, usize>,
+    store_of: BTreeMap<Address, ArrayId>,
+    /// Stores that are assigned in one place only.
+    snapshots: BTreeSet<ArrayId>,
+    bindings: Bindings,
+    path: Path,
+    frame: Frame,
+    callers: Vec<Frame>,
+    /// Every address stored to so far, in order.
+    written: Vec<Address>,
+    /// Memory that is read once, before the region, with its C text.
+    hoisted: Vec<(Address, String)>,
+    /// What sets the offsets of pointers from outside to zero.
+    prologue: Vec<Node>,
+    line: usize,
+    /// This run only guesses how variables move: its output is dropped, and nothing needs proof.
+    is_trial: bool,
+    in_irregular_loop: bool,
+}
+
+impl<'a> Executor<'a> {
+    fn new(site: &'a Site<'a>, lessons: &'a mut Lessons) -> Self {
+        let draft = Draft {
+            nodes: Vec::new(),
+            params: Params::new(site.unit.model),
+            roots: Vec::new(),
+            stores: Vec::new(),
+            counters: Vec::new(),
+            assumptions: Assumptions::default(),
+            build: Vec::new(),
+            entry: Vec::new(),
+            watched: Vec::new(),
+            results: Vec::new(),
+            live_out: BTreeSet::new(),
+            assigned: BTreeSet::new(),
+            helpers: BTreeSet::new(),
+        };
+        Self {
+            site,
+            unit: site.unit,
+            lessons,
+            draft,
+            scope: HashMap::new(),
+            store_of: BTreeMap::new(),
+            snapshots: BTreeSet::new(),
+            bindings: Bindings::new(),
+            path: Path::default(),
+            frame: Frame::default(),
+            callers: Vec::new(),
+            written: Vec::new(),
+            hoisted: Vec::new(),
+            prologue: Vec::new(),
+            line: 0,
+            is_trial: false,
+            in_irregular_loop: false,
+        }
+    }
+
+    fn region(mut self) -> Run<Draft> {
+        self.run(&self.site.statements.iter().collect::<Vec<_>>())?;
+        self.check_hoisted()?;
+        self.settle_results()?;
+        self.draft.nodes.splice(0..0, self.prologue);
+        Ok(self.draft)
+    }
+
+    fn spend(&mut self) -> Run<()> {
+        let left = self.lessons.steps_left.checked_sub(1);
+        self.lessons.steps_left = left.ok_or_else(|| Refusal::over_limit("analysis steps", limits::STEPS))?;
+        Ok(())
+    }
+
+    fn emit(&mut self, target: Element, value: Value) {
+        self.draft.nodes.push(Node::Assign { target, value, line: self.line });
+    }
+
+    /// Gives the nodes that `work` emits, instead of keeping them.
+    fn capture<T>(&mut self, work: impl FnOnce(&mut Self) -> Run<T>) -> Run<(T, Vec<Node>)> {
+        let before = std::mem::take(&mut self.draft.nodes);
+        let result = work(self);
+        let nodes = std::mem::replace(&mut self.draft.nodes, before);
+        Ok((result?, nodes))
+    }
+
+    fn on_path<T>(&mut self, path: Path, work: impl FnOnce(&mut Self) -> T) -> T {
+        let before = std::mem::replace(&mut self.path, path);
+        let result = work(self);
+        self.path = before;
+        result
+    }
+
+    fn proves(&mut self, needs: &[Need]) -> bool {
+        needs.iter().all(|need| self.path.proves(need, &mut self.draft.params))
+    }
+
+    /// Makes the guard ensure `needs` on the current path, unless that would be unreasonable.
+    fn assume(&mut self, needs: &[Need]) -> bool {
+        if self.is_trial || needs.is_empty() {
+            return true;
+        }
+        let granted = Assumptions::granting(needs, &self.path, &mut self.draft.params);
+        granted.map(|granted| self.draft.assumptions.extend(granted)).is_some()
+    }
+}

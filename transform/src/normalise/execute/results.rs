@@ -1,0 +1,59 @@
+//! The variables that the region assigns and that are read after it.
+
+use super::variables::Binding;
+use super::{Executor, Run, Sym};
+use crate::model::{Final, Index, Op, Outcome, Rounding, Value};
+use crate::normalise::draft::{Address, RootKind};
+use crate::normalise::number::has_data;
+use crate::normalise::refusal::Refusal;
+use crate::types::Scalar;
+
+fn long(index: Index) -> Value {
+    Value::new(Scalar::Long, Op::Index(index))
+}
+
+impl Executor<'_> {
+    pub(super) fn settle_results(&mut self) -> Run<()> {
+        for (cell, binding) in std::mem::take(&mut self.bindings) {
+            let RootKind::Outer(variable) = self.draft.roots[cell.root].kind else { continue };
+            if !self.site.is_live_after(variable) || !self.written.contains(&cell) {
+                continue;
+            }
+            let variable = self.name_of(&cell);
+            if let Some(value) = self.final_value(binding) {
+                self.draft.results.push(Outcome { variable, value });
+            } else if self.type_at(&cell).scalar().is_some() {
+                let store = self.store_for(&cell);
+                self.draft.live_out.insert(store);
+            } else {
+                return Err(Refusal::new(format!(
+                    "`{variable}` is used after the nest, and where it ends is not known"
+                ))
+                .help("move a copy of the pointer inside the nest")
+                .into());
+            }
+        }
+        Ok(())
+    }
+
+    fn final_value(&mut self, binding: Binding) -> Option<Final> {
+        match binding {
+            Binding::Known(Sym::Number(number), needs) => self.assume(&needs).then_some(Final::Integer(number.value)),
+            Binding::Known(Sym::Pointer(address), needs) => {
+                let (start, offset) = (self.spell_pointer(&address.base())?, address.offset()?.clone());
+                (!has_data(&offset) && self.assume(&needs)).then(|| Final::Pointer(start, long(offset)))
+            }
+            Binding::Alternating(even, odd, count) => {
+                let parity = count.clone() - count.quotient(2, Rounding::Down) * 2;
+                Some(Final::Either(self.spell_pointer(&odd)?, self.spell_pointer(&even)?, long(parity)))
+            }
+            _ => None,
+        }
+    }
+
+    /// A pointer to the first element of a root, as C.
+    fn spell_pointer(&self, address: &Address) -> Option<String> {
+        let is_first = *address == Address::of(address.root).first_element() && !self.is_inner(address);
+        is_first.then(|| self.draft.roots[address.root].text.clone())
+    }
+}

@@ -1,0 +1,109 @@
+//! Statements. A jump is removed by moving what it would skip into the other branch of its `if`.
+
+use super::loops::Loop;
+use super::{Executor, Run, Stop};
+use crate::ast::{Declared, Stmt, StmtKind, Storage};
+use crate::normalise::draft::{Address, Node};
+use crate::normalise::refusal::Refusal;
+use crate::normalise::syntax::{is_loop, skips_ahead};
+
+fn followed_by<'a>(first: impl IntoIterator<Item = &'a Stmt>, rest: &[&'a Stmt]) -> Vec<&'a Stmt> {
+    first.into_iter().chain(rest.iter().copied()).collect()
+}
+
+impl<'a> Executor<'a> {
+    /// Runs statements to their end, or to a jump.
+    pub(super) fn run(&mut self, work: &[&'a Stmt]) -> Run<()> {
+        for (at, &statement) in work.iter().enumerate() {
+            let rest = skips_ahead(statement).then(|| &work[at + 1..]);
+            self.statement(statement, rest.unwrap_or_default()).map_err(|stop| stop.at(statement.span))?;
+            if rest.is_some() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// `rest` is what follows on the paths that do not jump.
+    fn statement(&mut self, statement: &'a Stmt, rest: &[&'a Stmt]) -> Run<()> {
+        self.spend()?;
+        if self.callers.is_empty() {
+            self.line = self.unit.locate(statement.span).line;
+        }
+        let span = statement.span;
+        match &statement.kind {
+            StmtKind::Block(inner) => self.run(&followed_by(inner, rest)),
+            StmtKind::Label(_, inner) => self.run(&followed_by([&**inner], rest)),
+            StmtKind::Pragma(_) => Ok(()),
+            StmtKind::Declare(all) => all.iter().try_for_each(|declared| self.declaration(declared)),
+            StmtKind::Expr(expr) => self.effect(expr),
+            StmtKind::If(condition, then, otherwise) => {
+                let condition = self.truth(condition)?;
+                let (then, otherwise) = (followed_by([&**then], rest), followed_by(otherwise.as_deref(), rest));
+                self.branch(&condition, |this| this.run(&then), |this| this.run(&otherwise))
+            }
+            StmtKind::For { init, condition, step, body } => {
+                self.run(init.as_deref().as_slice())?;
+                self.repeat(&Loop { span, condition: condition.as_ref(), step: step.as_ref(), body, tests_first: true })
+            }
+            StmtKind::DoWhile(body, condition) if is_loop(statement) => {
+                self.repeat(&Loop { span, condition: Some(condition), step: None, body, tests_first: false })
+            }
+            StmtKind::DoWhile(body, _) => self.loop_body(body),
+            StmtKind::Break if self.frame.loops > 0 => {
+                self.draft.nodes.push(Node::Break);
+                Ok(())
+            }
+            StmtKind::Continue if self.frame.loops > 0 => Ok(()),
+            StmtKind::Return(value) if self.frame.function.is_some() && self.frame.loops == 0 => {
+                value.as_ref().map_or(Ok(()), |value| self.give_result(value))
+            }
+            StmtKind::Break => Err(leaves("break")),
+            StmtKind::Continue => Err(leaves("continue")),
+            StmtKind::Return(_) => Err(leaves("return")),
+            StmtKind::Goto(label) => Err(Refusal::new(format!("the nest has a `goto {label}`"))
+                .help("use `break`, `continue` or `if` instead")
+                .into()),
+            StmtKind::Unsupported { what, .. } => Err(unsupported(what)),
+        }
+    }
+
+    pub(super) fn loop_body(&mut self, body: &'a Stmt) -> Run<()> {
+        self.frame.loops += 1;
+        let result = self.run(&[body]);
+        self.frame.loops -= 1;
+        result
+    }
+
+    fn declaration(&mut self, declared: &'a Declared) -> Run<()> {
+        let variable = &self.unit[declared.variable];
+        if variable.storage == Storage::StaticLocal {
+            return Err(Refusal::new(format!("`{}` is a static variable declared inside the nest", variable.name))
+                .help("declare it before the nest, or at file scope")
+                .into());
+        }
+        if !declared.lengths.is_empty() {
+            return Err(Refusal::new(format!("`{}` has a variable-length type, inside the nest", variable.name))
+                .help("declare it before the nest")
+                .into());
+        }
+        let root = self.declare(declared.variable);
+        self.mark_undefined(Address::of(root), &variable.ty)?;
+        declared.init.iter().try_for_each(|init| self.effect(init))
+    }
+}
+
+fn leaves(keyword: &str) -> Stop {
+    Refusal::new(format!("`{keyword}` leaves the nest early")).help("set a flag, and test it after the nest").into()
+}
+
+pub(super) fn unsupported(what: &str) -> Stop {
+    let help = match what {
+        _ if what.contains("volatile") => {
+            Some("copy the value to a plain variable before the nest, if that is allowed")
+        }
+        _ if what.contains("switch") => Some("write it with `if` and `else`, or move it outside the nest"),
+        _ => None,
+    };
+    Refusal { help: help.map(str::to_owned), ..Refusal::new(format!("the nest has {what}")) }.into()
+}

@@ -1,0 +1,359 @@
+//! Loads and stores. A *cell* is a scalar or pointer variable, or such a member of a struct variable.
+
+use super::{Executor, Run, Sym, refuse};
+use crate::ast::{Storage, VarId};
+use crate::model::{ArrayId, Atom, Element, Index, Op, Value};
+use crate::normalise::draft::{Address, Node, Root, RootKind, Step, Store, StoreKind};
+use crate::normalise::limits;
+use crate::normalise::number::{Need, Number, has_data};
+use crate::normalise::refusal::Refusal;
+use crate::types::{Scalar, Type};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// What is known of each cell that has been assigned. Any other cell from outside has the value it came with.
+pub(super) type Bindings = BTreeMap<Address, Binding>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Binding {
+    /// Provided that the needs hold where it is read.
+    Known(Sym, Vec<Need>),
+    /// A pointer into this array, at the offset that its temporary holds.
+    Within(Address),
+    /// The first pointer if the index is even.
+    Alternating(Address, Address, Index),
+    /// A number is in its temporary, and a pointer cannot be followed.
+    Unknown,
+}
+
+impl Binding {
+    pub fn known(value: Sym) -> Self {
+        Self::Known(value, Vec::new())
+    }
+
+    /// The array that a pointer is certainly in.
+    pub fn base(&self) -> Option<Address> {
+        match self {
+            Self::Known(Sym::Pointer(address), needs) if needs.is_empty() => address.offset().map(|_| address.base()),
+            Self::Within(base) => Some(base.clone()),
+            _ => None,
+        }
+    }
+}
+
+impl Executor<'_> {
+    fn add_root(&mut self, text: &str, ty: &Type, kind: RootKind) -> usize {
+        self.draft.roots.push(Root { text: text.to_owned(), ty: ty.clone(), kind });
+        self.draft.roots.len() - 1
+    }
+
+    pub(super) fn shared_root(&mut self, text: &str, ty: &Type, kind: RootKind) -> usize {
+        let known = self.draft.roots.iter().position(|root| root.kind == kind && root.text == text);
+        known.unwrap_or_else(|| self.add_root(text, ty, kind))
+    }
+
+    pub(super) fn declare(&mut self, variable: VarId) -> usize {
+        let root = self.add_root(&self.unit[variable].name, &self.unit[variable].ty, RootKind::Inner(variable));
+        self.scope.insert(variable, root);
+        root
+    }
+
+    pub(super) fn unnamed(&mut self, name: &str, ty: &Type) -> Address {
+        Address::of(self.add_root(name, ty, RootKind::Unnamed))
+    }
+
+    pub(super) fn root_of(&mut self, id: VarId) -> Run<usize> {
+        if let Some(&root) = self.scope.get(&id) {
+            return Ok(root);
+        }
+        let variable = &self.unit[id];
+        let is_hidden = self.site.surroundings.declares(&variable.name) || self.unit.is_macro(&variable.name);
+        if variable.declared.start >= self.site.span.start || (!self.callers.is_empty() && is_hidden) {
+            return Err(Refusal::new(format!("`{}` cannot be named where the nest starts", variable.name))
+                .help("declare it before the nest, with a name that no local variable has")
+                .into());
+        }
+        let root = self.add_root(&variable.name, &variable.ty, RootKind::Outer(id));
+        self.scope.insert(id, root);
+        Ok(root)
+    }
+
+    pub(super) fn is_inner(&self, address: &Address) -> bool {
+        matches!(self.draft.roots[address.root].kind, RootKind::Inner(_) | RootKind::Unnamed)
+    }
+
+    pub(super) fn is_cell(&self, address: &Address) -> bool {
+        address.steps.iter().all(|step| matches!(step, Step::Member(_)))
+    }
+
+    fn types_along(&self, address: &Address) -> Vec<Type> {
+        let mut types = vec![self.draft.roots[address.root].ty.clone()];
+        for step in &address.steps {
+            types.push(step.leads_to(&types[types.len() - 1], self.unit));
+        }
+        types
+    }
+
+    pub(super) fn type_at(&self, address: &Address) -> Type {
+        self.types_along(address).pop().unwrap_or(Type::Void)
+    }
+
+    pub(super) fn name_of(&self, address: &Address) -> String {
+        address.name(&self.draft.roots)
+    }
+
+    /// The store of a number, of an array of numbers, or of a pointer's offset.
+    pub(super) fn store_for(&mut self, address: &Address) -> ArrayId {
+        let shape = address.shape();
+        if let Some(&known) = self.store_of.get(&shape) {
+            return known;
+        }
+        let (id, ty) = (ArrayId(self.draft.stores.len()), self.type_at(address));
+        let kind = match (self.draft.roots[address.root].kind, &ty) {
+            (RootKind::Outer(_), Type::Pointer(_)) => {
+                let value = Value::new(Scalar::Long, Op::Int(0));
+                self.prologue.push(Node::Assign { target: Element::scalar(id), value, line: self.line });
+                StoreKind::Local(Vec::new())
+            }
+            (RootKind::Outer(variable), _) if self.is_cell(address) => StoreKind::Outer(variable),
+            (RootKind::Unnamed, _) if self.is_cell(address) => StoreKind::Unnamed,
+            (RootKind::Inner(id), _) if self.is_cell(address) && self.unit[id].storage == Storage::Parameter => {
+                StoreKind::Unnamed
+            }
+            _ if self.is_inner(address) => StoreKind::Local(self.lengths(address)),
+            _ => StoreKind::Memory(shape.clone()),
+        };
+        let name = self.name_of(address) + if ty.scalar().is_some() { "" } else { "_offset" };
+        self.draft.stores.push(Store { name, element: ty.scalar().unwrap_or(Scalar::Long), kind });
+        self.store_of.insert(shape, id);
+        id
+    }
+
+    fn lengths(&self, address: &Address) -> Vec<i64> {
+        let length = |ty: Type| if let Type::Array(_, length) = ty { i64::try_from(length?).ok() } else { None };
+        self.types_along(address).into_iter().filter_map(length).collect()
+    }
+
+    fn element(&mut self, address: &Address) -> Run<Element> {
+        let subscripts: Vec<Index> = address.indices().cloned().collect();
+        if self.is_inner(address) {
+            // Walking from one row of a local array into the next would hide a dependence.
+            let within = |(index, length): (&Index, i64)| {
+                (!has_data(index)).then(|| Need { greatest: Some(length - 1), ..Need::at_least(index.clone(), 0) })
+            };
+            let needs: Vec<Need> = subscripts.iter().zip(self.lengths(address)).skip(1).filter_map(within).collect();
+            if !self.assume(&needs) {
+                return refuse(format!("a subscript of `{}` runs past the end of its row", self.name_of(address)));
+            }
+        }
+        Ok(Element { array: self.store_for(address), subscripts })
+    }
+
+    /// Notes that a new object holds no value from an earlier iteration.
+    pub(super) fn mark_undefined(&mut self, address: Address, ty: &Type) -> Run<()> {
+        self.spend()?;
+        match ty {
+            Type::Array(element, Some(1..)) => self.mark_undefined(address.first_element(), element),
+            Type::Array(..) => refuse(format!("`{}` has no fixed length", self.name_of(&address))),
+            Type::Struct(id) => (self.unit[*id].fields.iter()).try_for_each(|field| {
+                self.mark_undefined(address.clone().then(Step::Member(field.name.clone())), &field.ty)
+            }),
+            _ if self.lengths(&address).into_iter().fold(1, i64::saturating_mul) > limits::LOCAL_ARRAY as i64 => {
+                let what = format!("elements in the local array `{}`", self.name_of(&address));
+                Err(Refusal::over_limit(&what, limits::LOCAL_ARRAY).help("declare it before the nest").into())
+            }
+            _ => {
+                let store = self.store_for(&address);
+                self.draft.nodes.push(Node::Declare(store));
+                Ok(())
+            }
+        }
+    }
+
+    pub(super) fn binding(&mut self, cell: &Address) -> Binding {
+        if let Some(binding) = self.bindings.get(cell) {
+            return binding.clone();
+        }
+        let RootKind::Outer(variable) = self.draft.roots[cell.root].kind else { return Binding::Unknown };
+        let (text, ty) = (self.name_of(cell), self.type_at(cell));
+        let likely =
+            self.site.surroundings.likely_value(variable).filter(|_| !self.site.surroundings.escapes(variable));
+        let value = match (ty.scalar(), likely.and_then(|value| i32::try_from(value).ok())) {
+            (Some(ty), Some(value)) if !ty.is_float() && cell.steps.is_empty() => {
+                Sym::Number(self.likely_constant(&text, value, ty))
+            }
+            (Some(ty), _) => Sym::Number(self.input(&text, &text, ty, None)),
+            (None, _) => {
+                let kind = RootKind::Pointee(cell.steps.is_empty().then_some(variable));
+                Sym::Pointer(Address::of(self.shared_root(&text, &ty, kind)).first_element())
+            }
+        };
+        self.note_outer(cell, false);
+        Binding::known(value)
+    }
+
+    /// Has the guard check the type of a cell from outside, and that no array hides it.
+    pub(super) fn note_outer(&mut self, cell: &Address, is_written: bool) {
+        let RootKind::Outer(variable) = self.draft.roots[cell.root].kind else { return };
+        let (text, ty) = (self.name_of(cell), self.type_at(cell));
+        if let Type::Scalar(ty) = ty {
+            self.draft.check_build(self.site.type_check(&text, ty));
+        }
+        if is_written {
+            self.draft.assigned.insert(variable);
+        }
+        if self.site.surroundings.escapes(variable) && !self.unit[variable].is_const {
+            self.watch(text, is_written);
+        }
+    }
+
+    pub(super) fn watch(&mut self, text: String, is_written: bool) {
+        match self.draft.watched.iter_mut().find(|(known, _)| *known == text) {
+            Some((_, written)) => *written |= is_written,
+            None => self.draft.watched.push((text, is_written)),
+        }
+    }
+
+    pub(super) fn load(&mut self, address: &Address, ty: &Type) -> Run<Sym> {
+        match ty {
+            Type::Struct(_) => return Ok(Sym::Struct(address.clone())),
+            Type::Scalar(_) | Type::Pointer(_) => {}
+            Type::Void => return Ok(Sym::Void),
+            _ => return refuse(format!("`{}` has a type that is not supported", self.name_of(address))),
+        }
+        if !self.is_cell(address) {
+            if let Some(hoisted) = self.hoist(address, ty) {
+                return Ok(hoisted);
+            }
+        } else {
+            match self.binding(address) {
+                Binding::Known(value, needs) if self.assume(&needs) => return Ok(value),
+                Binding::Within(base) => {
+                    let offset = Value::new(Scalar::Long, Op::Load(self.element(address)?));
+                    return Ok(Sym::Pointer(base.with_offset(Atom::Data(Arc::new(offset)).into())));
+                }
+                _ => self.note_outer(address, false),
+            }
+        }
+        match ty {
+            Type::Scalar(ty) => Ok(Sym::Number(Number::data(Value::new(*ty, Op::Load(self.element(address)?))))),
+            _ if self.is_cell(address) || self.is_inner(address) => {
+                Err(Refusal::new(format!("`{}` does not always point into the same array", self.name_of(address)))
+                    .help("choose the pointer before the nest, or use one pointer for each array")
+                    .into())
+            }
+            _ => Ok(Sym::Pointer(address.clone().then(Step::Follow).first_element())),
+        }
+    }
+
+    pub(super) fn store(&mut self, address: &Address, ty: &Type, value: Sym) -> Run<()> {
+        let binding = match value {
+            Sym::Void => return Ok(()),
+            Sym::Struct(source) => {
+                let (target, source) = (self.snapshot_address(address), self.snapshot_address(&source));
+                return self.copy(&target, &source, ty, &mut 0);
+            }
+            Sym::Number(number) => {
+                let target = self.element(address)?;
+                self.emit(target, number.value.clone());
+                if number.is_lasting() { Binding::known(Sym::Number(number)) } else { Binding::Unknown }
+            }
+            Sym::Pointer(pointer) if self.is_cell(address) => {
+                let pointer = self.snapshot_address(&pointer);
+                let target = self.element(address)?;
+                self.emit(target, Value::new(Scalar::Long, Op::Index(pointer.offset().cloned().unwrap_or_default())));
+                Binding::known(Sym::Pointer(pointer))
+            }
+            Sym::Pointer(_) => {
+                return Err(Refusal::new(format!("the nest stores a pointer in `{}`", self.name_of(address)))
+                    .help("keep the pointer in a local variable while the nest runs")
+                    .into());
+            }
+        };
+        if self.is_cell(address) {
+            self.note_outer(address, true);
+            self.bindings.insert(address.clone(), binding);
+        }
+        self.written.push(address.clone());
+        Ok(())
+    }
+
+    /// Copies a struct, scalar by scalar.
+    fn copy(&mut self, target: &Address, source: &Address, ty: &Type, copied: &mut usize) -> Run<()> {
+        let too_large = || Refusal::over_limit("scalars in a copied struct", limits::STRUCT_COPY).help("use a pointer");
+        let steps: Vec<Step> = match ty {
+            Type::Struct(id) if !self.unit[*id].fields.is_empty() => {
+                self.check_copied_whole(target, source, *id)?;
+                self.unit[*id].fields.iter().map(|field| Step::Member(field.name.clone())).collect()
+            }
+            Type::Array(_, Some(length)) if *length <= limits::STRUCT_COPY as u64 => {
+                (0..*length as i64).map(|at| Step::Index(at.into())).collect()
+            }
+            Type::Struct(_) | Type::Array(..) => return Err(too_large().into()),
+            _ if *copied >= limits::STRUCT_COPY => return Err(too_large().into()),
+            _ => {
+                *copied += 1;
+                let value = self.load(source, ty)?;
+                return self.store(target, ty, value);
+            }
+        };
+        steps.into_iter().try_for_each(|step| {
+            let part = step.leads_to(ty, self.unit);
+            self.copy(&target.clone().then(step.clone()), &source.clone().then(step), &part, copied)
+        })
+    }
+
+    /// The copy would miss a member that is not listed, or that another build adds.
+    fn check_copied_whole(&mut self, target: &Address, source: &Address, id: crate::types::StructId) -> Run<()> {
+        let ty = Type::Struct(id);
+        let Some(bytes) = crate::normalise::layout::size_of(&ty, self.unit) else {
+            return refuse(format!(
+                "`{}` is copied whole, and has a member that is not supported",
+                self.name_of(source)
+            ));
+        };
+        for address in [target, source] {
+            if let (false, Some(text)) =
+                (self.is_inner(address), address.spell(&self.draft.roots, &|_| Some("0".into())))
+            {
+                self.draft.check_build(format!("(sizeof({text}) == {bytes})"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The same value, safe from later stores.
+    pub(super) fn snapshot(&mut self, value: Sym) -> Sym {
+        match value {
+            Sym::Number(number) if number.value.reads_memory() => {
+                Sym::Number(Number::data(self.copy_of(&number.value)))
+            }
+            Sym::Pointer(address) => Sym::Pointer(self.snapshot_address(&address)),
+            Sym::Struct(address) => Sym::Struct(self.snapshot_address(&address)),
+            _ => value,
+        }
+    }
+
+    fn copy_of(&mut self, value: &Value) -> Value {
+        let copy = self.unnamed("saved", &Type::Scalar(value.ty));
+        let element = Element::scalar(self.store_for(&copy));
+        self.snapshots.insert(element.array);
+        self.emit(element.clone(), value.clone());
+        Value::new(value.ty, Op::Load(element))
+    }
+
+    fn snapshot_address(&mut self, address: &Address) -> Address {
+        address.map(&mut |index| {
+            index.map_atoms(&mut |atom| match atom {
+                Atom::Data(value) if value.reads_memory() && !self.is_snapshot(value) => {
+                    Atom::Data(Arc::new(self.copy_of(value))).into()
+                }
+                _ => atom.clone().into(),
+            })
+        })
+    }
+
+    fn is_snapshot(&self, value: &Value) -> bool {
+        matches!(&value.op, Op::Load(element) if self.snapshots.contains(&element.array))
+    }
+}

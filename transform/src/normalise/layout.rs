@@ -1,0 +1,36 @@
+//! The usual size of a type. Attributes can change it, so whatever relies on one has the compiler confirm it.
+
+use crate::front::Unit;
+use crate::types::Type;
+
+/// Structs within structs can name exponentially many members.
+const MOST_PARTS: usize = 1_000;
+
+/// In bytes.
+pub fn size_of(ty: &Type, unit: &Unit) -> Option<i64> {
+    size_and_alignment(ty, unit, &mut 0).and_then(|(size, _)| size.try_into().ok())
+}
+
+fn size_and_alignment(ty: &Type, unit: &Unit, parts: &mut usize) -> Option<(u64, u64)> {
+    *parts += 1;
+    let aligned = |bytes: u32| Some((bytes.into(), bytes.into()));
+    match ty {
+        _ if *parts > MOST_PARTS => None,
+        Type::Scalar(scalar) => aligned(unit.model.bytes(*scalar)),
+        Type::Pointer(_) => aligned(unit.model.pointer),
+        Type::Array(element, length) => {
+            let (size, alignment) = size_and_alignment(element, unit, parts)?;
+            Some((size.checked_mul((*length)?)?, alignment))
+        }
+        Type::Struct(id) => {
+            let (mut end, mut widest) = (0_u64, 1);
+            for field in &unit[*id].fields {
+                let (size, alignment) = size_and_alignment(&field.ty, unit, parts)?;
+                end = end.checked_next_multiple_of(alignment)?.checked_add(size)?;
+                widest = widest.max(alignment);
+            }
+            Some((end.checked_next_multiple_of(widest)?, widest))
+        }
+        Type::Void | Type::Unsupported(_) => None,
+    }
+}

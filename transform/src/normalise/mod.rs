@@ -1,0 +1,84 @@
+//! From typed C functions to the models of their loop nests.
+//!
+//! [`regions`] chooses runs of statements. Each is executed on symbols, which gives a draft free of pointers, helpers
+//! and index variables, and the draft is assembled into a [`Kernel`]. Whatever cannot be proved on the way becomes a
+//! test in the kernel's guard.
+
+mod assemble;
+mod assume;
+mod draft;
+mod execute;
+mod layout;
+mod limits;
+mod number;
+mod params;
+mod pragmas;
+mod refusal;
+mod search;
+mod surroundings;
+mod syntax;
+
+use self::refusal::Refusal;
+use self::surroundings::Site;
+use crate::ast::{Function, FunctionId, Span};
+use crate::front::{Location, Unit};
+use crate::geometry::with_allowance;
+use crate::model::Kernel;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Selection {
+    /// The `#pragma scop` ranges if the file has any, and otherwise every nest.
+    #[default]
+    Automatic,
+    Functions(Vec<String>),
+}
+
+pub struct Found {
+    pub function: FunctionId,
+    pub span: Span,
+    pub kernel: Kernel,
+    pub has_openmp: bool,
+}
+
+/// A nest that is left alone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Declined {
+    pub function: String,
+    pub location: Location,
+    pub cause: String,
+    pub help: Option<String>,
+}
+
+/// The regions of the selected functions, in the order of the file.
+pub fn regions(unit: &Unit, selection: &Selection) -> (Vec<Found>, Vec<Declined>) {
+    let own = || unit.functions.iter().enumerate().filter(|(_, function)| function.in_main_file);
+    let is_marked = |function: &Function| pragmas::has_scop(&function.body);
+    let only_marked = *selection == Selection::Automatic && own().any(|(_, function)| is_marked(function));
+    let is_selected = |name: &String| match selection {
+        Selection::Automatic => !only_marked,
+        Selection::Functions(names) => names.contains(name),
+    };
+    let (mut found, mut declined) = (Vec::new(), Vec::new());
+    for (number, function) in own() {
+        if is_selected(&function.name) || only_marked && is_marked(function) {
+            let (regions, refusals) = search::in_function(unit, FunctionId(number));
+            found.extend(regions);
+            declined.extend(refusals);
+        }
+    }
+    declined.extend(unit.unparsed().iter().filter(|function| is_selected(&function.name)).map(|function| Declined {
+        function: function.name.clone(),
+        location: function.location.clone(),
+        cause: function.cause.clone(),
+        help: None,
+    }));
+    (found, declined)
+}
+
+fn model(site: &Site) -> Result<Kernel, Refusal> {
+    let work = || assemble::kernel(execute::execute(site)?, site);
+    let kernel = with_allowance(limits::ISL_QUESTIONS as u64, work)
+        .unwrap_or_else(|| Err(Refusal::over_limit("integer tests", limits::ISL_QUESTIONS)))?;
+    crate::boundary::check(&kernel).map_err(Refusal::new)?;
+    Ok(kernel)
+}

@@ -1,0 +1,165 @@
+//! The values that are fixed while a region runs: read from the source, or derived from those.
+
+use crate::ast::BinaryOp;
+use crate::geometry::{Affine, Polyhedron, Var};
+use crate::model::{Atom, Index, Param, Role, Source};
+use crate::types::{DataModel, Scalar};
+
+#[derive(Clone)]
+pub struct Params {
+    pub model: DataModel,
+    pub list: Vec<Param>,
+    /// What their types and definitions say of them.
+    known: Polyhedron,
+}
+
+pub fn is_param(atom: &Atom) -> bool {
+    matches!(atom, Atom::Var(Var::Param(_)))
+}
+
+impl Params {
+    pub fn new(model: DataModel) -> Self {
+        Self { model, list: Vec::new(), known: Polyhedron::default() }
+    }
+
+    pub fn get(&self, var: Var) -> Option<&Param> {
+        if let Var::Param(number) = var { self.list.get(number as usize) } else { None }
+    }
+
+    pub fn known(&self) -> &Polyhedron {
+        &self.known
+    }
+
+    /// The values that the source gives them in this build.
+    pub fn hinted(&self) -> Polyhedron {
+        let hints = (0..).zip(&self.list).filter_map(|(at, param)| Some(Affine::from(Var::Param(at)) - param.hint?));
+        hints.flat_map(|difference| [difference.clone(), -difference]).collect()
+    }
+
+    /// `set`, with what is known of the parameters that it mentions.
+    pub fn informed(&self, set: &Polyhedron, also: &dyn Fn(Var) -> bool) -> Polyhedron {
+        let relevant = |fact: &&Affine| fact.vars().any(|var| set.mentions(var) || also(var));
+        set.with_all(self.known.constraints().iter().filter(relevant).cloned())
+    }
+
+    fn intern(&mut self, name: String, ty: Scalar, source: Source, hint: Option<i64>) -> u32 {
+        let known = self.list.iter().position(|param| param.source == source && param.ty == ty);
+        known.unwrap_or_else(|| {
+            self.list.push(Param { name, ty, source, role: Role::Unused, hint });
+            self.list.len() - 1
+        }) as u32
+    }
+
+    /// The value of a C expression just before the region.
+    pub fn read(&mut self, name: &str, text: &str, ty: Scalar, hint: Option<i64>) -> u32 {
+        let number = self.intern(name.to_owned(), ty, Source::Text(text.to_owned()), hint);
+        let value = Affine::from(Var::Param(number));
+        if !ty.is_float() {
+            let (least, greatest) = self.model.range(ty);
+            if self.model.bytes(ty) < 8 {
+                self.known.require(-value.clone() + greatest as i64);
+                self.known.require(value - least as i64);
+            } else if least == 0 {
+                self.known.require(value);
+            }
+        }
+        number
+    }
+
+    /// A size that the compiler gives.
+    pub fn size(&mut self, name: &str, text: &str, hint: Option<i64>) -> Index {
+        let size = Var::Param(self.read(name, text, Scalar::Long, hint));
+        self.known.require(size.into());
+        size.into()
+    }
+
+    fn name(&self, index: &Index) -> String {
+        index.describe(&|var| self.get(var).map(|param| param.name.clone()).unwrap_or_default())
+    }
+
+    fn hint(&self, index: &Index) -> Option<i64> {
+        index.substitute(&|var| self.get(var)?.hint.map(Index::from)).as_constant()
+    }
+
+    /// The same value, with a parameter for each product of parameters.
+    pub fn linear(&mut self, index: &Index) -> Index {
+        let (products, rest) = index.partition(|monomial| monomial.len() > 1 && monomial.iter().all(is_param));
+        let rest = rest.map_atoms(&mut |atom| match atom {
+            Atom::Select(select) => {
+                let condition = select.0.map(&mut |operand| self.linear(operand));
+                Index::select(condition, self.linear(&select.1), self.linear(&select.2))
+            }
+            Atom::Quotient(numerator, divisor, rounding) => self.linear(numerator).quotient(*divisor, *rounding),
+            _ => atom.clone().into(),
+        });
+        products.terms().fold(rest, |sum, (monomial, coefficient)| {
+            let product = Index::term(monomial.clone(), 1);
+            let (name, hint) = (self.name(&product), self.hint(&product));
+            let param = Var::Param(self.intern(name, Scalar::Long, Source::Product(product), hint));
+            sum + Index::from(param) * coefficient
+        })
+    }
+
+    /// `left op right` as a parameter, if both are polynomials of parameters.
+    pub fn derive(&mut self, op: BinaryOp, left: &Index, right: &Index) -> Option<Index> {
+        if !left.atoms().chain(right.atoms()).all(is_param) {
+            return None;
+        }
+        let grouped = |index: &Index| match index.terms().count() {
+            0 | 1 => self.name(index),
+            _ => format!("({})", self.name(index)),
+        };
+        let name = format!("({} {} {})", grouped(left), op.spelling(), grouped(right));
+        let hint = self.hint(left).zip(self.hint(right)).and_then(|(left, right)| match op {
+            BinaryOp::Div => left.checked_div(right),
+            BinaryOp::Shr => left.checked_shr(right.try_into().ok()?),
+            _ => None,
+        });
+        let source = Source::Operation(op, self.linear(left), self.linear(right));
+        let param = Var::Param(self.intern(name, Scalar::Long, source, hint));
+        self.known = self.known.and(&self.definition(param, &Polyhedron::default()));
+        Some(param.into())
+    }
+
+    /// What ties a quotient by a constant to its numerator, where `context` holds.
+    pub fn definition(&self, param: Var, context: &Polyhedron) -> Polyhedron {
+        let tie = || {
+            let Source::Operation(op, left, right) = &self.get(param)?.source else { return None };
+            let (numerator, constant) = (left.as_affine()?, right.as_constant()?);
+            let (divisor, rounds_down) = match op {
+                BinaryOp::Div if constant > 0 => (constant, context.implies(&numerator)),
+                BinaryOp::Shr if (0..24).contains(&constant) => (1 << constant, true),
+                _ => return None,
+            };
+            let rest = numerator - Affine::from(param) * divisor;
+            Some([rest.clone() + if rounds_down { 0 } else { divisor - 1 }, -rest + (divisor - 1)])
+        };
+        tie().into_iter().flatten().collect()
+    }
+
+    /// Whether it is, or is derived from, a parameter that passes `test`.
+    pub fn depends_on(&self, var: Var, test: &dyn Fn(&Param) -> bool) -> bool {
+        let inner = |index: &Index| index.any_var(&|var| self.depends_on(var, test));
+        self.get(var).is_some_and(|param| match &param.source {
+            Source::Text(_) => test(param),
+            Source::Product(product) => inner(product),
+            Source::Operation(_, left, right) => inner(left) || inner(right),
+        })
+    }
+
+    pub fn is_derived(&self, var: Var) -> bool {
+        self.get(var).is_some_and(|param| !matches!(param.source, Source::Text(_)))
+    }
+
+    /// A C expression to evaluate before the region, if `index` is a polynomial of values read from the source.
+    pub fn spell(&self, index: &Index) -> Option<String> {
+        let is_read = index.atoms().all(is_param) && !index.any_var(&|var| self.is_derived(var));
+        let is_lone = index.size() == 2 && index.terms().all(|(monomial, c)| monomial.len() == 1 && c == 1);
+        let text = |var| match self.get(var).map(|param| &param.source) {
+            Some(Source::Text(text)) if is_lone => text.clone(),
+            Some(Source::Text(text)) => format!("(long){text}"),
+            _ => String::new(),
+        };
+        is_read.then(|| index.describe(&text))
+    }
+}

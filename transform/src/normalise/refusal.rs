@@ -1,0 +1,29 @@
+//! Why a nest has no model.
+
+use crate::ast::Span;
+
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    /// The construct to blame, if it is narrower than the nest.
+    pub span: Option<Span>,
+    pub cause: String,
+    pub help: Option<String>,
+}
+
+impl Refusal {
+    pub fn new(cause: impl Into<String>) -> Self {
+        Self { span: None, cause: cause.into(), help: None }
+    }
+
+    pub fn at(self, span: Span) -> Self {
+        Self { span: self.span.or(Some(span)), ..self }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    pub fn over_limit(what: &str, limit: usize) -> Self {
+        Self::new(format!("the nest is over the limit of {limit} {what}")).help("split it into smaller nests")
+    }
+}

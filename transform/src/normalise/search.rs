@@ -1,0 +1,183 @@
+//! Finds the longest runs of nests in a function that have a model, and looks inside the nests that have none.
+
+use std::ops::Range;
+
+use super::pragmas::{self, Pragma};
+use super::refusal::Refusal;
+use super::surroundings::{Site, Surroundings};
+use super::syntax::{Effects, Variables, is_loop, loop_depth, parts};
+use super::{Declined, Found, limits, model};
+use crate::ast::{FunctionId, Span, Stmt, StmtKind};
+use crate::front::Unit;
+
+pub fn in_function(unit: &Unit, function: FunctionId) -> (Vec<Found>, Vec<Declined>) {
+    let (surroundings, body) = (Surroundings::of(unit, function), &unit[function].body);
+    let live = Live { next: Variables::new(), after_jump: surroundings.live_at_labels() };
+    let is_wanted = !pragmas::has_scop(body);
+    let mut search = Search { unit, function, surroundings, is_wanted, found: Vec::new(), declined: Vec::new() };
+    search.inside(body, &live);
+    search.found.sort_by_key(|found| found.span);
+    (search.found, search.declined)
+}
+
+struct Search<'a> {
+    unit: &'a Unit,
+    function: FunctionId,
+    surroundings: Surroundings<'a>,
+    /// False outside the `#pragma scop` ranges of a function that has some.
+    is_wanted: bool,
+    found: Vec<Found>,
+    declined: Vec<Declined>,
+}
+
+/// The variables that may be read after a statement.
+#[derive(Clone)]
+struct Live {
+    next: Variables,
+    after_jump: Variables,
+}
+
+impl Live {
+    fn before(&self, effects: Effects) -> Self {
+        let mut next = effects.reads;
+        next.extend(self.next.difference(&effects.kills));
+        next.extend(self.after_jump.iter().filter(|_| effects.jumps));
+        Self { next, after_jump: self.after_jump.clone() }
+    }
+
+    /// At the end of code that may go on at any of `parts`, or at what follows them.
+    fn repeating(&self, parts: impl IntoIterator<Item = Effects>) -> Self {
+        let mut next = &self.next | &self.after_jump;
+        next.extend(parts.into_iter().flat_map(|effects| effects.reads));
+        Self { after_jump: next.clone(), next }
+    }
+}
+
+/// A nest that has a model of its own, with the pragmas before it.
+struct Nest {
+    statements: Range<usize>,
+    live: Live,
+    found: Found,
+}
+
+fn pragma(statement: &Stmt) -> Option<(Pragma, &str)> {
+    if let StmtKind::Pragma(text) = &statement.kind { Some((pragmas::classify(text), text)) } else { None }
+}
+
+/// Braces around a declaration would hide it from what follows, so a region holds none.
+fn may_join_nests(statement: &Stmt) -> bool {
+    matches!(statement.kind, StmtKind::Expr(_) | StmtKind::If(..)) && loop_depth(statement) == 0
+}
+
+impl Search<'_> {
+    fn inside(&mut self, statement: &Stmt, live: &Live) {
+        let (exprs, inner) = parts(statement);
+        let live = match &statement.kind {
+            StmtKind::Block(statements) => return self.block(statements, live),
+            StmtKind::For { body, .. } | StmtKind::DoWhile(body, _) => {
+                live.repeating(exprs.into_iter().map(Effects::of_expr).chain([Effects::of(body)]))
+            }
+            StmtKind::Unsupported { .. } => live.repeating([statement].iter().chain(&inner).map(|&s| Effects::of(s))),
+            _ => live.clone(),
+        };
+        inner.into_iter().for_each(|inner| self.block(std::slice::from_ref(inner), &live));
+    }
+
+    fn block(&mut self, statements: &[Stmt], live: &Live) {
+        let (mut live, mut after_loops) = (live.clone(), Vec::new());
+        for statement in statements.iter().rev() {
+            after_loops.push((loop_depth(statement) > 0).then(|| live.clone()));
+            live = live.before(Effects::of(statement));
+        }
+        let (mut run, mut start) = (Vec::new(), 0);
+        for (at, (statement, live)) in statements.iter().zip(after_loops.into_iter().rev()).enumerate() {
+            match pragma(statement) {
+                Some((mark @ (Pragma::Scop | Pragma::EndScop), _)) => self.is_wanted = mark == Pragma::Scop,
+                Some((Pragma::Remark, _)) | None => {}
+                Some(_) => continue,
+            }
+            let range = std::mem::replace(&mut start, at + 1)..at + 1;
+            let nest = live.and_then(|live| self.nest(statements, range.clone(), live));
+            let stands_alone = |nest: &Nest| nest.found.has_openmp || nest.found.kernel.unverifiable_array().is_some();
+            match nest {
+                Some(nest) if stands_alone(&nest) => {
+                    self.join(statements, std::mem::take(&mut run));
+                    self.found.push(nest.found);
+                }
+                Some(nest) => run.push(nest),
+                None if range.len() == 1 && may_join_nests(statement) => {}
+                None => self.join(statements, std::mem::take(&mut run)),
+            }
+        }
+        self.join(statements, run);
+    }
+
+    /// Models a statement that holds loops, or else searches inside it. Its pragmas come first in `range`.
+    fn nest(&mut self, block: &[Stmt], range: Range<usize>, live: Live) -> Option<Nest> {
+        let statements = &block[range.clone()];
+        let statement = statements.last()?;
+        let mut own_pragmas = statements.iter().filter_map(pragma);
+        let starts_team = own_pragmas.clone().any(|(kind, _)| kind == Pragma::Parallel);
+        if self.is_wanted && (is_loop(statement) || starts_team) {
+            if let Err(refusal) = self.wrappable(statements) {
+                // Another build may have a pragma here that binds the inner loops too.
+                self.decline(refusal, statement);
+                return None;
+            }
+            match self.region(statements, &live) {
+                Ok(found) => return Some(Nest { statements: range, live, found }),
+                Err(refusal) => self.decline(refusal, statement),
+            }
+        }
+        if !own_pragmas.any(|(_, text)| pragmas::binds_inner_loops(text)) {
+            self.inside(statement, &live);
+        }
+        None
+    }
+
+    /// Makes one region of neighbouring nests, or as few as halving the run finds.
+    fn join(&mut self, block: &[Stmt], mut run: Vec<Nest>) {
+        let [first, .., last] = run.as_slice() else { return self.found.extend(run.pop().map(|nest| nest.found)) };
+        let statements = &block[first.statements.start..last.statements.end];
+        if run.len() <= limits::NESTS_IN_REGION
+            && let Ok(found) = self.wrappable(statements).and_then(|()| self.region(statements, &last.live))
+            && found.kernel.unverifiable_array().is_none()
+        {
+            return self.found.push(found);
+        }
+        let second_half = run.split_off(run.len() / 2);
+        self.join(block, run);
+        self.join(block, second_half);
+    }
+
+    fn wrappable(&self, statements: &[Stmt]) -> Result<(), Refusal> {
+        let function = &self.unit[self.function];
+        if function.is_inline_definition {
+            let cause = format!("`{}` is `inline` but not `static`, so it may not call the tuned code", function.name);
+            return Err(Refusal::new(cause).help("make it `static inline`"));
+        }
+        self.unit
+            .can_wrap(span_of(statements))
+            .map_err(|cause| Refusal::new(format!("the nest cannot be replaced: {cause}")))
+    }
+
+    fn region(&self, statements: &[Stmt], live: &Live) -> Result<Found, Refusal> {
+        let (span, has_openmp) = (span_of(statements), pragmas::check(statements, false)?);
+        let site = Site { unit: self.unit, surroundings: &self.surroundings, statements, span, read_after: &live.next };
+        Ok(Found { function: self.function, span, kernel: model(&site)?, has_openmp })
+    }
+
+    /// The loops of one nest often fail for the same reason, which is given once.
+    fn decline(&mut self, Refusal { span, cause, help }: Refusal, nest: &Stmt) {
+        let location = self.unit.locate(span.unwrap_or(nest.span));
+        let declined = Declined { function: self.unit[self.function].name.clone(), location, cause, help };
+        if self.declined.last() != Some(&declined) {
+            self.declined.push(declined);
+        }
+    }
+}
+
+fn span_of(statements: &[Stmt]) -> Span {
+    let ends = statements.first().zip(statements.last());
+    ends.map(|(first, last)| Span { start: first.span.start, end: last.span.end }).unwrap_or_default()
+}

@@ -1,0 +1,155 @@
+//! What the rest of a function says about the variables of a region in it.
+
+use super::syntax::{Variables, encloses, parts, walk, walk_operands};
+use crate::ast::{Expr, ExprKind, FunctionId, Span, Stmt, StmtKind, Storage, VarId};
+use crate::front::Unit;
+use std::collections::{HashMap, HashSet};
+
+pub struct Surroundings<'a> {
+    unit: &'a Unit,
+    /// From the first mention of each variable to its last.
+    mentions: HashMap<VarId, Span>,
+    /// The same for assignments, apart from initialisers.
+    assignments: HashMap<VarId, Span>,
+    initial_values: HashMap<VarId, i128>,
+    local_names: HashSet<&'a str>,
+    has_labels: bool,
+    has_jumps: bool,
+}
+
+fn extend(spans: &mut HashMap<VarId, Span>, variable: VarId, span: Span) {
+    let known = spans.entry(variable).or_insert(span);
+    *known = Span { start: known.start.min(span.start), end: known.end.max(span.end) };
+}
+
+fn constant(expr: &Expr) -> Option<i128> {
+    match &expr.kind {
+        ExprKind::Int(value) | ExprKind::Named { value, .. } => Some(*value),
+        ExprKind::Convert(inner) => constant(inner),
+        _ => None,
+    }
+}
+
+impl<'a> Surroundings<'a> {
+    pub fn of(unit: &'a Unit, function: FunctionId) -> Self {
+        let mut this = Self {
+            unit,
+            mentions: HashMap::new(),
+            assignments: HashMap::new(),
+            initial_values: HashMap::new(),
+            local_names: unit[function].parameters.iter().map(|&id| unit[id].name.as_str()).collect(),
+            has_labels: false,
+            has_jumps: false,
+        };
+        walk(&unit[function].body, &mut |statement| this.note_statement(statement));
+        this
+    }
+
+    fn note_statement(&mut self, statement: &Stmt) {
+        match &statement.kind {
+            StmtKind::Label(..) => self.has_labels = true,
+            StmtKind::Goto(_) => self.has_jumps = true,
+            StmtKind::Unsupported { mentions, .. } => self.note_unknown(mentions, statement.span),
+            StmtKind::Declare(all) => {
+                for declared in all {
+                    self.local_names.insert(&self.unit[declared.variable].name);
+                    if let [Expr { kind: ExprKind::Assign(_, value), .. }] = declared.init.as_slice() {
+                        self.initial_values.extend(constant(value).map(|value| (declared.variable, value)));
+                    }
+                }
+            }
+            _ => {}
+        }
+        for expr in parts(statement).0 {
+            let initialised = match (&statement.kind, &expr.kind) {
+                (StmtKind::Declare(_), ExprKind::Assign(_, value)) => value,
+                _ => expr,
+            };
+            walk_operands(initialised, &mut |expr| self.note_expr(expr));
+        }
+    }
+
+    fn note_expr(&mut self, expr: &Expr) {
+        match &expr.kind {
+            ExprKind::Var(variable) => extend(&mut self.mentions, *variable, expr.span),
+            ExprKind::Assign(place, _) | ExprKind::Update { place, .. } => {
+                if let ExprKind::Var(variable) = place.kind {
+                    extend(&mut self.assignments, variable, expr.span);
+                }
+            }
+            ExprKind::Unsupported { mentions, .. } => self.note_unknown(mentions, expr.span),
+            _ => {}
+        }
+    }
+
+    fn note_unknown(&mut self, mentions: &[VarId], span: Span) {
+        self.has_jumps = true;
+        for &variable in mentions {
+            extend(&mut self.mentions, variable, span);
+            extend(&mut self.assignments, variable, span);
+        }
+    }
+
+    /// What may be read after a `goto`, which code that was not understood may hide too.
+    pub fn live_at_labels(&self) -> Variables {
+        self.mentions.keys().copied().filter(|_| self.has_labels && self.has_jumps).collect()
+    }
+
+    /// Whether code that does not name the variable could read or write it.
+    pub fn escapes(&self, variable: VarId) -> bool {
+        let variable = &self.unit[variable];
+        variable.address_taken || matches!(variable.storage, Storage::FileScope | Storage::StaticLocal)
+    }
+
+    pub fn declares(&self, name: &str) -> bool {
+        self.local_names.contains(name)
+    }
+
+    /// The constant that a local variable is initialised with and never seen to lose.
+    pub fn likely_value(&self, variable: VarId) -> Option<i128> {
+        self.initial_values.get(&variable).copied().filter(|_| !self.assignments.contains_key(&variable))
+    }
+
+    pub fn is_used_outside(&self, variable: VarId, region: Span) -> bool {
+        reaches_outside(self.mentions.get(&variable), region) || self.unit.is_mentioned_unseen(variable, region)
+    }
+
+    /// Whether it is a parameter that still has the caller's value whenever the region is first entered.
+    pub fn is_as_passed(&self, variable: VarId, region: Span) -> bool {
+        self.unit[variable].storage == Storage::Parameter
+            && !self.escapes(variable)
+            && !reaches_outside(self.assignments.get(&variable), region)
+    }
+}
+
+fn reaches_outside(uses: Option<&Span>, region: Span) -> bool {
+    uses.is_some_and(|&uses| !encloses(region, uses) || uses.end > region.end)
+}
+
+/// A run of statements to model, and where it stands.
+pub struct Site<'a> {
+    pub unit: &'a Unit,
+    pub surroundings: &'a Surroundings<'a>,
+    pub statements: &'a [Stmt],
+    pub span: Span,
+    /// The variables that the function may read by name afterwards.
+    pub read_after: &'a Variables,
+}
+
+impl Site<'_> {
+    pub fn is_live_after(&self, variable: VarId) -> bool {
+        self.read_after.contains(&variable)
+            || self.surroundings.escapes(variable)
+            || self.unit.is_mentioned_unseen(variable, self.span)
+    }
+
+    /// A constant C condition: `place` has this type, whatever its `const`.
+    pub fn type_check(&self, place: &str, ty: crate::types::Scalar) -> String {
+        format!("{}IS({place}, {})", self.unit.prefix().to_ascii_uppercase(), ty.spelling())
+    }
+
+    /// A constant C condition: `place` is a pointer, or else an array.
+    pub fn pointer_check(&self, place: &str, is_pointer: bool) -> String {
+        format!("{}{}IS_POINTER({place})", if is_pointer { "" } else { "!" }, self.unit.prefix().to_ascii_uppercase())
+    }
+}

@@ -1,0 +1,168 @@
+//! What can be told of C code from its text alone.
+
+use crate::ast::{BinaryOp, Expr, ExprKind, Span, Stmt, StmtKind, VarId};
+use std::collections::BTreeSet;
+
+pub type Variables = BTreeSet<VarId>;
+
+pub fn encloses(outer: Span, inner: Span) -> bool {
+    outer.start <= inner.start && inner.start < outer.end
+}
+
+pub fn operands(expr: &Expr) -> Vec<&Expr> {
+    use ExprKind::*;
+    match &expr.kind {
+        Int(_) | Float(_) | Named { .. } | Var(_) | Unsupported { .. } => Vec::new(),
+        Deref(only) | Member(only, _) | AddressOf(only) | Decay(only) | Convert(only) | Unary(_, only) => vec![only],
+        Offset { pointer: left, index: right, .. }
+        | Update { place: left, value: right, .. }
+        | Binary(_, left, right)
+        | Assign(left, right)
+        | Comma(left, right) => vec![left, right],
+        Conditional(condition, then, otherwise) => vec![condition, then, otherwise],
+        Call(_, arguments) => arguments.iter().collect(),
+    }
+}
+
+/// The expressions and statements directly inside a statement.
+pub fn parts(statement: &Stmt) -> (Vec<&Expr>, Vec<&Stmt>) {
+    match &statement.kind {
+        StmtKind::Block(inner) | StmtKind::Unsupported { inner, .. } => (vec![], inner.iter().collect()),
+        StmtKind::Declare(all) => (all.iter().flat_map(|one| one.lengths.iter().chain(&one.init)).collect(), vec![]),
+        StmtKind::Expr(expr) | StmtKind::Return(Some(expr)) => (vec![expr], vec![]),
+        StmtKind::If(condition, then, otherwise) => {
+            (vec![condition], [&**then].into_iter().chain(otherwise.as_deref()).collect())
+        }
+        StmtKind::For { init, condition, step, body } => {
+            (condition.iter().chain(step).collect(), init.as_deref().into_iter().chain([&**body]).collect())
+        }
+        StmtKind::DoWhile(body, condition) => (vec![condition], vec![body]),
+        StmtKind::Label(_, body) => (vec![], vec![body]),
+        _ => (vec![], vec![]),
+    }
+}
+
+pub fn walk<'a>(statement: &'a Stmt, visit: &mut dyn FnMut(&'a Stmt)) {
+    visit(statement);
+    parts(statement).1.into_iter().for_each(|inner| walk(inner, visit));
+}
+
+pub fn walk_operands<'a>(expr: &'a Expr, visit: &mut dyn FnMut(&'a Expr)) {
+    visit(expr);
+    operands(expr).into_iter().for_each(|operand| walk_operands(operand, visit));
+}
+
+/// The `do { } while (0)` of a macro is none.
+pub fn is_loop(statement: &Stmt) -> bool {
+    match &statement.kind {
+        StmtKind::DoWhile(body, Expr { kind: ExprKind::Int(0), .. }) => breaks(body),
+        kind => matches!(kind, StmtKind::For { .. } | StmtKind::DoWhile(..)),
+    }
+}
+
+pub fn loop_depth(statement: &Stmt) -> usize {
+    usize::from(is_loop(statement)) + parts(statement).1.into_iter().map(loop_depth).max().unwrap_or(0)
+}
+
+fn outside_loops(statement: &Stmt, test: &dyn Fn(&StmtKind) -> bool) -> bool {
+    let is_barrier = matches!(statement.kind, StmtKind::For { .. } | StmtKind::DoWhile(..));
+    test(&statement.kind) || !is_barrier && parts(statement).1.into_iter().any(|inner| outside_loops(inner, test))
+}
+
+/// Whether it has a `break` that leaves the loop around it.
+pub fn breaks(statement: &Stmt) -> bool {
+    outside_loops(statement, &|kind| matches!(kind, StmtKind::Break))
+}
+
+/// Whether a `break`, `continue` or `return` outside its loops can skip what follows it.
+pub fn skips_ahead(statement: &Stmt) -> bool {
+    outside_loops(statement, &|kind| matches!(kind, StmtKind::Break | StmtKind::Continue | StmtKind::Return(_)))
+}
+
+/// What a piece of code does to whole variables.
+#[derive(Clone, Debug, Default)]
+pub struct Effects {
+    /// Those whose earlier value it may use.
+    pub reads: Variables,
+    /// Those that it certainly assigns.
+    pub kills: Variables,
+    /// Those that it may assign by name.
+    pub writes: Variables,
+    /// It may go on elsewhere than at its end.
+    pub jumps: bool,
+}
+
+impl Effects {
+    pub fn then(mut self, next: Self) -> Self {
+        self.reads.extend(next.reads.difference(&self.kills));
+        if !self.jumps {
+            self.kills.extend(next.kills);
+        }
+        self.writes.extend(next.writes);
+        self.jumps |= next.jumps;
+        self
+    }
+
+    fn either(mut self, other: Self) -> Self {
+        self.reads.extend(other.reads);
+        self.kills.retain(|variable| other.kills.contains(variable));
+        self.writes.extend(other.writes);
+        self.jumps |= other.jumps;
+        self
+    }
+
+    fn perhaps(self) -> Self {
+        self.either(Self::default())
+    }
+
+    fn assigning(variable: VarId) -> Self {
+        Self { kills: [variable].into(), writes: [variable].into(), ..Self::default() }
+    }
+
+    fn unknown(mentions: &[VarId]) -> Self {
+        let mentions: Variables = mentions.iter().copied().collect();
+        Self { reads: mentions.clone(), kills: Variables::new(), writes: mentions, jumps: true }
+    }
+
+    pub fn of_all<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Self {
+        exprs.into_iter().map(Self::of_expr).fold(Self::default(), Self::then)
+    }
+
+    pub fn of_expr(expr: &Expr) -> Self {
+        match &expr.kind {
+            ExprKind::Var(variable) => Self { reads: [*variable].into(), ..Self::default() },
+            ExprKind::Assign(place, value) | ExprKind::Update { place, value, .. } => match (&place.kind, &expr.kind) {
+                (ExprKind::Var(variable), ExprKind::Assign(..)) => {
+                    Self::of_expr(value).then(Self::assigning(*variable))
+                }
+                (ExprKind::Var(variable), _) => Self::of_all(operands(expr)).then(Self::assigning(*variable)),
+                _ => Self::of_all(operands(expr)),
+            },
+            ExprKind::Binary(BinaryOp::And | BinaryOp::Or, left, right) => {
+                Self::of_expr(left).then(Self::of_expr(right).perhaps())
+            }
+            ExprKind::Conditional(condition, then, otherwise) => {
+                Self::of_expr(condition).then(Self::of_expr(then).either(Self::of_expr(otherwise)))
+            }
+            ExprKind::Unsupported { mentions, .. } => Self::unknown(mentions),
+            _ => Self::of_all(operands(expr)),
+        }
+    }
+
+    pub fn of(statement: &Stmt) -> Self {
+        let (exprs, inner) = parts(statement);
+        match &statement.kind {
+            StmtKind::If(condition, then, otherwise) => Self::of_expr(condition)
+                .then(Self::of(then).either(otherwise.as_deref().map(Self::of).unwrap_or_default())),
+            StmtKind::For { init, condition, step, body } => (init.as_deref().map(Self::of).unwrap_or_default())
+                .then(Self::of_all(condition))
+                .then(Self::of(body).then(Self::of_all(step)).perhaps()),
+            StmtKind::DoWhile(body, condition) => Self::of(body).then(Self::of_expr(condition)),
+            StmtKind::Unsupported { mentions, .. } => Self::unknown(mentions),
+            StmtKind::Break | StmtKind::Continue | StmtKind::Return(_) | StmtKind::Goto(_) => {
+                Self { jumps: true, ..Self::of_all(exprs) }
+            }
+            _ => inner.into_iter().map(Self::of).fold(Self::of_all(exprs), Self::then),
+        }
+    }
+}

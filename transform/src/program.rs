@@ -1,0 +1,282 @@
+//! A C file with its regions: what the rest of nestune sees of this crate.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use crate::ast::FunctionId;
+use crate::boundary::{self, Boundary, Change};
+use crate::emit::list;
+use crate::front::{DriverError, FrontError, Location, Preprocessor, Unit};
+use crate::geometry::with_allowance;
+use crate::model::{Dependence, Kernel, dependences};
+use crate::normalise::{self, Declined, Found, Selection};
+use crate::recipe::{Recipe, RegionName, Step};
+use crate::schedule::Schedule;
+use crate::target::Settings;
+
+/// Questions to isl for the dependences of one region.
+const DEPENDENCE_ALLOWANCE: u64 = 100_000;
+/// Enough for the deepest expression that the front end takes.
+const STACK_BYTES: usize = 128 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Front(#[from] FrontError),
+    #[error("the file defines no function `{name}`{}", choices("it has", .known))]
+    UnknownFunction { name: String, known: Vec<String> },
+    #[error(transparent)]
+    Driver(#[from] DriverError),
+    /// The recipe does not fit the file, or would change its meaning.
+    #[error("{0}")]
+    Recipe(String),
+}
+
+fn choices(lead: &str, known: &[String]) -> String {
+    const MOST: usize = 12;
+    let more = if known.len() > MOST { ", ..." } else { "" };
+    let names = list(known.iter().take(MOST).map(|name| format!("`{name}`")));
+    if known.is_empty() { String::new() } else { format!(" ({lead} {names}{more})") }
+}
+
+pub struct Program {
+    unit: Unit,
+    regions: Vec<Region>,
+    declined: Vec<Declined>,
+}
+
+/// Loops that are modelled and replaced together.
+pub struct Region {
+    name: RegionName,
+    location: Location,
+    found: Found,
+    dependences: Vec<Dependence>,
+    build_checks: Vec<String>,
+}
+
+type Builder = fn(&Kernel, &[Dependence], &[Step], Settings) -> Result<Schedule, String>;
+
+fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, work)
+}
+
+impl Program {
+    /// Finds and models the selected regions. Nests that are left alone are no error: see [`Self::declined`].
+    pub fn analyse(path: &Path, source: Vec<u8>, cpp: &dyn Preprocessor, selection: &Selection) -> Result<Self, Error> {
+        with_deep_stack(|| {
+            let unit = Unit::parse(path, source, cpp)?;
+            require_functions(&unit, selection)?;
+            let (found, mut declined) = normalise::regions(&unit, selection);
+            let requests: Vec<_> = found.iter().map(|found| (found.span, found.kernel.helpers.clone())).collect();
+            let mut counts: HashMap<FunctionId, usize> = HashMap::new();
+            let mut regions = Vec::new();
+            for (found, build_checks) in found.into_iter().zip(unit.build_checks(&requests, cpp)) {
+                let ordinal = *counts.entry(found.function).and_modify(|count| *count += 1).or_insert(1);
+                let (function, location) = (unit[found.function].name.clone(), unit.locate(found.span));
+                let name = RegionName { function: function.clone(), ordinal };
+                match Region::new(name, location.clone(), found, build_checks) {
+                    Ok(region) => regions.push(region),
+                    Err(cause) => declined.push(Declined { function, location, cause, help: None }),
+                }
+            }
+            declined.sort_by(|a, b| a.location.cmp(&b.location));
+            Ok(Self { unit, regions, declined })
+        })
+    }
+
+    pub fn source(&self) -> &[u8] {
+        self.unit.source()
+    }
+
+    pub fn has_main(&self) -> bool {
+        self.unit.has_main()
+    }
+
+    /// The body of a macro's first definition.
+    pub fn macro_text(&self, name: &str) -> Option<&str> {
+        self.unit.macro_text(name)
+    }
+
+    /// In the order of the file.
+    pub fn regions(&self) -> &[Region] {
+        &self.regions
+    }
+
+    pub fn declined(&self) -> &[Declined] {
+        &self.declined
+    }
+
+    /// The file with the recipe's regions replaced. `settings` apply where the recipe names none of its own.
+    pub fn rewrite(&self, recipe: &Recipe, settings: Settings) -> Result<Vec<u8>, Error> {
+        self.edited(recipe, settings, Schedule::build, None)
+    }
+
+    /// Skips the legality check, for tests which show that a wrong order is noticed.
+    #[doc(hidden)]
+    pub fn rewrite_unchecked(&self, recipe: &Recipe, settings: Settings) -> Result<Vec<u8>, Error> {
+        self.edited(recipe, settings, Schedule::build_unchecked, None)
+    }
+
+    /// As [`Self::rewrite`], with every region reporting to the harness under its index. Given sizes, a file that has
+    /// no `main` gets one that calls its regions' functions.
+    pub fn instrumented(
+        &self,
+        recipe: &Recipe,
+        settings: Settings,
+        sizes: Option<&[(String, i64)]>,
+    ) -> Result<Vec<u8>, Error> {
+        let functions: Vec<_> = self.regions.iter().map(|region| region.found.function).collect();
+        let driver = sizes.filter(|_| !self.has_main()).map(|sizes| self.unit.driver(&functions, sizes)).transpose()?;
+        self.edited(recipe, settings, Schedule::build, Some(driver.unwrap_or_default()))
+    }
+
+    /// A file for a shared object that runs one region's steps on arguments captured from [`Self::instrumented`].
+    pub fn trial(&self, region: usize, steps: &[Step], settings: Settings) -> Result<String, Error> {
+        let region = self.regions.get(region).ok_or_else(|| Error::Recipe(format!("there is no region {region}")))?;
+        with_deep_stack(|| {
+            let schedule = Schedule::build(region.kernel(), &region.dependences, steps, settings)?;
+            self.boundary(region).trial(&schedule, settings)
+        })
+        .map_err(Error::Recipe)
+    }
+
+    /// With `driver`, which goes at the end, the regions get probes.
+    fn edited(
+        &self,
+        recipe: &Recipe,
+        settings: Settings,
+        build: Builder,
+        driver: Option<String>,
+    ) -> Result<Vec<u8>, Error> {
+        let settings = Settings { isa: recipe.isa.unwrap_or(settings.isa), fp: recipe.fp.unwrap_or(settings.fp) };
+        let steps = self.steps_by_region(recipe).map_err(Error::Recipe)?;
+        with_deep_stack(|| {
+            let (mut changes, mut sections) = (Vec::new(), Vec::new());
+            for (number, (region, steps)) in self.regions.iter().zip(steps).enumerate() {
+                let schedule = steps.as_ref().map(|steps| build(region.kernel(), &region.dependences, steps, settings));
+                let schedule = schedule.transpose().map_err(|cause| format!("{}: {cause}", region.location))?;
+                let probe = driver.as_ref().map(|_| number);
+                if schedule.is_some() || probe.is_some() {
+                    changes.push(Change { boundary: self.boundary(region), schedule, probe });
+                }
+                sections.extend(steps.map(|steps| (region.name.clone(), steps)));
+            }
+            if changes.is_empty() {
+                return Ok(self.source().to_vec());
+            }
+            let mut edits = boundary::edits(&self.unit, &changes, &Recipe::new(settings, sections), settings)?;
+            edits.epilogue = driver.unwrap_or_default();
+            Ok(self.unit.splice(&edits))
+        })
+        .map_err(Error::Recipe)
+    }
+
+    /// `None` for a region that the recipe leaves alone. Sections for one region run on from each other.
+    fn steps_by_region(&self, recipe: &Recipe) -> Result<Vec<Option<Vec<Step>>>, String> {
+        let numbers: HashMap<_, _> = self.regions.iter().map(Region::name).zip(0..).collect();
+        let known = || {
+            choices("the regions are", &self.regions.iter().map(|region| region.name.to_string()).collect::<Vec<_>>())
+        };
+        let mut all = vec![None; self.regions.len()];
+        for (name, steps) in &recipe.sections {
+            let number = match name {
+                Some(name) => *numbers.get(name).ok_or_else(|| format!("there is no region `{name}`{}", known()))?,
+                None if self.regions.len() == 1 => 0,
+                None => return Err(format!("the recipe must start with `in REGION`{}", known())),
+            };
+            all[number].get_or_insert_with(Vec::new).extend(steps.iter().cloned());
+        }
+        Ok(all)
+    }
+
+    fn boundary<'a>(&'a self, region: &'a Region) -> Boundary<'a> {
+        Boundary {
+            unit: &self.unit,
+            kernel: region.kernel(),
+            span: region.found.span,
+            has_openmp: region.found.has_openmp,
+            build_checks: &region.build_checks,
+            stem: format!("{}{}_{}", self.unit.prefix(), region.name.function, region.name.ordinal),
+        }
+    }
+}
+
+fn require_functions(unit: &Unit, selection: &Selection) -> Result<(), Error> {
+    let Selection::Functions(names) = selection else { return Ok(()) };
+    let parsed = unit.functions.iter().filter(|function| function.in_main_file).map(|function| &function.name);
+    let known: Vec<_> = parsed.chain(unit.unparsed().iter().map(|function| &function.name)).cloned().collect();
+    match names.iter().find(|name| !known.contains(name)) {
+        Some(name) => Err(Error::UnknownFunction { name: name.clone(), known }),
+        None => Ok(()),
+    }
+}
+
+impl Region {
+    fn new(
+        name: RegionName,
+        location: Location,
+        found: Found,
+        build_checks: Result<Vec<String>, String>,
+    ) -> Result<Self, String> {
+        let build_checks = build_checks?;
+        boundary::check(&found.kernel)?;
+        let dependences = with_allowance(DEPENDENCE_ALLOWANCE, || dependences(&found.kernel)).ok_or_else(|| {
+            format!("its dependences take more than the limit of {DEPENDENCE_ALLOWANCE} integer tests")
+        })?;
+        Ok(Self { name, location, found, dependences, build_checks })
+    }
+
+    pub fn name(&self) -> &RegionName {
+        &self.name
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    pub fn kernel(&self) -> &Kernel {
+        &self.found.kernel
+    }
+
+    pub fn dependence_sets(&self) -> &[Dependence] {
+        &self.dependences
+    }
+
+    /// Its loops and numbered statements, a line each.
+    pub fn outline(&self) -> Vec<String> {
+        self.kernel().outline()
+    }
+
+    pub fn dependences(&self) -> Vec<String> {
+        let mut seen = std::collections::HashSet::new();
+        let described = self.dependences.iter().map(|dependence| self.kernel().describe_dependence(dependence));
+        described.filter(|line| seen.insert(line.clone())).collect()
+    }
+
+    /// What the guard tests at run time.
+    pub fn assumptions(&self) -> Vec<String> {
+        self.kernel().assumptions()
+    }
+
+    pub fn has_floating_point(&self) -> bool {
+        let mut values = self.kernel().statements.iter().flat_map(|statement| statement.action.values());
+        values.any(|value| value.ty.is_float())
+    }
+
+    /// Why a variant's results could not be compared with the original's, if they could not.
+    pub fn unverifiable(&self) -> Option<Declined> {
+        self.kernel().unverifiable_array().map(|array| Declined {
+            function: self.name.function.clone(),
+            location: self.location.clone(),
+            cause: format!(
+                "the elements of `{array}` that it writes are not known before it runs, so results cannot be checked"
+            ),
+            help: Some("`nestune apply` transforms it without timing".into()),
+        })
+    }
+
+    /// Whether the steps apply and keep the region's meaning.
+    pub fn check(&self, steps: &[Step], settings: Settings) -> Result<(), String> {
+        with_deep_stack(|| Schedule::build(self.kernel(), &self.dependences, steps, settings).map(drop))
+    }
+}
