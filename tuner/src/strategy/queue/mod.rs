@@ -56,7 +56,8 @@ impl Queue {
 
 impl Strategy for Queue {
     fn ask(&mut self, rng: &mut Rng) -> Option<Point> {
-        self.claimants()
+        self
+            .claimants()
             .into_iter()
             .find_map(|structure| Some(Point { structure, coordinates: self.searches[structure].ask(rng)? }))
     }

@@ -1,0 +1,83 @@
+//! Shows a running session: a bar on a terminal, plain lines anywhere else.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
+use nestune_tuner::Event;
+
+use crate::console::diagnostic;
+
+/// Off a terminal, a new best gets a line only if it is this much better than the last one shown.
+const NEWSWORTHY: f64 = 1.02;
+
+pub struct Progress {
+    bar: ProgressBar,
+    file: String,
+    started: Instant,
+    /// The region and speedup of the last plain line.
+    shown: Mutex<(String, f64)>,
+}
+
+impl Progress {
+    pub fn start(file: &Path, budget: Duration) -> Self {
+        // The bar fills with the clock, so that it moves during a long run of the original too.
+        let gauge = move |state: &ProgressState, out: &mut dyn std::fmt::Write| {
+            const WIDTH: usize = 20;
+            let filled = "#".repeat((state.elapsed().div_duration_f64(budget).min(1.0) * WIDTH as f64) as usize);
+            let _ = write!(out, "[{filled:-<WIDTH$}] {}/{} s", state.elapsed().as_secs(), budget.as_secs());
+        };
+        let style = ProgressStyle::with_template("{gauge} {wide_msg}").unwrap_or(ProgressStyle::default_spinner());
+        let bar = ProgressBar::no_length().with_style(style.with_key("gauge", gauge));
+        let bar = bar.with_finish(ProgressFinish::AndClear).with_message("analysing");
+        if !bar.is_hidden() {
+            bar.enable_steady_tick(Duration::from_millis(250));
+        }
+        Self { bar, file: file.display().to_string(), started: Instant::now(), shown: Mutex::default() }
+    }
+
+    pub fn show(&self, event: Event) {
+        match event {
+            Event::Profiling => self.status("timing the original".into(), true),
+            Event::Confirming { interrupted } => {
+                let hint = if interrupted { "; Ctrl-C again gives up" } else { "" };
+                self.status(format!("comparing the best with the original{hint}"), true);
+            }
+            Event::Searching { region, evaluations, speedup } => {
+                let status = match speedup {
+                    Some(speedup) => format!("{region}: best so far about {speedup:.2}x, evaluations: {evaluations}"),
+                    None => format!("{region}: searching"),
+                };
+                self.status(status, self.is_news(region, speedup.unwrap_or(0.0)));
+            }
+            Event::Warning(warning) => self.interject(format_args!("warning: {warning}")),
+            Event::Defect(defect) => self.interject(format_args!(
+                "BUG: a variant of {} {}\n  recipe: {}\n  It is discarded. Please report this, with the file and the recipe.",
+                self.file, defect.what, defect.recipe
+            )),
+        }
+    }
+
+    fn is_news(&self, region: &str, speedup: f64) -> bool {
+        let Ok(mut shown) = self.shown.lock() else { return true };
+        let is_news = shown.0 != region || speedup > shown.1 * NEWSWORTHY;
+        if is_news {
+            *shown = (region.into(), speedup);
+        }
+        is_news
+    }
+
+    fn status(&self, status: String, is_news: bool) {
+        if !self.bar.is_hidden() {
+            self.bar.set_message(status);
+        } else if is_news {
+            diagnostic(format_args!("[{:5.1} s] {}: {status}", self.started.elapsed().as_secs_f64(), self.file));
+        }
+    }
+
+    fn interject(&self, text: impl Display) {
+        self.bar.suspend(|| diagnostic(text));
+    }
+}

@@ -1,0 +1,124 @@
+//! What every command starts with: the user's compiler, the file's regions, and the code to make for them.
+
+use std::fs;
+use std::path::Path;
+
+use nestune_harness::{Caches, Cancel, Compiler, VectorUnit};
+use nestune_transform::{Fp, Isa, Preprocessor, Program, Recipe, Region, Selection, Settings, Step};
+use serde::Serialize;
+
+use crate::report::Refusal;
+use crate::space::{self, Space};
+use crate::{Error, Input, Target};
+
+pub(crate) struct Analysis {
+    pub compiler: Compiler,
+    /// Has at least one region.
+    pub program: Program,
+    pub settings: Settings,
+    pub caches: Caches,
+    flags_fuse: bool,
+}
+
+/// The instructions that the generated code may use.
+#[derive(Debug, Serialize)]
+pub struct Arithmetic {
+    pub target: String,
+    pub fp: String,
+    /// Whether `fp` was not asked for, but follows from the compiler's flags.
+    pub flags_fuse: bool,
+}
+
+impl Analysis {
+    pub(crate) fn of(input: &Input) -> Result<Self, Error> {
+        Self::cancellable(input, Cancel::default())
+    }
+
+    pub(crate) fn cancellable(input: &Input, cancel: Cancel) -> Result<Self, Error> {
+        let source = read(&input.file)?;
+        let compiler = Compiler::new(&input.toolchain, &input.file, cancel)?;
+        // The compiler goes first: it explains invalid C best, and the front end may then take the file as valid.
+        compiler.check(&source)?;
+        let program = analyse(input, source, &compiler)?;
+        let flags_fuse = input.fp.is_none() && compiler.fuses();
+        let fp = input.fp.unwrap_or(if flags_fuse { Fp::Fma } else { Fp::Exact });
+        let isa = match input.target {
+            Target::Native => native(&program),
+            Target::Isa(isa) => isa,
+        };
+        let analysis = Self { compiler, program, settings: Settings { isa, fp }, caches: Caches::detect(), flags_fuse };
+        if analysis.program.regions().is_empty() {
+            return Err(Error::NothingToTune { file: input.file.clone(), reasons: analysis.declined() });
+        }
+        Ok(analysis)
+    }
+
+    pub(crate) fn arithmetic(&self) -> Arithmetic {
+        let Settings { isa, fp } = self.settings;
+        Arithmetic { target: isa.to_string(), fp: fp.to_string(), flags_fuse: self.flags_fuse }
+    }
+
+    pub(crate) fn declined(&self) -> Vec<Refusal> {
+        self.program.declined().iter().map(Refusal::from).collect()
+    }
+
+    /// For a region that is not run, so that only `--size` tells of its parameters.
+    pub(crate) fn space<'a>(&self, region: &'a Region, sizes: &[(String, i64)]) -> Space<'a> {
+        Space::new(region, self.settings, &self.caches, &space::sizes_by_name(region, sizes))
+    }
+
+    pub(crate) fn recipe(&self, region: &Region, steps: Vec<Step>) -> Recipe {
+        Recipe::new(self.settings, vec![(region.name().clone(), steps)])
+    }
+
+    /// Whether code for the target both builds with this compiler and runs on this machine.
+    pub(crate) fn can_run(&self) -> bool {
+        use Isa::{Avx2, Avx512, Portable, Sse2};
+        let (wanted, widest) = (self.settings.isa, native(&self.program));
+        wanted == widest || matches!((wanted, widest), (Portable, _) | (Sse2, Avx2 | Avx512) | (Avx2, Avx512))
+    }
+}
+
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Error> {
+    fs::read(path).map_err(|source| Error::Read { path: path.into(), source })
+}
+
+fn analyse(input: &Input, source: Vec<u8>, compiler: &Compiler) -> Result<Program, Error> {
+    let mut functions = input.functions.clone();
+    loop {
+        let selection = if functions.is_empty() { Selection::Automatic } else { Selection::Functions(functions.clone()) };
+        match Program::analyse(&input.file, source.clone(), &UserPreprocessor(compiler), &selection) {
+            Err(nestune_transform::Error::UnknownFunction { name, .. }) if input.shares_options => {
+                functions.retain(|function| *function != name);
+                if functions.is_empty() {
+                    return Err(Error::NoSuchFunction { file: input.file.clone() });
+                }
+            }
+            result => return Ok(result?),
+        }
+    }
+}
+
+struct UserPreprocessor<'a>(&'a Compiler);
+
+impl Preprocessor for UserPreprocessor<'_> {
+    fn preprocess(&self, text: &[u8]) -> Result<Vec<u8>, String> {
+        self.0.preprocess(text).map_err(|error| error.to_string())
+    }
+
+    fn read_header(&self, path: &Path) -> Option<Vec<u8>> {
+        path.is_file().then(|| fs::read(path).ok())?
+    }
+}
+
+/// The compiler may be a cross compiler, so its macros say which family of processors is meant.
+fn native(program: &Program) -> Isa {
+    let is_defined = |name| program.macro_text(name).is_some();
+    match VectorUnit::widest() {
+        _ if is_defined("__aarch64__") => Isa::Neon,
+        _ if !is_defined("__x86_64__") => Isa::Portable,
+        Some(VectorUnit::Avx512) => Isa::Avx512,
+        Some(VectorUnit::Avx2) => Isa::Avx2,
+        _ => Isa::Sse2,
+    }
+}

@@ -1,0 +1,32 @@
+//! Transforms a file by a given recipe, with no timing.
+
+use std::path::{Path, PathBuf};
+
+use nestune_transform::Recipe;
+use serde::Serialize;
+
+use crate::analysis::Analysis;
+use crate::output::Destination;
+use crate::report::as_text;
+use crate::{Error, Input, deep_stack};
+
+#[derive(Debug, Serialize)]
+pub struct Applied {
+    #[serde(serialize_with = "as_text")]
+    pub output: PathBuf,
+    pub changed: bool,
+    /// With its target and floating-point mode filled in.
+    pub recipe: String,
+}
+
+/// The recipe's own target and floating-point mode, where it names them, win over the input's.
+pub fn apply(input: &Input, recipe: &Recipe, output: &Path) -> Result<Applied, Error> {
+    deep_stack::run(|| {
+        let Analysis { program, settings, .. } = &Analysis::of(input)?;
+        let text = program.rewrite(recipe, *settings)?;
+        Destination::new(output, input)?.write(&text)?;
+        let (isa, fp) = (recipe.isa.or(Some(settings.isa)), recipe.fp.or(Some(settings.fp)));
+        let recipe = Recipe { isa, fp, sections: recipe.sections.clone() }.to_string();
+        Ok(Applied { output: output.into(), changed: text != program.source(), recipe })
+    })
+}

@@ -1,0 +1,44 @@
+//! Why a command could not do its work.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::report::Refusal;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read {}: {source}", path.display())]
+    Read { path: PathBuf, source: io::Error },
+    #[error("cannot write {}: {source}", path.display())]
+    Write { path: PathBuf, source: io::Error },
+    #[error("the output {} is the input {}, which is never written to; choose another", output.display(), input.display())]
+    OutputIsInput { output: PathBuf, input: PathBuf },
+    #[error("nothing to tune in {}{}", file.display(), if reasons.is_empty() { ": no loops were found" } else { "" })]
+    NothingToTune { file: PathBuf, reasons: Vec<Refusal> },
+    #[error("nothing to tune in {}: it has none of the functions asked for", file.display())]
+    NoSuchFunction { file: PathBuf },
+    /// Options that do not suit the file or the machine.
+    #[error("{0}")]
+    Usage(String),
+    #[error("{cause}\n  help: {help}")]
+    BudgetTooSmall { cause: String, help: String },
+    #[error("interrupted with no confirmed result, so nothing was written; the same command resumes the search")]
+    Interrupted,
+    #[error(transparent)]
+    Transform(#[from] nestune_transform::Error),
+    #[error(transparent)]
+    Harness(nestune_harness::Error),
+    #[error("cannot start a thread: {0}")]
+    Thread(io::Error),
+    #[error("nestune has a bug (see above); please report it, with the file and the command")]
+    Panicked,
+}
+
+impl From<nestune_harness::Error> for Error {
+    fn from(error: nestune_harness::Error) -> Self {
+        match error {
+            nestune_harness::Error::Cancelled => Self::Interrupted,
+            error => Self::Harness(error),
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! A request to stop early, as Ctrl-C makes.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use nestune_harness::Cancel;
+
+/// Clones share their state.
+#[derive(Clone, Default)]
+pub struct Interrupt {
+    raised: Arc<AtomicBool>,
+    /// Whether there is a result worth finishing.
+    patient: Arc<AtomicBool>,
+    cancel: Cancel,
+}
+
+impl Interrupt {
+    /// The first time, a session that has a result stops searching, confirms it and writes it. Otherwise it gives up.
+    pub fn raise(&self) {
+        if self.raised.swap(true, SeqCst) || !self.patient.load(SeqCst) {
+            self.cancel.cancel();
+        }
+    }
+
+    pub fn is_raised(&self) -> bool {
+        self.raised.load(SeqCst)
+    }
+
+    pub(crate) fn set_patient(&self, patient: bool) {
+        self.patient.store(patient, SeqCst);
+    }
+
+    pub(crate) fn cancel(&self) -> Cancel {
+        self.cancel.clone()
+    }
+}
