@@ -63,7 +63,7 @@ impl Analysis {
     }
 
     /// For a region that is not run, so that only `--size` tells of its parameters.
-    pub(crate) fn space<'a>(&self, region: &'a Region, sizes: &[(String, i64)]) -> Space<'a> {
+    pub(crate) fn space(&self, region: &Region, sizes: &[(String, i64)]) -> Space {
         Space::new(region, self.settings, &self.caches, &space::sizes_by_name(region, sizes))
     }
 

@@ -70,7 +70,7 @@ struct Sampler<'a> {
 
 struct RegionSampler<'a> {
     region: &'a Region,
-    space: Space<'a>,
+    space: Space,
     /// For each part, the structures left in this round, the next one last.
     decks: Vec<Vec<usize>>,
     transformed: bool,

@@ -13,7 +13,7 @@ use crate::space::Space;
 pub(super) struct TrialBuilder<'a> {
     pub analysis: &'a Analysis,
     pub region: usize,
-    pub space: Space<'a>,
+    pub space: Space,
 }
 
 impl TrialBuilder<'_> {

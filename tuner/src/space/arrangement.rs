@@ -1,0 +1,121 @@
+//! A plan for each body of a part, and the structure that a strategy sees of them.
+
+use nestune_transform::Step;
+
+use super::Machine;
+use super::cost::cycles;
+use super::numbers::{Knob, Numbers, axes, proposals};
+use super::plan::Plan;
+use super::profile::Profile;
+use crate::lattice::{Axis, Seed, Structure};
+
+#[derive(Clone)]
+pub(super) struct Treatment {
+    pub plan: Plan,
+    pub profile: Profile,
+    /// Whether it takes its numbers from the search.
+    pub is_tuned: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct Arrangement {
+    opening: Vec<Step>,
+    /// The heaviest body's first.
+    treatments: Vec<Treatment>,
+    /// An array, and how many of its elements fill a cache line.
+    padded: Option<(String, u32)>,
+    /// As the cost model has it.
+    pub cycles: f64,
+}
+
+impl Arrangement {
+    pub(super) fn new(opening: &[Step], treatments: Vec<Treatment>, cycles: f64) -> Self {
+        Self { opening: opening.to_vec(), treatments, padded: None, cycles }
+    }
+
+    pub(super) fn padding(&self, array: String, line: u32) -> Self {
+        Self { padded: Some((array, line)), ..self.clone() }
+    }
+
+    pub(super) fn lead(&self) -> &Treatment {
+        &self.treatments[0]
+    }
+
+    pub(super) fn is_tiled(&self) -> bool {
+        !self.lead().plan.tiled.is_empty()
+    }
+
+    fn tuned(&self) -> impl Iterator<Item = &Treatment> {
+        self.treatments.iter().filter(|treatment| treatment.is_tuned)
+    }
+
+    /// Each is named by the first plan that has it.
+    fn axes(&self) -> Vec<(Knob, Axis, &Treatment)> {
+        let mut all: Vec<(Knob, Axis, &Treatment)> = Vec::new();
+        for treatment in self.tuned() {
+            for (knob, axis) in axes(&treatment.plan, &treatment.profile) {
+                if all.iter().all(|(known, ..)| *known != knob) {
+                    all.push((knob, axis, treatment));
+                }
+            }
+        }
+        let pad = |(array, _): &(String, u32)| Axis { name: format!("pad {array} (lines)"), values: vec![1, 2, 3, 5] };
+        all.extend(self.padded.iter().map(|padded| (Knob::Pad, pad(padded), self.lead())));
+        all
+    }
+
+    pub(super) fn structure(&self, machine: Machine) -> Structure {
+        let axes = self.axes();
+        let own = |treatment: &Treatment| proposals(&treatment.plan, &treatment.profile, machine);
+        let mut seeds = Vec::new();
+        for (model, _) in self.tuned().map(own).max_by_key(Vec::len).unwrap_or_default() {
+            let coordinate = |(knob, axis, owner): &(Knob, Axis, &Treatment)| {
+                let own = own(owner);
+                let numbers = own.iter().find(|(known, _)| *known == model).or(own.first());
+                numbers.map_or(0, |(_, numbers)| axis.nearest(numbers[*knob] as usize))
+            };
+            let coordinates: Vec<_> = axes.iter().map(coordinate).collect();
+            let numbers = self.numbers(axes.iter().zip(&coordinates).map(|((_, axis, _), &at)| axis.values[at]));
+            let cycles: f64 = self.tuned().map(|each| cycles(&each.plan, &each.profile, &numbers, machine)).sum();
+            seeds.push((cycles, Seed { model, coordinates }));
+        }
+        seeds.sort_by(|a, b| a.0.total_cmp(&b.0));
+        Structure {
+            description: self.describe(),
+            axes: axes.into_iter().map(|(_, axis, _)| axis).collect(),
+            seeds: seeds.into_iter().map(|(_, seed)| seed).collect(),
+        }
+    }
+
+    fn describe(&self) -> String {
+        let opening = self.opening.iter().filter(|step| !matches!(step, Step::At(_))).map(Step::to_string);
+        let mut phrases: Vec<_> = opening.chain(self.lead().plan.describe(&self.lead().profile)).collect();
+        phrases.extend(self.padded.iter().map(|(array, _)| format!("pad {array}")));
+        let mut sentences = vec![if phrases.is_empty() { "unroll".into() } else { phrases.join(", ") }];
+        for Treatment { plan, profile, .. } in self.tuned().skip(1) {
+            let phrases = plan.describe(profile);
+            sentences.extend((!phrases.is_empty()).then(|| format!("at S{} {}", profile.statement + 1, phrases.join(", "))));
+        }
+        sentences.join("; ")
+    }
+
+    fn numbers(&self, values: impl Iterator<Item = u32>) -> Numbers {
+        Numbers::PLAIN.with(self.axes().into_iter().map(|(knob, ..)| knob).zip(values))
+    }
+
+    /// `values` has one for each axis.
+    pub(super) fn steps_at(&self, values: impl Iterator<Item = u32>) -> Vec<Step> {
+        let numbers = self.numbers(values);
+        let mut steps = self.opening.clone();
+        for Treatment { plan, profile, is_tuned } in &self.treatments {
+            let own = plan.steps(profile, if *is_tuned { &numbers } else { &Numbers::PLAIN });
+            let at = Step::At(profile.statement);
+            if !own.is_empty() && steps.iter().rfind(|step| matches!(step, Step::At(_))) != Some(&at) {
+                steps.push(at);
+            }
+            steps.extend(own);
+        }
+        steps.extend(self.padded.iter().map(|(array, line)| Step::Pad(array.clone(), line * numbers[Knob::Pad])));
+        steps
+    }
+}

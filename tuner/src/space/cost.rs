@@ -1,0 +1,146 @@
+//! A rough count of cycles. It only decides which plans are timed first, and which not at all.
+
+use nestune_harness::Cache;
+
+use super::Machine;
+use super::numbers::Numbers;
+use super::plan::{Level, Plan};
+use super::profile::{Profile, Reference};
+
+const OPERATION: f64 = 0.33;
+const LOAD: f64 = 0.5;
+const STORE: f64 = 1.0;
+/// For each lane of a load or store whose elements are not neighbours.
+const SCATTERED: f64 = 1.0;
+/// From one step of a sum to the next.
+const LATENCY: f64 = 4.0;
+/// Entering and leaving a loop.
+const LOOP: f64 = 8.0;
+/// For a line that misses each cache in turn.
+const MISSES: [f64; 3] = [1.5, 4.0, 8.0];
+/// Runs shorter than this many lines are not prefetched, which makes a miss dearer by this factor.
+const UNPREFETCHED: (f64, f64) = (4.0, 3.0);
+/// The fraction of a cache that a nest can count on.
+const USABLE: f64 = 0.75;
+/// Addresses this far apart compete for one set, in every cache.
+const PAGE: u64 = 4096;
+
+/// For all iterations of the body.
+pub(super) fn cycles(plan: &Plan, profile: &Profile, numbers: &Numbers, machine: Machine) -> f64 {
+    let nest = Nest::new(plan, profile, numbers);
+    let caches = [Some(&machine.caches.l1), Some(&machine.caches.l2), machine.caches.l3.as_ref()];
+    let memory: f64 = caches.into_iter().flatten().zip(MISSES).map(|(cache, miss)| miss * nest.misses(cache)).sum();
+    let core = nest.core() + nest.packing();
+    // The two mostly overlap.
+    (core.max(memory) + 0.5 * core.min(memory)) * profile.iterations
+}
+
+struct Nest<'a> {
+    plan: &'a Plan,
+    profile: &'a Profile,
+    /// Innermost first.
+    levels: Vec<Level>,
+    /// How many values each loop takes in one register tile, and then in one whole run of each level.
+    spans: Vec<Vec<f64>>,
+    /// The level before which each reference is packed.
+    packed: Vec<Option<Level>>,
+}
+
+/// The cache lines that a reference touches.
+struct Footprint {
+    runs: f64,
+    lines_in_run: f64,
+    /// Rows that fall in the same sets take the room of the gaps between them too.
+    lines_denied: f64,
+}
+
+impl<'a> Nest<'a> {
+    fn new(plan: &'a Plan, profile: &'a Profile, numbers: &Numbers) -> Self {
+        let trips = |at: usize| profile.loops[at].trips.mean;
+        let levels: Vec<_> = plan.levels().into_iter().rev().collect();
+        let widths = (0..profile.loops.len()).map(|at| f64::from(plan.width(at, profile, numbers)).min(trips(at)));
+        let mut spans: Vec<Vec<f64>> = vec![widths.collect()];
+        for (inside, &level) in levels.iter().enumerate() {
+            let mut span = spans[inside].clone();
+            span[level.of()] = match level {
+                Level::Points(at) if plan.tiled.contains(&at) => f64::from(plan.tile_size(at, profile, numbers)).min(trips(at)),
+                level => trips(level.of()),
+            };
+            spans.push(span);
+        }
+        let packed = profile.references.iter().map(|reference| plan.packed_before(reference, profile)).collect();
+        Self { plan, profile, levels, spans, packed }
+    }
+
+    fn iterations(&self, level: usize) -> f64 {
+        self.spans[level].iter().product()
+    }
+
+    /// Per iteration, as everything below.
+    fn core(&self) -> f64 {
+        let (profile, tile) = (self.profile, &self.spans[0]);
+        let vector = self.plan.vector.filter(|&at| tile[at] >= f64::from(profile.lanes));
+        let lanes = vector.map_or(1.0, |_| f64::from(profile.lanes));
+        let moves = profile.references.iter().zip(&self.packed).map(|(reference, packed)| {
+            let elements: f64 = (0..tile.len()).filter(|&at| reference.moves_with(at)).map(|at| tile[at]).product();
+            let whole = if reference.writes { STORE } else { LOAD };
+            let each = match vector.filter(|&at| reference.moves_with(at)) {
+                Some(at) if packed.is_some() || reference.is_contiguous_in(at) => whole / lanes,
+                Some(_) => whole.max(SCATTERED),
+                None => whole,
+            };
+            let is_still = |level: &&Level| !reference.moves_with(level.of()) && !self.plan.is_lockstep(level.of());
+            elements * each / self.iterations(self.levels.iter().take_while(is_still).count())
+        });
+        let (moves, arithmetic) = (moves.sum::<f64>(), profile.operations * OPERATION / lanes);
+        let waits = self.plan.unrolled().is_some_and(|at| profile.loops[at].recurs);
+        let chain = if self.plan.holds_sums(profile) { 1.0 } else { profile.operations.max(1.0) };
+        let latency = if waits { chain * LATENCY / self.iterations(0) } else { 0.0 };
+        (moves.max(arithmetic) + 0.25 * moves.min(arithmetic)).max(latency) + LOOP / self.iterations(1)
+    }
+
+    fn packing(&self) -> f64 {
+        let copies = self.profile.references.iter().zip(&self.packed).filter_map(|(reference, packed)| {
+            let span = &self.spans[1 + self.levels.iter().position(|level| Some(*level) == *packed)?];
+            let uses: f64 = (0..span.len()).filter(|&at| !reference.moves_with(at)).map(|at| span[at]).product();
+            Some((LOAD + STORE) / uses)
+        });
+        copies.sum()
+    }
+
+    /// A loop reuses what one of its iterations touches if that fits in the cache.
+    fn misses(&self, cache: &Cache) -> f64 {
+        let room = USABLE * (cache.bytes / cache.line.max(1)) as f64;
+        let taken = |level| self.footprints(level, cache).map(|each| each.runs * each.lines_denied).sum::<f64>();
+        let Some(level) = (1..self.spans.len()).find(|&level| taken(level) > room) else { return 0.0 };
+        let lines = self.footprints(level, cache).map(|Footprint { runs, lines_in_run, .. }| {
+            runs * lines_in_run * if lines_in_run < UNPREFETCHED.0 { UNPREFETCHED.1 } else { 1.0 }
+        });
+        lines.sum::<f64>() / self.iterations(level)
+    }
+
+    /// References that differ by a constant count as one.
+    fn footprints(&self, level: usize, cache: &Cache) -> impl Iterator<Item = Footprint> {
+        let (all, line) = (&self.profile.references, cache.line.max(1) as f64);
+        let is_first = |at: &usize| !all[..*at].iter().any(|other| other.array == all[*at].array && other.dims == all[*at].dims);
+        (0..all.len()).filter(is_first).map(move |at| footprint(&all[at], &self.spans[level], self.packed[at].is_some(), line))
+    }
+}
+
+fn footprint(reference: &Reference, spans: &[f64], is_packed: bool, line: f64) -> Footprint {
+    let (mut run, mut runs, mut gap) = (1.0, 1.0, None);
+    for dim in reference.dims.iter().rev() {
+        let extent = 1.0 + dim.slopes.iter().zip(spans).map(|(slope, span)| slope * (span - 1.0)).sum::<f64>();
+        if is_packed || reference.word.is_none() {
+            run *= extent;
+        } else if runs == 1.0 && (dim.stride - run) * reference.bytes < line {
+            run += (extent - 1.0) * dim.stride;
+        } else if extent > 1.0 {
+            runs *= extent;
+            gap.get_or_insert(dim.stride * reference.bytes);
+        }
+    }
+    let lines_in_run = (run * reference.bytes / line).ceil();
+    let alignment = gap.filter(|gap| gap.is_finite()).map_or(1, |gap| 1_u64 << (gap as u64 | PAGE).trailing_zeros());
+    Footprint { runs, lines_in_run, lines_denied: lines_in_run.max(alignment as f64 / line) }
+}

@@ -1,0 +1,60 @@
+//! The recipes worth trying on a region, as structures with lattices of numbers.
+//!
+//! Each top-level nest is a *part* with structures of its own. A structure has a [`plan::Plan`] for the part's
+//! heaviest loop body, and then one for each other body, in the loops that the earlier plans left free.
+
+mod arrangement;
+mod cost;
+mod numbers;
+mod openings;
+mod plan;
+mod profile;
+mod sizes;
+mod survey;
+#[cfg(test)]
+mod tests;
+
+use nestune_harness::Caches;
+use nestune_transform::{Region, Settings, Step};
+
+use crate::lattice::{Point, Structure};
+use sizes::Sizes;
+pub(crate) use sizes::sizes_by_name;
+use arrangement::Arrangement;
+use survey::Survey;
+
+/// What the generated code will run on.
+#[derive(Clone, Copy)]
+struct Machine<'a> {
+    settings: Settings,
+    caches: &'a Caches,
+}
+
+pub(crate) struct Space {
+    structures: Vec<Vec<Structure>>,
+    /// In step with the structures.
+    arrangements: Vec<Vec<Arrangement>>,
+}
+
+impl Space {
+    /// `sizes` are the values of parameters, by their numbers, as far as they are known.
+    pub(crate) fn new(region: &Region, settings: Settings, caches: &Caches, sizes: &[(usize, i64)]) -> Self {
+        let (machine, sizes) = (Machine { settings, caches }, Sizes::new(region.kernel(), sizes));
+        let parts = region.kernel().body.len();
+        let arrangements: Vec<_> = (0..parts).map(|part| Survey::new(region, machine, &sizes).part(part)).collect();
+        let structures = arrangements.iter().map(|part| part.iter().map(|each| each.structure(machine)).collect());
+        Self { structures: structures.collect(), arrangements }
+    }
+
+    /// The structures of each part, the most promising first.
+    pub(crate) fn parts(&self) -> &[Vec<Structure>] {
+        &self.structures
+    }
+
+    /// The steps of different parts can follow each other in one recipe.
+    pub(crate) fn steps(&self, part: usize, point: &Point) -> Vec<Step> {
+        let structure = &self.structures[part][point.structure];
+        let values = structure.values_at(&point.coordinates).map(|(_, value)| value);
+        self.arrangements[part][point.structure].steps_at(values)
+    }
+}

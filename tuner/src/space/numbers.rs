@@ -1,0 +1,108 @@
+//! The numbers of a plan: the values that each may take, and those that the analytic models propose.
+
+use nestune_transform::Fp;
+
+use super::Machine;
+use super::plan::Plan;
+use super::profile::Profile;
+use crate::lattice::Axis;
+use crate::models::{blis, coleman_mckinley, lam_rothberg_wolf};
+
+const TILE_SIZES: [u32; 19] = [4, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 4096];
+/// A loop with a fixed length up to this is best written out in full.
+const LONGEST_WRITTEN_OUT: u32 = 16;
+/// Rows that the hardware prefetches well side by side.
+const STREAMS: u32 = 8;
+
+/// The plans of one structure share their numbers: nests that look alike want the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Knob {
+    /// The tile of the vector loop, or else of the innermost loop that moves the result.
+    TileColumns,
+    TileRows,
+    TilePlanes,
+    /// The tile of the reducing loop.
+    TileDepth,
+    Jam,
+    Vectors,
+    Unroll,
+    /// In cache lines.
+    Pad,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Numbers([u32; Knob::Pad as usize + 1]);
+
+impl Numbers {
+    /// Nothing is written twice, and tiles are of a size that suits most caches.
+    pub(super) const PLAIN: Self = Self([64, 64, 64, 64, 1, 1, 1, 1]);
+
+    pub(super) fn with(mut self, values: impl IntoIterator<Item = (Knob, u32)>) -> Self {
+        values.into_iter().for_each(|(knob, value)| self.0[knob as usize] = value.max(1));
+        self
+    }
+}
+
+impl std::ops::Index<Knob> for Numbers {
+    type Output = u32;
+
+    fn index(&self, knob: Knob) -> &u32 {
+        &self.0[knob as usize]
+    }
+}
+
+pub(super) fn axes(plan: &Plan, profile: &Profile) -> Vec<(Knob, Axis)> {
+    let axis = |knob, verb: &str, at: usize, values: &[u32], iterations_each: u32| {
+        let each = &profile.loops[at];
+        let is_beyond = |value: &u32| f64::from(value * iterations_each) >= each.trips.mean;
+        let count = values.iter().position(is_beyond).map_or(values.len(), |last| last + 1);
+        (knob, Axis { name: format!("{verb} {}", each.name), values: values[..count].to_vec() })
+    };
+    let mut axes: Vec<_> = plan.tiled.iter().map(|&at| axis(plan.tile_knob(at, profile), "tile", at, &TILE_SIZES, 1)).collect();
+    axes.extend(plan.jam.map(|at| axis(Knob::Jam, "jam", at, &[2, 3, 4, 5, 6, 8], 1)));
+    let vectors: &[u32] = if plan.jam.is_some() { &[1, 2, 3, 4] } else { &[1, 2, 3, 4, 6, 8, 12] };
+    axes.extend(plan.vector.map(|at| axis(Knob::Vectors, "vectors", at, vectors, profile.lanes)));
+    axes.extend(plan.unrolled().map(|at| match written_out(plan, profile) {
+        Some(length) => axis(Knob::Unroll, "unroll", at, &[1, length], 1),
+        None => axis(Knob::Unroll, "unroll", at, &[1, 2, 4, 8], 1),
+    }));
+    axes
+}
+
+fn written_out(plan: &Plan, profile: &Profile) -> Option<u32> {
+    profile.loops[plan.unrolled()?].trips.fixed.filter(|length| (2..=LONGEST_WRITTEN_OUT).contains(length))
+}
+
+/// What each model proposes. They all fill the registers as BLIS does, and differ in their tiles.
+pub(super) fn proposals(plan: &Plan, profile: &Profile, machine: Machine) -> Vec<(&'static str, Numbers)> {
+    let Machine { settings, caches } = machine;
+    let bytes = settings.isa.vector_bytes() / profile.lanes as usize;
+    let lanes = if plan.vector.is_some() { profile.lanes as usize } else { 1 };
+    let blocking = blis(caches, bytes, lanes, settings.isa.registers() / profile.results(), settings.fp != Fp::Exact);
+    let (jam, vectors) = match (plan.holds_sums(profile), plan.jam, plan.vector) {
+        (true, Some(_), Some(_)) => (blocking.rows, blocking.vectors),
+        (true, ..) => ((STREAMS as usize / profile.results()).max(2), (blocking.rows * blocking.vectors).min(8)),
+        (false, Some(_), _) => (4, 1),
+        (false, None, _) => (1, 2),
+    };
+    let unroll = written_out(plan, profile).unwrap_or(if plan.vector.is_none() && plan.jam.is_none() { 4 } else { 1 });
+    let registers = Numbers::PLAIN.with([(Knob::Jam, jam as u32), (Knob::Vectors, vectors as u32), (Knob::Unroll, unroll)]);
+    if plan.tiled.is_empty() {
+        return vec![("BLIS registers", registers)];
+    }
+
+    let tiles = |columns: usize, rows: usize, depth: usize| {
+        let sizes = [(Knob::TileColumns, columns), (Knob::TileRows, rows), (Knob::TilePlanes, rows), (Knob::TileDepth, depth)];
+        registers.with(sizes.map(|(knob, size)| (knob, size.min(usize::from(u16::MAX)) as u32)))
+    };
+    let row_length = profile.references.iter().filter_map(|reference| reference.row_length()).reduce(f64::max);
+    let row_length = row_length.unwrap_or(profile.loops[plan.tiled[0]].trips.mean).max(1.0) as usize;
+    let side = lam_rothberg_wolf(&caches.l1, bytes, row_length);
+    let rectangle = coleman_mckinley(&caches.l1, bytes, row_length);
+    vec![
+        ("BLIS", tiles(blocking.l3_block, blocking.l2_block, blocking.depth)),
+        ("Lam-Rothberg-Wolf", tiles(side, side, side)),
+        ("Coleman-McKinley", tiles(rectangle.columns, rectangle.rows, rectangle.rows)),
+        ("streaming", tiles(blocking.l3_block, 2 * STREAMS as usize, STREAMS as usize)),
+    ]
+}

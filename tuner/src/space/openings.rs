@@ -1,0 +1,65 @@
+//! Steps that come before any plan, because they make plans legal that the source's loops do not allow.
+
+use nestune_transform::geometry::Affine;
+use nestune_transform::model::Dependence;
+use nestune_transform::schedule::{Site, sites, Schedule};
+use nestune_transform::{Region, Step};
+
+/// Stencils reach no further, and steeper tiles would be mostly edges.
+const STEEPEST_SKEW: i32 = 4;
+
+/// Each is a list of steps on the loops around `lead`, legal or not.
+pub(super) fn openings(region: &Region, source: &Schedule, lead: &Site) -> Vec<Vec<Step>> {
+    let mut openings = distributions(source, lead);
+    for start in (0..lead.loops.len().saturating_sub(1)).rev().take(3) {
+        let Some(least) = skews(region, lead, start).filter(|steps| !steps.is_empty()) else { continue };
+        // One step steeper, the rows of a jammed recurrence no longer wait for each other.
+        let mut steeper = least.clone();
+        if let (Some(Step::Skew { factor, .. }), true) = (steeper.last_mut(), start + 2 == lead.loops.len()) {
+            *factor += 1;
+            openings.push(steeper);
+        }
+        openings.push(least);
+    }
+    openings
+}
+
+/// Splitting each loop that holds several things, alone and together with those inside it.
+fn distributions(source: &Schedule, lead: &Site) -> Vec<Vec<Step>> {
+    let all = sites(&source.body);
+    let is_shared = |depth: &usize| all.iter().any(|site| site.path != lead.path && site.shared_depth(lead) > *depth);
+    let has_siblings = |depth: usize| all.iter().any(|site| site.path != lead.path && site.shared_depth(lead) == depth + 1);
+    let step = |depth: usize| Step::Distribute(lead.loops[depth].name.clone());
+    let mut openings = Vec::new();
+    for innermost in (0..lead.loops.len()).rev().filter(|&depth| has_siblings(depth)).take(2) {
+        openings.push(vec![step(innermost)]);
+        if innermost > 0 {
+            openings.push((innermost - 1..=innermost).rev().filter(is_shared).map(step).collect());
+        }
+    }
+    openings
+}
+
+/// The least skews after which no dependence runs backwards in any loop from `start` on, so that all can be tiled.
+fn skews(region: &Region, lead: &Site, start: usize) -> Option<Vec<Step>> {
+    let statements = &region.kernel().statements;
+    let innermost = lead.loops.last()?.var;
+    let is_inside = |statement: usize| statements[statement].loops.contains(&innermost);
+    let within: Vec<&Dependence> =
+        region.dependence_sets().iter().filter(|d| is_inside(d.source.0) && is_inside(d.sink.0)).collect();
+    let band = &lead.loops[start..];
+    let mut distances: Vec<Affine> = band.iter().map(|head| Affine::from(head.var.other()) - head.var).collect();
+    let mut steps = Vec::new();
+    for inner in 1..band.len() {
+        for outer in (0..inner).rev() {
+            let skewed = |factor: i32| distances[inner].clone() + distances[outer].clone() * i64::from(factor);
+            let carried = || within.iter().filter(|dependence| dependence.carrier == Some(band[outer].var));
+            let factor = (0..=STEEPEST_SKEW).find(|&factor| carried().all(|d| d.pairs.implies(&skewed(factor))))?;
+            distances[inner] = skewed(factor);
+            if factor > 0 {
+                steps.push(Step::Skew { skewed: band[inner].name.clone(), by: band[outer].name.clone(), factor });
+            }
+        }
+    }
+    Some(steps)
+}

@@ -1,0 +1,159 @@
+//! One loop body in numbers: how long its loops are, how its references move with them, and how much it computes.
+
+use nestune_transform::ast::BinaryOp;
+use nestune_transform::geometry::Var;
+use nestune_transform::model::{Action, ArrayId, Element, Index, Kernel, Op, Value};
+use nestune_transform::recipe::{LoopName, array_word};
+use nestune_transform::schedule::{Site, lanes};
+use nestune_transform::{Region, Settings};
+
+use super::sizes::{Sizes, Trips};
+
+/// How far a subscript that comes from memory is taken to jump.
+const INDIRECT_STEP: f64 = 16.0;
+
+#[derive(Clone)]
+pub(super) struct Profile {
+    /// The statement by which recipes name the body's loops.
+    pub statement: usize,
+    /// The innermost loops, which a plan may rearrange. Plans know them by their places here.
+    pub loops: Vec<Loop>,
+    /// How often the body runs.
+    pub iterations: f64,
+    pub references: Vec<Reference>,
+    /// For one iteration, counting a division as several.
+    pub operations: f64,
+    /// Of the widest type in it.
+    pub lanes: u32,
+}
+
+#[derive(Clone)]
+pub(super) struct Loop {
+    pub name: LoopName,
+    /// How many loops over its tiles there are already.
+    pub tile_levels: u32,
+    pub trips: Trips,
+    /// The body's result stands still in it.
+    pub reduces: bool,
+    /// An iteration waits for an earlier one.
+    pub recurs: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct Reference {
+    pub array: ArrayId,
+    /// As recipes name it; a temporary has no name there.
+    pub word: Option<String>,
+    pub writes: bool,
+    pub bytes: f64,
+    pub dims: Vec<Dim>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Dim {
+    /// In elements. Infinite between the rows of a table.
+    pub stride: f64,
+    /// By how much each loop moves the subscript.
+    pub slopes: Vec<f64>,
+}
+
+impl Reference {
+    pub(super) fn moves_with(&self, at: usize) -> bool {
+        self.dims.iter().any(|dim| dim.slopes[at] != 0.0)
+    }
+
+    /// A temporary is laid out to suit the vector loop.
+    pub(super) fn is_contiguous_in(&self, at: usize) -> bool {
+        let moving = self.dims.iter().filter(|dim| dim.slopes[at] != 0.0);
+        self.word.is_none() || moving.map(|dim| dim.slopes[at] * dim.stride).sum::<f64>() == 1.0
+    }
+
+    /// In elements.
+    pub(super) fn row_length(&self) -> Option<f64> {
+        self.dims.iter().rev().nth(1).map(|dim| dim.stride).filter(|stride| stride.is_finite() && self.word.is_some())
+    }
+}
+
+impl Profile {
+    /// `body` is the statements of one innermost loop, whose first `fixed` loops are not the plan's to change.
+    pub(super) fn new(region: &Region, body: &[&Site], fixed: usize, sizes: &Sizes, settings: Settings) -> Option<Self> {
+        let kernel = region.kernel();
+        let actions: Vec<Action> = body.iter().map(|site| site.leaf.action(kernel)).collect();
+        let site = body.first()?;
+        let (heads, trips) = (site.loops.get(fixed..)?, sizes.trips(site));
+        let innermost = heads.last()?.var;
+        let vars: Vec<Var> = heads.iter().map(|head| head.var).collect();
+        // A scalar that is private to one iteration lives in a register.
+        let is_stored = |element: &&Element| kernel[element.array].memory().is_some() || !element.mentions(innermost);
+
+        let mut elements: Vec<(&Element, bool)> = Vec::new();
+        for action in &actions {
+            let uses = action.reads().map(|read| (read, false)).chain(action.writes().map(|target| (target, true)));
+            elements.extend(uses.filter(|(element, _)| is_stored(element)));
+        }
+        let result = elements.iter().rfind(|(_, writes)| *writes).map(|(element, _)| *element);
+        elements.sort();
+        elements.dedup();
+
+        let is_inside = |statement: usize| body.iter().any(|site| site.leaf.statement == statement);
+        let within = || region.dependence_sets().iter().filter(|d| is_inside(d.source.0) && is_inside(d.sink.0));
+        let loops = heads.iter().zip(&trips[fixed..]).map(|(head, &trips)| Loop {
+            name: head.name.clone(),
+            tile_levels: tile_levels(site, &head.name),
+            trips,
+            reduces: result.is_some_and(|result| !result.mentions(head.var)),
+            recurs: within().any(|dependence| dependence.carrier == Some(head.var)),
+        });
+        let reference = |(element, writes)| reference(element, writes, &vars, kernel, sizes);
+        Some(Self {
+            statement: site.leaf.statement,
+            loops: loops.collect(),
+            iterations: trips.iter().map(|trips| trips.mean).product(),
+            references: elements.into_iter().map(reference).collect(),
+            operations: actions.iter().flat_map(Action::values).map(operations).sum(),
+            lanes: vars.iter().map(|&var| lanes(&actions, var, kernel, settings)).min()?,
+        })
+    }
+
+    /// The sums that it keeps while a reducing loop runs.
+    pub(super) fn results(&self) -> usize {
+        self.references.iter().filter(|reference| reference.writes).count().max(1)
+    }
+}
+
+fn tile_levels(site: &Site, name: &LoopName) -> u32 {
+    site.loops.iter().filter(|head| head.name.counter == name.counter).map(|head| head.name.level).max().unwrap_or(0)
+}
+
+fn reference(element: &Element, writes: bool, vars: &[Var], kernel: &Kernel, sizes: &Sizes) -> Reference {
+    let array = &kernel[element.array];
+    let slope = |subscript: &Index, var: Var| match subscript.slope(var) {
+        _ if !subscript.mentions(var) => 0.0,
+        Some(slope) => sizes.of(&slope).abs(),
+        None if subscript.data().next().is_some() => INDIRECT_STEP,
+        None => 1.0,
+    };
+    let dims = array.dims.iter().zip(&element.subscripts).enumerate().map(|(at, (dim, subscript))| Dim {
+        stride: match array.memory() {
+            Some(_) if !dim.is_table => sizes.of(&dim.stride).abs(),
+            None if at + 1 == array.dims.len() => 1.0,
+            _ => f64::INFINITY,
+        },
+        slopes: vars.iter().map(|&var| slope(subscript, var)).collect(),
+    });
+    Reference {
+        array: element.array,
+        word: array.memory().map(|_| array_word(&array.name)),
+        writes,
+        bytes: kernel.model.bytes(array.element).into(),
+        dims: dims.collect(),
+    }
+}
+
+fn operations(value: &Value) -> f64 {
+    match &value.op {
+        Op::Binary(BinaryOp::Div | BinaryOp::Rem, ..) | Op::Call(..) => 8.0,
+        Op::Binary(..) | Op::Unary(..) | Op::Select(..) | Op::Convert(_) => 1.0,
+        _ => 0.0,
+    }
+}

@@ -1,0 +1,256 @@
+//! Finds the legal arrangements of a part that promise most. Plans are ranked first, and only then checked.
+
+use std::collections::HashMap;
+
+use nestune_transform::lower::{Purpose, lower};
+use nestune_transform::model::Dependence;
+use nestune_transform::schedule::{Pace, Schedule, Site, sites};
+use nestune_transform::{Region, Step};
+
+use super::Machine;
+use super::arrangement::{Arrangement, Treatment};
+use super::cost::cycles;
+use super::numbers::{Knob, Numbers, proposals};
+use super::openings::openings;
+use super::plan::{Packing, Plan};
+use super::profile::Profile;
+use super::sizes::Sizes;
+
+/// Arrangements that start from the source's loops, and from each opening.
+const QUOTAS: (usize, usize) = (10, 2);
+const MOST_ARRANGEMENTS: usize = 16;
+/// Dependences to test for all the parts of a region. Past that, the arrangements found so far must do.
+const MOST_TESTS: usize = 150_000;
+/// Each plan already taken makes the next one that is like it look this much dearer, so that the choice is varied.
+const SAMENESS: f64 = 1.12;
+/// A body with less than this fraction of the lead's work is only ordered and vectorized.
+const LIGHT: f64 = 0.05;
+/// A row whose bytes are a multiple of this uses few of the cache's sets.
+const CROWDED_ROW: f64 = 256.0;
+
+pub(super) struct Survey<'a> {
+    region: &'a Region,
+    machine: Machine<'a>,
+    sizes: &'a Sizes,
+    source: Schedule,
+    tests_left: usize,
+    /// By the whole recipe.
+    verdicts: HashMap<Vec<Step>, bool>,
+}
+
+/// A legal schedule, and the steps that lead to it.
+#[derive(Clone)]
+struct Stage {
+    steps: Vec<Step>,
+    schedule: Schedule,
+}
+
+impl<'a> Survey<'a> {
+    pub(super) fn new(region: &'a Region, machine: Machine<'a>, sizes: &'a Sizes) -> Self {
+        let kernel = region.kernel();
+        let tests_left = MOST_TESTS / kernel.body.len().max(1);
+        Self { region, machine, sizes, source: Schedule::of(kernel), tests_left, verdicts: HashMap::new() }
+    }
+
+    /// The most promising first.
+    pub(super) fn part(mut self, part: usize) -> Vec<Arrangement> {
+        let source = Stage { steps: Vec::new(), schedule: self.source.clone() };
+        let statements: Vec<_> =
+            sites(&source.schedule.body).iter().filter(|site| site.path[0] == part).map(|site| site.leaf.statement).collect();
+        let Some(lead) = self.heaviest(&source.schedule, &statements, &[]) else { return Vec::new() };
+        let mut found = self.arrange(&source, &[], &statements, QUOTAS.0);
+        let site = source.schedule.site(lead.statement);
+        for steps in site.map(|site| openings(self.region, &source.schedule, &site)).unwrap_or_default() {
+            if let Some(opened) = self.advance(&source, lead.statement, &steps) {
+                found.extend(self.arrange(&opened, &opened.steps, &statements, QUOTAS.1));
+            }
+        }
+        found.sort_by(|(a, _), (b, _)| a.cycles.total_cmp(&b.cycles));
+        let mut distinct: Vec<(Arrangement, Stage)> = Vec::new();
+        for (arrangement, stage) in found {
+            if distinct.iter().all(|(_, known)| known.schedule.body != stage.schedule.body) {
+                distinct.push((arrangement, stage));
+            }
+        }
+        // The last places go to tiles, if no better arrangement has any: the costs are too rough to rule them out.
+        let spared = distinct.iter().position(|(arrangement, _)| arrangement.is_tiled());
+        let kept = distinct.into_iter().enumerate().filter(|&(rank, _)| rank < MOST_ARRANGEMENTS || Some(rank) == spared);
+        let mut kept: Vec<_> = kept.map(|(_, each)| each).collect();
+        let padded = kept.iter().find_map(|(arrangement, stage)| self.padded(arrangement, stage));
+        let mut arrangements: Vec<_> = kept.drain(..).map(|(arrangement, _)| arrangement).collect();
+        arrangements.extend(padded);
+        arrangements
+    }
+
+    /// Up to `quota` arrangements that differ in their plan for the heaviest body, and one with tiles if there is any.
+    fn arrange(&mut self, from: &Stage, opening: &[Step], statements: &[usize], quota: usize) -> Vec<(Arrangement, Stage)> {
+        let Some(profile) = self.heaviest(&from.schedule, statements, &[]) else { return Vec::new() };
+        let mut ranked = self.ranked(Plan::all(&profile), &profile);
+        let mut found: Vec<(Arrangement, Stage)> = Vec::new();
+        loop {
+            if found.len() >= quota {
+                let wants_tiles = !found.iter().any(|(arrangement, _)| arrangement.is_tiled());
+                ranked.retain(|(plan, _)| wants_tiles && !plan.tiled.is_empty());
+            }
+            let cheapest = (0..ranked.len()).min_by(|&a, &b| ranked[a].1.total_cmp(&ranked[b].1));
+            let Some((plan, _)) = cheapest.filter(|_| self.tests_left > 0).map(|at| ranked.remove(at)) else { return found };
+            let Some((lead, stage)) = self.treat(from, &plan, &profile, true) else { continue };
+            for (other, cycles) in &mut ranked {
+                *cycles *= SAMENESS.powi(likeness(&plan, other));
+            }
+            found.push(self.complete(opening, lead, stage, statements));
+        }
+    }
+
+    fn ranked(&self, plans: Vec<Plan>, profile: &Profile) -> Vec<(Plan, f64)> {
+        let mut ranked: Vec<_> = plans.into_iter().map(|plan| (self.estimate(&plan, profile).1, plan)).collect();
+        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+        ranked.into_iter().map(|(cycles, plan)| (plan, cycles)).collect()
+    }
+
+    /// At the best numbers that a model proposes.
+    fn estimate(&self, plan: &Plan, profile: &Profile) -> (Numbers, f64) {
+        let each = proposals(plan, profile, self.machine).into_iter();
+        let each = each.map(|(_, numbers)| (numbers, cycles(plan, profile, &numbers, self.machine)));
+        each.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or((Numbers::PLAIN, f64::INFINITY))
+    }
+
+    /// Gives each remaining body the best plan that is legal after those before it.
+    fn complete(&mut self, opening: &[Step], lead: Treatment, mut stage: Stage, statements: &[usize]) -> (Arrangement, Stage) {
+        let mut cycles = self.estimate(&lead.plan, &lead.profile).1;
+        let mut treatments = vec![lead];
+        let mut done = vec![treatments[0].profile.statement];
+        while let Some(profile) = self.heaviest(&stage.schedule, statements, &done) {
+            done.push(profile.statement);
+            let is_heavy = work(&profile) >= LIGHT * work(&treatments[0].profile);
+            let mut plans = Plan::all(&profile);
+            plans.retain(|plan| is_heavy || plan.tiled.is_empty() && plan.jam.is_none());
+            let mut ranked = self.ranked(plans, &profile);
+            let twin = treatments[0].plan.clone();
+            if is_twin(&treatments[0].profile, &profile) {
+                ranked.sort_by_key(|(plan, _)| *plan != twin);
+            }
+            let treated = ranked.iter().find_map(|(plan, cycles)| Some((self.treat(&stage, plan, &profile, is_heavy)?, cycles)));
+            if let Some(((treatment, next), own)) = treated {
+                (stage, cycles) = (next, cycles + own);
+                treatments.push(treatment);
+            }
+        }
+        (Arrangement::new(opening, treatments, cycles), stage)
+    }
+
+    /// Of the bodies that have loops to themselves, apart from the statements that are `done`.
+    fn heaviest(&self, schedule: &Schedule, statements: &[usize], done: &[usize]) -> Option<Profile> {
+        let all = sites(&schedule.body);
+        let all: Vec<&Site> = all.iter().filter(|site| statements.contains(&site.leaf.statement)).collect();
+        let mut bodies: Vec<Vec<&Site>> = Vec::new();
+        for &site in &all {
+            let holder = |site: &Site| site.path[..site.loops.len()].to_vec();
+            match bodies.iter_mut().find(|body| holder(body[0]) == holder(site)) {
+                Some(body) => body.push(site),
+                None => bodies.push(vec![site]),
+            }
+        }
+        let profiles = bodies.iter().filter_map(|body| {
+            let site = body[0];
+            let others = all.iter().filter(|other| done.contains(&other.leaf.statement));
+            let taken = others.map(|other| other.shared_depth(site)).max().unwrap_or(0);
+            let changed = site.loops.iter().rposition(|head| head.tiles.is_some() || head.pace != Pace::PLAIN);
+            let fixed = taken.max(changed.map_or(0, |depth| depth + 1));
+            let is_vectorized = site.loops.iter().any(|head| head.pace.is_vector());
+            Profile::new(self.region, body, fixed, self.sizes, self.machine.settings).filter(|_| !is_vectorized)
+        });
+        profiles.min_by(|a, b| work(b).total_cmp(&work(a)))
+    }
+
+    /// The plan's order, vector loop and tiles are tried first, since many plans share those and their verdicts.
+    fn treat(&mut self, from: &Stage, plan: &Plan, profile: &Profile, is_tuned: bool) -> Option<(Treatment, Stage)> {
+        let numbers = if is_tuned { self.estimate(plan, profile).0 } else { Numbers::PLAIN };
+        let ordered = Plan { order: plan.order.clone(), ..Plan::unchanged(profile) };
+        let aspects = [
+            Plan { vector: plan.vector, ..ordered.clone() },
+            Plan { jam: plan.jam, ..ordered.clone() },
+            Plan { tiled: plan.tiled.clone(), ..ordered.clone() },
+        ];
+        for aspect in [ordered].iter().chain(&aspects) {
+            let steps = aspect.steps(profile, &Numbers::PLAIN.with([(Knob::Jam, 2)]));
+            let key = [&from.steps[..], &[Step::At(profile.statement)], &steps].concat();
+            let known = self.verdicts.get(&key).copied();
+            let is_legal = known.unwrap_or_else(|| steps.is_empty() || self.advance(from, profile.statement, &steps).is_some());
+            self.verdicts.insert(key, is_legal);
+            if !is_legal {
+                return None;
+            }
+        }
+        let stage = self.advance(from, profile.statement, &plan.steps(profile, &numbers))?;
+        if plan.packing != Packing::Nothing && !self.has_storage(&stage) {
+            return None;
+        }
+        // Other statements in the vector loop may have wider types.
+        let paces = stage.schedule.site(profile.statement)?.loops.iter().map(|head| head.pace).collect::<Vec<_>>();
+        let lanes = paces.into_iter().find_map(|pace| match pace {
+            Pace::Lockstep { lanes: lanes @ 2.., .. } => Some(lanes),
+            _ => None,
+        });
+        let profile = Profile { lanes: lanes.unwrap_or(profile.lanes), ..profile.clone() };
+        Some((Treatment { plan: plan.clone(), profile, is_tuned }, stage))
+    }
+
+    /// `None` unless the steps, on the loops around `statement`, apply and are legal.
+    fn advance(&mut self, from: &Stage, statement: usize, steps: &[Step]) -> Option<Stage> {
+        let kernel = self.region.kernel();
+        let mut stage = from.clone();
+        for step in [Step::At(statement)].iter().chain(steps) {
+            stage.schedule.apply(step, kernel, self.machine.settings).ok()?;
+            stage.steps.push(step.clone());
+        }
+        // Two statements that are both as they were, and as far apart, are still in order.
+        let (before, after) = (sites(&from.schedule.body), sites(&stage.schedule.body));
+        let by_statement = |sites: &'_ [Site<'_>], statement: usize| sites.iter().position(|site| site.leaf.statement == statement);
+        let is_at_risk = |dependence: &&Dependence| {
+            let [old, new] = [&before, &after].map(|sites| {
+                let [source, sink] = [dependence.source.0, dependence.sink.0].map(|at| by_statement(sites, at).map(|at| &sites[at]));
+                source.zip(sink).map(|(source, sink)| (&source.loops[..source.shared_depth(sink)], source.leaf, sink.leaf))
+            });
+            old != new
+        };
+        let at_risk: Vec<_> = self.region.dependence_sets().iter().filter(is_at_risk).collect();
+        self.tests_left = self.tests_left.checked_sub(1)?.saturating_sub(at_risk.len());
+        stage.schedule.keeps(kernel, at_risk).then_some(stage)
+    }
+
+    fn has_storage(&self, stage: &Stage) -> bool {
+        lower(self.region.kernel(), &stage.schedule, self.machine.settings, Purpose::Trial).is_ok()
+    }
+
+    /// The same with longer rows, if it walks across the rows of an array in place and they crowd a few sets.
+    fn padded(&mut self, arrangement: &Arrangement, stage: &Stage) -> Option<Arrangement> {
+        let Treatment { plan, profile, .. } = arrangement.lead();
+        let innermost = *plan.order.last()?;
+        let crowded = profile.references.iter().find(|reference| {
+            reference.row_length().is_some_and(|length| (length * reference.bytes) % CROWDED_ROW == 0.0)
+                && reference.moves_with(innermost)
+                && !reference.is_contiguous_in(innermost)
+                && plan.packed_before(reference, profile).is_none()
+        })?;
+        let (array, line) = (crowded.word.clone()?, (self.machine.caches.l1.line as f64 / crowded.bytes) as u32);
+        let stage = self.advance(stage, profile.statement, &[Step::Pad(array.clone(), line)])?;
+        self.has_storage(&stage).then(|| arrangement.padding(array, line))
+    }
+}
+
+fn work(profile: &Profile) -> f64 {
+    profile.iterations * (profile.operations + profile.references.len() as f64)
+}
+
+fn likeness(a: &Plan, b: &Plan) -> i32 {
+    let same_registers = a.vector == b.vector && a.jam == b.jam;
+    let same_tiles = a.tiled.len() == b.tiled.len() && a.packing == b.packing;
+    [a.vector == b.vector, same_registers, same_tiles, same_registers && same_tiles].into_iter().map(i32::from).sum()
+}
+
+/// Whether two bodies go through memory in the same way, as the sweeps of a stencil do.
+fn is_twin(lead: &Profile, other: &Profile) -> bool {
+    let written = |profile: &Profile| profile.references.iter().filter(|each| each.writes).count();
+    lead.references.len() == other.references.len() && written(lead) == written(other)
+}
