@@ -23,7 +23,8 @@ pub struct Arguments {
     pub json: bool,
 }
 
-const EXIT_STATUSES: &str = "Exit status: 0 output written (also with no gain), 1 failure, 2 wrong usage, 3 nothing to tune.";
+const EXIT_STATUSES: &str =
+    "Exit status: 0 output written (also with no gain), 1 failure, 2 wrong usage, 3 nothing to tune.";
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -182,7 +183,8 @@ impl Search {
 }
 
 fn size(text: &str) -> Result<(String, i64), String> {
-    let (name, value) = text.split_once('=').filter(|(name, _)| !name.trim().is_empty()).ok_or("write it like n=512")?;
+    let (name, value) =
+        text.split_once('=').filter(|(name, _)| !name.trim().is_empty()).ok_or("write it like n=512")?;
     let value = value.trim().parse().map_err(|error| format!("`{value}` is not an integer: {error}"))?;
     Ok((name.trim().into(), value))
 }

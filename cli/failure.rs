@@ -42,7 +42,9 @@ impl From<Error> for Failure {
             Error::OutputIsInput { .. }
             | Error::Usage(_)
             | Error::Transform(
-                TransformError::UnknownFunction { .. } | TransformError::Recipe(_) | TransformError::Driver(DriverError::MissingSize { .. } | DriverError::UnknownSize { .. }),
+                TransformError::UnknownFunction { .. }
+                | TransformError::Recipe(_)
+                | TransformError::Driver(DriverError::MissingSize { .. } | DriverError::UnknownSize { .. }),
             ) => Self::new(Status::WrongUsage, message),
             _ => Self::new(Status::Failed, message),
         }

@@ -69,7 +69,8 @@ fn region_explanation(region: &RegionExplanation) -> Vec<String> {
     for (number, structures) in (1..).zip(&region.parts) {
         let part = if region.parts.len() > 1 { format!(" of part {number}") } else { String::new() };
         let points = structures.iter().fold(0, |points: u64, structure| points.saturating_add(structure.points));
-        let title = format!("space{part}, {} in {}", count(points, "point"), count(structures.len() as u64, "structure"));
+        let title =
+            format!("space{part}, {} in {}", count(points, "point"), count(structures.len() as u64, "structure"));
         let mut body: Vec<_> = structures.iter().flat_map(structure).collect();
         let first = structures.first().and_then(|structure| structure.proposals.first());
         body.extend(first.map(|proposal| format!("tried first: {}", proposal.recipe)));

@@ -110,12 +110,17 @@ impl Folder {
         assert_eq!(answer.status, Some(status), "{line}: {}", answer.err);
         assert!(answer.err.contains(cause) && !answer.err.contains("panicked"), "{line}: {}", answer.err);
         let mut names = fs::read_dir(self.0.path()).unwrap().map(|entry| entry.unwrap().file_name());
-        assert!(!names.any(|name| name.to_string_lossy().contains(".tuned") || name.to_string_lossy().starts_with('.')));
+        assert!(
+            !names.any(|name| name.to_string_lossy().contains(".tuned") || name.to_string_lossy().starts_with('.'))
+        );
     }
 
     /// What a file prints when it is built as a user would build it.
     fn output_of(&self, name: &str) -> Vec<u8> {
-        let built = Command::new("gcc").args(["-O2", "-Wall", "-Werror", name, "-o", "program"]).current_dir(self.0.path()).status();
+        let built = Command::new("gcc")
+            .args(["-O2", "-Wall", "-Werror", name, "-o", "program"])
+            .current_dir(self.0.path())
+            .status();
         assert!(built.unwrap().success(), "{name} does not build");
         let output = Command::new(self.path("program")).output().unwrap();
         assert!(output.status.success());
@@ -171,7 +176,8 @@ fn ctrl_c_writes_a_checked_result() {
 
 #[test]
 fn variants_that_do_not_build_are_reported_and_the_file_is_kept() {
-    let compiler = "#!/bin/sh\ncase \"$*\" in *-shared*) echo 'error: no shared objects' >&2; exit 1;; esac\nexec gcc \"$@\"\n";
+    let compiler =
+        "#!/bin/sh\ncase \"$*\" in *-shared*) echo 'error: no shared objects' >&2; exit 1;; esac\nexec gcc \"$@\"\n";
     let folder = Folder::with(&[("k.c", KERNEL), ("cc.sh", compiler)]);
     fs::set_permissions(folder.path("cc.sh"), fs::Permissions::from_mode(0o755)).unwrap();
     let answer = folder.run("tune k.c --size n=40 --evals 2 --cc ./cc.sh");

@@ -14,7 +14,8 @@ fn assembly(settings: &str, (result, operand): (&str, &str), value: &str) -> Str
     );
     fs::write(&input, source).unwrap();
     let mut apply = Command::new(env!("CARGO_BIN_EXE_nestune"));
-    let applied = apply.arg("apply").arg(&input).args(["--recipe", &format!("{settings}; vectorize i"), "-o"]).arg(&output);
+    let applied =
+        apply.arg("apply").arg(&input).args(["--recipe", &format!("{settings}; vectorize i"), "-o"]).arg(&output);
     let applied = applied.output().unwrap();
     assert!(applied.status.success(), "{}", String::from_utf8_lossy(&applied.stderr));
     let built = Command::new("gcc").args(["-O2", "-S", "-o", "-"]).arg(&output).output().unwrap();

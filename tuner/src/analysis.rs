@@ -86,7 +86,8 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Error> {
 fn analyse(input: &Input, source: Vec<u8>, compiler: &Compiler) -> Result<Program, Error> {
     let mut functions = input.functions.clone();
     loop {
-        let selection = if functions.is_empty() { Selection::Automatic } else { Selection::Functions(functions.clone()) };
+        let selection =
+            if functions.is_empty() { Selection::Automatic } else { Selection::Functions(functions.clone()) };
         match Program::analyse(&input.file, source.clone(), &UserPreprocessor(compiler), &selection) {
             Err(nestune_transform::Error::UnknownFunction { name, .. }) if input.shares_options => {
                 functions.retain(|function| *function != name);

@@ -36,7 +36,9 @@ pub enum Event<'a> {
         speedup: Option<f64>,
     },
     /// The winners are being compared with the original.
-    Confirming { interrupted: bool },
+    Confirming {
+        interrupted: bool,
+    },
     Defect(&'a Defect),
     Warning(&'a str),
 }
@@ -183,7 +185,8 @@ impl Refusal {
     }
 
     pub(crate) fn no_time(region: &Region, call_seconds: f64, enough: f64) -> Self {
-        let cause = format!("too little of the budget is left to search and confirm a nest that takes {call_seconds:.3} s");
+        let cause =
+            format!("too little of the budget is left to search and confirm a nest that takes {call_seconds:.3} s");
         Self::new(region, cause, format!("try `--budget {:.0}s`, or a smaller problem", (enough / 10.0).ceil() * 10.0))
     }
 

@@ -113,7 +113,9 @@ impl<'a> Sampler<'a> {
             let (region, mut steps) = (sampler.region, Vec::new());
             for part in 0..sampler.decks.len() {
                 let mut draws = (0..REDRAWS).map_while(|_| sampler.draw(part, small, &mut self.rng));
-                steps.extend(draws.find(|steps| region.check(steps, self.analysis.settings).is_ok()).unwrap_or_default());
+                steps.extend(
+                    draws.find(|steps| region.check(steps, self.analysis.settings).is_ok()).unwrap_or_default(),
+                );
             }
             if !steps.is_empty() {
                 sections.push((region.name().clone(), steps));

@@ -22,7 +22,8 @@ impl<B: Builder> Search<'_, B> {
             raced.extend(self.final_race(combination.clone(), 1)?);
         }
         // The combination leaves out steps that do not pay, so it also wins a near tie.
-        let score = |finalist: &Leader| total(&finalist.times) * if finalist.choice == combination { 0.99 } else { 1.0 };
+        let score =
+            |finalist: &Leader| total(&finalist.times) * if finalist.choice == combination { 0.99 } else { 1.0 };
         let winner = raced.into_iter().min_by(|a, b| score(a).total_cmp(&score(b)));
         Ok(winner.map(|Leader { choice, seconds, .. }| Winner { choice, seconds }))
     }
@@ -35,7 +36,11 @@ impl<B: Builder> Search<'_, B> {
         let allowance = time_left.min(self.time.mul_f64(super::FINALS_SHARE)).div_f64(races_left as f64);
         let samples = self.trial(&choice, self.terms(allowance, true))?;
         let scale = self.leader.as_ref().map(|leader| &leader.times[..]);
-        Ok(samples.map(|samples| Leader { times: samples.times(choice.len(), scale), seconds: samples.seconds(), choice }))
+        Ok(samples.map(|samples| Leader {
+            times: samples.times(choice.len(), scale),
+            seconds: samples.seconds(),
+            choice,
+        }))
     }
 
     fn combination(&self, raced: &[Leader]) -> Choice {

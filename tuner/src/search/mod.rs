@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use std::thread;
 use std::time::{Duration, Instant};
 
-pub(crate) use evaluator::{Builder, Failure, Racer, Raced, Samples, Terms};
+pub(crate) use evaluator::{Builder, Failure, Raced, Racer, Samples, Terms};
 pub(crate) use journal::Journal;
 use journal::{Entry, Verdict};
 pub(crate) use planner::Choice;
@@ -132,7 +132,10 @@ impl<B: Builder> Search<'_, B> {
         let mut leaders = Vec::new();
         for Entry { recipe, choice, on_trial, verdict, .. } in self.journal.recall(&self.brief.subject) {
             let proposal = Proposal { choice, on_trial };
-            if self.evaluations_left() > 0 && self.is_valid(&proposal, &verdict) && self.builder.recipe(&proposal.choice) == recipe {
+            if self.evaluations_left() > 0
+                && self.is_valid(&proposal, &verdict)
+                && self.builder.recipe(&proposal.choice) == recipe
+            {
                 self.wants_plain &= proposal.choice.iter().any(Option::is_some);
                 leaders.extend(self.learn(&proposal, &verdict));
             }

@@ -57,7 +57,10 @@ impl Racer<Choice> for Machine {
         } else if total(&own) > terms.run_limit {
             Err(Failure::TooSlow)
         } else {
-            Ok(Samples { candidate: vec![own], reference: reference.map(|choice| laps(choice, None)).into_iter().collect() })
+            Ok(Samples {
+                candidate: vec![own],
+                reference: reference.map(|choice| laps(choice, None)).into_iter().collect(),
+            })
         })
     }
 }

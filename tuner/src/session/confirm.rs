@@ -40,7 +40,9 @@ impl Session<'_> {
         let limit = UNHURRIED + Duration::from_secs_f64(3.0 * subject.run_seconds);
         let checked = match compiler.variant(&code, Instant::now() + UNHURRIED)? {
             Err(failure) => Err(failure),
-            Ok(variant) if !analysis.compiler.fuses() => capture.check(&variant, Agreement::Exact, limit.as_secs_f64())?,
+            Ok(variant) if !analysis.compiler.fuses() => {
+                capture.check(&variant, Agreement::Exact, limit.as_secs_f64())?
+            }
             // The original was fused too, so it has to be built again.
             Ok(variant) => match self.rebuild(subject, &compiler, &self.recipe(Vec::new()))?.capture(call, limit)? {
                 Some(mut unfused) => unfused.check(&variant, Agreement::Exact, limit.as_secs_f64())?,

@@ -94,7 +94,8 @@ impl Arrangement {
         let mut sentences = vec![if phrases.is_empty() { "unroll".into() } else { phrases.join(", ") }];
         for Treatment { plan, profile, .. } in self.tuned().skip(1) {
             let phrases = plan.describe(profile);
-            sentences.extend((!phrases.is_empty()).then(|| format!("at S{} {}", profile.statement + 1, phrases.join(", "))));
+            sentences
+                .extend((!phrases.is_empty()).then(|| format!("at S{} {}", profile.statement + 1, phrases.join(", "))));
         }
         sentences.join("; ")
     }

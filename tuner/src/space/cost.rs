@@ -63,7 +63,9 @@ impl<'a> Nest<'a> {
         for (inside, &level) in levels.iter().enumerate() {
             let mut span = spans[inside].clone();
             span[level.of()] = match level {
-                Level::Points(at) if plan.tiled.contains(&at) => f64::from(plan.tile_size(at, profile, numbers)).min(trips(at)),
+                Level::Points(at) if plan.tiled.contains(&at) => {
+                    f64::from(plan.tile_size(at, profile, numbers)).min(trips(at))
+                }
                 level => trips(level.of()),
             };
             spans.push(span);
@@ -122,8 +124,11 @@ impl<'a> Nest<'a> {
     /// References that differ by a constant count as one.
     fn footprints(&self, level: usize, cache: &Cache) -> impl Iterator<Item = Footprint> {
         let (all, line) = (&self.profile.references, cache.line.max(1) as f64);
-        let is_first = |at: &usize| !all[..*at].iter().any(|other| other.array == all[*at].array && other.dims == all[*at].dims);
-        (0..all.len()).filter(is_first).map(move |at| footprint(&all[at], &self.spans[level], self.packed[at].is_some(), line))
+        let is_first =
+            |at: &usize| !all[..*at].iter().any(|other| other.array == all[*at].array && other.dims == all[*at].dims);
+        (0..all.len())
+            .filter(is_first)
+            .map(move |at| footprint(&all[at], &self.spans[level], self.packed[at].is_some(), line))
     }
 }
 

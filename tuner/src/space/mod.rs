@@ -18,9 +18,9 @@ use nestune_harness::Caches;
 use nestune_transform::{Region, Settings, Step};
 
 use crate::lattice::{Point, Structure};
+use arrangement::Arrangement;
 use sizes::Sizes;
 pub(crate) use sizes::sizes_by_name;
-use arrangement::Arrangement;
 use survey::Survey;
 
 /// What the generated code will run on.

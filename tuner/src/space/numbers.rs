@@ -58,7 +58,8 @@ pub(super) fn axes(plan: &Plan, profile: &Profile) -> Vec<(Knob, Axis)> {
         let count = values.iter().position(is_beyond).map_or(values.len(), |last| last + 1);
         (knob, Axis { name: format!("{verb} {}", each.name), values: values[..count].to_vec() })
     };
-    let mut axes: Vec<_> = plan.tiled.iter().map(|&at| axis(plan.tile_knob(at, profile), "tile", at, &TILE_SIZES, 1)).collect();
+    let mut axes: Vec<_> =
+        plan.tiled.iter().map(|&at| axis(plan.tile_knob(at, profile), "tile", at, &TILE_SIZES, 1)).collect();
     axes.extend(plan.jam.map(|at| axis(Knob::Jam, "jam", at, &[2, 3, 4, 5, 6, 8], 1)));
     let vectors: &[u32] = if plan.jam.is_some() { &[1, 2, 3, 4] } else { &[1, 2, 3, 4, 6, 8, 12] };
     axes.extend(plan.vector.map(|at| axis(Knob::Vectors, "vectors", at, vectors, profile.lanes)));
@@ -86,13 +87,15 @@ pub(super) fn proposals(plan: &Plan, profile: &Profile, machine: Machine) -> Vec
         (false, None, _) => (1, 2),
     };
     let unroll = written_out(plan, profile).unwrap_or(if plan.vector.is_none() && plan.jam.is_none() { 4 } else { 1 });
-    let registers = Numbers::PLAIN.with([(Knob::Jam, jam as u32), (Knob::Vectors, vectors as u32), (Knob::Unroll, unroll)]);
+    let registers =
+        Numbers::PLAIN.with([(Knob::Jam, jam as u32), (Knob::Vectors, vectors as u32), (Knob::Unroll, unroll)]);
     if plan.tiled.is_empty() {
         return vec![("BLIS registers", registers)];
     }
 
     let tiles = |columns: usize, rows: usize, depth: usize| {
-        let sizes = [(Knob::TileColumns, columns), (Knob::TileRows, rows), (Knob::TilePlanes, rows), (Knob::TileDepth, depth)];
+        let sizes =
+            [(Knob::TileColumns, columns), (Knob::TileRows, rows), (Knob::TilePlanes, rows), (Knob::TileDepth, depth)];
         registers.with(sizes.map(|(knob, size)| (knob, size.min(usize::from(u16::MAX)) as u32)))
     };
     let row_length = profile.references.iter().filter_map(|reference| reference.row_length()).reduce(f64::max);

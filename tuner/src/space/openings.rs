@@ -2,7 +2,7 @@
 
 use nestune_transform::geometry::Affine;
 use nestune_transform::model::Dependence;
-use nestune_transform::schedule::{Site, sites, Schedule};
+use nestune_transform::schedule::{Schedule, Site, sites};
 use nestune_transform::{Region, Step};
 
 /// Stencils reach no further, and steeper tiles would be mostly edges.
@@ -28,7 +28,8 @@ pub(super) fn openings(region: &Region, source: &Schedule, lead: &Site) -> Vec<V
 fn distributions(source: &Schedule, lead: &Site) -> Vec<Vec<Step>> {
     let all = sites(&source.body);
     let is_shared = |depth: &usize| all.iter().any(|site| site.path != lead.path && site.shared_depth(lead) > *depth);
-    let has_siblings = |depth: usize| all.iter().any(|site| site.path != lead.path && site.shared_depth(lead) == depth + 1);
+    let has_siblings =
+        |depth: usize| all.iter().any(|site| site.path != lead.path && site.shared_depth(lead) == depth + 1);
     let step = |depth: usize| Step::Distribute(lead.loops[depth].name.clone());
     let mut openings = Vec::new();
     for innermost in (0..lead.loops.len()).rev().filter(|&depth| has_siblings(depth)).take(2) {

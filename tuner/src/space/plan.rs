@@ -120,7 +120,9 @@ impl Plan {
             }
             let plan = Self { tiled, ..self.clone() };
             // Tiles that leave the order as it was would only add loops.
-            if plan.tiled.len() > 1 || plan.tiled.first().is_some_and(|&at| at != self.order[start] && at != self.order[0]) {
+            if plan.tiled.len() > 1
+                || plan.tiled.first().is_some_and(|&at| at != self.order[start] && at != self.order[0])
+            {
                 let packed = [Packing::Vectors, Packing::Both].map(|packing| Self { packing, ..plan.clone() });
                 let counts = packed.each_ref().map(|packed| packed.packs(profile).len());
                 let adds_a_pack = [counts[0] > 0, counts[1] > counts[0]];
@@ -181,7 +183,8 @@ impl Plan {
         let mut packs = Vec::new();
         for reference in &profile.references {
             let along = self.vector.into_iter().chain(self.jam).find(|&at| reference.moves_with(at));
-            if let (Some(word), Some(along), Some(before)) = (&reference.word, along, self.packed_before(reference, profile))
+            if let (Some(word), Some(along), Some(before)) =
+                (&reference.word, along, self.packed_before(reference, profile))
                 && !packs.contains(&(word.as_str(), along, before))
             {
                 packs.push((word.as_str(), along, before));
@@ -231,7 +234,9 @@ impl Plan {
         let moved = self.order.iter().enumerate().skip_while(|&(place, &at)| place == at).map(|(_, &at)| name(at));
         steps.extend(Some(moved.collect::<Vec<_>>()).filter(|moved| !moved.is_empty()).map(Step::Order));
         if !self.tiled.is_empty() {
-            steps.push(Step::Tile(self.tiled.iter().map(|&at| (name(at), self.tile_size(at, profile, numbers))).collect()));
+            steps.push(Step::Tile(
+                self.tiled.iter().map(|&at| (name(at), self.tile_size(at, profile, numbers))).collect(),
+            ));
         }
         if let [only] = self.tiled[..]
             && let Some(&passed) = self.order.iter().take_while(|&&at| at != only).last()
@@ -245,7 +250,8 @@ impl Plan {
             // Where a diagonal crosses a register tile, its rows then part ways, and not its lanes.
             steps.extend(self.vector.zip(self.jam).map(|(vector, jam)| Step::Interchange(name(vector), name(jam))));
         }
-        let repeated = |at: Option<usize>, knob: Knob| at.filter(|_| numbers[knob] > 1).map(|at| (name(at), numbers[knob]));
+        let repeated =
+            |at: Option<usize>, knob: Knob| at.filter(|_| numbers[knob] > 1).map(|at| (name(at), numbers[knob]));
         steps.extend(repeated(self.jam, Knob::Jam).map(|(name, copies)| Step::Jam(name, copies)));
         steps.extend(self.vector.map(|at| Step::Vectorize(name(at))));
         steps.extend(repeated(self.vector, Knob::Vectors).map(|(name, copies)| Step::Jam(name, copies)));
@@ -257,7 +263,8 @@ impl Plan {
     }
 
     pub(super) fn describe(&self, profile: &Profile) -> Vec<String> {
-        let names = |loops: &[usize]| loops.iter().map(|&at| format!(" {}", profile.loops[at].name)).collect::<String>();
+        let names =
+            |loops: &[usize]| loops.iter().map(|&at| format!(" {}", profile.loops[at].name)).collect::<String>();
         let mut packed: Vec<_> = self.packs(profile).into_iter().map(|(array, ..)| format!(" {array}")).collect();
         packed.dedup();
         let phrases = [
@@ -267,6 +274,10 @@ impl Plan {
             ("vectorize", names(self.vector.as_slice())),
             ("pack", packed.concat()),
         ];
-        phrases.into_iter().filter(|(_, names)| !names.is_empty()).map(|(verb, names)| format!("{verb}{names}")).collect()
+        phrases
+            .into_iter()
+            .filter(|(_, names)| !names.is_empty())
+            .map(|(verb, names)| format!("{verb}{names}"))
+            .collect()
     }
 }

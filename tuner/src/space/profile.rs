@@ -76,7 +76,13 @@ impl Reference {
 
 impl Profile {
     /// `body` is the statements of one innermost loop, whose first `fixed` loops are not the plan's to change.
-    pub(super) fn new(region: &Region, body: &[&Site], fixed: usize, sizes: &Sizes, settings: Settings) -> Option<Self> {
+    pub(super) fn new(
+        region: &Region,
+        body: &[&Site],
+        fixed: usize,
+        sizes: &Sizes,
+        settings: Settings,
+    ) -> Option<Self> {
         let kernel = region.kernel();
         let actions: Vec<Action> = body.iter().map(|site| site.leaf.action(kernel)).collect();
         let site = body.first()?;

@@ -55,8 +55,11 @@ impl<'a> Survey<'a> {
     /// The most promising first.
     pub(super) fn part(mut self, part: usize) -> Vec<Arrangement> {
         let source = Stage { steps: Vec::new(), schedule: self.source.clone() };
-        let statements: Vec<_> =
-            sites(&source.schedule.body).iter().filter(|site| site.path[0] == part).map(|site| site.leaf.statement).collect();
+        let statements: Vec<_> = sites(&source.schedule.body)
+            .iter()
+            .filter(|site| site.path[0] == part)
+            .map(|site| site.leaf.statement)
+            .collect();
         let Some(lead) = self.heaviest(&source.schedule, &statements, &[]) else { return Vec::new() };
         let mut found = self.arrange(&source, &[], &statements, QUOTAS.0);
         let site = source.schedule.site(lead.statement);
@@ -74,7 +77,8 @@ impl<'a> Survey<'a> {
         }
         // The last places go to tiles, if no better arrangement has any: the costs are too rough to rule them out.
         let spared = distinct.iter().position(|(arrangement, _)| arrangement.is_tiled());
-        let kept = distinct.into_iter().enumerate().filter(|&(rank, _)| rank < MOST_ARRANGEMENTS || Some(rank) == spared);
+        let kept =
+            distinct.into_iter().enumerate().filter(|&(rank, _)| rank < MOST_ARRANGEMENTS || Some(rank) == spared);
         let mut kept: Vec<_> = kept.map(|(_, each)| each).collect();
         let padded = kept.iter().find_map(|(arrangement, stage)| self.padded(arrangement, stage));
         let mut arrangements: Vec<_> = kept.drain(..).map(|(arrangement, _)| arrangement).collect();
@@ -83,7 +87,13 @@ impl<'a> Survey<'a> {
     }
 
     /// Up to `quota` arrangements that differ in their plan for the heaviest body, and one with tiles if there is any.
-    fn arrange(&mut self, from: &Stage, opening: &[Step], statements: &[usize], quota: usize) -> Vec<(Arrangement, Stage)> {
+    fn arrange(
+        &mut self,
+        from: &Stage,
+        opening: &[Step],
+        statements: &[usize],
+        quota: usize,
+    ) -> Vec<(Arrangement, Stage)> {
         let Some(profile) = self.heaviest(&from.schedule, statements, &[]) else { return Vec::new() };
         let mut ranked = self.ranked(Plan::all(&profile), &profile);
         let mut found: Vec<(Arrangement, Stage)> = Vec::new();
@@ -93,7 +103,9 @@ impl<'a> Survey<'a> {
                 ranked.retain(|(plan, _)| wants_tiles && !plan.tiled.is_empty());
             }
             let cheapest = (0..ranked.len()).min_by(|&a, &b| ranked[a].1.total_cmp(&ranked[b].1));
-            let Some((plan, _)) = cheapest.filter(|_| self.tests_left > 0).map(|at| ranked.remove(at)) else { return found };
+            let Some((plan, _)) = cheapest.filter(|_| self.tests_left > 0).map(|at| ranked.remove(at)) else {
+                return found;
+            };
             let Some((lead, stage)) = self.treat(from, &plan, &profile, true) else { continue };
             for (other, cycles) in &mut ranked {
                 *cycles *= SAMENESS.powi(likeness(&plan, other));
@@ -116,7 +128,13 @@ impl<'a> Survey<'a> {
     }
 
     /// Gives each remaining body the best plan that is legal after those before it.
-    fn complete(&mut self, opening: &[Step], lead: Treatment, mut stage: Stage, statements: &[usize]) -> (Arrangement, Stage) {
+    fn complete(
+        &mut self,
+        opening: &[Step],
+        lead: Treatment,
+        mut stage: Stage,
+        statements: &[usize],
+    ) -> (Arrangement, Stage) {
         let mut cycles = self.estimate(&lead.plan, &lead.profile).1;
         let mut treatments = vec![lead];
         let mut done = vec![treatments[0].profile.statement];
@@ -130,7 +148,8 @@ impl<'a> Survey<'a> {
             if is_twin(&treatments[0].profile, &profile) {
                 ranked.sort_by_key(|(plan, _)| *plan != twin);
             }
-            let treated = ranked.iter().find_map(|(plan, cycles)| Some((self.treat(&stage, plan, &profile, is_heavy)?, cycles)));
+            let treated =
+                ranked.iter().find_map(|(plan, cycles)| Some((self.treat(&stage, plan, &profile, is_heavy)?, cycles)));
             if let Some(((treatment, next), own)) = treated {
                 (stage, cycles) = (next, cycles + own);
                 treatments.push(treatment);
@@ -176,7 +195,8 @@ impl<'a> Survey<'a> {
             let steps = aspect.steps(profile, &Numbers::PLAIN.with([(Knob::Jam, 2)]));
             let key = [&from.steps[..], &[Step::At(profile.statement)], &steps].concat();
             let known = self.verdicts.get(&key).copied();
-            let is_legal = known.unwrap_or_else(|| steps.is_empty() || self.advance(from, profile.statement, &steps).is_some());
+            let is_legal =
+                known.unwrap_or_else(|| steps.is_empty() || self.advance(from, profile.statement, &steps).is_some());
             self.verdicts.insert(key, is_legal);
             if !is_legal {
                 return None;
@@ -206,11 +226,15 @@ impl<'a> Survey<'a> {
         }
         // Two statements that are both as they were, and as far apart, are still in order.
         let (before, after) = (sites(&from.schedule.body), sites(&stage.schedule.body));
-        let by_statement = |sites: &'_ [Site<'_>], statement: usize| sites.iter().position(|site| site.leaf.statement == statement);
+        let by_statement =
+            |sites: &'_ [Site<'_>], statement: usize| sites.iter().position(|site| site.leaf.statement == statement);
         let is_at_risk = |dependence: &&Dependence| {
             let [old, new] = [&before, &after].map(|sites| {
-                let [source, sink] = [dependence.source.0, dependence.sink.0].map(|at| by_statement(sites, at).map(|at| &sites[at]));
-                source.zip(sink).map(|(source, sink)| (&source.loops[..source.shared_depth(sink)], source.leaf, sink.leaf))
+                let [source, sink] =
+                    [dependence.source.0, dependence.sink.0].map(|at| by_statement(sites, at).map(|at| &sites[at]));
+                source
+                    .zip(sink)
+                    .map(|(source, sink)| (&source.loops[..source.shared_depth(sink)], source.leaf, sink.leaf))
             });
             old != new
         };

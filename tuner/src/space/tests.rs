@@ -28,7 +28,10 @@ fn descriptions(source: &str, sizes: &[(&str, i64)]) -> Vec<String> {
 }
 
 fn assert_among(found: &[String], phrases: &[&str]) {
-    assert!(found.iter().any(|each| phrases.iter().all(|phrase| each.contains(phrase))), "no {phrases:?} in {found:#?}");
+    assert!(
+        found.iter().any(|each| phrases.iter().all(|phrase| each.contains(phrase))),
+        "no {phrases:?} in {found:#?}"
+    );
 }
 
 #[test]

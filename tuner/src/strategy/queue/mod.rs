@@ -56,8 +56,7 @@ impl Queue {
 
 impl Strategy for Queue {
     fn ask(&mut self, rng: &mut Rng) -> Option<Point> {
-        self
-            .claimants()
+        self.claimants()
             .into_iter()
             .find_map(|structure| Some(Point { structure, coordinates: self.searches[structure].ask(rng)? }))
     }
