@@ -10,7 +10,6 @@ mod probe;
 mod scalars;
 mod site;
 mod support;
-mod tables;
 
 use std::fmt::Write;
 
@@ -47,7 +46,6 @@ pub fn check(kernel: &Kernel) -> Result<(), String> {
     if (kernel.model.int, kernel.model.long, kernel.model.pointer) != (4, 8, 8) {
         return Err("the target does not have 64-bit pointers and `long`".into());
     }
-    tables::check(kernel)?;
     overlap::check(kernel)
 }
 

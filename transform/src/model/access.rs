@@ -103,7 +103,47 @@ impl<'a> Uses<'a> {
     }
 }
 
+/// Elements that are touched whenever some tests on counters and parameters hold.
+type SureUses<'a> = Vec<(&'a Element, Vec<Condition>)>;
+
+fn sure_in_branches<'a>(condition: &'a Value, then: SureUses<'a>, otherwise: SureUses<'a>) -> SureUses<'a> {
+    let mut uses = sure_in_value(condition);
+    uses.extend(then.iter().filter(|used| otherwise.contains(used)).cloned());
+    if let Op::Test(test) = &condition.op {
+        for (branch, test) in [(then, test.clone()), (otherwise, test.negated())] {
+            uses.extend(branch.into_iter().map(|(element, tests)| (element, [tests, vec![test.clone()]].concat())));
+        }
+    }
+    uses
+}
+
+fn sure_in_value(value: &Value) -> SureUses<'_> {
+    match &value.op {
+        Op::Select(condition, then, otherwise) => sure_in_branches(condition, sure_in_value(then), sure_in_value(otherwise)),
+        Op::Binary(BinaryOp::And, left, right) => sure_in_branches(left, sure_in_value(right), Vec::new()),
+        Op::Binary(BinaryOp::Or, left, right) => sure_in_branches(left, Vec::new(), sure_in_value(right)),
+        op => {
+            let own = if let Op::Load(element) = op { Some((element, Vec::new())) } else { None };
+            value.operands().into_iter().flat_map(sure_in_value).chain(own).collect()
+        }
+    }
+}
+
 impl Action {
+    /// Elements that it is sure to touch, each when all of some tests hold.
+    pub fn sure_uses(&self) -> SureUses<'_> {
+        match self {
+            Self::Assign(target, value) => {
+                target.data().chain([value]).flat_map(sure_in_value).chain([(target, Vec::new())]).collect()
+            }
+            Self::If(condition, then, otherwise) => {
+                let [then, otherwise] = [then, otherwise].map(|branch| branch.iter().flat_map(Self::sure_uses).collect());
+                sure_in_branches(condition, then, otherwise)
+            }
+            Self::Repeat(..) | Self::Break | Self::Continue => Vec::new(),
+        }
+    }
+
     /// The elements that it touches whenever it runs, and whether it writes each.
     pub fn certain_elements(&self) -> impl Iterator<Item = (&Element, bool)> {
         Uses::of(self)

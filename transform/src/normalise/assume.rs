@@ -92,18 +92,26 @@ pub fn ordinary_sizes(set: &Polyhedron, loops: &[Var], params: &Params) -> Polyh
     set.shadow(&Var::is_param)
 }
 
-/// Whether some of `set` may lie outside all of `excluded`.
-pub fn survives(set: &Polyhedron, excluded: &[Polyhedron]) -> bool {
+/// The parts of `set` outside all of `excluded`, unless there are too many.
+pub fn remainder(set: &Polyhedron, excluded: &[Polyhedron]) -> Option<Vec<Polyhedron>> {
     const MOST_PARTS: usize = 32;
     let mut rest = vec![set.clone()];
     for gone in excluded {
-        let outside = |part: &Polyhedron| gone.constraints().iter().map(|c| part.with(c.negated())).collect::<Vec<_>>();
+        let outside = |part: &Polyhedron| match part.and(gone).is_empty() {
+            true => vec![part.clone()],
+            false => gone.constraints().iter().map(|constraint| part.with(constraint.negated())).collect(),
+        };
         rest = rest.iter().flat_map(outside).filter(|part| !part.is_empty()).collect();
         if rest.len() > MOST_PARTS {
-            break;
+            return None;
         }
     }
-    !rest.is_empty()
+    Some(rest)
+}
+
+/// Whether some of `set` may lie outside all of `excluded`.
+pub fn survives(set: &Polyhedron, excluded: &[Polyhedron]) -> bool {
+    remainder(set, excluded).is_none_or(|rest| !rest.is_empty())
 }
 
 #[derive(Clone, Debug, Default)]

@@ -12,6 +12,7 @@ mod roles;
 mod shape;
 mod statements;
 mod strides;
+mod tables;
 mod webs;
 
 use super::draft::Draft;
@@ -31,6 +32,7 @@ pub fn kernel(mut draft: Draft, site: &Site) -> Result<Kernel, Refusal> {
     if listing.statements.iter().map(|statement| statement.accesses.len()).sum::<usize>() > limits::ACCESSES {
         return Err(Refusal::over_limit("array references", limits::ACCESSES));
     }
+    draft.assumptions.excluded.extend(tables::unsafe_sizes(&arrays, &listing.statements, &sizes, &draft.params)?);
     let Draft { params, assumptions, build, entry, watched, .. } = draft;
     let guard =
         Guard { build, entry, runs: sizes.runs.clone(), excluded: Vec::new(), limits: assumptions.limits, watched };

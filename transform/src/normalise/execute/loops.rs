@@ -306,8 +306,6 @@ impl<'a> Executor<'a> {
         self.bind_motions(&motions, &moment);
         if self.is_trial {
             return Ok(());
-        } else if !self.in_irregular_loop && loop_depth(parts.body) >= self.path.loops.len() {
-            return Err(self.why_irregular(parts).into());
         }
         let was_irregular = std::mem::replace(&mut self.in_irregular_loop, true);
         let ran = self.on_path(Path { is_conditional: true, ..self.path.clone() }, |this| {
@@ -327,7 +325,11 @@ impl<'a> Executor<'a> {
             })
         });
         self.in_irregular_loop = was_irregular;
-        self.draft.nodes.push(Node::Repeat { body: ran?.1, line });
+        let ((), body) = ran?; // A refusal inside is the likelier cause, so it comes first.
+        if !was_irregular && loop_depth(parts.body) >= self.path.loops.len() {
+            return Err(self.why_irregular(parts).into());
+        }
+        self.draft.nodes.push(Node::Repeat { body, line });
         self.bind_motions(&motions, &moment);
         Ok(())
     }
