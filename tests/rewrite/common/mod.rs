@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::OnceLock;
 
+use nestune_transform::front::Preprocessor;
 use nestune_transform::target::{Fp, Isa, Settings};
-use nestune_transform::{Error, Preprocessor, Program, Selection};
+use nestune_transform::{Error, Program, Selection};
 
 pub type Words = Vec<&'static str>;
 

@@ -119,7 +119,9 @@ fn sure_in_branches<'a>(condition: &'a Value, then: SureUses<'a>, otherwise: Sur
 
 fn sure_in_value(value: &Value) -> SureUses<'_> {
     match &value.op {
-        Op::Select(condition, then, otherwise) => sure_in_branches(condition, sure_in_value(then), sure_in_value(otherwise)),
+        Op::Select(condition, then, otherwise) => {
+            sure_in_branches(condition, sure_in_value(then), sure_in_value(otherwise))
+        }
         Op::Binary(BinaryOp::And, left, right) => sure_in_branches(left, sure_in_value(right), Vec::new()),
         Op::Binary(BinaryOp::Or, left, right) => sure_in_branches(left, Vec::new(), sure_in_value(right)),
         op => {
@@ -137,7 +139,8 @@ impl Action {
                 target.data().chain([value]).flat_map(sure_in_value).chain([(target, Vec::new())]).collect()
             }
             Self::If(condition, then, otherwise) => {
-                let [then, otherwise] = [then, otherwise].map(|branch| branch.iter().flat_map(Self::sure_uses).collect());
+                let [then, otherwise] =
+                    [then, otherwise].map(|branch| branch.iter().flat_map(Self::sure_uses).collect());
                 sure_in_branches(condition, then, otherwise)
             }
             Self::Repeat(..) | Self::Break | Self::Continue => Vec::new(),

@@ -15,7 +15,12 @@ struct Table<'a> {
 }
 
 /// The parameters for which the range of some table's subscripts holds an entry that the loops may not read.
-pub fn unsafe_sizes(arrays: &[Array], statements: &[Statement], sizes: &Sizes, params: &Params) -> Result<Vec<Polyhedron>, Refusal> {
+pub fn unsafe_sizes(
+    arrays: &[Array],
+    statements: &[Statement],
+    sizes: &Sizes,
+    params: &Params,
+) -> Result<Vec<Polyhedron>, Refusal> {
     let mut excluded = Vec::new();
     for (id, array) in arrays.iter().enumerate().filter(|(_, array)| array.is_bounded()) {
         let table = Table { id: ArrayId(id), array, statements, params };
@@ -24,8 +29,11 @@ pub fn unsafe_sizes(arrays: &[Array], statements: &[Statement], sizes: &Sizes, p
             for side in [1, -1] {
                 let unread = table.unread(dim, side, &sizes.runs).filter(|unread| survives(&sizes.ordinary, unread));
                 excluded.extend(unread.ok_or_else(|| {
-                    Refusal::new(format!("the rows of `{}` must be compared first, and the loops may not use them all", array.name))
-                        .help("use one flat array, or read each row pointer outside the condition")
+                    Refusal::new(format!(
+                        "the rows of `{}` must be compared first, and the loops may not use them all",
+                        array.name
+                    ))
+                    .help("use one flat array, or read each row pointer outside the condition")
                 })?);
             }
         }
@@ -57,14 +65,21 @@ impl Table<'_> {
 
     fn read_by(&self, statement: &Statement, last: usize, side: i64) -> Vec<Polyhedron> {
         let mut sets = Vec::new();
-        for (element, mut conditions) in statement.action.sure_uses().into_iter().filter(|(element, _)| element.array == self.id) {
+        for (element, mut conditions) in
+            statement.action.sure_uses().into_iter().filter(|(element, _)| element.array == self.id)
+        {
             for (at, used) in element.subscripts[..=last].iter().enumerate() {
                 let beyond = used.clone() - subscript(at);
-                conditions.push(if at == last { Condition::NonNegative(beyond * side) } else { Condition::equal(beyond, 0.into()) });
+                conditions.push(if at == last {
+                    Condition::NonNegative(beyond * side)
+                } else {
+                    Condition::equal(beyond, 0.into())
+                });
             }
             let mut cases = Cases::new(&self.params.model);
             let pieces = cases.of_condition(&Condition::All(conditions), &statement.domain);
-            let shadows = pieces.iter().map(|piece| piece.project(&|var| matches!(var, Var::Param(_) | Var::OtherLoop(_))));
+            let shadows =
+                pieces.iter().map(|piece| piece.project(&|var| matches!(var, Var::Param(_) | Var::OtherLoop(_))));
             sets.extend(shadows.filter(|(_, is_exact)| *is_exact && cases.exact).map(|(shadow, _)| shadow));
         }
         sets
