@@ -223,9 +223,7 @@ pub fn lanes<'a>(actions: impl IntoIterator<Item = &'a Action>, var: Var, kernel
         operands.into_iter().map(|operand| widest(operand, var, kernel)).fold(kernel.model.bytes(value.ty), u32::max)
     }
     let of_action = |action: &Action| match action {
-        Action::Assign(target, value) => {
-            widest(value, var, kernel).max(kernel.model.bytes(kernel[target.array].element))
-        }
+        Action::Assign(_, value) => widest(value, var, kernel).max(kernel.model.bytes(value.ty)),
         Action::If(condition, ..) => widest(condition, var, kernel),
         _ => 1,
     };
