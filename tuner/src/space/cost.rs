@@ -15,11 +15,14 @@ const SCATTERED: f64 = 1.0;
 /// From one step of a sum to the next.
 const LATENCY: f64 = 4.0;
 /// Entering and leaving a loop.
-const LOOP: f64 = 8.0;
+const LOOP: f64 = 20.0;
 /// For a line that misses each cache in turn.
 const MISSES: [f64; 3] = [1.5, 4.0, 8.0];
-/// Runs shorter than this many lines are not prefetched, which makes a miss dearer by this factor.
-const UNPREFETCHED: (f64, f64) = (4.0, 3.0);
+/// The hardware prefetches runs of at least so many lines, and at most so many runs at once.
+const PREFETCHED_RUN: f64 = 6.0;
+const PREFETCHED_RUNS: f64 = 16.0;
+/// How much dearer a miss is without that.
+const AWAITED: f64 = 2.0;
 /// The fraction of a cache that a nest can count on.
 const USABLE: f64 = 0.75;
 /// Addresses this far apart compete for one set, in every cache.
@@ -29,10 +32,17 @@ const PAGE: u64 = 4096;
 pub(super) fn cycles(plan: &Plan, profile: &Profile, numbers: &Numbers, machine: Machine) -> f64 {
     let nest = Nest::new(plan, profile, numbers);
     let caches = [Some(&machine.caches.l1), Some(&machine.caches.l2), machine.caches.l3.as_ref()];
-    let memory: f64 = caches.into_iter().flatten().zip(MISSES).map(|(cache, miss)| miss * nest.misses(cache)).sum();
-    let core = nest.core() + nest.packing();
-    // The two mostly overlap.
-    (core.max(memory) + 0.5 * core.min(memory)) * profile.iterations
+    let (mut streaming, mut waiting) = (0.0, 0.0);
+    for (cache, miss) in caches.into_iter().flatten().zip(MISSES) {
+        let (prefetched, awaited) = nest.misses(cache);
+        streaming += miss * prefetched;
+        waiting += miss * awaited * AWAITED;
+    }
+    (overlapped(nest.core(), streaming) + waiting + nest.packing()) * profile.iterations
+}
+
+fn overlapped(first: f64, second: f64) -> f64 {
+    first.max(second) + 0.2 * first.min(second)
 }
 
 struct Nest<'a> {
@@ -98,37 +108,59 @@ impl<'a> Nest<'a> {
         let waits = self.plan.unrolled().is_some_and(|at| profile.loops[at].recurs);
         let chain = if self.plan.holds_sums(profile) { 1.0 } else { profile.operations.max(1.0) };
         let latency = if waits { chain * LATENCY / self.iterations(0) } else { 0.0 };
-        (moves.max(arithmetic) + 0.25 * moves.min(arithmetic)).max(latency) + LOOP / self.iterations(1)
+        overlapped(moves, arithmetic).max(latency) + LOOP / self.iterations(1)
     }
 
     fn packing(&self) -> f64 {
-        let copies = self.profile.references.iter().zip(&self.packed).filter_map(|(reference, packed)| {
-            let span = &self.spans[1 + self.levels.iter().position(|level| Some(*level) == *packed)?];
+        let copies = self.profile.references.iter().enumerate().filter_map(|(at, reference)| {
+            let span = &self.spans[self.pack_level(at)?];
             let uses: f64 = (0..span.len()).filter(|&at| !reference.moves_with(at)).map(|at| span[at]).product();
             Some((LOAD + STORE) / uses)
         });
         copies.sum()
     }
 
-    /// A loop reuses what one of its iterations touches if that fits in the cache.
-    fn misses(&self, cache: &Cache) -> f64 {
-        let room = USABLE * (cache.bytes / cache.line.max(1)) as f64;
-        let taken = |level| self.footprints(level, cache).map(|each| each.runs * each.lines_denied).sum::<f64>();
-        let Some(level) = (1..self.spans.len()).find(|&level| taken(level) > room) else { return 0.0 };
-        let lines = self.footprints(level, cache).map(|Footprint { runs, lines_in_run, .. }| {
-            runs * lines_in_run * if lines_in_run < UNPREFETCHED.0 { UNPREFETCHED.1 } else { 1.0 }
-        });
-        lines.sum::<f64>() / self.iterations(level)
+    /// The lines that are prefetched, and those that are waited for. A loop reuses what one of its iterations touches
+    /// if that fits in the cache.
+    fn misses(&self, cache: &Cache) -> (f64, f64) {
+        let (references, line) = (&self.profile.references, cache.line.max(1) as f64);
+        // References that differ by a constant count as one.
+        let is_first = |&at: &usize| {
+            !references[..at]
+                .iter()
+                .any(|other| other.array == references[at].array && other.dims == references[at].dims)
+        };
+        let distinct = || (0..references.len()).filter(is_first);
+        let footprint =
+            |at: usize, level: usize| footprint(&references[at], &self.spans[level], self.packed[at].is_some(), line);
+        let taken =
+            |level| distinct().map(|at| footprint(at, level)).map(|each| each.runs * each.lines_denied).sum::<f64>();
+        let Some(level) = (1..self.spans.len()).find(|&level| taken(level) * line > USABLE * cache.bytes as f64) else {
+            return (0.0, 0.0);
+        };
+        distinct().fold((0.0, 0.0), |(prefetched, awaited), at| {
+            let Footprint { runs, lines_in_run, .. } = footprint(at, level);
+            let lines = runs * lines_in_run / self.iterations(level);
+            if self.is_prefetched(at, level, line) {
+                (prefetched + lines, awaited)
+            } else {
+                (prefetched, awaited + lines)
+            }
+        })
     }
 
-    /// References that differ by a constant count as one.
-    fn footprints(&self, level: usize, cache: &Cache) -> impl Iterator<Item = Footprint> {
-        let (all, line) = (&self.profile.references, cache.line.max(1) as f64);
-        let is_first =
-            |at: &usize| !all[..*at].iter().any(|other| other.array == all[*at].array && other.dims == all[*at].dims);
-        (0..all.len())
-            .filter(is_first)
-            .map(move |at| footprint(&all[at], &self.spans[level], self.packed[at].is_some(), line))
+    /// Whether a reference that misses at `level` goes along a few long runs at a time.
+    fn is_prefetched(&self, reference: usize, level: usize, line: f64) -> bool {
+        let in_place = |level: usize| footprint(&self.profile.references[reference], &self.spans[level], false, line);
+        let is_long = |footprint: Footprint| footprint.lines_in_run >= PREFETCHED_RUN;
+        match self.pack_level(reference) {
+            Some(packed) => level <= packed || is_long(in_place(packed)),
+            None => (1..=level).map(in_place).take_while(|each| each.runs <= PREFETCHED_RUNS).any(is_long),
+        }
+    }
+
+    fn pack_level(&self, reference: usize) -> Option<usize> {
+        Some(1 + self.levels.iter().position(|level| Some(*level) == self.packed[reference])?)
     }
 }
 
