@@ -173,7 +173,9 @@ pub(crate) fn compare(runner: &mut impl Runner, deadline: Instant) -> Result<Spe
 pub(crate) fn comparison_seconds(reference: f64) -> f64 {
     let pair = 1.25 * reference.max(SAMPLE_SECONDS);
     let usual = (CONFIRMATION.most_pairs as f64 * pair).min(CONFIRMATION.seconds);
-    usual.max(CONFIRMATION.least_pairs as f64 * pair)
+    // Where runs are this dear the search needs the time more, and a third pair is taken only to prove a gain.
+    let pairs = if reference > CONFIRMATION.seconds { 2 } else { CONFIRMATION.least_pairs };
+    usual.max(pairs as f64 * pair)
 }
 
 #[cfg(test)]
