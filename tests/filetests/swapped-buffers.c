@@ -1,4 +1,4 @@
-// recipe: vectorize i
+// recipe: vectorize i@S1; unroll i@S2 2
 #include "drive.h"
 
 static void kernel(int steps, int n, float *now, float *next)

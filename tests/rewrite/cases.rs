@@ -5,8 +5,7 @@ use std::path::Path;
 use nestune_transform::recipe::Recipe;
 
 use crate::common;
-use crate::fuzz::dice::Dice;
-use crate::fuzz::recipes::random_steps;
+use crate::fuzz::recipes::random_sections;
 
 /// `NESTUNE_VARIANTS` asks for more than one variant of each.
 fn check(turn: usize, path: &Path, builds: &[common::Words]) -> Result<(), String> {
@@ -19,10 +18,7 @@ fn check(turn: usize, path: &Path, builds: &[common::Words]) -> Result<(), Strin
     }
     let variants = std::env::var("NESTUNE_VARIANTS").map_or(1, |count| count.parse().unwrap());
     for seed in turn..turn + variants {
-        let mut dice = Dice::new(seed as u64);
-        let sections =
-            program.regions().iter().map(|region| (region.name().clone(), random_steps(region, settings, &mut dice)));
-        let recipe = Recipe::new(settings, sections.collect());
+        let recipe = Recipe::new(settings, random_sections(&program, settings, seed as u64));
         let output = program.rewrite(&recipe, settings).map_err(|error| format!("{recipe}: {error}"))?;
         let fast_runs = common::compare(&source, &output, &builds[seed % builds.len()])
             .map_err(|cause| format!("{recipe}: {cause}"))?;

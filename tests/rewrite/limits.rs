@@ -85,7 +85,7 @@ fn a_recipe_that_explodes() {
     let program = common::analyse_kernel(function("kernel", &format!("{loops} a[i] += b[j] * b[k];")));
     let recipe = "unroll i 64; unroll j 64; unroll k 64".parse().unwrap();
     let message = program.rewrite(&recipe, common::native()).map(drop).unwrap_err().to_string();
-    assert!(message.contains("limit"), "{message}");
+    assert!(message.contains("over 256 times"), "{message}");
 }
 
 #[test]

@@ -29,12 +29,13 @@ static void kernel(int n, REAL alpha)
 #endif
     for (i = 0; i < n; i++)
         for (j = 0; j < N; j++)
-            for (k = 0; k < n; k++)
+            for (k = 0; k < n; k++) {
 #ifdef UNSCALED
                 c[i][j] += alpha * a[i][k] * b[STEP(k)][j];
 #else
                 c[i][j] += scale * alpha * a[i][k] * b[STEP(k)][j];
 #endif
+            }
     assert(i == n);
 }
 

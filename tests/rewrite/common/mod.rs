@@ -21,6 +21,10 @@ pub fn test_folder(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(name)
 }
 
+pub fn header_folders() -> [PathBuf; 3] {
+    ["rewrite/common", "cases/real", "cases/traps"].map(test_folder)
+}
+
 pub fn c_files(folder: &str) -> Vec<PathBuf> {
     let entries = fs::read_dir(test_folder(folder)).unwrap().map(|entry| entry.unwrap().path());
     let mut files: Vec<_> = entries.filter(|path| path.extension().is_some_and(|ending| ending == "c")).collect();
@@ -59,8 +63,8 @@ pub fn native() -> Settings {
 pub fn compiler(words: &[&str]) -> Command {
     let mut command = Command::new(words[0]);
     command.args(&words[1..]);
-    for folder in ["rewrite/common", "cases/real", "cases/traps"] {
-        command.arg("-I").arg(test_folder(folder));
+    for folder in header_folders() {
+        command.arg("-I").arg(folder);
     }
     // Where the baseline has a fused multiply-add, the original's bits would depend on the optimiser.
     if !cfg!(target_arch = "x86_64") || words[0].starts_with("aarch64") {

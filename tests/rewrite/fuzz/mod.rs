@@ -4,7 +4,7 @@
 //! and written out as a filetest.
 
 mod case;
-pub mod dice;
+mod dice;
 mod generate;
 pub mod recipes;
 
@@ -12,12 +12,11 @@ use std::collections::{BTreeMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use nestune_transform::recipe::{Recipe, RegionName, Step};
+use nestune_transform::recipe::Recipe;
 use nestune_transform::target::{Fp, Settings};
 use nestune_transform::{Program, Selection};
 
 use self::case::Case;
-use self::dice::Dice;
 use crate::common::{self, Failure, PLAIN, Words};
 
 const QUICK_ROUND: std::ops::Range<u64> = 0..90;
@@ -28,7 +27,7 @@ const MOST_SHRINKING_RUNS: usize = 80;
 #[derive(Clone)]
 struct Subject {
     case: Case,
-    sections: Vec<(RegionName, Vec<Step>)>,
+    sections: recipes::Sections,
 }
 
 struct Setup {
@@ -80,14 +79,18 @@ fn analyse(subjects: &[Subject]) -> Result<Program, Fault> {
     catching(|| common::analyse(source, &selection).map_err(|error| fault(Kind::InvalidOriginal, error)))
 }
 
-/// The same for a case whether it is alone or in a batch.
+/// A subject keeps its recipe when its batch is halved.
 fn choose_recipes(subjects: &mut [Subject], program: &Program, settings: Settings) -> Result<(), Fault> {
     catching(|| {
-        for subject in subjects {
-            let mut dice = Dice::new(!subject.case.number);
-            let own = program.regions().iter().filter(|region| region.name().function == subject.case.kernel());
-            subject.sections =
-                own.map(|region| (region.name().clone(), recipes::random_steps(region, settings, &mut dice))).collect();
+        if subjects.iter().all(|subject| subject.sections.is_empty()) {
+            let sections = recipes::random_sections(program, settings, subjects[0].case.number / BATCH as u64);
+            for subject in subjects {
+                let own = sections.iter().filter(|(name, _)| name.function == subject.case.kernel());
+                subject.sections = own.cloned().collect();
+            }
+        }
+        for region in program.regions() {
+            assert!(region.outline().len() > 1 && !region.assumptions().contains(&String::new()));
         }
         Ok(())
     })
@@ -106,7 +109,7 @@ fn new_warning<'a>(log: &'a str, original: &str, output: &str) -> Option<&'a str
     };
     let option = |warning: &str| warning.rsplit('[').next().map(String::from);
     let (added, inherited): (Vec<_>, Vec<_>) =
-        log.lines().filter(|line| line.contains(": warning: ")).partition(is_added);
+        log.lines().filter(|line| line.contains(": warning: ") && !line.contains("unused-label")).partition(is_added);
     let is_new = |warning: &&str| inherited.iter().all(|known| option(known) != option(warning));
     added.into_iter().find(is_new).or(inherited.iter().copied().find(|warning| warning.contains("uninitialized")))
 }

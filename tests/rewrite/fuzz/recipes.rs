@@ -1,26 +1,53 @@
 //! Random recipes: points of the tuner's space, and steps that nobody would choose.
 
-use nestune_transform::Region;
-use nestune_transform::recipe::{LoopName, Step, array_word};
-use nestune_transform::schedule::{Schedule, sites};
-use nestune_transform::target::Settings;
+use nestune_transform::lower::{Purpose, lower};
+use nestune_transform::recipe::{LoopName, array_word};
+use nestune_transform::schedule::{Head, Schedule, sites};
+use nestune_transform::{Program, Recipe, Region, RegionName, Settings, Step};
+use nestune_tuner::{Input, Target};
 
 use super::dice::Dice;
+use crate::common;
+
+pub type Sections = Vec<(RegionName, Vec<Step>)>;
 
 const ATTEMPTS: usize = 14;
 
-pub fn random_steps(region: &Region, settings: Settings, dice: &mut Dice) -> Vec<Step> {
-    free_steps(region, settings, dice)
+/// For all the regions of a program: from the tuner's space if the seed is odd.
+pub fn random_sections(program: &Program, settings: Settings, seed: u64) -> Sections {
+    if seed % 2 == 1 {
+        return from_space(program, settings, seed);
+    }
+    let mut dice = Dice::new(!seed);
+    program.regions().iter().map(|region| (region.name().clone(), free_steps(region, settings, &mut dice))).collect()
 }
 
-/// Tries steps one after another, and keeps those that the legality check passes.
+fn from_space(program: &Program, settings: Settings, seed: u64) -> Sections {
+    let folder = tempfile::tempdir().unwrap();
+    let mut input = Input::new(folder.path().join("test.c"));
+    std::fs::write(&input.file, program.source()).unwrap();
+    input.functions = program.regions().iter().map(|region| region.name().function.clone()).collect();
+    input.toolchain.cflags += &common::header_folders().map(|folder| format!(" -I '{}'", folder.display())).concat();
+    (input.fp, input.target) = (Some(settings.fp), Target::Isa(settings.isa));
+    // The first variant is the most promising one, and the second has small tiles.
+    let count = if seed % 8 == 1 { 1 } else { 2 };
+    let recipe: Recipe = match nestune_tuner::variants(&input, count, seed, folder.path()) {
+        Ok(drawn) => drawn.variants.last().unwrap().recipe.parse().unwrap(),
+        Err(nestune_tuner::Error::NothingToTune { .. }) => return Vec::new(),
+        Err(error) => panic!("{error}"),
+    };
+    recipe.sections.into_iter().map(|(name, steps)| (name.unwrap(), steps)).collect()
+}
+
+/// Tries steps one after another, and keeps those that are not refused.
 fn free_steps(region: &Region, settings: Settings, dice: &mut Dice) -> Vec<Step> {
     let (mut steps, wanted) = (Vec::new(), 2 + dice.below(6));
     let mut schedule = Schedule::of(region.kernel());
     for _ in 0..ATTEMPTS {
         let Some(step) = proposal(region, &schedule, steps.len() + 2 >= wanted, dice) else { continue };
         steps.push(step);
-        match Schedule::build(region.kernel(), region.dependence_sets(), &steps, settings) {
+        let next = Schedule::build(region.kernel(), region.dependence_sets(), &steps, settings);
+        match next.and_then(|next| lower(region.kernel(), &next, settings, Purpose::Output).map(|_| next)) {
             Ok(_) if steps.len() == wanted => break,
             Ok(next) => schedule = next,
             Err(_) => drop(steps.pop()),
@@ -31,8 +58,7 @@ fn free_steps(region: &Region, settings: Settings, dice: &mut Dice) -> Vec<Step>
 
 fn proposal(region: &Region, schedule: &Schedule, is_late: bool, dice: &mut Dice) -> Option<Step> {
     let site = dice.pick(&sites(&schedule.body));
-    let named =
-        |head: &&nestune_transform::schedule::Head| LoopName { around: Some(site.leaf.statement), ..head.name.clone() };
+    let named = |head: &&Head| LoopName { around: Some(site.leaf.statement), ..head.name.clone() };
     let loops: Vec<_> = site.loops.iter().map(named).collect();
     let innermost = loops.last()?.clone();
     let (first, second) = (dice.pick(&loops), dice.pick(&loops));
