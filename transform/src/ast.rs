@@ -154,6 +154,8 @@ pub enum ExprKind {
     Comma(Box<Expr>, Box<Expr>),
     /// Arguments are converted to the parameters' types.
     Call(Callee, Vec<Expr>),
+    /// `(struct point){x, y}`, as the declaration of a variable that has no name.
+    Literal(Declared),
     /// As a phrase: "a string literal", "a statement expression".
     Unsupported {
         what: String,

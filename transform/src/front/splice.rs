@@ -45,7 +45,10 @@ impl Unit {
         if origins.of(span.start).is_none() || origins.of(span.end.wrapping_sub(1)).is_none() {
             return Err("it starts or ends in another file".into());
         }
-        let written = origins.written(span).ok_or("it starts or ends inside a macro call")?;
+        let mut written = origins.written(span).ok_or("it starts or ends inside a macro call")?;
+        let gap_start =
+            origins.of(span.start.wrapping_sub(1)).map_or(written.start, |previous| previous.atom.tokens.end);
+        written.start = self.conditional_pragmas(gap_start..written.start).unwrap_or(written.start);
         let pragma_name = |directive: &Directive| source.text(directive.operands().start);
         for directive in source.directives_in(written.clone()) {
             let changes_macros =
@@ -64,8 +67,6 @@ impl Unit {
         }
 
         // In another build, what vanished just before the statements could be a pragma that needs its loop next.
-        let gap_start =
-            origins.of(span.start.wrapping_sub(1)).map_or(written.start, |previous| previous.atom.tokens.end);
         let gap = gap_start..written.start;
         if let Some(empty) = origins.within(gap.clone()).last() {
             return Err(format!(
@@ -80,6 +81,33 @@ impl Unit {
             Some(pragma) => Err(format!("it follows `{}` in another build", source.spell(pragma.tokens.clone()))),
             None => Ok(written),
         }
+    }
+
+    /// Where the `#if` begins that holds nothing but a loop's pragmas, as in `#ifdef _OPENMP`, if one ends `gap`.
+    fn conditional_pragmas(&self, gap: Range<usize>) -> Option<usize> {
+        let directives = self.input.source.directives_in(gap.clone());
+        let opener = directives.iter().rposition(|directive| directive.kind == DirectiveKind::If)?;
+        let (mut next, mut has_pragma) = (directives[opener].tokens.start, self.is_pragma_at(gap.end));
+        for directive in &directives[opener..] {
+            let is_allowed = matches!(
+                directive.kind,
+                DirectiveKind::If | DirectiveKind::Else | DirectiveKind::Endif | DirectiveKind::Pragma
+            );
+            next = (is_allowed && directive.tokens.start == next).then_some(directive.tokens.end)?;
+            has_pragma |= directive.kind == DirectiveKind::Pragma;
+        }
+        let start = directives[opener].tokens.start;
+        let is_closed =
+            self.is_pragma_at(gap.end) || self.input.source.branch_at(start) == self.input.source.branch_at(gap.end);
+        (next == gap.end && has_pragma && is_closed).then_some(start)
+    }
+
+    fn is_pragma_at(&self, token: usize) -> bool {
+        self.input
+            .source
+            .directives_in(token..token + 1)
+            .iter()
+            .any(|directive| directive.kind == DirectiveKind::Pragma)
     }
 
     /// Conditions for `#if` under which the branches inside the statements that hold code are compiled again. Text
@@ -114,7 +142,7 @@ impl Unit {
         let source = &self.input.source;
         let keeps_lines = self.uses_line_numbers();
         let mut wraps: Vec<_> =
-            edits.wraps.iter().filter_map(|wrap| Some((self.input.origins.written(wrap.span)?, wrap))).collect();
+            edits.wraps.iter().filter_map(|wrap| Some((self.wrappable(wrap.span).ok()?, wrap))).collect();
         wraps.sort_by_key(|(written, _)| (written.start, std::cmp::Reverse(written.end)));
 
         // The middle number orders additions at one offset: closings, innermost first, and then openings.

@@ -38,6 +38,7 @@ fn operands<'a>(expr: &'a Expr, visit: &mut impl FnMut(&'a Expr)) {
         | Assign(left, right)
         | Comma(left, right) => vec![left, right],
         Conditional(condition, then, otherwise) => vec![condition, then, otherwise],
+        Literal(declared) => declared.init.iter().collect(),
         Call(_, arguments) => arguments.iter().collect(),
     };
     inner.into_iter().for_each(|operand| operands(operand, visit));

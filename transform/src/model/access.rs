@@ -156,10 +156,9 @@ impl Action {
             .map(|(element, writes, _)| (element, writes))
     }
 
-    /// Each element that it touches, with sets that cover the iterations in which it does.
-    pub fn uses(&self, domain: &Polyhedron, model: &DataModel) -> Vec<(&Element, Vec<Polyhedron>)> {
-        let iterations = |path: Path| Cases::new(model).of_condition(&Condition::All(path.conditions), domain);
-        Uses::of(self).0.into_iter().map(|(element, _, path)| (element, iterations(path))).collect()
+    /// Each element that it may touch, with a condition that holds whenever it does.
+    pub fn uses(&self) -> impl Iterator<Item = (&Element, Condition)> {
+        Uses::of(self).0.into_iter().map(|(element, _, path)| (element, Condition::All(path.conditions)))
     }
 
     pub fn accesses(&self, domain: &Polyhedron, model: &DataModel) -> Vec<Access> {

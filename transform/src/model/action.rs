@@ -132,7 +132,16 @@ impl Value {
     pub fn not(self) -> Self {
         match &self.op {
             Op::Test(condition) => Self::new(Scalar::Int, Op::Test(condition.negated())),
+            Op::Unary(UnaryOp::Not, operand) if operand.is_bit() => (**operand).clone(),
             _ => Self::new(Scalar::Int, Op::Unary(UnaryOp::Not, Arc::new(self))),
+        }
+    }
+
+    /// Whether it is an `int` that can only be 1 or 0.
+    fn is_bit(&self) -> bool {
+        match &self.op {
+            Op::Binary(op, ..) => op.is_comparison() || matches!(op, BinaryOp::And | BinaryOp::Or),
+            op => matches!(op, Op::Unary(UnaryOp::Not, _)),
         }
     }
 

@@ -12,27 +12,28 @@ const MOST_CASES: usize = 24;
 pub struct Cases<'a> {
     model: &'a DataModel,
     locals: u32,
+    /// A quotient has one local wherever it occurs.
+    quotients: Vec<(Atom, Affine)>,
     pub exact: bool,
 }
 
 impl<'a> Cases<'a> {
     pub fn new(model: &'a DataModel) -> Self {
-        Self { model, locals: 0, exact: true }
-    }
-
-    /// For work on a set that may already have locals of its own.
-    pub fn after(set: &Polyhedron, model: &'a DataModel) -> Self {
-        let next = |var| if let Var::Local(number) = var { number + 1 } else { 0 };
-        Self { locals: set.vars().into_iter().map(next).max().unwrap_or(0), ..Self::new(model) }
-    }
-
-    pub fn has_locals(&self) -> bool {
-        self.locals > 0
+        Self { model, locals: 0, quotients: Vec::new(), exact: true }
     }
 
     fn local(&mut self) -> Affine {
         self.locals += 1;
         Var::Local(self.locals - 1).into()
+    }
+
+    fn quotient(&mut self, atom: &Atom) -> Affine {
+        let known = self.quotients.iter().find(|(known, _)| known == atom).map(|(_, local)| local.clone());
+        known.unwrap_or_else(|| {
+            let local = self.local();
+            self.quotients.push((atom.clone(), local.clone()));
+            local
+        })
     }
 
     fn unknown(&mut self, within: &Polyhedron) -> Vec<(Polyhedron, Affine)> {
@@ -75,7 +76,7 @@ impl<'a> Cases<'a> {
                 cases
             }
             Atom::Quotient(numerator, divisor, rounding) => {
-                let quotient = self.local();
+                let quotient = self.quotient(atom);
                 let mut cases = Vec::new();
                 for (set, value) in self.of_index(numerator, within) {
                     let rest = value.clone() - quotient.clone() * *divisor;

@@ -21,6 +21,10 @@ pub struct Path {
 }
 
 impl Path {
+    pub fn entering(&self, counter: Var, bounds: &Polyhedron) -> Self {
+        Self { loops: [self.loops.as_slice(), &[counter]].concat(), domain: self.domain.and(bounds), ..self.clone() }
+    }
+
     pub fn taking(&self, condition: &Value, holds: bool) -> Self {
         let mut path = Self { is_conditional: true, ..self.clone() };
         path.learn(condition, holds);

@@ -4,6 +4,8 @@ pub const LOOP_DEPTH: usize = 12;
 pub const STATEMENTS: usize = 200;
 /// Distinct array references, summed over the statements.
 pub const ACCESSES: usize = 1_000;
+/// A write and another reference to the same array.
+pub const ACCESS_PAIRS: usize = 4_000;
 pub const NESTS_IN_REGION: usize = 16;
 pub const CALL_DEPTH: usize = 8;
 /// Operators and statements executed symbolically, over all attempts.

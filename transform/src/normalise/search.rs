@@ -5,16 +5,24 @@ use std::ops::Range;
 use super::pragmas::{self, Pragma};
 use super::refusal::Refusal;
 use super::surroundings::{Site, Surroundings};
-use super::syntax::{Effects, Variables, is_loop, loop_depth, parts};
+use super::syntax::{Effects, Variables, encloses, is_loop, loop_depth, parts};
 use super::{Declined, Found, limits, model};
-use crate::ast::{FunctionId, Span, Stmt, StmtKind};
+use crate::ast::{Callee, ExprKind, FunctionId, Span, Stmt, StmtKind};
 use crate::front::Unit;
 
 pub fn in_function(unit: &Unit, function: FunctionId) -> (Vec<Found>, Vec<Declined>) {
     let (surroundings, body) = (Surroundings::of(unit, function), &unit[function].body);
     let live = Live { next: Variables::new(), after_jump: surroundings.live_at_labels() };
     let is_wanted = !pragmas::has_scop(body);
-    let mut search = Search { unit, function, surroundings, is_wanted, found: Vec::new(), declined: Vec::new() };
+    let mut search = Search {
+        unit,
+        function,
+        surroundings,
+        is_wanted,
+        found: Vec::new(),
+        declined: Vec::new(),
+        last_declined: Span::default(),
+    };
     search.inside(body, &live);
     search.found.sort_by_key(|found| found.span);
     (search.found, search.declined)
@@ -28,6 +36,7 @@ struct Search<'a> {
     is_wanted: bool,
     found: Vec<Found>,
     declined: Vec<Declined>,
+    last_declined: Span,
 }
 
 /// The variables that may be read after a statement.
@@ -64,9 +73,12 @@ fn pragma(statement: &Stmt) -> Option<(Pragma, &str)> {
     if let StmtKind::Pragma(text) = &statement.kind { Some((pragmas::classify(text), text)) } else { None }
 }
 
-/// Braces around a declaration would hide it from what follows, so a region holds none.
+/// Braces around a declaration would hide it from what follows, and the library's functions are tuned already.
 fn may_join_nests(statement: &Stmt) -> bool {
-    matches!(statement.kind, StmtKind::Expr(_) | StmtKind::If(..)) && loop_depth(statement) == 0
+    match &statement.kind {
+        StmtKind::Expr(expr) => !matches!(expr.kind, ExprKind::Call(Callee::Unknown(_), _)),
+        kind => matches!(kind, StmtKind::If(..)) && loop_depth(statement) == 0,
+    }
 }
 
 impl Search<'_> {
@@ -171,7 +183,10 @@ impl Search<'_> {
     fn decline(&mut self, Refusal { span, cause, help }: Refusal, nest: &Stmt) {
         let location = self.unit.locate(span.unwrap_or(nest.span));
         let declined = Declined { function: self.unit[self.function].name.clone(), location, cause, help };
-        if self.declined.last() != Some(&declined) {
+        let is_repeat =
+            |last: &Declined| last.cause == declined.cause && (span.is_none() || last.location == declined.location);
+        if !(encloses(self.last_declined, nest.span) && self.declined.last().is_some_and(is_repeat)) {
+            self.last_declined = nest.span;
             self.declined.push(declined);
         }
     }

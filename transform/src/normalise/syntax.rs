@@ -20,6 +20,7 @@ pub fn operands(expr: &Expr) -> Vec<&Expr> {
         | Assign(left, right)
         | Comma(left, right) => vec![left, right],
         Conditional(condition, then, otherwise) => vec![condition, then, otherwise],
+        Literal(declared) => declared.init.iter().collect(),
         Call(_, arguments) => arguments.iter().collect(),
     }
 }

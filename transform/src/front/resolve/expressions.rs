@@ -1,8 +1,8 @@
 //! Expressions: from lang-c's tree to the typed one.
 
 use lang_c::ast::{
-    BinaryOperator, BinaryOperatorExpression, Expression, MemberExpression, MemberOperator, UnaryOperator,
-    UnaryOperatorExpression,
+    BinaryOperator, BinaryOperatorExpression, CompoundLiteral, Expression, MemberExpression, MemberOperator,
+    UnaryOperator, UnaryOperatorExpression,
 };
 use lang_c::span::Node;
 
@@ -11,7 +11,7 @@ use super::literals::literal;
 use super::operators::{self, convert, decay, dereference, integer, of_type, unusable};
 use super::scopes::Symbol;
 use super::{Resolver, unsupported};
-use crate::ast::{BinaryOp, Expr, ExprKind, Span, UnaryOp};
+use crate::ast::{BinaryOp, Declared, Expr, ExprKind, Span, Storage, UnaryOp};
 use crate::front::limits;
 use crate::front::syntax::{Cause, Piece, defines_tag, token_of};
 use crate::types::{Scalar, Type};
@@ -106,12 +106,23 @@ impl Resolver<'_> {
             Expression::Comma(operands) => self.comma(piece, operands),
             Expression::StringLiteral(_) => Err("a string literal".into()),
             Expression::GenericSelection(_) => Err("a `_Generic` selection".into()),
-            Expression::CompoundLiteral(_) => Err("a compound literal".into()),
+            Expression::CompoundLiteral(literal) => self.compound_literal(piece, &literal.node, span),
             Expression::AlignOf(_) => Err("`_Alignof`".into()),
             Expression::OffsetOf(_) => Err("`offsetof`".into()),
             Expression::VaArg(_) => Err("`va_arg`".into()),
             Expression::Statement(_) => Err("a statement expression".into()),
         }
+    }
+
+    fn compound_literal(&mut self, piece: &Piece, literal: &CompoundLiteral, span: Span) -> Result<Expr, Cause> {
+        let ty = self.type_name(piece, &literal.type_name.node).ty.ty;
+        let opener = span.range().find(|&token| self.stream.text(token) == "{");
+        let (Type::Struct(_), Some(opener)) = (&ty, opener) else { return Err("a compound literal".into()) };
+        let variable = self.new_variable(None, ty.clone().into(), Storage::Automatic);
+        self.variable_mut(variable).name = "literal".into();
+        self.variable_mut(variable).declared = span;
+        let init = self.initialise(variable, Span { start: opener, end: self.stream.after(opener) });
+        Ok(Expr { kind: ExprKind::Literal(Declared { variable, init, lengths: Vec::new() }), ty, span })
     }
 
     fn identifier(&mut self, span: Span) -> Result<Expr, Cause> {

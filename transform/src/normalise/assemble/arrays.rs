@@ -15,11 +15,24 @@ use crate::normalise::number::is_piecewise_affine;
 use crate::normalise::params::Params;
 use crate::normalise::refusal::Refusal;
 use crate::normalise::surroundings::Site;
+use crate::types::DataModel;
 
 /// One way of writing an element of an array, and the iterations that may use it.
 struct Reference {
     subscripts: Vec<Index>,
-    iterations: Vec<Polyhedron>,
+    iterations: Vec<(Polyhedron, Condition)>,
+}
+
+impl Reference {
+    /// The affine forms that an index takes where the reference is used, each with its set.
+    fn values_of(&self, index: &Index, model: &DataModel) -> Vec<(Polyhedron, Affine)> {
+        let mut values = Vec::new();
+        for (domain, condition) in &self.iterations {
+            let mut cases = Cases::new(model);
+            values.extend(cases.of_condition(condition, domain).iter().flat_map(|set| cases.of_index(index, set)));
+        }
+        values
+    }
 }
 
 /// A dimension, with the subscript that each reference has in it.
@@ -47,7 +60,7 @@ pub fn lay_out(
     let written: BTreeSet<ArrayId> =
         statements.iter().flat_map(|s| s.action.writes()).map(|target| target.array).collect();
     let (mut arrays, mut renaming) = (Vec::new(), Renaming::default());
-    for (id, references) in references(statements, &draft.params) {
+    for (id, references) in references(statements) {
         let Store { name, element, kind } = draft.stores[id.0].clone();
         let mut array =
             Array { name, element, dims: Vec::new(), written: written.contains(&id), home: Home::Temporary };
@@ -73,16 +86,18 @@ pub fn lay_out(
     Ok(arrays)
 }
 
-fn references(statements: &[Statement], params: &Params) -> BTreeMap<ArrayId, Vec<Reference>> {
+fn references(statements: &[Statement]) -> BTreeMap<ArrayId, Vec<Reference>> {
     let mut all: BTreeMap<ArrayId, Vec<Reference>> = BTreeMap::new();
     for statement in statements {
-        for (element, iterations) in statement.action.uses(&statement.domain, &params.model) {
-            let references = all.entry(element.array).or_default();
+        for (element, condition) in statement.action.uses() {
+            let (references, iterations) =
+                (all.entry(element.array).or_default(), (statement.domain.clone(), condition));
             match references.iter_mut().find(|known| known.subscripts == element.subscripts) {
-                Some(known) => known
-                    .iterations
-                    .extend(iterations.into_iter().filter(|set| !known.iterations.contains(set)).collect::<Vec<_>>()),
-                None => references.push(Reference { subscripts: element.subscripts.clone(), iterations }),
+                Some(known) if known.iterations.contains(&iterations) => {}
+                Some(known) => known.iterations.push(iterations),
+                None => {
+                    references.push(Reference { subscripts: element.subscripts.clone(), iterations: vec![iterations] })
+                }
             }
         }
     }
@@ -194,14 +209,13 @@ impl Splitter<'_> {
     /// Division reads `a[i * n + n - 1 - j]` as `a[i + 1][-1 - j]`. This carries such subscripts back into their row.
     fn split(&self, subscript: &Index, strides: &[Index], reference: &Reference) -> Vec<Index> {
         let mut parts = strides::split(subscript, strides);
-        let is_always = |margin: Index| {
-            let fails = Condition::NonNegative(margin).negated();
-            let within = reference.iterations.iter().map(|set| set.and(&self.sizes.ordinary));
-            within.into_iter().all(|set| Cases::after(&set, &self.params.model).of_condition(&fails, &set).is_empty())
+        let is_negative = |part: &Index| {
+            let values = reference.values_of(part, &self.params.model);
+            values.into_iter().all(|(set, value)| set.and(&self.sizes.ordinary).with(value).is_empty())
         };
         for at in (1..parts.len()).rev() {
             let Some(length) = strides::exact_ratio(&strides[at - 1], &strides[at]) else { continue };
-            if is_always(-parts[at].clone() - 1) {
+            if is_negative(&parts[at]) {
                 parts[at] = parts[at].clone() + length;
                 parts[at - 1] = parts[at - 1].clone() - 1;
             }
@@ -210,12 +224,9 @@ impl Splitter<'_> {
     }
 
     fn range(&self, subscripts: &[Index]) -> Option<Range> {
-        let mut values = Vec::new();
-        for (subscript, reference) in subscripts.iter().zip(self.references) {
-            for iterations in &reference.iterations {
-                values.extend(Cases::after(iterations, &self.params.model).of_index(subscript, iterations));
-            }
-        }
+        let each = subscripts.iter().zip(self.references);
+        let mut values: Vec<_> =
+            each.flat_map(|(subscript, reference)| reference.values_of(subscript, &self.params.model)).collect();
         values.dedup();
         Range::of(values.iter().map(|(set, value)| (value, set)), &self.sizes.runs)
     }

@@ -19,7 +19,7 @@ use super::draft::Draft;
 use super::limits;
 use super::refusal::Refusal;
 use super::surroundings::Site;
-use crate::model::{Guard, Kernel};
+use crate::model::{Access, Guard, Kernel, Statement};
 
 pub fn kernel(mut draft: Draft, site: &Site) -> Result<Kernel, Refusal> {
     prune::remove_dead_stores(&mut draft);
@@ -29,9 +29,7 @@ pub fn kernel(mut draft: Draft, site: &Site) -> Result<Kernel, Refusal> {
     let mut listing = statements::list(&mut draft)?;
     let sizes = context::Sizes::of(&listing, &draft.params);
     let arrays = arrays::lay_out(&mut draft, &mut listing.statements, &private, &sizes, site)?;
-    if listing.statements.iter().map(|statement| statement.accesses.len()).sum::<usize>() > limits::ACCESSES {
-        return Err(Refusal::over_limit("array references", limits::ACCESSES));
-    }
+    check_size(&listing.statements)?;
     draft.assumptions.excluded.extend(tables::unsafe_sizes(&arrays, &listing.statements, &sizes, &draft.params)?);
     let Draft { params, assumptions, build, entry, watched, .. } = draft;
     let guard =
@@ -53,4 +51,20 @@ pub fn kernel(mut draft: Draft, site: &Site) -> Result<Kernel, Refusal> {
     roles::assign(&mut kernel);
     context::add_facts(&mut kernel, &params);
     Ok(kernel)
+}
+
+/// The dependence test is quadratic in the accesses to one array.
+fn check_size(statements: &[Statement]) -> Result<(), Refusal> {
+    let accesses: Vec<&Access> = statements.iter().flat_map(|statement| &statement.accesses).collect();
+    if accesses.len() > limits::ACCESSES {
+        return Err(Refusal::over_limit("array references", limits::ACCESSES));
+    }
+    let pairs_with = |write: &&Access| {
+        let same_array = accesses.iter().filter(|other| other.element.array == write.element.array);
+        write.pieces.len() * same_array.map(|other| other.pieces.len()).sum::<usize>()
+    };
+    if accesses.iter().filter(|access| access.writes).map(pairs_with).sum::<usize>() > limits::ACCESS_PAIRS {
+        return Err(Refusal::over_limit("pairs of references to compare", limits::ACCESS_PAIRS));
+    }
+    Ok(())
 }

@@ -109,6 +109,9 @@ fn action(node: &Node) -> Option<Action> {
     let each = |nodes: &[Node]| nodes.iter().filter_map(action).collect();
     match node {
         Node::Assign { target, value, .. } => Some(Action::Assign(target.clone(), value.clone())),
+        Node::If { condition, then, otherwise, .. } if then.is_empty() => {
+            Some(Action::If(condition.clone().not(), each(otherwise), Vec::new()))
+        }
         Node::If { condition, then, otherwise, .. } => Some(Action::If(condition.clone(), each(then), each(otherwise))),
         Node::Repeat { body, .. } => Some(Action::Repeat(each(body), Vec::new())),
         Node::Break => Some(Action::Break),

@@ -46,6 +46,11 @@ fn subscript(dim: usize) -> Var {
     Var::OtherLoop(dim as u32)
 }
 
+/// Tables that are walked as a box are taken to be one: a stencil skips the corners, but they exist.
+fn is_box(statement: &Statement) -> bool {
+    statement.domain.constraints().iter().all(|bound| bound.vars().filter(|var| !var.is_param()).count() <= 1)
+}
+
 impl Table<'_> {
     /// The parameters for which the ranges up to `last` hold an entry with none read from it on, towards one side.
     fn unread(&self, last: usize, side: i64, runs: &Polyhedron) -> Option<Vec<Polyhedron>> {
@@ -68,7 +73,8 @@ impl Table<'_> {
         for (element, mut conditions) in
             statement.action.sure_uses().into_iter().filter(|(element, _)| element.array == self.id)
         {
-            for (at, used) in element.subscripts[..=last].iter().enumerate() {
+            let is_plain = conditions.is_empty() && is_box(statement);
+            for (at, used) in element.subscripts[..=last].iter().enumerate().skip(if is_plain { last } else { 0 }) {
                 let beyond = used.clone() - subscript(at);
                 conditions.push(if at == last {
                     Condition::NonNegative(beyond * side)

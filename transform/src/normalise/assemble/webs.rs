@@ -72,6 +72,10 @@ impl Webs {
                 }));
             }
             if let Some(store) = node.defines().filter(|&store| self.variable(store) != store) {
+                // An update continues its web, so that a sum stays one variable.
+                let updated =
+                    node.reads().into_iter().filter(|&read| links && self.variable(read) == self.variable(store));
+                self.unite(&updated.chain([store]).collect());
                 reaching.insert(self.variable(store), [store].into());
             }
             match node {

@@ -146,18 +146,20 @@ impl Executor<'_> {
         }
         let index = match op {
             BinaryOp::Shl => a.index * self.draft.params.derive(op, &1.into(), &b.index)?,
-            // A periodic boundary, as in `(i + 1) % n`.
-            BinaryOp::Rem => {
-                let room = b.index.clone() * 2 - a.index.clone();
-                if !self.proves(&[Need::at_least(a.index.clone(), 0), Need::at_least(room, 1)]) {
-                    return None;
-                }
-                let beyond = a.index.clone() - b.index;
-                Index::select(Condition::NonNegative(beyond.clone()), beyond, a.index)
-            }
+            BinaryOp::Rem => self.periodic(a.index, &b.index)?,
             _ => return None,
         };
         Some(Exact { index, wraps: op == BinaryOp::Shl, needs })
+    }
+
+    /// A remainder that wraps round a boundary, as `(i + 1) % n` and `(i + offset + n) % n` do.
+    fn periodic(&mut self, value: Index, period: &Index) -> Option<Index> {
+        const MOST_PERIODS: i64 = 3;
+        let less = |periods: i64| value.clone() - period.clone() * periods;
+        let periods = (1..=MOST_PERIODS)
+            .find(|&periods| self.proves(&[Need::at_least(value.clone(), 0), Need::at_least(-less(periods), 1)]))?;
+        let wrapped = |below, periods| Index::select(Condition::NonNegative(less(periods)), less(periods), below);
+        Some((1..periods).fold(value.clone(), wrapped))
     }
 
     /// The 1 or 0 that `value` computes, as a test on counters and parameters if it provably is one.

@@ -1,11 +1,13 @@
 //! Expressions: their values, the places that they name, and assignment.
 
+use super::blocks::is_block_function;
 use super::statements::unsupported;
 use super::{Executor, Run, Sym, refuse};
-use crate::ast::{BinaryOp, Expr, ExprKind, UnaryOp};
+use crate::ast::{BinaryOp, Callee, Expr, ExprKind, UnaryOp};
 use crate::model::{Op, Value};
 use crate::normalise::draft::{Address, Step};
 use crate::normalise::number::Number;
+use crate::normalise::refusal::Refusal;
 use crate::types::{Scalar, Type};
 
 impl<'a> Executor<'a> {
@@ -15,6 +17,14 @@ impl<'a> Executor<'a> {
             ExprKind::Comma(left, right) => self.effect(left).and_then(|()| self.effect(right)),
             ExprKind::Convert(inner) if expr.ty == Type::Void => self.effect(inner),
             ExprKind::Assign(..) | ExprKind::Update { .. } => self.assignment(expr, false).map(drop),
+            ExprKind::Call(Callee::Unknown(name), arguments) if is_block_function(name) => {
+                self.fill_row(name, arguments)
+            }
+            ExprKind::Unsupported { .. } if self.unit.text(expr.span).starts_with("assert") => {
+                Err(Refusal::new("the nest has an `assert`")
+                    .help("move it out of the nest, or build with -DNDEBUG")
+                    .into())
+            }
             _ => self.whole(expr).map(drop),
         };
         result.map_err(|stop| stop.at(expr.span))
@@ -89,6 +99,10 @@ impl<'a> Executor<'a> {
             ExprKind::Assign(..) | ExprKind::Update { .. } => return self.assignment(expr, true),
             ExprKind::Comma(left, right) => return self.effect(left).and_then(|()| self.evaluate(right)),
             ExprKind::Call(callee, arguments) => return self.call(callee, arguments, &expr.ty, false),
+            ExprKind::Literal(declared) => {
+                self.declaration(declared)?;
+                return self.root_of(declared.variable).map(|root| Sym::Struct(Address::of(root)));
+            }
             ExprKind::Unsupported { what, .. } => return Err(unsupported(what)),
         };
         Ok(Sym::Number(number))

@@ -6,7 +6,7 @@ use super::induction::{Changed, Moment, Motion, Motions};
 use super::variables::{Binding, Bindings};
 use super::{Executor, Run, Stop, Sym};
 use crate::ast::{Expr, Span, Stmt};
-use crate::geometry::{Polyhedron, Var};
+use crate::geometry::Var;
 use crate::model::{Condition, Counter, Index, Op, Value};
 use crate::normalise::assume::{Assumptions, Path};
 use crate::normalise::draft::{Address, Node, RootKind};
@@ -191,9 +191,7 @@ impl<'a> Executor<'a> {
             return Err(self.give_up_counting(parts));
         }
 
-        let mut inside = self.path.clone();
-        inside.loops.push(counter);
-        inside.domain = inside.domain.and(&bounds);
+        let inside = self.path.entering(counter, &bounds);
         let mut body = Vec::new();
         for moment in &moments {
             let runs = if moment.is_odd { self.affine_condition(&counted.margins_at(moment)) } else { None };
@@ -206,12 +204,8 @@ impl<'a> Executor<'a> {
                 None => body.extend(nodes),
             }
         }
-        self.push_loop(counter, bounds, body);
-        Ok(())
-    }
-
-    fn push_loop(&mut self, counter: Var, bounds: Polyhedron, body: Vec<Node>) {
         self.draft.nodes.push(Node::Loop { counter, bounds, body });
+        Ok(())
     }
 
     fn iteration(&mut self, parts: &Loop<'a>, counted: &Counted, moment: &Moment) -> Run<()> {
@@ -326,7 +320,9 @@ impl<'a> Executor<'a> {
         });
         self.in_irregular_loop = was_irregular;
         let ((), body) = ran?; // A refusal inside is the likelier cause, so it comes first.
-        if !was_irregular && loop_depth(parts.body) >= self.path.loops.len() {
+        // Loops inside an irregular one cannot be tuned, so it is better left out unless more of them are around it.
+        let (inner, outer) = (loop_depth(parts.body), self.path.loops.len());
+        if !was_irregular && (outer == 0 || inner > 0 && inner + 1 >= outer) {
             return Err(self.why_irregular(parts).into());
         }
         self.draft.nodes.push(Node::Repeat { body, line });

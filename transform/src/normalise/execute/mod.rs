@@ -7,6 +7,7 @@
 //! Some choices are guesses, checked afterwards. A wrong one is recorded in [`Lessons`], and the run starts again.
 
 mod arithmetic;
+mod blocks;
 mod bounds;
 mod branches;
 mod calls;

@@ -75,7 +75,7 @@ impl<'a> Executor<'a> {
         result
     }
 
-    fn declaration(&mut self, declared: &'a Declared) -> Run<()> {
+    pub(super) fn declaration(&mut self, declared: &'a Declared) -> Run<()> {
         let variable = &self.unit[declared.variable];
         if variable.storage == Storage::StaticLocal {
             return Err(Refusal::new(format!("`{}` is a static variable declared inside the nest", variable.name))

@@ -342,7 +342,7 @@ impl Executor<'_> {
         Value::new(value.ty, Op::Load(element))
     }
 
-    fn snapshot_address(&mut self, address: &Address) -> Address {
+    pub(super) fn snapshot_address(&mut self, address: &Address) -> Address {
         address.map(&mut |index| {
             index.map_atoms(&mut |atom| match atom {
                 Atom::Data(value) if value.reads_memory() && !self.is_snapshot(value) => {

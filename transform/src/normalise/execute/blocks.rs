@@ -1,0 +1,79 @@
+//! `memset` and `memcpy` of one row, as loops over its elements.
+
+use super::{Executor, Run, Stop, Sym};
+use crate::ast::{Expr, ExprKind};
+use crate::geometry::{Affine, Polyhedron, Var};
+use crate::model::{Counter, Index};
+use crate::normalise::draft::{Address, Node};
+use crate::normalise::number::Number;
+use crate::normalise::refusal::Refusal;
+use crate::types::{Scalar, Type};
+
+enum Filling {
+    Value(Number),
+    CopyOf(Address),
+}
+
+pub(super) fn is_block_function(name: &str) -> bool {
+    matches!(name.trim_start_matches("__builtin_"), "memset" | "memcpy")
+}
+
+fn not_a_row(name: &str) -> Stop {
+    Refusal::new(format!("the nest calls `{name}` on something other than one row of numbers"))
+        .help("write it as loops")
+        .into()
+}
+
+impl<'a> Executor<'a> {
+    pub(super) fn fill_row(&mut self, name: &str, arguments: &'a [Expr]) -> Run<()> {
+        let [target, source, bytes] = arguments else { return Err(not_a_row(name)) };
+        let (target, ty) = self.row(target)?.ok_or_else(|| not_a_row(name))?;
+        let filling = if name.ends_with("memcpy") {
+            self.row(source)?.filter(|(_, from)| *from == ty).map(|(source, _)| Filling::CopyOf(source))
+        } else {
+            let byte = self.number(source)?;
+            let is_whole = |byte: &i128| *byte == 0 || self.unit.model.bytes(ty) == 1;
+            byte.as_constant().filter(is_whole).map(|_| Filling::Value(self.convert(byte, ty)))
+        };
+        let length = self.elements_in(bytes, ty)?;
+        let (Some(filling), Some(length), false) = (filling, length, self.in_irregular_loop) else {
+            return Err(not_a_row(name));
+        };
+        if self.is_trial {
+            return Ok(());
+        }
+        let counter = Var::Loop(self.draft.counters.len() as u32);
+        self.draft.counters.push(Counter { name: "element".into(), shown: counter.into() });
+        let bounds: Polyhedron = [counter.into(), length - counter - 1].into_iter().collect();
+        let at_counter = |row: &Address| row.with_offset(row.offset().cloned().unwrap_or_default() + counter);
+        let ((), body) = self.on_path(self.path.entering(counter, &bounds), |this| {
+            this.capture(|this| {
+                let value = match filling {
+                    Filling::Value(value) => Sym::Number(value),
+                    Filling::CopyOf(source) => this.load(&at_counter(&source), &Type::Scalar(ty))?,
+                };
+                this.store(&at_counter(&target), &Type::Scalar(ty), value)
+            })
+        })?;
+        self.draft.nodes.push(Node::Loop { counter, bounds, body });
+        Ok(())
+    }
+
+    /// Where an argument points, if that is into an array of numbers whose every bit counts.
+    fn row(&mut self, argument: &'a Expr) -> Run<Option<(Address, Scalar)>> {
+        let is_untyped = matches!(&argument.ty, Type::Pointer(target) if **target == Type::Void);
+        let start = match &argument.kind {
+            ExprKind::Convert(typed) if is_untyped => self.pointer(typed)?,
+            _ => self.pointer(argument)?,
+        };
+        let ty = self.type_at(&start).scalar().filter(|ty| !matches!(ty, Scalar::Bool | Scalar::LongDouble));
+        Ok(ty.filter(|_| start.offset().is_some()).map(|ty| (self.snapshot_address(&start), ty)))
+    }
+
+    /// A product of sizes would be several rows, which one loop would hide from the dependence test.
+    fn elements_in(&mut self, bytes: &'a Expr, ty: Scalar) -> Run<Option<Affine>> {
+        let bytes = self.number(bytes)?;
+        let Some(bytes) = self.settled(&bytes).filter(|bytes| self.assume(&bytes.needs)) else { return Ok(None) };
+        Ok(bytes.index.exactly_over(self.unit.model.bytes(ty).into()).as_ref().and_then(Index::as_affine))
+    }
+}
