@@ -120,6 +120,13 @@ void nestune_accept(const void *arguments, long long size)
         fill(footprint, call.region);
 }
 
+int nestune_again(void)
+{
+    if (is_synthetic)
+        forget(&regions[call.region].footprint);
+    return is_synthetic;
+}
+
 static int is_timed_call(void)
 {
     return task.kind == PROFILE && (call.number < FULLY_TIMED_CALLS || call.number % TIMING_STEP == 0);

@@ -3,6 +3,7 @@
 //! - `// recipe: TEXT` is applied. The output must print what the original does, and its fast path must run.
 //! - `// refused: TEXT` is part of the message that refuses the recipe. Applied unchecked, it must give a wrong result.
 //! - `// declined: TEXT` is part of the reason for leaving a nest alone.
+//! - `// model: TEXT` is part of the region's outline, or of what its guard assumes. There may be several.
 //! - `// guarded` says that the result must be wrong when the guard's tests are ignored.
 //!
 //! A file without `main` defines `call(n, m, p)`, for the driver in `common/drive.h`.
@@ -42,7 +43,8 @@ fn require_wrong(program: &Program, output: impl AsRef<[u8]>) -> Result<(), Stri
 
 fn check(turn: usize, path: &Path) -> Result<(), String> {
     let text = std::fs::read_to_string(path).unwrap();
-    let said = |name: &str| text.lines().find_map(|line| Some(line.strip_prefix("// ")?.strip_prefix(name)?.trim()));
+    let all_said = |name: &'static str| text.lines().filter_map(move |line| Some(line.strip_prefix("// ")?.strip_prefix(name)?.trim()));
+    let said = |name| all_said(name).next();
     let source = if text.contains("int main(") { text.clone() } else { format!("{text}{MAIN}") };
     let recipe: Recipe = said("recipe:").unwrap_or_default().parse().map_err(|error| format!("{error}"))?;
     let function = recipe.sections.first().and_then(|(name, _)| name.as_ref()).map_or("kernel", |name| &name.function);
@@ -51,6 +53,11 @@ fn check(turn: usize, path: &Path) -> Result<(), String> {
     let causes = common::causes(&program).join("\n");
     if let Some(cause) = said("declined:") {
         return if causes.contains(cause) { Ok(()) } else { Err(format!("declined otherwise: {causes}")) };
+    }
+    let model = program.regions().iter().flat_map(|region| [region.outline(), region.assumptions()].concat());
+    let model = model.collect::<Vec<_>>().join("\n");
+    if let Some(missing) = all_said("model:").find(|expected| !model.contains(expected)) {
+        return Err(format!("the model lacks `{missing}`:\n{model}\n{causes}"));
     }
     let output = match (program.rewrite(&recipe, common::native()), said("refused:")) {
         (Ok(output), None) => output,

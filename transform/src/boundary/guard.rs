@@ -19,6 +19,7 @@ impl Boundary<'_> {
         let mut wraps: Vec<_> = excluded.chain(guard.limits.iter().map(|limit| tests.limit(limit))).collect();
         wraps.dedup();
         tests.section("No counter or index wraps.", wraps);
+        tests.find_extremes();
         tests.require_no_overlap();
         let is_wanted = |number: usize| match &kernel.params[number].source {
             Source::Text(_) => kernel.params[number].role == Role::Index,

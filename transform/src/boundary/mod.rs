@@ -3,6 +3,7 @@
 //! A site fills a struct of arguments and calls an entry function. That tests the processor, calls the guard and then
 //! the fast function. If any of them gives 0, nothing has been written and the original loops run.
 
+mod extremes;
 mod guard;
 mod overlap;
 mod params;

@@ -176,6 +176,19 @@ impl Tests<'_> {
         lines
     }
 
+    /// The heads of loops over the ranges of `dims`, which are numbered from `depth`, and the offset that they reach.
+    pub(super) fn loops_over(&self, dims: &[Dim], depth: usize) -> (Vec<String>, String) {
+        let (nt, mut heads, mut offsets) = (self.nt, Vec::new(), Vec::new());
+        for (at, dim) in (depth..).zip(dims) {
+            let Some(range) = &dim.range else { continue };
+            let (i, first, last) = (format!("{nt}i{at}"), self.bound(&range.first), self.bound(&range.last));
+            heads.push(format!("for (long {i} = {first}; {nt}fits && {i} <= {last}; {i}++)"));
+            let is_unit = dim.stride.as_constant() == Some(1);
+            offsets.push(if is_unit { i } else { format!("{i} * ({})", self.polynomial(&dim.stride)) });
+        }
+        (heads, offsets.join(" + "))
+    }
+
     /// A block that lists the memory at `address`, to which the dimensions from `depth` on apply, and all that it leads to.
     fn list_rows(&self, id: ArrayId, address: &str, depth: usize) -> Vec<String> {
         let (nt, kernel) = (self.nt, self.boundary.kernel);
@@ -189,15 +202,9 @@ impl Tests<'_> {
         let mut lines = self.span_definition(&span, address, dims, bytes);
         lines.push(format!("{nt}add_row(&{nt}list, {span}, {}, &{nt}fits);", u8::from(written)));
         if let Some(table) = table {
-            let mut offsets = Vec::new();
-            for (at, dim) in (depth..).zip(dims) {
-                let Some(range) = &dim.range else { continue };
-                let (i, first, last) = (format!("{nt}i{at}"), self.bound(&range.first), self.bound(&range.last));
-                lines.push(format!("for (long {i} = {first}; {nt}fits && {i} <= {last}; {i}++)"));
-                let is_unit = dim.stride.as_constant() == Some(1);
-                offsets.push(if is_unit { i } else { format!("{i} * ({})", self.polynomial(&dim.stride)) });
-            }
-            lines.extend(self.list_rows(id, &format!("((void **){address})[{}]", offsets.join(" + ")), table + 1));
+            let (loops, offset) = self.loops_over(dims, depth);
+            lines.extend(loops);
+            lines.extend(self.list_rows(id, &format!("((void **){address})[{offset}]"), table + 1));
         }
         let body = lines.into_iter().map(|line| format!("    {line}"));
         ["{".into()].into_iter().chain(body).chain(["}".into()]).collect()

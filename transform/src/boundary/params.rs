@@ -7,7 +7,7 @@ use crate::ast::BinaryOp;
 use crate::emit::{Expression, Formulas, Support};
 use crate::front::words;
 use crate::geometry::Var;
-use crate::model::{Atom, Condition, Index, LARGEST_COEFFICIENT, LARGEST_PARAM, Role, Rounding, Source};
+use crate::model::{Atom, Condition, Index, LARGEST_COEFFICIENT, LARGEST_PARAM, Param, Role, Rounding, Source};
 
 /// So many terms, each within the largest parameter times the largest coefficient, cannot overflow.
 const MOST_PLAIN_TERMS: usize = 16;
@@ -47,7 +47,10 @@ impl<'a> Tests<'a> {
     }
 
     pub fn local(&self, param: usize) -> String {
-        let name = &self.boundary.kernel.params[param].name;
+        let Param { name, source, .. } = &self.boundary.kernel.params[param];
+        if matches!(source, Source::Least(_) | Source::Greatest(_)) {
+            return format!("{0}call->{0}p{param}", self.nt);
+        }
         let words: Vec<_> =
             name.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
         format!("{}p{param}_{}", self.nt, words[..words.len().min(3)].join("_"))
@@ -120,6 +123,7 @@ impl<'a> Tests<'a> {
                 lines.push(format!("const long {local} __attribute__((__unused__)) = {member};"));
                 return lines.join("\n");
             }
+            Source::Least(_) | Source::Greatest(_) => return String::new(),
             Source::Product(product) => self.polynomial(product),
             Source::Operation(op, left, right) => self.operation(*op, left, right, &local, &mut lines),
         };

@@ -1,6 +1,7 @@
 //! Calls to the harness's runtime, which times a region and captures its arguments.
 
 use super::Boundary;
+use super::extremes::scanned;
 use super::params::Tests;
 use super::scalars::Passing;
 use super::site::{Approach, Scalar};
@@ -16,6 +17,7 @@ void nestune_parameter(int, long long);
 void nestune_array(const char *, int, int, int, const void *, int, const long long *);
 void nestune_state(const void *, long long);
 void nestune_accept(const void *, long long);
+int nestune_again(void);
 int nestune_begin(int);
 void nestune_end(int);
 
@@ -48,11 +50,14 @@ impl Boundary<'_> {
         state.dedup();
         let state: String =
             state.iter().map(|place| format!("        nestune_state(&({place}), sizeof({place}));\n")).collect();
+        let call = self.call(approach, &observed, "report");
+        let report = format!("if ({call}) {{\n{state}        nestune_accept(&{nt}call, sizeof {nt}call);\n    }}\n");
+        // Subscripts that the first report made up reach further than the zeros that it scanned.
+        let again = if scanned(self.kernel).is_empty() { String::new() } else { format!("    if (nestune_again()) {report}") };
         format!(
-            "{copies}int {nt}is_tuned;\nif (nestune_enter({region})) {{\n    struct {} {nt}call = {{0}};\n    if ({}) {{\n\
-             {state}        nestune_accept(&{nt}call, sizeof {nt}call);\n    }}\n}}\n{nt}is_tuned = nestune_begin({region});\n{{\n",
+            "{copies}int {nt}is_tuned;\nif (nestune_enter({region})) {{\n    struct {} {nt}call = {{0}};\n    {report}{again}}}\n\
+             {nt}is_tuned = nestune_begin({region});\n{{\n",
             self.name("arguments"),
-            self.call(approach, &observed, "report"),
         )
     }
 

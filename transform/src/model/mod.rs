@@ -67,6 +67,9 @@ pub enum Source {
     /// A sum of products of earlier parameters.
     Product(Index),
     Operation(BinaryOp, Index, Index),
+    /// Of the elements that the region reads from an array of integers. Only the ranges of subscripts use these.
+    Least(ArrayId),
+    Greatest(ArrayId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

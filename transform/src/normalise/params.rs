@@ -141,7 +141,7 @@ impl Params {
     pub fn depends_on(&self, var: Var, test: &dyn Fn(&Param) -> bool) -> bool {
         let inner = |index: &Index| index.any_var(&|var| self.depends_on(var, test));
         self.get(var).is_some_and(|param| match &param.source {
-            Source::Text(_) => test(param),
+            Source::Text(_) | Source::Least(_) | Source::Greatest(_) => test(param),
             Source::Product(product) => inner(product),
             Source::Operation(_, left, right) => inner(left) || inner(right),
         })

@@ -9,6 +9,7 @@ use super::syntax::{Effects, Variables, encloses, is_loop, loop_depth, parts};
 use super::{Declined, Found, limits, model};
 use crate::ast::{Callee, ExprKind, FunctionId, Span, Stmt, StmtKind};
 use crate::front::Unit;
+use crate::model::Kernel;
 
 pub fn in_function(unit: &Unit, function: FunctionId) -> (Vec<Found>, Vec<Declined>) {
     let (surroundings, body) = (Surroundings::of(unit, function), &unit[function].body);
@@ -81,6 +82,11 @@ fn may_join_nests(statement: &Stmt) -> bool {
     }
 }
 
+/// An array of unknown extent may overlap any other, which would hamper the nests beside its own.
+fn is_bounded(kernel: &Kernel) -> bool {
+    kernel.arrays.iter().all(|array| array.memory().is_none() || array.is_bounded())
+}
+
 impl Search<'_> {
     fn inside(&mut self, statement: &Stmt, live: &Live) {
         let (exprs, inner) = parts(statement);
@@ -110,9 +116,8 @@ impl Search<'_> {
             }
             let range = std::mem::replace(&mut start, at + 1)..at + 1;
             let nest = live.and_then(|live| self.nest(statements, range.clone(), live));
-            let stands_alone = |nest: &Nest| nest.found.has_openmp || nest.found.kernel.unverifiable_array().is_some();
             match nest {
-                Some(nest) if stands_alone(&nest) => {
+                Some(nest) if nest.found.has_openmp || !is_bounded(&nest.found.kernel) => {
                     self.join(statements, std::mem::take(&mut run));
                     self.found.push(nest.found);
                 }
@@ -153,7 +158,7 @@ impl Search<'_> {
         let statements = &block[first.statements.start..last.statements.end];
         if run.len() <= limits::NESTS_IN_REGION
             && let Ok(found) = self.wrappable(statements).and_then(|()| self.region(statements, &last.live))
-            && found.kernel.unverifiable_array().is_none()
+            && is_bounded(&found.kernel)
         {
             return self.found.push(found);
         }

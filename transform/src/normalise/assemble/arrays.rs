@@ -6,7 +6,7 @@ use super::context::Sizes;
 use super::injective::rows_apart;
 use super::privatise::Private;
 use super::shape::{Level, Shape};
-use super::strides;
+use super::strides::{self, Split};
 use crate::ast::VarId;
 use crate::geometry::{Affine, Polyhedron, Range};
 use crate::model::{Array, ArrayId, Cases, Condition, Dim, Element, Home, Identity, Index, Memory, Rewrite, Statement};
@@ -39,14 +39,6 @@ impl Reference {
 struct Column {
     dim: Dim,
     subscripts: Vec<Index>,
-}
-
-/// From the most exact model to the most cautious.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Split {
-    AllStrides,
-    VariableStrides,
-    AsWritten,
 }
 
 pub fn lay_out(
@@ -140,7 +132,7 @@ fn in_memory(
     let mut shape = Shape { draft, site, address };
     let (levels, memory) = (shape.levels(), shape.memory(id.0, array.written));
     let mut splitter = Splitter { references, sizes, params: &mut draft.params };
-    for split in [Split::AllStrides, Split::VariableStrides, Split::AsWritten] {
+    for split in Split::PREFERRED {
         let columns = splitter.columns(&levels, split);
         let dims: Vec<Dim> = columns.iter().map(|column| column.dim.clone()).collect();
         let granted = if array.written { rows_apart(&dims, sizes, splitter.params) } else { Some(Default::default()) };
@@ -184,10 +176,7 @@ impl Splitter<'_> {
     }
 
     fn parts(&mut self, level: &Level, subscripts: &[&Index], split: Split) -> Vec<Column> {
-        let strides = match split {
-            Split::AsWritten => vec![1.into()],
-            _ => strides::find(subscripts, split == Split::AllStrides),
-        };
+        let strides = strides::find(subscripts, split);
         let rows = subscripts
             .iter()
             .zip(self.references)

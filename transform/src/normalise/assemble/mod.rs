@@ -2,7 +2,9 @@
 
 mod arrays;
 mod context;
+mod coverage;
 mod forward;
+mod indirect;
 mod injective;
 mod liveness;
 mod predicates;
@@ -30,7 +32,7 @@ pub fn kernel(mut draft: Draft, site: &Site) -> Result<Kernel, Refusal> {
     let sizes = context::Sizes::of(&listing, &draft.params);
     let arrays = arrays::lay_out(&mut draft, &mut listing.statements, &private, &sizes, site)?;
     check_size(&listing.statements)?;
-    draft.assumptions.excluded.extend(tables::unsafe_sizes(&arrays, &listing.statements, &sizes, &draft.params)?);
+    draft.assumptions.excluded.extend(tables::unsafe_sizes(&arrays, &listing.statements, &sizes, &draft.params.model)?);
     let Draft { params, assumptions, build, entry, watched, .. } = draft;
     let guard =
         Guard { build, entry, runs: sizes.runs.clone(), excluded: Vec::new(), limits: assumptions.limits, watched };
@@ -48,6 +50,7 @@ pub fn kernel(mut draft: Draft, site: &Site) -> Result<Kernel, Refusal> {
         helpers: draft.helpers.into_iter().collect(),
     };
     context::add_assumptions(&mut kernel, assumptions.excluded, &sizes, &params)?;
+    indirect::bound_subscripts(&mut kernel);
     roles::assign(&mut kernel);
     context::add_facts(&mut kernel, &params);
     Ok(kernel)

@@ -69,7 +69,7 @@ pub fn assign(kernel: &mut Kernel) {
         if uses.indices.borrow().contains(&var) {
             param.role = Role::Index;
             match &param.source {
-                Source::Text(_) => {}
+                Source::Text(_) | Source::Least(_) | Source::Greatest(_) => {}
                 Source::Product(product) => uses.index(product),
                 Source::Operation(_, left, right) => [left, right].into_iter().for_each(|operand| uses.index(operand)),
             }

@@ -8,6 +8,21 @@ use std::collections::BTreeMap;
 use crate::model::{Atom, Index, Monomial};
 use crate::normalise::limits;
 
+/// Which multipliers of counters are taken for strides.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Split {
+    /// Large constants too.
+    All,
+    Variable,
+    /// In `a[i * n + i + j]` the stride may be `n`, and not `n + 1`.
+    Products,
+    AsWritten,
+}
+
+impl Split {
+    pub const PREFERRED: [Self; 4] = [Self::All, Self::Variable, Self::Products, Self::AsWritten];
+}
+
 /// The polynomial of parameters that multiplies each counter, or other value that changes.
 fn coefficients(subscript: &Index) -> BTreeMap<Monomial, Index> {
     let mut all: BTreeMap<Monomial, Index> = BTreeMap::new();
@@ -25,14 +40,20 @@ fn leading_term(index: &Index) -> Option<(&Monomial, i64)> {
     index.terms().max_by_key(|(monomial, _)| (monomial.len(), Reverse(*monomial)))
 }
 
-/// The strides, largest first and ending in 1. Large constants count as strides if `with_constants`.
-pub fn find(subscripts: &[&Index], with_constants: bool) -> Vec<Index> {
+/// The strides, largest first and ending in 1.
+pub fn find(subscripts: &[&Index], kind: Split) -> Vec<Index> {
     // Each polynomial without its common factor; the factor that all its uses share; the outermost thing it multiplies.
     let mut seen: BTreeMap<Index, (i64, Monomial)> = BTreeMap::new();
     for (varying, coefficient) in subscripts.iter().flat_map(|subscript| coefficients(subscript)) {
+        let (constant, products) = coefficient.partition(Vec::is_empty);
+        let coefficient = match kind {
+            Split::All | Split::Variable => products + constant,
+            Split::Products => products,
+            Split::AsWritten => break,
+        };
         let sign = leading_term(&coefficient).map_or(1, |(_, leading)| leading.signum());
         let factor = match coefficient.as_constant() {
-            Some(constant) if with_constants && constant.abs() > limits::SMALL_CONSTANT => 1,
+            Some(constant) if kind == Split::All && constant.abs() > limits::SMALL_CONSTANT => 1,
             Some(_) => continue,
             None => coefficient.terms().fold(0, |factor, (_, c)| num_integer::gcd(factor, c)),
         };

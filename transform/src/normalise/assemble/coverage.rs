@@ -1,0 +1,69 @@
+//! Which elements in the ranges of an array's subscripts the loops are sure to read, so that the guard may read them too.
+
+use crate::geometry::{Polyhedron, Var};
+use crate::model::{Array, ArrayId, Cases, Condition, Index, Statement};
+use crate::normalise::assume::remainder;
+use crate::types::DataModel;
+
+pub struct Coverage<'a> {
+    pub id: ArrayId,
+    pub array: &'a Array,
+    pub statements: &'a [Statement],
+    pub model: &'a DataModel,
+}
+
+/// What shows that a subscript may be used.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Witness {
+    Same,
+    NoLower,
+    NoHigher,
+}
+
+/// Stands for the subscript in one dimension.
+fn subscript(dim: usize) -> Index {
+    Var::OtherLoop(dim as u32).into()
+}
+
+fn is_box(domain: &Polyhedron) -> bool {
+    domain.constraints().iter().all(|bound| bound.vars().filter(|var| !var.is_param()).count() <= 1)
+}
+
+impl Coverage<'_> {
+    /// The parameters for which the ranges of the dimensions up to `last` hold a subscript with no witness.
+    pub fn gaps(&self, last: usize, witness: Witness, context: &Polyhedron) -> Option<Vec<Polyhedron>> {
+        let mut within = Vec::new();
+        for (at, dim) in self.array.dims[..=last].iter().enumerate() {
+            let range = dim.range.as_ref()?;
+            within.push(Condition::at_least(subscript(at), (&range.first).into()));
+            within.push(Condition::at_least((&range.last).into(), subscript(at)));
+        }
+        let shown: Vec<_> = self.statements.iter().flat_map(|statement| self.shown_by(statement, last, witness)).collect();
+        let mut gaps = Vec::new();
+        for listed in Cases::new(self.model).of_condition(&Condition::All(within), context) {
+            gaps.extend(remainder(&listed, &shown)?.iter().map(|set| set.shadow(&Var::is_param)));
+        }
+        Some(gaps)
+    }
+
+    fn shown_by(&self, statement: &Statement, last: usize, witness: Witness) -> Vec<Polyhedron> {
+        let mut sets = Vec::new();
+        for (element, mut conditions) in statement.action.sure_uses().into_iter().filter(|(used, _)| used.array == self.id) {
+            // Tables that are walked as a box are taken to be of one length: a stencil skips the corners, but they exist.
+            let is_any_table = self.array.has_table() && conditions.is_empty() && is_box(&statement.domain);
+            let outer = element.subscripts[..last].iter().enumerate().filter(|_| !is_any_table);
+            conditions.extend(outer.map(|(at, used)| Condition::equal(used.clone(), subscript(at))));
+            let used = element.subscripts[last].clone();
+            conditions.push(match witness {
+                Witness::Same => Condition::equal(used, subscript(last)),
+                Witness::NoLower => Condition::at_least(used, subscript(last)),
+                Witness::NoHigher => Condition::at_least(subscript(last), used),
+            });
+            let mut cases = Cases::new(self.model);
+            let pieces = cases.of_condition(&Condition::All(conditions), &statement.domain);
+            let shadows = pieces.iter().map(|piece| piece.project(&|var| matches!(var, Var::Param(_) | Var::OtherLoop(_))));
+            sets.extend(shadows.filter(|(_, is_exact)| *is_exact && cases.exact).map(|(shadow, _)| shadow));
+        }
+        sets
+    }
+}
