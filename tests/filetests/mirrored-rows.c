@@ -1,5 +1,5 @@
 // recipe: interchange j i; vectorize j
-// model: S1: a[i][m-j-1] = a[i][m-j-1] + a[n+i][j];
+// model: S1: a[i][m-j-1] = a[i][m-j-1] + a[i+n][j];
 #include "drive.h"
 
 static void kernel(int n, int m, float *a)

@@ -43,7 +43,9 @@ fn require_wrong(program: &Program, output: impl AsRef<[u8]>) -> Result<(), Stri
 
 fn check(turn: usize, path: &Path) -> Result<(), String> {
     let text = std::fs::read_to_string(path).unwrap();
-    let all_said = |name: &'static str| text.lines().filter_map(move |line| Some(line.strip_prefix("// ")?.strip_prefix(name)?.trim()));
+    let all_said = |name: &'static str| {
+        text.lines().filter_map(move |line| Some(line.strip_prefix("// ")?.strip_prefix(name)?.trim()))
+    };
     let said = |name| all_said(name).next();
     let source = if text.contains("int main(") { text.clone() } else { format!("{text}{MAIN}") };
     let recipe: Recipe = said("recipe:").unwrap_or_default().parse().map_err(|error| format!("{error}"))?;

@@ -109,7 +109,7 @@ fn new_warning<'a>(log: &'a str, original: &str, output: &str) -> Option<&'a str
     };
     let option = |warning: &str| warning.rsplit('[').next().map(String::from);
     let (added, inherited): (Vec<_>, Vec<_>) =
-        log.lines().filter(|line| line.contains(": warning: ") && !line.contains("unused-label")).partition(is_added);
+        log.lines().filter(|line| line.contains(": warning: ")).partition(is_added);
     let is_new = |warning: &&str| inherited.iter().all(|known| option(known) != option(warning));
     added.into_iter().find(is_new).or(inherited.iter().copied().find(|warning| warning.contains("uninitialized")))
 }

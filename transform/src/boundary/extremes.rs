@@ -13,7 +13,8 @@ pub fn scanned(kernel: &Kernel) -> Vec<(ArrayId, usize, usize)> {
 impl Tests<'_> {
     /// Only safe once the sizes have passed their tests.
     pub(super) fn find_extremes(&mut self) {
-        let scans = scanned(self.boundary.kernel).into_iter().map(|(array, least, greatest)| self.scan(array, least, greatest));
+        let scans =
+            scanned(self.boundary.kernel).into_iter().map(|(array, least, greatest)| self.scan(array, least, greatest));
         self.section("The range of the subscripts that are read from memory.", scans.collect());
     }
 

@@ -53,7 +53,8 @@ impl Boundary<'_> {
         let call = self.call(approach, &observed, "report");
         let report = format!("if ({call}) {{\n{state}        nestune_accept(&{nt}call, sizeof {nt}call);\n    }}\n");
         // Subscripts that the first report made up reach further than the zeros that it scanned.
-        let again = if scanned(self.kernel).is_empty() { String::new() } else { format!("    if (nestune_again()) {report}") };
+        let again =
+            if scanned(self.kernel).is_empty() { String::new() } else { format!("    if (nestune_again()) {report}") };
         format!(
             "{copies}int {nt}is_tuned;\nif (nestune_enter({region})) {{\n    struct {} {nt}call = {{0}};\n    {report}{again}}}\n\
              {nt}is_tuned = nestune_begin({region});\n{{\n",

@@ -43,10 +43,15 @@ impl Generator {
             (12, _) if !self.declares_counters_first => {
                 return (format!("{{ {declared} = {size}; while ({i}--) {{"), "} }".into(), counter(0));
             }
+            (16, _) if !self.declares_counters_first => {
+                let close = format!("}} while (++{i} < {size}); }}");
+                return (format!("{{ {declared} = 0; do {{"), close, counter(0));
+            }
+            (17, _) => ("0".into(), format!("2 * {i} + 1 < {size}; {i}++")),
             (13..=15, _) => ("1".into(), format!("{i} < {size}; {i}++")),
             _ => ("0".into(), format!("{i} < {size}; {i}++")),
         };
-        let label = if self.dice.percent(3) { self.fresh("label") + ": " } else { String::new() };
+        let label = if self.dice.percent(3) { self.fresh("label") + ":\n" } else { String::new() };
         (format!("{label}for ({declared} = {first}; {rest}) {{"), "}".into(), counter(u32::from(first == "1")))
     }
 
@@ -57,12 +62,17 @@ impl Generator {
         self.counters.push(counter);
         let mut body = self.declarations(depth > 1);
         if depth == 1 {
-            for _ in 0..self.dice.mostly(50, &[1, 2, 3]) {
+            for _ in 0..self.dice.mostly(50, &[1, 2, 3]) + u32::from(self.has_variables) {
                 body.push(self.statement());
             }
         } else {
-            body.extend(self.dice.percent(20).then(|| self.statement()));
-            body.push(if depth == 2 && self.dice.percent(8) { self.bumped_loop() } else { self.nest(depth - 1) });
+            body.extend(self.dice.percent(if self.has_variables { 50 } else { 20 }).then(|| self.statement()));
+            body.extend(self.dice.percent(4).then(|| Code::Line(self.cleared_row())));
+            body.push(match self.dice.below(12) {
+                0 if depth == 2 => self.bumped_loop(),
+                1 => self.branch(depth - 1),
+                _ => self.nest(depth - 1),
+            });
             body.extend(self.dice.percent(12).then(|| self.nest(depth - 1)));
             body.extend(self.dice.percent(15).then(|| self.statement()));
         }
@@ -100,12 +110,12 @@ impl Generator {
         lines.into_iter().map(Code::Line).collect()
     }
 
-    fn written_array(&mut self) -> Array {
+    pub fn written_array(&mut self) -> Array {
         let written: Vec<_> = self.arrays.iter().filter(|array| array.is_written).cloned().collect();
         self.dice.pick(&written)
     }
 
-    fn target(&mut self) -> (String, Array) {
+    pub fn target(&mut self) -> (String, Array) {
         let array = self.written_array();
         (self.element(&array, 10), array)
     }
@@ -150,6 +160,7 @@ impl Generator {
                 )
             }
             11 if self.dice.percent(30) => format!("if ({}) break;", self.condition()),
+            12..=31 if self.has_variables => self.variable_statement(),
             _ => self.plain_statement(),
         })
     }

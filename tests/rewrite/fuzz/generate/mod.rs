@@ -3,6 +3,7 @@
 mod arrays;
 mod loops;
 mod values;
+mod variables;
 
 use self::arrays::{Array, Layout, SMALL_SIZE, Text};
 use self::values::{FLOATS, INTEGERS, Number};
@@ -24,6 +25,7 @@ struct Generator {
     /// The type of most data.
     number: Number,
     mixes_types: bool,
+    has_variables: bool,
     arrays: Vec<Array>,
     sizes: [String; 3],
     sizes_are_signed: bool,
@@ -41,6 +43,7 @@ pub fn case(seed: u64) -> Case {
         id: seed,
         number: if dice.percent(65) { dice.pick(&FLOATS) } else { dice.pick(&INTEGERS) },
         mixes_types: dice.percent(25),
+        has_variables: dice.percent(35),
         arrays: Vec::new(),
         sizes: ["n", "m", "p"].map(String::from),
         sizes_are_signed: true,
@@ -153,6 +156,8 @@ impl Generator {
             before = format!("    {ty} scratch = 3;\n");
             after += "    note(scratch);\n";
         }
+        before += &format!("    UNUSED {ty} kept = 2;\n    UNUSED int position = 1;\n");
+        after += self.dice.pick(&["", "    note(kept);\n", "    note(position);\n"]);
         if self.dice.percent(15) {
             before += &format!("    {ty} total = 1;\n");
             after += "    note(total);\n";
@@ -195,6 +200,8 @@ impl Generator {
             number: id,
             head: format!(
                 "{file_scope}UNUSED static inline {ty} blend{id}({ty} x, {ty} y) {{ {blend} }}\n\
+                 UNUSED static void order{id}({ty} *x, {ty} *y) {{ if (*x > *y) {{ {ty} old = *x; *x = *y; *y = old; }} }}\n\
+                 {ty} shared{id};\n\
                  APART void kernel{id}(UNUSED int len, UNUSED int steps, UNUSED {ty} alpha,\n    {parameters})\n{{\n{locals}"
             ),
             body,
@@ -202,7 +209,7 @@ impl Generator {
                 "{uses}}}\nstatic void call{id}(int n, int m, int p)\n{{\n    \
                  int len = MAX(MAX(n, m), MAX(p, 3)), steps = (n + p) % 4;\n    \
                  int *order = indices(len + 1, len);\n    {ty} alpha = {alpha};\n{before_call}    \
-                 kernel{id}(len, steps, alpha, {arguments});\n{after_call}}}\n"
+                 kernel{id}(len, steps, alpha, {arguments});\n    note(shared{id});\n{after_call}}}\n"
             ),
             largest_size: if is_small { SMALL_SIZE } else { LARGE_SIZE },
         }

@@ -38,7 +38,8 @@ impl Coverage<'_> {
             within.push(Condition::at_least(subscript(at), (&range.first).into()));
             within.push(Condition::at_least((&range.last).into(), subscript(at)));
         }
-        let shown: Vec<_> = self.statements.iter().flat_map(|statement| self.shown_by(statement, last, witness)).collect();
+        let shown: Vec<_> =
+            self.statements.iter().flat_map(|statement| self.shown_by(statement, last, witness)).collect();
         let mut gaps = Vec::new();
         for listed in Cases::new(self.model).of_condition(&Condition::All(within), context) {
             gaps.extend(remainder(&listed, &shown)?.iter().map(|set| set.shadow(&Var::is_param)));
@@ -48,7 +49,9 @@ impl Coverage<'_> {
 
     fn shown_by(&self, statement: &Statement, last: usize, witness: Witness) -> Vec<Polyhedron> {
         let mut sets = Vec::new();
-        for (element, mut conditions) in statement.action.sure_uses().into_iter().filter(|(used, _)| used.array == self.id) {
+        for (element, mut conditions) in
+            statement.action.sure_uses().into_iter().filter(|(used, _)| used.array == self.id)
+        {
             // Tables that are walked as a box are taken to be of one length: a stencil skips the corners, but they exist.
             let is_any_table = self.array.has_table() && conditions.is_empty() && is_box(&statement.domain);
             let outer = element.subscripts[..last].iter().enumerate().filter(|_| !is_any_table);
@@ -61,7 +64,8 @@ impl Coverage<'_> {
             });
             let mut cases = Cases::new(self.model);
             let pieces = cases.of_condition(&Condition::All(conditions), &statement.domain);
-            let shadows = pieces.iter().map(|piece| piece.project(&|var| matches!(var, Var::Param(_) | Var::OtherLoop(_))));
+            let shadows =
+                pieces.iter().map(|piece| piece.project(&|var| matches!(var, Var::Param(_) | Var::OtherLoop(_))));
             sets.extend(shadows.filter(|(_, is_exact)| *is_exact && cases.exact).map(|(shadow, _)| shadow));
         }
         sets

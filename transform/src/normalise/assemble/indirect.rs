@@ -4,7 +4,10 @@
 
 use super::coverage::{Coverage, Witness};
 use crate::geometry::{Affine, Polyhedron, Range, Var};
-use crate::model::{Action, Array, ArrayId, Atom, Cases, Dim, Identity, Index, Kernel, Memory, Op, Param, Role, Source, Statement, Value};
+use crate::model::{
+    Action, Array, ArrayId, Atom, Cases, Dim, Identity, Index, Kernel, Memory, Op, Param, Role, Source, Statement,
+    Value,
+};
 use crate::types::Scalar;
 
 pub fn bound_subscripts(kernel: &mut Kernel) {
@@ -15,7 +18,9 @@ pub fn bound_subscripts(kernel: &mut Kernel) {
         let known_params = kernel.params.len();
         let dims = kernel[id].dims.clone().into_iter().enumerate();
         match dims.map(|(at, dim)| range(kernel, id, at).or(dim.range)).collect::<Option<Vec<_>>>() {
-            Some(ranges) => kernel.arrays[id.0].dims.iter_mut().zip(ranges).for_each(|(dim, range)| dim.range = Some(range)),
+            Some(ranges) => {
+                kernel.arrays[id.0].dims.iter_mut().zip(ranges).for_each(|(dim, range)| dim.range = Some(range))
+            }
             None => kernel.params.truncate(known_params),
         }
     }
@@ -38,19 +43,23 @@ fn range(kernel: &mut Kernel, id: ArrayId, dim: usize) -> Option<Range> {
     let mut references = Vec::new();
     for statement in &kernel.statements {
         let own = statement.action.uses().filter(|(element, _)| element.array == id);
-        references.extend(own.map(|(element, condition)| (element.subscripts[dim].clone(), condition, statement.domain.clone())));
+        references.extend(
+            own.map(|(element, condition)| (element.subscripts[dim].clone(), condition, statement.domain.clone())),
+        );
     }
     let mut values = Vec::new();
     for (subscript, condition, mut domain) in references {
         let mut unknowns = (0..).map(Var::OtherLocal);
         let subscript = subscript.map_atoms(&mut |atom| match (atom, unknowns.next()) {
-            (Atom::Data(value), Some(unknown)) => match origin(kernel, value).filter(|&array| can_scan(kernel, array)) {
-                Some(array) => {
-                    domain = domain.and(&between_extremes(kernel, array, unknown));
-                    unknown.into()
+            (Atom::Data(value), Some(unknown)) => {
+                match origin(kernel, value).filter(|&array| can_scan(kernel, array)) {
+                    Some(array) => {
+                        domain = domain.and(&between_extremes(kernel, array, unknown));
+                        unknown.into()
+                    }
+                    None => atom.clone().into(),
                 }
-                None => atom.clone().into(),
-            },
+            }
             _ => Index::from(atom.clone()),
         });
         let mut cases = Cases::new(&kernel.model);
@@ -100,13 +109,14 @@ fn can_scan(kernel: &Kernel, id: ArrayId) -> bool {
 }
 
 fn between_extremes(kernel: &mut Kernel, array: ArrayId, unknown: Var) -> Polyhedron {
-    let [least, greatest] = [("least", Source::Least(array)), ("greatest", Source::Greatest(array))].map(|(word, source)| {
-        let number = kernel.params.iter().position(|param| param.source == source).unwrap_or_else(|| {
-            let name = format!("{word}({})", kernel[array].name);
-            kernel.params.push(Param { name, ty: Scalar::Long, source, role: Role::Index, hint: None });
-            kernel.params.len() - 1
+    let [least, greatest] =
+        [("least", Source::Least(array)), ("greatest", Source::Greatest(array))].map(|(word, source)| {
+            let number = kernel.params.iter().position(|param| param.source == source).unwrap_or_else(|| {
+                let name = format!("{word}({})", kernel[array].name);
+                kernel.params.push(Param { name, ty: Scalar::Long, source, role: Role::Index, hint: None });
+                kernel.params.len() - 1
+            });
+            Affine::from(Var::Param(number as u32))
         });
-        Affine::from(Var::Param(number as u32))
-    });
     [-least + unknown, greatest - unknown].into_iter().collect()
 }

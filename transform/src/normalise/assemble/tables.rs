@@ -9,7 +9,12 @@ use crate::normalise::refusal::Refusal;
 use crate::types::DataModel;
 
 /// The parameters for which the range of some table's subscripts holds an entry that may not exist.
-pub fn unsafe_sizes(arrays: &[Array], statements: &[Statement], sizes: &Sizes, model: &DataModel) -> Result<Vec<Polyhedron>, Refusal> {
+pub fn unsafe_sizes(
+    arrays: &[Array],
+    statements: &[Statement],
+    sizes: &Sizes,
+    model: &DataModel,
+) -> Result<Vec<Polyhedron>, Refusal> {
     let mut excluded = Vec::new();
     for (id, array) in arrays.iter().enumerate().filter(|(_, array)| array.is_bounded()) {
         let coverage = Coverage { id: ArrayId(id), array, statements, model };
@@ -25,6 +30,9 @@ pub fn unsafe_sizes(arrays: &[Array], statements: &[Statement], sizes: &Sizes, m
 }
 
 fn unknown_rows(table: &Array) -> Refusal {
-    Refusal::new(format!("the rows of `{}` could share memory, and which of them the loops use is not known", table.name))
-        .help("use one flat array, or also touch each row outside any condition")
+    Refusal::new(format!(
+        "the rows of `{}` could share memory, and which of them the loops use is not known",
+        table.name
+    ))
+    .help("use one flat array, or also touch each row outside any condition")
 }
