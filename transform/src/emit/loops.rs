@@ -1,28 +1,16 @@
-//! Writes loops: their bounds, the widths at which they go, and the edges where a group's iterations part ways.
+//! Writes loops: their bounds, and the edges where a group's iterations part ways.
 
 use super::scope::{Scope, Together};
-use super::{Emitter, Expression};
+use super::Emitter;
 use crate::ast::BinaryOp;
 use crate::geometry::{Affine, Bound, Polyhedron, Var};
 use crate::lower::{Block, Item, Loop, Place, group_start};
 use crate::schedule::Pace;
 
-/// No vector unit has narrower registers.
-const NARROWEST_VECTOR: u32 = 16;
-
 /// Both ends are included.
 struct Ends {
     first: Bound,
     last: Bound,
-}
-
-/// One width at which a loop can go.
-struct Tier {
-    stride: i64,
-    /// Beyond having room.
-    condition: Polyhedron,
-    /// One for each time that the body is written.
-    scopes: Vec<Scope>,
 }
 
 impl Emitter<'_> {
@@ -201,83 +189,6 @@ impl Emitter<'_> {
         }
         if !held.is_empty() {
             self.give_back(&held, &mut scope);
-            self.out.close();
-        }
-        Ok(())
-    }
-
-    /// Widest first. The last takes single iterations, unless none can be left over.
-    fn tiers(&self, this: &Loop, mut trips: Option<i64>, scope: &Scope) -> Vec<Tier> {
-        // Each shape is the times that the body is written in a row, and the copies and lanes in each.
-        let mut shapes = match this.pace {
-            Pace::Unrolled(times) => vec![(times, 1, 1), (1, 1, 1)],
-            Pace::Lockstep { copies, lanes } => {
-                let can_halve = lanes > 2 && self.support.settings.isa.vector_bytes() as u32 > NARROWEST_VECTOR;
-                vec![(1, copies, lanes), (1, 1, lanes), (1, 1, if can_halve { lanes / 2 } else { 1 }), (1, 1, 1)]
-            }
-        };
-        shapes.dedup();
-        let on_var: Vec<_> = scope.context.constraints().iter().filter(|known| known.mentions(this.var)).collect();
-        let mut tiers = Vec::new();
-        for (times, copies, lanes) in shapes {
-            let stride = i64::from(times * copies * lanes);
-            let start = Affine::from(group_start(this.var));
-            let edges = [start.clone(), start + (stride - 1)];
-            let room =
-                scope.knowing(edges.iter().flat_map(|edge| on_var.iter().map(|known| known.replace(this.var, edge))));
-            if trips.is_some_and(|trips| trips < stride) || room.context.is_empty() {
-                continue;
-            }
-            let scope_at = |offset: u32| {
-                let together = Together { var: this.var, offset: offset.into(), copies, lanes };
-                let mut inside = room.knowing(together.holds(this.var));
-                inside.group.push(together);
-                inside
-            };
-            let scopes: Vec<_> = (0..times).map(scope_at).collect();
-            let condition = if lanes > 1 { self.interior(this, &scopes[0]) } else { Polyhedron::default() };
-            trips = trips.filter(|_| condition.constraints().is_empty()).map(|trips| trips % stride);
-            let scopes = scopes.iter().map(|inside| inside.knowing(condition.constraints().iter().cloned())).collect();
-            tiers.push(Tier { stride, condition, scopes });
-        }
-        tiers
-    }
-
-    fn tiered(&mut self, this: &Loop, tiers: &[Tier], name: &str, end: &str, scope: &Scope) -> Result<(), String> {
-        // Where a tier has a condition it may fail and hold again, so the narrower ones only take a step at a time.
-        let returns = tiers.iter().any(|tier| !tier.condition.constraints().is_empty());
-        if returns {
-            self.out.open(format!("while ({name} <= {end})"));
-        }
-        for (at, tier) in tiers.iter().enumerate() {
-            let reach = if tier.stride > 1 { format!("{name} + {}", tier.stride - 1) } else { name.into() };
-            let mut test = Expression::primary(format!("{reach} <= {end}"));
-            if !tier.condition.constraints().is_empty() {
-                test = Expression::loose(format!(
-                    "{test} && {}",
-                    self.formula(scope, |formulas| formulas.polyhedron(&tier.condition))
-                ));
-            }
-            let is_step = returns && at > 0;
-            let advance = format!("{name} += {}", tier.stride);
-            self.out.open(if is_step { format!("if ({test})") } else { format!("for (; {test}; {advance})") });
-            for inside in &tier.scopes {
-                let is_nested = tier.scopes.len() > 1 && !this.body.locals.is_empty();
-                if is_nested {
-                    self.out.open("");
-                }
-                self.block(&this.body, inside)?;
-                if is_nested {
-                    self.out.close();
-                }
-            }
-            if is_step {
-                self.out.line(format!("{advance};"));
-                self.out.line("continue;");
-            }
-            self.out.close();
-        }
-        if returns {
             self.out.close();
         }
         Ok(())

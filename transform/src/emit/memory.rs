@@ -72,16 +72,23 @@ impl Emitter<'_> {
         self.formula(scope, |formulas| formulas.element(&element.substitute(&at_lane(lane))))
     }
 
+    pub(super) fn is_scattered(&self, element: &Element) -> bool {
+        element.mentions(LANE) && matches!(self.layout(element), Layout::Scattered)
+    }
+
+    /// In memory, even if the element is held for another use.
+    pub(super) fn address(&self, element: &Element, scope: &Scope) -> Expression {
+        let mut in_memory = std::borrow::Cow::Borrowed(scope);
+        if scope.held.contains_key(element) {
+            in_memory.to_mut().held.remove(element);
+        }
+        self.formula(&in_memory, |formulas| formulas.element(element)).prefixed("&")
+    }
+
     /// The vector in memory that starts at one lane's element.
     fn vector_place(&self, element: &Element, lane: u32, qualifier: &str, scope: &Scope) -> Expression {
-        let (first, ty) = (element.substitute(&at_lane(lane)), self.lowered.store[element.array].element);
-        // That one element may be held for another use, while the rest are not.
-        let mut in_memory = std::borrow::Cow::Borrowed(scope);
-        if scope.held.contains_key(&first) {
-            in_memory.to_mut().held.remove(&first);
-        }
-        let address = self.formula(&in_memory, |formulas| formulas.element(&first)).prefixed("&");
-        address.cast(&format!("{qualifier}{} *", self.spellings(scope).vector(ty))).prefixed("*")
+        let vector = self.spellings(scope).vector(self.lowered.store[element.array].element);
+        self.address(&element.substitute(&at_lane(lane)), scope).cast(&format!("{qualifier}{vector} *")).prefixed("*")
     }
 
     pub(super) fn load_lanes(&self, element: &Element, scope: &Scope) -> Expression {

@@ -3,7 +3,11 @@
 mod expression;
 mod formulas;
 mod function;
+mod hazards;
 mod interior;
+mod partial_sums;
+mod tiers;
+mod transposes;
 mod loops;
 mod memory;
 mod registers;

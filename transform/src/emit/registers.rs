@@ -80,7 +80,7 @@ impl Emitter<'_> {
     }
 
     /// Whether no other spelling reaches the element, in any iteration of the group, with one of the two a write.
-    fn is_alone(&self, element: &Element, is_written: bool, works: &[&Work], scope: &Scope) -> bool {
+    pub(super) fn is_alone(&self, element: &Element, is_written: bool, works: &[&Work], scope: &Scope) -> bool {
         let peer = |var: Var| scope.spread().position(|together| together.var == var).map(|at| Var::Local(at as u32));
         let in_peer = |value: &Affine| value.substitute(&|var| peer(var).map(Affine::from));
         let both = scope
@@ -158,7 +158,7 @@ fn lanes_of(element: &Element, scope: &Scope) -> Vec<(u32, Element)> {
 }
 
 /// Whether it runs at least once, for the whole group, in each iteration of the innermost open loop.
-fn always_runs(work: &Work, scope: &Scope) -> bool {
+pub(super) fn always_runs(work: &Work, scope: &Scope) -> bool {
     let (shadow, exact) = work.domain.project(&|var| scope.is_known(var));
     exact && scope.context.implies_all(&shadow)
 }

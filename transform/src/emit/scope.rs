@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::Expression;
+use super::partial_sums::Partials;
 use crate::geometry::{Affine, Polyhedron, Var};
 use crate::lower::group_start;
 use crate::model::{Element, Index};
@@ -20,6 +21,7 @@ pub struct Scope {
     pub names: HashMap<Var, String>,
     /// Elements whose current value is in a variable.
     pub held: HashMap<Element, Expression>,
+pub partials: Vec<Partials>,
 }
 
 /// Iterations of one loop that are written out together. Only [`group_start`] of it is a variable in C.
@@ -72,7 +74,13 @@ impl Scope {
         Self { context: self.context.with_all(constraints), ..self.clone() }
     }
 
-    pub fn vector(&self) -> Option<&Together> {
+    pub fn joined_by(&self, together: Together) -> Self {
+let mut inside = self.knowing(together.holds(together.var));
+inside.group.push(together);
+inside
+}
+
+pub fn vector(&self) -> Option<&Together> {
         self.group.iter().find(|together| together.lanes > 1)
     }
 

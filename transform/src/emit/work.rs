@@ -24,14 +24,14 @@ impl Emitter<'_> {
         }
         let guarded = self.open_if(&shared.iter().map(|constraint| scope.everywhere(constraint)).collect(), scope);
         let (mut scope, members) = (scope.clone(), scope.members());
-        for member in &members {
+        for (number, member) in members.iter().enumerate() {
             self.check_size()?;
             for action in &actions {
                 let action = action.substitute(&|var| member.index(var));
                 if members.len() > 1 && actions.len() == 1 {
                     self.share_loads(&action, &mut scope);
                 }
-                self.in_every_lane(&action, &scope);
+                if !self.add_to_partial(work, number, &action, &scope) { self.in_every_lane(&action, &scope); }
             }
         }
         if guarded {

@@ -1,4 +1,4 @@
-//! The one question that nestune asks of isl: does a set of affine constraints have an integer solution?
+//! The usual question that nestune asks of isl: does a set of affine constraints have an integer solution?
 //!
 //! A context is not thread-safe, so each thread has its own.
 
@@ -17,13 +17,13 @@ const DIM_PARAM: c_int = 1;
 const DIM_SET: c_int = 3;
 const DIM_DIV: c_int = 4;
 
-type Object = *mut c_void;
+pub(super) type Object = *mut c_void;
 
 // Every function here accepts a null object and then returns null or -1, so only final results need checking.
 unsafe extern "C" {
     fn isl_ctx_alloc() -> Object;
     fn isl_ctx_free(ctx: Object);
-    fn isl_ctx_set_max_operations(ctx: Object, operations: c_ulong);
+    pub(super) fn isl_ctx_set_max_operations(ctx: Object, operations: c_ulong);
     fn isl_ctx_reset_operations(ctx: Object);
     fn isl_ctx_reset_error(ctx: Object);
     fn isl_options_set_on_error(ctx: Object, value: c_int) -> c_int;
@@ -32,8 +32,8 @@ unsafe extern "C" {
     fn isl_mat_set_element_si(mat: Object, row: c_int, column: c_int, value: c_int) -> Object;
     fn isl_mat_set_element_val(mat: Object, row: c_int, column: c_int, value: Object) -> Object;
     fn isl_val_int_from_si(ctx: Object, value: c_long) -> Object;
-    fn isl_val_get_num_si(value: Object) -> c_long;
-    fn isl_val_free(value: Object) -> Object;
+    pub(super) fn isl_val_get_num_si(value: Object) -> c_long;
+    pub(super) fn isl_val_free(value: Object) -> Object;
     fn isl_basic_set_from_constraint_matrices(
         space: Object,
         equalities: Object,
@@ -51,10 +51,10 @@ unsafe extern "C" {
     fn isl_point_free(point: Object) -> Object;
 }
 
-struct Context(Object);
+pub(super) struct Context(Object);
 
 impl Context {
-    fn new() -> Option<Self> {
+    pub(super) fn new() -> Option<Self> {
         // SAFETY: the context is configured only once it is known not to be null.
         unsafe {
             let ctx = isl_ctx_alloc();
@@ -66,7 +66,9 @@ impl Context {
         }
     }
 
-    /// A set that the caller owns, or null.
+    pub(super) fn as_object(&self) -> Object { self.0 }
+
+/// A set that the caller owns, or null.
     fn set(&self, constraints: &[Affine], vars: &[Var]) -> Object {
         let columns = vars.len() as c_uint + 1;
         // SAFETY: every element of the matrix is set, and each object is consumed by the call that it is given to.

@@ -4,9 +4,12 @@ mod affine;
 mod bound;
 #[allow(unsafe_code)]
 mod isl;
+#[allow(unsafe_code)]
+mod isl_scheduler;
 mod polyhedron;
 
 pub use affine::{Affine, Var};
 pub use bound::{Bound, Range};
 pub use isl::{has_allowance, with_allowance};
+pub use isl_scheduler::{Edge, Vertex, outer_band};
 pub use polyhedron::Polyhedron;

@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use crate::ast::VarId;
 use crate::geometry::{Polyhedron, Var};
 use crate::model::{Action, ArrayId, Kernel, Rewrite};
-use crate::schedule::{Node, Pace, Schedule, Site, sites};
+use crate::schedule::{Hazard, Node, Pace, Schedule, Site, sites};
 use crate::target::Settings;
 pub use storage::{Place, Store};
 
@@ -41,10 +41,11 @@ pub struct Loop {
     pub pace: Pace,
     /// Over this loop and those around it. Together they cover the iterations in which anything happens.
     pub shadows: Vec<Polyhedron>,
-    pub body: Block,
-}
+    /// The pairs of its iterations that must not share a group: see [`Hazard`].
+pub hazards: Vec<Polyhedron>,
+pub body: Block, }
 
-pub struct Work {
+ pub struct Work {
     pub domain: Polyhedron,
     pub action: Action,
 }
@@ -64,7 +65,8 @@ pub enum Purpose {
 struct Lowering<'a> {
     kernel: &'a Kernel,
     settings: Settings,
-    /// By statement.
+    hazards: &'a [Hazard],
+/// By statement.
     sites: Vec<Site<'a>>,
     actions: Vec<Action>,
     store: Store,
@@ -76,7 +78,7 @@ pub fn lower(kernel: &Kernel, schedule: &Schedule, settings: Settings, purpose: 
     let mut sites = sites(&schedule.body);
     sites.sort_by_key(|site| site.leaf.statement);
     let actions = sites.iter().map(|site| site.leaf.action(kernel)).collect();
-    let mut lowering = Lowering { kernel, settings, sites, actions, store: Store::of(kernel), locals: HashMap::new() };
+    let mut lowering = Lowering { kernel, settings, hazards: &schedule.hazards, sites, actions, store: Store::of(kernel), locals: HashMap::new() };
     lowering.place_temporaries()?;
 
     let mut stretches = Vec::new();
@@ -120,7 +122,8 @@ impl Lowering<'_> {
                     inside.extend(self.node(inner, &[path, &[place]].concat())?);
                 }
                 let body = Block { locals: self.locals.remove(path).unwrap_or_default(), items: inside };
-                items.push(self.looped(head.var, head.name.to_string(), head.pace, body));
+                let hazards = self.hazards.iter().filter(|hazard| hazard.path == path).map(|hazard| hazard.pairs.clone());
+items.push(Item::Loop(Loop { hazards: hazards.collect(), ..self.looped(head.var, head.name.to_string(), head.pace, body) }));
                 Ok(items)
             }
         }
@@ -130,7 +133,7 @@ impl Lowering<'_> {
         !self.sites[statement].leaf.domain.and(&self.kernel.context).is_empty()
     }
 
-    fn looped(&self, var: Var, name: String, pace: Pace, body: Block) -> Item {
+    fn looped(&self, var: Var, name: String, pace: Pace, body: Block) -> Loop {
         let mut shadows = Vec::new();
         for item in &body.items {
             let sets = match item {
@@ -144,13 +147,13 @@ impl Lowering<'_> {
                 }
             }
         }
-        Item::Loop(Loop { var, name, pace, shadows, body })
+        Loop { var, name, pace, shadows, hazards: Vec::new(), body }
     }
 
     /// A perfect nest around `work`, outermost loop first.
     fn nest(&self, loops: Vec<(Var, String, Pace)>, work: Work) -> Item {
         loops.into_iter().rev().fold(Item::Work(work), |inner, (var, name, pace)| {
-            self.looped(var, name, pace, Block { locals: Vec::new(), items: vec![inner] })
+            Item::Loop(self.looped(var, name, pace, Block { locals: Vec::new(), items: vec![inner] }))
         })
     }
 }

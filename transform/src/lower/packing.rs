@@ -4,7 +4,7 @@ use super::{Item, Lowering, Work};
 use crate::ast::BinaryOp;
 use crate::geometry::{Affine, Var};
 use crate::model::{Access, Action, Element, Index, Op, Rewrite, Value, conflicts};
-use crate::schedule::{Head, Pace, Pack, lanes};
+use crate::schedule::{Head, Origin, Pace, Pack, lanes};
 
 /// Rows that a transposing copy reads at once. More would overflow a cache set when their stride is a power of two.
 const MOST_STREAMS: i64 = 8;
@@ -63,7 +63,7 @@ impl Lowering<'_> {
         let (kernel, site) = (self.kernel, self.sites[statement].clone());
         let (outer, inner) = site.loops.split_at(path.len() - 1);
         let counts_tiles_of = |head: &Head, test: &dyn Fn(Var) -> bool| {
-            let tiled = |var: &Var| site.loops.iter().find(|head| head.var == *var)?.tiles;
+            let tiled = |var: &Var| match site.loops.iter().find(|head| head.var == *var)?.origin { Origin::Tiles(tiled) => Some(tiled), Origin::Source | Origin::Block => None };
             std::iter::successors(Some(head.var), tiled).any(test)
         };
         let mut loops: Vec<&Head> =

@@ -6,10 +6,12 @@ mod cases;
 mod dependence;
 mod describe;
 mod index;
+mod sums;
 
 pub use access::{Access, Piece};
 pub use action::{Action, Element, Elements, Op, Rewrite, Value};
 pub use cases::Cases;
+pub use sums::{Fold, Sum};
 pub use dependence::{Dependence, DependenceKind, conflicts, dependences};
 pub use index::{Atom, Condition, Index, Monomial, Rounding};
 

@@ -1,10 +1,12 @@
 //! Recipes: what to do to each region, as data with one text form.
 
+mod coordinate;
 mod parse;
 
 use std::fmt;
 
 use crate::target::{Fp, Isa, Settings};
+pub use coordinate::Coordinate;
 pub use parse::RecipeError;
 
 const VERSION: &str = "v1";
@@ -41,7 +43,8 @@ pub enum Step {
     Interchange(LoopName, LoopName),
     Order(Vec<LoopName>),
     Tile(Vec<(LoopName, u32)>),
-    Distribute(LoopName),
+    Block { name: String, size: u32, coordinates: Vec<Coordinate> },
+Distribute(LoopName),
     Skew {
         skewed: LoopName,
         by: LoopName,
@@ -50,12 +53,17 @@ pub enum Step {
     Unroll(LoopName, u32),
     Jam(LoopName, u32),
     Vectorize(LoopName),
+Split(LoopName),
     Pack {
         array: String,
         before: LoopName,
         along: Option<LoopName>,
     },
     Pad(String, u32),
+}
+
+impl LoopName {
+pub fn of(counter: &str) -> Self { Self { counter: counter.into(), level: 0, around: None } }
 }
 
 impl Recipe {
@@ -115,7 +123,12 @@ impl fmt::Display for Step {
                 formatter.write_str("tile")?;
                 sizes.iter().try_for_each(|(name, size)| write!(formatter, " {name}={size}"))
             }
-            Self::Distribute(name) => write!(formatter, "distribute {name}"),
+            Self::Block { name, size, coordinates } => {
+write!(formatter, "block {name}={size}")?;
+coordinates.iter().try_for_each(|coordinate| write!(formatter, " {coordinate}"))
+}
+Self::Split(name) => write!(formatter, "split {name}"),
+Self::Distribute(name) => write!(formatter, "distribute {name}"),
             Self::Skew { skewed, by, factor } => write!(formatter, "skew {skewed} {by} {factor}"),
             Self::Unroll(name, factor) => write!(formatter, "unroll {name} {factor}"),
             Self::Jam(name, factor) => write!(formatter, "jam {name} {factor}"),

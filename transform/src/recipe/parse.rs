@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use super::{LoopName, Recipe, RegionName, Step, VERSION};
+use super::{Coordinate, LoopName, Recipe, RegionName, Step, VERSION};
 
 const LARGEST_TILE: u32 = 1 << 20;
 const LARGEST_FACTOR: u32 = 64;
@@ -12,7 +12,7 @@ const LARGEST_PAD: u32 = 4096;
 const LARGEST_SKEW: i32 = 16;
 const MOST_CLAUSES: usize = 100_000;
 
-const FORMS: [&str; 14] = [
+const FORMS: [&str; 16] = [
     "target ISA",
     "fp MODE",
     "in FUNCTION",
@@ -20,11 +20,13 @@ const FORMS: [&str; 14] = [
     "interchange LOOP LOOP",
     "order LOOP LOOP ...",
     "tile LOOP=SIZE ...",
-    "distribute LOOP",
+    "block NAME=SIZE S1:COORDINATE ...",
+"distribute LOOP",
     "skew LOOP OUTER FACTOR",
     "unroll LOOP FACTOR",
     "jam LOOP FACTOR",
     "vectorize LOOP",
+"split LOOP",
     "pack ARRAY before LOOP [along LOOP]",
     "pad ARRAY ELEMENTS",
 ];
@@ -91,7 +93,13 @@ fn step(words: &[&str]) -> Result<Step, String> {
             let read = |(name, size)| Ok((loop_name(name)?, number(size, 1..=LARGEST_TILE)?));
             Step::Tile(sizes.map(read).collect::<Result<_, String>>()?)
         }
-        ["distribute", name] => Step::Distribute(loop_name(name)?),
+        ["block", sized, _, ..] if sized.contains('=') => {
+ let (name, size) = sized.split_once('=').unwrap_or_default();
+ let coordinates = words[2..].iter().map(|word| Coordinate::read(word)).collect::<Result<_, _>>()?;
+ Step::Block { name: identifier(name)?, size: number(size, 1..=LARGEST_TILE)?, coordinates }
+}
+["split", name] => Step::Split(loop_name(name)?),
+["distribute", name] => Step::Distribute(loop_name(name)?),
         ["skew", skewed, by, factor] => Step::Skew {
             skewed: loop_name(skewed)?,
             by: loop_name(by)?,
@@ -116,7 +124,7 @@ fn step(words: &[&str]) -> Result<Step, String> {
     })
 }
 
-fn number<T: FromStr + PartialOrd + Display>(word: &str, range: RangeInclusive<T>) -> Result<T, String> {
+pub(super) fn number<T: FromStr + PartialOrd + Display>(word: &str, range: RangeInclusive<T>) -> Result<T, String> {
     let value = word.parse().ok().filter(|value| range.contains(value));
     value.ok_or_else(|| format!("`{word}` is not a number from {} to {}", range.start(), range.end()))
 }
@@ -131,7 +139,7 @@ fn array_name(word: &str) -> Result<String, String> {
     if super::array_word(&word) == word { Ok(word) } else { Err(format!("`{word}` is not an array's name")) }
 }
 
-fn statement(word: &str) -> Result<usize, String> {
+pub(super) fn statement(word: &str) -> Result<usize, String> {
     let number = word.strip_prefix('S').and_then(|number| number.parse::<usize>().ok()?.checked_sub(1));
     number.ok_or_else(|| format!("`{word}` is not a statement; they are S1, S2 and so on"))
 }
@@ -141,7 +149,7 @@ fn region(word: &str) -> Result<RegionName, String> {
     Ok(RegionName { function: identifier(function)?, ordinal: number(ordinal, 1..=MOST_CLAUSES)? })
 }
 
-fn loop_name(word: &str) -> Result<LoopName, String> {
+pub(super) fn loop_name(word: &str) -> Result<LoopName, String> {
     let (name, around) = match word.split_once('@') {
         Some((name, around)) => (name, Some(statement(around)?)),
         None => (word, None),
@@ -158,7 +166,7 @@ mod tests {
     fn every_step_prints_as_it_was_read() {
         let text = "v1; target avx2; fp fma; in f; at S2; interchange i j@S3; order k.1 i j; tile i=8 j.1=4; \
                     distribute i; in f#2; skew j i -1; unroll k 4; jam i 6; vectorize j; pack m.data before i.2 along j; \
-                    pack b before i; pad a 8";
+                    pack b before i; pad a 8; split j; block b=32 S1:2t+i.1-1 S2:-i S3:0";
         assert_eq!(text.parse::<Recipe>().unwrap().to_string(), text);
     }
 

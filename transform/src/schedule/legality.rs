@@ -2,8 +2,9 @@
 //!
 //! Iterations of a lockstep loop that are closer than its width may share a group, and then the loops inside order
 //! them. They may also fall in different groups, or be run one by one, so they must be in order both ways.
+//! In a split loop they are noted as hazards instead, and the emitter keeps them in different groups.
 
-use super::{Schedule, Site, sites};
+use super::{Hazard, Schedule, Site, sites};
 use crate::geometry::{Affine, Polyhedron, Var};
 use crate::model::{Action, Dependence, DependenceKind, Kernel};
 
@@ -26,7 +27,8 @@ pub(super) fn check<'a>(
     schedule: &Schedule,
     kernel: &Kernel,
     dependences: impl IntoIterator<Item = &'a Dependence>,
-) -> Result<(), Box<Broken<'a>>> {
+) -> Result<Vec<Hazard>, Box<Broken<'a>>> {
+let mut hazards = Vec::new();
     let mut sites = sites(&schedule.body);
     sites.sort_by_key(|site| site.leaf.statement);
     let is_untouched = |site: &Site| {
@@ -43,33 +45,41 @@ pub(super) fn check<'a>(
             continue;
         }
         // One vector assignment loads all its lanes before it stores any.
-        let loads_first = dependence.kind == DependenceKind::Anti
-            && matches!(kernel.statements[dependence.source.0].action, Action::Assign(..));
+        let loads_first = dependence.kind == DependenceKind::Anti && matches!(kernel.statements[dependence.source.0].action, Action::Assign(..));
+let lanes_keep_order = loads_first || adds_lane_by_lane(source, kernel);
         let pairs = source.leaf.pairs_with(sink.leaf, &dependence.pairs);
-        if let Some(pairs) = (Walk { source, sink, shared, loads_first }).out_of_order(0, pairs, Apart::Nothing) {
+        if let Some(pairs) = (Walk { source, sink, shared, lanes_keep_order, hazards: &mut hazards }).out_of_order(0, pairs, Apart::Nothing) {
             let counters = [source, sink].map(|site| site.leaf.counters.clone());
             return Err(Box::new(Broken { dependence, counters, pairs }));
         }
     }
-    Ok(())
+    Ok(hazards) }
+
+/// Whether it is a sum that all lanes add to, which they do in turn.
+fn adds_lane_by_lane(site: &Site, kernel: &Kernel) -> bool {
+    let Some(vector) = site.loops.iter().find(|head| head.pace.is_vector()) else { return false };
+    kernel.statements[site.leaf.statement].action.as_sum().is_some_and(|sum| {
+        !site.leaf.counters.iter().any(|(counter, value)| value.mentions(vector.var) && sum.target.mentions(*counter))
+    })
 }
 
 struct Walk<'a> {
     source: &'a Site<'a>,
     sink: &'a Site<'a>,
     shared: usize,
-    loads_first: bool,
+    lanes_keep_order: bool,
+hazards: &'a mut Vec<Hazard>,
 }
 
 impl Walk<'_> {
     /// `pairs` are those that the loops outside `depth` have left unordered.
-    fn out_of_order(&self, depth: usize, pairs: Polyhedron, apart: Apart) -> Option<Polyhedron> {
+    fn out_of_order(&mut self, depth: usize, pairs: Polyhedron, apart: Apart) -> Option<Polyhedron> {
         if pairs.is_empty() {
             return None;
         }
         if depth == self.shared {
             let in_order = match self.source.path.cmp(&self.sink.path) {
-                std::cmp::Ordering::Equal => apart != Apart::Lanes || self.loads_first,
+                std::cmp::Ordering::Equal => apart != Apart::Lanes || self.lanes_keep_order,
                 order => order.is_lt(),
             };
             return (!in_order).then_some(pairs);
@@ -84,12 +94,20 @@ impl Walk<'_> {
         if width > 1 {
             let close = pairs.with_all([distance.clone() - 1, -distance.clone() + (width - 1)]);
             let here = if head.pace.is_vector() { Apart::Lanes } else { Apart::Copies };
-            if let Some(pairs) = self.out_of_order(depth + 1, close, apart.max(here)) {
+            if head.is_split { self.note_hazard(depth, &close); } else if let Some(pairs) = self.out_of_order(depth + 1, close, apart.max(here)) {
                 return Some(pairs);
             }
         }
-        self.out_of_order(depth + 1, pairs.with_zero(distance), apart)
-    }
+        self.out_of_order(depth + 1, pairs.with_zero(distance), apart) }
+
+fn note_hazard(&mut self, depth: usize, close: &Polyhedron) {
+    if close.is_empty() { return; }
+    let loops = &self.source.loops[..=depth];
+    let is_kept = |var: Var| var.is_param() || var == Var::Probe || loops.iter().any(|head| head.var == var);
+    let pairs = close.with_zero(Affine::from(loops[depth].var.other()) - Var::Probe).shadow(&is_kept);
+    let hazard = Hazard { path: self.source.path[..=depth].to_vec(), pairs };
+    if !self.hazards.contains(&hazard) { self.hazards.push(hazard); }
+}
 }
 
 impl Broken<'_> {

@@ -1,5 +1,7 @@
 //! The order in which a region's statements run: a tree of loops that steps rearrange and one check judges.
 
+mod blocks;
+mod directions;
 mod legality;
 mod names;
 mod steps;
@@ -8,6 +10,7 @@ use crate::geometry::{Affine, Polyhedron, Var, with_allowance};
 use crate::model::{Action, ArrayId, Dependence, Element, Index, Kernel, Nest, Op, Value};
 use crate::recipe::{LoopName, Step};
 use crate::target::Settings;
+pub use directions::directions;
 
 /// Questions to isl for one recipe, beyond those that each dependence brings.
 const ALLOWANCE: u64 = 20_000;
@@ -17,7 +20,9 @@ const ALLOWANCE_PER_DEPENDENCE: u64 = 200;
 pub struct Schedule {
     pub body: Vec<Node>,
     pub pads: Vec<(ArrayId, u32)>,
-    /// Loop variables below this are taken.
+    /// Found by the legality check.
+pub hazards: Vec<Hazard>,
+/// Loop variables below this are taken.
     pub loop_vars: u32,
     focus: Option<usize>,
 }
@@ -33,10 +38,34 @@ pub enum Node {
 pub struct Head {
     pub var: Var,
     pub name: LoopName,
-    /// The loop whose tiles it counts.
-    pub tiles: Option<Var>,
-    pub pace: Pace,
-    pub packs: Vec<Pack>,
+    pub origin: Origin,
+pub pace: Pace,
+/// Iterations that depend on each other never share a group.
+pub is_split: bool,
+pub packs: Vec<Pack>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+Source,
+/// It counts the tiles of this loop.
+Tiles(Var),
+Block,
+}
+
+/// Iterations of a split loop that depend on each other, and are close enough to share a group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hazard {
+/// Of the loop.
+pub path: Vec<usize>,
+/// Over the earlier iteration of this loop and those around it, with [`Var::Probe`] for the later one.
+pub pairs: Polyhedron,
+}
+
+impl Head {
+fn plain(var: Var, name: LoopName, origin: Origin) -> Self {
+Self { var, name, origin, pace: Pace::PLAIN, is_split: false, packs: Vec::new() }
+}
 }
 
 /// How many iterations a loop takes at a time.
@@ -141,7 +170,7 @@ impl Schedule {
     /// The source's order.
     pub fn of(kernel: &Kernel) -> Self {
         let body = kernel.body.iter().map(|nest| node(nest, kernel, &mut Vec::new())).collect();
-        Self { body, pads: Vec::new(), loop_vars: kernel.counters.len() as u32, focus: None }
+        Self { body, pads: Vec::new(), hazards: Vec::new(), loop_vars: kernel.counters.len() as u32, focus: None }
     }
 
     /// Only the final order has to be legal. An error names the step to blame.
@@ -159,11 +188,11 @@ impl Schedule {
             .unwrap_or_else(|| Err("it is too complex to prove legal".into()))
         };
         let schedule = Self::build_unchecked(kernel, dependences, steps, settings)?;
-        let Err(mut cause) = judge(&schedule) else { return Ok(schedule) };
+        let mut cause = match judge(&schedule) { Ok(hazards) => return Ok(Self { hazards, ..schedule }), Err(cause) => cause };
         let mut blamed = steps.len();
         while blamed > 1 {
             match judge(&Self::build_unchecked(kernel, dependences, &steps[..blamed - 1], settings)?) {
-                Ok(()) => break,
+                Ok(_) => break,
                 Err(earlier) => (cause, blamed) = (earlier, blamed - 1),
             }
         }
@@ -182,9 +211,10 @@ impl Schedule {
         Ok(schedule)
     }
 
-    pub fn keeps<'a>(&self, kernel: &Kernel, dependences: impl IntoIterator<Item = &'a Dependence>) -> bool {
-        legality::check(self, kernel, dependences).is_ok()
-    }
+/// The hazards among `dependences`, if it keeps them all in order.
+pub fn keeps<'a>(&self, kernel: &Kernel, dependences: impl IntoIterator<Item = &'a Dependence>) -> Option<Vec<Hazard>> {
+legality::check(self, kernel, dependences).ok()
+}
 
     pub fn site(&self, statement: usize) -> Option<Site<'_>> {
         sites(&self.body).into_iter().find(|site| site.leaf.statement == statement)
@@ -207,8 +237,7 @@ fn node(nest: &Nest, kernel: &Kernel, outer_names: &mut Vec<String>) -> Node {
             outer_names.push(counter.clone());
             let body = body.iter().map(|inner| node(inner, kernel, outer_names)).collect();
             outer_names.pop();
-            let name = LoopName { counter, level: 0, around: None };
-            Node::Loop(Head { var: *var, name, tiles: None, pace: Pace::PLAIN, packs: Vec::new() }, body)
+            Node::Loop(Head::plain(*var, LoopName::of(&counter), Origin::Source), body)
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What each step does to the tree. No step asks whether it keeps the meaning.
 
 use super::names::arrays_named;
-use super::{Head, Leaf, Node, Pace, Pack, Schedule, lanes, sites};
+use super::{Head, Leaf, Node, Origin, Pace, Pack, Schedule, lanes, sites};
 use crate::geometry::{Affine, Var};
 use crate::model::{Kernel, LARGEST_COEFFICIENT};
 use crate::recipe::{LoopName, Step};
@@ -39,7 +39,12 @@ impl Schedule {
                     self.raise(statement, tiles, place);
                 }
             }
-            Step::Distribute(name) => {
+            Step::Block { name, size, coordinates } => self.block(name, *size, coordinates)?,
+Step::Split(name) => {
+let (statement, vars) = self.resolve(&[name])?;
+self.loop_mut(statement, vars[0])?.0.is_split = true;
+}
+Step::Distribute(name) => {
                 let (statement, vars) = self.resolve(&[name])?;
                 self.replace(statement, vars[0], |head, body| {
                     body.into_iter().map(|node| Node::Loop(head.clone(), vec![node])).collect()
@@ -217,14 +222,14 @@ impl Schedule {
             let inside = [offset.clone(), -offset + (i64::from(size) - 1)];
             for_each_leaf(&mut body, &mut |leaf| leaf.domain = leaf.domain.with_all(inside.clone()));
             let name = LoopName { counter, level, around: None };
-            let outer = Head { var: tiles, name, tiles: Some(var), pace: Pace::PLAIN, packs: Vec::new() };
+            let outer = Head::plain(tiles, name, Origin::Tiles(var));
             vec![Node::Loop(outer, vec![Node::Loop(head, body)])]
         });
         Ok(tiles)
     }
 }
 
-fn for_each_leaf(nodes: &mut [Node], change: &mut dyn FnMut(&mut Leaf)) {
+pub(super) fn for_each_leaf(nodes: &mut [Node], change: &mut dyn FnMut(&mut Leaf)) {
     for node in nodes {
         match node {
             Node::Loop(_, body) => for_each_leaf(body, change),

@@ -1,0 +1,100 @@
+//! Where a sum may be reordered, each lane keeps a part of it, and the parts are folded in after the loop.
+
+use super::registers::always_runs;
+use super::scope::Scope;
+use super::spellings::{Extreme, unsigned};
+use super::vector::has_vectors;
+use super::{Emitter, Expression};
+use crate::ast::BinaryOp;
+use crate::lower::{Loop, Work};
+use crate::model::{Action, Fold, Op, Sum, Value};
+use crate::types::Scalar;
+
+/// A vector for each member of the group.
+#[derive(Clone)]
+pub struct Partials {
+    action: Action,
+    vectors: Vec<Expression>,
+}
+
+/// The parts of a sum can overflow where the whole does not.
+fn working_type(sum: &Sum) -> Scalar {
+    if matches!(sum.fold, Fold::Operator(_)) { unsigned(sum.term.ty) } else { sum.term.ty }
+}
+
+impl Emitter<'_> {
+    /// The sums of an innermost loop that nothing else in it can see. `scope` is inside the loop, but has no group for it.
+    pub(super) fn divisible_sums<'w>(&self, this: &'w Loop, scope: &Scope) -> Vec<&'w Work> {
+        let works = if this.pace.is_vector() && this.body.loops().is_empty() { this.body.works() } else { Vec::new() };
+        let is_divisible = |work: &&Work| {
+            let Some(sum) = work.action.as_sum() else { return false };
+            let mut others = works.iter().filter(|other| !std::ptr::eq(**other, *work));
+            sum.may_reorder(self.support.settings.fp)
+                && has_vectors(sum.term.ty)
+                && !sum.target.mentions(this.var)
+                && !this.body.locals.contains(&sum.target.array)
+                && always_runs(work, scope)
+                && others.all(|other| other.action.elements().all(|element| element != sum.target))
+                && self.is_alone(sum.target, true, &works, scope)
+        };
+        works.iter().copied().filter(is_divisible).collect()
+    }
+
+    pub(super) fn start_partials(&mut self, work: &Work, scope: &mut Scope) {
+        let mut vectors = Vec::new();
+        for member in scope.members() {
+            let action = work.action.substitute(&|var| member.index(var));
+            let Some(sum) = action.as_sum() else { return };
+            let (ty, spellings) = (working_type(&sum), self.spellings(scope));
+            let neutral = match sum.fold {
+                Fold::Operator(BinaryOp::Add | BinaryOp::Sub) if ty.is_float() => Expression::loose("-0.0"),
+                Fold::Operator(BinaryOp::Add | BinaryOp::Sub | BinaryOp::BitXor) => Expression::number(0),
+                Fold::Operator(BinaryOp::Mul) => Expression::number(1),
+                // Folding the target into itself again changes nothing.
+                _ => self.formula(scope, |formulas| formulas.element(sum.target)),
+            };
+            let name = self.names.fresh("partial");
+            self.out.line(format!("{} {name} = {};", spellings.vector(ty), spellings.splat(ty, neutral.cast(ty.spelling()))));
+            vectors.push(Expression::primary(name));
+        }
+        scope.partials.push(Partials { action: work.action.clone(), vectors });
+    }
+
+    /// False if the work has no partial sums. `action` is the work's, for its member with this number.
+    pub(super) fn add_to_partial(&mut self, work: &Work, member: usize, action: &Action, scope: &Scope) -> bool {
+        let partials = scope.partials.iter().find(|partials| partials.action == work.action);
+        let (Some(vector), Some(sum)) = (partials.and_then(|partials| partials.vectors.get(member)), action.as_sum()) else {
+            return false;
+        };
+        let (ty, spellings) = (working_type(&sum), self.spellings(scope));
+        let Some(term) = self.vector_value(&sum.term.clone().converted(ty), action, scope) else { return false };
+        let folded = match sum.fold {
+            Fold::Operator(op) => vector.binary(op, &term),
+            Fold::Least => spellings.extreme(Extreme::Min, ty, term, vector.clone()),
+            Fold::Greatest => spellings.extreme(Extreme::Max, ty, term, vector.clone()),
+        };
+        self.out.line(format!("{vector} = {folded};"));
+        true
+    }
+
+    pub(super) fn fold_partials(&mut self, scope: &Scope) {
+        for Partials { action, vectors } in &scope.partials {
+            for (member, vector) in scope.members().iter().zip(vectors) {
+                let action = action.substitute(&|var| member.index(var));
+                let Some(sum) = action.as_sum() else { continue };
+                let place = self.formula(scope, |formulas| formulas.element(sum.target));
+                let parts = (0..scope.lanes()).map(|lane| vector.subscripted(lane));
+                if let Fold::Operator(op) = sum.fold {
+                    let old = Value::new(sum.term.ty, Op::Load(sum.target.clone())).converted(working_type(&sum));
+                    let op = if op == BinaryOp::Sub { BinaryOp::Add } else { op };
+                    let old = self.formula(scope, |formulas| formulas.value(&old));
+                    let whole = parts.fold(old, |whole, part| whole.binary(op, &part));
+                    self.out.line(format!("{place} = {};", whole.cast(sum.term.ty.spelling())));
+                } else {
+                    let beats = if sum.fold == Fold::Least { '<' } else { '>' };
+                    parts.for_each(|part| self.out.line(format!("if ({part} {beats} {place}) {place} = {part};")));
+                }
+            }
+        }
+    }
+}

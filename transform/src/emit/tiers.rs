@@ -1,0 +1,143 @@
+//! A loop that takes several iterations at a time goes at its full width while it can, and then at narrower ones.
+
+use super::scope::{Scope, Together};
+use super::{Emitter, Expression};
+use crate::geometry::{Affine, Polyhedron};
+use crate::lower::{Loop, Work, group_start};
+use crate::schedule::Pace;
+
+/// No vector unit has narrower registers.
+const NARROWEST_VECTOR: u32 = 16;
+
+/// One width at which a loop can go.
+pub struct Tier {
+    /// How many times the body is written in a row.
+    times: u32,
+    /// The first of them.
+    together: Together,
+    /// Beyond having room.
+    condition: Polyhedron,
+    /// Knows of the room and the condition.
+    scope: Scope,
+}
+
+impl Tier {
+    fn stride(&self) -> i64 {
+        i64::from(self.times) * self.together.width()
+    }
+
+    fn has_condition(&self) -> bool {
+        !self.condition.constraints().is_empty()
+    }
+}
+
+impl Emitter<'_> {
+    /// Widest first. The last takes single iterations, unless none can be left over.
+    pub(super) fn tiers(&self, this: &Loop, mut trips: Option<i64>, scope: &Scope) -> Vec<Tier> {
+        let on_var: Vec<_> = scope.context.constraints().iter().filter(|known| known.mentions(this.var)).collect();
+        let mut tiers = Vec::new();
+        for (times, copies, lanes) in self.shapes(this) {
+            let stride = i64::from(times * copies * lanes);
+            let start = Affine::from(group_start(this.var));
+            let edges = [start.clone(), start + (stride - 1)];
+            let room = scope.knowing(edges.iter().flat_map(|edge| on_var.iter().map(|known| known.replace(this.var, edge))));
+            if trips.is_some_and(|trips| trips < stride) || room.context.is_empty() {
+                continue;
+            }
+            let together = Together { var: this.var, offset: 0, copies, lanes };
+            let inside = room.joined_by(together);
+            let interior = if lanes > 1 { self.interior(this, &inside) } else { Polyhedron::default() };
+            for side in self.clear_of_hazards(this, together, &inside) {
+                let condition = interior.and(&side);
+                let scope = room.knowing(condition.constraints().iter().cloned());
+                let tier = Tier { times, together, condition, scope };
+                trips = trips.filter(|_| !tier.has_condition()).map(|trips| trips % stride);
+                tiers.push(tier);
+            }
+        }
+        tiers
+    }
+
+    /// The times that the body is written in a row, and the copies and lanes in each.
+    fn shapes(&self, this: &Loop) -> Vec<(u32, u32, u32)> {
+        let mut shapes = match this.pace {
+            Pace::Unrolled(times) => vec![(times, 1, 1), (1, 1, 1)],
+            Pace::Lockstep { copies, lanes } => {
+                let has_halves = self.support.settings.isa.vector_bytes() as u32 > NARROWEST_VECTOR;
+                let half = if has_halves && lanes > 2 && this.hazards.is_empty() { lanes / 2 } else { 1 };
+                vec![(1, copies, lanes), (1, 1, lanes), (1, 1, half), (1, 1, 1)]
+            }
+        };
+        shapes.dedup();
+        shapes
+    }
+
+    /// `name` is the loop's variable, and `end` its last value.
+    pub(super) fn tiered(&mut self, this: &Loop, tiers: &[Tier], name: &str, end: &str, scope: &Scope) -> Result<(), String> {
+        // Where a tier has a condition it may fail and hold again, so the narrower ones only take a step at a time.
+        let returns = tiers.iter().any(Tier::has_condition);
+        let sums = self.divisible_sums(this, scope);
+        if returns {
+            self.out.open(format!("while ({name} <= {end})"));
+        }
+        for tier in tiers {
+            let reach = if tier.stride() > 1 { format!("{name} + {}", tier.stride() - 1) } else { name.into() };
+            let mut test = format!("{reach} <= {end}");
+            if tier.has_condition() {
+                test += &format!(" && {}", self.formula(scope, |formulas| formulas.polyhedron(&tier.condition)));
+            }
+            let advance = format!("{name} += {}", tier.stride());
+            if returns && tier.stride() < tiers[0].stride() {
+                self.out.open(format!("if ({test})"));
+                self.group(this, tier, &tier.scope)?;
+                self.out.line(format!("{advance};"));
+                self.out.line("continue;");
+                self.out.close();
+            } else {
+                let sums = if tier.together.lanes > 1 { &sums[..] } else { &[] };
+                self.repeated(this, tier, sums, &Expression::loose(test), &advance)?;
+            }
+        }
+        if returns {
+            self.out.close();
+        }
+        Ok(())
+    }
+
+    fn repeated(&mut self, this: &Loop, tier: &Tier, sums: &[&Work], test: &Expression, advance: &str) -> Result<(), String> {
+        let mut inside = tier.scope.joined_by(tier.together);
+        if !sums.is_empty() {
+            self.out.open(format!("if ({test})"));
+            sums.iter().for_each(|work| self.start_partials(work, &mut inside));
+        }
+        self.out.open(format!("for (; {test}; {advance})"));
+        self.group(this, tier, &Scope { partials: inside.partials.clone(), ..tier.scope.clone() })?;
+        self.out.close();
+        if !sums.is_empty() {
+            self.fold_partials(&inside);
+            self.out.close();
+        }
+        Ok(())
+    }
+
+    /// The body, for one stride.
+    fn group(&mut self, this: &Loop, tier: &Tier, scope: &Scope) -> Result<(), String> {
+        let at = |offset: u32| Together { offset: offset.into(), ..tier.together };
+        let (is_nested, chunk) = (tier.times > 1 && !this.body.locals.is_empty(), self.transposed_iterations(this));
+        for first in (0..tier.times).step_by(chunk as usize) {
+            let count = chunk.min(tier.times - first);
+            let mut whole = scope.joined_by(Together { copies: count * tier.together.copies, ..at(first) });
+            self.load_transposed(this, &mut whole);
+            for offset in first..first + count {
+                if is_nested {
+                    self.out.open("");
+                }
+                self.block(&this.body, &Scope { held: whole.held.clone(), ..scope.joined_by(at(offset)) })?;
+                if is_nested {
+                    self.out.close();
+                }
+            }
+        }
+        Ok(())
+    }
+}
