@@ -20,7 +20,8 @@ impl Emitter<'_> {
         let is_named = |var: Var| scope.is_known(var) && scope.group.iter().all(|member| member.var != var);
         let loops = this.body.loops();
         let innermost = loops.iter().copied().chain([this]).filter(|inner| inner.body.loops().is_empty());
-        let busy: Vec<_> = innermost.flat_map(|inner| inner.body.works()).map(|work| work.domain.and(&scope.context)).collect();
+        let busy: Vec<_> =
+            innermost.flat_map(|inner| inner.body.works()).map(|work| work.domain.and(&scope.context)).collect();
         let is_wide = |side: &Polyhedron| {
             let well_inside = side.map(|constraint| constraint.clone() - SLIVER);
             busy.iter().any(|domain| !domain.and(&well_inside).is_empty())
@@ -33,7 +34,8 @@ impl Emitter<'_> {
                     narrowed.push(side);
                 } else {
                     let borders = hazard.shadow(&is_named).given(&scope.context.and(&side));
-                    narrowed.extend(borders.constraints().iter().map(|border| side.with(border.negated())).filter(is_wide));
+                    narrowed
+                        .extend(borders.constraints().iter().map(|border| side.with(border.negated())).filter(is_wide));
                 }
             }
             sides = broadest(narrowed, &scope.context);

@@ -1,7 +1,7 @@
 //! Writes loops: their bounds, and the edges where a group's iterations part ways.
 
-use super::scope::{Scope, Together};
 use super::Emitter;
+use super::scope::{Scope, Together};
 use crate::ast::BinaryOp;
 use crate::geometry::{Affine, Bound, Polyhedron, Var};
 use crate::lower::{Block, Item, Loop, Place, group_start};

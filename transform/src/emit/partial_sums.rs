@@ -54,7 +54,11 @@ impl Emitter<'_> {
                 _ => self.formula(scope, |formulas| formulas.element(sum.target)),
             };
             let name = self.names.fresh("partial");
-            self.out.line(format!("{} {name} = {};", spellings.vector(ty), spellings.splat(ty, neutral.cast(ty.spelling()))));
+            self.out.line(format!(
+                "{} {name} = {};",
+                spellings.vector(ty),
+                spellings.splat(ty, neutral.cast(ty.spelling()))
+            ));
             vectors.push(Expression::primary(name));
         }
         scope.partials.push(Partials { action: work.action.clone(), vectors });
@@ -63,7 +67,8 @@ impl Emitter<'_> {
     /// False if the work has no partial sums. `action` is the work's, for its member with this number.
     pub(super) fn add_to_partial(&mut self, work: &Work, member: usize, action: &Action, scope: &Scope) -> bool {
         let partials = scope.partials.iter().find(|partials| partials.action == work.action);
-        let (Some(vector), Some(sum)) = (partials.and_then(|partials| partials.vectors.get(member)), action.as_sum()) else {
+        let (Some(vector), Some(sum)) = (partials.and_then(|partials| partials.vectors.get(member)), action.as_sum())
+        else {
             return false;
         };
         let (ty, spellings) = (working_type(&sum), self.spellings(scope));

@@ -21,7 +21,7 @@ pub struct Scope {
     pub names: HashMap<Var, String>,
     /// Elements whose current value is in a variable.
     pub held: HashMap<Element, Expression>,
-pub partials: Vec<Partials>,
+    pub partials: Vec<Partials>,
 }
 
 /// Iterations of one loop that are written out together. Only [`group_start`] of it is a variable in C.
@@ -75,12 +75,12 @@ impl Scope {
     }
 
     pub fn joined_by(&self, together: Together) -> Self {
-let mut inside = self.knowing(together.holds(together.var));
-inside.group.push(together);
-inside
-}
+        let mut inside = self.knowing(together.holds(together.var));
+        inside.group.push(together);
+        inside
+    }
 
-pub fn vector(&self) -> Option<&Together> {
+    pub fn vector(&self) -> Option<&Together> {
         self.group.iter().find(|together| together.lanes > 1)
     }
 

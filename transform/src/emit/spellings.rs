@@ -104,27 +104,32 @@ impl Spellings<'_> {
     }
 
     /// A vector whose pieces start at these addresses.
-pub fn of_pieces(&self, ty: Scalar, starts: Vec<Expression>) -> Expression {
-    let piece = self.support.define("piece", |name| format!("typedef __int128_t {name} __attribute__((__aligned__(1), __may_alias__));"));
-    let bytes = self.bytes(ty);
-    let whole = self.support.define(&format!("pieces{bytes}"), |name| format!("typedef __int128_t {name} __attribute__((__vector_size__({bytes})));"));
-    let pieces = list(starts.iter().map(|start| start.cast(&format!("const {piece} *")).prefixed("*")));
-    Expression::primary(format!("(({whole}){{{pieces}}})")).cast(&self.vector(ty))
-}
+    pub fn of_pieces(&self, ty: Scalar, starts: Vec<Expression>) -> Expression {
+        let piece = self.support.define("piece", |name| {
+            format!("typedef __int128_t {name} __attribute__((__aligned__(1), __may_alias__));")
+        });
+        let bytes = self.bytes(ty);
+        let whole = self.support.define(&format!("pieces{bytes}"), |name| {
+            format!("typedef __int128_t {name} __attribute__((__vector_size__({bytes})));")
+        });
+        let pieces = list(starts.iter().map(|start| start.cast(&format!("const {piece} *")).prefixed("*")));
+        Expression::primary(format!("(({whole}){{{pieces}}})")).cast(&self.vector(ty))
+    }
 
-/// In each piece, the lanes of the two vectors' lower or upper halves in turn.
-pub fn zipped(&self, ty: Scalar, upper: bool, first: Expression, second: Expression) -> Expression {
-    let side = PIECE_BYTES / self.model.bytes(ty);
-    let source = |lane: u32| lane % 2 * self.lanes + lane / side * side + lane % side / 2 + if upper { side / 2 } else { 0 };
-    let (lanes, mask) = (list((0..self.lanes).map(source)), self.mask(ty));
-    let body = format!(
-        "#ifdef __clang__\n    return __builtin_shufflevector($a, $b, {lanes});\n#else\n    \
+    /// In each piece, the lanes of the two vectors' lower or upper halves in turn.
+    pub fn zipped(&self, ty: Scalar, upper: bool, first: Expression, second: Expression) -> Expression {
+        let side = PIECE_BYTES / self.model.bytes(ty);
+        let source =
+            |lane: u32| lane % 2 * self.lanes + lane / side * side + lane % side / 2 + if upper { side / 2 } else { 0 };
+        let (lanes, mask) = (list((0..self.lanes).map(source)), self.mask(ty));
+        let body = format!(
+            "#ifdef __clang__\n    return __builtin_shufflevector($a, $b, {lanes});\n#else\n    \
          return __builtin_shuffle($a, $b, ({mask}){{{lanes}}});\n#endif"
-    );
-    self.uniform(if upper { "zip_upper" } else { "zip_lower" }, ty, vec![first, second], &body)
-}
+        );
+        self.uniform(if upper { "zip_upper" } else { "zip_lower" }, ty, vec![first, second], &body)
+    }
 
-pub fn select(&self, ty: Scalar, mask: Expression, then: Expression, otherwise: Expression) -> Expression {
+    pub fn select(&self, ty: Scalar, mask: Expression, then: Expression, otherwise: Expression) -> Expression {
         let (vector, bits) = (self.vector(ty), self.mask(ty));
         let body = format!("return ({vector})(($a & ({bits})$b) | (~$a & ({bits})$c));");
         let arguments = vec![(bits, mask), (vector.clone(), then), (vector.clone(), otherwise)];

@@ -40,7 +40,8 @@ impl Emitter<'_> {
             let stride = i64::from(times * copies * lanes);
             let start = Affine::from(group_start(this.var));
             let edges = [start.clone(), start + (stride - 1)];
-            let room = scope.knowing(edges.iter().flat_map(|edge| on_var.iter().map(|known| known.replace(this.var, edge))));
+            let room =
+                scope.knowing(edges.iter().flat_map(|edge| on_var.iter().map(|known| known.replace(this.var, edge))));
             if trips.is_some_and(|trips| trips < stride) || room.context.is_empty() {
                 continue;
             }
@@ -73,7 +74,14 @@ impl Emitter<'_> {
     }
 
     /// `name` is the loop's variable, and `end` its last value.
-    pub(super) fn tiered(&mut self, this: &Loop, tiers: &[Tier], name: &str, end: &str, scope: &Scope) -> Result<(), String> {
+    pub(super) fn tiered(
+        &mut self,
+        this: &Loop,
+        tiers: &[Tier],
+        name: &str,
+        end: &str,
+        scope: &Scope,
+    ) -> Result<(), String> {
         // Where a tier has a condition it may fail and hold again, so the narrower ones only take a step at a time.
         let returns = tiers.iter().any(Tier::has_condition);
         let sums = self.divisible_sums(this, scope);
@@ -104,7 +112,14 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    fn repeated(&mut self, this: &Loop, tier: &Tier, sums: &[&Work], test: &Expression, advance: &str) -> Result<(), String> {
+    fn repeated(
+        &mut self,
+        this: &Loop,
+        tier: &Tier,
+        sums: &[&Work],
+        test: &Expression,
+        advance: &str,
+    ) -> Result<(), String> {
         let mut inside = tier.scope.joined_by(tier.together);
         if !sums.is_empty() {
             self.out.open(format!("if ({test})"));

@@ -40,7 +40,8 @@ impl Emitter<'_> {
             }
         }
         for first in scattered.iter().filter(|element| !scattered.contains(&along_row(element, -1))) {
-            let row: Vec<_> = (0..).map(|by| along_row(first, by)).take_while(|next| scattered.contains(next)).collect();
+            let row: Vec<_> =
+                (0..).map(|by| along_row(first, by)).take_while(|next| scattered.contains(next)).collect();
             for run in row.chunks_exact(self.run_length(first) as usize) {
                 self.transpose(run, scope);
             }
@@ -64,11 +65,13 @@ impl Emitter<'_> {
         let (ty, name, spellings, side) = (storage.element, &storage.name, self.spellings(scope), run.len());
         let mut rows = Vec::new();
         for row in 0..side as u32 {
-            let starts = (row..scope.lanes()).step_by(side).map(|lane| self.address(&run[0].substitute(&at_lane(lane)), scope));
+            let starts =
+                (row..scope.lanes()).step_by(side).map(|lane| self.address(&run[0].substitute(&at_lane(lane)), scope));
             rows.push(self.named(&spellings.vector(ty), spellings.of_pieces(ty, starts.collect()), name));
         }
         for _ in 0..side.ilog2() {
-            let zipped = |at: usize| spellings.zipped(ty, at % 2 == 1, rows[at / 2].clone(), rows[at / 2 + side / 2].clone());
+            let zipped =
+                |at: usize| spellings.zipped(ty, at % 2 == 1, rows[at / 2].clone(), rows[at / 2 + side / 2].clone());
             let next: Vec<_> = (0..side).map(zipped).collect();
             rows = next.into_iter().map(|row| self.named(&spellings.vector(ty), row, name)).collect();
         }

@@ -39,12 +39,12 @@ impl Emitter<'_> {
     }
 
     /// A value that `action` always computes, for all lanes.
-pub(super) fn vector_value(&self, value: &Value, action: &Action, scope: &Scope) -> Option<Expression> {
-let touched: Vec<Element> = action.certain_elements().map(|(element, _)| element.clone()).collect();
-Lanes { emitter: self, scope, touched: &touched }.vector(value)
-}
+    pub(super) fn vector_value(&self, value: &Value, action: &Action, scope: &Scope) -> Option<Expression> {
+        let touched: Vec<Element> = action.certain_elements().map(|(element, _)| element.clone()).collect();
+        Lanes { emitter: self, scope, touched: &touched }.vector(value)
+    }
 
-/// False, with nothing written, if the lanes have to run one by one.
+    /// False, with nothing written, if the lanes have to run one by one.
     pub(super) fn vector_action(&mut self, action: &Action, scope: &Scope) -> bool {
         let touched: Vec<Element> = action.certain_elements().map(|(element, _)| element.clone()).collect();
         let start = self.out.text.len();

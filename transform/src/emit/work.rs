@@ -31,7 +31,9 @@ impl Emitter<'_> {
                 if members.len() > 1 && actions.len() == 1 {
                     self.share_loads(&action, &mut scope);
                 }
-                if !self.add_to_partial(work, number, &action, &scope) { self.in_every_lane(&action, &scope); }
+                if !self.add_to_partial(work, number, &action, &scope) {
+                    self.in_every_lane(&action, &scope);
+                }
             }
         }
         if guarded {

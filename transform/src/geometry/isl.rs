@@ -66,9 +66,11 @@ impl Context {
         }
     }
 
-    pub(super) fn as_object(&self) -> Object { self.0 }
+    pub(super) fn as_object(&self) -> Object {
+        self.0
+    }
 
-/// A set that the caller owns, or null.
+    /// A set that the caller owns, or null.
     fn set(&self, constraints: &[Affine], vars: &[Var]) -> Object {
         let columns = vars.len() as c_uint + 1;
         // SAFETY: every element of the matrix is set, and each object is consumed by the call that it is given to.

@@ -73,9 +73,13 @@ pub fn outer_band(vertices: &[Vertex], edges: &[Edge]) -> Vec<Vec<Affine>> {
     let mut params: Vec<_> = sets.flat_map(Polyhedron::vars).filter(|var| var.is_param()).collect();
     params.sort_unstable();
     params.dedup();
-    let union = |parts: Vec<String>| CString::new(format!("[{}] -> {{ {} }}", names(params.iter().copied()), parts.join("; "))).ok();
-    let tuple = |at: usize, seen: fn(Var) -> Var| format!("V{at}[{}]", names(vertices[at].loops.iter().copied().map(seen)));
-    let domain = (0..vertices.len()).map(|at| format!("{} : {}", tuple(at, |var| var), condition(&vertices[at].domain)));
+    let union = |parts: Vec<String>| {
+        CString::new(format!("[{}] -> {{ {} }}", names(params.iter().copied()), parts.join("; "))).ok()
+    };
+    let tuple =
+        |at: usize, seen: fn(Var) -> Var| format!("V{at}[{}]", names(vertices[at].loops.iter().copied().map(seen)));
+    let domain =
+        (0..vertices.len()).map(|at| format!("{} : {}", tuple(at, |var| var), condition(&vertices[at].domain)));
     let pairs = edges.iter().map(|edge| {
         format!("{} -> {} : {}", tuple(edge.source, |var| var), tuple(edge.sink, Var::other), condition(&edge.pairs))
     });
@@ -113,11 +117,13 @@ fn band(context: &Context, domain: &CStr, pairs: &CStr, vertices: &[Vertex]) -> 
         let pairs = isl_union_map_coalesce(isl_union_map_read_from_str(ctx, pairs.as_ptr()));
         let constraints = isl_schedule_constraints_on_domain(isl_union_set_read_from_str(ctx, domain.as_ptr()));
         let constraints = isl_schedule_constraints_set_validity(constraints, isl_union_map_copy(pairs));
-        let schedule = isl_schedule_constraints_compute_schedule(isl_schedule_constraints_set_proximity(constraints, pairs));
+        let schedule =
+            isl_schedule_constraints_compute_schedule(isl_schedule_constraints_set_proximity(constraints, pairs));
         let node = isl_schedule_node_child(isl_schedule_get_root(schedule), 0);
         let is_band = isl_schedule_node_get_type(node) == NODE_BAND && isl_schedule_node_band_get_permutable(node) == 1;
         let band = if is_band { isl_schedule_node_band_get_partial_schedule(node) } else { std::ptr::null_mut() };
-        let members = (0..isl_multi_union_pw_aff_size(band)).map(|at| member(isl_multi_union_pw_aff_get_at(band, at), vertices));
+        let members =
+            (0..isl_multi_union_pw_aff_size(band)).map(|at| member(isl_multi_union_pw_aff_get_at(band, at), vertices));
         let members = members.collect();
         isl_multi_union_pw_aff_free(band);
         isl_schedule_node_free(node);
@@ -157,10 +163,12 @@ unsafe fn read(function: Object, vertices: &[Vertex]) -> Option<(usize, Affine)>
         let coefficient = |kind, at| number(isl_aff_get_coefficient_val(function, kind, at));
         let space = isl_aff_get_domain_space(function);
         let name = isl_space_get_tuple_name(space, DIM_SET);
-        let vertex = (!name.is_null()).then(|| CStr::from_ptr(name).to_str().ok()?.strip_prefix('V')?.parse::<usize>().ok());
+        let vertex =
+            (!name.is_null()).then(|| CStr::from_ptr(name).to_str().ok()?.strip_prefix('V')?.parse::<usize>().ok());
         isl_space_free(space);
         let vertex = vertex.flatten()?;
-        let terms = (0..).zip(&vertices.get(vertex)?.loops).map(|(at, &var)| Affine::from(var) * coefficient(DIM_IN, at));
+        let terms =
+            (0..).zip(&vertices.get(vertex)?.loops).map(|(at, &var)| Affine::from(var) * coefficient(DIM_IN, at));
         let value = terms.fold(Affine::from(number(isl_aff_get_constant_val(function))), |sum, term| sum + term);
         (0..isl_aff_dim(function, DIM_PARAM)).all(|at| coefficient(DIM_PARAM, at) == 0).then_some((vertex, value))
     }

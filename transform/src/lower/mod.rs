@@ -42,10 +42,11 @@ pub struct Loop {
     /// Over this loop and those around it. Together they cover the iterations in which anything happens.
     pub shadows: Vec<Polyhedron>,
     /// The pairs of its iterations that must not share a group: see [`Hazard`].
-pub hazards: Vec<Polyhedron>,
-pub body: Block, }
+    pub hazards: Vec<Polyhedron>,
+    pub body: Block,
+}
 
- pub struct Work {
+pub struct Work {
     pub domain: Polyhedron,
     pub action: Action,
 }
@@ -66,7 +67,7 @@ struct Lowering<'a> {
     kernel: &'a Kernel,
     settings: Settings,
     hazards: &'a [Hazard],
-/// By statement.
+    /// By statement.
     sites: Vec<Site<'a>>,
     actions: Vec<Action>,
     store: Store,
@@ -78,7 +79,15 @@ pub fn lower(kernel: &Kernel, schedule: &Schedule, settings: Settings, purpose: 
     let mut sites = sites(&schedule.body);
     sites.sort_by_key(|site| site.leaf.statement);
     let actions = sites.iter().map(|site| site.leaf.action(kernel)).collect();
-    let mut lowering = Lowering { kernel, settings, hazards: &schedule.hazards, sites, actions, store: Store::of(kernel), locals: HashMap::new() };
+    let mut lowering = Lowering {
+        kernel,
+        settings,
+        hazards: &schedule.hazards,
+        sites,
+        actions,
+        store: Store::of(kernel),
+        locals: HashMap::new(),
+    };
     lowering.place_temporaries()?;
 
     let mut stretches = Vec::new();
@@ -122,8 +131,12 @@ impl Lowering<'_> {
                     inside.extend(self.node(inner, &[path, &[place]].concat())?);
                 }
                 let body = Block { locals: self.locals.remove(path).unwrap_or_default(), items: inside };
-                let hazards = self.hazards.iter().filter(|hazard| hazard.path == path).map(|hazard| hazard.pairs.clone());
-items.push(Item::Loop(Loop { hazards: hazards.collect(), ..self.looped(head.var, head.name.to_string(), head.pace, body) }));
+                let hazards =
+                    self.hazards.iter().filter(|hazard| hazard.path == path).map(|hazard| hazard.pairs.clone());
+                items.push(Item::Loop(Loop {
+                    hazards: hazards.collect(),
+                    ..self.looped(head.var, head.name.to_string(), head.pace, body)
+                }));
                 Ok(items)
             }
         }

@@ -63,7 +63,10 @@ impl Lowering<'_> {
         let (kernel, site) = (self.kernel, self.sites[statement].clone());
         let (outer, inner) = site.loops.split_at(path.len() - 1);
         let counts_tiles_of = |head: &Head, test: &dyn Fn(Var) -> bool| {
-            let tiled = |var: &Var| match site.loops.iter().find(|head| head.var == *var)?.origin { Origin::Tiles(tiled) => Some(tiled), Origin::Source | Origin::Block => None };
+            let tiled = |var: &Var| match site.loops.iter().find(|head| head.var == *var)?.origin {
+                Origin::Tiles(tiled) => Some(tiled),
+                Origin::Source | Origin::Block => None,
+            };
             std::iter::successors(Some(head.var), tiled).any(test)
         };
         let mut loops: Vec<&Head> =

@@ -11,9 +11,9 @@ mod sums;
 pub use access::{Access, Piece};
 pub use action::{Action, Element, Elements, Op, Rewrite, Value};
 pub use cases::Cases;
-pub use sums::{Fold, Sum};
 pub use dependence::{Dependence, DependenceKind, conflicts, dependences};
 pub use index::{Atom, Condition, Index, Monomial, Rounding};
+pub use sums::{Fold, Sum};
 
 use crate::ast::{BinaryOp, FunctionId, VarId};
 use crate::geometry::{Polyhedron, Range, Var};

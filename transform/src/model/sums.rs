@@ -47,8 +47,12 @@ fn assigned_sum<'a>(target: &'a Element, value: &'a Value) -> Option<Sum<'a>> {
     use BinaryOp::{Add, BitAnd, BitOr, BitXor, Mul, Sub};
     let sum = |op: BinaryOp, term: &'a Value| Some(Sum { target, fold: Fold::Operator(op), term });
     match &value.op {
-        Op::Binary(op @ (Add | Sub | Mul | BitAnd | BitOr | BitXor), left, right) if is_load_of(left, target) => sum(*op, right),
-        Op::Binary(op @ (Add | Mul | BitAnd | BitOr | BitXor), left, right) if is_load_of(right, target) => sum(*op, left),
+        Op::Binary(op @ (Add | Sub | Mul | BitAnd | BitOr | BitXor), left, right) if is_load_of(left, target) => {
+            sum(*op, right)
+        }
+        Op::Binary(op @ (Add | Mul | BitAnd | BitOr | BitXor), left, right) if is_load_of(right, target) => {
+            sum(*op, left)
+        }
         Op::Select(condition, term, kept) if is_load_of(kept, target) => extreme(target, condition, term, true),
         Op::Select(condition, kept, term) if is_load_of(kept, target) => extreme(target, condition, term, false),
         _ => None,

@@ -18,12 +18,15 @@ pub struct Coordinate {
 
 impl Coordinate {
     pub(super) fn read(word: &str) -> Result<Self, String> {
-        let (name, sum) = word.split_once(':').ok_or_else(|| format!("`{word}` is not a coordinate, such as `S2:2t+i-1`"))?;
+        let (name, sum) =
+            word.split_once(':').ok_or_else(|| format!("`{word}` is not a coordinate, such as `S2:2t+i-1`"))?;
         let mut coordinate = Self { statement: statement(name)?, terms: Vec::new(), constant: 0 };
         let spaced = sum.replace('+', " ").replace('-', " -");
         for term in spaced.split_whitespace() {
-            let (digits, name) = term.split_at(term.find(|c: char| c != '-' && !c.is_ascii_digit()).unwrap_or(term.len()));
-            let factor = if digits.ends_with(|c: char| c.is_ascii_digit()) { digits.into() } else { format!("{digits}1") };
+            let (digits, name) =
+                term.split_at(term.find(|c: char| c != '-' && !c.is_ascii_digit()).unwrap_or(term.len()));
+            let factor =
+                if digits.ends_with(|c: char| c.is_ascii_digit()) { digits.into() } else { format!("{digits}1") };
             if name.is_empty() {
                 let constant = number(digits, -LARGEST_CONSTANT..=LARGEST_CONSTANT)?;
                 coordinate.constant = coordinate.constant.saturating_add(constant);
@@ -43,6 +46,11 @@ impl fmt::Display for Coordinate {
             _ => format!("{factor:+}{name}"),
         });
         let constant = (self.constant != 0 || self.terms.is_empty()).then(|| format!("{:+}", self.constant));
-        write!(formatter, "S{}:{}", self.statement + 1, terms.chain(constant).collect::<String>().trim_start_matches('+'))
+        write!(
+            formatter,
+            "S{}:{}",
+            self.statement + 1,
+            terms.chain(constant).collect::<String>().trim_start_matches('+')
+        )
     }
 }

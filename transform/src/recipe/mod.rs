@@ -43,8 +43,12 @@ pub enum Step {
     Interchange(LoopName, LoopName),
     Order(Vec<LoopName>),
     Tile(Vec<(LoopName, u32)>),
-    Block { name: String, size: u32, coordinates: Vec<Coordinate> },
-Distribute(LoopName),
+    Block {
+        name: String,
+        size: u32,
+        coordinates: Vec<Coordinate>,
+    },
+    Distribute(LoopName),
     Skew {
         skewed: LoopName,
         by: LoopName,
@@ -53,7 +57,7 @@ Distribute(LoopName),
     Unroll(LoopName, u32),
     Jam(LoopName, u32),
     Vectorize(LoopName),
-Split(LoopName),
+    Split(LoopName),
     Pack {
         array: String,
         before: LoopName,
@@ -63,7 +67,9 @@ Split(LoopName),
 }
 
 impl LoopName {
-pub fn of(counter: &str) -> Self { Self { counter: counter.into(), level: 0, around: None } }
+    pub fn of(counter: &str) -> Self {
+        Self { counter: counter.into(), level: 0, around: None }
+    }
 }
 
 impl Recipe {
@@ -124,11 +130,11 @@ impl fmt::Display for Step {
                 sizes.iter().try_for_each(|(name, size)| write!(formatter, " {name}={size}"))
             }
             Self::Block { name, size, coordinates } => {
-write!(formatter, "block {name}={size}")?;
-coordinates.iter().try_for_each(|coordinate| write!(formatter, " {coordinate}"))
-}
-Self::Split(name) => write!(formatter, "split {name}"),
-Self::Distribute(name) => write!(formatter, "distribute {name}"),
+                write!(formatter, "block {name}={size}")?;
+                coordinates.iter().try_for_each(|coordinate| write!(formatter, " {coordinate}"))
+            }
+            Self::Split(name) => write!(formatter, "split {name}"),
+            Self::Distribute(name) => write!(formatter, "distribute {name}"),
             Self::Skew { skewed, by, factor } => write!(formatter, "skew {skewed} {by} {factor}"),
             Self::Unroll(name, factor) => write!(formatter, "unroll {name} {factor}"),
             Self::Jam(name, factor) => write!(formatter, "jam {name} {factor}"),

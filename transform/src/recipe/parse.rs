@@ -21,12 +21,12 @@ const FORMS: [&str; 16] = [
     "order LOOP LOOP ...",
     "tile LOOP=SIZE ...",
     "block NAME=SIZE S1:COORDINATE ...",
-"distribute LOOP",
+    "distribute LOOP",
     "skew LOOP OUTER FACTOR",
     "unroll LOOP FACTOR",
     "jam LOOP FACTOR",
     "vectorize LOOP",
-"split LOOP",
+    "split LOOP",
     "pack ARRAY before LOOP [along LOOP]",
     "pad ARRAY ELEMENTS",
 ];
@@ -94,12 +94,12 @@ fn step(words: &[&str]) -> Result<Step, String> {
             Step::Tile(sizes.map(read).collect::<Result<_, String>>()?)
         }
         ["block", sized, _, ..] if sized.contains('=') => {
- let (name, size) = sized.split_once('=').unwrap_or_default();
- let coordinates = words[2..].iter().map(|word| Coordinate::read(word)).collect::<Result<_, _>>()?;
- Step::Block { name: identifier(name)?, size: number(size, 1..=LARGEST_TILE)?, coordinates }
-}
-["split", name] => Step::Split(loop_name(name)?),
-["distribute", name] => Step::Distribute(loop_name(name)?),
+            let (name, size) = sized.split_once('=').unwrap_or_default();
+            let coordinates = words[2..].iter().map(|word| Coordinate::read(word)).collect::<Result<_, _>>()?;
+            Step::Block { name: identifier(name)?, size: number(size, 1..=LARGEST_TILE)?, coordinates }
+        }
+        ["split", name] => Step::Split(loop_name(name)?),
+        ["distribute", name] => Step::Distribute(loop_name(name)?),
         ["skew", skewed, by, factor] => Step::Skew {
             skewed: loop_name(skewed)?,
             by: loop_name(by)?,

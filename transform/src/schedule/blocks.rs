@@ -23,8 +23,10 @@ impl Schedule {
             }
             offsets.push((*statement, offset));
         }
-        let offset_of = |statement: usize| offsets.iter().find(|(known, _)| *known == statement).map(|(_, offset)| offset);
-        let is_named = |node: &Node| sites(std::slice::from_ref(node)).iter().any(|site| offset_of(site.leaf.statement).is_some());
+        let offset_of =
+            |statement: usize| offsets.iter().find(|(known, _)| *known == statement).map(|(_, offset)| offset);
+        let is_named =
+            |node: &Node| sites(std::slice::from_ref(node)).iter().any(|site| offset_of(site.leaf.statement).is_some());
 
         let mut nodes = &mut self.body;
         loop {
@@ -36,12 +38,14 @@ impl Schedule {
                 nodes = body;
                 continue;
             }
-            if let Some(site) = sites(&nodes[first..=last]).iter().find(|site| offset_of(site.leaf.statement).is_none()) {
+            if let Some(site) = sites(&nodes[first..=last]).iter().find(|site| offset_of(site.leaf.statement).is_none())
+            {
                 return Err(format!("S{} is in the same nest, and needs a coordinate too", site.leaf.statement + 1));
             }
             let mut body: Vec<_> = nodes.drain(first..=last).collect();
             for_each_leaf(&mut body, &mut |leaf| {
-                let inside = offset_of(leaf.statement).map(|offset| [offset.clone(), -offset.clone() + (i64::from(size) - 1)]);
+                let inside =
+                    offset_of(leaf.statement).map(|offset| [offset.clone(), -offset.clone() + (i64::from(size) - 1)]);
                 leaf.domain = leaf.domain.with_all(inside.into_iter().flatten());
             });
             nodes.insert(first, Node::Loop(Head::plain(var, LoopName::of(name), Origin::Block), body));

@@ -18,7 +18,10 @@ pub fn directions(kernel: &Kernel, dependences: &[Dependence], part: usize) -> V
     // Neighbours in one loop body stay together, and so do the scalars that they share.
     let runs: Vec<&[Site]> = sites.chunk_by(|a, b| a.loops == b.loops && a.leaf.domain == b.leaf.domain).collect();
     let run_of = |statement: usize| runs.iter().position(|run| run.iter().any(|site| site.leaf.statement == statement));
-    let vertex = |run: &&[Site]| Vertex { loops: run[0].loops.iter().map(|head| head.var).collect(), domain: run[0].leaf.domain.clone() };
+    let vertex = |run: &&[Site]| Vertex {
+        loops: run[0].loops.iter().map(|head| head.var).collect(),
+        domain: run[0].leaf.domain.clone(),
+    };
     let mut edges: Vec<Edge> = Vec::new();
     for dependence in dependences {
         if let (Some(source), Some(sink)) = (run_of(dependence.source.0), run_of(dependence.sink.0))
@@ -33,7 +36,10 @@ pub fn directions(kernel: &Kernel, dependences: &[Dependence], part: usize) -> V
     }
     let band = outer_band(&runs.iter().map(vertex).collect::<Vec<_>>(), &edges);
     let coordinates = |functions: &Vec<Affine>| {
-        runs.iter().zip(functions).flat_map(|(run, function)| run.iter().map(|site| coordinate(site, function))).collect()
+        runs.iter()
+            .zip(functions)
+            .flat_map(|(run, function)| run.iter().map(|site| coordinate(site, function)))
+            .collect()
     };
     band.iter().map(coordinates).collect()
 }

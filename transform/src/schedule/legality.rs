@@ -28,7 +28,7 @@ pub(super) fn check<'a>(
     kernel: &Kernel,
     dependences: impl IntoIterator<Item = &'a Dependence>,
 ) -> Result<Vec<Hazard>, Box<Broken<'a>>> {
-let mut hazards = Vec::new();
+    let mut hazards = Vec::new();
     let mut sites = sites(&schedule.body);
     sites.sort_by_key(|site| site.leaf.statement);
     let is_untouched = |site: &Site| {
@@ -45,15 +45,21 @@ let mut hazards = Vec::new();
             continue;
         }
         // One vector assignment loads all its lanes before it stores any.
-        let loads_first = dependence.kind == DependenceKind::Anti && matches!(kernel.statements[dependence.source.0].action, Action::Assign(..));
-let lanes_keep_order = loads_first || adds_lane_by_lane(source, kernel);
+        let loads_first = dependence.kind == DependenceKind::Anti
+            && matches!(kernel.statements[dependence.source.0].action, Action::Assign(..));
+        let lanes_keep_order = loads_first || adds_lane_by_lane(source, kernel);
         let pairs = source.leaf.pairs_with(sink.leaf, &dependence.pairs);
-        if let Some(pairs) = (Walk { source, sink, shared, lanes_keep_order, hazards: &mut hazards }).out_of_order(0, pairs, Apart::Nothing) {
+        if let Some(pairs) = (Walk { source, sink, shared, lanes_keep_order, hazards: &mut hazards }).out_of_order(
+            0,
+            pairs,
+            Apart::Nothing,
+        ) {
             let counters = [source, sink].map(|site| site.leaf.counters.clone());
             return Err(Box::new(Broken { dependence, counters, pairs }));
         }
     }
-    Ok(hazards) }
+    Ok(hazards)
+}
 
 /// Whether it is a sum that all lanes add to, which they do in turn.
 fn adds_lane_by_lane(site: &Site, kernel: &Kernel) -> bool {
@@ -68,7 +74,7 @@ struct Walk<'a> {
     sink: &'a Site<'a>,
     shared: usize,
     lanes_keep_order: bool,
-hazards: &'a mut Vec<Hazard>,
+    hazards: &'a mut Vec<Hazard>,
 }
 
 impl Walk<'_> {
@@ -94,20 +100,27 @@ impl Walk<'_> {
         if width > 1 {
             let close = pairs.with_all([distance.clone() - 1, -distance.clone() + (width - 1)]);
             let here = if head.pace.is_vector() { Apart::Lanes } else { Apart::Copies };
-            if head.is_split { self.note_hazard(depth, &close); } else if let Some(pairs) = self.out_of_order(depth + 1, close, apart.max(here)) {
+            if head.is_split {
+                self.note_hazard(depth, &close);
+            } else if let Some(pairs) = self.out_of_order(depth + 1, close, apart.max(here)) {
                 return Some(pairs);
             }
         }
-        self.out_of_order(depth + 1, pairs.with_zero(distance), apart) }
+        self.out_of_order(depth + 1, pairs.with_zero(distance), apart)
+    }
 
-fn note_hazard(&mut self, depth: usize, close: &Polyhedron) {
-    if close.is_empty() { return; }
-    let loops = &self.source.loops[..=depth];
-    let is_kept = |var: Var| var.is_param() || var == Var::Probe || loops.iter().any(|head| head.var == var);
-    let pairs = close.with_zero(Affine::from(loops[depth].var.other()) - Var::Probe).shadow(&is_kept);
-    let hazard = Hazard { path: self.source.path[..=depth].to_vec(), pairs };
-    if !self.hazards.contains(&hazard) { self.hazards.push(hazard); }
-}
+    fn note_hazard(&mut self, depth: usize, close: &Polyhedron) {
+        if close.is_empty() {
+            return;
+        }
+        let loops = &self.source.loops[..=depth];
+        let is_kept = |var: Var| var.is_param() || var == Var::Probe || loops.iter().any(|head| head.var == var);
+        let pairs = close.with_zero(Affine::from(loops[depth].var.other()) - Var::Probe).shadow(&is_kept);
+        let hazard = Hazard { path: self.source.path[..=depth].to_vec(), pairs };
+        if !self.hazards.contains(&hazard) {
+            self.hazards.push(hazard);
+        }
+    }
 }
 
 impl Broken<'_> {

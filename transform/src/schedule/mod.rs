@@ -21,8 +21,8 @@ pub struct Schedule {
     pub body: Vec<Node>,
     pub pads: Vec<(ArrayId, u32)>,
     /// Found by the legality check.
-pub hazards: Vec<Hazard>,
-/// Loop variables below this are taken.
+    pub hazards: Vec<Hazard>,
+    /// Loop variables below this are taken.
     pub loop_vars: u32,
     focus: Option<usize>,
 }
@@ -39,33 +39,33 @@ pub struct Head {
     pub var: Var,
     pub name: LoopName,
     pub origin: Origin,
-pub pace: Pace,
-/// Iterations that depend on each other never share a group.
-pub is_split: bool,
-pub packs: Vec<Pack>,
+    pub pace: Pace,
+    /// Iterations that depend on each other never share a group.
+    pub is_split: bool,
+    pub packs: Vec<Pack>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
-Source,
-/// It counts the tiles of this loop.
-Tiles(Var),
-Block,
+    Source,
+    /// It counts the tiles of this loop.
+    Tiles(Var),
+    Block,
 }
 
 /// Iterations of a split loop that depend on each other, and are close enough to share a group.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hazard {
-/// Of the loop.
-pub path: Vec<usize>,
-/// Over the earlier iteration of this loop and those around it, with [`Var::Probe`] for the later one.
-pub pairs: Polyhedron,
+    /// Of the loop.
+    pub path: Vec<usize>,
+    /// Over the earlier iteration of this loop and those around it, with [`Var::Probe`] for the later one.
+    pub pairs: Polyhedron,
 }
 
 impl Head {
-fn plain(var: Var, name: LoopName, origin: Origin) -> Self {
-Self { var, name, origin, pace: Pace::PLAIN, is_split: false, packs: Vec::new() }
-}
+    fn plain(var: Var, name: LoopName, origin: Origin) -> Self {
+        Self { var, name, origin, pace: Pace::PLAIN, is_split: false, packs: Vec::new() }
+    }
 }
 
 /// How many iterations a loop takes at a time.
@@ -188,7 +188,10 @@ impl Schedule {
             .unwrap_or_else(|| Err("it is too complex to prove legal".into()))
         };
         let schedule = Self::build_unchecked(kernel, dependences, steps, settings)?;
-        let mut cause = match judge(&schedule) { Ok(hazards) => return Ok(Self { hazards, ..schedule }), Err(cause) => cause };
+        let mut cause = match judge(&schedule) {
+            Ok(hazards) => return Ok(Self { hazards, ..schedule }),
+            Err(cause) => cause,
+        };
         let mut blamed = steps.len();
         while blamed > 1 {
             match judge(&Self::build_unchecked(kernel, dependences, &steps[..blamed - 1], settings)?) {
@@ -211,10 +214,14 @@ impl Schedule {
         Ok(schedule)
     }
 
-/// The hazards among `dependences`, if it keeps them all in order.
-pub fn keeps<'a>(&self, kernel: &Kernel, dependences: impl IntoIterator<Item = &'a Dependence>) -> Option<Vec<Hazard>> {
-legality::check(self, kernel, dependences).ok()
-}
+    /// The hazards among `dependences`, if it keeps them all in order.
+    pub fn keeps<'a>(
+        &self,
+        kernel: &Kernel,
+        dependences: impl IntoIterator<Item = &'a Dependence>,
+    ) -> Option<Vec<Hazard>> {
+        legality::check(self, kernel, dependences).ok()
+    }
 
     pub fn site(&self, statement: usize) -> Option<Site<'_>> {
         sites(&self.body).into_iter().find(|site| site.leaf.statement == statement)

@@ -40,11 +40,11 @@ impl Schedule {
                 }
             }
             Step::Block { name, size, coordinates } => self.block(name, *size, coordinates)?,
-Step::Split(name) => {
-let (statement, vars) = self.resolve(&[name])?;
-self.loop_mut(statement, vars[0])?.0.is_split = true;
-}
-Step::Distribute(name) => {
+            Step::Split(name) => {
+                let (statement, vars) = self.resolve(&[name])?;
+                self.loop_mut(statement, vars[0])?.0.is_split = true;
+            }
+            Step::Distribute(name) => {
                 let (statement, vars) = self.resolve(&[name])?;
                 self.replace(statement, vars[0], |head, body| {
                     body.into_iter().map(|node| Node::Loop(head.clone(), vec![node])).collect()

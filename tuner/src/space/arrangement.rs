@@ -4,7 +4,7 @@ use nestune_transform::Step;
 
 use super::Machine;
 use super::cost::cycles;
-use super::numbers::{Knob, Numbers, axes, proposals};
+use super::numbers::{Knob, Numbers, TILE_SIZES, axes, proposals};
 use super::plan::Plan;
 use super::profile::Profile;
 use crate::lattice::{Axis, Seed, Structure};
@@ -15,6 +15,8 @@ pub(super) struct Treatment {
     pub profile: Profile,
     /// Whether it takes its numbers from the search.
     pub is_tuned: bool,
+    /// The fraction of its iterations that splitting leaves to run alone.
+    pub alone: f64,
 }
 
 #[derive(Clone)]
@@ -42,7 +44,16 @@ impl Arrangement {
     }
 
     pub(super) fn is_tiled(&self) -> bool {
-        !self.lead().plan.tiled.is_empty()
+        !self.lead().plan.tiled.is_empty() || self.blocks().next().is_some()
+    }
+
+    /// Each one's name and first size.
+    fn blocks(&self) -> impl Iterator<Item = (Knob, (&str, u32))> {
+        let blocks = self.opening.iter().filter_map(|step| match step {
+            Step::Block { name, size, .. } => Some((name.as_str(), *size)),
+            _ => None,
+        });
+        Knob::BLOCKS.into_iter().zip(blocks)
     }
 
     fn tuned(&self) -> impl Iterator<Item = &Treatment> {
@@ -51,7 +62,8 @@ impl Arrangement {
 
     /// Each is named by the first plan that has it.
     fn axes(&self) -> Vec<(Knob, Axis, &Treatment)> {
-        let mut all: Vec<(Knob, Axis, &Treatment)> = Vec::new();
+        let block = |name: &str| Axis { name: name.into(), values: TILE_SIZES.to_vec() };
+        let mut all: Vec<_> = self.blocks().map(|(knob, (name, _))| (knob, block(name), self.lead())).collect();
         for treatment in self.tuned() {
             for (knob, axis) in axes(&treatment.plan, &treatment.profile) {
                 if all.iter().all(|(known, ..)| *known != knob) {
@@ -72,7 +84,8 @@ impl Arrangement {
             let coordinate = |(knob, axis, owner): &(Knob, Axis, &Treatment)| {
                 let own = own(owner);
                 let numbers = own.iter().find(|(known, _)| *known == model).or(own.first());
-                numbers.map_or(0, |(_, numbers)| axis.nearest(numbers[*knob] as usize))
+                let blocks = self.blocks().map(|(knob, (_, size))| (knob, size));
+                numbers.map_or(0, |(_, numbers)| axis.nearest(numbers.with(blocks)[*knob] as usize))
             };
             let coordinates: Vec<_> = axes.iter().map(coordinate).collect();
             let numbers = self.numbers(axes.iter().zip(&coordinates).map(|((_, axis, _), &at)| axis.values[at]));
@@ -88,7 +101,11 @@ impl Arrangement {
     }
 
     fn describe(&self) -> String {
-        let opening = self.opening.iter().filter(|step| !matches!(step, Step::At(_))).map(Step::to_string);
+        let opening = self.opening.iter().filter_map(|step| match step {
+            Step::At(_) => None,
+            Step::Block { name, .. } => Some(name.clone()),
+            _ => Some(step.to_string()),
+        });
         let mut phrases: Vec<_> = opening.chain(self.lead().plan.describe(&self.lead().profile)).collect();
         phrases.extend(self.padded.iter().map(|(array, _)| format!("pad {array}")));
         let mut sentences = vec![if phrases.is_empty() { "unroll".into() } else { phrases.join(", ") }];
@@ -108,7 +125,10 @@ impl Arrangement {
     pub(super) fn steps_at(&self, values: impl Iterator<Item = u32>) -> Vec<Step> {
         let numbers = self.numbers(values);
         let mut steps = self.opening.clone();
-        for Treatment { plan, profile, is_tuned } in &self.treatments {
+        let sizes =
+            steps.iter_mut().filter_map(|step| if let Step::Block { size, .. } = step { Some(size) } else { None });
+        sizes.zip(Knob::BLOCKS).for_each(|(size, knob)| *size = numbers[knob]);
+        for Treatment { plan, profile, is_tuned, .. } in &self.treatments {
             let own = plan.steps(profile, if *is_tuned { &numbers } else { &Numbers::PLAIN });
             let at = Step::At(profile.statement);
             if !own.is_empty() && steps.iter().rfind(|step| matches!(step, Step::At(_))) != Some(&at) {

@@ -5,13 +5,14 @@ use nestune_harness::Cache;
 use super::Machine;
 use super::numbers::Numbers;
 use super::plan::{Level, Plan};
-use super::profile::{Profile, Reference};
+use super::profile::{Profile, Reference, Summing};
 
 const OPERATION: f64 = 0.33;
 const LOAD: f64 = 0.5;
 const STORE: f64 = 1.0;
 /// For each lane of a load or store whose elements are not neighbours.
 const SCATTERED: f64 = 1.0;
+const TRANSPOSED: f64 = 0.35;
 /// From one step of a sum to the next.
 const LATENCY: f64 = 4.0;
 /// Entering and leaving a loop.
@@ -98,6 +99,7 @@ impl<'a> Nest<'a> {
             let whole = if reference.writes { STORE } else { LOAD };
             let each = match vector.filter(|&at| reference.moves_with(at)) {
                 Some(at) if packed.is_some() || reference.is_contiguous_in(at) => whole / lanes,
+                Some(_) if self.plan.transposes(reference, profile) => TRANSPOSED,
                 Some(_) => whole.max(SCATTERED),
                 None => whole,
             };
@@ -107,7 +109,11 @@ impl<'a> Nest<'a> {
         let (moves, arithmetic) = (moves.sum::<f64>(), profile.operations * OPERATION / lanes);
         let waits = self.plan.unrolled().is_some_and(|at| profile.loops[at].recurs);
         let chain = if self.plan.holds_sums(profile) { 1.0 } else { profile.operations.max(1.0) };
-        let latency = if waits { chain * LATENCY / self.iterations(0) } else { 0.0 };
+        let latency = match vector.filter(|&at| profile.loops[at].recurs && Some(&at) == self.plan.order.last()) {
+            Some(at) if profile.summing == Summing::InOrder => (LATENCY * tile[at] / self.iterations(0)).max(SCATTERED),
+            _ if waits => chain * LATENCY / self.iterations(0),
+            _ => 0.0,
+        };
         overlapped(moves, arithmetic).max(latency) + LOOP / self.iterations(1)
     }
 

@@ -8,7 +8,8 @@ use super::profile::Profile;
 use crate::lattice::Axis;
 use crate::models::{blis, coleman_mckinley, lam_rothberg_wolf};
 
-const TILE_SIZES: [u32; 19] = [4, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 4096];
+pub(super) const TILE_SIZES: [u32; 19] =
+    [4, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 4096];
 /// A loop with a fixed length up to this is best written out in full.
 const LONGEST_WRITTEN_OUT: u32 = 16;
 /// Rows that the hardware prefetches well side by side.
@@ -26,8 +27,17 @@ pub(super) enum Knob {
     Jam,
     Vectors,
     Unroll,
+    /// The size along each direction of a blocked nest.
+    BlockFirst,
+    BlockSecond,
+    BlockThird,
+    BlockFourth,
     /// In cache lines.
     Pad,
+}
+
+impl Knob {
+    pub(super) const BLOCKS: [Self; 4] = [Self::BlockFirst, Self::BlockSecond, Self::BlockThird, Self::BlockFourth];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +45,7 @@ pub(super) struct Numbers([u32; Knob::Pad as usize + 1]);
 
 impl Numbers {
     /// Nothing is written twice, and tiles are of a size that suits most caches.
-    pub(super) const PLAIN: Self = Self([64, 64, 64, 64, 1, 1, 1, 1]);
+    pub(super) const PLAIN: Self = Self([64, 64, 64, 64, 1, 1, 1, 64, 64, 64, 64, 1]);
 
     pub(super) fn with(mut self, values: impl IntoIterator<Item = (Knob, u32)>) -> Self {
         values.into_iter().for_each(|(knob, value)| self.0[knob as usize] = value.max(1));
@@ -86,7 +96,15 @@ pub(super) fn proposals(plan: &Plan, profile: &Profile, machine: Machine) -> Vec
         (false, Some(_), _) => (4, 1),
         (false, None, _) => (1, 2),
     };
-    let unroll = written_out(plan, profile).unwrap_or(if plan.vector.is_none() && plan.jam.is_none() { 4 } else { 1 });
+    let transposes = profile.references.iter().any(|reference| plan.transposes(reference, profile));
+    // Each lane is then a stream of its own, and the rows that are being transposed need registers too.
+    let (jam, vectors) = if transposes {
+        (if plan.holds_sums(profile) { 8 } else { 4 }, if plan.jam.is_some() { 1 } else { 2 })
+    } else {
+        (jam, vectors)
+    };
+    let is_bare = plan.vector.is_none() && plan.jam.is_none();
+    let unroll = written_out(plan, profile).unwrap_or(if is_bare || transposes { 4 } else { 1 });
     let registers =
         Numbers::PLAIN.with([(Knob::Jam, jam as u32), (Knob::Vectors, vectors as u32), (Knob::Unroll, unroll)]);
     if plan.tiled.is_empty() {

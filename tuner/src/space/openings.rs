@@ -2,7 +2,8 @@
 
 use nestune_transform::geometry::Affine;
 use nestune_transform::model::Dependence;
-use nestune_transform::schedule::{Schedule, Site, sites};
+use nestune_transform::recipe::Coordinate;
+use nestune_transform::schedule::{Schedule, Site, directions, sites};
 use nestune_transform::{Region, Step};
 
 /// Stencils reach no further, and steeper tiles would be mostly edges.
@@ -22,6 +23,32 @@ pub(super) fn openings(region: &Region, source: &Schedule, lead: &Site) -> Vec<V
         openings.push(least);
     }
     openings
+}
+
+/// Cuts the whole part into blocks, along the directions that isl finds. The sizes are a first guess.
+pub(super) fn blocks(region: &Region, lead: &Site, holds_sums: bool) -> Option<Vec<Step>> {
+    let mut directions = directions(region.kernel(), region.dependence_sets(), lead.path[0]);
+    let deepest = |direction: &[Coordinate]| {
+        let own = direction.iter().find(|coordinate| coordinate.statement == lead.leaf.statement)?;
+        lead.loops.iter().rposition(|head| own.terms.iter().any(|(_, name)| *name == head.name))
+    };
+    directions.retain(|direction| deepest(direction).is_some());
+    directions.sort_by_key(|direction| deepest(direction));
+    let sizes: &[u32] = match directions.len() {
+        0 | 1 => return None,
+        // Sums want square blocks that the register tile divides; sweeps want long rows.
+        _ if holds_sums => &[96, 96, 96, 96],
+        2 if lead.loops.len() == 2 => &[64, 1024],
+        2 => &[16, 16],
+        3 => &[16, 16, 512],
+        _ => &[8, 12, 12, 1024],
+    };
+    let mut steps = Vec::new();
+    for (number, (coordinates, &size)) in (1..).zip(directions.into_iter().zip(sizes)) {
+        let counter = &lead.loops[deepest(&coordinates)?].name.counter;
+        steps.push(Step::Block { name: format!("{counter}_block{number}"), size, coordinates });
+    }
+    Some(steps)
 }
 
 /// Splitting each loop that holds several things, alone and together with those inside it.

@@ -4,7 +4,7 @@ use nestune_transform::Step;
 use nestune_transform::recipe::LoopName;
 
 use super::numbers::{Knob, Numbers};
-use super::profile::{Profile, Reference};
+use super::profile::{Profile, Reference, Summing};
 
 /// A loop with fewer iterations is not worth tiling.
 const SHORTEST_TILED: f64 = 24.0;
@@ -20,6 +20,8 @@ pub(super) struct Plan {
     pub tiled: Vec<usize>,
     pub jam: Option<usize>,
     pub vector: Option<usize>,
+    /// Those of the two that must be split.
+    pub split: Vec<usize>,
     /// Outermost first.
     pub order: Vec<usize>,
 }
@@ -51,7 +53,7 @@ impl Level {
 impl Plan {
     pub(super) fn unchanged(profile: &Profile) -> Self {
         let order = (0..profile.loops.len()).collect();
-        Self { order, vector: None, jam: None, tiled: Vec::new(), packing: Packing::Nothing }
+        Self { order, vector: None, jam: None, split: Vec::new(), tiled: Vec::new(), packing: Packing::Nothing }
     }
 
     /// Legal or not.
@@ -60,7 +62,10 @@ impl Plan {
         let mut plans = Vec::new();
         for start in depth.saturating_sub(MOST_MOVED)..depth {
             let choices = || [None].into_iter().chain((start..depth).map(Some));
-            for vector in choices().filter(|vector| vector.is_none_or(|at| !profile.loops[at].reduces)) {
+            let sums_in_lanes = |at: usize| at + 1 == depth && profile.summing != Summing::Nothing;
+            for vector in
+                choices().filter(|vector| vector.is_none_or(|at| !profile.loops[at].reduces || sums_in_lanes(at)))
+            {
                 for jam in choices().filter(|&jam| jam.is_none() || jam != vector) {
                     let bare = Self { vector, jam, ..Self::unchanged(profile) };
                     for order in bare.orders(profile, start) {
@@ -154,7 +159,9 @@ impl Plan {
 
     /// Where a reference is packed, if it is: before the first loop that reuses a block of it.
     pub(super) fn packed_before(&self, reference: &Reference, profile: &Profile) -> Option<Level> {
-        let vector = self.vector.filter(|vector| self.tiled.contains(vector) && self.holds_sums(profile))?;
+        let vector = self.vector.filter(|vector| {
+            self.tiled.contains(vector) && self.holds_sums(profile) && !profile.loops[*vector].reduces
+        })?;
         let is_wanted = match self.packing {
             Packing::Nothing => false,
             Packing::Vectors => reference.moves_with(vector),
@@ -196,6 +203,19 @@ impl Plan {
     /// The innermost loop, unless it is the vector loop.
     pub(super) fn unrolled(&self) -> Option<usize> {
         self.order.last().copied().filter(|&at| !self.is_lockstep(at))
+    }
+
+    /// Whether a read across rows also goes along them in the same trip, so that it can be loaded by rows.
+    pub(super) fn transposes(&self, reference: &Reference, profile: &Profile) -> bool {
+        let is_across = |at: usize| reference.moves_with(at) && !reference.is_contiguous_in(at);
+        let is_written = profile
+            .references
+            .iter()
+            .any(|other| other.writes && other.array == reference.array && other.dims == reference.dims);
+        self.vector.is_some_and(is_across)
+            && self.unrolled().or(self.jam).is_some_and(|at| reference.is_contiguous_in(at))
+            && !is_written
+            && self.packed_before(reference, profile).is_none()
     }
 
     pub(super) fn tile_knob(&self, at: usize, profile: &Profile) -> Knob {
@@ -255,6 +275,7 @@ impl Plan {
         steps.extend(repeated(self.jam, Knob::Jam).map(|(name, copies)| Step::Jam(name, copies)));
         steps.extend(self.vector.map(|at| Step::Vectorize(name(at))));
         steps.extend(repeated(self.vector, Knob::Vectors).map(|(name, copies)| Step::Jam(name, copies)));
+        steps.extend(self.split.iter().map(|&at| Step::Split(name(at))));
         steps.extend(repeated(self.unrolled(), Knob::Unroll).map(|(name, times)| Step::Unroll(name, times)));
         for (array, along, before) in self.packs(profile) {
             steps.push(Step::Pack { array: array.into(), before: named(before), along: Some(name(along)) });
@@ -272,6 +293,7 @@ impl Plan {
             ("tile", names(&self.tiled)),
             ("jam", names(self.jam.as_slice())),
             ("vectorize", names(self.vector.as_slice())),
+            ("split", names(&self.split)),
             ("pack", packed.concat()),
         ];
         phrases

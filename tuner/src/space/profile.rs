@@ -25,6 +25,17 @@ pub(super) struct Profile {
     pub operations: f64,
     /// Of the widest type in it.
     pub lanes: u32,
+    pub summing: Summing,
+}
+
+/// What vectorizing the innermost reducing loop can do for a body.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Summing {
+    Nothing,
+    /// The lanes add in turn, but the other statements gain.
+    InOrder,
+    /// Each lane keeps a partial sum.
+    InParts,
 }
 
 #[derive(Clone)]
@@ -117,6 +128,7 @@ impl Profile {
             iterations: trips.iter().map(|trips| trips.mean).product(),
             references: elements.into_iter().map(reference).collect(),
             operations: actions.iter().flat_map(Action::values).map(operations).sum(),
+            summing: summing(&actions, innermost, settings),
             lanes: vars.iter().map(|&var| lanes(&actions, var, kernel, settings)).min()?,
         })
     }
@@ -124,6 +136,17 @@ impl Profile {
     /// The sums that it keeps while a reducing loop runs.
     pub(super) fn results(&self) -> usize {
         self.references.iter().filter(|reference| reference.writes).count().max(1)
+    }
+}
+
+fn summing(actions: &[Action], innermost: Var, settings: Settings) -> Summing {
+    let sums: Vec<_> =
+        actions.iter().filter_map(Action::as_sum).filter(|sum| !sum.target.mentions(innermost)).collect();
+    match sums.len() {
+        0 => Summing::Nothing,
+        _ if sums.iter().all(|sum| sum.may_reorder(settings.fp)) => Summing::InParts,
+        count if count < actions.len() => Summing::InOrder,
+        _ => Summing::Nothing,
     }
 }
 

@@ -1,14 +1,19 @@
 //! Estimates of a region's parameters, and of how often its loops go round.
 
 use nestune_transform::Region;
-use nestune_transform::geometry::{Bound, Polyhedron, Var};
+use nestune_transform::geometry::{Bound, Var};
 use nestune_transform::model::{Index, Kernel, Source};
-use nestune_transform::schedule::Site;
+use nestune_transform::schedule::{Hazard, Site};
+use rand::{Rng as _, SeedableRng};
+
+use crate::strategy::Rng;
 
 /// For a parameter of which nothing is known.
 const USUAL_SIZE: f64 = 1000.0;
 /// Guesses can cancel, as in `height - k`, so a loop whose length is guessed is taken to be at least this long.
 const SHORTEST_GUESS: f64 = 64.0;
+
+const SAMPLES: usize = 200;
 
 pub(super) struct Sizes {
     values: Vec<f64>,
@@ -54,27 +59,82 @@ impl Sizes {
 
     /// Of each loop around a statement, with the outer ones half way through.
     pub(super) fn trips(&self, site: &Site) -> Vec<Trips> {
-        let mut shadows: Vec<Polyhedron> = vec![site.leaf.domain.clone()];
-        for head in site.loops.iter().skip(1).rev() {
-            shadows.insert(0, shadows[0].eliminate(head.var));
-        }
-        let mut middles: Vec<(Var, f64)> = Vec::new();
-        let mut trips = Vec::new();
-        for (var, shadow) in site.loops.iter().map(|head| head.var).zip(&shadows) {
-            let value = |var| middles.iter().find(|(outer, _)| *outer == var).map_or(self.param(var), |(_, at)| *at);
-            let firsts: Vec<_> = shadow.lower_bounds(var).map(|bound| Bound::least(bound, var)).collect();
-            let lasts: Vec<_> = shadow.upper_bounds(var).map(|bound| Bound::greatest(bound, var)).collect();
-            let first = firsts.iter().map(|bound| bound.evaluate(&value)).reduce(f64::max).unwrap_or(0.0);
-            let last = lasts.iter().map(|bound| bound.evaluate(&value)).reduce(f64::min).unwrap_or(first);
-            let fixed = match (&firsts[..], &lasts[..]) {
+        let ends = Ends::of(site);
+        let each = self.iteration(&ends, &|_| 0.5).into_iter().zip(&ends).map(|(Counter { length, .. }, ends)| {
+            let fixed = match (&ends.firsts[..], &ends.lasts[..]) {
                 ([first], [last]) => fixed_length(first, last),
                 _ => None,
             };
-            let least = if self.are_guessed && fixed.is_none() { SHORTEST_GUESS } else { 1.0 };
-            trips.push(Trips { mean: (last - first + 1.0).max(least), fixed });
-            middles.push((var, ((first + last) / 2.0).floor()));
+            Trips { mean: length.max(if self.are_guessed && fixed.is_none() { SHORTEST_GUESS } else { 1.0 }), fixed }
+        });
+        each.collect()
+    }
+
+    /// The fraction of a statement's iterations that a later one in the same group would depend on.
+    pub(super) fn hazardous_share(&self, site: &Site, hazards: &[Hazard]) -> f64 {
+        let (ends, mut hazardous, mut all) = (Ends::of(site), 0.0, 0.0);
+        let mut rng = Rng::seed_from_u64(0);
+        for _ in 0..SAMPLES {
+            let fractions: Vec<f64> = ends.iter().map(|_| rng.random()).collect();
+            let counters = self.iteration(&ends, &|depth| fractions[depth]);
+            let weight: f64 = counters.iter().map(|counter| counter.length.max(0.0)).product();
+            let is_met = |hazard: &Hazard| {
+                let depth = hazard.path.len() - 1;
+                (1..site.loops[depth].pace.width()).any(|distance| {
+                    let later = counters[depth].value + f64::from(distance);
+                    let value = |var| if var == Var::Probe { later } else { self.value(var, &counters) };
+                    hazard.pairs.constraints().iter().all(|constraint| constraint.evaluate(&value) >= 0.0)
+                })
+            };
+            all += weight;
+            if hazards.iter().filter(|hazard| site.path.starts_with(&hazard.path)).any(is_met) {
+                hazardous += weight;
+            }
         }
-        trips
+        if all > 0.0 { hazardous / all } else { 1.0 }
+    }
+
+    /// The iteration in which each loop, by its depth, is a given fraction of the way through.
+    fn iteration(&self, loops: &[Ends], fraction: &dyn Fn(usize) -> f64) -> Vec<Counter> {
+        let mut counters = Vec::new();
+        for (depth, Ends { var, firsts, lasts }) in loops.iter().enumerate() {
+            let evaluate = |bound: &Bound| bound.evaluate(&|var| self.value(var, &counters));
+            let first = firsts.iter().map(evaluate).reduce(f64::max).unwrap_or(0.0);
+            let length = lasts.iter().map(evaluate).reduce(f64::min).unwrap_or(first) - first + 1.0;
+            counters.push(Counter { var: *var, value: (first + length * fraction(depth)).floor(), length });
+        }
+        counters
+    }
+
+    fn value(&self, var: Var, counters: &[Counter]) -> f64 {
+        counters.iter().find(|counter| counter.var == var).map_or(self.param(var), |counter| counter.value)
+    }
+}
+
+struct Counter {
+    var: Var,
+    value: f64,
+    /// Of its loop.
+    length: f64,
+}
+
+/// The bounds of one loop.
+struct Ends {
+    var: Var,
+    firsts: Vec<Bound>,
+    lasts: Vec<Bound>,
+}
+
+impl Ends {
+    fn of(site: &Site) -> Vec<Self> {
+        let (mut shadow, mut all) = (site.leaf.domain.clone(), Vec::new());
+        for var in site.loops.iter().rev().map(|head| head.var) {
+            let firsts = shadow.lower_bounds(var).map(|bound| Bound::least(bound, var)).collect();
+            let lasts = shadow.upper_bounds(var).map(|bound| Bound::greatest(bound, var)).collect();
+            all.insert(0, Self { var, firsts, lasts });
+            shadow = shadow.shadow(&|other| other != var);
+        }
+        all
     }
 }
 

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use nestune_transform::lower::{Purpose, lower};
 use nestune_transform::model::Dependence;
-use nestune_transform::schedule::{Pace, Schedule, Site, sites};
+use nestune_transform::schedule::{Hazard, Origin, Pace, Schedule, Site, sites};
 use nestune_transform::{Region, Step};
 
 use super::Machine;
 use super::arrangement::{Arrangement, Treatment};
 use super::cost::cycles;
 use super::numbers::{Knob, Numbers, proposals};
-use super::openings::openings;
+use super::openings::{blocks, openings};
 use super::plan::{Packing, Plan};
 use super::profile::Profile;
 use super::sizes::Sizes;
@@ -25,6 +25,10 @@ const MOST_TESTS: usize = 150_000;
 const SAMENESS: f64 = 1.12;
 /// A body with less than this fraction of the lead's work is only ordered and vectorized.
 const LIGHT: f64 = 0.05;
+/// A loop is split only if that leaves less than this fraction of its iterations to run alone...
+const MOST_ALONE: f64 = 0.3;
+/// ...each of which is about so much dearer.
+const ALONE_COST: f64 = 4.0;
 /// A row whose bytes are a multiple of this uses few of the cache's sets.
 const CROWDED_ROW: f64 = 256.0;
 
@@ -34,8 +38,8 @@ pub(super) struct Survey<'a> {
     sizes: &'a Sizes,
     source: Schedule,
     tests_left: usize,
-    /// By the whole recipe.
-    verdicts: HashMap<Vec<Step>, bool>,
+    /// By the whole recipe: see [`Self::judge`].
+    verdicts: HashMap<Vec<Step>, Option<f64>>,
 }
 
 /// A legal schedule, and the steps that lead to it.
@@ -43,6 +47,8 @@ pub(super) struct Survey<'a> {
 struct Stage {
     steps: Vec<Step>,
     schedule: Schedule,
+    /// Those that the last steps may have changed.
+    hazards: Vec<Hazard>,
 }
 
 impl<'a> Survey<'a> {
@@ -54,7 +60,7 @@ impl<'a> Survey<'a> {
 
     /// The most promising first.
     pub(super) fn part(mut self, part: usize) -> Vec<Arrangement> {
-        let source = Stage { steps: Vec::new(), schedule: self.source.clone() };
+        let source = Stage { steps: Vec::new(), schedule: self.source.clone(), hazards: Vec::new() };
         let statements: Vec<_> = sites(&source.schedule.body)
             .iter()
             .filter(|site| site.path[0] == part)
@@ -62,8 +68,12 @@ impl<'a> Survey<'a> {
             .collect();
         let Some(lead) = self.heaviest(&source.schedule, &statements, &[]) else { return Vec::new() };
         let mut found = self.arrange(&source, &[], &statements, QUOTAS.0);
-        let site = source.schedule.site(lead.statement);
-        for steps in site.map(|site| openings(self.region, &source.schedule, &site)).unwrap_or_default() {
+        let Some(site) = source.schedule.site(lead.statement) else { return Vec::new() };
+        let mut openings = openings(self.region, &source.schedule, &site);
+        if !found.iter().any(|(arrangement, _)| arrangement.lead().plan.tiled.len() >= site.loops.len().min(3)) {
+            openings.extend(blocks(self.region, &site, Plan::unchanged(&lead).holds_sums(&lead)));
+        }
+        for steps in openings {
             if let Some(opened) = self.advance(&source, lead.statement, &steps) {
                 found.extend(self.arrange(&opened, &opened.steps, &statements, QUOTAS.1));
             }
@@ -95,7 +105,10 @@ impl<'a> Survey<'a> {
         quota: usize,
     ) -> Vec<(Arrangement, Stage)> {
         let Some(profile) = self.heaviest(&from.schedule, statements, &[]) else { return Vec::new() };
-        let mut ranked = self.ranked(Plan::all(&profile), &profile);
+        let mut plans = Plan::all(&profile);
+        plans.retain(|plan| plan.tiled.is_empty() || !has_blocks(opening));
+        let mut ranked = self.ranked(plans, &profile);
+        let quota = if has_blocks(opening) { 2 * quota } else { quota };
         let mut found: Vec<(Arrangement, Stage)> = Vec::new();
         loop {
             if found.len() >= quota {
@@ -135,14 +148,16 @@ impl<'a> Survey<'a> {
         mut stage: Stage,
         statements: &[usize],
     ) -> (Arrangement, Stage) {
-        let mut cycles = self.estimate(&lead.plan, &lead.profile).1;
+        let mut cycles = self.estimate(&lead.plan, &lead.profile).1 * (1.0 + ALONE_COST * lead.alone);
         let mut treatments = vec![lead];
         let mut done = vec![treatments[0].profile.statement];
         while let Some(profile) = self.heaviest(&stage.schedule, statements, &done) {
             done.push(profile.statement);
             let is_heavy = work(&profile) >= LIGHT * work(&treatments[0].profile);
             let mut plans = Plan::all(&profile);
-            plans.retain(|plan| is_heavy || plan.tiled.is_empty() && plan.jam.is_none());
+            plans.retain(|plan| {
+                (is_heavy || plan.jam.is_none()) && (plan.tiled.is_empty() || is_heavy && !has_blocks(opening))
+            });
             let mut ranked = self.ranked(plans, &profile);
             let twin = treatments[0].plan.clone();
             if is_twin(&treatments[0].profile, &profile) {
@@ -151,7 +166,7 @@ impl<'a> Survey<'a> {
             let treated =
                 ranked.iter().find_map(|(plan, cycles)| Some((self.treat(&stage, plan, &profile, is_heavy)?, cycles)));
             if let Some(((treatment, next), own)) = treated {
-                (stage, cycles) = (next, cycles + own);
+                (stage, cycles) = (next, cycles + own * (1.0 + ALONE_COST * treatment.alone));
                 treatments.push(treatment);
             }
         }
@@ -174,7 +189,7 @@ impl<'a> Survey<'a> {
             let site = body[0];
             let others = all.iter().filter(|other| done.contains(&other.leaf.statement));
             let taken = others.map(|other| other.shared_depth(site)).max().unwrap_or(0);
-            let changed = site.loops.iter().rposition(|head| head.tiles.is_some() || head.pace != Pace::PLAIN);
+            let changed = site.loops.iter().rposition(|head| head.origin != Origin::Source || head.pace != Pace::PLAIN);
             let fixed = taken.max(changed.map_or(0, |depth| depth + 1));
             let is_vectorized = site.loops.iter().any(|head| head.pace.is_vector());
             Profile::new(self.region, body, fixed, self.sizes, self.machine.settings).filter(|_| !is_vectorized)
@@ -186,20 +201,17 @@ impl<'a> Survey<'a> {
     fn treat(&mut self, from: &Stage, plan: &Plan, profile: &Profile, is_tuned: bool) -> Option<(Treatment, Stage)> {
         let numbers = if is_tuned { self.estimate(plan, profile).0 } else { Numbers::PLAIN };
         let ordered = Plan { order: plan.order.clone(), ..Plan::unchanged(profile) };
-        let aspects = [
-            Plan { vector: plan.vector, ..ordered.clone() },
-            Plan { jam: plan.jam, ..ordered.clone() },
-            Plan { tiled: plan.tiled.clone(), ..ordered.clone() },
-        ];
-        for aspect in [ordered].iter().chain(&aspects) {
-            let steps = aspect.steps(profile, &Numbers::PLAIN.with([(Knob::Jam, 2)]));
-            let key = [&from.steps[..], &[Step::At(profile.statement)], &steps].concat();
-            let known = self.verdicts.get(&key).copied();
-            let is_legal =
-                known.unwrap_or_else(|| steps.is_empty() || self.advance(from, profile.statement, &steps).is_some());
-            self.verdicts.insert(key, is_legal);
-            if !is_legal {
-                return None;
+        self.judge(from, &ordered, profile)?;
+        self.judge(from, &Plan { tiled: plan.tiled.clone(), ..ordered.clone() }, profile)?;
+        let (mut plan, mut alone) = (plan.clone(), 0.0);
+        for aspect in [Plan { jam: plan.jam, ..ordered.clone() }, Plan { vector: plan.vector, ..ordered }] {
+            let Some(at) = aspect.jam.or(aspect.vector) else { continue };
+            let share = self.judge(from, &Plan { split: vec![at], ..aspect.clone() }, profile)?;
+            if share >= MOST_ALONE {
+                self.judge(from, &aspect, profile)?;
+            } else if share > 0.0 {
+                plan.split.push(at);
+                alone += share;
             }
         }
         let stage = self.advance(from, profile.statement, &plan.steps(profile, &numbers))?;
@@ -213,7 +225,27 @@ impl<'a> Survey<'a> {
             _ => None,
         });
         let profile = Profile { lanes: lanes.unwrap_or(profile.lanes), ..profile.clone() };
-        Some((Treatment { plan: plan.clone(), profile, is_tuned }, stage))
+        Some((Treatment { plan, profile, is_tuned, alone }, stage))
+    }
+
+    /// `None` if the plan is illegal. Otherwise the share of its iterations with hazards, which is zero only if none has.
+    fn judge(&mut self, from: &Stage, plan: &Plan, profile: &Profile) -> Option<f64> {
+        let steps = plan.steps(profile, &Numbers::PLAIN.with([(Knob::Jam, 4)]));
+        let key = [&from.steps[..], &[Step::At(profile.statement)], &steps].concat();
+        if let Some(&known) = self.verdicts.get(&key) {
+            return known;
+        }
+        let verdict = self.advance(from, profile.statement, &steps).and_then(|Stage { schedule, hazards, .. }| {
+            let site = schedule.site(profile.statement)?;
+            let is_own = |hazard: &Hazard| {
+                site.path.starts_with(&hazard.path)
+                    && plan.split.iter().any(|&at| profile.loops[at].name == site.loops[hazard.path.len() - 1].name)
+            };
+            let own: Vec<_> = hazards.into_iter().filter(is_own).collect();
+            Some(if own.is_empty() { 0.0 } else { self.sizes.hazardous_share(&site, &own).max(f64::MIN_POSITIVE) })
+        });
+        self.verdicts.insert(key, verdict);
+        verdict
     }
 
     /// `None` unless the steps, on the loops around `statement`, apply and are legal.
@@ -240,7 +272,7 @@ impl<'a> Survey<'a> {
         };
         let at_risk: Vec<_> = self.region.dependence_sets().iter().filter(is_at_risk).collect();
         self.tests_left = self.tests_left.checked_sub(1)?.saturating_sub(at_risk.len());
-        stage.schedule.keeps(kernel, at_risk).then_some(stage)
+        Some(Stage { hazards: stage.schedule.keeps(kernel, at_risk)?, ..stage })
     }
 
     fn has_storage(&self, stage: &Stage) -> bool {
@@ -261,6 +293,10 @@ impl<'a> Survey<'a> {
         let stage = self.advance(stage, profile.statement, &[Step::Pad(array.clone(), line)])?;
         self.has_storage(&stage).then(|| arrangement.padding(array, line))
     }
+}
+
+fn has_blocks(steps: &[Step]) -> bool {
+    steps.iter().any(|step| matches!(step, Step::Block { .. }))
 }
 
 fn work(profile: &Profile) -> f64 {
