@@ -36,7 +36,7 @@ impl Emitter<'_> {
     pub(super) fn tiers(&self, this: &Loop, mut trips: Option<i64>, scope: &Scope) -> Vec<Tier> {
         let on_var: Vec<_> = scope.context.constraints().iter().filter(|known| known.mentions(this.var)).collect();
         let mut tiers = Vec::new();
-        for (times, copies, lanes) in self.shapes(this) {
+        for (times, copies, lanes) in self.shapes(this, scope) {
             let stride = i64::from(times * copies * lanes);
             let start = Affine::from(group_start(this.var));
             let edges = [start.clone(), start + (stride - 1)];
@@ -50,7 +50,8 @@ impl Emitter<'_> {
             let interior = if lanes > 1 { self.interior(this, &inside) } else { Polyhedron::default() };
             for side in self.clear_of_hazards(this, together, &inside) {
                 let condition = interior.and(&side);
-                let scope = room.knowing(condition.constraints().iter().cloned());
+                let is_edge = room.is_edge || tiers.first().is_some_and(|widest: &Tier| widest.stride() > stride);
+let scope = Scope { is_edge, ..room.knowing(condition.constraints().iter().cloned()) };
                 let tier = Tier { times, together, condition, scope };
                 trips = trips.filter(|_| !tier.has_condition()).map(|trips| trips % stride);
                 tiers.push(tier);
@@ -60,12 +61,13 @@ impl Emitter<'_> {
     }
 
     /// The times that the body is written in a row, and the copies and lanes in each.
-    fn shapes(&self, this: &Loop) -> Vec<(u32, u32, u32)> {
+    fn shapes(&self, this: &Loop, scope: &Scope) -> Vec<(u32, u32, u32)> {
         let mut shapes = match this.pace {
-            Pace::Unrolled(times) => vec![(times, 1, 1), (1, 1, 1)],
+            Pace::Unrolled(_) if scope.is_edge => vec![(1, 1, 1)],
+Pace::Unrolled(times) => vec![(times, 1, 1), (1, 1, 1)],
             Pace::Lockstep { copies, lanes } => {
                 let has_halves = self.support.settings.isa.vector_bytes() as u32 > NARROWEST_VECTOR;
-                let half = if has_halves && lanes > 2 && this.hazards.is_empty() { lanes / 2 } else { 1 };
+                let half = if has_halves && !scope.is_edge && lanes > 2 && this.hazards.is_empty() { lanes / 2 } else { 1 };
                 vec![(1, copies, lanes), (1, 1, lanes), (1, 1, half), (1, 1, 1)]
             }
         };

@@ -8,6 +8,8 @@ use super::profile::{Profile, Reference, Summing};
 
 /// A loop with fewer iterations is not worth tiling.
 const SHORTEST_TILED: f64 = 24.0;
+/// In operations and moves.
+const LONGEST_BODY: f64 = 600.0;
 const MOST_TILED: usize = 4;
 /// Only so many of the innermost loops are moved, which bounds the number of plans.
 const MOST_MOVED: usize = 7;
@@ -242,7 +244,24 @@ impl Plan {
         numbers[self.tile_knob(at, profile)].next_multiple_of(self.width(at, profile, numbers))
     }
 
-    pub(super) fn steps(&self, profile: &Profile, numbers: &Numbers) -> Vec<Step> {
+    /// With fewer copies, if the body would otherwise be too long to compile quickly.
+fn affordable(&self, profile: &Profile, mut numbers: Numbers) -> Numbers {
+let moves = |reference: &Reference| {
+let is_across = self.vector.is_some_and(|at| reference.moves_with(at) && !reference.is_contiguous_in(at));
+if is_across && self.packed_before(reference, profile).is_none() && !self.transposes(reference, profile) { f64::from(profile.lanes) } else { 1.0 }
+};
+let length = profile.operations + profile.references.iter().map(moves).sum::<f64>();
+let knobs = [(self.unrolled(), Knob::Unroll), (self.vector, Knob::Vectors), (self.jam, Knob::Jam)];
+let knobs = || knobs.iter().filter_map(|(at, knob)| at.map(|_| *knob));
+while length * knobs().map(|knob| f64::from(numbers[knob])).product::<f64>() > LONGEST_BODY
+&& let Some(knob) = knobs().find(|&knob| numbers[knob] > 1) {
+numbers = numbers.with([(knob, numbers[knob] / 2)]);
+}
+numbers
+}
+
+pub(super) fn steps(&self, profile: &Profile, numbers: &Numbers) -> Vec<Step> {
+let numbers = &self.affordable(profile, *numbers);
         let name = |at: usize| profile.loops[at].name.clone();
         let tiles = |at: usize, inner: u32| LoopName { level: profile.loops[at].tile_levels + 1 + inner, ..name(at) };
         let named = |level: Level| match level {

@@ -125,7 +125,7 @@ impl Profile {
         Some(Self {
             statement: site.leaf.statement,
             loops: loops.collect(),
-            iterations: trips.iter().map(|trips| trips.mean).product(),
+            iterations: sizes.iterations(site.leaf.statement),
             references: elements.into_iter().map(reference).collect(),
             operations: actions.iter().flat_map(Action::values).map(operations).sum(),
             summing: summing(&actions, innermost, settings),

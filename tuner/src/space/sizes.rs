@@ -3,14 +3,14 @@
 use nestune_transform::Region;
 use nestune_transform::geometry::{Bound, Var};
 use nestune_transform::model::{Index, Kernel, Source};
-use nestune_transform::schedule::{Hazard, Site};
+use nestune_transform::schedule::{Hazard, Schedule, Site, sites};
 use rand::{Rng as _, SeedableRng};
 
 use crate::strategy::Rng;
 
 /// For a parameter of which nothing is known.
 const USUAL_SIZE: f64 = 1000.0;
-/// Guesses can cancel, as in `height - k`, so a loop whose length is guessed is taken to be at least this long.
+/// Guesses can cancel, as in `height - k`, and the loop is then taken to be this long.
 const SHORTEST_GUESS: f64 = 64.0;
 
 const SAMPLES: usize = 200;
@@ -18,6 +18,8 @@ const SAMPLES: usize = 200;
 pub(super) struct Sizes {
     values: Vec<f64>,
     are_guessed: bool,
+/// Of each statement.
+iterations: Vec<f64>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,7 +38,7 @@ pub(crate) fn sizes_by_name(region: &Region, sizes: &[(String, i64)]) -> Vec<(us
 
 impl Sizes {
     pub(super) fn new(kernel: &Kernel, known: &[(usize, i64)]) -> Self {
-        let mut sizes = Self { values: Vec::new(), are_guessed: known.is_empty() };
+        let mut sizes = Self { values: Vec::new(), are_guessed: known.is_empty(), iterations: Vec::new() };
         for (number, param) in kernel.params.iter().enumerate() {
             let given = known.iter().find(|(at, _)| *at == number).map(|(_, value)| *value).or(param.hint);
             let value = match (given, &param.source) {
@@ -44,10 +46,13 @@ impl Sizes {
                 (None, Source::Product(product)) => sizes.of(product),
                 (None, _) => USUAL_SIZE,
             };
-            sizes.values.push(value);
-        }
-        sizes
-    }
+            sizes.values.push(value); }
+let source = Schedule::of(kernel);
+let count = |site: &Site| sizes.trips(site).iter().map(|trips| trips.mean).product();
+Self { iterations: sites(&source.body).iter().map(count).collect(), ..sizes }
+}
+
+pub(super) fn iterations(&self, statement: usize) -> f64 { self.iterations[statement] }
 
     fn param(&self, var: Var) -> f64 {
         if let Var::Param(number) = var { self.values.get(number as usize).copied().unwrap_or(0.0) } else { 0.0 }
@@ -65,7 +70,8 @@ impl Sizes {
                 ([first], [last]) => fixed_length(first, last),
                 _ => None,
             };
-            Trips { mean: length.max(if self.are_guessed && fixed.is_none() { SHORTEST_GUESS } else { 1.0 }), fixed }
+            let has_cancelled = self.are_guessed && fixed.is_none() && length < 3.0;
+Trips { mean: if has_cancelled { SHORTEST_GUESS } else { length.max(1.0) }, fixed }
         });
         each.collect()
     }

@@ -70,7 +70,8 @@ impl<'a> Survey<'a> {
         let mut found = self.arrange(&source, &[], &statements, QUOTAS.0);
         let Some(site) = source.schedule.site(lead.statement) else { return Vec::new() };
         let mut openings = openings(self.region, &source.schedule, &site);
-        if !found.iter().any(|(arrangement, _)| arrangement.lead().plan.tiled.len() >= site.loops.len().min(3)) {
+        let is_carried = self.region.dependence_sets().iter().any(|each| each.carrier == site.loops.first().map(|head| head.var));
+if is_carried && !found.iter().any(|(arrangement, _)| arrangement.lead().plan.tiled.contains(&0)) {
             openings.extend(blocks(self.region, &site, Plan::unchanged(&lead).holds_sums(&lead)));
         }
         for steps in openings {
@@ -149,11 +150,19 @@ impl<'a> Survey<'a> {
         statements: &[usize],
     ) -> (Arrangement, Stage) {
         let mut cycles = self.estimate(&lead.plan, &lead.profile).1 * (1.0 + ALONE_COST * lead.alone);
-        let mut treatments = vec![lead];
+        let rate = cycles / work(&lead.profile);
+let mut treatments = vec![lead];
         let mut done = vec![treatments[0].profile.statement];
         while let Some(profile) = self.heaviest(&stage.schedule, statements, &done) {
             done.push(profile.statement);
-            let is_heavy = work(&profile) >= LIGHT * work(&treatments[0].profile);
+            // Inside the lead's register tile a body runs much as the lead does, which its own plan cannot show.
+let paces: Vec<_> = stage.schedule.site(profile.statement).iter().flat_map(|site| &site.loops).map(|head| head.pace).collect();
+let at_most = if paces.iter().any(|pace| pace.width() > 1) { rate * work(&profile) } else { f64::INFINITY };
+if paces.iter().any(|pace| pace.is_vector()) {
+cycles += at_most;
+continue;
+}
+let is_heavy = work(&profile) >= LIGHT * work(&treatments[0].profile);
             let mut plans = Plan::all(&profile);
             plans.retain(|plan| {
                 (is_heavy || plan.jam.is_none()) && (plan.tiled.is_empty() || is_heavy && !has_blocks(opening))
@@ -166,7 +175,7 @@ impl<'a> Survey<'a> {
             let treated =
                 ranked.iter().find_map(|(plan, cycles)| Some((self.treat(&stage, plan, &profile, is_heavy)?, cycles)));
             if let Some(((treatment, next), own)) = treated {
-                (stage, cycles) = (next, cycles + own * (1.0 + ALONE_COST * treatment.alone));
+                (stage, cycles) = (next, cycles + at_most.min(own * (1.0 + ALONE_COST * treatment.alone)));
                 treatments.push(treatment);
             }
         }
@@ -191,8 +200,7 @@ impl<'a> Survey<'a> {
             let taken = others.map(|other| other.shared_depth(site)).max().unwrap_or(0);
             let changed = site.loops.iter().rposition(|head| head.origin != Origin::Source || head.pace != Pace::PLAIN);
             let fixed = taken.max(changed.map_or(0, |depth| depth + 1));
-            let is_vectorized = site.loops.iter().any(|head| head.pace.is_vector());
-            Profile::new(self.region, body, fixed, self.sizes, self.machine.settings).filter(|_| !is_vectorized)
+            Profile::new(self.region, body, fixed, self.sizes, self.machine.settings)
         });
         profiles.min_by(|a, b| work(b).total_cmp(&work(a)))
     }
@@ -241,7 +249,9 @@ impl<'a> Survey<'a> {
                 site.path.starts_with(&hazard.path)
                     && plan.split.iter().any(|&at| profile.loops[at].name == site.loops[hazard.path.len() - 1].name)
             };
-            let own: Vec<_> = hazards.into_iter().filter(is_own).collect();
+            // Guessed sizes need not meet what the guard tests.
+let simplified = |hazard: Hazard| Hazard { pairs: hazard.pairs.given(&self.region.kernel().context), ..hazard };
+let own: Vec<_> = hazards.into_iter().filter(is_own).map(simplified).collect();
             Some(if own.is_empty() { 0.0 } else { self.sizes.hazardous_share(&site, &own).max(f64::MIN_POSITIVE) })
         });
         self.verdicts.insert(key, verdict);
