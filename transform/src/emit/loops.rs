@@ -147,7 +147,7 @@ impl Emitter<'_> {
             self.out.open(format!("for (long {name} = {first}; {name} <= {last}; {name}++)"));
             inside.group.retain(|known| known.var != together.var);
             inside.names.insert(together.var, name);
-inside.is_edge = true;
+            inside.is_edge = true;
         }
         body(self, &inside)?;
         parted.iter().for_each(|_| self.out.close());

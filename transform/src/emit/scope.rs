@@ -22,8 +22,8 @@ pub struct Scope {
     /// Elements whose current value is in a variable.
     pub held: HashMap<Element, Expression>,
     pub partials: Vec<Partials>,
-/// It is in a remainder, where short code matters more than speed.
-pub is_edge: bool,
+    /// It is in a remainder, where short code matters more than speed.
+    pub is_edge: bool,
 }
 
 /// Iterations of one loop that are written out together. Only [`group_start`] of it is a variable in C.

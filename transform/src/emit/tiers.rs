@@ -51,7 +51,7 @@ impl Emitter<'_> {
             for side in self.clear_of_hazards(this, together, &inside) {
                 let condition = interior.and(&side);
                 let is_edge = room.is_edge || tiers.first().is_some_and(|widest: &Tier| widest.stride() > stride);
-let scope = Scope { is_edge, ..room.knowing(condition.constraints().iter().cloned()) };
+                let scope = Scope { is_edge, ..room.knowing(condition.constraints().iter().cloned()) };
                 let tier = Tier { times, together, condition, scope };
                 trips = trips.filter(|_| !tier.has_condition()).map(|trips| trips % stride);
                 tiers.push(tier);
@@ -64,10 +64,11 @@ let scope = Scope { is_edge, ..room.knowing(condition.constraints().iter().clone
     fn shapes(&self, this: &Loop, scope: &Scope) -> Vec<(u32, u32, u32)> {
         let mut shapes = match this.pace {
             Pace::Unrolled(_) if scope.is_edge => vec![(1, 1, 1)],
-Pace::Unrolled(times) => vec![(times, 1, 1), (1, 1, 1)],
+            Pace::Unrolled(times) => vec![(times, 1, 1), (1, 1, 1)],
             Pace::Lockstep { copies, lanes } => {
                 let has_halves = self.support.settings.isa.vector_bytes() as u32 > NARROWEST_VECTOR;
-                let half = if has_halves && !scope.is_edge && lanes > 2 && this.hazards.is_empty() { lanes / 2 } else { 1 };
+                let half =
+                    if has_halves && !scope.is_edge && lanes > 2 && this.hazards.is_empty() { lanes / 2 } else { 1 };
                 vec![(1, copies, lanes), (1, 1, lanes), (1, 1, half), (1, 1, 1)]
             }
         };

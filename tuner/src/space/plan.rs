@@ -245,23 +245,28 @@ impl Plan {
     }
 
     /// With fewer copies, if the body would otherwise be too long to compile quickly.
-fn affordable(&self, profile: &Profile, mut numbers: Numbers) -> Numbers {
-let moves = |reference: &Reference| {
-let is_across = self.vector.is_some_and(|at| reference.moves_with(at) && !reference.is_contiguous_in(at));
-if is_across && self.packed_before(reference, profile).is_none() && !self.transposes(reference, profile) { f64::from(profile.lanes) } else { 1.0 }
-};
-let length = profile.operations + profile.references.iter().map(moves).sum::<f64>();
-let knobs = [(self.unrolled(), Knob::Unroll), (self.vector, Knob::Vectors), (self.jam, Knob::Jam)];
-let knobs = || knobs.iter().filter_map(|(at, knob)| at.map(|_| *knob));
-while length * knobs().map(|knob| f64::from(numbers[knob])).product::<f64>() > LONGEST_BODY
-&& let Some(knob) = knobs().find(|&knob| numbers[knob] > 1) {
-numbers = numbers.with([(knob, numbers[knob] / 2)]);
-}
-numbers
-}
+    fn affordable(&self, profile: &Profile, mut numbers: Numbers) -> Numbers {
+        let moves = |reference: &Reference| {
+            let is_across = self.vector.is_some_and(|at| reference.moves_with(at) && !reference.is_contiguous_in(at));
+            if is_across && self.packed_before(reference, profile).is_none() && !self.transposes(reference, profile) {
+                f64::from(profile.lanes)
+            } else {
+                1.0
+            }
+        };
+        let length = profile.operations + profile.references.iter().map(moves).sum::<f64>();
+        let knobs = [(self.unrolled(), Knob::Unroll), (self.vector, Knob::Vectors), (self.jam, Knob::Jam)];
+        let knobs = || knobs.iter().filter_map(|(at, knob)| at.map(|_| *knob));
+        while length * knobs().map(|knob| f64::from(numbers[knob])).product::<f64>() > LONGEST_BODY
+            && let Some(knob) = knobs().find(|&knob| numbers[knob] > 1)
+        {
+            numbers = numbers.with([(knob, numbers[knob] / 2)]);
+        }
+        numbers
+    }
 
-pub(super) fn steps(&self, profile: &Profile, numbers: &Numbers) -> Vec<Step> {
-let numbers = &self.affordable(profile, *numbers);
+    pub(super) fn steps(&self, profile: &Profile, numbers: &Numbers) -> Vec<Step> {
+        let numbers = &self.affordable(profile, *numbers);
         let name = |at: usize| profile.loops[at].name.clone();
         let tiles = |at: usize, inner: u32| LoopName { level: profile.loops[at].tile_levels + 1 + inner, ..name(at) };
         let named = |level: Level| match level {

@@ -18,8 +18,8 @@ const SAMPLES: usize = 200;
 pub(super) struct Sizes {
     values: Vec<f64>,
     are_guessed: bool,
-/// Of each statement.
-iterations: Vec<f64>,
+    /// Of each statement.
+    iterations: Vec<f64>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,13 +46,16 @@ impl Sizes {
                 (None, Source::Product(product)) => sizes.of(product),
                 (None, _) => USUAL_SIZE,
             };
-            sizes.values.push(value); }
-let source = Schedule::of(kernel);
-let count = |site: &Site| sizes.trips(site).iter().map(|trips| trips.mean).product();
-Self { iterations: sites(&source.body).iter().map(count).collect(), ..sizes }
-}
+            sizes.values.push(value);
+        }
+        let source = Schedule::of(kernel);
+        let count = |site: &Site| sizes.trips(site).iter().map(|trips| trips.mean).product();
+        Self { iterations: sites(&source.body).iter().map(count).collect(), ..sizes }
+    }
 
-pub(super) fn iterations(&self, statement: usize) -> f64 { self.iterations[statement] }
+    pub(super) fn iterations(&self, statement: usize) -> f64 {
+        self.iterations[statement]
+    }
 
     fn param(&self, var: Var) -> f64 {
         if let Var::Param(number) = var { self.values.get(number as usize).copied().unwrap_or(0.0) } else { 0.0 }
@@ -71,7 +74,7 @@ pub(super) fn iterations(&self, statement: usize) -> f64 { self.iterations[state
                 _ => None,
             };
             let has_cancelled = self.are_guessed && fixed.is_none() && length < 3.0;
-Trips { mean: if has_cancelled { SHORTEST_GUESS } else { length.max(1.0) }, fixed }
+            Trips { mean: if has_cancelled { SHORTEST_GUESS } else { length.max(1.0) }, fixed }
         });
         each.collect()
     }

@@ -70,8 +70,9 @@ impl<'a> Survey<'a> {
         let mut found = self.arrange(&source, &[], &statements, QUOTAS.0);
         let Some(site) = source.schedule.site(lead.statement) else { return Vec::new() };
         let mut openings = openings(self.region, &source.schedule, &site);
-        let is_carried = self.region.dependence_sets().iter().any(|each| each.carrier == site.loops.first().map(|head| head.var));
-if is_carried && !found.iter().any(|(arrangement, _)| arrangement.lead().plan.tiled.contains(&0)) {
+        let is_carried =
+            self.region.dependence_sets().iter().any(|each| each.carrier == site.loops.first().map(|head| head.var));
+        if is_carried && !found.iter().any(|(arrangement, _)| arrangement.lead().plan.tiled.contains(&0)) {
             openings.extend(blocks(self.region, &site, Plan::unchanged(&lead).holds_sums(&lead)));
         }
         for steps in openings {
@@ -151,18 +152,24 @@ if is_carried && !found.iter().any(|(arrangement, _)| arrangement.lead().plan.ti
     ) -> (Arrangement, Stage) {
         let mut cycles = self.estimate(&lead.plan, &lead.profile).1 * (1.0 + ALONE_COST * lead.alone);
         let rate = cycles / work(&lead.profile);
-let mut treatments = vec![lead];
+        let mut treatments = vec![lead];
         let mut done = vec![treatments[0].profile.statement];
         while let Some(profile) = self.heaviest(&stage.schedule, statements, &done) {
             done.push(profile.statement);
             // Inside the lead's register tile a body runs much as the lead does, which its own plan cannot show.
-let paces: Vec<_> = stage.schedule.site(profile.statement).iter().flat_map(|site| &site.loops).map(|head| head.pace).collect();
-let at_most = if paces.iter().any(|pace| pace.width() > 1) { rate * work(&profile) } else { f64::INFINITY };
-if paces.iter().any(|pace| pace.is_vector()) {
-cycles += at_most;
-continue;
-}
-let is_heavy = work(&profile) >= LIGHT * work(&treatments[0].profile);
+            let paces: Vec<_> = stage
+                .schedule
+                .site(profile.statement)
+                .iter()
+                .flat_map(|site| &site.loops)
+                .map(|head| head.pace)
+                .collect();
+            let at_most = if paces.iter().any(|pace| pace.width() > 1) { rate * work(&profile) } else { f64::INFINITY };
+            if paces.iter().any(|pace| pace.is_vector()) {
+                cycles += at_most;
+                continue;
+            }
+            let is_heavy = work(&profile) >= LIGHT * work(&treatments[0].profile);
             let mut plans = Plan::all(&profile);
             plans.retain(|plan| {
                 (is_heavy || plan.jam.is_none()) && (plan.tiled.is_empty() || is_heavy && !has_blocks(opening))
@@ -250,8 +257,9 @@ let is_heavy = work(&profile) >= LIGHT * work(&treatments[0].profile);
                     && plan.split.iter().any(|&at| profile.loops[at].name == site.loops[hazard.path.len() - 1].name)
             };
             // Guessed sizes need not meet what the guard tests.
-let simplified = |hazard: Hazard| Hazard { pairs: hazard.pairs.given(&self.region.kernel().context), ..hazard };
-let own: Vec<_> = hazards.into_iter().filter(is_own).map(simplified).collect();
+            let simplified =
+                |hazard: Hazard| Hazard { pairs: hazard.pairs.given(&self.region.kernel().context), ..hazard };
+            let own: Vec<_> = hazards.into_iter().filter(is_own).map(simplified).collect();
             Some(if own.is_empty() { 0.0 } else { self.sizes.hazardous_share(&site, &own).max(f64::MIN_POSITIVE) })
         });
         self.verdicts.insert(key, verdict);
