@@ -115,6 +115,38 @@ fn an_openmp_build_keeps_its_parallel_loop() {
 }
 
 #[test]
+fn a_flag_that_threads_share_is_never_copied() {
+    let source = r#"#include "drive.h"
+static float a[8][64];
+static int kernel(int n)
+{
+    int found = 0;
+#pragma omp parallel for num_threads(2)
+    for (int i = 0; i < 8; i++) {
+        for (int j = 0; j < n; j++)
+            if (a[i][j] > 0)
+                found = 1;
+        if (n < 0)
+            note(0);
+    }
+    return found;
+}
+int main(void) { a[5][9] = 1; return !kernel(64); }
+"#;
+    let output = common::rewrite(&common::analyse_kernel(source), "unroll j 2");
+    assert_eq!(compare(source, &output, &["gcc", "-O2"]), Ok(8));
+    assert_eq!(compare(source, &output, &["gcc", "-O2", "-fopenmp"]), Ok(0));
+}
+
+#[test]
+fn a_pragma_under_ifdef_stays_with_its_loop() {
+    let source = std::fs::read_to_string(common::test_folder("filetests/conditional-pragma.c")).unwrap()
+        + "int main(void) { drive(\"call\", call, 9); }";
+    let output = common::rewrite(&common::analyse_kernel(&source), "interchange j i");
+    assert_eq!(compare(&source, &output, &["gcc", "-O2", "-fopenmp"]), Ok(0));
+}
+
+#[test]
 fn a_processor_without_the_vector_unit_runs_the_original() {
     if !cfg!(target_arch = "x86_64") || !common::is_installed("qemu-x86_64") {
         return eprintln!("skipped: it needs qemu-x86_64");

@@ -82,7 +82,7 @@ fn truth(value: &Arc<Value>) -> Value {
         Op::Int(number) => Value::new(Scalar::Int, Op::Int((*number != 0).into())),
         Op::Test(_) if value.ty == Scalar::Int => (**value).clone(),
         Op::Binary(op, ..) if op.is_comparison() => (**value).clone(),
-        _ => (**value).clone().not().not(),
+        _ => (**value).clone().truth(),
     }
 }
 

@@ -129,7 +129,12 @@ impl Value {
         if self.ty == ty { self } else { Self::new(ty, Op::Convert(Arc::new(self))) }
     }
 
-    pub fn not(self) -> Self {
+    /// 1 or 0.
+    pub fn truth(self) -> Self {
+        self.negated().negated()
+    }
+
+    pub fn negated(self) -> Self {
         match &self.op {
             Op::Test(condition) => Self::new(Scalar::Int, Op::Test(condition.negated())),
             Op::Unary(UnaryOp::Not, operand) if operand.is_bit() => (**operand).clone(),

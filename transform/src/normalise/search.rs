@@ -20,6 +20,7 @@ pub fn in_function(unit: &Unit, function: FunctionId) -> (Vec<Found>, Vec<Declin
         function,
         surroundings,
         is_wanted,
+        team: None,
         found: Vec::new(),
         declined: Vec::new(),
         last_declined: Span::default(),
@@ -35,6 +36,8 @@ struct Search<'a> {
     surroundings: Surroundings<'a>,
     /// False outside the `#pragma scop` ranges of a function that has some.
     is_wanted: bool,
+    /// The outermost statement around the search that OpenMP threads share.
+    team: Option<Span>,
     found: Vec<Found>,
     declined: Vec<Declined>,
     last_declined: Span,
@@ -147,7 +150,10 @@ impl Search<'_> {
             }
         }
         if !own_pragmas.any(|(_, text)| pragmas::binds_inner_loops(text)) {
+            let outer_team = self.team;
+            self.team = outer_team.or(starts_team.then_some(statement.span));
             self.inside(statement, &live);
+            self.team = outer_team;
         }
         None
     }
@@ -181,7 +187,21 @@ impl Search<'_> {
     fn region(&self, statements: &[Stmt], live: &Live) -> Result<Found, Refusal> {
         let (span, has_openmp) = (span_of(statements), pragmas::check(statements, false)?);
         let site = Site { unit: self.unit, surroundings: &self.surroundings, statements, span, read_after: &live.next };
-        Ok(Found { function: self.function, span, kernel: model(&site)?, has_openmp })
+        let kernel = model(&site)?;
+        Ok(Found {
+            function: self.function,
+            span,
+            has_openmp: has_openmp || self.writes_shared_scalar(&kernel),
+            kernel,
+        })
+    }
+
+    /// The fast path works on a copy of such a variable, and storing that back could undo another thread's store.
+    fn writes_shared_scalar(&self, kernel: &Kernel) -> bool {
+        let assigned = kernel.assigned.iter().map(|&variable| &self.unit[variable]);
+        let mut shared = assigned.filter(|variable| self.team.is_some_and(|team| !encloses(team, variable.declared)));
+        let in_memory = || kernel.arrays.iter().filter(|array| array.written && array.memory().is_some());
+        shared.any(|variable| in_memory().any(|array| array.name.split('.').next() == Some(&variable.name)))
     }
 
     /// The loops of one nest often fail for the same reason, which is given once.

@@ -18,7 +18,7 @@ fn block(nodes: &mut Vec<Node>, stores: &mut Vec<Store>) {
                 let target = Element::scalar(ArrayId(stores.len()));
                 stores.push(Store { name: "taken".into(), element: Scalar::Int, kind: StoreKind::Unnamed });
                 let value = std::mem::replace(condition, Value::new(Scalar::Int, Op::Load(target.clone())));
-                nodes.push(Node::Assign { target, value: value.not().not(), line: *line });
+                nodes.push(Node::Assign { target, value: value.truth(), line: *line });
             }
         }
         nodes.push(node);

@@ -61,7 +61,7 @@ impl Lister<'_> {
             }
             Node::If { condition, then, otherwise, .. } if node.holds_loop() => {
                 let mut nests = self.block(then, &self.where_true(condition.clone(), position));
-                nests.extend(self.block(otherwise, &self.where_true(condition.clone().not(), position)));
+                nests.extend(self.block(otherwise, &self.where_true(condition.clone().negated(), position)));
                 nests
             }
             Node::Assign { line, .. } | Node::If { line, .. } | Node::Repeat { line, .. } => {
@@ -110,7 +110,7 @@ fn action(node: &Node) -> Option<Action> {
     match node {
         Node::Assign { target, value, .. } => Some(Action::Assign(target.clone(), value.clone())),
         Node::If { condition, then, otherwise, .. } if then.is_empty() => {
-            Some(Action::If(condition.clone().not(), each(otherwise), Vec::new()))
+            Some(Action::If(condition.clone().negated(), each(otherwise), Vec::new()))
         }
         Node::If { condition, then, otherwise, .. } => Some(Action::If(condition.clone(), each(then), each(otherwise))),
         Node::Repeat { body, .. } => Some(Action::Repeat(each(body), Vec::new())),

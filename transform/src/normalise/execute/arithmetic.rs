@@ -196,7 +196,7 @@ impl Executor<'_> {
             let op = if self.unit.model.is_unsigned(number.ty()) { BinaryOp::Gt } else { BinaryOp::Ne };
             Some(Test { condition: comparison(op, exact.index, Index::default()), needs: exact.needs })
         });
-        if test.is_none() { number } else { self.tested(number.value.not().not(), test) }
+        if test.is_none() { number } else { self.tested(number.value.truth(), test) }
     }
 
     pub(super) fn negation(&mut self, truth: Number) -> Number {
@@ -204,7 +204,7 @@ impl Executor<'_> {
             return self.int((constant == 0).into(), Scalar::Int);
         }
         let test = truth.test.map(|test| Test { condition: test.condition.negated(), ..test });
-        self.tested(truth.value.not(), test)
+        self.tested(truth.value.negated(), test)
     }
 }
 

@@ -153,7 +153,7 @@ impl<'a> Executor<'a> {
         if truth.test.is_some() || truth.as_constant().is_some() {
             self.convert(truth, Scalar::Int)
         } else {
-            Number::data(truth.value.not().not())
+            Number::data(truth.value.truth())
         }
     }
 

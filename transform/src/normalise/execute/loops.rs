@@ -332,7 +332,7 @@ impl<'a> Executor<'a> {
 
     fn break_unless(&mut self, condition: Option<&'a Expr>) -> Run<()> {
         let Some(condition) = condition else { return Ok(()) };
-        let condition = self.truth(condition)?.value.not();
+        let condition = self.truth(condition)?.value.negated();
         self.draft.nodes.push(Node::If { condition, then: vec![Node::Break], otherwise: Vec::new(), line: self.line });
         Ok(())
     }
