@@ -251,7 +251,7 @@ fn wrong_usage_is_named() {
     folder.fails("tune k.c --size n=8 -o ./k.c", 2, "never written");
     folder.fails("tune k.c --size n=8 -- 5", 2, "no `main`");
     folder.fails("apply k.c --recipe 'fold i'", 2, "fold");
-    folder.fails("apply d.c --recipe 'interchange i j'", 2, "dependence");
+    folder.fails("apply d.c --recipe 'interchange i j'", 2, "that order would be lost");
     assert_eq!(folder.read("k.c"), KERNEL);
 
     let error: Value = serde_json::from_str(&folder.run("tune k.c --json --no-such-option").out).unwrap();
@@ -279,6 +279,6 @@ fn a_broken_compiler_is_named() {
 fn an_original_that_crashes_or_hangs_is_named() {
     let program = |statement| [KERNEL, &MAIN.replace("/* before */", statement)].concat();
     let folder = Folder::with(&[("crash.c", &program("abort();")), ("hang.c", &program("for (;;) rand();"))]);
-    folder.fails("tune crash.c --function product", 1, "SIGABRT");
+    folder.fails("tune crash.c --function product", 1, "crashed by aborting");
     folder.fails("tune hang.c --function product --budget 2s", 1, "--budget");
 }

@@ -3,7 +3,7 @@
 use nestune_transform::Fp;
 
 use super::Machine;
-use super::plan::Plan;
+use super::plan::{Packing, Plan};
 use super::profile::Profile;
 use crate::lattice::Axis;
 use crate::models::{blis, coleman_mckinley, lam_rothberg_wolf};
@@ -120,10 +120,14 @@ pub(super) fn proposals(plan: &Plan, profile: &Profile, machine: Machine) -> Vec
     let row_length = row_length.unwrap_or(profile.loops[plan.tiled[0]].trips.mean).max(1.0) as usize;
     let side = lam_rothberg_wolf(&caches.l1, bytes, row_length);
     let rectangle = coleman_mckinley(&caches.l1, bytes, row_length);
-    vec![
+    let mut proposals = vec![
         ("BLIS", tiles(blocking.l3_block, blocking.l2_block, blocking.depth)),
         ("Lam-Rothberg-Wolf", tiles(side, side, side)),
         ("Coleman-McKinley", tiles(rectangle.columns, rectangle.rows, rectangle.rows)),
-        ("streaming", tiles(blocking.l3_block, 2 * STREAMS as usize, STREAMS as usize)),
-    ]
+    ];
+    // A packed block is one stream however deep it is, and a shallow one would not repay its copy.
+    if plan.packing == Packing::Nothing {
+        proposals.push(("streaming", tiles(blocking.l3_block, 2 * STREAMS as usize, STREAMS as usize)));
+    }
+    proposals
 }

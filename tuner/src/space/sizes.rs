@@ -44,7 +44,8 @@ impl Sizes {
             let value = match (given, &param.source) {
                 (Some(value), _) => value as f64,
                 (None, Source::Product(product)) => sizes.of(product),
-                (None, _) => USUAL_SIZE,
+                // Most likely the length of a row.
+                (None, _) => known.iter().map(|(_, value)| *value as f64).reduce(f64::max).unwrap_or(USUAL_SIZE),
             };
             sizes.values.push(value);
         }
