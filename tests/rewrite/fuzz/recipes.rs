@@ -1,8 +1,8 @@
 //! Random recipes: points of the tuner's space, and steps that nobody would choose.
 
 use nestune_transform::lower::{Purpose, lower};
-use nestune_transform::recipe::{LoopName, array_word};
-use nestune_transform::schedule::{Head, Schedule, sites};
+use nestune_transform::recipe::{Coordinate, LoopName, array_word};
+use nestune_transform::schedule::{Head, Schedule, Site, sites};
 use nestune_transform::{Program, Recipe, Region, RegionName, Settings, Step};
 use nestune_tuner::{Input, Target};
 
@@ -44,19 +44,19 @@ fn free_steps(region: &Region, settings: Settings, dice: &mut Dice) -> Vec<Step>
     let (mut steps, wanted) = (Vec::new(), 2 + dice.below(6));
     let mut schedule = Schedule::of(region.kernel());
     for _ in 0..ATTEMPTS {
-        let Some(step) = proposal(region, &schedule, steps.len() + 2 >= wanted, dice) else { continue };
-        steps.push(step);
+        let known = steps.len();
+        steps.extend(proposal(region, &schedule, known + 2 >= wanted, dice).into_iter().flatten());
         let next = Schedule::build(region.kernel(), region.dependence_sets(), &steps, settings);
         match next.and_then(|next| lower(region.kernel(), &next, settings, Purpose::Output).map(|_| next)) {
-            Ok(_) if steps.len() == wanted => break,
+            Ok(_) if steps.len() >= wanted => break,
             Ok(next) => schedule = next,
-            Err(_) => drop(steps.pop()),
+            Err(_) => steps.truncate(known),
         }
     }
     steps
 }
 
-fn proposal(region: &Region, schedule: &Schedule, is_late: bool, dice: &mut Dice) -> Option<Step> {
+fn proposal(region: &Region, schedule: &Schedule, is_late: bool, dice: &mut Dice) -> Option<Vec<Step>> {
     let site = dice.pick(&sites(&schedule.body));
     let named = |head: &&Head| LoopName { around: Some(site.leaf.statement), ..head.name.clone() };
     let loops: Vec<_> = site.loops.iter().map(named).collect();
@@ -65,7 +65,13 @@ fn proposal(region: &Region, schedule: &Schedule, is_late: bool, dice: &mut Dice
     let array = array_word(&dice.pick(&region.kernel().arrays).name);
     let mut size = || dice.pick(&[1, 2, 3, 4, 5, 8, 16]);
     let sizes = [size(), size()];
-    Some(match dice.below(9) + if is_late { 6 } else { 0 } {
+    let (is_blocking, is_transposing) = (!is_late && dice.percent(20), is_late && dice.percent(15));
+    let step = match dice.below(9) + if is_late { 6 } else { 0 } {
+        _ if is_blocking => block(schedule, &site, sizes[0], dice),
+        _ if is_transposing => {
+            let along_rows = if dice.percent(50) { Step::Unroll } else { Step::Jam };
+            return Some(vec![Step::Vectorize(first), along_rows(innermost, dice.pick(&[2, 4, 4, 8]))]);
+        }
         0 | 1 => Step::Interchange(first, second),
         2 | 3 if first != second => Step::Tile([first, second].into_iter().zip(sizes).collect()),
         2 | 3 => Step::Tile(vec![(first, sizes[0])]),
@@ -77,5 +83,23 @@ fn proposal(region: &Region, schedule: &Schedule, is_late: bool, dice: &mut Dice
         10 | 11 => Step::Jam(first, dice.pick(&[2, 2, 3])),
         12 => Step::Vectorize(first),
         _ => Step::Vectorize(innermost),
-    })
+    };
+    let split = match &step {
+        Step::Jam(name, _) | Step::Vectorize(name) if dice.percent(30) => Some(Step::Split(name.clone())),
+        _ => None,
+    };
+    Some([step].into_iter().chain(split).collect())
+}
+
+/// Blocks the nest of `chosen`, or all the nests, by a skewed and shifted loop of each statement.
+fn block(schedule: &Schedule, chosen: &Site, size: u32, dice: &mut Dice) -> Step {
+    let (fuses, depth, skew, shift) = (dice.percent(40), dice.below(3), dice.pick(&[0, 0, 1, 2]), dice.pick(&[0, 1]));
+    let all = sites(&schedule.body);
+    let coordinate = |(site, at): (&Site, i32)| {
+        let inner = site.loops.get(depth).or(site.loops.last()).map(|head| (1, head.name.clone()));
+        let outer = site.loops.first().filter(|_| skew > 0 && depth > 0).map(|head| (skew, head.name.clone()));
+        Coordinate { statement: site.leaf.statement, terms: outer.into_iter().chain(inner).collect(), constant: at * shift }
+    };
+    let coordinates = all.iter().filter(|site| fuses || site.path[0] == chosen.path[0]).zip(0..).map(coordinate).collect();
+    Step::Block { name: format!("block{}", schedule.loop_vars), size, coordinates }
 }

@@ -47,23 +47,14 @@ impl Tests<'_> {
     }
 
     fn limit(&self, limit: &Limit) -> String {
-        let known = &self.boundary.kernel.context;
-        let factor = |range: &Range, is_largest: bool| {
-            let zero = || Bound::from(crate::geometry::Affine::default());
-            let end = if is_largest { &range.last } else { &range.first };
-            self.bound(&Bound::max(vec![zero(), end.clone()], known).unwrap_or_else(zero))
-        };
-        let extreme = |is_greatest: bool| {
-            let terms = limit.terms.iter().filter_map(|(coefficient, ranges)| {
-                let scale = (*coefficient != 1 || ranges.is_empty()).then(|| Expression::number(*coefficient));
-                let factors = ranges.iter().map(|range| factor(range, is_greatest == (*coefficient > 0)));
-                scale.into_iter().chain(factors).reduce(|left, right| self.checked("mul", left, right))
+        let extreme = |end: fn(&Range) -> &Bound| {
+            let terms = limit.terms.iter().map(|(stride, range)| match stride.as_constant() {
+                Some(1) => self.bound(end(range)),
+                _ => self.checked("mul", self.polynomial(stride), self.bound(end(range))),
             });
             terms.reduce(|left, right| self.checked("add", left, right)).unwrap_or(Expression::number(0))
         };
-        let may_be_low = limit.least > 0 || limit.terms.iter().any(|(coefficient, _)| *coefficient < 0);
-        let low =
-            if may_be_low { format!("{} < {} || ", extreme(false), limit.least.max(-i64::MAX)) } else { String::new() };
-        failing(format!("{low}{} > {}", extreme(true), limit.greatest))
+        let (low, high) = (extreme(|range| &range.first), extreme(|range| &range.last));
+        failing(format!("{low} < {} || {high} > {}", limit.least, limit.greatest))
     }
 }

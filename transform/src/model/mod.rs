@@ -199,10 +199,11 @@ pub enum Entry {
     NotNull(String),
 }
 
-/// A polynomial stays between two numbers. Its factors, none negative, have the given ranges.
+/// A sum stays between two numbers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Limit {
-    pub terms: Vec<(i64, Vec<Range>)>,
+    /// Each is a stride, which is not negative, times a value in a range.
+    pub terms: Vec<(Index, Range)>,
     pub least: i64,
     pub greatest: i64,
 }

@@ -3,7 +3,7 @@
 use super::number::{Need, has_data, is_piecewise_affine};
 use super::params::{Params, is_param};
 use crate::ast::BinaryOp;
-use crate::geometry::{Affine, Bound, Polyhedron, Range, Var};
+use crate::geometry::{Affine, Polyhedron, Range, Var};
 use crate::model::{Cases, Condition, Index, Limit, Monomial, Op, Value};
 use std::collections::BTreeMap;
 
@@ -132,15 +132,6 @@ fn add_new<T: PartialEq>(known: &mut Vec<T>, more: Vec<T>) {
     }
 }
 
-pub fn single(value: Bound) -> Range {
-    Range { first: value.clone(), last: value }
-}
-
-/// The factors of a product of parameters.
-pub fn factors(monomial: &Monomial) -> Vec<Affine> {
-    monomial.iter().filter_map(|atom| Index::from(atom.clone()).as_affine()).collect()
-}
-
 impl Assumptions {
     /// What makes all of `needs` hold on `path`. `None` if the guard could not test it, or it would seldom hold.
     pub fn granting(needs: &[Need], path: &Path, params: &mut Params) -> Option<Self> {
@@ -175,9 +166,9 @@ impl Assumptions {
             let values: Vec<_> = sets.iter().flat_map(|set| cases.of_index(&varying, set)).collect();
             let values: Vec<_> = values.into_iter().map(|(set, value)| (set.given(params.known()), value)).collect();
             let range = Range::of(values.iter().map(|(set, value)| (value, set)), params.known())?;
-            let stride = factors(&stride);
-            add_new(&mut self.excluded, stride.iter().map(|factor| [factor.negated()].into_iter().collect()).collect());
-            terms.push((1, stride.into_iter().map(|factor| single(factor.into())).chain([range]).collect()));
+            let factors = stride.iter().filter_map(|factor| Index::from(factor.clone()).as_affine());
+            factors.for_each(|factor| self.require(&factor));
+            terms.push((Index::term(stride, 1), range));
         }
         self.limits.push(Limit { terms, least: need.least, greatest: need.greatest.unwrap_or(1 << 62) });
         Some(())

@@ -203,10 +203,22 @@ impl Generator {
         Value { text: format!("({} {op} {})", left.text, right.text), kind }
     }
 
+    /// An update that could be done in any order, but for rounding.
+    fn fold(&mut self, place: &str, ty: Number) -> String {
+        let value = format!("({})({})", ty.name, self.leaf().fitting(ty));
+        match self.dice.below(5) {
+            0 if !ty.is_float() => format!("{place} {}= {value};", self.dice.pick(&["|", "&", "^"])),
+            1 if ty.kind == Kind::Unsigned => format!("{place} *= {value} | 1;"),
+            2 => format!("if ({value} > {place}) {place} = {value};"),
+            _ => format!("{place} = {}({place}, {value});", self.dice.pick(&["MIN", "MAX"])),
+        }
+    }
+
     pub fn assignment(&mut self, place: &str, ty: Number) -> String {
         let depth = 1 + self.dice.below(2);
         let value = self.value(depth);
         match ty.kind {
+            _ if self.dice.percent(15) => self.fold(place, ty),
             Kind::Signed(KEPT_BITS) if self.dice.percent(50) => {
                 format!("{place} = ({place} + {}) % 1001;", value.fitting(ty))
             }

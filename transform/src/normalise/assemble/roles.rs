@@ -56,12 +56,10 @@ pub fn assign(kernel: &mut Kernel) {
     let guard = &kernel.guard;
     let reached = guard.entry.iter().filter_map(|entry| if let Entry::Holds(set) = entry { Some(set) } else { None });
     reached.chain(&guard.excluded).chain([&kernel.context, &guard.runs]).for_each(|set| uses.set(set));
-    guard
-        .limits
-        .iter()
-        .flat_map(|limit| &limit.terms)
-        .flat_map(|(_, factors)| factors)
-        .for_each(|range| uses.range(range));
+    for (stride, range) in guard.limits.iter().flat_map(|limit| &limit.terms) {
+        uses.index(stride);
+        uses.range(range);
+    }
 
     // A derived parameter comes after those that it is made of.
     for (number, param) in kernel.params.iter_mut().enumerate().rev() {
