@@ -98,8 +98,13 @@ fn block(schedule: &Schedule, chosen: &Site, size: u32, dice: &mut Dice) -> Step
     let coordinate = |(site, at): (&Site, i32)| {
         let inner = site.loops.get(depth).or(site.loops.last()).map(|head| (1, head.name.clone()));
         let outer = site.loops.first().filter(|_| skew > 0 && depth > 0).map(|head| (skew, head.name.clone()));
-        Coordinate { statement: site.leaf.statement, terms: outer.into_iter().chain(inner).collect(), constant: at * shift }
+        Coordinate {
+            statement: site.leaf.statement,
+            terms: outer.into_iter().chain(inner).collect(),
+            constant: at * shift,
+        }
     };
-    let coordinates = all.iter().filter(|site| fuses || site.path[0] == chosen.path[0]).zip(0..).map(coordinate).collect();
+    let coordinates =
+        all.iter().filter(|site| fuses || site.path[0] == chosen.path[0]).zip(0..).map(coordinate).collect();
     Step::Block { name: format!("block{}", schedule.loop_vars), size, coordinates }
 }
