@@ -27,9 +27,10 @@ impl Emitter<'_> {
                 Place::Argument | Place::Heap(_) => {}
             }
         }
-        block.items.iter().try_for_each(|item| match item {
+        let are_alike = |a: &Item, b: &Item| a.as_work().zip(b.as_work()).is_some_and(|(a, b)| a.domain == b.domain);
+block.items.chunk_by(are_alike).try_for_each(|run| match &run[0] {
             Item::Loop(inner) => self.looped(inner, scope),
-            Item::Work(work) => self.work(work, scope),
+            Item::Work(_) => self.works(&run.iter().filter_map(Item::as_work).collect::<Vec<_>>(), scope),
             Item::Lap(part) => {
                 self.out.line(format!("{}({part});", self.names.kept("(lap)")));
                 Ok(())

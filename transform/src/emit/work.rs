@@ -1,4 +1,4 @@
-//! Writes a statement once for each member of its group.
+//! Writes statements once for each member of their group.
 
 use super::Emitter;
 use super::scope::{LANE, Scope, at_lane};
@@ -6,30 +6,34 @@ use super::simplify::Simplifier;
 use super::vector::{has_vectors, varies};
 use crate::geometry::Affine;
 use crate::lower::{Place, Work};
-use crate::model::{Action, Condition, Element, Index, Op, Value};
+use crate::model::{Action, ArrayId, Condition, Element, Index, Op, Value};
 use crate::types::Scalar;
 
 impl Emitter<'_> {
-    pub(super) fn work(&mut self, work: &Work, scope: &Scope) -> Result<(), String> {
-        let running = work.domain.and(&scope.context);
+    /// `works` are neighbours with one domain. Each member runs them all before the next starts, so that their scalars
+    /// are not all live at once. That keeps the order, since no dependence runs back to an earlier member.
+    pub(super) fn works(&mut self, works: &[&Work], scope: &Scope) -> Result<(), String> {
+        let Some(domain) = works.first().map(|work| &work.domain) else { return Ok(()) };
+        let running = domain.and(&scope.context);
         if running.is_empty() {
             return Ok(());
         }
-        let mut actions = Simplifier { context: &running, model: &self.kernel.model }.action(&work.action);
-        let guard = work.domain.given(&scope.context);
+        let guard = domain.given(&scope.context);
         let (own, shared): (Vec<Affine>, _) = guard.constraints().iter().cloned().partition(|c| scope.diverges(c));
-        if !own.is_empty() {
-            let test = Condition::All(own.iter().map(|constraint| Condition::NonNegative(constraint.into())).collect());
-            actions = vec![Action::If(Value::new(Scalar::Int, Op::Test(test)), actions, Vec::new())];
+        let mut actions: Vec<(&Work, Action)> = Vec::new();
+        for &work in works {
+            let simplified = Simplifier { context: &running, model: &self.kernel.model }.action(&work.action);
+            actions.extend(guarded_by(&own, simplified).into_iter().map(|action| (work, action)));
         }
+        let written: Vec<_> = actions.iter().flat_map(|(_, action)| action.writes()).map(|target| target.array).collect();
         let guarded = self.open_if(&shared.iter().map(|constraint| scope.everywhere(constraint)).collect(), scope);
         let (mut scope, members) = (scope.clone(), scope.members());
         for (number, member) in members.iter().enumerate() {
             self.check_size()?;
-            for action in &actions {
+            for (work, action) in &actions {
                 let action = action.substitute(&|var| member.index(var));
-                if members.len() > 1 && actions.len() == 1 {
-                    self.share_loads(&action, &mut scope);
+                if members.len() > 1 {
+                    self.share_loads(&action, &written, &mut scope);
                 }
                 if !self.add_to_partial(work, number, &action, &scope) {
                     self.in_every_lane(&action, &scope);
@@ -43,13 +47,12 @@ impl Emitter<'_> {
     }
 
     /// The compiler cannot share loads between members, since it does not know that their stores go elsewhere.
-    fn share_loads(&mut self, action: &Action, scope: &mut Scope) {
-        let is_shared = |element: &Element| {
+    fn share_loads(&mut self, action: &Action, written: &[ArrayId], scope: &mut Scope) { let is_shared = |element: &Element| {
             let storage = &self.lowered.store[element.array];
             (storage.place == Place::Argument || element.array.0 >= self.kernel.arrays.len())
                 && has_vectors(storage.element)
                 && element.data().next().is_none()
-                && action.writes().all(|target| !self.may_overlap(target.array, element.array))
+                && written.iter().all(|&target| !self.may_overlap(target, element.array))
         };
         let loads: Vec<_> =
             action.certain_elements().map(|(element, _)| element).filter(|&element| is_shared(element)).collect();
@@ -137,6 +140,14 @@ impl Emitter<'_> {
             Action::Continue => self.out.line(next.map_or("continue;".into(), |label| format!("goto {label};"))),
         }
     }
+}
+
+fn guarded_by(constraints: &[Affine], actions: Vec<Action>) -> Vec<Action> {
+    if constraints.is_empty() {
+        return actions;
+    }
+    let test = Condition::All(constraints.iter().map(|constraint| Condition::NonNegative(constraint.into())).collect());
+    vec![Action::If(Value::new(Scalar::Int, Op::Test(test)), actions, Vec::new())]
 }
 
 fn continues_outer_loop(action: &Action) -> bool {

@@ -178,7 +178,7 @@ impl Item {
         std::iter::once(self).chain(inside).collect()
     }
 
-    fn as_work(&self) -> Option<&Work> {
+    pub fn as_work(&self) -> Option<&Work> {
         if let Self::Work(work) = self { Some(work) } else { None }
     }
 
