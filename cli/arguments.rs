@@ -9,7 +9,7 @@ use clap::{Args, Parser, Subcommand};
 use nestune_harness::Toolchain;
 use nestune_transform::{Fp, Isa};
 use nestune_tuner::strategy::StrategyName;
-use nestune_tuner::{Input, Target, Tuning};
+use nestune_tuner::{Input, Resources, Target, Tuning};
 
 /// Replaces the hot loop nests of a C file with faster ones: proved legal, checked, and measured on this machine.
 #[derive(Parser)]
@@ -133,6 +133,12 @@ pub struct Source {
     /// The vector unit to write for: native, portable, sse2, avx2, avx512 or neon
     #[arg(long, value_name = "ISA", default_value = "native", value_parser = target)]
     target: Target,
+    /// Share loops among this many threads; the output must then be built with -fopenmp to gain from them
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1024))]
+    threads: u32,
+    /// The most memory that a tuned region may allocate in a call; 0 for none
+    #[arg(long, value_name = "BYTES", value_parser = clap::value_parser!(u64).range(..=1 << 50))]
+    max_scratch: Option<u64>,
 }
 
 #[derive(Args)]
@@ -165,7 +171,8 @@ impl Source {
             libraries: self.libraries.clone(),
         };
         let (functions, sizes) = (self.functions.clone(), self.sizes.clone());
-        Input { others, functions, sizes, toolchain, fp: self.fp, target: self.target, ..Input::new(file) }
+        let resources = Resources { threads: self.threads, most_scratch: self.max_scratch };
+        Input { others, resources, functions, sizes, toolchain, fp: self.fp, target: self.target, ..Input::new(file) }
     }
 }
 

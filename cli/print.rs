@@ -97,9 +97,10 @@ fn structure(structure: &StructureExplanation) -> Vec<String> {
     lines
 }
 
-fn arithmetic(Arithmetic { target, fp, flags_fuse }: &Arithmetic) -> String {
+fn arithmetic(Arithmetic { target, fp, flags_fuse, threads }: &Arithmetic) -> String {
     let why = if *flags_fuse { " (these compiler flags already fuse multiply-adds)" } else { "" };
-    format!("target {target}, fp {fp}{why}")
+    let threads = if *threads > 1 { format!(", {threads} threads (build with -fopenmp)") } else { String::new() };
+    format!("target {target}, fp {fp}{why}{threads}")
 }
 
 fn section(title: &str, body: Vec<String>) -> Vec<String> {

@@ -129,11 +129,21 @@ static void check_variant(trial_function *variant, long long limit, struct toler
     report_sample(runs);
 }
 
+/* OpenMP is loaded only if the program or a variant uses it. */
+static void allow_threads(void *library)
+{
+    void (*set_levels)(int) = (void (*)(int))dlsym(library, "omp_set_max_active_levels");
+    if (set_levels)
+        set_levels(1);
+}
+
 static trial_function *open_variant(const char *path)
 {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     trial_function *variant = library ? (trial_function *)dlsym(library, "nestune_trial") : NULL;
     variant ? say("yes") : say("no %s", dlerror());
+    if (library)
+        allow_threads(library);
     return variant;
 }
 
@@ -155,6 +165,7 @@ static void *obey(void *unused __attribute__((unused)))
     trial_function *variants[MOST_VARIANTS] = {0};
     char command[MESSAGE_BYTES], *rest;
     touch_pages();
+    allow_threads(RTLD_DEFAULT);
     say("yes");
     for (;;) {
         receive(command);

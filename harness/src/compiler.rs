@@ -55,6 +55,7 @@ pub struct Compiler {
     libraries: Vec<OsString>,
     source: PathBuf,
     fuses: bool,
+    threads: u32,
     cancel: Cancel,
     runtime: Arc<OnceLock<Built>>,
 }
@@ -134,6 +135,7 @@ impl Compiler {
             libraries: libraries.into_iter().chain(more_libraries).collect(),
             source: source.into(),
             fuses: false,
+            threads: 1,
             cancel,
             runtime: Arc::default(),
         };
@@ -154,6 +156,14 @@ impl Compiler {
     /// Whether the flags or the target already fuse multiply-adds.
     pub fn fuses(&self) -> bool {
         self.fuses
+    }
+
+    /// With more than one, everything is built with OpenMP, and a timed region may use so many.
+    pub fn with_threads(mut self, threads: u32) -> Self {
+        if threads > 1 && !self.flags.iter().any(|flag| starts_with(flag, "-fopenmp") && flag != "-fopenmp-simd") {
+            self.flags.push("-fopenmp".into());
+        }
+        Self { threads, ..self }
     }
 
     pub fn without_fusing(&self) -> Self {
@@ -235,7 +245,7 @@ impl Compiler {
             Err(Rejection::Diagnostics(_)) if link(&UNUSED_CODE_DROPPED)?.is_ok() => {}
             Err(why) => return Err(Error::Build(why.text())),
         }
-        Ok(Workload::new(built, arguments.into(), self.cancel.clone()))
+        Ok(Workload::new(built, arguments.into(), self.threads, self.cancel.clone()))
     }
 
     /// Takes only the flags that choose the ABI: the user's macros or `-ffast-math` would break it.

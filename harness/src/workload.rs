@@ -17,6 +17,7 @@ use crate::{Cancel, Capture, Error};
 pub struct Workload {
     built: Arc<Built>,
     arguments: Vec<OsString>,
+    threads: u32,
     cancel: Cancel,
     /// By region, once profiled.
     calls: BTreeMap<usize, u64>,
@@ -48,8 +49,8 @@ pub struct Call {
 }
 
 impl Workload {
-    pub(crate) fn new(built: Built, arguments: Vec<OsString>, cancel: Cancel) -> Self {
-        Self { built: Arc::new(built), arguments, cancel, calls: BTreeMap::new() }
+    pub(crate) fn new(built: Built, arguments: Vec<OsString>, threads: u32, cancel: Cancel) -> Self {
+        Self { built: Arc::new(built), arguments, threads, cancel, calls: BTreeMap::new() }
     }
 
     /// Runs the program to its end. What a slow first call of a region writes is kept as its reference output.
@@ -123,8 +124,9 @@ impl Workload {
     fn start(&self, task: OsString) -> Result<Program, Error> {
         let mut command = Command::new(self.built.output());
         command.args(&self.arguments).env("NESTUNE_TASK", task);
-        // A child forked after a parallel OpenMP region hangs in its next one.
-        command.env("OMP_NUM_THREADS", "1").env("OMP_THREAD_LIMIT", "1");
+        // A child forked after a parallel OpenMP region hangs in its next one, so only workers turn those on.
+        let threads = self.threads.to_string();
+        command.env("OMP_MAX_ACTIVE_LEVELS", "0").env("OMP_NUM_THREADS", &threads).env("OMP_THREAD_LIMIT", &threads);
         // Lazy binding and a shared heap would both change bytes next to the program's arrays during a check.
         command.env("LD_BIND_NOW", "1").env_remove("MALLOC_ARENA_MAX");
         Program::start(command, self.cancel.clone())

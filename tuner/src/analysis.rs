@@ -8,8 +8,8 @@ use nestune_transform::{Fp, Isa, Preprocessor, Program, Recipe, Region, Selectio
 use serde::Serialize;
 
 use crate::report::Refusal;
-use crate::space::{self, Space};
-use crate::{Error, Input, Target};
+use crate::space::{self, Machine, Space};
+use crate::{Error, Input, Resources, Target};
 
 pub(crate) struct Analysis {
     pub compiler: Compiler,
@@ -17,6 +17,7 @@ pub(crate) struct Analysis {
     pub program: Program,
     pub settings: Settings,
     pub caches: Caches,
+    resources: Resources,
     flags_fuse: bool,
 }
 
@@ -27,6 +28,7 @@ pub struct Arithmetic {
     pub fp: String,
     /// Whether `fp` was not asked for, but follows from the compiler's flags.
     pub flags_fuse: bool,
+    pub threads: u32,
 }
 
 impl Analysis {
@@ -36,7 +38,7 @@ impl Analysis {
 
     pub(crate) fn cancellable(input: &Input, cancel: Cancel) -> Result<Self, Error> {
         let source = read(&input.file)?;
-        let compiler = Compiler::new(&input.toolchain, &input.file, cancel)?;
+        let compiler = Compiler::new(&input.toolchain, &input.file, cancel)?.with_threads(input.resources.threads);
         // The compiler goes first: it explains invalid C best, and the front end may then take the file as valid.
         compiler.check(&source)?;
         let program = analyse(input, source, &compiler)?;
@@ -46,7 +48,14 @@ impl Analysis {
             Target::Native => native(&program),
             Target::Isa(isa) => isa,
         };
-        let analysis = Self { compiler, program, settings: Settings { isa, fp }, caches: Caches::detect(), flags_fuse };
+        let analysis = Self {
+            compiler,
+            program,
+            settings: Settings { isa, fp },
+            caches: Caches::detect(),
+            resources: input.resources,
+            flags_fuse,
+        };
         if analysis.program.regions().is_empty() {
             return Err(Error::NothingToTune { file: input.file.clone(), reasons: analysis.declined() });
         }
@@ -55,7 +64,12 @@ impl Analysis {
 
     pub(crate) fn arithmetic(&self) -> Arithmetic {
         let Settings { isa, fp } = self.settings;
-        Arithmetic { target: isa.to_string(), fp: fp.to_string(), flags_fuse: self.flags_fuse }
+        Arithmetic {
+            target: isa.to_string(),
+            fp: fp.to_string(),
+            flags_fuse: self.flags_fuse,
+            threads: self.resources.threads,
+        }
     }
 
     pub(crate) fn declined(&self) -> Vec<Refusal> {
@@ -64,7 +78,11 @@ impl Analysis {
 
     /// For a region that is not run, so that only `--size` tells of its parameters.
     pub(crate) fn space(&self, region: &Region, sizes: &[(String, i64)]) -> Space {
-        Space::new(region, self.settings, &self.caches, &space::sizes_by_name(region, sizes))
+        Space::new(region, self.machine(), &space::sizes_by_name(region, sizes))
+    }
+
+    pub(crate) fn machine(&self) -> Machine<'_> {
+        Machine { settings: self.settings, caches: &self.caches, resources: self.resources }
     }
 
     pub(crate) fn recipe(&self, region: &Region, steps: Vec<Step>) -> Recipe {

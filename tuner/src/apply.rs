@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use nestune_transform::Recipe;
+use nestune_transform::{Recipe, Step};
 use serde::Serialize;
 
 use crate::analysis::Analysis;
@@ -23,10 +23,14 @@ pub struct Applied {
 pub fn apply(input: &Input, recipe: &Recipe, output: &Path) -> Result<Applied, Error> {
     deep_stack::run(|| {
         let Analysis { program, settings, .. } = &Analysis::of(input)?;
-        let text = program.rewrite(recipe, *settings)?;
-        Destination::new(output, input)?.write(&text)?;
+        let mut sections = recipe.sections.clone();
+        for (_, steps) in &mut sections {
+            steps.extend(input.resources.most_scratch.map(Step::Scratch));
+        }
         let (isa, fp) = (recipe.isa.or(Some(settings.isa)), recipe.fp.or(Some(settings.fp)));
-        let recipe = Recipe { isa, fp, sections: recipe.sections.clone() }.to_string();
-        Ok(Applied { output: output.into(), changed: text != program.source(), recipe })
+        let recipe = Recipe { isa, fp, sections };
+        let text = program.rewrite(&recipe, *settings)?;
+        Destination::new(output, input)?.write(&text)?;
+        Ok(Applied { output: output.into(), changed: text != program.source(), recipe: recipe.to_string() })
     })
 }

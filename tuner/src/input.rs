@@ -24,6 +24,21 @@ pub struct Input {
     /// `None` is exact, unless the compiler already fuses multiply-adds.
     pub fp: Option<Fp>,
     pub target: Target,
+    pub resources: Resources,
+}
+
+/// What the generated code may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Resources {
+    pub threads: u32,
+    /// Bytes from the heap, for each call.
+    pub most_scratch: Option<u64>,
+}
+
+impl Default for Resources {
+    fn default() -> Self {
+        Self { threads: 1, most_scratch: None }
+    }
 }
 
 impl Input {
@@ -38,6 +53,7 @@ impl Input {
             toolchain: Toolchain { cflags: "-O2".into(), ..Toolchain::default() },
             fp: None,
             target: Target::Native,
+            resources: Resources::default(),
         }
     }
 

@@ -32,7 +32,7 @@ pub use apply::{Applied, apply};
 pub use batch::{BatchFile, batch_files};
 pub use error::Error;
 pub use explain::{CacheGeometry, Explanation, ModelProposal, RegionExplanation, StructureExplanation, explain};
-pub use input::{Input, Target, Tuning};
+pub use input::{Input, Resources, Target, Tuning};
 pub use interrupt::Interrupt;
 pub use output::default_output;
 pub use report::{Defect, Event, Place, Refusal, Speedup, Stop, Tuned, TunedRegion, to_json};

@@ -36,8 +36,8 @@ impl Boundary<'_> {
         let (nt, scalars) = (self.unit.prefix(), self.scalars());
         let approach = self.approach(&scalars, support);
         let mut tests = vec![format!("defined {}", support::enabled(self.unit))];
-        if change.schedule.is_some() {
-            tests.extend(self.has_openmp.then(|| "!defined _OPENMP".into()));
+        if let Some(schedule) = &change.schedule {
+            tests.extend((self.has_openmp && !schedule.is_parallel()).then(|| "!defined _OPENMP".into()));
             tests.extend(self.unit.compiled_conditions(self.span));
         }
         let (mut before, mut after) = ("{\n".to_owned(), "}\n".to_owned());

@@ -1,4 +1,4 @@
-//! The frame of the generated function: its attributes, arguments and scratch memory.
+//! The frame of the generated function: its attributes and arguments.
 
 use std::collections::HashSet;
 
@@ -6,14 +6,9 @@ use super::Emitter;
 use super::scope::Scope;
 use super::writer::Writer;
 use crate::geometry::Var;
-use crate::lower::{Place, Purpose};
+use crate::lower::Purpose;
 use crate::model::Role;
 use crate::target::{Fp, Isa};
-
-/// Buffers start on a cache line, which is also the widest vector.
-const ALIGNMENT: u32 = 64;
-/// If the buffers would need more bytes than this, the original runs.
-const MOST_SCRATCH: &str = "4e9";
 
 /// They concern code that this size never reaches, or repeat what the compiler says of the original.
 const SILENCED: [&str; 12] = [
@@ -82,39 +77,6 @@ impl Emitter<'_> {
             }
         }
         out.text
-    }
-
-    /// Carves the heap buffers out of one allocation, and gives its name.
-    fn allocate(&mut self, scope: &Scope) -> Option<String> {
-        let mut buffers = Vec::new();
-        for (storage, name) in self.lowered.store.arrays.iter().zip(&self.arrays) {
-            if let Place::Heap(extents) = &storage.place {
-                // In floating point, so that the product cannot overflow.
-                let factors =
-                    extents.iter().map(|extent| self.formula(scope, |formulas| formulas.index(extent)).cast("double"));
-                let product: String = factors.map(|factor| format!(" * {factor}")).collect();
-                let bytes = format!("{}.0{product} + {ALIGNMENT}.0", self.kernel.model.bytes(storage.element));
-                buffers.push((name, storage.element.spelling(), self.names.fresh(&format!("{name} bytes")), bytes));
-            }
-        }
-        if buffers.is_empty() {
-            return None;
-        }
-        let (scratch, free) = (self.names.fresh("scratch"), self.names.fresh("free"));
-        buffers.iter().for_each(|(.., size, bytes)| self.out.line(format!("const double {size} = {bytes};")));
-        let total = buffers.iter().map(|(.., size, _)| size.as_str()).collect::<Vec<_>>().join(" + ");
-        self.out.line(format!(
-            "char *const {scratch} = {total} < {MOST_SCRATCH} ? __builtin_malloc((unsigned long)({total})) : 0;"
-        ));
-        self.out.line(format!("if (!{scratch}) return 0;"));
-        self.out.line(format!("char *{free} = {scratch};"));
-        for (at, (name, ty, size, _)) in buffers.iter().enumerate() {
-            self.out.line(format!("{ty} *const {name} = (void *)({free} + -(unsigned long){free} % {ALIGNMENT});"));
-            if at + 1 < buffers.len() {
-                self.out.line(format!("{free} += (unsigned long){size};"));
-            }
-        }
-        Some(scratch)
     }
 
     fn framed(&self, signature: &str, body: &str) -> String {

@@ -28,7 +28,7 @@ impl Emitter<'_> {
             }
         }
         let are_alike = |a: &Item, b: &Item| a.as_work().zip(b.as_work()).is_some_and(|(a, b)| a.domain == b.domain);
-block.items.chunk_by(are_alike).try_for_each(|run| match &run[0] {
+        block.items.chunk_by(are_alike).try_for_each(|run| match &run[0] {
             Item::Loop(inner) => self.looped(inner, scope),
             Item::Work(_) => self.works(&run.iter().filter_map(Item::as_work).collect::<Vec<_>>(), scope),
             Item::Lap(part) => {
@@ -160,13 +160,16 @@ block.items.chunk_by(are_alike).try_for_each(|run| match &run[0] {
         let [first, last] = [&ends.first, &ends.last].map(|end| self.formula(scope, |formulas| formulas.bound(end)));
         let mut scope = scope.clone();
         scope.loops.push(this.var);
-        let held = self.worth_holding(this, &scope);
+        let held = if this.threads > 1 { Vec::new() } else { self.worth_holding(this, &scope) };
         if !held.is_empty() {
             self.out.open(format!("if ({})", first.binary(BinaryOp::Le, &last)));
             self.take_into_registers(&held, &mut scope);
         }
         let name = self.names.kept(&this.name);
-        if this.pace == Pace::PLAIN {
+        if this.threads > 1 {
+            scope.names.insert(this.var, name);
+            self.in_parallel(this, [&first, &last], &scope)?;
+        } else if this.pace == Pace::PLAIN {
             scope.names.insert(this.var, name.clone());
             self.out.open(format!("for (long {name} = {first}; {name} <= {last}; {name}++)"));
             self.block(&this.body, &scope)?;

@@ -10,14 +10,18 @@ mod memory;
 mod partial_sums;
 mod registers;
 mod scope;
+mod scratch;
 mod simplify;
 mod spellings;
 mod support;
+mod threads;
 mod tiers;
 mod transposes;
 mod vector;
 mod work;
 mod writer;
+
+use std::collections::HashMap;
 
 pub use expression::{Expression, list};
 pub use formulas::Formulas;
@@ -27,10 +31,11 @@ use crate::ast::VarId;
 use crate::geometry::{Var, with_allowance};
 pub use crate::lower::Purpose;
 use crate::lower::{Lowered, lower};
-use crate::model::Kernel;
+use crate::model::{ArrayId, Kernel};
 use crate::schedule::Schedule;
 use memory::Memory;
 use scope::Scope;
+use scratch::Shares;
 use spellings::Spellings;
 use writer::{Names, Writer};
 
@@ -57,7 +62,8 @@ pub fn fast_function(
     let write = || {
         let lowered = lower(kernel, schedule, support.settings, purpose)?;
         let (out, names) = (Writer::inside_function(), Names::new(&support.prefix));
-        let emitter = Emitter { kernel, lowered: &lowered, support, out, names, arrays: Vec::new() };
+        let emitter =
+            Emitter { kernel, lowered: &lowered, support, out, names, arrays: Vec::new(), shares: HashMap::new() };
         Ok(Fast { text: emitter.function(name, arguments_type, purpose)?, pads: lowered.pads })
     };
     with_allowance(ALLOWANCE, write).unwrap_or_else(|| Err("the loop bounds are too complex to write".into()))
@@ -71,6 +77,7 @@ struct Emitter<'a> {
     names: Names,
     /// The C name of each array.
     arrays: Vec<String>,
+    shares: HashMap<ArrayId, Shares>,
 }
 
 impl<'a> Emitter<'a> {

@@ -32,7 +32,7 @@ impl Emitter<'_> {
             let mut constraints = inner.shadows.iter().flat_map(Polyhedron::constraints);
             constraints.any(|bound| bound.mentions(inner.var) && scope.diverges(bound))
         };
-        if inner_loops.iter().any(parts_ways) {
+        if inner_loops.iter().any(|inner| parts_ways(inner) || inner.threads > 1) {
             return Vec::new();
         }
         let locals: Vec<_> = inner_loops.iter().chain([&this]).flat_map(|inner| &inner.body.locals).collect();

@@ -25,7 +25,8 @@ impl Emitter<'_> {
             let simplified = Simplifier { context: &running, model: &self.kernel.model }.action(&work.action);
             actions.extend(guarded_by(&own, simplified).into_iter().map(|action| (work, action)));
         }
-        let written: Vec<_> = actions.iter().flat_map(|(_, action)| action.writes()).map(|target| target.array).collect();
+        let written: Vec<_> =
+            actions.iter().flat_map(|(_, action)| action.writes()).map(|target| target.array).collect();
         let guarded = self.open_if(&shared.iter().map(|constraint| scope.everywhere(constraint)).collect(), scope);
         let (mut scope, members) = (scope.clone(), scope.members());
         for (number, member) in members.iter().enumerate() {
@@ -47,7 +48,8 @@ impl Emitter<'_> {
     }
 
     /// The compiler cannot share loads between members, since it does not know that their stores go elsewhere.
-    fn share_loads(&mut self, action: &Action, written: &[ArrayId], scope: &mut Scope) { let is_shared = |element: &Element| {
+    fn share_loads(&mut self, action: &Action, written: &[ArrayId], scope: &mut Scope) {
+        let is_shared = |element: &Element| {
             let storage = &self.lowered.store[element.array];
             (storage.place == Place::Argument || element.array.0 >= self.kernel.arrays.len())
                 && has_vectors(storage.element)

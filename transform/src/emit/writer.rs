@@ -18,6 +18,10 @@ impl Writer {
         self.text += &format!("{}{line}\n", "    ".repeat(self.depth));
     }
 
+    pub fn directive(&mut self, line: impl Display) {
+        self.text += &format!("{line}\n");
+    }
+
     /// Starts a block after `head`, which may be empty.
     pub fn open(&mut self, head: impl Display) {
         self.line(format!("{head} {{").trim_start());

@@ -19,6 +19,8 @@ pub struct Lowered {
     pub body: Block,
     /// Arrays whose declarations are to be padded.
     pub pads: Vec<(VarId, u32)>,
+    /// In bytes, from the heap.
+    pub most_scratch: u64,
 }
 
 pub struct Block {
@@ -39,6 +41,7 @@ pub struct Loop {
     /// No loop around it has the same.
     pub name: String,
     pub pace: Pace,
+    pub threads: u32,
     /// Over this loop and those around it. Together they cover the iterations in which anything happens.
     pub shadows: Vec<Polyhedron>,
     /// The pairs of its iterations that must not share a group: see [`Hazard`].
@@ -111,7 +114,8 @@ pub fn lower(kernel: &Kernel, schedule: &Schedule, settings: Settings, purpose: 
         items.extend(first.filter(|_| purpose == Purpose::Trial).map(|statement| Item::Lap(parts[statement])));
     }
     let locals = lowering.locals.remove([].as_slice()).unwrap_or_default();
-    Ok(Lowered { store: lowering.store, body: Block { locals, items }, pads })
+    lowering.store.check_heap(schedule.most_scratch)?;
+    Ok(Lowered { store: lowering.store, body: Block { locals, items }, pads, most_scratch: schedule.most_scratch })
 }
 
 impl Lowering<'_> {
@@ -135,6 +139,7 @@ impl Lowering<'_> {
                     self.hazards.iter().filter(|hazard| hazard.path == path).map(|hazard| hazard.pairs.clone());
                 items.push(Item::Loop(Loop {
                     hazards: hazards.collect(),
+                    threads: head.threads,
                     ..self.looped(head.var, head.name.to_string(), head.pace, body)
                 }));
                 Ok(items)
@@ -160,7 +165,7 @@ impl Lowering<'_> {
                 }
             }
         }
-        Loop { var, name, pace, shadows, hazards: Vec::new(), body }
+        Loop { var, name, pace, threads: 1, shadows, hazards: Vec::new(), body }
     }
 
     /// A perfect nest around `work`, outermost loop first.
@@ -198,6 +203,11 @@ impl Item {
 impl Block {
     fn flattened(&self) -> Vec<&Item> {
         self.items.iter().flat_map(Item::flattened).collect()
+    }
+
+    /// Its own, and those of the loops in it.
+    pub fn all_locals(&self) -> impl Iterator<Item = ArrayId> {
+        self.locals.iter().chain(self.loops().into_iter().flat_map(|inner| &inner.body.locals)).copied()
     }
 
     pub fn works(&self) -> Vec<&Work> {

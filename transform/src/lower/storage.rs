@@ -63,6 +63,20 @@ impl Store {
         Storage { name, element, dims, place }
     }
 
+    /// Refuses buffers that cannot fit in so many bytes, whatever the sizes.
+    pub(super) fn check_heap(&self, most: u64) -> Result<(), String> {
+        let mut least = 0_u64;
+        for storage in &self.arrays {
+            let Place::Heap(extents) = &storage.place else { continue };
+            let lengths = extents.iter().map(|extent| extent.as_constant().map_or(1, i64::unsigned_abs));
+            least = least.saturating_add(lengths.fold(self.model.bytes(storage.element).into(), u64::saturating_mul));
+            if least > most {
+                return Err(format!("`{}` would pass the limit of {most} bytes of scratch memory", storage.name));
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn add(&mut self, storage: Storage) -> ArrayId {
         self.arrays.push(storage);
         ArrayId(self.arrays.len() - 1)

@@ -58,6 +58,9 @@ pub enum Step {
     Jam(LoopName, u32),
     Vectorize(LoopName),
     Split(LoopName),
+    Parallel(LoopName, u32),
+    /// The most bytes that the region may take from the heap.
+    Scratch(u64),
     Pack {
         array: String,
         before: LoopName,
@@ -133,6 +136,8 @@ impl fmt::Display for Step {
                 write!(formatter, "block {name}={size}")?;
                 coordinates.iter().try_for_each(|coordinate| write!(formatter, " {coordinate}"))
             }
+            Self::Parallel(name, threads) => write!(formatter, "parallel {name} {threads}"),
+            Self::Scratch(bytes) => write!(formatter, "scratch {bytes}"),
             Self::Split(name) => write!(formatter, "split {name}"),
             Self::Distribute(name) => write!(formatter, "distribute {name}"),
             Self::Skew { skewed, by, factor } => write!(formatter, "skew {skewed} {by} {factor}"),

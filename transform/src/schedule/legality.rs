@@ -34,7 +34,7 @@ pub(super) fn check<'a>(
     let is_untouched = |site: &Site| {
         let source = &kernel.statements[site.leaf.statement];
         site.loops.iter().map(|head| head.var).eq(source.loops.iter().copied())
-            && site.loops.iter().all(|head| head.pace.width() == 1)
+            && site.loops.iter().all(|head| head.pace.width() == 1 && head.threads == 1)
             && site.leaf.counters.iter().all(|(var, value)| *value == (*var).into())
     };
     for dependence in dependences {
@@ -95,6 +95,11 @@ impl Walk<'_> {
         let backwards = pairs.with(distance.negated());
         if !backwards.is_empty() {
             return Some(backwards);
+        }
+        if let Some(across) =
+            (head.threads > 1).then(|| pairs.with(distance.clone() - 1)).filter(|across| !across.is_empty())
+        {
+            return Some(across);
         }
         let width = i64::from(head.pace.width());
         if width > 1 {

@@ -15,11 +15,14 @@ pub use directions::directions;
 /// Questions to isl for one recipe, beyond those that each dependence brings.
 const ALLOWANCE: u64 = 20_000;
 const ALLOWANCE_PER_DEPENDENCE: u64 = 200;
+const MOST_SCRATCH: u64 = 4_000_000_000;
 
 #[derive(Clone, Debug)]
 pub struct Schedule {
     pub body: Vec<Node>,
     pub pads: Vec<(ArrayId, u32)>,
+    /// In bytes, from the heap.
+    pub most_scratch: u64,
     /// Found by the legality check.
     pub hazards: Vec<Hazard>,
     /// Loop variables below this are taken.
@@ -40,6 +43,8 @@ pub struct Head {
     pub name: LoopName,
     pub origin: Origin,
     pub pace: Pace,
+    /// How many of its iterations may run at once, in no order.
+    pub threads: u32,
     /// Iterations that depend on each other never share a group.
     pub is_split: bool,
     pub packs: Vec<Pack>,
@@ -64,7 +69,7 @@ pub struct Hazard {
 
 impl Head {
     fn plain(var: Var, name: LoopName, origin: Origin) -> Self {
-        Self { var, name, origin, pace: Pace::PLAIN, is_split: false, packs: Vec::new() }
+        Self { var, name, origin, pace: Pace::PLAIN, threads: 1, is_split: false, packs: Vec::new() }
     }
 }
 
@@ -170,7 +175,14 @@ impl Schedule {
     /// The source's order.
     pub fn of(kernel: &Kernel) -> Self {
         let body = kernel.body.iter().map(|nest| node(nest, kernel, &mut Vec::new())).collect();
-        Self { body, pads: Vec::new(), hazards: Vec::new(), loop_vars: kernel.counters.len() as u32, focus: None }
+        Self {
+            body,
+            pads: Vec::new(),
+            most_scratch: MOST_SCRATCH,
+            hazards: Vec::new(),
+            loop_vars: kernel.counters.len() as u32,
+            focus: None,
+        }
     }
 
     /// Only the final order has to be legal. An error names the step to blame.
@@ -221,6 +233,10 @@ impl Schedule {
         dependences: impl IntoIterator<Item = &'a Dependence>,
     ) -> Option<Vec<Hazard>> {
         legality::check(self, kernel, dependences).ok()
+    }
+
+    pub fn is_parallel(&self) -> bool {
+        sites(&self.body).iter().flat_map(|site| &site.loops).any(|head| head.threads > 1)
     }
 
     pub fn site(&self, statement: usize) -> Option<Site<'_>> {

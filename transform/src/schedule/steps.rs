@@ -40,6 +40,11 @@ impl Schedule {
                 }
             }
             Step::Block { name, size, coordinates } => self.block(name, *size, coordinates)?,
+            Step::Scratch(bytes) => self.most_scratch = *bytes,
+            Step::Parallel(name, threads) => {
+                let (statement, vars) = self.resolve(&[name])?;
+                self.loop_mut(statement, vars[0])?.0.threads = *threads;
+            }
             Step::Split(name) => {
                 let (statement, vars) = self.resolve(&[name])?;
                 self.loop_mut(statement, vars[0])?.0.is_split = true;
@@ -120,6 +125,10 @@ impl Schedule {
                 "the loop bounds could overflow".into()
             } else if site.loops.iter().filter(|head| head.pace.is_vector()).count() > 1 {
                 "one vectorized loop would be inside another".into()
+            } else if site.loops.iter().filter(|head| head.threads > 1).count() > 1 {
+                "one parallel loop would be inside another".into()
+            } else if site.loops.iter().skip_while(|head| head.pace == Pace::PLAIN).any(|head| head.threads > 1) {
+                "a parallel loop, and those around it, cannot be unrolled, jammed or vectorized; tile it first".into()
             } else if in_lockstep.into_iter().any(|head| !head.packs.is_empty()) {
                 "packing would happen inside a jammed or vectorized loop".into()
             } else {

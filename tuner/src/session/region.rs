@@ -63,7 +63,7 @@ impl Session<'_> {
         if let Some(warning) = capture.warning() {
             self.log.warn(format!("{}: {warning}", Place::of(region)));
         }
-        let space = Space::new(region, analysis.settings, &analysis.caches, capture.parameters());
+        let space = Space::new(region, analysis.machine(), capture.parameters());
         if space.parts().iter().all(Vec::is_empty) {
             return Ok(Err(Unsearched::Declined(Refusal::no_steps(region))));
         }
@@ -91,7 +91,7 @@ impl Session<'_> {
             seed: self.tuning.seed,
             deadline: Instant::now() + allotment.search,
             evaluations: left.map(|left| ((left as f64 * fraction).round() as usize).max(1).min(left)),
-            ahead: if thread::available_parallelism().map_or(1, NonZeroUsize::get) > 1 { 2 } else { 0 },
+            ahead: if has_spare_core(self.input.resources.threads) { 2 } else { 0 },
         };
         let mut track = Track { capture: &mut capture, agreement: self.agreement(region) };
         let (log, interrupt, earlier) = (&mut self.log, self.interrupt, self.evaluations);
@@ -123,6 +123,10 @@ impl Session<'_> {
         };
         Ok(Ok(Contest { hot, report, challenger }))
     }
+}
+
+fn has_spare_core(threads: u32) -> bool {
+    thread::available_parallelism().map_or(1, NonZeroUsize::get) > threads as usize
 }
 
 fn guard_declined(region: &Region) -> Refusal {

@@ -22,6 +22,7 @@ impl Session<'_> {
             format!("{} {nestune:?}", env!("CARGO_PKG_VERSION")),
             nestune_harness::processor_name(),
             analysis.compiler.identity(),
+            format!("{:?}", input.resources),
             format!("{} {} {:?} {:?}", analysis.settings.isa, analysis.settings.fp, input.sizes, self.tuning.arguments),
         ];
         let others = input.others.iter().map(|other| read(other)).collect::<Result<Vec<_>, _>>()?;

@@ -47,6 +47,10 @@ impl Arrangement {
         !self.lead().plan.tiled.is_empty() || self.blocks().next().is_some()
     }
 
+    pub(super) fn is_serial(&self) -> bool {
+        !self.opening.iter().any(|step| matches!(step, Step::Parallel(..)))
+    }
+
     /// Each one's name and first size.
     fn blocks(&self) -> impl Iterator<Item = (Knob, (&str, u32))> {
         let blocks = self.opening.iter().filter_map(|step| match step {
@@ -64,6 +68,13 @@ impl Arrangement {
     fn axes(&self) -> Vec<(Knob, Axis, &Treatment)> {
         let block = |name: &str| Axis { name: name.into(), values: TILE_SIZES.to_vec() };
         let mut all: Vec<_> = self.blocks().map(|(knob, (name, _))| (knob, block(name), self.lead())).collect();
+        if self.opening.iter().any(|step| matches!(step, Step::Tile(_))) {
+            all.push((
+                Knob::Chunks,
+                Axis { name: "chunks for each thread".into(), values: vec![1, 2, 4, 8, 16] },
+                self.lead(),
+            ));
+        }
         for treatment in self.tuned() {
             for (knob, axis) in axes(&treatment.plan, &treatment.profile) {
                 if all.iter().all(|(known, ..)| *known != knob) {
@@ -102,7 +113,7 @@ impl Arrangement {
 
     fn describe(&self) -> String {
         let opening = self.opening.iter().filter_map(|step| match step {
-            Step::At(_) => None,
+            Step::At(_) | Step::Scratch(_) | Step::Tile(_) => None,
             Step::Block { name, .. } => Some(name.clone()),
             _ => Some(step.to_string()),
         });
@@ -124,10 +135,16 @@ impl Arrangement {
     /// `values` has one for each axis.
     pub(super) fn steps_at(&self, values: impl Iterator<Item = u32>) -> Vec<Step> {
         let numbers = self.numbers(values);
-        let mut steps = self.opening.clone();
-        let sizes =
-            steps.iter_mut().filter_map(|step| if let Step::Block { size, .. } = step { Some(size) } else { None });
-        sizes.zip(Knob::BLOCKS).for_each(|(size, knob)| *size = numbers[knob]);
+        let (mut steps, mut blocks) = (self.opening.clone(), Knob::BLOCKS.into_iter());
+        for step in &mut steps {
+            match step {
+                Step::Block { size, .. } => *size = blocks.next().map_or(*size, |knob| numbers[knob]),
+                Step::Tile(shares) => {
+                    shares.iter_mut().for_each(|(_, size)| *size = chunk(*size, numbers[Knob::Chunks]))
+                }
+                _ => {}
+            }
+        }
         for Treatment { plan, profile, is_tuned, .. } in &self.treatments {
             let own = plan.steps(profile, if *is_tuned { &numbers } else { &Numbers::PLAIN });
             let at = Step::At(profile.statement);
@@ -139,4 +156,11 @@ impl Arrangement {
         steps.extend(self.padded.iter().map(|(array, line)| Step::Pad(array.clone(), line * numbers[Knob::Pad])));
         steps
     }
+}
+
+/// A fraction of a thread's share, in whole register tiles if it is long.
+fn chunk(share: u32, chunks: u32) -> u32 {
+    const USUAL_WIDTHS: u32 = 24;
+    let size = share.div_ceil(chunks);
+    if size > 4 * USUAL_WIDTHS { size.next_multiple_of(USUAL_WIDTHS) } else { size }
 }

@@ -9,14 +9,17 @@ mod numbers;
 mod openings;
 mod plan;
 mod profile;
+mod prover;
 mod sizes;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod threads;
 
 use nestune_harness::Caches;
 use nestune_transform::{Region, Settings, Step};
 
+use crate::Resources;
 use crate::lattice::{Point, Structure};
 use arrangement::Arrangement;
 use sizes::Sizes;
@@ -25,9 +28,10 @@ use survey::Survey;
 
 /// What the generated code will run on.
 #[derive(Clone, Copy)]
-struct Machine<'a> {
-    settings: Settings,
-    caches: &'a Caches,
+pub(crate) struct Machine<'a> {
+    pub settings: Settings,
+    pub caches: &'a Caches,
+    pub resources: Resources,
 }
 
 pub(crate) struct Space {
@@ -38,8 +42,8 @@ pub(crate) struct Space {
 
 impl Space {
     /// `sizes` are the values of parameters, by their numbers, as far as they are known.
-    pub(crate) fn new(region: &Region, settings: Settings, caches: &Caches, sizes: &[(usize, i64)]) -> Self {
-        let (machine, sizes) = (Machine { settings, caches }, Sizes::new(region.kernel(), sizes));
+    pub(crate) fn new(region: &Region, machine: Machine, sizes: &[(usize, i64)]) -> Self {
+        let sizes = Sizes::new(region.kernel(), sizes);
         let parts = region.kernel().body.len();
         let arrangements: Vec<_> = (0..parts).map(|part| Survey::new(region, machine, &sizes).part(part)).collect();
         let structures = arrangements.iter().map(|part| part.iter().map(|each| each.structure(machine)).collect());

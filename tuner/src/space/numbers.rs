@@ -32,6 +32,8 @@ pub(super) enum Knob {
     BlockSecond,
     BlockThird,
     BlockFourth,
+    /// Of a parallel loop, for each thread.
+    Chunks,
     /// In cache lines.
     Pad,
 }
@@ -45,7 +47,7 @@ pub(super) struct Numbers([u32; Knob::Pad as usize + 1]);
 
 impl Numbers {
     /// Nothing is written twice, and tiles are of a size that suits most caches.
-    pub(super) const PLAIN: Self = Self([64, 64, 64, 64, 1, 1, 1, 64, 64, 64, 64, 1]);
+    pub(super) const PLAIN: Self = Self([64, 64, 64, 64, 1, 1, 1, 64, 64, 64, 64, 2, 1]);
 
     pub(super) fn with(mut self, values: impl IntoIterator<Item = (Knob, u32)>) -> Self {
         values.into_iter().for_each(|(knob, value)| self.0[knob as usize] = value.max(1));
@@ -86,7 +88,7 @@ fn written_out(plan: &Plan, profile: &Profile) -> Option<u32> {
 
 /// What each model proposes. They all fill the registers as BLIS does, and differ in their tiles.
 pub(super) fn proposals(plan: &Plan, profile: &Profile, machine: Machine) -> Vec<(&'static str, Numbers)> {
-    let Machine { settings, caches } = machine;
+    let Machine { settings, caches, .. } = machine;
     let bytes = settings.isa.vector_bytes() / profile.lanes as usize;
     let lanes = if plan.vector.is_some() { profile.lanes as usize } else { 1 };
     let blocking = blis(caches, bytes, lanes, settings.isa.registers() / profile.results(), settings.fp != Fp::Exact);

@@ -1,26 +1,22 @@
 //! Finds the legal arrangements of a part that promise most. Plans are ranked first, and only then checked.
 
-use std::collections::HashMap;
-
-use nestune_transform::lower::{Purpose, lower};
-use nestune_transform::model::Dependence;
-use nestune_transform::schedule::{Hazard, Origin, Pace, Schedule, Site, sites};
+use nestune_transform::schedule::{Origin, Pace, Schedule, Site, sites};
 use nestune_transform::{Region, Step};
 
 use super::Machine;
 use super::arrangement::{Arrangement, Treatment};
 use super::cost::cycles;
-use super::numbers::{Knob, Numbers, proposals};
+use super::numbers::{Numbers, proposals};
 use super::openings::{blocks, openings};
 use super::plan::{Packing, Plan};
 use super::profile::Profile;
+use super::prover::{Prover, Stage};
 use super::sizes::Sizes;
+use super::threads::in_parallel;
 
 /// Arrangements that start from the source's loops, and from each opening.
 const QUOTAS: (usize, usize) = (10, 2);
 const MOST_ARRANGEMENTS: usize = 16;
-/// Dependences to test for all the parts of a region. Past that, the arrangements found so far must do.
-const MOST_TESTS: usize = 150_000;
 /// Each plan already taken makes the next one that is like it look this much dearer, so that the choice is varied.
 const SAMENESS: f64 = 1.12;
 /// A body with less than this fraction of the lead's work is only ordered and vectorized.
@@ -36,76 +32,74 @@ pub(super) struct Survey<'a> {
     region: &'a Region,
     machine: Machine<'a>,
     sizes: &'a Sizes,
-    source: Schedule,
-    tests_left: usize,
-    /// By the whole recipe: see [`Self::judge`].
-    verdicts: HashMap<Vec<Step>, Option<f64>>,
-}
-
-/// A legal schedule, and the steps that lead to it.
-#[derive(Clone)]
-struct Stage {
-    steps: Vec<Step>,
-    schedule: Schedule,
-    /// Those that the last steps may have changed.
-    hazards: Vec<Hazard>,
+    prover: Prover<'a>,
 }
 
 impl<'a> Survey<'a> {
     pub(super) fn new(region: &'a Region, machine: Machine<'a>, sizes: &'a Sizes) -> Self {
-        let kernel = region.kernel();
-        let tests_left = MOST_TESTS / kernel.body.len().max(1);
-        Self { region, machine, sizes, source: Schedule::of(kernel), tests_left, verdicts: HashMap::new() }
+        Self { region, machine, sizes, prover: Prover::new(region, machine.settings, sizes) }
     }
 
     /// The most promising first.
     pub(super) fn part(mut self, part: usize) -> Vec<Arrangement> {
-        let source = Stage { steps: Vec::new(), schedule: self.source.clone(), hazards: Vec::new() };
-        let statements: Vec<_> = sites(&source.schedule.body)
-            .iter()
-            .filter(|site| site.path[0] == part)
-            .map(|site| site.leaf.statement)
-            .collect();
-        let Some(lead) = self.heaviest(&source.schedule, &statements, &[]) else { return Vec::new() };
-        let mut found = self.arrange(&source, &[], &statements, QUOTAS.0);
-        let Some(site) = source.schedule.site(lead.statement) else { return Vec::new() };
+        let mut found = self.candidates(part).unwrap_or_default();
+        found.sort_by(|(a, _), (b, _)| a.cycles.total_cmp(&b.cycles));
+        let mut kept: Vec<(Arrangement, Stage)> = Vec::new();
+        for (arrangement, stage) in found {
+            // There is always room for tiles, and for one thread: the costs are too rough to rule them out.
+            let is_first =
+                |kind: fn(&Arrangement) -> bool| kind(&arrangement) && !kept.iter().any(|(known, _)| kind(known));
+            if (kept.len() < MOST_ARRANGEMENTS || is_first(Arrangement::is_tiled) || is_first(Arrangement::is_serial))
+                && kept.iter().all(|(_, known)| known.schedule.body != stage.schedule.body)
+            {
+                kept.push((arrangement, stage));
+            }
+        }
+        let padded = kept.iter().find_map(|(arrangement, stage)| self.padded(arrangement, stage));
+        kept.into_iter().map(|(arrangement, _)| arrangement).chain(padded).collect()
+    }
+
+    fn candidates(&mut self, part: usize) -> Option<Vec<(Arrangement, Stage)>> {
+        let source = Stage::source(self.region);
+        let in_part = sites(&source.schedule.body).into_iter().filter(|site| site.path[0] == part);
+        let statements: Vec<_> = in_part.map(|site| site.leaf.statement).collect();
+        let lead = self.heaviest(&source.schedule, &statements, &[])?;
+        let site = source.schedule.site(lead.statement)?;
+        let limit: Vec<_> = self.machine.resources.most_scratch.map(Step::Scratch).into_iter().collect();
+        let start = self.prover.advance(&source, lead.statement, &limit)?;
+
+        let mut found = self.arrange_for_threads(&start, &statements, QUOTAS.0);
         let mut openings = openings(self.region, &source.schedule, &site);
-        let is_carried =
-            self.region.dependence_sets().iter().any(|each| each.carrier == site.loops.first().map(|head| head.var));
-        if is_carried && !found.iter().any(|(arrangement, _)| arrangement.lead().plan.tiled.contains(&0)) {
+        let outermost = site.loops.first()?;
+        let is_tiled = |Treatment { plan, profile, .. }: &Treatment| {
+            plan.tiled.iter().any(|&at| profile.loops[at].name == outermost.name)
+        };
+        let is_carried = self.region.dependence_sets().iter().any(|each| each.carrier == Some(outermost.var));
+        if is_carried && !found.iter().any(|(arrangement, _)| is_tiled(arrangement.lead())) {
             openings.extend(blocks(self.region, &site, Plan::unchanged(&lead).holds_sums(&lead)));
         }
         for steps in openings {
-            if let Some(opened) = self.advance(&source, lead.statement, &steps) {
-                found.extend(self.arrange(&opened, &opened.steps, &statements, QUOTAS.1));
+            if let Some(opened) = self.prover.advance(&start, lead.statement, &steps) {
+                found.extend(self.arrange_for_threads(&opened, &statements, QUOTAS.1));
             }
         }
-        found.sort_by(|(a, _), (b, _)| a.cycles.total_cmp(&b.cycles));
-        let mut distinct: Vec<(Arrangement, Stage)> = Vec::new();
-        for (arrangement, stage) in found {
-            if distinct.iter().all(|(_, known)| known.schedule.body != stage.schedule.body) {
-                distinct.push((arrangement, stage));
-            }
-        }
-        // The last places go to tiles, if no better arrangement has any: the costs are too rough to rule them out.
-        let spared = distinct.iter().position(|(arrangement, _)| arrangement.is_tiled());
-        let kept =
-            distinct.into_iter().enumerate().filter(|&(rank, _)| rank < MOST_ARRANGEMENTS || Some(rank) == spared);
-        let mut kept: Vec<_> = kept.map(|(_, each)| each).collect();
-        let padded = kept.iter().find_map(|(arrangement, stage)| self.padded(arrangement, stage));
-        let mut arrangements: Vec<_> = kept.drain(..).map(|(arrangement, _)| arrangement).collect();
-        arrangements.extend(padded);
-        arrangements
+        Some(found)
+    }
+
+    fn arrange_for_threads(&mut self, from: &Stage, statements: &[usize], quota: usize) -> Vec<(Arrangement, Stage)> {
+        let threads = self.machine.resources.threads;
+        let Some(parallel) = in_parallel(&mut self.prover, from, statements, self.sizes, threads) else {
+            return self.arrange(from, statements, quota);
+        };
+        let mut found = self.arrange(&parallel, statements, quota);
+        found.iter_mut().for_each(|(arrangement, _)| arrangement.cycles /= f64::from(threads));
+        found.extend(self.arrange(from, statements, 1));
+        found
     }
 
     /// Up to `quota` arrangements that differ in their plan for the heaviest body, and one with tiles if there is any.
-    fn arrange(
-        &mut self,
-        from: &Stage,
-        opening: &[Step],
-        statements: &[usize],
-        quota: usize,
-    ) -> Vec<(Arrangement, Stage)> {
+    fn arrange(&mut self, from: &Stage, statements: &[usize], quota: usize) -> Vec<(Arrangement, Stage)> {
+        let opening = &from.steps;
         let Some(profile) = self.heaviest(&from.schedule, statements, &[]) else { return Vec::new() };
         let mut plans = Plan::all(&profile);
         plans.retain(|plan| plan.tiled.is_empty() || !has_blocks(opening));
@@ -118,7 +112,7 @@ impl<'a> Survey<'a> {
                 ranked.retain(|(plan, _)| wants_tiles && !plan.tiled.is_empty());
             }
             let cheapest = (0..ranked.len()).min_by(|&a, &b| ranked[a].1.total_cmp(&ranked[b].1));
-            let Some((plan, _)) = cheapest.filter(|_| self.tests_left > 0).map(|at| ranked.remove(at)) else {
+            let Some((plan, _)) = cheapest.filter(|_| !self.prover.is_exhausted()).map(|at| ranked.remove(at)) else {
                 return found;
             };
             let Some((lead, stage)) = self.treat(from, &plan, &profile, true) else { continue };
@@ -216,21 +210,23 @@ impl<'a> Survey<'a> {
     fn treat(&mut self, from: &Stage, plan: &Plan, profile: &Profile, is_tuned: bool) -> Option<(Treatment, Stage)> {
         let numbers = if is_tuned { self.estimate(plan, profile).0 } else { Numbers::PLAIN };
         let ordered = Plan { order: plan.order.clone(), ..Plan::unchanged(profile) };
-        self.judge(from, &ordered, profile)?;
-        self.judge(from, &Plan { tiled: plan.tiled.clone(), ..ordered.clone() }, profile)?;
+        self.prover.judge(from, &ordered, profile)?;
+        self.prover.judge(from, &Plan { tiled: plan.tiled.clone(), ..ordered.clone() }, profile)?;
         let (mut plan, mut alone) = (plan.clone(), 0.0);
         for aspect in [Plan { jam: plan.jam, ..ordered.clone() }, Plan { vector: plan.vector, ..ordered }] {
             let Some(at) = aspect.jam.or(aspect.vector) else { continue };
-            let share = self.judge(from, &Plan { split: vec![at], ..aspect.clone() }, profile)?;
+            let share = self.prover.judge(from, &Plan { split: vec![at], ..aspect.clone() }, profile)?;
             if share >= MOST_ALONE {
-                self.judge(from, &aspect, profile)?;
+                self.prover.judge(from, &aspect, profile)?;
             } else if share > 0.0 {
                 plan.split.push(at);
                 alone += share;
             }
         }
-        let stage = self.advance(from, profile.statement, &plan.steps(profile, &numbers))?;
-        if plan.packing != Packing::Nothing && !self.has_storage(&stage) {
+        let stage = self.prover.advance(from, profile.statement, &plan.steps(profile, &numbers))?;
+        if (plan.packing != Packing::Nothing || self.machine.resources.most_scratch.is_some())
+            && !self.prover.has_storage(&stage)
+        {
             return None;
         }
         // Other statements in the vector loop may have wider types.
@@ -241,60 +237,6 @@ impl<'a> Survey<'a> {
         });
         let profile = Profile { lanes: lanes.unwrap_or(profile.lanes), ..profile.clone() };
         Some((Treatment { plan, profile, is_tuned, alone }, stage))
-    }
-
-    /// `None` if the plan is illegal. Otherwise the share of its iterations with hazards, which is zero only if none has.
-    fn judge(&mut self, from: &Stage, plan: &Plan, profile: &Profile) -> Option<f64> {
-        let steps = plan.steps(profile, &Numbers::PLAIN.with([(Knob::Jam, 4)]));
-        let key = [&from.steps[..], &[Step::At(profile.statement)], &steps].concat();
-        if let Some(&known) = self.verdicts.get(&key) {
-            return known;
-        }
-        let verdict = self.advance(from, profile.statement, &steps).and_then(|Stage { schedule, hazards, .. }| {
-            let site = schedule.site(profile.statement)?;
-            let is_own = |hazard: &Hazard| {
-                site.path.starts_with(&hazard.path)
-                    && plan.split.iter().any(|&at| profile.loops[at].name == site.loops[hazard.path.len() - 1].name)
-            };
-            // Guessed sizes need not meet what the guard tests.
-            let simplified =
-                |hazard: Hazard| Hazard { pairs: hazard.pairs.given(&self.region.kernel().context), ..hazard };
-            let own: Vec<_> = hazards.into_iter().filter(is_own).map(simplified).collect();
-            Some(if own.is_empty() { 0.0 } else { self.sizes.hazardous_share(&site, &own).max(f64::MIN_POSITIVE) })
-        });
-        self.verdicts.insert(key, verdict);
-        verdict
-    }
-
-    /// `None` unless the steps, on the loops around `statement`, apply and are legal.
-    fn advance(&mut self, from: &Stage, statement: usize, steps: &[Step]) -> Option<Stage> {
-        let kernel = self.region.kernel();
-        let mut stage = from.clone();
-        for step in [Step::At(statement)].iter().chain(steps) {
-            stage.schedule.apply(step, kernel, self.machine.settings).ok()?;
-            stage.steps.push(step.clone());
-        }
-        // Two statements that are both as they were, and as far apart, are still in order.
-        let (before, after) = (sites(&from.schedule.body), sites(&stage.schedule.body));
-        let by_statement =
-            |sites: &'_ [Site<'_>], statement: usize| sites.iter().position(|site| site.leaf.statement == statement);
-        let is_at_risk = |dependence: &&Dependence| {
-            let [old, new] = [&before, &after].map(|sites| {
-                let [source, sink] =
-                    [dependence.source.0, dependence.sink.0].map(|at| by_statement(sites, at).map(|at| &sites[at]));
-                source
-                    .zip(sink)
-                    .map(|(source, sink)| (&source.loops[..source.shared_depth(sink)], source.leaf, sink.leaf))
-            });
-            old != new
-        };
-        let at_risk: Vec<_> = self.region.dependence_sets().iter().filter(is_at_risk).collect();
-        self.tests_left = self.tests_left.checked_sub(1)?.saturating_sub(at_risk.len());
-        Some(Stage { hazards: stage.schedule.keeps(kernel, at_risk)?, ..stage })
-    }
-
-    fn has_storage(&self, stage: &Stage) -> bool {
-        lower(self.region.kernel(), &stage.schedule, self.machine.settings, Purpose::Trial).is_ok()
     }
 
     /// The same with longer rows, if it walks across the rows of an array in place and they crowd a few sets.
@@ -308,8 +250,8 @@ impl<'a> Survey<'a> {
                 && plan.packed_before(reference, profile).is_none()
         })?;
         let (array, line) = (crowded.word.clone()?, (self.machine.caches.l1.line as f64 / crowded.bytes) as u32);
-        let stage = self.advance(stage, profile.statement, &[Step::Pad(array.clone(), line)])?;
-        self.has_storage(&stage).then(|| arrangement.padding(array, line))
+        let stage = self.prover.advance(stage, profile.statement, &[Step::Pad(array.clone(), line)])?;
+        self.prover.has_storage(&stage).then(|| arrangement.padding(array, line))
     }
 }
 

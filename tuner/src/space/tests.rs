@@ -19,7 +19,11 @@ fn descriptions(source: &str, sizes: &[(&str, i64)]) -> Vec<String> {
     let cache = |bytes, ways| Cache { bytes, ways, line: 64 };
     let caches = Caches { l1: cache(32 << 10, 8), l2: cache(512 << 10, 8), l3: Some(cache(32 << 20, 16)) };
     let sizes: Vec<_> = sizes.iter().map(|&(name, value)| (name.to_owned(), value)).collect();
-    let space = Space::new(region, SETTINGS, &caches, &sizes_by_name(region, &sizes));
+    let space = Space::new(
+        region,
+        Machine { settings: SETTINGS, caches: &caches, resources: Resources::default() },
+        &sizes_by_name(region, &sizes),
+    );
     for (structure, each) in space.parts()[0].iter().enumerate() {
         let steps = space.steps(0, &Point { structure, coordinates: each.seeds[0].coordinates.clone() });
         program.trial(0, &steps, SETTINGS).unwrap_or_else(|error| panic!("{}: {error}", each.description));

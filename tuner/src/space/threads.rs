@@ -1,0 +1,54 @@
+//! Shares the loops of a part among threads, before any plan arranges what is inside them.
+
+use nestune_transform::Step;
+use nestune_transform::recipe::LoopName;
+use nestune_transform::schedule::{Origin, Site};
+
+use super::prover::{Prover, Stage};
+use super::sizes::Sizes;
+
+/// Starting a team takes some microseconds, so each start needs at least so many iterations to share.
+const LEAST_SHARED: f64 = 10_000.0;
+/// A loop needs so many iterations for each thread, or their loads would be uneven.
+const LEAST_EACH: f64 = 2.0;
+
+/// Each statement gets the outermost loop that can be parallel. `None` if none has one.
+pub(super) fn in_parallel(
+    prover: &mut Prover,
+    from: &Stage,
+    statements: &[usize],
+    sizes: &Sizes,
+    threads: u32,
+) -> Option<Stage> {
+    let mut stage = from.clone();
+    for &statement in statements.iter().filter(|_| threads > 1) {
+        let site = stage.schedule.site(statement)?;
+        if site.loops.iter().all(|head| head.threads == 1) {
+            let choices = wavefront(&site, threads).map_or_else(|| chunks(&site, sizes, threads), |steps| vec![steps]);
+            stage = choices.iter().find_map(|steps| prover.advance(&stage, statement, steps)).unwrap_or(stage);
+        }
+    }
+    (stage.steps.len() > from.steps.len()).then_some(stage)
+}
+
+/// The blocks on one diagonal do not depend on each other.
+fn wavefront(site: &Site, threads: u32) -> Option<Vec<Step>> {
+    let [outer, inner, ..] = site.loops[..] else { return None };
+    let [outer, inner] = [outer, inner].map(|head| (head.origin == Origin::Block).then(|| head.name.clone()));
+    let (outer, inner) = outer.zip(inner)?;
+    let skew = Step::Skew { skewed: inner.clone(), by: outer.clone(), factor: 1 };
+    Some(vec![skew, Step::Interchange(outer.clone(), inner), Step::Parallel(outer, threads)])
+}
+
+/// For each loop that is long enough, outermost first: one chunk of it for each thread.
+fn chunks(site: &Site, sizes: &Sizes, threads: u32) -> Vec<Vec<Step>> {
+    let trips: Vec<_> = sizes.trips(site).iter().map(|trips| trips.mean).collect();
+    let is_long = |&depth: &usize| {
+        trips[depth] >= LEAST_EACH * f64::from(threads) && trips[depth..].iter().product::<f64>() >= LEAST_SHARED
+    };
+    let steps = |depth: usize| {
+        let (name, size) = (&site.loops[depth].name, (trips[depth] / f64::from(threads)).ceil().min(1e6) as u32);
+        vec![Step::Tile(vec![(name.clone(), size)]), Step::Parallel(LoopName { level: 1, ..name.clone() }, threads)]
+    };
+    (0..trips.len()).filter(is_long).map(steps).collect()
+}
