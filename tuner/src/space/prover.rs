@@ -77,7 +77,9 @@ impl<'a> Prover<'a> {
     pub(super) fn advance(&mut self, from: &Stage, statement: usize, steps: &[Step]) -> Option<Stage> {
         let kernel = self.region.kernel();
         let mut stage = from.clone();
-        for step in [Step::At(statement)].iter().chain(steps) {
+        let focus = Some(Step::At(statement))
+            .filter(|at| from.steps.iter().rfind(|step| matches!(step, Step::At(_))) != Some(at));
+        for step in focus.iter().chain(steps) {
             stage.schedule.apply(step, kernel, self.settings).ok()?;
             stage.steps.push(step.clone());
         }
