@@ -31,17 +31,12 @@ pub(super) fn check<'a>(
     let mut hazards = Vec::new();
     let mut sites = sites(&schedule.body);
     sites.sort_by_key(|site| site.leaf.statement);
-    let is_untouched = |site: &Site| {
-        let source = &kernel.statements[site.leaf.statement];
-        site.loops.iter().map(|head| head.var).eq(source.loops.iter().copied())
-            && site.loops.iter().all(|head| head.pace.width() == 1 && head.threads == 1)
-            && site.leaf.counters.iter().all(|(var, value)| *value == (*var).into())
-    };
     for dependence in dependences {
         let (source, sink) = (&sites[dependence.source.0], &sites[dependence.sink.0]);
         let shared = source.shared_depth(sink);
-        let still_carried = source.loops[..shared].iter().any(|head| Some(head.var) == dependence.carrier);
-        if shared == 0 && source.path < sink.path || still_carried && is_untouched(source) && is_untouched(sink) {
+        let carrier = source.loops[..shared].iter().position(|head| Some(head.var) == dependence.carrier);
+        let is_still_carried = |depth| [source, sink].iter().all(|site| is_untouched(site, depth, kernel));
+        if shared == 0 && source.path < sink.path || carrier.is_some_and(is_still_carried) {
             continue;
         }
         // One vector assignment loads all its lanes before it stores any.
@@ -59,6 +54,17 @@ pub(super) fn check<'a>(
         }
     }
     Ok(hazards)
+}
+
+/// Whether its loops down to `depth` are as the source has them.
+fn is_untouched(site: &Site, depth: usize, kernel: &Kernel) -> bool {
+    let source = &kernel.statements[site.leaf.statement].loops;
+    site.loops[..=depth].iter().enumerate().all(|(at, head)| {
+        source.get(at) == Some(&head.var)
+            && site.leaf.counter(head.var) == Some(head.var.into())
+            && head.pace.width() == 1
+            && head.threads == 1
+    })
 }
 
 /// Whether it is a sum that all lanes add to, which they do in turn.
