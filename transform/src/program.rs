@@ -97,6 +97,11 @@ impl Program {
         self.unit.macro_text(name)
     }
 
+    /// What `#pragma nestune size` gives for a region's function. Tuning reports a malformed one.
+    pub fn stated_sizes(&self, region: &Region) -> Vec<(String, i64)> {
+        self.unit.pragma_sizes(&self.unit[region.found.function]).unwrap_or_default().into_iter().collect()
+    }
+
     /// In the order of the file.
     pub fn regions(&self) -> &[Region] {
         &self.regions

@@ -76,9 +76,10 @@ impl Analysis {
         self.program.declined().iter().map(Refusal::from).collect()
     }
 
-    /// For a region that is not run, so that only `--size` tells of its parameters.
+    /// For a region that is not run, so that only `--size` and pragmas tell of its parameters.
     pub(crate) fn space(&self, region: &Region, sizes: &[(String, i64)]) -> Space {
-        Space::new(region, self.machine(), &space::sizes_by_name(region, sizes))
+        let sizes = [&self.program.stated_sizes(region), sizes].concat();
+        Space::new(region, self.machine(), &space::sizes_by_name(region, &sizes))
     }
 
     pub(crate) fn machine(&self) -> Machine<'_> {

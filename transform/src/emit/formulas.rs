@@ -1,6 +1,6 @@
 //! Bounds, indices, conditions and scalar values as C.
 
-use super::{Expression, Support};
+use super::{Expression, Support, library};
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::geometry::{Affine, Bound, Polyhedron, Var};
 use crate::model::{Atom, Condition, Element, Index, Op, Rounding, Value};
@@ -141,7 +141,7 @@ impl<'a> Formulas<'a> {
                 self.truth(condition).choose(&self.value(then), &self.value(otherwise))
             }
             Op::Call(name, arguments) => {
-                Expression::call(&format!("__builtin_{name}"), arguments.iter().map(|argument| self.value(argument)))
+                library::call(name, arguments.iter().map(|argument| (argument, self.value(argument))), self.support)
             }
         }
     }

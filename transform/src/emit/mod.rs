@@ -5,6 +5,7 @@ mod formulas;
 mod function;
 mod hazards;
 mod interior;
+mod library;
 mod loops;
 mod memory;
 mod partial_sums;

@@ -4,7 +4,8 @@
 //! which needs no header. Each is a small function, defined on first use; in their text `$` stands for the prefix.
 
 use super::expression::list;
-use super::{Expression, Support};
+use super::{Expression, Support, library};
+use crate::model::Value;
 use crate::target::Isa;
 use crate::types::{DataModel, Scalar};
 
@@ -247,17 +248,21 @@ impl Spellings<'_> {
     }
 
     /// A function of the C library, in every lane.
-    pub fn call(&self, name: &str, ty: Scalar, arguments: Vec<(Scalar, Expression)>) -> Expression {
+    pub fn call(&self, name: &str, ty: Scalar, arguments: Vec<(&Value, Expression)>) -> Expression {
         let body = self.library_body(name, ty).unwrap_or_else(|| {
             let lane = |lane| {
-                let each =
-                    ('a'..).take(arguments.len()).map(|letter| Expression::primary(format!("${letter}[{lane}]")));
-                Expression::call(&format!("__builtin_{name}"), each)
+                let each = arguments
+                    .iter()
+                    .zip('a'..)
+                    .map(|((value, _), letter)| (*value, Expression::primary(format!("${letter}[{lane}]"))));
+                library::call(name, each, self.support)
             };
             format!("return {};", self.of_lanes(ty, lane))
         });
-        let arguments = arguments.into_iter().map(|(ty, argument)| (self.vector(ty), argument)).collect();
-        self.function(&format!("{name}_{}", self.stem(ty)), &self.vector(ty), arguments, &body)
+        let constants: String =
+            arguments.iter().map(|(value, _)| if library::is_constant(value) { 'c' } else { 'v' }).collect();
+        let arguments = arguments.into_iter().map(|(value, argument)| (self.vector(value.ty), argument)).collect();
+        self.function(&format!("{name}_{constants}_{}", self.stem(ty)), &self.vector(ty), arguments, &body)
     }
 
     fn library_body(&self, name: &str, ty: Scalar) -> Option<String> {

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use crate::target::Settings;
+use crate::types::Scalar;
 
 pub struct Support {
     pub prefix: String,
@@ -41,6 +42,16 @@ impl Support {
         self.define(stem, |name| {
             let head = format!("static __inline__ __attribute__((__always_inline__, __unused__)) long {name}");
             format!("{head}(long $a, long $b)\n{{ return {result}; }}").replace('$', &self.prefix)
+        })
+    }
+
+    /// A function that returns its argument, which the compiler then knows nothing of.
+    pub fn hidden(&self, ty: Scalar) -> String {
+        let (spelling, place) = (ty.spelling(), if ty == Scalar::LongDouble { 'm' } else { 'r' });
+        self.define(&format!("hidden_{}", spelling.replace(' ', "_")), |name| {
+            let head = format!("static __inline__ __attribute__((__always_inline__, __unused__)) {spelling} {name}");
+            format!("{head}({spelling} $a)\n{{ __asm__(\"\" : \"+{place}\"($a)); return $a; }}")
+                .replace('$', &self.prefix)
         })
     }
 

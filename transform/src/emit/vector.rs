@@ -227,7 +227,7 @@ impl Lanes<'_> {
                     // As gcc orders them, which decides between zeros of different signs.
                     arguments.sort_by_key(|argument| matches!(argument.op, Op::Float(_)));
                 }
-                let vectors = arguments.iter().map(|argument| Some((argument.ty, self.vector(argument)?)));
+                let vectors = arguments.iter().map(|argument| Some((*argument, self.vector(argument)?)));
                 spellings.call(name, ty, vectors.collect::<Option<_>>()?)
             }
             _ => lane_by_lane(),
@@ -248,10 +248,11 @@ impl Lanes<'_> {
                 compared(self.vector(left)?.binary(*op, &self.vector(right)?), left.ty)
             }
             Op::Test(_) if varies(value) => return None,
-            _ => {
-                let zero = spellings.splat(value.ty, Expression::number(0));
-                compared(self.vector(value)?.binary(BinaryOp::Ne, &zero), value.ty)
-            }
+            _ if value.ty == Scalar::Bool => self.mask(&value.clone().converted(Scalar::Int), ty)?,
+            _ => compared(
+                self.vector(value)?.binary(BinaryOp::Ne, &spellings.splat(value.ty, Expression::number(0))),
+                value.ty,
+            ),
         })
     }
 }

@@ -109,7 +109,7 @@ impl Unit {
     }
 
     /// Pragmas in or just before the function win over those elsewhere in the file.
-    fn pragma_sizes(&self, function: &Function) -> Result<BTreeMap<String, i64>, String> {
+    pub(crate) fn pragma_sizes(&self, function: &Function) -> Result<BTreeMap<String, i64>, String> {
         let stream = &self.input.stream;
         let lead = (0..function.span.start).rev().take_while(|&token| stream.pragma(token).is_some()).count();
         let pragmas = |tokens: Span| tokens.range().filter_map(|token| stream.pragma(token));

@@ -4,8 +4,8 @@ use nestune_transform::Step;
 
 use super::Machine;
 use super::cost::cycles;
-use super::numbers::{Knob, Numbers, TILE_SIZES, axes, proposals};
-use super::plan::Plan;
+use super::numbers::{BLIS, Knob, Numbers, TILE_SIZES, axes, proposals};
+use super::plan::{Packing, Plan};
 use super::profile::Profile;
 use crate::lattice::{Axis, Seed, Structure};
 
@@ -101,7 +101,9 @@ impl Arrangement {
             let coordinates: Vec<_> = axes.iter().map(coordinate).collect();
             let numbers = self.numbers(axes.iter().zip(&coordinates).map(|((_, axis, _), &at)| axis.values[at]));
             let cycles: f64 = self.tuned().map(|each| cycles(&each.plan, &each.profile, &numbers, machine)).sum();
-            seeds.push((cycles, Seed { model, coordinates }));
+            // The cost model is too kind to small packed blocks, and BLIS's was made for this.
+            let is_made_for_it = model == BLIS && self.lead().plan.packing != Packing::Nothing;
+            seeds.push((if is_made_for_it { 0.0 } else { cycles }, Seed { model, coordinates }));
         }
         seeds.sort_by(|a, b| a.0.total_cmp(&b.0));
         Structure {

@@ -8,6 +8,7 @@ use super::profile::Profile;
 use crate::lattice::Axis;
 use crate::models::{blis, coleman_mckinley, lam_rothberg_wolf};
 
+pub(super) const BLIS: &str = "BLIS";
 pub(super) const TILE_SIZES: [u32; 19] =
     [4, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 4096];
 /// A loop with a fixed length up to this is best written out in full.
@@ -123,7 +124,7 @@ pub(super) fn proposals(plan: &Plan, profile: &Profile, machine: Machine) -> Vec
     let side = lam_rothberg_wolf(&caches.l1, bytes, row_length);
     let rectangle = coleman_mckinley(&caches.l1, bytes, row_length);
     let mut proposals = vec![
-        ("BLIS", tiles(blocking.l3_block, blocking.l2_block, blocking.depth)),
+        (BLIS, tiles(blocking.l3_block, blocking.l2_block, blocking.depth)),
         ("Lam-Rothberg-Wolf", tiles(side, side, side)),
         ("Coleman-McKinley", tiles(rectangle.columns, rectangle.rows, rectangle.rows)),
     ];
