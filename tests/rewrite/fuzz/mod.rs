@@ -22,6 +22,8 @@ use crate::common::{self, Failure, PLAIN, Words};
 const QUICK_ROUND: std::ops::Range<u64> = 0..90;
 /// Programs in one file, which spreads the cost of starting the compiler.
 const BATCH: usize = 15;
+/// Places in `common::builds`. The sanitizers get one turn in seven, since they take longest to compile.
+const BUILD_TURNS: [usize; 7] = [0, 2, 0, 1, 0, 2, 0];
 const MOST_SHRINKING_RUNS: usize = 80;
 
 #[derive(Clone)]
@@ -230,7 +232,7 @@ fn random_programs_keep_their_meaning() {
         let isa = isas[isas.len() - 1 - (turn + turn / 12) % isas.len()];
         let setup = Setup {
             settings: Settings { isa, fp: Fp::Exact },
-            build: builds[turn % builds.len()].clone(),
+            build: builds[BUILD_TURNS[turn % BUILD_TURNS.len()] % builds.len()].clone(),
             is_reckless: false,
         };
         let subject = |&seed| Subject { case: generate::case(seed), sections: Vec::new() };
