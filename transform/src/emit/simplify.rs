@@ -94,9 +94,7 @@ fn without_settled_branches(actions: &[Action]) -> Vec<Action> {
                 vec![Action::If(condition.clone(), without_settled_branches(then), without_settled_branches(otherwise))]
             }
         },
-        Action::Repeat(body, step) => {
-            vec![Action::Repeat(without_settled_branches(body), without_settled_branches(step))]
-        }
+        Action::Repeat(body) => vec![Action::Repeat(without_settled_branches(body))],
         _ => vec![action.clone()],
     });
     each.collect()

@@ -100,7 +100,7 @@ impl Emitter<'_> {
                     }
                 }
             }
-            Action::Repeat(..) | Action::Break | Action::Continue => return None,
+            Action::Repeat(..) | Action::Break => return None,
         }
         Some(())
     }

@@ -67,7 +67,7 @@ impl Emitter<'_> {
 
     fn in_every_lane(&mut self, action: &Action, scope: &Scope) {
         if scope.lanes() == 1 {
-            return self.scalar_action(action, None, scope);
+            return self.scalar_action(action, scope);
         }
         if let Action::If(condition, then, otherwise) = action
             && !varies(condition)
@@ -93,7 +93,7 @@ impl Emitter<'_> {
             self.out.reopen("else");
         }
         for lane in 0..scope.lanes() {
-            self.scalar_action(&action.substitute(&at_lane(lane)), None, scope);
+            self.scalar_action(&action.substitute(&at_lane(lane)), scope);
         }
         if agreed.is_some() {
             self.out.close();
@@ -117,8 +117,7 @@ impl Emitter<'_> {
         self.out.close();
     }
 
-    /// `next` labels the step of the irregular loop that the action is in.
-    fn scalar_action(&mut self, action: &Action, next: Option<&str>, scope: &Scope) {
+    fn scalar_action(&mut self, action: &Action, scope: &Scope) {
         match action {
             Action::Assign(target, value) => {
                 let value = self.formula(scope, |formulas| formulas.value(value));
@@ -126,20 +125,15 @@ impl Emitter<'_> {
             }
             Action::If(condition, then, otherwise) => {
                 self.branch(condition, then, otherwise, scope, &mut |emitter, action| {
-                    emitter.scalar_action(action, next, scope)
+                    emitter.scalar_action(action, scope)
                 });
             }
-            Action::Repeat(body, step) => {
-                let continues = body.iter().any(continues_outer_loop);
-                let next = continues.then(|| self.names.fresh("next"));
+            Action::Repeat(body) => {
                 self.out.open("for (;;)");
-                body.iter().for_each(|action| self.scalar_action(action, next.as_deref(), scope));
-                next.iter().for_each(|label| self.out.line(format!("{label}:;")));
-                step.iter().for_each(|action| self.scalar_action(action, None, scope));
+                body.iter().for_each(|action| self.scalar_action(action, scope));
                 self.out.close();
             }
             Action::Break => self.out.line("break;"),
-            Action::Continue => self.out.line(next.map_or("continue;".into(), |label| format!("goto {label};"))),
         }
     }
 }
@@ -150,13 +144,6 @@ fn guarded_by(constraints: &[Affine], actions: Vec<Action>) -> Vec<Action> {
     }
     let test = Condition::All(constraints.iter().map(|constraint| Condition::NonNegative(constraint.into())).collect());
     vec![Action::If(Value::new(Scalar::Int, Op::Test(test)), actions, Vec::new())]
-}
-
-fn continues_outer_loop(action: &Action) -> bool {
-    match action {
-        Action::If(_, then, otherwise) => then.iter().chain(otherwise).any(continues_outer_loop),
-        _ => *action == Action::Continue,
-    }
 }
 
 /// A condition that is enough for the given one to hold in all lanes.

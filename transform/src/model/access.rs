@@ -88,11 +88,11 @@ impl<'a> Uses<'a> {
                 then.iter().for_each(|action| self.action(action, &path.taking(condition, true)));
                 otherwise.iter().for_each(|action| self.action(action, &path.taking(condition, false)));
             }
-            Action::Repeat(body, step) => {
+            Action::Repeat(body) => {
                 let inside = Path { conditional: true, ..path.clone() };
-                body.iter().chain(step).for_each(|action| self.action(action, &inside));
+                body.iter().for_each(|action| self.action(action, &inside));
             }
-            Action::Break | Action::Continue => {}
+            Action::Break => {}
         }
     }
 
@@ -143,7 +143,7 @@ impl Action {
                     [then, otherwise].map(|branch| branch.iter().flat_map(Self::sure_uses).collect());
                 sure_in_branches(condition, then, otherwise)
             }
-            Self::Repeat(..) | Self::Break | Self::Continue => Vec::new(),
+            Self::Repeat(..) | Self::Break => Vec::new(),
         }
     }
 

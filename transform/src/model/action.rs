@@ -40,10 +40,9 @@ pub enum Op {
 pub enum Action {
     Assign(Element, Value),
     If(Value, Vec<Action>, Vec<Action>),
-    /// An irregular loop: the body, then the step, until a `Break`. `Continue` goes to the step.
-    Repeat(Vec<Action>, Vec<Action>),
+    /// An irregular loop, which runs until a `Break`.
+    Repeat(Vec<Action>),
     Break,
-    Continue,
 }
 
 /// A change applied from the leaves up.
@@ -228,8 +227,8 @@ impl Action {
                 let (then, otherwise) = (each(then), each(otherwise));
                 Self::If(condition.rewrite(change), then, otherwise)
             }
-            Self::Repeat(body, step) => Self::Repeat(each(body), each(step)),
-            Self::Break | Self::Continue => self.clone(),
+            Self::Repeat(body) => Self::Repeat(each(body)),
+            Self::Break => Self::Break,
         }
     }
 
@@ -240,8 +239,10 @@ impl Action {
     /// Itself and every action inside it.
     pub fn flattened(&self) -> Vec<&Self> {
         let mut all = vec![self];
-        if let Self::If(_, first, second) | Self::Repeat(first, second) = self {
-            all.extend(first.iter().chain(second).flat_map(Self::flattened));
+        match self {
+            Self::If(_, then, otherwise) => all.extend(then.iter().chain(otherwise).flat_map(Self::flattened)),
+            Self::Repeat(body) => all.extend(body.iter().flat_map(Self::flattened)),
+            Self::Assign(..) | Self::Break => {}
         }
         all
     }

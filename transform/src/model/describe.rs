@@ -95,9 +95,8 @@ impl Kernel {
                     if otherwise.is_empty() { String::new() } else { format!(" else {}", block(otherwise)) };
                 format!("if ({}) {}{otherwise}", self.describe_value(condition), block(then))
             }
-            Action::Repeat(body, step) => format!("repeat {}", block(&[body.as_slice(), step].concat())),
+            Action::Repeat(body) => format!("repeat {}", block(body)),
             Action::Break => "break;".into(),
-            Action::Continue => "continue;".into(),
         }
     }
 
@@ -116,7 +115,12 @@ impl Kernel {
                 } else {
                     format!("where {}: ", self.describe_set(&only))
                 };
-                vec![format!("S{}: {only}{}", number + 1, self.describe_action(&statement.action))]
+                vec![format!(
+                    "S{}: {only}{} // line {}",
+                    number + 1,
+                    self.describe_action(&statement.action),
+                    statement.line
+                )]
             }
             Nest::Loop(counter, body) => {
                 let bounds = self.bounds_of(*counter, nest, known);

@@ -113,7 +113,6 @@ pub struct Memory {
     /// The language already rules out overlap with others that are `Declared` or `Restricted`.
     pub identity: Identity,
     pub is_const: bool,
-    pub has_members: bool,
     /// The declaration, if it can be padded.
     pub paddable: Option<VarId>,
 }

@@ -27,7 +27,9 @@ pub fn classify(text: &str) -> Pragma {
     match words(text).as_slice() {
         ["scop", ..] => Pragma::Scop,
         ["endscop", ..] => Pragma::EndScop,
-        ["nestune" | "message" | "region" | "endregion", ..] | ["GCC" | "clang", "diagnostic", ..] => Pragma::Remark,
+        ["nestune" | "HLS" | "message" | "region" | "endregion", ..] | ["GCC" | "clang", "diagnostic", ..] => {
+            Pragma::Remark
+        }
         ["GCC", "ivdep" | "unroll" | "novector", ..] | ["clang", "loop", ..] | ["omp", "simd", ..] => Pragma::Hint,
         ["unroll" | "nounroll" | "unroll_and_jam" | "ivdep" | "vector" | "novector" | "simd" | "loop_count", ..] => {
             Pragma::Hint
@@ -43,9 +45,12 @@ pub fn has_scop(statement: &Stmt) -> bool {
         || parts(statement).1.into_iter().any(has_scop)
 }
 
-/// Whether it may apply to loops inside the next one too, so that no code may come between them.
+/// Whether it may apply to loops inside the next one too, so that those cannot be replaced on their own.
 pub fn binds_inner_loops(text: &str) -> bool {
-    words(text).iter().any(|word| matches!(*word, "collapse" | "tile" | "ordered" | "interchange" | "unroll_and_jam"))
+    classify(text) == Pragma::Unknown
+        || words(text)
+            .iter()
+            .any(|word| matches!(*word, "collapse" | "tile" | "ordered" | "interchange" | "unroll_and_jam"))
 }
 
 /// Whether the statements start OpenMP threads. Refuses pragmas without which they would mean something else.

@@ -3,43 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::context::Sizes;
+use super::dimensions::{Column, Reference, Splitter, first_few, references};
 use super::injective::rows_apart;
 use super::privatise::Private;
-use super::shape::{Level, Shape};
-use super::strides::{self, Split};
+use super::shape::Shape;
+use super::strides::Split;
 use crate::ast::VarId;
-use crate::geometry::{Affine, Polyhedron, Range};
-use crate::model::{Array, ArrayId, Cases, Condition, Dim, Element, Home, Identity, Index, Memory, Rewrite, Statement};
+use crate::model::{Array, ArrayId, Dim, Element, Home, Identity, Index, Memory, Rewrite, Statement};
 use crate::normalise::draft::{Address, Draft, Store, StoreKind};
-use crate::normalise::number::is_piecewise_affine;
-use crate::normalise::params::Params;
 use crate::normalise::refusal::Refusal;
 use crate::normalise::surroundings::Site;
-use crate::types::DataModel;
-
-/// One way of writing an element of an array, and the iterations that may use it.
-struct Reference {
-    subscripts: Vec<Index>,
-    iterations: Vec<(Polyhedron, Condition)>,
-}
-
-impl Reference {
-    /// The affine forms that an index takes where the reference is used, each with its set.
-    fn values_of(&self, index: &Index, model: &DataModel) -> Vec<(Polyhedron, Affine)> {
-        let mut values = Vec::new();
-        for (domain, condition) in &self.iterations {
-            let mut cases = Cases::new(model);
-            values.extend(cases.of_condition(condition, domain).iter().flat_map(|set| cases.of_index(index, set)));
-        }
-        values
-    }
-}
-
-/// A dimension, with the subscript that each reference has in it.
-struct Column {
-    dim: Dim,
-    subscripts: Vec<Index>,
-}
 
 pub fn lay_out(
     draft: &mut Draft,
@@ -78,32 +51,10 @@ pub fn lay_out(
     Ok(arrays)
 }
 
-fn references(statements: &[Statement]) -> BTreeMap<ArrayId, Vec<Reference>> {
-    let mut all: BTreeMap<ArrayId, Vec<Reference>> = BTreeMap::new();
-    for statement in statements {
-        for (element, condition) in statement.action.uses() {
-            let (references, iterations) =
-                (all.entry(element.array).or_default(), (statement.domain.clone(), condition));
-            match references.iter_mut().find(|known| known.subscripts == element.subscripts) {
-                Some(known) if known.iterations.contains(&iterations) => {}
-                Some(known) => known.iterations.push(iterations),
-                None => {
-                    references.push(Reference { subscripts: element.subscripts.clone(), iterations: vec![iterations] })
-                }
-            }
-        }
-    }
-    all
-}
-
 fn temporary_dims(private: usize, kind: &StoreKind) -> Vec<Dim> {
     let lengths = if let StoreKind::Local(lengths) = kind { lengths.as_slice() } else { &[] };
     let ranges = std::iter::repeat_n(None, private).chain(lengths.iter().map(|&length| Some(first_few(length.into()))));
     ranges.map(|range| Dim { stride: 1.into(), is_table: false, range }).collect()
-}
-
-fn first_few(length: Affine) -> Range {
-    Range { first: Affine::default().into(), last: (length - 1).into() }
 }
 
 fn outer_scalar(array: &mut Array, id: ArrayId, variable: VarId, draft: &mut Draft, site: &Site) {
@@ -115,7 +66,6 @@ fn outer_scalar(array: &mut Array, id: ArrayId, variable: VarId, draft: &mut Dra
         family: draft.roots.len() + id.0,
         identity: if site.surroundings.escapes(variable) { Identity::Declared } else { Identity::Hidden },
         is_const: !array.written,
-        has_members: false,
         paddable: None,
     });
 }
@@ -144,81 +94,6 @@ fn in_memory(
         }
     }
     Err(Refusal::new(format!("a subscript of `{}` may run past the end of its row", array.name)))
-}
-
-struct Splitter<'a> {
-    references: &'a [Reference],
-    sizes: &'a Sizes,
-    params: &'a mut Params,
-}
-
-impl Splitter<'_> {
-    fn columns(&mut self, levels: &[Level], split: Split) -> Vec<Column> {
-        let (mut columns, mut written_at, mut is_in_first_row) = (Vec::new(), 0, false);
-        for level in levels {
-            let each =
-                self.references.iter().map(|reference| level.fixed.as_ref().or(reference.subscripts.get(written_at)));
-            let subscripts: Vec<&Index> = each.flatten().collect();
-            written_at += usize::from(level.fixed.is_none());
-            // `&a[0][0]` is the usual start of a walk over all the rows.
-            let length = level.length.as_ref().filter(|_| !(level.is_row && is_in_first_row));
-            is_in_first_row = subscripts.iter().all(|subscript| subscript.is_zero());
-            let mut parts = self.parts(level, &subscripts, split);
-            if let Some(length) = length.and_then(Index::as_affine)
-                && parts.iter().any(|part| part.dim.range.is_none() || !part.subscripts.iter().all(is_piecewise_affine))
-            {
-                parts = self.parts(level, &subscripts, Split::AsWritten);
-                parts.iter_mut().for_each(|whole| whole.dim.range = Some(first_few(length.clone())));
-            }
-            columns.extend(parts);
-        }
-        columns
-    }
-
-    fn parts(&mut self, level: &Level, subscripts: &[&Index], split: Split) -> Vec<Column> {
-        let strides = strides::find(subscripts, split);
-        let rows = subscripts
-            .iter()
-            .zip(self.references)
-            .map(|(subscript, reference)| self.split(subscript, &strides, reference));
-        let rows: Vec<Vec<Index>> = rows.collect();
-        let mut columns = Vec::new();
-        for (at, stride) in strides.iter().enumerate() {
-            let subscripts: Vec<Index> = rows.iter().map(|row| self.params.linear(&row[at])).collect();
-            let is_table = level.is_table && at + 1 == strides.len();
-            if is_table || !subscripts.iter().all(Index::is_zero) {
-                let dim =
-                    Dim { stride: stride.clone() * level.stride.clone(), is_table, range: self.range(&subscripts) };
-                columns.push(Column { dim, subscripts });
-            }
-        }
-        columns
-    }
-
-    /// Division reads `a[i * n + n - 1 - j]` as `a[i + 1][-1 - j]`. This carries such subscripts back into their row.
-    fn split(&self, subscript: &Index, strides: &[Index], reference: &Reference) -> Vec<Index> {
-        let mut parts = strides::split(subscript, strides);
-        let is_negative = |part: &Index| {
-            let values = reference.values_of(part, &self.params.model);
-            values.into_iter().all(|(set, value)| set.and(&self.sizes.ordinary).with(value).is_empty())
-        };
-        for at in (1..parts.len()).rev() {
-            let Some(length) = strides::exact_ratio(&strides[at - 1], &strides[at]) else { continue };
-            if is_negative(&parts[at]) {
-                parts[at] = parts[at].clone() + length;
-                parts[at - 1] = parts[at - 1].clone() - 1;
-            }
-        }
-        parts
-    }
-
-    fn range(&self, subscripts: &[Index]) -> Option<Range> {
-        let each = subscripts.iter().zip(self.references);
-        let mut values: Vec<_> =
-            each.flat_map(|(subscript, reference)| reference.values_of(subscript, &self.params.model)).collect();
-        values.dedup();
-        Range::of(values.iter().map(|(set, value)| (value, set)), &self.sizes.runs)
-    }
 }
 
 /// The new subscripts of each element in memory, and the new number of each array.

@@ -3,6 +3,7 @@
 mod arrays;
 mod context;
 mod coverage;
+mod dimensions;
 mod forward;
 mod indirect;
 mod injective;

@@ -57,8 +57,9 @@ impl Shape<'_> {
             if at > 0 || is_array {
                 self.draft.check_build(self.site.pointer_check(&self.text(at), !is_array));
             }
-            let length = matches!(ty, Type::Array(_, Some(2..))).then(|| self.length(at));
             let is_row = at > 0 && matches!(steps[at - 1], Step::Index(_));
+            // A struct's last member may be longer than its declaration says.
+            let length = (is_row && is_array || matches!(ty, Type::Array(_, Some(2..)))).then(|| self.length(at));
             levels.push(Level { stride: self.size(at + 1, end), is_table: false, length, is_row, fixed: None });
             if !steps[at + 1..end].iter().any(|step| matches!(step, Step::Index(_))) {
                 levels.extend(self.member_offset(end));
@@ -145,7 +146,6 @@ impl Shape<'_> {
             family: if has_table { self.draft.roots.len() + number } else { self.address.root },
             identity,
             is_const: !is_written || has_table,
-            has_members,
             paddable: paddable.filter(|&array| self.site.unit.can_pad(array)),
         }
     }

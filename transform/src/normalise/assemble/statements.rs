@@ -113,7 +113,7 @@ fn action(node: &Node) -> Option<Action> {
             Some(Action::If(condition.clone().negated(), each(otherwise), Vec::new()))
         }
         Node::If { condition, then, otherwise, .. } => Some(Action::If(condition.clone(), each(then), each(otherwise))),
-        Node::Repeat { body, .. } => Some(Action::Repeat(each(body), Vec::new())),
+        Node::Repeat { body, .. } => Some(Action::Repeat(each(body))),
         Node::Break => Some(Action::Break),
         Node::Loop { .. } | Node::Declare(_) => None,
     }
