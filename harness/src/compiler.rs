@@ -189,7 +189,14 @@ impl Compiler {
 
     /// Whether `text` would compile in place of the source file.
     pub fn check(&self, text: &[u8]) -> Result<(), Error> {
-        self.examine(text, &["-fsyntax-only", "-Wno-unused-command-line-argument"]).map(drop)
+        // clang needs this flag to overlook the linker's, and gcc remarks on it after any error.
+        const FLAG: &str = "-Wno-unused-command-line-argument";
+        self.examine(text, &["-fsyntax-only", FLAG]).map(drop).map_err(|error| match error {
+            Error::InvalidC(text) => {
+                Error::InvalidC(text.lines().filter(|line| !line.contains(FLAG)).collect::<Vec<_>>().join("\n"))
+            }
+            error => error,
+        })
     }
 
     fn examine(&self, text: &[u8], mode: &[&str]) -> Result<Vec<u8>, Error> {

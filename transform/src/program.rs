@@ -119,7 +119,12 @@ impl Program {
     /// Skips the legality check, for tests which show that a wrong order is noticed.
     #[doc(hidden)]
     pub fn rewrite_unchecked(&self, recipe: &Recipe, settings: Settings) -> Result<Vec<u8>, Error> {
-        self.edited(recipe, settings, Schedule::build_unchecked, None)
+        self.edited(
+            recipe,
+            settings,
+            |kernel, _, steps, settings| Schedule::build_unchecked(kernel, steps, settings),
+            None,
+        )
     }
 
     /// As [`Self::rewrite`], with every region reporting to the harness under its index. Given sizes, a file that has

@@ -90,12 +90,14 @@ impl<'a> Sampler<'a> {
     fn next_distinct(&mut self) -> Option<(Recipe, Vec<u8>)> {
         let small = self.seen.len() % 2 == 1;
         let Analysis { program, settings, .. } = self.analysis;
+        let longest = program.source().len() + self.regions.iter().map(|each| each.space.longest_code()).sum::<usize>();
         for attempt in 0..PATIENCE {
             // The small corner of a space can run out long before the rest.
             let sections = self.draw(small && attempt < PATIENCE / 4);
             let recipe = Recipe::new(*settings, sections.clone());
             if !sections.is_empty()
                 && let Ok(text) = program.rewrite(&recipe, *settings)
+                && text.len() <= longest
                 && self.seen.insert(Fingerprint::of_code(&text))
             {
                 for sampler in &mut self.regions {

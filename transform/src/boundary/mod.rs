@@ -132,7 +132,8 @@ impl Boundary<'_> {
     }
 
     fn fast(&self, schedule: &Schedule, purpose: Purpose, support: &Support) -> Result<Fast, String> {
-        let fast = fast_function(self.kernel, schedule, &self.name("fast"), &self.name("arguments"), purpose, support)?;
+        let fast = fast_function(self.kernel, schedule, &self.name("fast"), &self.name("arguments"), purpose, support)
+            .map_err(|cause| format!("{}: {cause}", self.unit.locate(self.span)))?;
         Ok(Fast { text: fast.text + "\n", ..fast })
     }
 

@@ -13,6 +13,12 @@ struct Ends {
     last: Bound,
 }
 
+impl Ends {
+    fn trips(&self) -> Option<i64> {
+        (self.last.as_affine()?.clone() - self.first.as_affine()?.clone() + 1).as_constant()
+    }
+}
+
 impl Emitter<'_> {
     pub(super) fn block(&mut self, block: &Block, scope: &Scope) -> Result<(), String> {
         self.check_size()?;
@@ -143,9 +149,10 @@ impl Emitter<'_> {
         let parted: Vec<_> = scope.spread().filter(is_parted).collect();
         for together in &parted {
             let name = self.names.kept(&format!("{} each", scope.names[&group_start(together.var)]));
-            let [first, last] =
-                [together.first(), together.last()].map(|end| self.formula(scope, |formulas| formulas.affine(&end)));
-            self.out.open(format!("for (long {name} = {first}; {name} <= {last}; {name}++)"));
+            let [first, end] = [together.first(), together.last() + 1]
+                .map(|end| self.formula(scope, |formulas| formulas.affine(&end)));
+            self.out.line("/* The edge, where the group's iterations have different bounds. */");
+            self.out.open(format!("for (long {name} = {first}; {name} < {end}; {name}++)"));
             inside.group.retain(|known| known.var != together.var);
             inside.names.insert(together.var, name);
             inside.is_edge = true;
@@ -157,43 +164,41 @@ impl Emitter<'_> {
 
     /// `scope` knows the loop's bounds already.
     fn run(&mut self, this: &Loop, ends: &Ends, scope: &Scope) -> Result<(), String> {
-        let [first, last] = [&ends.first, &ends.last].map(|end| self.formula(scope, |formulas| formulas.bound(end)));
+        let [first, end] =
+            [&ends.first, &ends.last.plus(&1.into())].map(|end| self.formula(scope, |formulas| formulas.bound(end)));
         let mut scope = scope.clone();
         scope.loops.push(this.var);
         let held = if this.threads > 1 { Vec::new() } else { self.worth_holding(this, &scope) };
-        if !held.is_empty() {
-            self.out.open(format!("if ({})", first.binary(BinaryOp::Le, &last)));
-            self.take_into_registers(&held, &mut scope);
+        let has_block = !held.is_empty() || this.pace != Pace::PLAIN;
+        if has_block {
+            let outside: Polyhedron =
+                scope.context.constraints().iter().filter(|known| !known.mentions(this.var)).cloned().collect();
+            let needs_test = !held.is_empty() && !ends.first.is_at_most(&ends.last, &outside);
+            self.out.open(if needs_test {
+                format!("if ({})", first.binary(BinaryOp::Lt, &end))
+            } else {
+                String::new()
+            });
         }
+        self.take_into_registers(&held, &mut scope);
         let name = self.names.kept(&this.name);
         if this.threads > 1 {
             scope.names.insert(this.var, name);
-            self.in_parallel(this, [&first, &last], &scope)?;
+            self.in_parallel(this, [&first, &end], &scope)?;
         } else if this.pace == Pace::PLAIN {
             scope.names.insert(this.var, name.clone());
-            self.out.open(format!("for (long {name} = {first}; {name} <= {last}; {name}++)"));
+            self.out.open(format!("for (long {name} = {first}; {name} < {end}; {name}++)"));
             self.block(&this.body, &scope)?;
             self.out.close();
         } else {
             scope.names.insert(group_start(this.var), name.clone());
-            let trips = ends
-                .first
-                .as_affine()
-                .zip(ends.last.as_affine())
-                .and_then(|(a, b)| (b.clone() - a.clone() + 1).as_constant());
-            let tiers = self.tiers(this, trips, &scope);
-            let end = self.names.kept(&format!("{name} last"));
-            if held.is_empty() {
-                self.out.open("");
-            }
-            self.out.line(format!("long {name} = {first}, {end} = {last};"));
-            self.tiered(this, &tiers, &name, &end, &scope)?;
-            if held.is_empty() {
-                self.out.close();
-            }
+            let tiers = self.tiers(this, ends.trips(), &scope);
+            let end_name = self.names.kept(&format!("{name} end"));
+            self.out.line(format!("long {name} = {first}, {end_name} = {end};"));
+            self.tiered(this, &tiers, &name, &end_name, &scope)?;
         }
-        if !held.is_empty() {
-            self.give_back(&held, &mut scope);
+        self.give_back(&held, &mut scope);
+        if has_block {
             self.out.close();
         }
         Ok(())

@@ -7,7 +7,7 @@ use super::vector::has_vectors;
 use super::{Emitter, Expression};
 use crate::ast::BinaryOp;
 use crate::lower::{Loop, Work};
-use crate::model::{Action, Fold, Op, Sum, Value};
+use crate::model::{Action, Element, Fold, Identity, Op, Sum, Value};
 use crate::types::Scalar;
 
 /// A vector for each member of the group.
@@ -33,11 +33,22 @@ impl Emitter<'_> {
                 && has_vectors(sum.term.ty)
                 && !sum.target.mentions(this.var)
                 && !this.body.locals.contains(&sum.target.array)
+                && (work.action.certain_elements().any(|(element, _)| element == sum.target)
+                    || self.is_variable(sum.target))
                 && always_runs(work, scope)
                 && others.all(|other| other.action.elements().all(|element| element != sum.target))
                 && self.is_alone(sum.target, true, &works, scope)
         };
         works.iter().copied().filter(is_divisible).collect()
+    }
+
+    /// It exists and can be written, even if the source never touches it.
+    fn is_variable(&self, element: &Element) -> bool {
+        let Some(array) = self.kernel.arrays.get(element.array.0) else { return false };
+        match array.memory() {
+            None => array.dims.iter().all(|dim| dim.range.is_none()),
+            Some(memory) => array.dims.is_empty() && memory.identity == Identity::Hidden,
+        }
     }
 
     pub(super) fn start_partials(&mut self, work: &Work, scope: &mut Scope) {
@@ -75,6 +86,7 @@ impl Emitter<'_> {
         let Some(term) = self.vector_value(&sum.term.clone().converted(ty), action, scope) else { return false };
         let folded = match sum.fold {
             Fold::Operator(op) => vector.binary(op, &term),
+            Fold::Function(name) => spellings.call(name, ty, vec![(&sum.term, vector.clone()), (&sum.term, term)]),
             Fold::Least => spellings.extreme(Extreme::Min, ty, term, vector.clone()),
             Fold::Greatest => spellings.extreme(Extreme::Max, ty, term, vector.clone()),
         };
@@ -95,6 +107,8 @@ impl Emitter<'_> {
                     let old = self.formula(scope, |formulas| formulas.value(&old));
                     let whole = parts.fold(old, |whole, part| whole.binary(op, &part));
                     self.out.line(format!("{place} = {};", whole.cast(sum.term.ty.spelling())));
+                } else if let Fold::Function(name) = sum.fold {
+                    parts.for_each(|part| self.out.line(format!("{place} = __builtin_{name}({place}, {part});")));
                 } else {
                     let beats = if sum.fold == Fold::Least { '<' } else { '>' };
                     parts.for_each(|part| self.out.line(format!("if ({part} {beats} {place}) {place} = {part};")));

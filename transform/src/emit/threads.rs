@@ -9,7 +9,7 @@ impl Emitter<'_> {
     pub(super) fn in_parallel(
         &mut self,
         this: &Loop,
-        [first, last]: [&Expression; 2],
+        [first, end]: [&Expression; 2],
         scope: &Scope,
     ) -> Result<(), String> {
         let (name, threads) = (&scope.names[&this.var], this.threads);
@@ -27,7 +27,7 @@ impl Emitter<'_> {
             }
         }
         self.out
-            .open(format!("for (long {name}; ({name} = __atomic_fetch_add(&{next}, 1, __ATOMIC_RELAXED)) <= {last};)"));
+            .open(format!("for (long {name}; ({name} = __atomic_fetch_add(&{next}, 1, __ATOMIC_RELAXED)) < {end};)"));
         self.block(&this.body, scope)?;
         (0..3).for_each(|_| self.out.close());
         Ok(())

@@ -76,7 +76,7 @@ impl Emitter<'_> {
         shapes
     }
 
-    /// `name` is the loop's variable, and `end` its last value.
+    /// `name` is the loop's variable, and `end` is past its last value.
     pub(super) fn tiered(
         &mut self,
         this: &Loop,
@@ -89,16 +89,20 @@ impl Emitter<'_> {
         let returns = tiers.iter().any(Tier::has_condition);
         let sums = self.divisible_sums(this, scope);
         if returns {
-            self.out.open(format!("while ({name} <= {end})"));
+            self.out.open(format!("while ({name} < {end})"));
         }
         for tier in tiers {
-            let reach = if tier.stride() > 1 { format!("{name} + {}", tier.stride() - 1) } else { name.into() };
-            let mut test = format!("{reach} <= {end}");
+            let stride = tier.stride();
+            let mut test = if stride > 1 { format!("{name} + {stride} <= {end}") } else { format!("{name} < {end}") };
+            let is_remainder = stride < tiers[0].stride();
+            if is_remainder {
+                self.out.line(format!("/* The remainder, {stride} at a time. */"));
+            }
             if tier.has_condition() {
                 test += &format!(" && {}", self.formula(scope, |formulas| formulas.polyhedron(&tier.condition)));
             }
-            let advance = format!("{name} += {}", tier.stride());
-            if returns && tier.stride() < tiers[0].stride() {
+            let advance = if stride > 1 { format!("{name} += {stride}") } else { format!("{name}++") };
+            if returns && is_remainder {
                 self.out.open(format!("if ({test})"));
                 self.group(this, tier, &tier.scope)?;
                 self.out.line(format!("{advance};"));

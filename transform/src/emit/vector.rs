@@ -224,7 +224,8 @@ impl Lanes<'_> {
             Op::Call(name, arguments) => {
                 let mut arguments: Vec<_> = arguments.iter().collect();
                 if name.starts_with("fmin") || name.starts_with("fmax") {
-                    // As gcc orders them, which decides between zeros of different signs.
+                    // Of two zeros the last is taken. Compilers mostly take a literal, or else the first.
+                    arguments.reverse();
                     arguments.sort_by_key(|argument| matches!(argument.op, Op::Float(_)));
                 }
                 let vectors = arguments.iter().map(|argument| Some((*argument, self.vector(argument)?)));

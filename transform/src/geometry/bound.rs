@@ -42,7 +42,8 @@ impl Bound {
         if kept.len() > 1 { Some(of(kept)) } else { kept.pop() }
     }
 
-    fn is_at_most(&self, other: &Self, context: &Polyhedron) -> bool {
+    /// True only when proved.
+    pub fn is_at_most(&self, other: &Self, context: &Polyhedron) -> bool {
         match (self, other) {
             _ if self == other => true,
             (Self::Floor(a, over_a), Self::Floor(b, over_b)) => {

@@ -3,12 +3,13 @@
 use super::{Action, Element, Op, Value};
 use crate::ast::BinaryOp;
 use crate::target::Fp;
+use crate::types::Scalar;
 
 pub struct Sum<'a> {
     pub target: &'a Element,
     pub fold: Fold,
     /// It has the target's type, and does not read the target.
-    pub term: &'a Value,
+    pub term: Value,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,6 +18,8 @@ pub enum Fold {
     Operator(BinaryOp),
     Least,
     Greatest,
+    /// `fmin` or `fmax`, by its name for the type.
+    Function(&'static str),
 }
 
 impl Sum<'_> {
@@ -28,49 +31,91 @@ impl Sum<'_> {
 impl Action {
     pub fn as_sum(&self) -> Option<Sum<'_>> {
         let sum = match self {
-            Self::Assign(target, value) => assigned_sum(target, value),
+            Self::Assign(target, value) => assigned(target, value),
             Self::If(condition, then, otherwise) => match (&then[..], &otherwise[..]) {
-                ([Self::Assign(target, term)], []) => extreme(target, condition, term, true),
+                ([Self::Assign(target, value)], []) => {
+                    extreme(target, condition, value, true).or_else(|| conditional(condition, assigned(target, value)?))
+                }
                 _ => None,
             },
             _ => None,
-        };
-        sum.filter(|sum| !sum.term.any(&|part| is_load_of(part, sum.target)) && sum.target.data().next().is_none())
+        }?;
+        let reads_target = sum.term.any(&|part| is_load_of(part, sum.target));
+        (!reads_target && sum.target.data().next().is_none() && sum.term.ty != Scalar::Bool).then_some(sum)
+    }
+}
+
+/// Without C's promotion of a narrow integer, which keeps its value.
+fn unpromoted(value: &Value) -> &Value {
+    use Scalar::{Char, Int, SChar, Short, UChar, UShort};
+    match &value.op {
+        Op::Convert(narrow) if value.ty == Int && matches!(narrow.ty, Char | SChar | UChar | Short | UShort) => narrow,
+        _ => value,
     }
 }
 
 fn is_load_of(value: &Value, element: &Element) -> bool {
-    matches!(&value.op, Op::Load(loaded) if loaded == element)
+    matches!(&unpromoted(value).op, Op::Load(loaded) if loaded == element)
 }
 
-fn assigned_sum<'a>(target: &'a Element, value: &'a Value) -> Option<Sum<'a>> {
+fn assigned<'a>(target: &'a Element, value: &Value) -> Option<Sum<'a>> {
     use BinaryOp::{Add, BitAnd, BitOr, BitXor, Mul, Sub};
-    let sum = |op: BinaryOp, term: &'a Value| Some(Sum { target, fold: Fold::Operator(op), term });
-    match &value.op {
-        Op::Binary(op @ (Add | Sub | Mul | BitAnd | BitOr | BitXor), left, right) if is_load_of(left, target) => {
-            sum(*op, right)
+    let (ty, computed) = match &value.op {
+        // The low bits of these operations depend only on the low bits of their operands.
+        Op::Convert(wide) if wide.ty == Scalar::Int && !value.ty.is_float() => (value.ty, &**wide),
+        _ => (value.ty, value),
+    };
+    let sum = |fold: Fold, term: &Value| Some(Sum { target, fold, term: unpromoted(term).clone().converted(ty) });
+    let is_target = |operand: &Value| is_load_of(operand, target);
+    let chosen = |condition, term: &Value, when| {
+        extreme(target, condition, if term.ty == ty { term } else { unpromoted(term) }, when)
+            .filter(|sum| sum.term.ty == ty)
+    };
+    match &computed.op {
+        Op::Binary(Mul, ..) if computed.ty != ty => None,
+        Op::Binary(op @ (Add | Sub | Mul | BitAnd | BitOr | BitXor), left, right) if is_target(left) => {
+            sum(Fold::Operator(*op), right)
         }
-        Op::Binary(op @ (Add | Mul | BitAnd | BitOr | BitXor), left, right) if is_load_of(right, target) => {
-            sum(*op, left)
+        Op::Binary(op @ (Add | Mul | BitAnd | BitOr | BitXor), left, right) if is_target(right) => {
+            sum(Fold::Operator(*op), left)
         }
-        Op::Select(condition, term, kept) if is_load_of(kept, target) => extreme(target, condition, term, true),
-        Op::Select(condition, kept, term) if is_load_of(kept, target) => extreme(target, condition, term, false),
+        Op::Select(condition, term, kept) if is_target(kept) => chosen(condition, term, true),
+        Op::Select(condition, kept, term) if is_target(kept) => chosen(condition, term, false),
+        Op::Call(name @ ("fmin" | "fminf" | "fmax" | "fmaxf"), arguments) => match &arguments[..] {
+            [kept, term] | [term, kept] if is_target(kept) => sum(Fold::Function(name), term),
+            _ => None,
+        },
         _ => None,
     }
 }
 
 /// The target becomes `term` if `condition` comes out as `when`.
-fn extreme<'a>(target: &'a Element, condition: &Value, term: &'a Value, when: bool) -> Option<Sum<'a>> {
+fn extreme<'a>(target: &'a Element, condition: &Value, term: &Value, when: bool) -> Option<Sum<'a>> {
     let Op::Binary(op, left, right) = &condition.op else { return None };
     let is_less = match op {
         BinaryOp::Lt | BinaryOp::Le => true,
         BinaryOp::Gt | BinaryOp::Ge => false,
         _ => return None,
     };
-    let term_is_left = **left == *term && is_load_of(right, target);
+    let compares = |new: &Value, old: &Value| unpromoted(new) == unpromoted(term) && is_load_of(old, target);
+    let term_is_left = compares(left, right);
     // A NaN fails every comparison, so it would be taken where a failure takes the term.
-    if !(term_is_left || **right == *term && is_load_of(left, target)) || term.ty.is_float() && !when {
+    if !(term_is_left || compares(right, left)) || term.ty.is_float() && !when {
         return None;
     }
-    Some(Sum { target, fold: if (is_less == term_is_left) == when { Fold::Least } else { Fold::Greatest }, term })
+    let fold = if (is_less == term_is_left) == when { Fold::Least } else { Fold::Greatest };
+    Some(Sum { target, fold, term: term.clone() })
+}
+
+/// Where the condition fails, it adds a zero that changes nothing.
+fn conditional<'a>(condition: &Value, sum: Sum<'a>) -> Option<Sum<'a>> {
+    let ty = sum.term.ty;
+    let zero = match sum.fold {
+        Fold::Operator(BinaryOp::Add) if ty.is_float() => Value::new(Scalar::Double, Op::Float("-0.0".into())),
+        Fold::Operator(BinaryOp::Add | BinaryOp::Sub | BinaryOp::BitOr | BinaryOp::BitXor) => {
+            Value::new(Scalar::Int, Op::Int(0))
+        }
+        _ => return None,
+    };
+    Some(Sum { term: Value::select(condition.clone(), sum.term, zero.converted(ty)), ..sum })
 }

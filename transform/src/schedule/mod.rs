@@ -199,14 +199,14 @@ impl Schedule {
             })
             .unwrap_or_else(|| Err("it is too complex to prove legal".into()))
         };
-        let schedule = Self::build_unchecked(kernel, dependences, steps, settings)?;
+        let schedule = Self::build_unchecked(kernel, steps, settings)?;
         let mut cause = match judge(&schedule) {
             Ok(hazards) => return Ok(Self { hazards, ..schedule }),
             Err(cause) => cause,
         };
         let mut blamed = steps.len();
         while blamed > 1 {
-            match judge(&Self::build_unchecked(kernel, dependences, &steps[..blamed - 1], settings)?) {
+            match judge(&Self::build_unchecked(kernel, &steps[..blamed - 1], settings)?) {
                 Ok(_) => break,
                 Err(earlier) => (cause, blamed) = (earlier, blamed - 1),
             }
@@ -215,12 +215,7 @@ impl Schedule {
     }
 
     /// Applies the steps whether or not they keep the meaning.
-    pub fn build_unchecked(
-        kernel: &Kernel,
-        _: &[Dependence],
-        steps: &[Step],
-        settings: Settings,
-    ) -> Result<Self, String> {
+    pub fn build_unchecked(kernel: &Kernel, steps: &[Step], settings: Settings) -> Result<Self, String> {
         let mut schedule = Self::of(kernel);
         steps.iter().try_for_each(|step| schedule.apply(step, kernel, settings))?;
         Ok(schedule)

@@ -32,7 +32,13 @@ impl Builder for TrialBuilder<'_> {
 
     fn generate(&self, choice: &Choice) -> Result<String, Failure> {
         let Analysis { program, settings, .. } = self.analysis;
-        program.trial(self.region, &self.steps(choice), *settings).map_err(|error| Failure::Refused(error.to_string()))
+        let code = program
+            .trial(self.region, &self.steps(choice), *settings)
+            .map_err(|error| Failure::Refused(error.to_string()))?;
+        if code.len() > self.space.longest_code() {
+            return Err(Failure::Refused("its code would take too long to compile".into()));
+        }
+        Ok(code)
     }
 
     fn compile(&self, code: &str, deadline: Instant) -> Result<Result<Variant, Failure>, Error> {

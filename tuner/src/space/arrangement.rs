@@ -60,6 +60,10 @@ impl Arrangement {
         Knob::BLOCKS.into_iter().zip(blocks)
     }
 
+    pub(super) fn tuned_bodies(&self) -> usize {
+        self.tuned().count()
+    }
+
     fn tuned(&self) -> impl Iterator<Item = &Treatment> {
         self.treatments.iter().filter(|treatment| treatment.is_tuned)
     }

@@ -26,6 +26,9 @@ use sizes::Sizes;
 pub(crate) use sizes::sizes_by_name;
 use survey::Survey;
 
+/// For each body that is tuned, and once more for the rest: about a second of gcc's time.
+const CODE_BYTES: usize = 80_000;
+
 /// What the generated code will run on.
 #[derive(Clone, Copy)]
 pub(crate) struct Machine<'a> {
@@ -53,6 +56,12 @@ impl Space {
     /// The structures of each part, the most promising first.
     pub(crate) fn parts(&self) -> &[Vec<Structure>] {
         &self.structures
+    }
+
+    /// In bytes. A point whose code is longer is left out, since compiling it would cost many others their turn.
+    pub(crate) fn longest_code(&self) -> usize {
+        let bodies = self.arrangements.iter().filter_map(|part| part.iter().map(Arrangement::tuned_bodies).max());
+        CODE_BYTES * (1 + bodies.sum::<usize>())
     }
 
     /// The steps of different parts can follow each other in one recipe.
