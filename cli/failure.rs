@@ -44,7 +44,11 @@ impl From<Error> for Failure {
             | Error::Transform(
                 TransformError::UnknownFunction { .. }
                 | TransformError::Recipe(_)
-                | TransformError::Driver(DriverError::MissingSize { .. } | DriverError::UnknownSize { .. }),
+                | TransformError::Driver(
+                    DriverError::MissingSize { .. }
+                    | DriverError::UnknownSize { .. }
+                    | DriverError::SizeOutOfRange { .. },
+                ),
             ) => Self::new(Status::WrongUsage, message),
             _ => Self::new(Status::Failed, message),
         }

@@ -53,6 +53,13 @@ fn latin_1_is_not_converted() {
 }
 
 #[test]
+fn added_functions_are_not_regions_of_the_output() {
+    let output = rewritten(SOURCE.as_bytes());
+    let program = common::analyse(output, &Selection::Automatic).unwrap();
+    assert_eq!(program.regions().iter().map(|region| region.name().to_string()).collect::<Vec<_>>(), ["kernel"]);
+}
+
+#[test]
 fn no_final_newline_is_added() {
     assert!(rewritten(SOURCE.trim_end().as_bytes()).ends_with(b"}"));
 }

@@ -56,6 +56,8 @@ void *own_array(struct drive_type type, long count)
             ((float *)data)[at] = (float)real;
         else if (type.is_float)
             ((double *)data)[at] = real;
+        else if (!strcmp(type.name, "_Bool"))
+            ((_Bool *)data)[at] = value & 1;
         else if (type.size == 1)
             ((int8_t *)data)[at] = (int8_t)value;
         else if (type.size == 2)

@@ -10,7 +10,7 @@ struct drive_type {
     int is_float;
 };
 
-#define TYPE(T) ((struct drive_type){#T, sizeof(T), (T)0.5 > (T)0})
+#define TYPE(T) ((struct drive_type){#T, sizeof(T), (double)(T)0.5 == 0.5})
 #define UNUSED __attribute__((unused))
 /* gcc 12 drops some calls at -O2 if it analyses the callee. */
 #ifdef __clang__

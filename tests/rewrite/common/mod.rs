@@ -173,7 +173,7 @@ pub fn run_under(emulator: &[&str], source: impl AsRef<[u8]>, command: &[&str]) 
     build.current_dir(&folder).env("LC_ALL", "C").arg("test.c").arg(driver).args(["-o", "test", "-lm"]);
     let built = succeeded(&mut build).map_err(Failure::Build)?;
     let mut start = Command::new("timeout");
-    start.arg(SECONDS_TO_RUN).args(emulator).arg(folder.path().join("test"));
+    start.env("OMP_WAIT_POLICY", "passive").arg(SECONDS_TO_RUN).args(emulator).arg(folder.path().join("test"));
     let ran = succeeded(&mut start).map_err(Failure::Crash)?;
     let count = |line: &str| {
         let (name, count) = line.strip_prefix("fast ")?.split_once(' ')?;

@@ -230,11 +230,9 @@ fn random_programs_keep_their_meaning() {
     for batch in seeds().collect::<Vec<_>>().chunk_by(|a, b| a / BATCH as u64 == b / BATCH as u64) {
         let turn = batch[0] as usize / BATCH;
         let isa = isas[isas.len() - 1 - (turn + turn / 12) % isas.len()];
-        let setup = Setup {
-            settings: Settings { isa, fp: Fp::Exact },
-            build: builds[BUILD_TURNS[turn % BUILD_TURNS.len()] % builds.len()].clone(),
-            is_reckless: false,
-        };
+        let mut build = builds[BUILD_TURNS[turn % BUILD_TURNS.len()] % builds.len()].clone();
+        build.extend((turn.is_multiple_of(4) && build[0] == "gcc" && build != common::SANITIZED).then_some("-fopenmp"));
+        let setup = Setup { settings: Settings { isa, fp: Fp::Exact }, build, is_reckless: false };
         let subject = |&seed| Subject { case: generate::case(seed), sections: Vec::new() };
         tally.test(&mut batch.iter().map(subject).collect::<Vec<_>>(), &setup);
         if turn % 20 == 19 {

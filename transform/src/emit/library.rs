@@ -7,10 +7,13 @@ use super::{Expression, Support};
 use crate::model::{Op, Value};
 
 /// The beginnings of the names of functions that have only one right result.
-const EXACT: [&str; 16] = [
+const EXACT: [&str; 21] = [
     "abs",
+    "bswap",
     "ceil",
+    "clz",
     "copysign",
+    "ctz",
     "fabs",
     "floor",
     "fma",
@@ -20,6 +23,8 @@ const EXACT: [&str; 16] = [
     "llr",
     "lr",
     "nearbyint",
+    "parity",
+    "popcount",
     "rint",
     "round",
     "sqrt",

@@ -23,6 +23,8 @@ pub enum DriverError {
     MissingSize { function: String, names: Vec<String> },
     #[error("--size names `{name}`, which is no integer parameter, member or global of the kernel{}", alternatives(.known))]
     UnknownSize { name: String, known: Vec<String> },
+    #[error("{value} does not fit `{name}`, whose type is `{ty}`")]
+    SizeOutOfRange { name: String, value: i64, ty: &'static str },
     #[error("cannot call `{function}`: {cause}; add a `main` that calls it")]
     Unsupported { function: String, cause: String },
 }
@@ -60,6 +62,7 @@ struct Call<'a> {
     /// A global keeps its own value unless a size names it or it is a null pointer.
     is_global: bool,
     missing: Vec<String>,
+    misfit: Option<DriverError>,
     known: &'a mut BTreeSet<String>,
 }
 
@@ -87,9 +90,11 @@ impl Unit {
                 visited: 0,
                 is_global: false,
                 missing: Vec::new(),
+                misfit: None,
                 known: &mut known,
             };
             call.write(&self[id]).map_err(unsupported)?;
+            call.misfit.map_or(Ok(()), Err)?;
             if !call.missing.is_empty() {
                 first_missing.get_or_insert(DriverError::MissingSize { function: name.clone(), names: call.missing });
             }
@@ -173,7 +178,7 @@ impl Call<'_> {
                 unit.notes.struct_names.get(&id.0).ok_or_else(|| format!("the type of `{name}` has no name"))
             };
             arguments.push(match &unit[id].ty {
-                Type::Scalar(scalar) => self.scalar(name, *scalar, true)?.unwrap_or_else(|| "0".into()),
+                Type::Scalar(scalar) => self.scalar(name, *scalar, true).unwrap_or_else(|| "0".into()),
                 Type::Struct(id) => {
                     self.statements.push(format!("{} *{local} = nestune_arena();", spelled(id)?));
                     self.members(&format!("(*{local})"), name, *id)?;
@@ -201,9 +206,9 @@ impl Call<'_> {
     }
 
     /// `path` is like `n` or `left.rows`. A size may give all of it, or only its last name.
-    fn scalar(&mut self, path: &str, ty: Scalar, is_required: bool) -> Result<Option<String>, String> {
+    fn scalar(&mut self, path: &str, ty: Scalar, is_required: bool) -> Option<String> {
         if ty.is_float() {
-            return Ok((!self.is_global).then(|| format!("({}){FLOATING_VALUE}", ty.spelling())));
+            return (!self.is_global).then(|| format!("({}){FLOATING_VALUE}", ty.spelling()));
         }
         let last = path.rsplit('.').next().unwrap_or(path);
         if !path.is_empty() {
@@ -213,13 +218,13 @@ impl Call<'_> {
             if is_required && !self.is_global && !path.is_empty() {
                 self.missing.push(path.to_owned());
             }
-            return Ok(None);
+            return None;
         };
         let (least, greatest) = self.unit.model.range(ty);
         if !(least..=greatest).contains(&value.into()) {
-            return Err(format!("{value} does not fit `{path}`, whose type is `{}`", ty.spelling()));
+            self.misfit.get_or_insert(DriverError::SizeOutOfRange { name: path.to_owned(), value, ty: ty.spelling() });
         }
-        Ok(Some(format!("({}){value}", ty.spelling())))
+        Some(format!("({}){value}", ty.spelling()))
     }
 
     /// By copying bytes, since a member may be `const`.
@@ -234,7 +239,7 @@ impl Call<'_> {
         let is_used = self.uses.members.contains(path.rsplit('.').next().unwrap_or(path));
         match ty {
             Type::Scalar(scalar) => {
-                if let Some(value) = self.scalar(path, *scalar, is_used)? {
+                if let Some(value) = self.scalar(path, *scalar, is_used) {
                     self.store(place, scalar.spelling(), &value);
                 }
             }

@@ -162,6 +162,11 @@ impl Kernel {
             DependenceKind::Output => "output",
         };
         let (source, sink) = (dependence.source.0, dependence.sink.0);
+        if dependence.source.1.array != dependence.sink.1.array {
+            let mut names = [&dependence.source.1, &dependence.sink.1].map(|element| &self[element.array].name);
+            names.sort();
+            return format!("assumed: {} may overlap {}, which `restrict` would rule out", names[0], names[1]);
+        }
         let loops = self.statements[source].loops.iter().zip(&self.statements[sink].loops);
         let distances = list(loops.take_while(|(a, b)| a == b).map(|(&var, _)| distance(&dependence.pairs, var)));
         let carrier = dependence.carrier.map(|var| format!(", carried by {}, distance ({distances})", self.name(var)));

@@ -25,6 +25,9 @@ use crate::front::{Location, Unit};
 use crate::geometry::with_allowance;
 use crate::model::Kernel;
 
+/// In a file that nestune has written.
+const OUTPUT_MARK: &[u8] = b"/* nestune recipe: ";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Selection {
     /// The `#pragma scop` ranges if the file has any, and otherwise every nest.
@@ -51,7 +54,10 @@ pub struct Declined {
 
 /// The regions of the selected functions, in the order of the file.
 pub fn regions(unit: &Unit, selection: &Selection) -> (Vec<Found>, Vec<Declined>) {
-    let own = || unit.functions.iter().enumerate().filter(|(_, function)| function.in_main_file);
+    let is_output = unit.source().windows(OUTPUT_MARK.len()).any(|text| text == OUTPUT_MARK);
+    let is_ours = |name: &str| is_output && has_our_prefix(name);
+    let own =
+        || unit.functions.iter().enumerate().filter(|(_, function)| function.in_main_file && !is_ours(&function.name));
     let is_marked = |function: &Function| pragmas::has_scop(&function.body);
     let only_marked = *selection == Selection::Automatic && own().any(|(_, function)| is_marked(function));
     let is_selected = |name: &String| match selection {
@@ -66,13 +72,22 @@ pub fn regions(unit: &Unit, selection: &Selection) -> (Vec<Found>, Vec<Declined>
             declined.extend(refusals);
         }
     }
-    declined.extend(unit.unparsed().iter().filter(|function| is_selected(&function.name)).map(|function| Declined {
-        function: function.name.clone(),
-        location: function.location.clone(),
-        cause: function.cause.clone(),
-        help: None,
-    }));
+    declined.extend(
+        unit.unparsed().iter().filter(|function| is_selected(&function.name) && !is_ours(&function.name)).map(
+            |function| Declined {
+                function: function.name.clone(),
+                location: function.location.clone(),
+                cause: function.cause.clone(),
+                help: None,
+            },
+        ),
+    );
     (found, declined)
+}
+
+fn has_our_prefix(name: &str) -> bool {
+    let rest = name.strip_prefix("nt").or(name.strip_prefix("NT"));
+    rest.is_some_and(|rest| rest.trim_start_matches(|letter: char| letter.is_ascii_digit()).starts_with('_'))
 }
 
 fn model(site: &Site) -> Result<Kernel, Refusal> {

@@ -17,6 +17,10 @@ pub fn is_param(atom: &Atom) -> bool {
     matches!(atom, Atom::Var(Var::Param(_)))
 }
 
+fn is_lone(index: &Index) -> bool {
+    index.size() == 2 && index.terms().all(|(monomial, coefficient)| monomial.len() == 1 && coefficient == 1)
+}
+
 impl Params {
     pub fn new(model: DataModel) -> Self {
         Self { model, list: Vec::new(), known: Polyhedron::default() }
@@ -105,9 +109,9 @@ impl Params {
         if !left.atoms().chain(right.atoms()).all(is_param) {
             return None;
         }
-        let grouped = |index: &Index| match index.terms().count() {
-            0 | 1 => self.name(index),
-            _ => format!("({})", self.name(index)),
+        let grouped = |index: &Index| match index.as_constant().is_some() || is_lone(index) {
+            true => self.name(index),
+            false => format!("({})", self.name(index)),
         };
         let name = format!("({} {} {})", grouped(left), op.spelling(), grouped(right));
         let hint = self.hint(left).zip(self.hint(right)).and_then(|(left, right)| match op {
@@ -154,9 +158,8 @@ impl Params {
     /// A C expression to evaluate before the region, if `index` is a polynomial of values read from the source.
     pub fn spell(&self, index: &Index) -> Option<String> {
         let is_read = index.atoms().all(is_param) && !index.any_var(&|var| self.is_derived(var));
-        let is_lone = index.size() == 2 && index.terms().all(|(monomial, c)| monomial.len() == 1 && c == 1);
         let text = |var| match self.get(var).map(|param| &param.source) {
-            Some(Source::Text(text)) if is_lone => text.clone(),
+            Some(Source::Text(text)) if is_lone(index) => text.clone(),
             Some(Source::Text(text)) => format!("(long){text}"),
             _ => String::new(),
         };

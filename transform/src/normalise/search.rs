@@ -77,6 +77,10 @@ fn pragma(statement: &Stmt) -> Option<(Pragma, &str)> {
     if let StmtKind::Pragma(text) = &statement.kind { Some((pragmas::classify(text), text)) } else { None }
 }
 
+fn starts_team(statements: &[Stmt]) -> bool {
+    statements.iter().filter_map(pragma).any(|(kind, _)| kind == Pragma::Parallel)
+}
+
 /// Braces around a declaration would hide it from what follows, and the library's functions are tuned already.
 fn may_join_nests(statement: &Stmt) -> bool {
     match &statement.kind {
@@ -136,26 +140,47 @@ impl Search<'_> {
     fn nest(&mut self, block: &[Stmt], range: Range<usize>, live: Live) -> Option<Nest> {
         let statements = &block[range.clone()];
         let statement = statements.last()?;
-        let mut own_pragmas = statements.iter().filter_map(pragma);
-        let starts_team = own_pragmas.clone().any(|(kind, _)| kind == Pragma::Parallel);
-        if self.is_wanted && (is_loop(statement) || starts_team) {
+        let mut whole = None;
+        if self.is_wanted && (is_loop(statement) || starts_team(statements)) {
             if let Err(refusal) = self.wrappable(statements) {
                 // Another build may have a pragma here that binds the inner loops too.
                 self.decline(refusal, statement);
                 return None;
             }
             match self.region(statements, &live) {
-                Ok(found) => return Some(Nest { statements: range, live, found }),
+                Ok(found) => whole = Some(Nest { statements: range, live: live.clone(), found }),
                 Err(refusal) => self.decline(refusal, statement),
             }
         }
-        if !own_pragmas.any(|(_, text)| pragmas::binds_inner_loops(text)) {
+        let Some(nest) = whole else {
+            self.under_pragmas(statements, &live);
+            return None;
+        };
+        let Some(array) = nest.found.kernel.unverifiable_array() else { return Some(nest) };
+        // Its results could not be checked, so it could not be tuned. Those of the nests inside it perhaps can.
+        let (found, declined) = (self.found.len(), self.declined.len());
+        self.under_pragmas(statements, &live);
+        if self.found[found..].iter().all(|inner| inner.kernel.unverifiable_array().is_some()) {
+            self.found.truncate(found);
+            self.declined.truncate(declined);
+            return Some(nest);
+        }
+        let cause = format!(
+            "which elements of `{array}` the whole nest writes is not known, so only the loops inside it are tuned"
+        );
+        self.decline(Refusal::new(cause), statement);
+        None
+    }
+
+    /// Searches inside the last of the statements, unless the pragmas before it forbid that.
+    fn under_pragmas(&mut self, statements: &[Stmt], live: &Live) {
+        let is_bound = statements.iter().filter_map(pragma).any(|(_, text)| pragmas::binds_inner_loops(text));
+        if let Some(statement) = statements.last().filter(|_| !is_bound) {
             let outer_team = self.team;
-            self.team = outer_team.or(starts_team.then_some(statement.span));
-            self.inside(statement, &live);
+            self.team = outer_team.or(starts_team(statements).then_some(statement.span));
+            self.inside(statement, live);
             self.team = outer_team;
         }
-        None
     }
 
     /// Makes one region of neighbouring nests, or as few as halving the run finds.

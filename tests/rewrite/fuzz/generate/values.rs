@@ -22,7 +22,8 @@ const KEPT_BITS: u32 = 11;
 
 pub const FLOATS: [Number; 2] =
     [Number { name: "double", kind: Kind::Float }, Number { name: "float", kind: Kind::Float }];
-pub const INTEGERS: [Number; 8] = [
+pub const INTEGERS: [Number; 9] = [
+    Number { name: "_Bool", kind: Kind::Signed(8) },
     Number { name: "int", kind: Kind::Signed(KEPT_BITS) },
     Number { name: "long", kind: Kind::Signed(KEPT_BITS) },
     Number { name: "unsigned", kind: Kind::Unsigned },

@@ -4,7 +4,7 @@ use lang_c::ast::{CallExpression, Expression};
 
 use super::declarators::Signature;
 use super::functions::Body;
-use super::library::library_function;
+use super::library::{LibraryFunction, bit_function, library_function};
 use super::operators::{binary, conditional, convert, integer, promoted, unusable};
 use super::scopes::Symbol;
 use super::{Resolver, unsupported};
@@ -28,7 +28,9 @@ impl Resolver<'_> {
             (Some(_), _) => return Err(format!("a call through `{name}`")),
             (None, Some(builtin)) => match self.builtin(piece, builtin, call, span) {
                 Some(replacement) => return replacement,
-                None => library_callee(builtin).unwrap_or_else(|| unknown_callee(name)),
+                None => library_function(builtin)
+                    .or_else(|| bit_function(builtin))
+                    .map_or_else(|| unknown_callee(name), library_callee),
             },
             (None, None) => unknown_callee(name),
         };
@@ -74,7 +76,9 @@ impl Resolver<'_> {
                 }
             }
             Body::Elsewhere => {
-                if let Some(library) = library_callee(name).filter(|(_, signature)| *signature == declared) {
+                if let Some(library) =
+                    library_function(name).map(library_callee).filter(|(_, signature)| *signature == declared)
+                {
                     return library;
                 }
             }
@@ -133,13 +137,12 @@ impl Resolver<'_> {
     }
 }
 
-fn library_callee(name: &str) -> Option<(Callee, Signature)> {
-    let function = library_function(name)?;
+fn library_callee(function: LibraryFunction) -> (Callee, Signature) {
     let parameters = Some(function.parameters.into_iter().map(Type::Scalar).collect());
-    Some((
+    (
         Callee::Library(function.name),
         Signature { returns: Type::Scalar(function.returns), parameters, is_variadic: false },
-    ))
+    )
 }
 
 fn unknown_callee(name: &str) -> (Callee, Signature) {

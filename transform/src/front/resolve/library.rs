@@ -32,6 +32,22 @@ const MATH: [(Shape, &[[&str; 3]]); 9] = [
     ((Some(Scalar::LongLong), &[None]), families!(llrint llround)),
 ];
 
+/// The functions that exist only with `__builtin_` before their names.
+pub fn bit_function(name: &str) -> Option<LibraryFunction> {
+    let counts: &[[&str; 3]] = &[
+        ["popcount", "popcountl", "popcountll"],
+        ["parity", "parityl", "parityll"],
+        ["clz", "clzl", "clzll"],
+        ["ctz", "ctzl", "ctzll"],
+    ];
+    let counts =
+        counts.iter().flat_map(|&family| family.into_iter().zip([Scalar::UInt, Scalar::ULong, Scalar::ULongLong]));
+    let swaps = [("bswap16", Scalar::UShort), ("bswap32", Scalar::UInt), ("bswap64", Scalar::ULong)];
+    let mut all = counts.map(|(name, ty)| (name, ty, Scalar::Int)).chain(swaps.map(|(name, ty)| (name, ty, ty)));
+    let (name, parameter, returns) = all.find(|(known, ..)| *known == name)?;
+    Some(LibraryFunction { name, returns, parameters: vec![parameter] })
+}
+
 pub fn library_function(name: &str) -> Option<LibraryFunction> {
     let absolutes = [("abs", Scalar::Int), ("labs", Scalar::Long), ("llabs", Scalar::LongLong)];
     if let Some((name, ty)) = absolutes.into_iter().find(|(known, _)| *known == name) {

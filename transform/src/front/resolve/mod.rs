@@ -260,6 +260,21 @@ impl<'a> Resolver<'a> {
         }
     }
 
+    /// The subscripts in `sizeof a[i][j]`, which do not change the size and may name a loop's counters.
+    fn measured_subscripts(&self, tokens: Span) -> Vec<Span> {
+        let stream = self.stream;
+        let first = tokens.range().skip(1).find(|&token| !matches!(stream.text(token), "(" | "*"));
+        let is_variable = |&token: &usize| matches!(self.symbol(token), Some(Symbol::Variable(_)));
+        let Some(first) = first.filter(is_variable).filter(|_| stream.text(tokens.start) == "sizeof") else {
+            return Vec::new();
+        };
+        let openers = std::iter::successors(Some(first + 1), |&opener| Some(stream.after(opener)));
+        openers
+            .take_while(|&opener| opener < tokens.end && stream.text(opener) == "[")
+            .map(|opener| stream.inside(opener))
+            .collect()
+    }
+
     /// Records that the tokens, as a constant or a type name, are taken to mean `claim`.
     fn note_fact(&mut self, tokens: Span, claim: Claim) {
         let stream = self.stream;
@@ -268,8 +283,12 @@ impl<'a> Resolver<'a> {
             "struct" | "union" | "enum" => self.scopes.find(Name::Tag(stream.text(token)), token),
             _ => self.binding(token),
         };
-        let names = tokens.range().filter_map(|token| Some((stream.text(token).to_owned(), binding(token)?.declared)));
-        let fact = Fact { token: tokens.start, text: stream.spell(tokens), claim, names: names.collect() };
+        let subscripts = self.measured_subscripts(tokens);
+        let kept = || tokens.range().filter(|&token| !subscripts.iter().any(|subscript| subscript.contains(token)));
+        let names = kept().filter_map(|token| Some((stream.text(token).to_owned(), binding(token)?.declared)));
+        let zeroed = || kept().map(|token| stream.text(token)).collect::<Vec<_>>().join(" ").replace(" [ ]", "[0]");
+        let text = if subscripts.is_empty() { stream.spell(tokens) } else { zeroed() };
+        let fact = Fact { token: tokens.start, text, claim, names: names.collect() };
         self.out.notes.facts.push(fact);
     }
 }

@@ -37,7 +37,7 @@ fn coefficients(subscript: &Index) -> BTreeMap<Monomial, Index> {
 }
 
 fn leading_term(index: &Index) -> Option<(&Monomial, i64)> {
-    index.terms().max_by_key(|(monomial, _)| (monomial.len(), Reverse(*monomial)))
+    index.terms().max_by_key(|(monomial, coefficient)| (monomial.len(), *coefficient > 0, Reverse(*monomial)))
 }
 
 /// The strides, largest first and ending in 1.
@@ -51,8 +51,12 @@ pub fn find(subscripts: &[&Index], kind: Split) -> Vec<Index> {
             Split::Products => products,
             Split::AsWritten => break,
         };
-        let sign = leading_term(&coefficient).map_or(1, |(_, leading)| leading.signum());
+        // Nothing tells whether `w - k` or `k - w` is the positive one, but most subscripts rise with their counters.
+        let is_reversed = seen.contains_key(&-coefficient.clone());
+        let sign = if is_reversed { -1 } else { leading_term(&coefficient).map_or(1, |(_, leading)| leading.signum()) };
         let factor = match coefficient.as_constant() {
+            // The multiple of a quotient in `i % 64` is no stride.
+            Some(_) if varying.iter().any(|atom| matches!(atom, Atom::Quotient(..))) => continue,
             Some(constant) if kind == Split::All && constant.abs() > limits::SMALL_CONSTANT => 1,
             Some(_) => continue,
             None => coefficient.terms().fold(0, |factor, (_, c)| num_integer::gcd(factor, c)),

@@ -5,12 +5,11 @@ use crate::ast::{Expr, ExprKind};
 use crate::geometry::{Affine, Polyhedron, Var};
 use crate::model::{Counter, Index};
 use crate::normalise::draft::{Address, Node};
-use crate::normalise::number::Number;
 use crate::normalise::refusal::Refusal;
 use crate::types::{Scalar, Type};
 
 enum Filling {
-    Value(Number),
+    Value(Sym),
     CopyOf(Address),
 }
 
@@ -32,8 +31,9 @@ impl<'a> Executor<'a> {
             self.row(source)?.filter(|(_, from)| *from == ty).map(|(source, _)| Filling::CopyOf(source))
         } else {
             let byte = self.number(source)?;
-            let is_whole = |byte: &i128| *byte == 0 || self.unit.model.bytes(ty) == 1;
-            byte.as_constant().filter(is_whole).map(|_| Filling::Value(self.convert(byte, ty)))
+            let is_whole = byte.as_constant() == Some(0) || self.unit.model.bytes(ty) == 1;
+            let value = Sym::Number(self.convert(byte, ty));
+            is_whole.then(|| Filling::Value(self.snapshot(value)))
         };
         let length = self.elements_in(bytes, ty)?;
         let (Some(filling), Some(length), false) = (filling, length, self.in_irregular_loop) else {
@@ -49,7 +49,7 @@ impl<'a> Executor<'a> {
         let ((), body) = self.on_path(self.path.entering(counter, &bounds), |this| {
             this.capture(|this| {
                 let value = match filling {
-                    Filling::Value(value) => Sym::Number(value),
+                    Filling::Value(value) => value,
                     Filling::CopyOf(source) => this.load(&at_counter(&source), &Type::Scalar(ty))?,
                 };
                 this.store(&at_counter(&target), &Type::Scalar(ty), value)

@@ -1,13 +1,10 @@
 //! Constants that another build may change: taken by name as parameters, or at their value under a check.
 
 use super::{Executor, Run, Stop};
-use crate::front::words;
 use crate::geometry::Var;
 use crate::model::{Index, Op, Source, Value};
 use crate::normalise::limits;
 use crate::normalise::number::{Exact, Number};
-use crate::normalise::refusal::Refusal;
-use crate::normalise::syntax::encloses;
 use crate::types::Scalar;
 
 impl Executor<'_> {
@@ -21,47 +18,22 @@ impl Executor<'_> {
         value.abs() <= limits::SMALL_CONSTANT.into() || self.lessons.pinned.contains(text)
     }
 
-    pub(super) fn named(&mut self, name: &str, value: i128, ty: Scalar) -> Run<Number> {
+    pub(super) fn named(&mut self, name: &str, value: i128, ty: Scalar) -> Number {
         let constant = Number::constant(value, ty, &self.unit.model);
-        // The front end checks that helpers, and the region's own declarations, mean the same in every build.
-        let measured = name.strip_prefix("sizeof").map(|operand| operand.trim_matches([' ', '(', ')']));
-        if !self.callers.is_empty() || measured.is_some_and(|operand| self.is_only_inner(operand)) {
-            return Ok(constant);
+        // The front end checks that a helper's text means the same in every build.
+        if !self.callers.is_empty() {
+            return constant;
         }
-        self.check_visible(name)?;
         let text = format!("({name})");
         self.draft.check_build(self.site.type_check(&text, ty));
         match i32::try_from(value) {
             Ok(hint) if !self.is_pinned(&text, value) && hint.unsigned_abs() < i32::MAX.unsigned_abs() => {
-                Ok(self.input(name, &text, ty, Some(hint.into())))
+                self.input(name, &text, ty, Some(hint.into()))
             }
             _ => {
                 self.draft.check_build(format!("((unsigned long long){text} == {}ULL)", value as u64));
-                Ok(constant)
+                constant
             }
-        }
-    }
-
-    fn inner_names(&self) -> impl Iterator<Item = &str> {
-        let known = self.scope.keys().map(|&id| &self.unit[id]);
-        known.filter(|variable| encloses(self.site.span, variable.declared)).map(|variable| variable.name.as_str())
-    }
-
-    fn is_only_inner(&self, name: &str) -> bool {
-        let outer = self.unit.variables.iter().filter(|variable| !encloses(self.site.span, variable.declared));
-        self.inner_names().any(|inner| inner == name)
-            && !outer
-                .take_while(|variable| variable.declared.start < self.site.span.start)
-                .any(|variable| variable.name == name)
-    }
-
-    /// As in `sizeof row / 2`, a constant may name a variable that does not exist before the region.
-    fn check_visible(&self, text: &str) -> Run<()> {
-        match self.inner_names().filter(|name| words(text).any(|word| word == *name)).min() {
-            Some(name) => Err(Refusal::new(format!("`{text}` depends on `{name}`, which is declared inside the nest"))
-                .help("compute it before the nest")
-                .into()),
-            None => Ok(()),
         }
     }
 

@@ -20,6 +20,9 @@ impl<'a> Executor<'a> {
             ExprKind::Call(Callee::Unknown(name), arguments) if is_block_function(name) => {
                 self.fill_row(name, arguments)
             }
+            ExprKind::Call(Callee::Unknown(name), arguments) if name == "__builtin_prefetch" => {
+                arguments.iter().try_for_each(|argument| self.effect(argument))
+            }
             ExprKind::Unsupported { .. } if self.unit.text(expr.span).starts_with("assert") => {
                 Err(Refusal::new("the nest has an `assert`")
                     .help("move it out of the nest, or build with -DNDEBUG")
@@ -64,7 +67,7 @@ impl<'a> Executor<'a> {
         let number = match &expr.kind {
             ExprKind::Int(value) => Number::constant(*value, ty, &self.unit.model),
             ExprKind::Float(text) => Number::data(Value::new(ty, Op::Float(text.as_str().into()))),
-            ExprKind::Named { text, value } => self.named(text, *value, ty)?,
+            ExprKind::Named { text, value } => self.named(text, *value, ty),
             ExprKind::Var(_) | ExprKind::Deref(_) | ExprKind::Member(..) => {
                 let place = self.place(expr)?;
                 return self.load(&place, &expr.ty);
