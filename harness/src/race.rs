@@ -169,13 +169,11 @@ pub(crate) fn compare(runner: &mut impl Runner, deadline: Instant) -> Result<Spe
     }
 }
 
-/// What [`compare`] takes for a candidate that is some times faster than the reference.
+/// The least that [`compare`] needs for a candidate that is some times faster than the reference.
 pub(crate) fn comparison_seconds(reference: f64) -> f64 {
     let pair = 1.25 * reference.max(SAMPLE_SECONDS);
-    let usual = (CONFIRMATION.most_pairs as f64 * pair).min(CONFIRMATION.seconds);
-    // Where runs are this dear the search needs the time more, and a third pair is taken only to prove a gain.
-    let pairs = if reference > CONFIRMATION.seconds { 2 } else { CONFIRMATION.least_pairs };
-    usual.max(pairs as f64 * pair)
+    // Where runs are dear the search needs the time more, and a third pair is taken only to prove a gain.
+    (CONFIRMATION.least_pairs as f64 * pair).min(CONFIRMATION.seconds).max(2.0 * pair)
 }
 
 #[cfg(test)]

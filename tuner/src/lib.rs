@@ -11,6 +11,7 @@
 mod analysis;
 mod apply;
 mod batch;
+mod compare;
 mod deep_stack;
 mod error;
 mod explain;
@@ -30,6 +31,7 @@ mod variants;
 pub use analysis::Arithmetic;
 pub use apply::{Applied, apply};
 pub use batch::{BatchFile, batch_files};
+pub use compare::{Comparison, compare};
 pub use error::Error;
 pub use explain::{CacheGeometry, Explanation, ModelProposal, RegionExplanation, StructureExplanation, explain};
 pub use input::{Input, Resources, Target, Tuning};

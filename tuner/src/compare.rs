@@ -1,0 +1,41 @@
+//! Times a tuned kernel in turn with the original as other compilers build it.
+
+use std::time::{Duration, Instant};
+
+use nestune_harness::{Agreement, Cancel, Compiler, Toolchain};
+use nestune_transform::Recipe;
+
+use crate::analysis::Analysis;
+use crate::report::Speedup;
+use crate::{Error, Input, deep_stack};
+
+const LIMIT: Duration = Duration::from_secs(120);
+
+/// At the heaviest call of the heaviest region.
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+pub struct Comparison {
+    pub peer_seconds: f64,
+    pub speedup: Speedup,
+}
+
+/// For a kernel with no `main`. The tuned file is built with the input's own toolchain.
+pub fn compare(input: &Input, recipe: &Recipe, peer: &Toolchain) -> Result<Comparison, Error> {
+    deep_stack::run(|| {
+        let Analysis { program, settings, compiler, .. } = &Analysis::of(input)?;
+        let build = |compiler: &Compiler, recipe: &Recipe| -> Result<_, Error> {
+            Ok(compiler.workload(&program.instrumented(recipe, *settings, Some(&input.sizes))?, &input.others, &[])?)
+        };
+        let tuned = build(compiler, recipe)?;
+        let mut original = build(&Compiler::new(peer, &input.file, Cancel::default())?, &Recipe::default())?;
+        let failed = |cause: &str| Error::Usage(format!("{} cannot be compared: {cause}", input.file.display()));
+        let regions = original.profile(LIMIT)?.regions;
+        let heaviest = regions.values().max_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        let call = heaviest.ok_or_else(|| failed("no nest ran"))?.heaviest;
+        let mut capture = original.capture(call, LIMIT)?.ok_or_else(|| failed("a run-time test fails"))?;
+        // The peer may fuse multiply-adds.
+        let compared = capture.compare(&tuned, Agreement::Fused, Instant::now() + LIMIT)?;
+        let measured = compared.map_err(|failure| failed(&format!("the tuned file {failure}")))?;
+        let speedup = Speedup { estimate: measured.estimate, low: measured.low, high: measured.high };
+        Ok(Comparison { peer_seconds: capture.original_seconds(), speedup })
+    })
+}
