@@ -3,7 +3,7 @@
 /* How far an array of unknown extent is filled. */
 enum { UNBOUNDED_ELEMENTS = 4096 };
 /* Large blocks from malloc start this far into a page. A better alignment would flatter vector code. */
-enum { MALLOC_OFFSET = 16, STAGGER_PAGES = 1237 };
+enum { MALLOC_OFFSET = 16, STAGGER = 1237 * 4096 };
 
 static int is_synthetic;
 static struct mappings arenas;
@@ -23,7 +23,7 @@ void *nestune_arena(void)
         if (start != MAP_FAILED) {
             *PUSH(arenas.items, arenas.count) = (struct mapping){(uintptr_t)start, (uintptr_t)start + bytes};
             /* Addresses that differ only in their high bits evict each other from AMD's first cache. */
-            size_t stagger = arenas.count * STAGGER_PAGES * SMALLEST_PAGE % (bytes / 4);
+            size_t stagger = arenas.count * STAGGER % (bytes / 4);
             return start + bytes / 2 + stagger + MALLOC_OFFSET;
         }
     }
