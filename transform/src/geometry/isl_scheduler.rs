@@ -6,7 +6,7 @@ use super::isl::{Context, Object, isl_ctx_set_max_operations, isl_val_free, isl_
 use super::{Affine, Polyhedron, Var};
 
 /// isl's own count of work: some tenths of a second.
-const OPERATIONS: c_ulong = 1_500_000;
+const OPERATIONS: c_ulong = 300_000;
 const LARGEST_COEFFICIENT: c_int = 4;
 const LARGEST_CONSTANT: c_int = 16;
 /// A constraint with a larger constant only says that a parameter fits its type, and would slow isl down.
@@ -98,7 +98,14 @@ fn names(vars: impl Iterator<Item = Var>) -> String {
 /// It may hold more than the set does.
 fn condition(set: &Polyhedron) -> String {
     let set = set.shadow(&|var| !matches!(var, Var::Local(_) | Var::OtherLocal(_)));
-    let each = set.constraints().iter().filter(|constraint| constraint.constant < HUGE).map(|constraint| {
+    // Other factors lead isl to cuts whose numbers grow for minutes within its limit on operations.
+    let is_simple = |constraint: &&Affine| {
+        let counters = constraint.vars().filter(|var| !var.is_param()).count();
+        // A time loop that takes two steps at once has the bound `2 * t < steps`.
+        let is_small = |&(var, factor): &(Var, i64)| factor.abs() == 1 || factor == -2 && counters == 1 && !var.is_param();
+        constraint.constant < HUGE && counters > 0 && constraint.terms().iter().all(is_small)
+    };
+    let each = set.constraints().iter().filter(is_simple).map(|constraint| {
         let terms = constraint.terms().iter().map(|&(var, factor)| format!(" {factor:+}*{}", name(var)));
         format!(" and {}{} >= 0", constraint.constant, terms.collect::<String>())
     });
