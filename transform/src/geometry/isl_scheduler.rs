@@ -102,7 +102,8 @@ fn condition(set: &Polyhedron) -> String {
     let is_simple = |constraint: &&Affine| {
         let counters = constraint.vars().filter(|var| !var.is_param()).count();
         // A time loop that takes two steps at once has the bound `2 * t < steps`.
-        let is_small = |&(var, factor): &(Var, i64)| factor.abs() == 1 || factor == -2 && counters == 1 && !var.is_param();
+        let is_small =
+            |&(var, factor): &(Var, i64)| factor.abs() == 1 || factor == -2 && counters == 1 && !var.is_param();
         constraint.constant < HUGE && counters > 0 && constraint.terms().iter().all(is_small)
     };
     let each = set.constraints().iter().filter(is_simple).map(|constraint| {
