@@ -74,15 +74,35 @@ impl Polyhedron {
             if core.0.first().is_some_and(|constraint| constraint.terms().is_empty()) {
                 return None;
             }
-            let cheap = |&var: &Var| {
-                let (lower, upper) = core.count_bounds(var);
+            let counts = core.bounds_by_var();
+            // A variable that is bounded on one side only can always meet its constraints.
+            let is_free = |var: Var| counts.iter().any(|&(known, lower, upper)| known == var && lower * upper == 0);
+            let before = core.0.len();
+            core.0.retain(|constraint| !constraint.vars().any(is_free));
+            if core.0.len() < before {
+                continue;
+            }
+            let cheap = |&(var, lower, upper): &(Var, usize, usize)| {
                 lower * upper <= lower + upper + 2 && core.eliminates_exactly(var)
             };
-            match core.vars().into_iter().find(cheap) {
-                Some(var) => core = core.eliminate(var),
+            match counts.into_iter().find(cheap) {
+                Some((var, ..)) => core = core.eliminate(var),
                 None => return Some(core),
             }
         }
+    }
+
+    /// Each variable, in order, with how many lower and upper bounds it has.
+    fn bounds_by_var(&self) -> Vec<(Var, usize, usize)> {
+        let mut counts: Vec<(Var, usize, usize)> = Vec::with_capacity(self.0.len());
+        for &(var, coefficient) in self.0.iter().flat_map(Affine::terms) {
+            let at = counts.binary_search_by_key(&var, |count| count.0).unwrap_or_else(|at| {
+                counts.insert(at, (var, 0, 0));
+                at
+            });
+            *(if coefficient > 0 { &mut counts[at].1 } else { &mut counts[at].2 }) += 1;
+        }
+        counts
     }
 
     /// True only when proved.

@@ -12,7 +12,11 @@ const STEEPEST_SKEW: i32 = 4;
 /// Each is a list of steps on the loops around `lead`, legal or not.
 pub(super) fn openings(region: &Region, source: &Schedule, lead: &Site) -> Vec<Vec<Step>> {
     let mut openings = distributions(source, lead);
-    for start in (0..lead.loops.len().saturating_sub(1)).rev().take(3) {
+    // Skewing one nest of several is no use, so those are left to blocks.
+    let others = sites(&source.body).into_iter().filter(|site| site.shared_depth(lead) < lead.loops.len());
+    let shared =
+        others.filter(|site| site.loops.len() > site.shared_depth(lead)).map(|site| site.shared_depth(lead)).max();
+    for start in (shared.unwrap_or(0)..lead.loops.len().saturating_sub(1)).rev().take(3) {
         let Some(least) = skews(region, lead, start).filter(|steps| !steps.is_empty()) else { continue };
         // One step steeper, the rows of a jammed recurrence no longer wait for each other.
         let mut steeper = least.clone();
