@@ -255,6 +255,11 @@ impl Compiler {
         Ok(Workload::new(built, arguments.into(), self.threads, self.cancel.clone()))
     }
 
+    /// Builds what all workloads share, which the first of them would otherwise have to.
+    pub fn prepare(&self) -> Result<(), Error> {
+        self.runtime().map(drop)
+    }
+
     /// Takes only the flags that choose the ABI: the user's macros or `-ffast-math` would break it.
     fn runtime(&self) -> Result<&Built, Error> {
         if let Some(runtime) = self.runtime.get() {

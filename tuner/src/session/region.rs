@@ -107,7 +107,7 @@ impl Session<'_> {
         });
         let reason = match (searched.evaluations, searched.stop) {
             (0, Stop::Exhausted) => "every transformation was refused",
-            (0, _) => "no variant was measured",
+            (0, _) => "the budget ended before any variant was measured; raise --budget",
             _ => "no variant was faster than the original",
         };
         let report = TunedRegion {

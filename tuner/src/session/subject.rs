@@ -34,7 +34,9 @@ impl Session<'_> {
     /// Runs the original once. The regions worth searching come hottest first; the others are declined.
     pub(super) fn profile(&mut self) -> Result<(Subject, Vec<Hot>), Error> {
         (self.log.listener)(Event::Profiling);
-        let (driver, started) = (self.driver()?, Instant::now());
+        let driver = self.driver()?;
+        self.analysis.compiler.prepare()?; // Once only, so it is no part of what later builds will take.
+        let started = Instant::now();
         let mut workload = self.build(&self.analysis.compiler, &self.recipe(Vec::new()), driver.as_deref())?;
         let build_seconds = started.elapsed().as_secs_f64();
         let profile = workload.profile(self.budget.run_limit()).map_err(too_long)?;
