@@ -25,6 +25,7 @@ const SILENCED: [&str; 12] = [
     "unused-parameter",
     "unused-variable",
 ];
+const SILENCED_IN_CLANG: [&str; 2] = ["unknown-warning-option", "self-assign"];
 const SILENCED_IN_GCC: [&str; 4] =
     ["aggressive-loop-optimizations", "maybe-uninitialized", "psabi", "stringop-overflow"];
 
@@ -92,8 +93,9 @@ impl Emitter<'_> {
         };
         let quiet = self.support.define("QUIET", |name| {
             format!(
-                "#ifdef __clang__\n#define {name} _Pragma(\"GCC diagnostic ignored \\\"-Wunknown-warning-option\\\"\") {name}_ALL\n\
+                "#ifdef __clang__\n#define {name} \\\n{}{name}_ALL\n\
                  #else\n#define {name} {name}_ALL\n#endif\n#define {name}_ALL \\\n{}",
+                ignore(&SILENCED_IN_CLANG),
                 ignore(&[&SILENCED[..], &SILENCED_IN_GCC].concat()).trim_end_matches(['\\', '\n', ' '])
             )
         });

@@ -44,7 +44,7 @@ impl Generator {
                 return (format!("{{ {declared} = {size}; while ({i}--) {{"), "} }".into(), counter(0));
             }
             (16, _) if !self.declares_counters_first => {
-                let close = format!("}} while (++{i} < {size}); }}");
+                let close = format!("}} while (++{i} < {size});\n}}");
                 return (format!("{{ {declared} = 0; do {{"), close, counter(0));
             }
             (17, _) => ("0".into(), format!("2 * {i} + 1 < {size}; {i}++")),
