@@ -143,7 +143,8 @@ impl Boundary<'_> {
         let (nt, kernel) = (self.unit.prefix(), self.kernel);
         let name = |var| match var {
             Var::Param(number) if kernel.params[number as usize].ty.is_float() => format!("{nt}call.{nt}p{number}"),
-            Var::Param(number) => format!("(long){nt}call.{nt}p{number}"),
+            // gcc sees through a mere cast, and warns that an unsigned size is never negative.
+            Var::Param(number) => format!("(long){{(long){nt}call.{nt}p{number}}}"),
             _ => format!("{var:?}"),
         };
         let formulas = Formulas::new(support, &name);
