@@ -37,7 +37,7 @@ pub fn unsigned(ty: Scalar) -> Scalar {
     }
 }
 
-fn signed_of(bytes: u32) -> Scalar {
+pub fn signed_of(bytes: u32) -> Scalar {
     match bytes {
         1 => Scalar::SChar,
         2 => Scalar::Short,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::scope::{LANE, Scope, at_lane};
-use super::spellings::{Extreme, unsigned};
+use super::spellings::{Extreme, signed_of, unsigned};
 use super::{Emitter, Expression};
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::lower::Place;
@@ -107,12 +107,7 @@ impl Emitter<'_> {
 
     /// The integer type whose lanes come closest to filling a register.
     fn mask_type(&self, scope: &Scope) -> Scalar {
-        match self.support.settings.isa.vector_bytes() as u32 / scope.lanes() {
-            1 => Scalar::SChar,
-            2 => Scalar::Short,
-            4 => Scalar::Int,
-            _ => Scalar::Long,
-        }
+        signed_of(self.support.settings.isa.vector_bytes() as u32 / scope.lanes())
     }
 }
 

@@ -20,7 +20,7 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 mod unseen;
-mod walk;
+pub(crate) mod walk;
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;

@@ -4,11 +4,37 @@ use crate::ast::{Expr, ExprKind, Stmt, StmtKind};
 
 /// Calls `visit` on every expression in the statement, operands included.
 pub fn expressions<'a>(statement: &'a Stmt, visit: &mut impl FnMut(&'a Expr)) {
-    let (exprs, statements): (Vec<&Expr>, Vec<&Stmt>) = match &statement.kind {
+    let (exprs, statements) = parts(statement);
+    exprs.into_iter().for_each(|expr| walk_operands(expr, visit));
+    statements.into_iter().for_each(|statement| expressions(statement, visit));
+}
+
+pub fn walk_operands<'a>(expr: &'a Expr, visit: &mut dyn FnMut(&'a Expr)) {
+    visit(expr);
+    operands(expr).into_iter().for_each(|operand| walk_operands(operand, visit));
+}
+
+pub fn operands(expr: &Expr) -> Vec<&Expr> {
+    use ExprKind::*;
+    match &expr.kind {
+        Int(_) | Float(_) | Named { .. } | Var(_) | Unsupported { .. } => Vec::new(),
+        Deref(only) | Member(only, _) | AddressOf(only) | Decay(only) | Convert(only) | Unary(_, only) => vec![only],
+        Offset { pointer: left, index: right, .. }
+        | Update { place: left, value: right, .. }
+        | Binary(_, left, right)
+        | Assign(left, right)
+        | Comma(left, right) => vec![left, right],
+        Conditional(condition, then, otherwise) => vec![condition, then, otherwise],
+        Literal(declared) => declared.init.iter().collect(),
+        Call(_, arguments) => arguments.iter().collect(),
+    }
+}
+
+/// The expressions and statements directly inside a statement.
+pub fn parts(statement: &Stmt) -> (Vec<&Expr>, Vec<&Stmt>) {
+    match &statement.kind {
         StmtKind::Block(inner) | StmtKind::Unsupported { inner, .. } => (vec![], inner.iter().collect()),
-        StmtKind::Declare(declared) => {
-            (declared.iter().flat_map(|one| one.lengths.iter().chain(&one.init)).collect(), vec![])
-        }
+        StmtKind::Declare(all) => (all.iter().flat_map(|one| one.lengths.iter().chain(&one.init)).collect(), vec![]),
         StmtKind::Expr(expr) | StmtKind::Return(Some(expr)) => (vec![expr], vec![]),
         StmtKind::If(condition, then, otherwise) => {
             (vec![condition], [&**then].into_iter().chain(otherwise.as_deref()).collect())
@@ -19,27 +45,7 @@ pub fn expressions<'a>(statement: &'a Stmt, visit: &mut impl FnMut(&'a Expr)) {
         StmtKind::DoWhile(body, condition) => (vec![condition], vec![body]),
         StmtKind::Label(_, body) => (vec![], vec![body]),
         StmtKind::Break | StmtKind::Continue | StmtKind::Return(None) | StmtKind::Goto(_) | StmtKind::Pragma(_) => {
-            return;
+            (vec![], vec![])
         }
-    };
-    exprs.into_iter().for_each(|expr| operands(expr, visit));
-    statements.into_iter().for_each(|statement| expressions(statement, visit));
-}
-
-fn operands<'a>(expr: &'a Expr, visit: &mut impl FnMut(&'a Expr)) {
-    use ExprKind::*;
-    visit(expr);
-    let inner: Vec<&Expr> = match &expr.kind {
-        Int(_) | Float(_) | Named { .. } | Var(_) | Unsupported { .. } => return,
-        Deref(only) | Member(only, _) | AddressOf(only) | Decay(only) | Convert(only) | Unary(_, only) => vec![only],
-        Offset { pointer: left, index: right, .. }
-        | Update { place: left, value: right, .. }
-        | Binary(_, left, right)
-        | Assign(left, right)
-        | Comma(left, right) => vec![left, right],
-        Conditional(condition, then, otherwise) => vec![condition, then, otherwise],
-        Literal(declared) => declared.init.iter().collect(),
-        Call(_, arguments) => arguments.iter().collect(),
-    };
-    inner.into_iter().for_each(|operand| operands(operand, visit));
+    }
 }

@@ -31,19 +31,21 @@ struct Path {
 impl Path {
     fn taking(&self, condition: &Value, holds: bool) -> Self {
         let mut path = Self { conditions: self.conditions.clone(), conditional: true };
-        path.learn(condition, holds);
+        path.conditions.extend(condition.implied_conditions(holds));
         path
     }
+}
 
-    fn learn(&mut self, condition: &Value, holds: bool) {
-        match (&condition.op, holds) {
-            (Op::Test(test), true) => self.conditions.push(test.clone()),
-            (Op::Test(test), false) => self.conditions.push(test.negated()),
+impl Value {
+    /// What is known of the counters and parameters when this test comes out as `holds`.
+    pub(crate) fn implied_conditions(&self, holds: bool) -> Vec<Condition> {
+        match (&self.op, holds) {
+            (Op::Test(test), true) => vec![test.clone()],
+            (Op::Test(test), false) => vec![test.negated()],
             (Op::Binary(BinaryOp::And, left, right), true) | (Op::Binary(BinaryOp::Or, left, right), false) => {
-                self.learn(left, holds);
-                self.learn(right, holds);
+                [left.implied_conditions(holds), right.implied_conditions(holds)].concat()
             }
-            _ => {}
+            _ => Vec::new(),
         }
     }
 }

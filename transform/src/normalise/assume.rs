@@ -2,9 +2,8 @@
 
 use super::number::{Need, has_data, is_piecewise_affine};
 use super::params::{Params, is_param};
-use crate::ast::BinaryOp;
 use crate::geometry::{Affine, Polyhedron, Range, Var};
-use crate::model::{Cases, Condition, Index, Limit, Monomial, Op, Value};
+use crate::model::{Cases, Condition, Index, Limit, Monomial, Value};
 use std::collections::BTreeMap;
 
 /// An assumption that fails whenever loops have more than this many iterations is of no use.
@@ -27,20 +26,8 @@ impl Path {
 
     pub fn taking(&self, condition: &Value, holds: bool) -> Self {
         let mut path = Self { is_conditional: true, ..self.clone() };
-        path.learn(condition, holds);
+        path.conditions.extend(condition.implied_conditions(holds));
         path
-    }
-
-    fn learn(&mut self, condition: &Value, holds: bool) {
-        match (&condition.op, holds) {
-            (Op::Test(test), true) => self.conditions.push(test.clone()),
-            (Op::Test(test), false) => self.conditions.push(test.negated()),
-            (Op::Binary(BinaryOp::And, left, right), true) | (Op::Binary(BinaryOp::Or, left, right), false) => {
-                self.learn(left, holds);
-                self.learn(right, holds);
-            }
-            _ => {}
-        }
     }
 
     /// Sets that cover the points at which `also` holds too.

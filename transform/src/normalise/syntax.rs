@@ -1,6 +1,7 @@
 //! What can be told of C code from its text alone.
 
 use crate::ast::{BinaryOp, Expr, ExprKind, Span, Stmt, StmtKind, VarId};
+pub use crate::front::walk::{operands, parts, walk_operands};
 use std::collections::BTreeSet;
 
 pub type Variables = BTreeSet<VarId>;
@@ -9,48 +10,9 @@ pub fn encloses(outer: Span, inner: Span) -> bool {
     outer.start <= inner.start && inner.start < outer.end
 }
 
-pub fn operands(expr: &Expr) -> Vec<&Expr> {
-    use ExprKind::*;
-    match &expr.kind {
-        Int(_) | Float(_) | Named { .. } | Var(_) | Unsupported { .. } => Vec::new(),
-        Deref(only) | Member(only, _) | AddressOf(only) | Decay(only) | Convert(only) | Unary(_, only) => vec![only],
-        Offset { pointer: left, index: right, .. }
-        | Update { place: left, value: right, .. }
-        | Binary(_, left, right)
-        | Assign(left, right)
-        | Comma(left, right) => vec![left, right],
-        Conditional(condition, then, otherwise) => vec![condition, then, otherwise],
-        Literal(declared) => declared.init.iter().collect(),
-        Call(_, arguments) => arguments.iter().collect(),
-    }
-}
-
-/// The expressions and statements directly inside a statement.
-pub fn parts(statement: &Stmt) -> (Vec<&Expr>, Vec<&Stmt>) {
-    match &statement.kind {
-        StmtKind::Block(inner) | StmtKind::Unsupported { inner, .. } => (vec![], inner.iter().collect()),
-        StmtKind::Declare(all) => (all.iter().flat_map(|one| one.lengths.iter().chain(&one.init)).collect(), vec![]),
-        StmtKind::Expr(expr) | StmtKind::Return(Some(expr)) => (vec![expr], vec![]),
-        StmtKind::If(condition, then, otherwise) => {
-            (vec![condition], [&**then].into_iter().chain(otherwise.as_deref()).collect())
-        }
-        StmtKind::For { init, condition, step, body } => {
-            (condition.iter().chain(step).collect(), init.as_deref().into_iter().chain([&**body]).collect())
-        }
-        StmtKind::DoWhile(body, condition) => (vec![condition], vec![body]),
-        StmtKind::Label(_, body) => (vec![], vec![body]),
-        _ => (vec![], vec![]),
-    }
-}
-
 pub fn walk<'a>(statement: &'a Stmt, visit: &mut dyn FnMut(&'a Stmt)) {
     visit(statement);
     parts(statement).1.into_iter().for_each(|inner| walk(inner, visit));
-}
-
-pub fn walk_operands<'a>(expr: &'a Expr, visit: &mut dyn FnMut(&'a Expr)) {
-    visit(expr);
-    operands(expr).into_iter().for_each(|operand| walk_operands(operand, visit));
 }
 
 /// The `do { } while (0)` of a macro is none.
