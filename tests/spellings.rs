@@ -33,6 +33,9 @@ fn operations_fill_the_widest_register() {
         (("int", "unsigned char"), "a[i] + b[i]", "pmovzxbd"),
         (("int", "short"), "a[i] + b[i]", "pmovsxwd"),
         (("double", "float"), "a[i]", "cvtps2pd"),
+        (("unsigned char", "unsigned char"), "a[i] > b[i] ? a[i] : b[i]", "pmaxub"),
+        (("unsigned char", "unsigned char"), "(3 * a[i] + b[i]) >> 2", "psraw"),
+        (("short", "short"), "a[i] * b[i]", "pmullw"),
     ];
     for (target, register) in [("avx2", "%ymm"), ("avx512", "%zmm")] {
         for (types, value, mnemonic) in table {

@@ -58,6 +58,10 @@ impl Isa {
         }
     }
 
+    pub fn has_avx(self) -> bool {
+        matches!(self, Self::Avx2 | Self::Avx512)
+    }
+
     /// A condition for `#if`. Indices are computed in `long`, which must have 64 bits.
     pub(crate) fn build_test(self) -> Option<&'static str> {
         Some(match self {

@@ -27,6 +27,27 @@ impl Scalar {
         matches!(self, Self::Float | Self::Double | Self::LongDouble)
     }
 
+    /// A floating type is left as it is.
+    pub(crate) fn unsigned(self) -> Self {
+        match self {
+            Self::Char | Self::SChar => Self::UChar,
+            Self::Short => Self::UShort,
+            Self::Int => Self::UInt,
+            Self::Long => Self::ULong,
+            Self::LongLong => Self::ULongLong,
+            _ => self,
+        }
+    }
+
+    pub(crate) fn signed_of(bytes: u32) -> Self {
+        match bytes {
+            1 => Self::SChar,
+            2 => Self::Short,
+            4 => Self::Int,
+            _ => Self::Long,
+        }
+    }
+
     pub fn spelling(self) -> &'static str {
         match self {
             Self::Bool => "_Bool",

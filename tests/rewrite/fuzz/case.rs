@@ -60,7 +60,7 @@ fn write_body(text: &mut String, body: &[Code], depth: usize) {
 
 /// A whole program that drives each case in turn.
 pub fn program<'a>(cases: impl IntoIterator<Item = &'a Case>) -> String {
-    let mut text = String::from("#include <math.h>\n#include <string.h>\n#include \"drive.h\"\n");
+    let mut text = String::from("#include <math.h>\n#include <stdlib.h>\n#include <string.h>\n#include \"drive.h\"\n");
     let mut calls = String::new();
     for case in cases {
         write!(text, "\n{}", case.head).unwrap();

@@ -9,17 +9,17 @@ mod generate;
 pub mod recipes;
 
 use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use nestune_transform::recipe::Recipe;
+use nestune_transform::recipe::{LoopName, Recipe};
 use nestune_transform::target::{Fp, Settings};
-use nestune_transform::{Program, Selection};
+use nestune_transform::{Program, RegionName, Selection, Step};
 
 use self::case::Case;
 use crate::common::{self, Failure, PLAIN, Words};
 
-const QUICK_ROUND: std::ops::Range<u64> = 0..90;
 /// Programs in one file, which spreads the cost of starting the compiler.
 const BATCH: usize = 15;
 /// Places in `common::builds`. The sanitizers get one turn in seven, since they take longest to compile.
@@ -187,8 +187,13 @@ impl Tally {
             (Ok(fast_runs), subjects) => {
                 subjects.iter().for_each(|subject| self.count(subject, fast_runs[&subject.case.kernel()]))
             }
-            // Code past the emitter's limit on size is refused, which is no fault.
-            (Err(found), [_]) if found.kind == Kind::Refused && found.detail.contains("limit") => self.programs += 1,
+            // No fault: code past the emitter's limit on size, or a recipe for a loop that turns out to do nothing.
+            (Err(found), [_])
+                if found.kind == Kind::Refused
+                    && ["limit", "there is no"].iter().any(|cause| found.detail.contains(cause)) =>
+            {
+                self.programs += 1
+            }
             (Err(found), [subject]) => self.report(subject.clone(), found, setup),
             (Err(_), subjects) => {
                 subjects.chunks_mut(subjects.len().div_ceil(2)).for_each(|half| self.test(half, setup))
@@ -217,24 +222,22 @@ impl Tally {
     }
 }
 
-fn seeds() -> std::ops::Range<u64> {
-    let Ok(text) = std::env::var("NESTUNE_FUZZ") else { return QUICK_ROUND };
+fn seeds(quick_round: Range<u64>) -> Range<u64> {
+    let Ok(text) = std::env::var("NESTUNE_FUZZ") else { return quick_round };
     let range = text.split_once("..").and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
     range.expect("NESTUNE_FUZZ is a range of seeds, such as 0..5000")
 }
 
-#[test]
-fn random_programs_keep_their_meaning() {
+fn round(seeds: Range<u64>, subject: impl Fn(u64) -> Subject) {
     let (builds, isas) = (common::builds(), common::runnable_isas());
     let mut tally = Tally::default();
-    for batch in seeds().collect::<Vec<_>>().chunk_by(|a, b| a / BATCH as u64 == b / BATCH as u64) {
+    for batch in seeds.collect::<Vec<_>>().chunk_by(|a, b| a / BATCH as u64 == b / BATCH as u64) {
         let turn = batch[0] as usize / BATCH;
         let isa = isas[isas.len() - 1 - (turn + turn / 12) % isas.len()];
         let mut build = builds[BUILD_TURNS[turn % BUILD_TURNS.len()] % builds.len()].clone();
         build.extend((turn.is_multiple_of(4) && build[0] == "gcc" && build != common::SANITIZED).then_some("-fopenmp"));
         let setup = Setup { settings: Settings { isa, fp: Fp::Exact }, build, is_reckless: false };
-        let subject = |&seed| Subject { case: generate::case(seed), sections: Vec::new() };
-        tally.test(&mut batch.iter().map(subject).collect::<Vec<_>>(), &setup);
+        tally.test(&mut batch.iter().copied().map(&subject).collect::<Vec<_>>(), &setup);
         if turn % 20 == 19 {
             eprintln!("{tally:?}");
         }
@@ -242,6 +245,20 @@ fn random_programs_keep_their_meaning() {
     eprintln!("{tally:?}");
     assert_eq!(tally.faults, 0);
     assert!(tally.programs < 50 || 10 * tally.transformed >= 7 * tally.programs, "too few were transformed");
+}
+
+#[test]
+fn random_programs_keep_their_meaning() {
+    round(seeds(0..90), |seed| Subject { case: generate::case(seed), sections: Vec::new() });
+}
+
+#[test]
+fn random_filters_keep_their_bits_in_narrow_lanes() {
+    round(seeds(0..60), |seed| {
+        let case = generate::pixels::pixel_case(seed);
+        let region = RegionName { function: case.kernel(), ordinal: 1 };
+        Subject { case, sections: vec![(region, vec![Step::Vectorize(LoopName::of("x"))])] }
+    });
 }
 
 #[test]

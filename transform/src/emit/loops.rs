@@ -149,8 +149,11 @@ impl Emitter<'_> {
         let parted: Vec<_> = scope.spread().filter(is_parted).collect();
         for together in &parted {
             let name = self.names.kept(&format!("{} each", scope.names[&group_start(together.var)]));
-            let [first, end] = [together.first(), together.last() + 1]
+            let [first, mut end] = [together.first(), together.last() + 1]
                 .map(|end| self.formula(scope, |formulas| formulas.affine(&end)));
+            if let Some(live) = inside.live.take_if(|_| together.lanes > 1) {
+                end = first.binary(BinaryOp::Add, &live.count);
+            }
             self.out.line("/* The edge, where the group's iterations have different bounds. */");
             self.out.open(format!("for (long {name} = {first}; {name} < {end}; {name}++)"));
             inside.group.retain(|known| known.var != together.var);

@@ -3,7 +3,7 @@
 use super::formulas::Places;
 use super::scope::{LANE, Scope, at_lane};
 use super::{Emitter, Expression, Formulas};
-use crate::lower::{Place, Store};
+use crate::lower::{Place, Store, group_start};
 use crate::model::{Element, Index};
 
 pub struct Memory<'a> {
@@ -68,7 +68,7 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn lane_place(&self, element: &Element, lane: u32, scope: &Scope) -> Expression {
+    fn lane_place(&self, element: &Element, lane: u32, scope: &Scope) -> Expression {
         self.formula(scope, |formulas| formulas.element(&element.substitute(&at_lane(lane))))
     }
 
@@ -91,7 +91,47 @@ impl Emitter<'_> {
         self.address(&element.substitute(&at_lane(lane)), scope).cast(&format!("{qualifier}{vector} *")).prefixed("*")
     }
 
+    /// Whether one instruction can load or store any choice of its lanes.
+    pub(super) fn is_maskable(&self, element: &Element, scope: &Scope) -> bool {
+        let ty = self.lowered.store[element.array].element;
+        self.spellings(scope).can_mask(ty) && matches!(self.layout(element), Layout::Ascending)
+    }
+
+    /// The mask of the lanes in which an element exists, unless it does in all: a group's own storage has room for each.
+    fn existing<'s>(&self, element: &Element, scope: &'s Scope) -> Option<&'s Expression> {
+        let is_own = self.lowered.store[element.array].place != Place::Argument
+            && scope.vector().is_some_and(|vector| !element.mentions(group_start(vector.var)));
+        scope.live_mask().filter(|_| element.mentions(LANE) && !is_own && !scope.held.contains_key(element))
+    }
+
+    /// Zero in the lanes that `mask` leaves out.
+    pub(super) fn load_some(&self, element: &Element, mask: &Expression, scope: &Scope) -> Expression {
+        let (ty, spellings) = (self.lowered.store[element.array].element, self.spellings(scope));
+        if self.is_maskable(element, scope) {
+            return spellings.masked_load(ty, self.address(&element.substitute(&at_lane(0)), scope), mask.clone());
+        }
+        let zero = Expression::number(0);
+        spellings.of_lanes(ty, |lane| mask.subscripted(lane).choose(&self.lane_place(element, lane, scope), &zero))
+    }
+
+    /// `target` must not be held.
+    pub(super) fn store_some(&mut self, target: &Element, mask: &Expression, value: Expression, scope: &Scope) {
+        let (ty, spellings) = (self.lowered.store[target.array].element, self.spellings(scope));
+        if self.is_maskable(target, scope) {
+            let address = self.address(&target.substitute(&at_lane(0)), scope);
+            return self.out.line(format!("{};", spellings.masked_store(ty, address, mask.clone(), value)));
+        }
+        let value = self.named(&spellings.vector(ty), value, "lanes");
+        for lane in 0..scope.lanes() {
+            let place = self.lane_place(target, lane, scope);
+            self.out.line(format!("if ({}) {place} = {};", mask.subscripted(lane), value.subscripted(lane)));
+        }
+    }
+
     pub(super) fn load_lanes(&self, element: &Element, scope: &Scope) -> Expression {
+        if let Some(mask) = self.existing(element, scope) {
+            return self.load_some(element, mask, scope);
+        }
         let (ty, spellings) = (self.lowered.store[element.array].element, self.spellings(scope));
         match self.layout(element) {
             _ if scope.held.contains_key(element) => scope.held[element].clone(),
@@ -105,6 +145,9 @@ impl Emitter<'_> {
 
     /// `value` is a vector if the element differs between lanes.
     pub(super) fn store(&mut self, target: &Element, value: Expression, scope: &Scope) {
+        if let Some(mask) = self.existing(target, scope) {
+            return self.store_some(target, mask, value, scope);
+        }
         let (ty, spellings) = (self.lowered.store[target.array].element, self.spellings(scope));
         let (place, value) = match self.layout(target) {
             _ if scope.held.contains_key(target) || !target.mentions(LANE) => {

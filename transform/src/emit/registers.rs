@@ -66,7 +66,12 @@ impl Emitter<'_> {
             } else {
                 Written::Never
             };
-            if written == Written::Never && held.len() >= MOST_HELD || !self.is_alone(element, perhaps, &works, scope) {
+            // Lanes past the end could pass for a change.
+            let is_doubtful = written == Written::Perhaps && scope.live.is_some();
+            if written == Written::Never && held.len() >= MOST_HELD
+                || is_doubtful
+                || !self.is_alone(element, perhaps, &works, scope)
+            {
                 continue;
             }
             for member in scope.members() {

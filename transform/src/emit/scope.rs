@@ -22,8 +22,17 @@ pub struct Scope {
     /// Elements whose current value is in a variable.
     pub held: HashMap<Element, Expression>,
     pub partials: Vec<Partials>,
+    /// In the last vector of a loop, if that may reach past its end.
+    pub live: Option<Live>,
     /// It is in a remainder, where short code matters more than speed.
     pub is_edge: bool,
+}
+
+/// The lanes that are iterations. They are the first, and there is at least one.
+#[derive(Clone)]
+pub struct Live {
+    pub count: Expression,
+    pub mask: Expression,
 }
 
 /// Iterations of one loop that are written out together. Only [`group_start`] of it is a variable in C.
@@ -88,6 +97,10 @@ impl Scope {
 
     pub fn lanes(&self) -> u32 {
         self.vector().map_or(1, |vector| vector.lanes)
+    }
+
+    pub fn live_mask(&self) -> Option<&Expression> {
+        self.live.as_ref().map(|live| &live.mask)
     }
 
     /// The variables that have several values at once.

@@ -4,7 +4,9 @@
 //! which needs no header. Each is a small function, defined on first use; in their text `$` stands for the prefix.
 
 use super::expression::list;
+use super::vector::has_vectors;
 use super::{Expression, Support, library};
+use crate::ast::BinaryOp;
 use crate::model::Value;
 use crate::target::Isa;
 use crate::types::{DataModel, Scalar};
@@ -25,35 +27,23 @@ pub enum Extreme {
     Max,
 }
 
-/// A floating type is left as it is.
-pub fn unsigned(ty: Scalar) -> Scalar {
-    match ty {
-        Scalar::Char | Scalar::SChar => Scalar::UChar,
-        Scalar::Short => Scalar::UShort,
-        Scalar::Int => Scalar::UInt,
-        Scalar::Long => Scalar::ULong,
-        Scalar::LongLong => Scalar::ULongLong,
-        _ => ty,
-    }
-}
-
-pub fn signed_of(bytes: u32) -> Scalar {
-    match bytes {
-        1 => Scalar::SChar,
-        2 => Scalar::Short,
-        4 => Scalar::Int,
-        _ => Scalar::Long,
-    }
-}
-
 impl Spellings<'_> {
-    fn stem(&self, ty: Scalar) -> String {
+    pub fn isa(&self) -> Isa {
+        self.support.settings.isa
+    }
+
+    pub fn stem(&self, ty: Scalar) -> String {
         let name = if ty == Scalar::UInt { "uint" } else { ty.spelling() };
         format!("{}{}", name.replace("unsigned ", "u").replace("signed ", "s").replace(' ', ""), self.lanes)
     }
 
-    fn bytes(&self, ty: Scalar) -> u32 {
+    pub fn bytes(&self, ty: Scalar) -> u32 {
         self.model.bytes(ty) * self.lanes
+    }
+
+    /// Whether a register holds a vector of `ty`.
+    pub fn fits(&self, ty: Scalar) -> bool {
+        has_vectors(ty) && self.bytes(ty) <= self.isa().vector_bytes() as u32
     }
 
     /// It is only as aligned as its elements.
@@ -69,11 +59,11 @@ impl Spellings<'_> {
 
     /// The type of a comparison between vectors of `ty`.
     pub fn mask(&self, ty: Scalar) -> String {
-        self.vector(signed_of(self.model.bytes(ty)))
+        self.vector(Scalar::signed_of(self.model.bytes(ty)))
     }
 
     /// A call of the function with this body, whose parameters are `$a`, `$b` and so on.
-    fn function(&self, stem: &str, result: &str, arguments: Vec<(String, Expression)>, body: &str) -> Expression {
+    pub fn function(&self, stem: &str, result: &str, arguments: Vec<(String, Expression)>, body: &str) -> Expression {
         let name = self.support.define(stem, |name| {
             let parameters = list(arguments.iter().zip('a'..).map(|((ty, _), letter)| format!("{ty} ${letter}")));
             let target = self.support.target_attribute().map_or(String::new(), |target| format!(", {target}"));
@@ -138,8 +128,13 @@ impl Spellings<'_> {
     }
 
     pub fn any(&self, ty: Scalar, mask: Expression) -> Expression {
-        let body = if self.has_avx() && matches!(self.bytes(ty), 16 | 32) {
+        let body = if self.isa().has_avx() && matches!(self.bytes(ty), 16 | 32) {
             "int $r; __asm__(\"vpmovmskb {%1, %0|%0, %1}\" : \"=r\"($r) : \"x\"($a)); return $r != 0;".into()
+        } else if self.isa() == Isa::Avx512 && self.bytes(ty) == 64 {
+            format!(
+                "return __builtin_ia32_cvtb2mask512(({})$a) != 0;",
+                Self { lanes: 64, ..*self }.vector(Scalar::Char)
+            )
         } else {
             format!(
                 "return ({}) != 0;",
@@ -150,14 +145,16 @@ impl Spellings<'_> {
     }
 
     pub fn resized_mask(&self, mask: Expression, from: Scalar, to: Scalar) -> Expression {
-        self.converted(mask, signed_of(self.model.bytes(from)), signed_of(self.model.bytes(to)))
+        self.converted(mask, Scalar::signed_of(self.model.bytes(from)), Scalar::signed_of(self.model.bytes(to)))
     }
 
     /// gcc converts lane by lane unless the size at most doubles or halves, so wider changes go in steps.
     pub fn converted(&self, value: Expression, from: Scalar, to: Scalar) -> Expression {
         let (have, want) = (self.model.bytes(from), self.model.bytes(to));
         let through = |middle: Scalar, value| self.converted(self.converted(value, from, middle), middle, to);
-        let of_size = |bytes| if self.model.is_unsigned(from) { unsigned(signed_of(bytes)) } else { signed_of(bytes) };
+        let of_size = |bytes| {
+            if self.model.is_unsigned(from) { Scalar::signed_of(bytes).unsigned() } else { Scalar::signed_of(bytes) }
+        };
         let widening = self.widening(from, to);
         match (from.is_float(), to.is_float()) {
             _ if from == to => value,
@@ -171,13 +168,9 @@ impl Spellings<'_> {
         }
     }
 
-    fn has_avx(&self) -> bool {
-        matches!(self.support.settings.isa, Isa::Avx2 | Isa::Avx512)
-    }
-
     /// The constraint for a register that holds a vector of `ty`, if one does.
     fn register(&self, ty: Scalar) -> Option<&'static str> {
-        let isa = self.support.settings.isa;
+        let isa = self.isa();
         let fits = (16..=isa.vector_bytes() as u32).contains(&self.bytes(ty));
         match isa {
             Isa::Sse2 | Isa::Avx2 if fits => Some("x"),
@@ -187,13 +180,14 @@ impl Spellings<'_> {
         }
     }
 
-    fn size_letter(&self, ty: Scalar) -> char {
+    pub fn size_letter(&self, ty: Scalar) -> char {
         ['b', 'w', 'd', 'q'][self.model.bytes(ty).ilog2().min(3) as usize]
     }
 
     fn widening(&self, from: Scalar, to: Scalar) -> Option<String> {
-        self.register(to)
-            .filter(|_| self.has_avx() && self.model.bytes(from) < self.model.bytes(to) && self.bytes(from) >= 8)?;
+        self.register(to).filter(|_| {
+            self.isa().has_avx() && self.model.bytes(from) < self.model.bytes(to) && self.bytes(from) >= 8
+        })?;
         match (from, to) {
             (Scalar::Float, Scalar::Double) => Some("vcvtps2pd".into()),
             (Scalar::Int, Scalar::Double) => Some("vcvtdq2pd".into()),
@@ -221,10 +215,35 @@ impl Spellings<'_> {
     }
 
     /// The body of a function that is one instruction on `operands` vectors of `ty`.
-    fn instruction(&self, text: &str, ty: Scalar, operands: usize) -> Option<String> {
+    pub fn instruction(&self, text: &str, ty: Scalar, operands: usize) -> Option<String> {
         let register = self.register(ty)?;
         let inputs = list(('a'..).take(operands).map(|letter| format!("\"{register}\"(${letter})")));
         Some(format!("{} $r; __asm__(\"{text}\" : \"={register}\"($r) : {inputs}); return $r;", self.vector(ty)))
+    }
+
+    /// With as many lanes of `ty` as a register has.
+    pub fn filled_with(self, ty: Scalar) -> Self {
+        Self { lanes: self.isa().vector_bytes() as u32 / self.model.bytes(ty), ..self }
+    }
+
+    /// An x86 instruction that combines two full vectors of `ty`, and adds neighbouring results into `unsigned` lanes.
+    pub fn added_up(&self, mnemonic: &str, ty: Scalar, (first, second): (Expression, Expression)) -> Expression {
+        let body = self.instruction(&format!("{mnemonic} {{%2, %1, %0|%0, %1, %2}}"), ty, 2).unwrap_or_default();
+        self.uniform(mnemonic, ty, vec![first, second], &body)
+            .cast(&self.filled_with(Scalar::UInt).vector(Scalar::UInt))
+    }
+
+    /// All the lanes, joined by an operator that may be regrouped.
+    pub fn folded(&self, op: BinaryOp, ty: Scalar, value: Expression) -> Expression {
+        let half = Self { lanes: self.lanes / 2, ..*self };
+        let body = if half.lanes == 1 {
+            format!("return ({})($a[0] {} $a[1]);", ty.spelling(), op.spelling())
+        } else {
+            let rest = half.folded(op, ty, Expression::loose(format!("$r.$half[0] {} $r.$half[1]", op.spelling())));
+            format!("union {{ {} $whole; {} $half[2]; }} $r = {{$a}}; return {rest};", self.vector(ty), half.vector(ty))
+        };
+        let stem = format!("fold_{op:?}_{}", self.stem(ty)).to_lowercase();
+        self.function(&stem, ty.spelling(), vec![(self.vector(ty), value)], &body)
     }
 
     /// The first operand if it is strictly less, or greater, and otherwise the second, as x86 has it.
@@ -235,7 +254,7 @@ impl Spellings<'_> {
             Scalar::Double => format!("v{verb}pd"),
             _ => format!("vp{verb}{}{}", if self.model.is_unsigned(ty) { 'u' } else { 's' }, self.size_letter(ty)),
         };
-        let exists = self.has_avx() && (!mnemonic.ends_with('q') || self.support.settings.isa == Isa::Avx512);
+        let exists = self.isa().has_avx() && (!mnemonic.ends_with('q') || self.isa() == Isa::Avx512);
         let single = self.instruction(&format!("{mnemonic} {{%2, %1, %0|%0, %1, %2}}"), ty, 2).filter(|_| exists);
         let body = single.unwrap_or_else(|| {
             let [a, b] = ["$a", "$b"].map(Expression::primary);
@@ -266,7 +285,7 @@ impl Spellings<'_> {
     }
 
     fn library_body(&self, name: &str, ty: Scalar) -> Option<String> {
-        let isa = self.support.settings.isa;
+        let isa = self.isa();
         let (vector, mask) = (self.vector(ty), self.mask(ty));
         let (suffix, arrangement) = if ty == Scalar::Float { ("ps", "4s") } else { ("pd", "2d") };
         let [a, b] = ["$a", "$b"].map(Expression::primary);
@@ -276,17 +295,17 @@ impl Spellings<'_> {
                 let form = |prefix: &str| self.instruction(&format!("{prefix}sqrt{suffix} {{%1, %0|%0, %1}}"), ty, 1);
                 // Mixing the two encodings is slow.
                 let either = || Some(format!("#ifdef __AVX__\n    {}\n#else\n    {}\n#endif", form("v")?, form("")?));
-                if self.has_avx() { form("v") } else { either() }
+                if self.isa().has_avx() { form("v") } else { either() }
             }
             "fabs" => {
                 let sign = self.splat(ty, Expression::primary(if ty == Scalar::Float { "-0.0f" } else { "-0.0" }));
                 Some(format!("return ({vector})(({mask})$a & ~({mask}){sign});"))
             }
             "abs" | "labs" | "llabs" => {
-                let negated = a.cast(&self.vector(unsigned(ty))).prefixed("-").cast(&vector);
+                let negated = a.cast(&self.vector(ty.unsigned())).prefixed("-").cast(&vector);
                 Some(format!("return {};", self.extreme(Extreme::Max, ty, a, negated)))
             }
-            stem @ ("fmin" | "fmax") if isa == Isa::Sse2 || self.has_avx() => {
+            stem @ ("fmin" | "fmax") if isa == Isa::Sse2 || self.isa().has_avx() => {
                 let extreme = self.extreme(if stem == "fmin" { Extreme::Min } else { Extreme::Max }, ty, a.clone(), b);
                 Some(format!(
                     "return {};",

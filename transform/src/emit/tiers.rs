@@ -1,13 +1,15 @@
 //! A loop that takes several iterations at a time goes at its full width while it can, and then at narrower ones.
 
-use super::scope::{Scope, Together};
+use super::lanes::may_trap;
+use super::masks::NARROWEST_VECTOR;
+use super::scope::{LANE, Live, Scope, Together};
+use super::vector::varies;
 use super::{Emitter, Expression};
 use crate::geometry::{Affine, Polyhedron};
 use crate::lower::{Loop, Work, group_start};
+use crate::model::{Action, Element};
 use crate::schedule::Pace;
-
-/// No vector unit has narrower registers.
-const NARROWEST_VECTOR: u32 = 16;
+use crate::target::Isa;
 
 /// One width at which a loop can go.
 pub struct Tier {
@@ -17,6 +19,8 @@ pub struct Tier {
     together: Together,
     /// Beyond having room.
     condition: Polyhedron,
+    /// It needs no room: lanes past the end are masked.
+    is_masked: bool,
     /// Knows of the room and the condition.
     scope: Scope,
 }
@@ -32,11 +36,14 @@ impl Tier {
 }
 
 impl Emitter<'_> {
-    /// Widest first. The last takes single iterations, unless none can be left over.
+    /// Widest first. The last is masked or takes single iterations, unless none can be left over.
     pub(super) fn tiers(&self, this: &Loop, mut trips: Option<i64>, scope: &Scope) -> Vec<Tier> {
         let on_var: Vec<_> = scope.context.constraints().iter().filter(|known| known.mentions(this.var)).collect();
         let mut tiers = Vec::new();
-        for (times, copies, lanes) in self.shapes(this, scope) {
+        let mut shapes = self.shapes(this, scope);
+        let masked = self.masked_tier(this, &on_var, scope);
+        shapes.retain(|&(.., lanes)| masked.is_none() || lanes == this.pace.lanes());
+        for (times, copies, lanes) in shapes {
             let stride = i64::from(times * copies * lanes);
             let start = Affine::from(group_start(this.var));
             let edges = [start.clone(), start + (stride - 1)];
@@ -52,12 +59,37 @@ impl Emitter<'_> {
                 let condition = interior.and(&side);
                 let is_edge = room.is_edge || tiers.first().is_some_and(|widest: &Tier| widest.stride() > stride);
                 let scope = Scope { is_edge, ..room.knowing(condition.constraints().iter().cloned()) };
-                let tier = Tier { times, together, condition, scope };
+                let tier = Tier { times, together, condition, is_masked: false, scope };
                 trips = trips.filter(|_| !tier.has_condition()).map(|trips| trips % stride);
                 tiers.push(tier);
             }
         }
+        tiers.extend(masked.filter(|_| trips != Some(0)));
         tiers
+    }
+
+    /// One vector for all that is left over, if that is quicker than narrower ones. `bounds` are the loop's.
+    fn masked_tier(&self, this: &Loop, bounds: &[&Affine], scope: &Scope) -> Option<Tier> {
+        let together = Together { var: this.var, offset: 0, copies: 1, lanes: this.pace.lanes() };
+        // Before AVX-512 a masked store is slow, and only a loop of work repays it.
+        let repays = self.support.settings.isa == Isa::Avx512 || !this.body.loops().is_empty();
+        if !this.pace.is_vector() || !this.hazards.is_empty() || !repays {
+            return None;
+        }
+        let (inside, sums) = (scope.joined_by(together), self.divisible_sums(this, scope));
+        let suits = |work: &&Work| {
+            let action = work.action.substitute(&|var| (var == this.var).then(|| (&(together.first() + LANE)).into()));
+            let is_maskable = |element: &Element| !element.mentions(LANE) || self.is_maskable(element, &inside);
+            action.elements().all(is_maskable)
+                && action.values().into_iter().all(|value| !(varies(value) && may_trap(value)))
+                && action.flattened().into_iter().all(|part| !matches!(part, Action::Repeat(_)))
+                && (action.writes().all(|target| target.mentions(LANE))
+                    || sums.iter().any(|sum| std::ptr::eq(*sum, *work)))
+        };
+        let start = bounds.iter().map(|bound| bound.replace(this.var, &together.first()));
+        let scope = Scope { is_edge: true, ..scope.knowing(start) };
+        let tier = Tier { times: 1, together, condition: Polyhedron::default(), is_masked: true, scope };
+        this.body.works().iter().all(suits).then_some(tier)
     }
 
     /// The times that the body is written in a row, and the copies and lanes in each.
@@ -67,9 +99,10 @@ impl Emitter<'_> {
             Pace::Unrolled(times) => vec![(times, 1, 1), (1, 1, 1)],
             Pace::Lockstep { copies, lanes } => {
                 let has_halves = self.support.settings.isa.vector_bytes() as u32 > NARROWEST_VECTOR;
-                let half =
-                    if has_halves && !scope.is_edge && lanes > 2 && this.hazards.is_empty() { lanes / 2 } else { 1 };
-                vec![(1, copies, lanes), (1, 1, lanes), (1, 1, half), (1, 1, 1)]
+                let halves = has_halves && !scope.is_edge && lanes > 2 && this.hazards.is_empty();
+                let [half, quarter] =
+                    [(halves, 2), (halves && lanes >= 16, 4)].map(|(has, by)| if has { lanes / by } else { 1 });
+                vec![(1, copies, lanes), (1, 1, lanes), (1, 1, half), (1, 1, quarter), (1, 1, 1)]
             }
         };
         shapes.dedup();
@@ -93,6 +126,10 @@ impl Emitter<'_> {
         }
         for tier in tiers {
             let stride = tier.stride();
+            if tier.is_masked {
+                self.masked_remainder(this, tier, &sums, name, end)?;
+                continue;
+            }
             let mut test = if stride > 1 { format!("{name} + {stride} <= {end}") } else { format!("{name} < {end}") };
             let is_remainder = stride < tiers[0].stride();
             if is_remainder {
@@ -116,6 +153,31 @@ impl Emitter<'_> {
         if returns {
             self.out.close();
         }
+        Ok(())
+    }
+
+    fn masked_remainder(
+        &mut self,
+        this: &Loop,
+        tier: &Tier,
+        sums: &[&Work],
+        name: &str,
+        end: &str,
+    ) -> Result<(), String> {
+        let mut inside = tier.scope.joined_by(tier.together);
+        let spellings = self.spellings(&inside);
+        self.out.line("/* The remainder, with the lanes past the end masked. */");
+        self.out.open(format!("if ({name} < {end})"));
+        let left = [Expression::loose(format!("{end} - {name}")), Expression::number(tier.stride())];
+        let count = self.named("long", Expression::call(&self.support.min(), left), "count");
+        let mask =
+            spellings.ramp_mask(Expression::loose(format!("{count} - 1")), -1).ok_or("there are too many lanes")?;
+        let live = Some(Live { count, mask: self.named(&spellings.mask(spellings.mask_type()), mask, "live") });
+        sums.iter().for_each(|work| self.start_partials(work, &mut inside));
+        self.group(this, tier, &Scope { partials: inside.partials.clone(), live, ..tier.scope.clone() })?;
+        self.fold_partials(&inside);
+        self.out.line(format!("{name} += {};", tier.stride()));
+        self.out.close();
         Ok(())
     }
 

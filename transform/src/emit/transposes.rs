@@ -23,7 +23,7 @@ impl Emitter<'_> {
 
     /// Holds what it can of the reads that an innermost loop makes for the group of `scope`.
     pub(super) fn load_transposed(&mut self, this: &Loop, scope: &mut Scope) {
-        if scope.lanes() == 1 || !this.body.loops().is_empty() {
+        if scope.lanes() == 1 || scope.live.is_some() || !this.body.loops().is_empty() {
             return;
         }
         let (works, members) = (this.body.works(), scope.members());

@@ -76,12 +76,9 @@ impl Emitter<'_> {
                 emitter.in_every_lane(action, scope)
             });
         }
-        if self.vector_action(action, scope) {
-            return;
-        }
         // A test on counters, such as `i != j`, mostly comes out the same for all lanes.
         let agreed = match action {
-            Action::If(Value { op: Op::Test(test), .. }, then, otherwise) => {
+            Action::If(Value { op: Op::Test(test), .. }, then, otherwise) if scope.live.is_none() => {
                 let (test, body) = if then.is_empty() { (test.negated(), otherwise) } else { (test.clone(), then) };
                 Some((in_all_lanes(&test, scope.lanes()), body))
             }
@@ -92,11 +89,20 @@ impl Emitter<'_> {
             body.iter().for_each(|action| self.in_every_lane(action, scope));
             self.out.reopen("else");
         }
-        for lane in 0..scope.lanes() {
-            self.scalar_action(&action.substitute(&at_lane(lane)), scope);
+        if !self.vector_action(action, scope) {
+            self.lane_by_lane(action, scope);
         }
         if agreed.is_some() {
             self.out.close();
+        }
+    }
+
+    fn lane_by_lane(&mut self, action: &Action, scope: &Scope) {
+        for lane in 0..scope.lanes() {
+            let live = scope.live.as_ref().filter(|_| lane > 0);
+            live.iter().for_each(|live| self.out.open(format!("if ({lane} < {})", live.count)));
+            self.scalar_action(&action.substitute(&at_lane(lane)), scope);
+            live.iter().for_each(|_| self.out.close());
         }
     }
 

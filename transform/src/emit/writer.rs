@@ -9,6 +9,12 @@ pub struct Writer {
     depth: usize,
 }
 
+/// A place in the text.
+pub struct Mark {
+    length: usize,
+    depth: usize,
+}
+
 impl Writer {
     pub fn inside_function() -> Self {
         Self { text: String::new(), depth: 1 }
@@ -16,6 +22,16 @@ impl Writer {
 
     pub fn line(&mut self, line: impl Display) {
         self.text += &format!("{}{line}\n", "    ".repeat(self.depth));
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark { length: self.text.len(), depth: self.depth }
+    }
+
+    /// Takes back what was written since the mark.
+    pub fn go_back(&mut self, mark: Mark) {
+        self.text.truncate(mark.length);
+        self.depth = mark.depth;
     }
 
     pub fn directive(&mut self, line: impl Display) {

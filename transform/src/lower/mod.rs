@@ -91,6 +91,7 @@ pub fn lower(kernel: &Kernel, schedule: &Schedule, settings: Settings, purpose: 
         store: Store::of(kernel),
         locals: HashMap::new(),
     };
+    lowering.narrow_temporaries();
     lowering.place_temporaries()?;
 
     let mut stretches = Vec::new();
@@ -145,6 +146,12 @@ impl Lowering<'_> {
                 Ok(items)
             }
         }
+    }
+
+    /// The room for a value in the vectors around a statement.
+    fn lane_bytes(&self, site: &Site) -> u32 {
+        let lanes = site.loops.iter().map(|head| head.pace.lanes()).max().filter(|&lanes| lanes > 1);
+        lanes.map_or(u32::MAX, |lanes| self.settings.isa.vector_bytes() as u32 / lanes)
     }
 
     fn runs(&self, statement: usize) -> bool {

@@ -90,7 +90,9 @@ impl Lowering<'_> {
         let streams = extents.last().and_then(Index::as_constant).map_or(MOST_STREAMS, |rows| rows.min(MOST_STREAMS));
 
         let source = &kernel[element.array];
-        let value = packed_value(&self.actions[statement], Value::new(source.element, Op::Load(element.clone())));
+        let load = Value::new(source.element, Op::Load(element.clone()));
+        let value = Some(packed_value(&self.actions[statement], load.clone()));
+        let value = value.filter(|value| kernel.model.bytes(value.ty) <= self.lane_bytes(&site)).unwrap_or(load);
         let buffer = self.store.buffer(format!("packed_{}", source.name), value.ty, extents);
         let target = Element { array: self.store.add(buffer), subscripts };
         self.locals.entry(path[..path.len() - 1].to_vec()).or_default().push(target.array);
@@ -103,7 +105,9 @@ impl Lowering<'_> {
             (loops.iter().copied().rfind(along_row).map(|head| head.var), loops.last().map(|head| head.var));
         loops.sort_by_key(|head| counts_tiles_of(head, &|var| Some(var) == row));
         let pace = |var: Var| match (Some(var) == last, Some(var) == row) {
-            (true, true) => Pace::Lockstep { copies: 1, lanes: lanes([&action], var, kernel, self.settings) },
+            (true, true) => {
+                Pace::Lockstep { copies: 1, lanes: lanes(std::slice::from_ref(&action), var, kernel, self.settings) }
+            }
             (true, false) if streams > 1 => Pace::Lockstep { copies: streams as u32, lanes: 1 },
             _ => Pace::PLAIN,
         };

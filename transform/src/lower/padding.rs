@@ -54,7 +54,10 @@ impl Lowering<'_> {
         let transfer = |domain: Polyhedron, from: &Element, to: &Element| {
             let action = Action::Assign(to.clone(), Value::new(source.element, Op::Load(from.clone())));
             let loops = vars.iter().enumerate().map(|(at, &var)| {
-                let vector = || Pace::Lockstep { copies: 1, lanes: lanes([&action], var, kernel, self.settings) };
+                let vector = || Pace::Lockstep {
+                    copies: 1,
+                    lanes: lanes(std::slice::from_ref(&action), var, kernel, self.settings),
+                };
                 (var, format!("subscript{}", at + 1), if at + 1 == vars.len() { vector() } else { Pace::PLAIN })
             });
             self.nest(loops.collect(), Work { domain, action })

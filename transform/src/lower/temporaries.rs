@@ -3,9 +3,11 @@
 //! The model has one instance for each iteration that it is private to. Instances whose uses all fall in one iteration
 //! of a loop share that loop's storage: so a scalar stays a scalar, or becomes a register tile, or a tile's buffer.
 
+use std::collections::HashMap;
+
 use super::{Lowering, group_start};
 use crate::geometry::{Affine, Polyhedron, Var};
-use crate::model::{ArrayId, Element, Elements, Index};
+use crate::model::{ArrayId, Element, Elements, Index, Narrowing, Retyping};
 use crate::schedule::Site;
 
 /// A statement's use of one instance.
@@ -23,6 +25,20 @@ struct Kept {
 }
 
 impl Lowering<'_> {
+    /// Where a vector loop has more lanes than a temporary's own type leaves room for.
+    pub(super) fn narrow_temporaries(&mut self) {
+        let mut types = HashMap::new();
+        for (site, action) in self.sites.iter().zip(&self.actions) {
+            let Some(vector) = site.loops.iter().find(|head| head.pace.is_vector()) else { continue };
+            let narrowing = Narrowing { kernel: self.kernel, var: vector.var, bytes: self.lane_bytes(site) };
+            let varying = action.elements().filter(|element| element.mentions(vector.var));
+            types.extend(varying.filter_map(|element| Some((element.array, narrowing.temporary_type(element.array)?))));
+        }
+        types.iter().for_each(|(array, &ty)| self.store.arrays[array.0].element = ty);
+        let mut retyping = Retyping(|array| types.get(&array).copied());
+        self.actions.iter_mut().for_each(|action| *action = retyping.action(action));
+    }
+
     pub(super) fn place_temporaries(&mut self) -> Result<(), String> {
         let kernel = self.kernel;
         (0..kernel.arrays.len()).map(ArrayId).filter(|&array| kernel[array].memory().is_none()).try_for_each(|array| {
@@ -84,7 +100,7 @@ impl Lowering<'_> {
 
         self.locals.entry(first.site.path[..depth].to_vec()).or_default().push(array);
         let extents = dims.iter().map(|dim| dim.extent.clone()).collect();
-        self.store.arrays[array.0] = self.store.buffer(temporary.name.clone(), temporary.element, extents);
+        self.store.arrays[array.0] = self.store.buffer(temporary.name.clone(), self.store[array].element, extents);
         let mut placed = Elements(|element: Element| {
             let subscript = |dim: &Kept| {
                 dim.source.map_or(dim.shift.clone(), |at| element.subscripts[at].clone() + dim.shift.clone())

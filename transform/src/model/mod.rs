@@ -6,6 +6,8 @@ mod cases;
 mod dependence;
 mod describe;
 mod index;
+mod intervals;
+mod narrowing;
 mod sums;
 
 pub use access::{Access, Piece};
@@ -13,7 +15,11 @@ pub use action::{Action, Element, Elements, Op, Rewrite, Value};
 pub use cases::Cases;
 pub use dependence::{Dependence, DependenceKind, conflicts, dependences};
 pub use index::{Atom, Condition, Index, Monomial, Rounding};
+pub use intervals::Interval;
+pub use narrowing::{Dense, NARROW_WIDTHS, Narrowing, Retyping};
 pub use sums::{Fold, Sum};
+
+use std::collections::BTreeMap;
 
 use crate::ast::{BinaryOp, FunctionId, VarId};
 use crate::geometry::{Polyhedron, Range, Var};
@@ -29,6 +35,8 @@ pub struct Kernel {
     pub model: DataModel,
     pub params: Vec<Param>,
     pub arrays: Vec<Array>,
+    /// Of each temporary that is an integer.
+    pub intervals: BTreeMap<ArrayId, Interval>,
     pub counters: Vec<Counter>,
     pub statements: Vec<Statement>,
     pub body: Vec<Nest>,

@@ -7,7 +7,7 @@ mod names;
 mod steps;
 
 use crate::geometry::{Affine, Polyhedron, Var, with_allowance};
-use crate::model::{Action, ArrayId, Dependence, Element, Index, Kernel, Nest, Op, Value};
+use crate::model::{Action, ArrayId, Dependence, Element, Index, Kernel, NARROW_WIDTHS, Narrowing, Nest, Retyping};
 use crate::recipe::{LoopName, Step};
 use crate::target::Settings;
 pub use directions::directions;
@@ -109,8 +109,12 @@ impl Pace {
         }
     }
 
+    pub fn lanes(self) -> u32 {
+        if let Self::Lockstep { lanes, .. } = self { lanes } else { 1 }
+    }
+
     pub fn is_vector(self) -> bool {
-        matches!(self, Self::Lockstep { lanes: 2.., .. })
+        self.lanes() > 1
     }
 }
 
@@ -260,20 +264,21 @@ fn node(nest: &Nest, kernel: &Kernel, outer_names: &mut Vec<String>) -> Node {
     }
 }
 
-/// How many iterations of `var` fill a vector of the widest type that varies with it.
-pub fn lanes<'a>(actions: impl IntoIterator<Item = &'a Action>, var: Var, kernel: &Kernel, settings: Settings) -> u32 {
-    fn widest(value: &Value, var: Var, kernel: &Kernel) -> u32 {
-        if !value.any_var(&|known| known == var) {
-            return 1;
-        }
-        let operands = if matches!(value.op, Op::Load(_) | Op::Index(_)) { Vec::new() } else { value.operands() };
-        operands.into_iter().map(|operand| widest(operand, var, kernel)).fold(kernel.model.bytes(value.ty), u32::max)
-    }
-    let of_action = |action: &Action| match action {
-        Action::Assign(_, value) => widest(value, var, kernel).max(kernel.model.bytes(value.ty)),
-        Action::If(condition, ..) => widest(condition, var, kernel),
-        _ => 1,
+/// How many iterations of `var` fill a vector of the widest type that varies with it, once integers are narrowed.
+pub fn lanes(actions: &[Action], var: Var, kernel: &Kernel, settings: Settings) -> u32 {
+    let widest = actions.iter().map(|action| action.widest(var, kernel)).fold(1, u32::max);
+    let suffices = |&bytes: &u32| {
+        let narrowing = Narrowing { kernel, var, bytes };
+        actions.iter().all(|action| {
+            let action =
+                Retyping(|array| narrowing.temporary_type(array).filter(|_| varies(array, action, var))).action(action);
+            narrowing.action(&action).is_some() || settings.isa.has_avx() && narrowing.dense(&action).is_some()
+        })
     };
-    let bytes = actions.into_iter().flat_map(Action::flattened).map(of_action).fold(1, u32::max);
-    settings.isa.vector_bytes() as u32 / bytes.min(8)
+    let bytes = NARROW_WIDTHS.into_iter().take_while(|&bytes| bytes < widest).find(suffices);
+    settings.isa.vector_bytes() as u32 / bytes.unwrap_or(widest).min(8)
+}
+
+fn varies(array: ArrayId, action: &Action, var: Var) -> bool {
+    action.elements().any(|element| element.array == array && element.mentions(var))
 }

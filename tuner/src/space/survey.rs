@@ -230,11 +230,8 @@ impl<'a> Survey<'a> {
             return None;
         }
         // Other statements in the vector loop may have wider types.
-        let paces = stage.schedule.site(profile.statement)?.loops.iter().map(|head| head.pace).collect::<Vec<_>>();
-        let lanes = paces.into_iter().find_map(|pace| match pace {
-            Pace::Lockstep { lanes: lanes @ 2.., .. } => Some(lanes),
-            _ => None,
-        });
+        let lanes =
+            stage.schedule.site(profile.statement)?.loops.iter().map(|head| head.pace.lanes()).find(|&lanes| lanes > 1);
         let profile = Profile { lanes: lanes.unwrap_or(profile.lanes), ..profile.clone() };
         Some((Treatment { plan, profile, is_tuned, alone }, stage))
     }

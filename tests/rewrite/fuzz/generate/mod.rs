@@ -2,6 +2,7 @@
 
 mod arrays;
 mod loops;
+pub mod pixels;
 mod values;
 mod variables;
 

@@ -41,6 +41,7 @@ pub fn kernel(mut draft: Draft, site: &Site) -> Result<Kernel, Refusal> {
         model: params.model,
         params: params.list.clone(),
         arrays,
+        intervals: Default::default(),
         counters: draft.counters,
         statements: listing.statements,
         body: listing.body,
@@ -54,6 +55,7 @@ pub fn kernel(mut draft: Draft, site: &Site) -> Result<Kernel, Refusal> {
     indirect::bound_subscripts(&mut kernel);
     roles::assign(&mut kernel);
     context::add_facts(&mut kernel, &params);
+    kernel.find_intervals();
     Ok(kernel)
 }
 

@@ -1,0 +1,149 @@
+//! The least and greatest value that an integer can take, whatever the inputs.
+
+use super::{Action, ArrayId, Fold, Index, Kernel, Op, Statement, Value};
+use crate::ast::{BinaryOp, UnaryOp};
+use crate::geometry::Var;
+use crate::types::Scalar;
+
+/// A temporary that is still growing after so many rounds takes the whole range of its type.
+const PATIENCE: usize = 8;
+
+/// Both ends are included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Interval(i128, i128);
+
+impl Interval {
+    const ZERO: Self = Self(0, 0);
+
+    fn hull(self, other: Self) -> Self {
+        Self(self.0.min(other.0), self.1.max(other.1))
+    }
+
+    pub fn is_within(self, (least, greatest): (i128, i128)) -> bool {
+        least <= self.0 && self.1 <= greatest
+    }
+
+    /// For an operation that is monotonic in each operand.
+    fn combined(self, other: Self, operation: fn(i128, i128) -> i128) -> Self {
+        let corners =
+            [self.0, self.1].into_iter().flat_map(|left| [other.0, other.1].map(|right| operation(left, right)));
+        corners.map(|corner| Self(corner, corner)).reduce(Self::hull).unwrap_or(self)
+    }
+
+    fn negated(self) -> Self {
+        Self(-self.1, -self.0)
+    }
+
+    fn binary(op: BinaryOp, left: Self, right: Self) -> Option<Self> {
+        let is_count = right.is_within((0, 63));
+        Some(match op {
+            BinaryOp::Add => left.combined(right, i128::saturating_add),
+            BinaryOp::Sub => left.combined(right, i128::saturating_sub),
+            BinaryOp::Mul => left.combined(right, i128::saturating_mul),
+            BinaryOp::Div if right.0 > 0 => left.combined(right, |left, right| left / right),
+            BinaryOp::Rem if right.0 > 0 => Self(if left.0 < 0 { 1 - right.1 } else { 0 }, right.1 - 1),
+            BinaryOp::Shl if is_count => left.combined(right, |left, count| left.saturating_mul(1 << count)),
+            BinaryOp::Shr if is_count => left.combined(right, |left, count| left >> count),
+            BinaryOp::BitAnd => Self(0, [left, right].iter().filter(|side| side.0 >= 0).map(|side| side.1).min()?),
+            BinaryOp::BitOr | BinaryOp::BitXor if left.0 >= 0 && right.0 >= 0 => {
+                Self(0, (2 << left.1.max(right.1).max(1).ilog2()) - 1)
+            }
+            BinaryOp::And | BinaryOp::Or => Self(0, 1),
+            _ if op.is_comparison() => Self(0, 1),
+            _ => return None,
+        })
+    }
+}
+
+impl Kernel {
+    /// `value` must be an integer.
+    pub fn interval(&self, value: &Value) -> Interval {
+        let of = |operand: &Value| (!operand.ty.is_float()).then(|| self.interval(operand));
+        let exact = || match &value.op {
+            Op::Int(number) => Some(Interval(*number, *number)),
+            Op::Load(element) => self.intervals.get(&element.array).copied(),
+            Op::Test(_) | Op::Unary(UnaryOp::Not, _) => Some(Interval(0, 1)),
+            Op::Convert(operand) => of(operand),
+            Op::Unary(UnaryOp::Negate, operand) => Some(of(operand)?.negated()),
+            Op::Binary(op, ..) if op.is_comparison() => Some(Interval(0, 1)),
+            Op::Binary(op, left, right) => Interval::binary(*op, of(left)?, of(right)?),
+            Op::Select(_, then, otherwise) => Some(of(then)?.hull(of(otherwise)?)),
+            Op::Call("abs", arguments) => of(arguments.first()?).map(|signed| Interval(0, signed.1.max(-signed.0))),
+            _ => None,
+        };
+        self.in_type(exact(), value.ty)
+    }
+
+    /// What does not fit a type wraps, and then may be anywhere in it.
+    fn in_type(&self, interval: Option<Interval>, ty: Scalar) -> Interval {
+        let whole = self.model.range(ty);
+        interval.filter(|interval| interval.is_within(whole)).unwrap_or(Interval(whole.0, whole.1))
+    }
+
+    /// Fills in [`Kernel::intervals`], by growing each from zero until it holds all that is assigned.
+    pub(crate) fn find_intervals(&mut self) {
+        let temporaries =
+            self.arrays.iter().enumerate().filter(|(_, it)| it.memory().is_none() && !it.element.is_float());
+        let temporaries: Vec<_> = temporaries.map(|(number, _)| ArrayId(number)).collect();
+        self.intervals = temporaries.iter().map(|&array| (array, Interval::ZERO)).collect();
+        for round in 0.. {
+            let mut is_settled = true;
+            for &array in &temporaries {
+                let old = self.intervals[&array];
+                let new = self.assigned_to(array).hull(old);
+                if new != old {
+                    is_settled = false;
+                    let new = self.in_type((round < PATIENCE).then_some(new), self[array].element);
+                    self.intervals.insert(array, new);
+                }
+            }
+            if is_settled {
+                break;
+            }
+        }
+    }
+
+    /// Any value that it is set to, plus all that its sums can then add.
+    fn assigned_to(&self, array: ArrayId) -> Interval {
+        let (mut set, mut added) = (Interval::ZERO, Interval::ZERO);
+        for statement in &self.statements {
+            if statement.action.writes().all(|target| target.array != array) {
+                continue;
+            }
+            if let Some(total) = self.total_added(statement) {
+                added = added.combined(total, i128::saturating_add);
+                continue;
+            }
+            for action in statement.action.flattened() {
+                match action {
+                    Action::Assign(target, value) if target.array == array => set = set.hull(self.interval(value)),
+                    _ => {}
+                }
+            }
+        }
+        self.in_type(Some(set.combined(added, i128::saturating_add)), self[array].element)
+    }
+
+    /// To one element, if the statement is a sum over loops of a fixed length.
+    fn total_added(&self, statement: &Statement) -> Option<Interval> {
+        let sum = statement.action.as_sum()?;
+        let term = match sum.fold {
+            Fold::Operator(BinaryOp::Add) => self.interval(&sum.term),
+            Fold::Operator(BinaryOp::Sub) => self.interval(&sum.term).negated(),
+            _ => return None,
+        };
+        let mut summing = statement.loops.iter().filter(|&&var| !sum.target.subscripts.contains(&Index::from(var)));
+        let count = summing.try_fold(1_i64, |count, &var| count.checked_mul(most_trips(statement, var)?))?;
+        Some(term.combined(Interval(0, count.into()), i128::saturating_mul))
+    }
+}
+
+/// In one run of a loop.
+fn most_trips(statement: &Statement, var: Var) -> Option<i64> {
+    let inner: Vec<_> = statement.loops.iter().skip_while(|&&known| known != var).skip(1).collect();
+    let lower = statement.domain.lower_bounds(var).filter(|bound| inner.iter().all(|&&inner| !bound.mentions(inner)));
+    let spans = lower.flat_map(|first| {
+        statement.domain.upper_bounds(var).filter_map(|last| (first.clone() + last.clone()).as_constant())
+    });
+    spans.min().map(|span| span.max(0) + 1)
+}
