@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use nestune_harness::VectorUnit;
 use nestune_transform::Fp;
 use nestune_tuner::Input;
 use serde::Serialize;
@@ -49,7 +50,10 @@ fn output_of(command: &mut Command) -> Result<String> {
 fn measure(workbench: &Workbench, gcc: &mut Command, arguments: &[String]) -> Result<[f64; 2]> {
     let program = workbench.folder.path().join("program");
     output_of(gcc.arg("-o").arg(&program))?;
-    let printed = output_of(Command::new(program).args(arguments).env("OPENBLAS_NUM_THREADS", "1"))?;
+    let mut run = Command::new(program);
+    // On a processor newer than itself, OpenBLAS would fall back to its AVX2 kernels.
+    let core = (VectorUnit::widest() == Some(VectorUnit::Avx512)).then_some(("OPENBLAS_CORETYPE", "SkylakeX"));
+    let printed = output_of(run.args(arguments).env("OPENBLAS_NUM_THREADS", "1").envs(core))?;
     let (first, second) = printed.trim().split_once(' ').ok_or("the program did not print two numbers")?;
     Ok([first.parse()?, second.parse()?])
 }

@@ -183,7 +183,7 @@ static void *obey(void *unused __attribute__((unused)))
             tolerance.for_double = strtod(rest, &rest);
             variant ? check_variant(variant, limit, tolerance) : check_site(limit, tolerance);
         } else if ((rest = operands_of(command, "record"))) {
-            long runs = take_sample(NULL, 0, strtoll(rest, &rest, 10));
+            long runs = take_sample(variants[0], 0, strtoll(rest, &rest, 10));
             copy_image(stopped.footprint, TO_IMAGE, stopped.reference);
             report_sample(runs);
         } else {

@@ -124,6 +124,32 @@ impl Capture {
         }))
     }
 
+    /// While `work` runs, `stand_in` takes the original's place: results are compared with its results. `work` is told
+    /// its seconds, or `None` if it failed and the original has kept its place.
+    pub fn with_stand_in<T>(
+        &mut self,
+        stand_in: &Variant,
+        work: impl FnOnce(&mut Self, Option<f64>) -> T,
+    ) -> Result<T, Error> {
+        let (file, limit) = (self.workload.scratch_file(self.call.region), self.subject.limit);
+        let is_saved = self.subject.stopped.save(&file)?;
+        let seconds =
+            if is_saved { separate(self.subject.stopped.record_variant(stand_in, limit))?.ok() } else { None };
+        let outcome = if seconds.is_some() {
+            let was_borrowed = std::mem::take(&mut self.subject.is_borrowed);
+            let outcome = work(self, seconds);
+            self.subject.is_borrowed = was_borrowed;
+            if !self.subject.stopped.load(&file)? {
+                self.subject.stopped.record(limit)?;
+            }
+            outcome
+        } else {
+            work(self, None)
+        };
+        let _never_made = std::fs::remove_file(file);
+        Ok(outcome)
+    }
+
     /// About how long [`Self::compare`] needs for a sound answer.
     pub fn comparison_seconds(&self) -> f64 {
         self.lead_time.as_secs_f64() + race::comparison_seconds(self.original_seconds)

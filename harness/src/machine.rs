@@ -88,8 +88,12 @@ impl VectorUnit {
 pub fn processor_name() -> String {
     let text = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let fields = text.lines().take_while(|line| !line.is_empty()).filter_map(|line| line.split_once(':'));
-    let naming = fields.filter(|(key, _)| ["model name", "model", "CPU implementer", "CPU part"].contains(&key.trim()));
-    naming.fold(std::env::consts::ARCH.to_owned(), |name, (_, value)| format!("{name} {}", value.trim()))
+    let is_naming =
+        |key: &str| ["cpu family", "model", "model name", "CPU implementer", "CPU part"].contains(&key.trim());
+    let naming = fields.filter(|(key, _)| is_naming(key));
+    naming.fold(std::env::consts::ARCH.to_owned(), |name, (key, value)| {
+        format!("{name}, {} {}", key.trim(), value.trim())
+    })
 }
 
 #[cfg(test)]

@@ -40,6 +40,12 @@ impl Stopped {
         recorded.map(|parts| parts.iter().sum()).map_err(|halt| self.blame_original(halt, limit))
     }
 
+    /// Takes a variant's output as the reference, and gives its seconds.
+    pub(crate) fn record_variant(&mut self, variant: &Variant, limit: f64) -> Result<f64, Halt> {
+        let limit = run_limit(limit);
+        Ok(self.variants(&[variant])?.sample(&format!("record {}", limit.as_micros()), limit)?.iter().sum())
+    }
+
     fn blame_original(&mut self, halt: Halt, limit: Duration) -> Error {
         match halt {
             Halt::Error(error) => error,

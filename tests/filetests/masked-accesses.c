@@ -1,4 +1,4 @@
-// recipe: vectorize x
+// recipe: vectorize x; align x
 // The arrays end where the conditions do, and `spare` is null unless some element needs it.
 #include "drive.h"
 

@@ -8,7 +8,7 @@ use crate::boundary::{self, Boundary, Change};
 use crate::emit::list;
 use crate::front::{DriverError, FrontError, Location, Preprocessor, Unit};
 use crate::geometry::with_allowance;
-use crate::model::{Dependence, Kernel, dependences};
+use crate::model::{Dependence, Kernel};
 use crate::normalise::{self, Declined, Found, Selection};
 use crate::recipe::{Recipe, RegionName, Step};
 use crate::schedule::Schedule;
@@ -142,10 +142,21 @@ impl Program {
 
     /// A file for a shared object that runs one region's steps on arguments captured from [`Self::instrumented`].
     pub fn trial(&self, region: usize, steps: &[Step], settings: Settings) -> Result<String, Error> {
+        self.trial_with(region, steps, settings, None)
+    }
+
+    /// The same, but one parameter, by its number, may get another value. The caller must know that to be safe.
+    pub fn trial_with(
+        &self,
+        region: usize,
+        steps: &[Step],
+        settings: Settings,
+        changed: Option<(usize, i64)>,
+    ) -> Result<String, Error> {
         let region = self.regions.get(region).ok_or_else(|| Error::Recipe(format!("there is no region {region}")))?;
         with_deep_stack(|| {
             let schedule = Schedule::build(region.kernel(), &region.dependences, steps, settings)?;
-            self.boundary(region).trial(&schedule, settings)
+            self.boundary(region).trial(&schedule, settings, changed)
         })
         .map_err(Error::Recipe)
     }
@@ -230,10 +241,11 @@ impl Region {
     ) -> Result<Self, String> {
         let build_checks = build_checks?;
         boundary::check(&found.kernel)?;
-        let dependences = with_allowance(DEPENDENCE_ALLOWANCE, || dependences(&found.kernel)).ok_or_else(|| {
-            format!("its dependences take more than the limit of {DEPENDENCE_ALLOWANCE} integer tests")
-        })?;
-        Ok(Self { name, location, found, dependences, build_checks })
+        let (kernel, dependences) = with_allowance(DEPENDENCE_ALLOWANCE, || found.kernel.with_private_workspaces())
+            .ok_or_else(|| {
+                format!("its dependences take more than the limit of {DEPENDENCE_ALLOWANCE} integer tests")
+            })?;
+        Ok(Self { name, location, found: Found { kernel, ..found }, dependences, build_checks })
     }
 
     pub fn name(&self) -> &RegionName {

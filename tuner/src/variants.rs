@@ -119,6 +119,12 @@ impl<'a> Sampler<'a> {
                     draws.find(|steps| region.check(steps, self.analysis.settings).is_ok()).unwrap_or_default(),
                 );
             }
+            if !steps.is_empty() && !self.seen.is_empty() && self.rng.random_ratio(1, 3) {
+                let finishes = sampler.space.finishes(region, self.analysis.machine(), steps);
+                let structure = self.rng.random_range(0..finishes.structures.len());
+                let coordinates = random_coordinates(&finishes.structures[structure], small, &mut self.rng);
+                steps = finishes.steps(&Point { structure, coordinates });
+            }
             if !steps.is_empty() {
                 sections.push((region.name().clone(), steps));
             }

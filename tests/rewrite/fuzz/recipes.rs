@@ -66,6 +66,7 @@ fn proposal(region: &Region, schedule: &Schedule, is_late: bool, dice: &mut Dice
     let mut size = || dice.pick(&[1, 2, 3, 4, 5, 8, 16]);
     let sizes = [size(), size()];
     let (is_blocking, is_transposing) = (!is_late && dice.percent(20), is_late && dice.percent(15));
+    let is_finishing = is_late && dice.percent(10);
     let is_parallel = !is_late && dice.percent(15);
     let step = match dice.below(9) + if is_late { 6 } else { 0 } {
         _ if is_blocking => block(schedule, &site, sizes[0], dice),
@@ -73,6 +74,7 @@ fn proposal(region: &Region, schedule: &Schedule, is_late: bool, dice: &mut Dice
             let tiles = LoopName { level: 1, ..first.clone() };
             return Some(vec![Step::Tile(vec![(first, 3)]), Step::Parallel(tiles, 2)]);
         }
+        _ if is_finishing => dice.pick(&[Step::Autovectorize, Step::Least(9), Step::Prefetch(innermost, sizes[0])]),
         _ if is_transposing => {
             let along_rows = if dice.percent(50) { Step::Unroll } else { Step::Jam };
             return Some(vec![Step::Vectorize(first), along_rows(innermost, dice.pick(&[2, 4, 4, 8]))]);
@@ -91,6 +93,7 @@ fn proposal(region: &Region, schedule: &Schedule, is_late: bool, dice: &mut Dice
     };
     let split = match &step {
         Step::Jam(name, _) | Step::Vectorize(name) if dice.percent(30) => Some(Step::Split(name.clone())),
+        Step::Vectorize(name) if dice.percent(30) => Some(Step::Align(name.clone())),
         _ => None,
     };
     Some([step].into_iter().chain(split).collect())

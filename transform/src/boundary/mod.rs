@@ -87,15 +87,24 @@ pub fn edits(unit: &Unit, changes: &[Change], recipe: &Recipe, settings: Setting
 
 impl Boundary<'_> {
     /// A file of its own that exports the fast function, to be timed on arguments that a probe has captured.
-    pub fn trial(&self, schedule: &Schedule, settings: Settings) -> Result<String, String> {
+    pub fn trial(
+        &self,
+        schedule: &Schedule,
+        settings: Settings,
+        changed: Option<(usize, i64)>,
+    ) -> Result<String, String> {
         let support = Support::new(self.unit.prefix(), settings);
         let (nt, name) = (self.unit.prefix(), self.name("fast"));
         let code = self.arguments() + &self.fast(schedule, Purpose::Trial, &support)?.text;
         // The user's flags may define macros.
         let code = support::shielded(self.unit, &format!("{}{}\n{code}", support::helpers(nt, &code), support.text()));
+        let arguments = self.name("arguments");
+        let change = changed.map_or(String::new(), |(number, value)| format!("    {nt}own.{nt}p{number} = {value};\n"));
         Ok(format!(
             "{code}\n__attribute__((__visibility__(\"default\")))\n\
-             int nestune_trial(const void *{nt}call, void (*{nt}lap)(int))\n{{\n    return {name}({nt}call, {nt}lap);\n}}\n"
+             int nestune_trial(const void *{nt}call, void (*{nt}lap)(int))\n{{\n    \
+             struct {arguments} {nt}own = *(const struct {arguments} *){nt}call;\n\
+             {change}    return {name}(&{nt}own, {nt}lap);\n}}\n"
         ))
     }
 

@@ -45,6 +45,7 @@ impl Emitter<'_> {
             let value = self.formula(&scope, |formulas| formulas.bound(value));
             self.out.line(format!("const long {} = {value};", scope.names[var]));
         }
+        self.decline_small_calls(&scope);
         let scratch = self.allocate(&scope);
         self.block(&self.lowered.body, &scope)?;
         scratch.iter().for_each(|scratch| self.out.line(format!("__builtin_free({scratch});")));
@@ -82,7 +83,11 @@ impl Emitter<'_> {
 
     fn framed(&self, signature: &str, body: &str) -> String {
         let settings = self.support.settings;
-        let contract = if settings.fp == Fp::Exact { "off" } else { "fast" };
+        let (fused, contract) = if self.fp() == Fp::Exact { ("", "off") } else { ("_FUSED", "fast") };
+        let (vectorized, vectorizer) = match self.lowered.options.is_autovectorized {
+            true => ("_VECTORIZED", ", \"tree-loop-vectorize\", \"vect-cost-model=dynamic\""),
+            false => ("", ""),
+        };
         let target = self.support.target_attribute().map_or(String::new(), |target| format!(", {target}"));
         let width = if settings.isa == Isa::Avx512 { ", __min_vector_width__(512)" } else { "" };
         let ignore = |warnings: &[&str]| -> String {
@@ -99,11 +104,11 @@ impl Emitter<'_> {
                 ignore(&[&SILENCED[..], &SILENCED_IN_GCC].concat()).trim_end_matches(['\\', '\n', ' '])
             )
         });
-        let attributes = self.support.define("FAST", |name| {
+        let attributes = self.support.define(&format!("FAST{fused}{vectorized}"), |name| {
             // `noipa` makes it compile as it did when it was timed. Without that, gcc 12 can also take a function whose
             // addresses it has strength-reduced for one that writes nothing.
             // Temporary expression replacement would sink unrolled sums past their loads, and spill those.
-            let optimize = format!("__optimize__(\"fp-contract={contract}\", \"no-tree-ter\")");
+            let optimize = format!("__optimize__(\"fp-contract={contract}\", \"no-tree-ter\"{vectorizer})");
             format!(
                 "#ifdef __clang__\n#define {name} __attribute__((__noinline__{target}{width}))\n\
                  #define {name}_ARITHMETIC _Pragma(\"clang fp contract({contract})\")\n\

@@ -191,11 +191,12 @@ impl Emitter<'_> {
         } else if this.pace == Pace::PLAIN {
             scope.names.insert(this.var, name.clone());
             self.out.open(format!("for (long {name} = {first}; {name} < {end}; {name}++)"));
+            self.prefetch(this, &scope);
             self.block(&this.body, &scope)?;
             self.out.close();
         } else {
             scope.names.insert(group_start(this.var), name.clone());
-            let tiers = self.tiers(this, ends.trips(), &scope);
+            let tiers = self.tiers(this, ends.trips().filter(|_| !this.is_aligned), &scope);
             let end_name = self.names.kept(&format!("{name} end"));
             self.out.line(format!("long {name} = {first}, {end_name} = {end};"));
             self.tiered(this, &tiers, &name, &end_name, &scope)?;

@@ -3,6 +3,7 @@
 use super::formulas::Places;
 use super::scope::{LANE, Scope, at_lane};
 use super::{Emitter, Expression, Formulas};
+use crate::geometry::Var;
 use crate::lower::{Place, Store, group_start};
 use crate::model::{Element, Index};
 
@@ -58,10 +59,14 @@ enum Layout {
 }
 
 impl Emitter<'_> {
-    fn layout(&self, element: &Element) -> Layout {
+    /// By how many elements it moves for each step of `var`, if that is always the same.
+    pub(super) fn step(&self, element: &Element, var: Var) -> Option<Index> {
         let mut offsets = offsets(element, &self.lowered.store);
-        let slope = offsets.pop().and_then(|offset| offset.slope(LANE)?.as_constant());
-        match slope.filter(|_| offsets.iter().all(|table| !table.mentions(LANE))) {
+        offsets.pop()?.slope(var).filter(|_| offsets.iter().all(|table| !table.mentions(var)))
+    }
+
+    fn layout(&self, element: &Element) -> Layout {
+        match self.step(element, LANE).as_ref().and_then(Index::as_constant) {
             Some(1) => Layout::Ascending,
             Some(-1) => Layout::Descending,
             _ => Layout::Scattered,

@@ -11,6 +11,7 @@ mod loops;
 mod masks;
 mod memory;
 mod partial_sums;
+mod prefetch;
 mod registers;
 mod scope;
 mod scratch;
@@ -36,6 +37,7 @@ pub use crate::lower::Purpose;
 use crate::lower::{Lowered, lower};
 use crate::model::{ArrayId, Kernel};
 use crate::schedule::Schedule;
+use crate::target::Fp;
 use memory::Memory;
 use scope::Scope;
 use scratch::Shares;
@@ -53,7 +55,7 @@ pub struct Fast {
     pub pads: Vec<(VarId, u32)>,
 }
 
-/// The function returns 0, having written nothing, if it cannot get its scratch memory.
+/// The function returns 0, having written nothing, if the call is too small or it cannot get its scratch memory.
 pub fn fast_function(
     kernel: &Kernel,
     schedule: &Schedule,
@@ -90,6 +92,10 @@ impl<'a> Emitter<'a> {
             |var: Var| scope.names.get(&var).cloned().unwrap_or_else(|| format!("{}unbound", self.support.prefix));
         let memory = Memory { store: &self.lowered.store, names: &self.arrays, scope };
         write(&Formulas::new(self.support, &name).reading(&memory))
+    }
+
+    fn fp(&self) -> Fp {
+        if self.lowered.options.is_exact { Fp::Exact } else { self.support.settings.fp }
     }
 
     fn spellings(&self, scope: &Scope) -> Spellings<'a> {

@@ -122,11 +122,14 @@ impl Emitter<'_> {
 
     /// Loads an element, or one for each lane, into a new variable.
     pub(super) fn hold(&mut self, element: &Element, is_const: bool, scope: &mut Scope) {
-        let storage = &self.lowered.store[element.array];
-        let load = Value::new(storage.element, Op::Load(element.clone()));
-        let name = self.names.fresh(&storage.name);
+        let load = Value::new(self.lowered.store[element.array].element, Op::Load(element.clone()));
         let (ty, value) = self.typed_value(&load, scope);
-        self.out.line(format!("{}{ty} {name} = {value};", if is_const { "const " } else { "" }));
+        self.hold_as(element, &format!("{}{ty}", if is_const { "const " } else { "" }), value, scope);
+    }
+
+    pub(super) fn hold_as(&mut self, element: &Element, ty: &str, value: Expression, scope: &mut Scope) {
+        let name = self.names.fresh(&self.lowered.store[element.array].name);
+        self.out.line(format!("{ty} {name} = {value};"));
         let variable = Expression::primary(name);
         for (lane, part) in lanes_of(element, scope) {
             scope.held.entry(part).or_insert_with(|| variable.subscripted(lane));
@@ -136,10 +139,7 @@ impl Emitter<'_> {
 
     pub(super) fn give_back(&mut self, held: &[Held], scope: &mut Scope) {
         for Held { element, written } in held.iter().filter(|held| held.written != Written::Never) {
-            let Some(variable) = scope.held.remove(element) else { continue };
-            for (_, part) in lanes_of(element, scope) {
-                scope.held.remove(&part);
-            }
+            let Some(variable) = release(element, scope) else { continue };
             let storage = &self.lowered.store[element.array];
             // Memory that the original leaves alone may be read-only.
             let is_optional = *written == Written::Perhaps && storage.place == Place::Argument;
@@ -155,6 +155,15 @@ impl Emitter<'_> {
             }
         }
     }
+}
+
+/// Gives the variable that held it.
+pub(super) fn release(element: &Element, scope: &mut Scope) -> Option<Expression> {
+    let variable = scope.held.remove(element)?;
+    for (_, part) in lanes_of(element, scope) {
+        scope.held.remove(&part);
+    }
+    Some(variable)
 }
 
 fn lanes_of(element: &Element, scope: &Scope) -> Vec<(u32, Element)> {

@@ -1,9 +1,13 @@
-//! Carves the heap buffers out of one allocation.
+//! The set-up: decides whether the call is large enough, and carves the heap buffers out of one allocation.
+
+use std::collections::BTreeSet;
 
 use super::Emitter;
 use super::scope::Scope;
+use crate::ast::BinaryOp;
+use crate::geometry::{Range, Var};
 use crate::lower::Place;
-use crate::model::ArrayId;
+use crate::model::{ArrayId, Statement};
 
 /// Buffers start on a cache line, which is also the widest vector.
 const ALIGNMENT: u32 = 64;
@@ -16,6 +20,25 @@ pub struct Shares {
 }
 
 impl Emitter<'_> {
+    /// The function returns 0 if the box around each statement's iterations is too small.
+    pub(super) fn decline_small_calls(&mut self, scope: &Scope) {
+        let least = self.lowered.options.least_iterations;
+        let is_small = |statement: &Statement| {
+            let length = |&var: &Var| {
+                let Range { first, last } = Range::of([(&var.into(), &statement.domain)], &self.kernel.context)?;
+                let [first, end] =
+                    [first, last.plus(&1.into())].map(|end| self.formula(scope, |formulas| formulas.bound(&end)));
+                Some(format!("{} * ", end.binary(BinaryOp::Sub, &first).cast("double")))
+            };
+            Some(format!("{}1.0 < {least}.0", statement.loops.iter().map(length).collect::<Option<String>>()?))
+        };
+        let statements = self.kernel.statements.iter().filter(|_| least > 0);
+        let tests = statements.map(is_small).collect::<Option<BTreeSet<_>>>().unwrap_or_default();
+        if !tests.is_empty() {
+            self.out.line(format!("if ({}) return 0;", Vec::from_iter(tests).join(" && ")));
+        }
+    }
+
     /// Gives the allocation's name. If it fails, or would pass the limit, the function returns 0.
     pub(super) fn allocate(&mut self, scope: &Scope) -> Option<String> {
         let (mut buffers, mut total) = (Vec::new(), Vec::new());
@@ -37,7 +60,7 @@ impl Emitter<'_> {
         }
         let (scratch, free, total) = (self.names.fresh("scratch"), self.names.fresh("free"), total.join(" + "));
         let request = format!("__builtin_malloc((unsigned long)({total} + {ALIGNMENT}.0))");
-        let most = self.lowered.most_scratch.saturating_sub(ALIGNMENT.into());
+        let most = self.lowered.options.most_scratch.saturating_sub(ALIGNMENT.into());
         self.out.line(format!("char *const {scratch} = {total} <= {most}.0 ? {request} : 0;"));
         self.out.line(format!("if (!{scratch}) return 0;"));
         self.out.line(format!("char *{free} = {scratch} + -(unsigned long){scratch} % {ALIGNMENT};"));

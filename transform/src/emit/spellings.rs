@@ -107,6 +107,16 @@ impl Spellings<'_> {
         Expression::primary(format!("(({whole}){{{pieces}}})")).cast(&self.vector(ty))
     }
 
+    /// Stores the pieces of a vector at these addresses.
+    pub fn store_pieces(&self, ty: Scalar, value: Expression, starts: Vec<Expression>) -> Expression {
+        let (vector, piece) = (self.vector(ty), Self { lanes: PIECE_BYTES / self.model.bytes(ty), ..*self }.vector(ty));
+        let stores: String =
+            ('b'..).zip(0..starts.len()).map(|(to, at)| format!(" *({piece} *)${to} = $r.$piece[{at}];")).collect();
+        let body = format!("union {{ {vector} $whole; {piece} $piece[{}]; }} $r = {{$a}};{stores}", starts.len());
+        let arguments = [(vector, value)].into_iter().chain(starts.into_iter().map(|start| ("void *".into(), start)));
+        self.function(&format!("scatter_{}", self.stem(ty)), "void", arguments.collect(), &body)
+    }
+
     /// In each piece, the lanes of the two vectors' lower or upper halves in turn.
     pub fn zipped(&self, ty: Scalar, upper: bool, first: Expression, second: Expression) -> Expression {
         let side = PIECE_BYTES / self.model.bytes(ty);

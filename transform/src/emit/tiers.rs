@@ -2,11 +2,11 @@
 
 use super::lanes::may_trap;
 use super::masks::NARROWEST_VECTOR;
-use super::scope::{LANE, Live, Scope, Together};
+use super::scope::{LANE, Live, Scope, Together, at_lane};
 use super::vector::varies;
 use super::{Emitter, Expression};
 use crate::geometry::{Affine, Polyhedron};
-use crate::lower::{Loop, Work, group_start};
+use crate::lower::{Item, Loop, Place, Work, group_start};
 use crate::model::{Action, Element};
 use crate::schedule::Pace;
 use crate::target::Isa;
@@ -121,13 +121,17 @@ impl Emitter<'_> {
         // Where a tier has a condition it may fail and hold again, so the narrower ones only take a step at a time.
         let returns = tiers.iter().any(Tier::has_condition);
         let sums = self.divisible_sums(this, scope);
+        if !returns && sums.is_empty() {
+            self.run_to_alignment(this, tiers, name, end, scope)?;
+        }
         if returns {
             self.out.open(format!("while ({name} < {end})"));
         }
         for tier in tiers {
             let stride = tier.stride();
             if tier.is_masked {
-                self.masked_remainder(this, tier, &sums, name, end)?;
+                self.out.line("/* The remainder, with the lanes past the end masked. */");
+                self.masked_trip(this, tier, &sums, name, end)?;
                 continue;
             }
             let mut test = if stride > 1 { format!("{name} + {stride} <= {end}") } else { format!("{name} < {end}") };
@@ -156,27 +160,57 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    fn masked_remainder(
+    /// Takes the first iterations as it would the last, until the vectors of one element start on their boundary.
+    fn run_to_alignment(
         &mut self,
         this: &Loop,
-        tier: &Tier,
-        sums: &[&Work],
+        tiers: &[Tier],
         name: &str,
         end: &str,
+        scope: &Scope,
     ) -> Result<(), String> {
+        let Some(last) = tiers.last().filter(|_| this.is_aligned && this.pace.is_vector()) else { return Ok(()) };
+        let works =
+            this.body.items.iter().filter_map(Item::as_work).filter(|work| scope.context.implies_all(&work.domain));
+        let elements = works.flat_map(|work| work.action.certain_elements()).filter(|(element, _)| {
+            self.lowered.store[element.array].place == Place::Argument
+                && element.data().next().is_none()
+                && self.step(element, this.var) == Some(1.into())
+        });
+        let Some((element, _)) = elements.min_by_key(|(_, writes)| !writes) else { return Ok(()) };
+        let inside = scope.joined_by(Together { copies: 1, lanes: 1, ..last.together });
+        let first = element.substitute(&|var| inside.members()[0].index(var)).substitute(&at_lane(0));
+        let (address, bytes) =
+            (self.address(&first, scope), self.kernel.model.bytes(self.lowered.store[element.array].element));
+        let (aligned, vector_bytes) = (self.names.fresh("aligned"), bytes * this.pace.lanes());
+        self.out.line("/* The iterations before the first aligned vector. */");
+        self.out.open(format!("if ({name} + {} <= {end})", this.pace.lanes()));
+        self.out.line(format!(
+            "const long {aligned} = {name} + (long)(-(unsigned long){address} % {vector_bytes} / {bytes});"
+        ));
+        if last.is_masked {
+            self.masked_trip(this, last, &[], name, &aligned)?;
+        } else if last.stride() == 1 {
+            self.repeated(this, last, &[], &Expression::loose(format!("{name} < {aligned}")), &format!("{name}++"))?;
+        }
+        self.out.close();
+        Ok(())
+    }
+
+    fn masked_trip(&mut self, this: &Loop, tier: &Tier, sums: &[&Work], name: &str, end: &str) -> Result<(), String> {
         let mut inside = tier.scope.joined_by(tier.together);
         let spellings = self.spellings(&inside);
-        self.out.line("/* The remainder, with the lanes past the end masked. */");
         self.out.open(format!("if ({name} < {end})"));
         let left = [Expression::loose(format!("{end} - {name}")), Expression::number(tier.stride())];
         let count = self.named("long", Expression::call(&self.support.min(), left), "count");
         let mask =
             spellings.ramp_mask(Expression::loose(format!("{count} - 1")), -1).ok_or("there are too many lanes")?;
-        let live = Some(Live { count, mask: self.named(&spellings.mask(spellings.mask_type()), mask, "live") });
+        let live =
+            Some(Live { count: count.clone(), mask: self.named(&spellings.mask(spellings.mask_type()), mask, "live") });
         sums.iter().for_each(|work| self.start_partials(work, &mut inside));
         self.group(this, tier, &Scope { partials: inside.partials.clone(), live, ..tier.scope.clone() })?;
         self.fold_partials(&inside);
-        self.out.line(format!("{name} += {};", tier.stride()));
+        self.out.line(format!("{name} += {count};"));
         self.out.close();
         Ok(())
     }
@@ -207,11 +241,15 @@ impl Emitter<'_> {
     /// The body, for one stride.
     fn group(&mut self, this: &Loop, tier: &Tier, scope: &Scope) -> Result<(), String> {
         let at = |offset: u32| Together { offset: offset.into(), ..tier.together };
-        let (is_nested, chunk) = (tier.times > 1 && !this.body.locals.is_empty(), self.transposed_iterations(this));
+        let (is_nested, chunk) =
+            (tier.times > 1 && !this.body.locals.is_empty(), self.transposed_iterations(this, tier.times));
+        if !scope.is_edge {
+            self.prefetch(this, &scope.joined_by(Together { copies: tier.times * tier.together.copies, ..at(0) }));
+        }
         for first in (0..tier.times).step_by(chunk as usize) {
             let count = chunk.min(tier.times - first);
             let mut whole = scope.joined_by(Together { copies: count * tier.together.copies, ..at(first) });
-            self.load_transposed(this, &mut whole);
+            let written = self.load_transposed(this, &mut whole);
             for offset in first..first + count {
                 if is_nested {
                     self.out.open("");
@@ -221,6 +259,7 @@ impl Emitter<'_> {
                     self.out.close();
                 }
             }
+            self.store_transposed(&written, &mut whole);
         }
         Ok(())
     }

@@ -10,17 +10,16 @@ use std::collections::HashMap;
 use crate::ast::VarId;
 use crate::geometry::{Polyhedron, Var};
 use crate::model::{Action, ArrayId, Kernel, Rewrite};
-use crate::schedule::{Hazard, Node, Pace, Schedule, Site, sites};
+use crate::schedule::{Hazard, Node, Options, Pace, Schedule, Site, sites};
 use crate::target::Settings;
-pub use storage::{Place, Store};
+pub use storage::{Place, Storage, Store};
 
 pub struct Lowered {
     pub store: Store,
     pub body: Block,
     /// Arrays whose declarations are to be padded.
     pub pads: Vec<(VarId, u32)>,
-    /// In bytes, from the heap.
-    pub most_scratch: u64,
+    pub options: Options,
 }
 
 pub struct Block {
@@ -42,6 +41,8 @@ pub struct Loop {
     pub name: String,
     pub pace: Pace,
     pub threads: u32,
+    pub is_aligned: bool,
+    pub prefetch: Option<u32>,
     /// Over this loop and those around it. Together they cover the iterations in which anything happens.
     pub shadows: Vec<Polyhedron>,
     /// The pairs of its iterations that must not share a group: see [`Hazard`].
@@ -115,8 +116,8 @@ pub fn lower(kernel: &Kernel, schedule: &Schedule, settings: Settings, purpose: 
         items.extend(first.filter(|_| purpose == Purpose::Trial).map(|statement| Item::Lap(parts[statement])));
     }
     let locals = lowering.locals.remove([].as_slice()).unwrap_or_default();
-    lowering.store.check_heap(schedule.most_scratch)?;
-    Ok(Lowered { store: lowering.store, body: Block { locals, items }, pads, most_scratch: schedule.most_scratch })
+    lowering.store.check_heap(schedule.options.most_scratch)?;
+    Ok(Lowered { store: lowering.store, body: Block { locals, items }, pads, options: schedule.options })
 }
 
 impl Lowering<'_> {
@@ -141,6 +142,8 @@ impl Lowering<'_> {
                 items.push(Item::Loop(Loop {
                     hazards: hazards.collect(),
                     threads: head.threads,
+                    is_aligned: head.is_aligned,
+                    prefetch: head.prefetch,
                     ..self.looped(head.var, head.name.to_string(), head.pace, body)
                 }));
                 Ok(items)
@@ -172,7 +175,7 @@ impl Lowering<'_> {
                 }
             }
         }
-        Loop { var, name, pace, threads: 1, shadows, hazards: Vec::new(), body }
+        Loop { var, name, pace, threads: 1, is_aligned: false, prefetch: None, shadows, hazards: Vec::new(), body }
     }
 
     /// A perfect nest around `work`, outermost loop first.

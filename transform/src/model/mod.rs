@@ -9,6 +9,7 @@ mod index;
 mod intervals;
 mod narrowing;
 mod sums;
+mod workspace;
 
 pub use access::{Access, Piece};
 pub use action::{Action, Element, Elements, Op, Rewrite, Value};

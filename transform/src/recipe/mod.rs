@@ -58,9 +58,19 @@ pub enum Step {
     Jam(LoopName, u32),
     Vectorize(LoopName),
     Split(LoopName),
+    /// A vector loop first goes on to where its stores are aligned.
+    Align(LoopName),
     Parallel(LoopName, u32),
     /// The most bytes that the region may take from the heap.
     Scratch(u64),
+    /// With fewer iterations than this, the original runs.
+    Least(u64),
+    /// The region keeps its bits, whatever the floating-point mode.
+    Exact,
+    /// The compiler may vectorize the loops that are left scalar.
+    Autovectorize,
+    /// What a loop will touch so many iterations later.
+    Prefetch(LoopName, u32),
     Pack {
         array: String,
         before: LoopName,
@@ -138,6 +148,11 @@ impl fmt::Display for Step {
             }
             Self::Parallel(name, threads) => write!(formatter, "parallel {name} {threads}"),
             Self::Scratch(bytes) => write!(formatter, "scratch {bytes}"),
+            Self::Least(iterations) => write!(formatter, "least {iterations}"),
+            Self::Exact => formatter.write_str("exact"),
+            Self::Autovectorize => formatter.write_str("autovectorize"),
+            Self::Prefetch(name, distance) => write!(formatter, "prefetch {name} {distance}"),
+            Self::Align(name) => write!(formatter, "align {name}"),
             Self::Split(name) => write!(formatter, "split {name}"),
             Self::Distribute(name) => write!(formatter, "distribute {name}"),
             Self::Skew { skewed, by, factor } => write!(formatter, "skew {skewed} {by} {factor}"),

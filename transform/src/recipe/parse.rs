@@ -12,9 +12,11 @@ const LARGEST_PAD: u32 = 4096;
 const LARGEST_SKEW: i32 = 16;
 const MOST_THREADS: u32 = 1024;
 const MOST_SCRATCH: u64 = 1 << 50;
+const MOST_ITERATIONS: u64 = 1 << 50;
+const FURTHEST_PREFETCH: u32 = 1 << 16;
 const MOST_CLAUSES: usize = 100_000;
 
-const FORMS: [&str; 18] = [
+const FORMS: [&str; 23] = [
     "target ISA",
     "fp MODE",
     "in FUNCTION",
@@ -29,8 +31,13 @@ const FORMS: [&str; 18] = [
     "jam LOOP FACTOR",
     "vectorize LOOP",
     "split LOOP",
+    "align LOOP",
     "parallel LOOP THREADS",
     "scratch BYTES",
+    "least ITERATIONS",
+    "exact",
+    "autovectorize",
+    "prefetch LOOP ITERATIONS",
     "pack ARRAY before LOOP [along LOOP]",
     "pad ARRAY ELEMENTS",
 ];
@@ -104,6 +111,11 @@ fn step(words: &[&str]) -> Result<Step, String> {
         }
         ["parallel", name, threads] => Step::Parallel(loop_name(name)?, number(threads, 1..=MOST_THREADS)?),
         ["scratch", bytes] => Step::Scratch(number(bytes, 0..=MOST_SCRATCH)?),
+        ["least", iterations] => Step::Least(number(iterations, 0..=MOST_ITERATIONS)?),
+        ["exact"] => Step::Exact,
+        ["autovectorize" | "autovectorise"] => Step::Autovectorize,
+        ["prefetch", name, distance] => Step::Prefetch(loop_name(name)?, number(distance, 1..=FURTHEST_PREFETCH)?),
+        ["align", name] => Step::Align(loop_name(name)?),
         ["split", name] => Step::Split(loop_name(name)?),
         ["distribute", name] => Step::Distribute(loop_name(name)?),
         ["skew", skewed, by, factor] => Step::Skew {
@@ -172,7 +184,8 @@ mod tests {
     fn every_step_prints_as_it_was_read() {
         let text = "v1; target avx2; fp fma; in f; at S2; interchange i j@S3; order k.1 i j; tile i=8 j.1=4; \
                     distribute i; in f#2; skew j i -1; unroll k 4; jam i 6; vectorize j; pack m.data before i.2 along j; \
-                    pack b before i; pad a 8; split j; parallel i.1 2; scratch 0; block b=32 S1:2t+i.1-1 S2:-i S3:0";
+                    pack b before i; pad a 8; split j; parallel i.1 2; scratch 0; block b=32 S1:2t+i.1-1 S2:-i S3:0; \
+                    least 256; exact; autovectorize; prefetch j 64; align j";
         assert_eq!(text.parse::<Recipe>().unwrap().to_string(), text);
     }
 

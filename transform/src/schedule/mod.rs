@@ -21,13 +21,22 @@ const MOST_SCRATCH: u64 = 4_000_000_000;
 pub struct Schedule {
     pub body: Vec<Node>,
     pub pads: Vec<(ArrayId, u32)>,
-    /// In bytes, from the heap.
-    pub most_scratch: u64,
+    pub options: Options,
     /// Found by the legality check.
     pub hazards: Vec<Hazard>,
     /// Loop variables below this are taken.
     pub loop_vars: u32,
     focus: Option<usize>,
+}
+
+/// What the steps say of the region as a whole.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// In bytes, from the heap.
+    pub most_scratch: u64,
+    pub least_iterations: u64,
+    pub is_exact: bool,
+    pub is_autovectorized: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,6 +56,9 @@ pub struct Head {
     pub threads: u32,
     /// Iterations that depend on each other never share a group.
     pub is_split: bool,
+    pub is_aligned: bool,
+    /// In iterations.
+    pub prefetch: Option<u32>,
     pub packs: Vec<Pack>,
 }
 
@@ -69,7 +81,17 @@ pub struct Hazard {
 
 impl Head {
     fn plain(var: Var, name: LoopName, origin: Origin) -> Self {
-        Self { var, name, origin, pace: Pace::PLAIN, threads: 1, is_split: false, packs: Vec::new() }
+        Self {
+            var,
+            name,
+            origin,
+            pace: Pace::PLAIN,
+            threads: 1,
+            is_split: false,
+            is_aligned: false,
+            prefetch: None,
+            packs: Vec::new(),
+        }
     }
 }
 
@@ -182,7 +204,12 @@ impl Schedule {
         Self {
             body,
             pads: Vec::new(),
-            most_scratch: MOST_SCRATCH,
+            options: Options {
+                most_scratch: MOST_SCRATCH,
+                least_iterations: 0,
+                is_exact: false,
+                is_autovectorized: false,
+            },
             hazards: Vec::new(),
             loop_vars: kernel.counters.len() as u32,
             focus: None,

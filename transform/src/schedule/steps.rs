@@ -40,15 +40,14 @@ impl Schedule {
                 }
             }
             Step::Block { name, size, coordinates } => self.block(name, *size, coordinates)?,
-            Step::Scratch(bytes) => self.most_scratch = *bytes,
-            Step::Parallel(name, threads) => {
-                let (statement, vars) = self.resolve(&[name])?;
-                self.loop_mut(statement, vars[0])?.0.threads = *threads;
-            }
-            Step::Split(name) => {
-                let (statement, vars) = self.resolve(&[name])?;
-                self.loop_mut(statement, vars[0])?.0.is_split = true;
-            }
+            Step::Scratch(bytes) => self.options.most_scratch = *bytes,
+            Step::Least(iterations) => self.options.least_iterations = *iterations,
+            Step::Align(name) => self.head_named(name)?.is_aligned = true,
+            Step::Exact => self.options.is_exact = true,
+            Step::Autovectorize => self.options.is_autovectorized = true,
+            Step::Prefetch(name, distance) => self.head_named(name)?.prefetch = Some(*distance),
+            Step::Parallel(name, threads) => self.head_named(name)?.threads = *threads,
+            Step::Split(name) => self.head_named(name)?.is_split = true,
             Step::Distribute(name) => {
                 let (statement, vars) = self.resolve(&[name])?;
                 self.replace(statement, vars[0], |head, body| {
@@ -163,6 +162,11 @@ impl Schedule {
             Some(Node::Loop(head, body)) => Ok((head, body)),
             _ => Err("there is no such loop".into()),
         }
+    }
+
+    fn head_named(&mut self, name: &LoopName) -> Result<&mut Head, String> {
+        let (statement, vars) = self.resolve(&[name])?;
+        Ok(self.loop_mut(statement, vars[0])?.0)
     }
 
     fn replace(&mut self, statement: usize, var: Var, change: impl FnOnce(Head, Vec<Node>) -> Vec<Node>) {

@@ -4,7 +4,9 @@ mod bench;
 mod budget;
 mod confirm;
 mod region;
+mod rehearsal;
 mod results;
+mod stages;
 mod subject;
 
 use std::path::Path;

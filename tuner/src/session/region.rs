@@ -1,20 +1,18 @@
 //! One region's turn: stop the program at its heaviest call, and search there.
 
-use std::num::NonZeroUsize;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use nestune_harness::Capture;
 use nestune_transform::{Fp, Region, Step};
 
-use super::bench::{Track, TrialBuilder};
+use super::Session;
+use super::rehearsal::Rehearsal;
+use super::stages::Stages;
 use super::subject::{Hot, Subject};
-use super::{Log, Session};
-use crate::fingerprint::Fingerprint;
-use crate::report::{Defect, Event, Place, Refusal, Stop, TunedRegion};
-use crate::search::{self, Brief, Builder, Journal, Observer};
+use crate::Error;
+use crate::report::{Place, Refusal, Stop, TunedRegion};
+use crate::search::Journal;
 use crate::space::Space;
-use crate::{Error, Interrupt};
 
 /// A winner that took more than this multiple of the original's time is not worth comparing with it.
 const HOPELESS: f64 = 2.0;
@@ -78,89 +76,53 @@ impl Session<'_> {
             Ok(allotment) => allotment,
             Err(enough) => return Ok(Err(Unsearched::NoTime(enough))),
         };
-        let builder = TrialBuilder { analysis, region: index, space };
-        let plain = builder.generate(&vec![None; builder.space.parts().len()]).unwrap_or_default();
-        let name = region.name().to_string();
         let left = self.tuning.evaluations.map(|limit| limit.saturating_sub(self.evaluations));
-        let brief = Brief {
-            parts: builder.space.parts(),
-            // Headers are not in the journal's name, but what they do to the region shows here.
-            subject: Fingerprint::of([&name, &plain, &format!("{:?}", capture.parameters())]),
+        let mut stages = Stages {
+            analysis,
+            tuning: self.tuning,
+            region: index,
+            agreement: self.agreement(region),
+            journal,
+            log: &mut self.log,
+            interrupt: self.interrupt,
+            earlier: self.evaluations,
+            most_evaluations: left.map(|left| ((left as f64 * fraction).round() as usize).max(1).min(left)),
+            evaluations: 0,
+            reused: 0,
             original_seconds,
-            strategy: self.tuning.strategy,
-            seed: self.tuning.seed,
-            deadline: Instant::now() + allotment.search,
-            evaluations: left.map(|left| ((left as f64 * fraction).round() as usize).max(1).min(left)),
-            ahead: if has_spare_core(self.input.resources.threads) { 2 } else { 0 },
+            rehearsal: Rehearsal::of(region, capture.parameters(), original_seconds / allotment.search.as_secs_f64()),
         };
-        let mut track = Track { capture: &mut capture, agreement: self.agreement(region) };
-        let (log, interrupt, earlier) = (&mut self.log, self.interrupt, self.evaluations);
-        let mut watcher = Watcher { log, interrupt, region: &name, original_seconds, earlier };
-        let searched = search::search(&brief, &builder, &mut track, journal, &mut watcher)?;
-        self.evaluations += searched.evaluations;
-        self.reused += searched.reused;
+        let (winner, stop) = stages.run(&mut capture, space, Instant::now() + allotment.search)?;
+        let winner = winner.filter(|winner| winner.seconds < HOPELESS * stages.original_seconds);
+        let (evaluations, reused) = (stages.evaluations, stages.reused);
+        self.evaluations += evaluations;
+        self.reused += reused;
 
-        let winner = searched.winner.filter(|winner| winner.seconds < HOPELESS * original_seconds);
         let challenger = winner.map(|winner| {
             self.budget.keep(allotment.comparison.as_secs_f64());
-            Challenger { steps: builder.steps(&winner.choice), capture, time: allotment.comparison }
+            Challenger { steps: winner.steps, capture, time: allotment.comparison }
         });
-        let reason = match (searched.evaluations, searched.stop) {
+        let reason = match (evaluations, stop) {
             (0, Stop::Exhausted) => "every transformation was refused",
             (0, _) => "the budget ended before any variant was measured; raise --budget",
             _ => "no variant was faster than the original",
         };
         let report = TunedRegion {
-            name,
+            name: region.name().to_string(),
             place: Place::of(region),
             changed: false,
             recipe: self.recipe(Vec::new()).to_string(),
             speedup: None,
             reason: Some(reason.into()),
             original_seconds,
-            evaluations: searched.evaluations,
-            stop: searched.stop,
+            evaluations,
+            stop,
         };
         Ok(Ok(Contest { hot, report, challenger }))
     }
 }
 
-fn has_spare_core(threads: u32) -> bool {
-    thread::available_parallelism().map_or(1, NonZeroUsize::get) > threads as usize
-}
-
 fn guard_declined(region: &Region) -> Refusal {
     let cause = "on this data a run-time test fails, so only the original nest would run";
     Refusal::new(region, cause, format!("the faster code needs all of: {}", region.assumptions().join("; ")))
-}
-
-struct Watcher<'a, 'log> {
-    log: &'a mut Log<'log>,
-    interrupt: &'a Interrupt,
-    region: &'a str,
-    original_seconds: f64,
-    /// The evaluations of the regions before this one.
-    earlier: usize,
-}
-
-impl Observer for Watcher<'_, '_> {
-    fn progress(&mut self, evaluations: usize, best: Option<f64>) {
-        if best.is_some() {
-            self.interrupt.set_patient(true);
-        }
-        let speedup = best.map(|best| self.original_seconds / best);
-        (self.log.listener)(Event::Searching { region: self.region, evaluations: self.earlier + evaluations, speedup });
-    }
-
-    fn defect(&mut self, defect: Defect) {
-        self.log.defect(defect);
-    }
-
-    fn warning(&mut self, warning: String) {
-        self.log.warn(warning);
-    }
-
-    fn is_interrupted(&self) -> bool {
-        self.interrupt.is_raised()
-    }
 }

@@ -26,6 +26,8 @@ const PREFETCHED_RUNS: f64 = 16.0;
 const AWAITED: f64 = 2.0;
 /// The fraction of a cache that a nest can count on.
 const USABLE: f64 = 0.75;
+/// For each byte of a large allocation, whose pages fault in every call.
+const FRESH_BYTE: f64 = 0.5;
 /// Addresses this far apart compete for one set, in every cache.
 const PAGE: u64 = 4096;
 
@@ -40,6 +42,11 @@ pub(super) fn cycles(plan: &Plan, profile: &Profile, numbers: &Numbers, machine:
         waiting += miss * awaited * AWAITED;
     }
     (overlapped(nest.core(), streaming) + waiting + nest.packing()) * profile.iterations
+}
+
+/// For temporaries of so many bytes.
+pub(super) fn expansion(bytes: f64, machine: Machine) -> f64 {
+    FRESH_BYTE * (bytes - machine.caches.l2.bytes as f64).max(0.0)
 }
 
 fn overlapped(first: f64, second: f64) -> f64 {

@@ -5,6 +5,8 @@
 
 mod arrangement;
 mod cost;
+mod finishes;
+mod fusion;
 mod numbers;
 mod openings;
 mod plan;
@@ -22,6 +24,7 @@ use nestune_transform::{Region, Settings, Step};
 use crate::Resources;
 use crate::lattice::{Point, Structure};
 use arrangement::Arrangement;
+pub(crate) use finishes::Finishes;
 use sizes::Sizes;
 pub(crate) use sizes::sizes_by_name;
 use survey::Survey;
@@ -41,6 +44,7 @@ pub(crate) struct Space {
     structures: Vec<Vec<Structure>>,
     /// In step with the structures.
     arrangements: Vec<Vec<Arrangement>>,
+    sizes: Sizes,
 }
 
 impl Space {
@@ -50,7 +54,7 @@ impl Space {
         let parts = region.kernel().body.len();
         let arrangements: Vec<_> = (0..parts).map(|part| Survey::new(region, machine, &sizes).part(part)).collect();
         let structures = arrangements.iter().map(|part| part.iter().map(|each| each.structure(machine)).collect());
-        Self { structures: structures.collect(), arrangements }
+        Self { structures: structures.collect(), arrangements, sizes }
     }
 
     /// The structures of each part, the most promising first.
@@ -62,6 +66,17 @@ impl Space {
     pub(crate) fn longest_code(&self) -> usize {
         let bodies = self.arrangements.iter().filter_map(|part| part.iter().map(Arrangement::tuned_bodies).max());
         CODE_BYTES * (1 + bodies.sum::<usize>())
+    }
+
+    /// `steps` are those of all the parts.
+    pub(crate) fn finishes(&self, region: &Region, machine: Machine, steps: Vec<Step>) -> Finishes {
+        Finishes::new(region, machine, &self.sizes, steps)
+    }
+
+    /// With a way round their set-up for small calls, if they have one.
+    pub(crate) fn for_any_size(&self, region: &Region, machine: Machine, mut steps: Vec<Step>) -> Vec<Step> {
+        steps.extend(finishes::small_calls(region, machine, &self.sizes, &steps));
+        steps
     }
 
     /// The steps of different parts can follow each other in one recipe.

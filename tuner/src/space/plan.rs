@@ -207,16 +207,15 @@ impl Plan {
         self.order.last().copied().filter(|&at| !self.is_lockstep(at))
     }
 
-    /// Whether a read across rows also goes along them in the same trip, so that it can be loaded by rows.
+    /// Whether a reference across rows also goes along them in the same trip, so that it can move by rows.
     pub(super) fn transposes(&self, reference: &Reference, profile: &Profile) -> bool {
         let is_across = |at: usize| reference.moves_with(at) && !reference.is_contiguous_in(at);
         let is_written = profile
             .references
             .iter()
             .any(|other| other.writes && other.array == reference.array && other.dims == reference.dims);
-        self.vector.is_some_and(is_across)
+        self.vector.is_some_and(|at| is_across(at) && !(is_written && profile.loops[at].recurs))
             && self.unrolled().or(self.jam).is_some_and(|at| reference.is_contiguous_in(at))
-            && !is_written
             && self.packed_before(reference, profile).is_none()
     }
 

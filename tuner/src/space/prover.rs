@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use nestune_transform::lower::{Purpose, lower};
+use nestune_transform::lower::{Lowered, Place, Purpose, Storage, lower};
 use nestune_transform::model::Dependence;
 use nestune_transform::schedule::{Hazard, Schedule, Site, sites};
 use nestune_transform::{Region, Settings, Step};
@@ -100,6 +100,24 @@ impl<'a> Prover<'a> {
         let at_risk: Vec<_> = self.region.dependence_sets().iter().filter(is_at_risk).collect();
         self.tests_left = self.tests_left.checked_sub(1)?.saturating_sub(at_risk.len());
         Some(Stage { hazards: stage.schedule.keeps(kernel, at_risk)?, ..stage })
+    }
+
+    /// Of the temporaries that no longer fit on the stack.
+    pub(super) fn expanded_bytes(&self, stage: &Stage) -> f64 {
+        let kernel = self.region.kernel();
+        let has_temporaries = kernel.arrays.iter().any(|array| array.memory().is_none());
+        let lowered =
+            has_temporaries.then(|| lower(kernel, &stage.schedule, self.settings, Purpose::Trial).ok()).flatten();
+        let Some(Lowered { store, .. }) = lowered else { return 0.0 };
+        let sizes = self.sizes.with_derived(&store.derived);
+        let bytes = |storage: &Storage| match &storage.place {
+            Place::Heap(extents) => {
+                extents.iter().map(|extent| sizes.of(extent)).product::<f64>()
+                    * f64::from(kernel.model.bytes(storage.element))
+            }
+            Place::Argument | Place::Stack(_) => 0.0,
+        };
+        store.arrays[..kernel.arrays.len()].iter().map(bytes).sum()
     }
 
     pub(super) fn has_storage(&self, stage: &Stage) -> bool {

@@ -2,7 +2,7 @@
 
 use nestune_transform::Region;
 use nestune_transform::geometry::{Bound, Var};
-use nestune_transform::model::{Index, Kernel, Source};
+use nestune_transform::model::{Array, Index, Kernel, Source};
 use nestune_transform::schedule::{Hazard, Schedule, Site, sites};
 use rand::{Rng as _, SeedableRng};
 
@@ -15,6 +15,7 @@ const SHORTEST_GUESS: f64 = 64.0;
 
 const SAMPLES: usize = 200;
 
+#[derive(Clone)]
 pub(super) struct Sizes {
     values: Vec<f64>,
     are_guessed: bool,
@@ -54,8 +55,31 @@ impl Sizes {
         Self { iterations: sites(&source.body).iter().map(count).collect(), ..sizes }
     }
 
+    /// With the further parameters of a lowering, which follow the region's own.
+    pub(super) fn with_derived(&self, derived: &[(Var, Bound)]) -> Self {
+        let mut sizes = self.clone();
+        for (_, value) in derived {
+            sizes.values.push(value.evaluate(&|var| sizes.param(var)));
+        }
+        sizes
+    }
+
     pub(super) fn iterations(&self, statement: usize) -> f64 {
         self.iterations[statement]
+    }
+
+    pub(super) fn most_iterations(&self) -> f64 {
+        self.iterations.iter().copied().fold(0.0, f64::max)
+    }
+
+    /// Those that are used. Zero if that is not known.
+    pub(super) fn elements(&self, array: &Array) -> f64 {
+        let end = |bound: &Bound| bound.evaluate(&|var| self.param(var));
+        array
+            .dims
+            .iter()
+            .map(|dim| dim.range.as_ref().map_or(0.0, |range| end(&range.last) - end(&range.first) + 1.0))
+            .product()
     }
 
     fn param(&self, var: Var) -> f64 {

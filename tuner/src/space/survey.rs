@@ -5,7 +5,7 @@ use nestune_transform::{Region, Step};
 
 use super::Machine;
 use super::arrangement::{Arrangement, Treatment};
-use super::cost::cycles;
+use super::cost::{cycles, expansion};
 use super::numbers::{Numbers, proposals};
 use super::openings::{blocks, openings};
 use super::plan::{Packing, Plan};
@@ -46,10 +46,13 @@ impl<'a> Survey<'a> {
         found.sort_by(|(a, _), (b, _)| a.cycles.total_cmp(&b.cycles));
         let mut kept: Vec<(Arrangement, Stage)> = Vec::new();
         for (arrangement, stage) in found {
-            // There is always room for tiles, and for one thread: the costs are too rough to rule them out.
+            // There is always room for tiles, for none, and for one thread: the costs are too rough to rule them out.
             let is_first =
                 |kind: fn(&Arrangement) -> bool| kind(&arrangement) && !kept.iter().any(|(known, _)| kind(known));
-            if (kept.len() < MOST_ARRANGEMENTS || is_first(Arrangement::is_tiled) || is_first(Arrangement::is_serial))
+            if (kept.len() < MOST_ARRANGEMENTS
+                || is_first(Arrangement::is_tiled)
+                || is_first(|it| !it.is_tiled())
+                || is_first(Arrangement::is_serial))
                 && kept.iter().all(|(_, known)| known.schedule.body != stage.schedule.body)
             {
                 kept.push((arrangement, stage));
@@ -97,7 +100,7 @@ impl<'a> Survey<'a> {
         found
     }
 
-    /// Up to `quota` arrangements that differ in their plan for the heaviest body, and one with tiles if there is any.
+    /// Up to `quota` arrangements that differ in their plan for the heaviest body, and one with tiles and one without.
     fn arrange(&mut self, from: &Stage, statements: &[usize], quota: usize) -> Vec<(Arrangement, Stage)> {
         let opening = &from.steps;
         let Some(profile) = self.heaviest(&from.schedule, statements, &[]) else { return Vec::new() };
@@ -108,8 +111,9 @@ impl<'a> Survey<'a> {
         let mut found: Vec<(Arrangement, Stage)> = Vec::new();
         loop {
             if found.len() >= quota {
-                let wants_tiles = !found.iter().any(|(arrangement, _)| arrangement.is_tiled());
-                ranked.retain(|(plan, _)| wants_tiles && !plan.tiled.is_empty());
+                let lacks =
+                    |tiles: bool| !has_blocks(opening) && found.iter().all(|(known, _)| known.is_tiled() != tiles);
+                ranked.retain(|(plan, _)| lacks(!plan.tiled.is_empty()));
             }
             let cheapest = (0..ranked.len()).min_by(|&a, &b| ranked[a].1.total_cmp(&ranked[b].1));
             let Some((plan, _)) = cheapest.filter(|_| !self.prover.is_exhausted()).map(|at| ranked.remove(at)) else {
@@ -180,6 +184,7 @@ impl<'a> Survey<'a> {
                 treatments.push(treatment);
             }
         }
+        cycles += expansion(self.prover.expanded_bytes(&stage), self.machine);
         (Arrangement::new(opening, treatments, cycles), stage)
     }
 

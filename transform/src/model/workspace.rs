@@ -1,0 +1,158 @@
+//! An array in memory that each iteration of some loops fills before it reads, such as a row buffer that the caller
+//! supplies. Each iteration gets a temporary in its place, and the last copies that to the array.
+
+use super::{
+    Action, Array, ArrayId, Counter, Dependence, Dim, Element, Elements, Home, Index, Kernel, Nest, Op, Statement,
+    Value, dependences,
+};
+use crate::geometry::{Affine, Polyhedron, Var};
+
+struct Workspace {
+    array: ArrayId,
+    /// The statement that fills it.
+    filler: Statement,
+    /// The loops that reuse it, which are the filler's outermost.
+    outer: Vec<Var>,
+    /// The filler's other loops, one for each dimension.
+    inner: Vec<Var>,
+    /// The filler's domain in the last iteration of the outer loops.
+    last: Polyhedron,
+}
+
+impl Kernel {
+    /// The kernel and its dependences, with each workspace privatised that alone ties a loop's iterations together.
+    pub(crate) fn with_private_workspaces(mut self) -> (Self, Vec<Dependence>) {
+        let mut found = dependences(&self);
+        for array in (0..self.arrays.len()).map(ArrayId) {
+            let is_freed =
+                |&var: &Var| found.iter().all(|each| each.carrier != Some(var) || self.is_workspace(each.array(), var));
+            if let Some(workspace) =
+                Workspace::of(&self, array).filter(|workspace| workspace.outer.iter().any(is_freed))
+            {
+                workspace.privatise(&mut self);
+                found = dependences(&self);
+            }
+        }
+        (self, found)
+    }
+
+    fn is_workspace(&self, array: ArrayId, var: Var) -> bool {
+        Workspace::of(self, array).is_some_and(|workspace| workspace.outer.contains(&var))
+    }
+}
+
+impl Workspace {
+    fn of(kernel: &Kernel, array: ArrayId) -> Option<Self> {
+        let mut users =
+            kernel.statements.iter().filter(|it| it.action.elements().any(|element| element.array == array));
+        let filler = users.next().filter(|first| first.action.reads().all(|read| read.array != array))?;
+        let Action::Assign(target, _) = &filler.action else { return None };
+        let counter = |subscript: &Index| filler.loops.iter().copied().find(|&var| *subscript == var.into());
+        let inner: Vec<Var> = target.subscripts.iter().map(counter).collect::<Option<_>>()?;
+        let (outer, rest) = filler.loops.split_at(filler.loops.len().checked_sub(inner.len())?);
+        let has_length = |dim: &Dim| {
+            let ends = dim.range.as_ref().and_then(|range| range.last.as_affine().zip(range.first.as_affine()));
+            ends.is_some_and(|(last, first)| kernel.context.implies(&(last.clone() - first.clone())))
+        };
+        let is_plain = target.array == array
+            && kernel[array].memory().is_some()
+            && kernel[array].dims.iter().all(has_length)
+            && (0..kernel.arrays.len()).all(|other| !kernel.may_overlap_unseen(array, ArrayId(other)))
+            && !inner.is_empty()
+            && !outer.is_empty()
+            && rest.iter().all(|var| inner.contains(var));
+        let last = is_plain.then(|| last_iteration(&filler.domain, outer))??;
+        let workspace = Self { array, filler: filler.clone(), outer: outer.to_vec(), inner, last };
+        users.all(|user| workspace.is_filled_for(user, kernel)).then_some(workspace)
+    }
+
+    /// Whether the filler has written each element that a later statement touches, in the same outer iteration.
+    fn is_filled_for(&self, user: &Statement, kernel: &Kernel) -> bool {
+        let accesses = user.accesses.iter().filter(|access| access.element.array == self.array);
+        let mut pieces = accesses.flat_map(|access| &access.pieces);
+        user.loops.starts_with(&self.outer)
+            && pieces.all(|piece| {
+                let subscript =
+                    |var: Var| Some(piece.subscripts[self.inner.iter().position(|&known| known == var)?].clone());
+                let mut shared = self.inner.iter().filter(|var| user.loops.contains(var));
+                let filled = self.filler.domain.map(|bound| bound.substitute(&subscript));
+                shared.all(|&var| subscript(var) == Some(var.into()))
+                    && piece.iterations.and(&kernel.context).implies_all(&filled)
+            })
+    }
+
+    fn privatise(&self, kernel: &mut Kernel) {
+        let (original, temporary) = (&kernel[self.array], ArrayId(kernel.arrays.len()));
+        let instances = self.outer.iter().map(|_| None);
+        let ranges = instances.chain(original.dims.iter().map(|dim| dim.range.clone()));
+        let dims = ranges.map(|range| Dim { stride: 1.into(), is_table: false, range }).collect();
+        kernel.arrays.push(Array { dims, home: Home::Temporary, ..original.clone() });
+        let mut private = Elements(|element: Element| {
+            let subscripts = || self.outer.iter().map(|&var| var.into()).chain(element.subscripts.clone()).collect();
+            if element.array == self.array { Element { array: temporary, subscripts: subscripts() } } else { element }
+        });
+        for statement in &mut kernel.statements {
+            statement.action = statement.action.rewrite(&mut private);
+        }
+
+        let mut fresh = Vec::new();
+        for &var in &self.filler.loops[self.outer.len()..] {
+            let Var::Loop(number) = var else { continue };
+            let (own, name) = (Var::Loop(kernel.counters.len() as u32), kernel.counters[number as usize].name.clone());
+            kernel.counters.push(Counter { name, shown: own.into() });
+            fresh.push((var, own));
+        }
+        let renamed = |var: Var| fresh.iter().find(|(old, _)| *old == var).map(|(_, new)| *new);
+        let subscripts = self.inner.iter().filter_map(|&var| renamed(var)).map(Index::from).collect();
+        let target = Element { array: self.array, subscripts };
+        let value = Value::new(kernel[self.array].element, Op::Load(target.rewrite(&mut private)));
+        let own_loops = || fresh.iter().map(|(_, own)| *own);
+        let copy = Statement {
+            action: Action::Assign(target, value),
+            domain: self.last.map(|bound| bound.substitute(&|var| renamed(var).map(Affine::from))),
+            loops: self.outer.iter().copied().chain(own_loops()).collect(),
+            ..self.filler.clone()
+        };
+        let place =
+            kernel.statements.iter().rposition(|it| it.loops.starts_with(&self.outer)).map_or(0, |last| last + 1);
+        kernel.statements.insert(place, copy);
+        let nest = own_loops().rev().fold(Nest::Statement(place), |inside, var| Nest::Loop(var, vec![inside]));
+        make_room(&mut kernel.body, place);
+        append(&mut kernel.body, &self.outer, nest);
+        for statement in &mut kernel.statements {
+            statement.accesses = statement.action.accesses(&statement.domain, &kernel.model);
+        }
+        kernel.find_intervals();
+    }
+}
+
+/// `None` unless each of the loops has one end, and no bound ties it to another loop.
+fn last_iteration(domain: &Polyhedron, loops: &[Var]) -> Option<Polyhedron> {
+    loops.iter().try_fold(domain.clone(), |last, &var| {
+        let mut bounds = domain.constraints().iter().filter(|bound| bound.mentions(var));
+        let is_alone = bounds.all(|bound| bound.without(var).vars().all(Var::is_param));
+        match domain.upper_bounds(var).collect::<Vec<_>>()[..] {
+            [end] if is_alone && end.coefficient(var) == -1 => Some(last.with_zero(end.clone())),
+            _ => None,
+        }
+    })
+}
+
+/// Renumbers the statements from `place` on.
+fn make_room(nests: &mut [Nest], place: usize) {
+    for nest in nests {
+        match nest {
+            Nest::Loop(_, body) => make_room(body, place),
+            Nest::Statement(number) => *number += usize::from(*number >= place),
+        }
+    }
+}
+
+/// At the end of the innermost of `loops`.
+fn append(nests: &mut Vec<Nest>, loops: &[Var], nest: Nest) {
+    let Some((outermost, rest)) = loops.split_first() else { return nests.push(nest) };
+    if let Some(Nest::Loop(_, body)) = nests.iter_mut().find(|it| matches!(it, Nest::Loop(var, _) if var == outermost))
+    {
+        append(body, rest, nest);
+    }
+}

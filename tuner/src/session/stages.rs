@@ -1,0 +1,201 @@
+//! The searches of one region: of its parts, and then of finishes for their best steps.
+
+use std::cell::Cell;
+use std::num::NonZeroUsize;
+use std::thread;
+use std::time::Instant;
+
+use nestune_harness::{Agreement, Capture};
+use nestune_transform::{Fp, Region, Settings, Step};
+
+use super::Log;
+use super::bench::{Track, TrialBuilder};
+use super::rehearsal::Rehearsal;
+use crate::analysis::Analysis;
+use crate::fingerprint::Fingerprint;
+use crate::lattice::Structure;
+use crate::report::{Defect, Event, Place, Stop};
+use crate::search::{self, Brief, Builder, Choice, Journal, Observer};
+use crate::space::{Machine, Space};
+use crate::{Error, Interrupt, Tuning};
+
+/// The fraction of the time that is kept for the finishes.
+const FINISHING_SHARE: f64 = 0.12;
+
+pub(super) struct Stages<'a, 'log> {
+    pub analysis: &'a Analysis,
+    pub tuning: &'a Tuning,
+    pub region: usize,
+    pub agreement: Agreement,
+    pub journal: &'a mut Journal,
+    pub log: &'a mut Log<'log>,
+    pub interrupt: &'a Interrupt,
+    /// The evaluations of the regions before this one.
+    pub earlier: usize,
+    pub most_evaluations: Option<usize>,
+    pub evaluations: usize,
+    pub reused: usize,
+    /// Of what is timed, which a rehearsal shortens.
+    pub original_seconds: f64,
+    pub rehearsal: Option<Rehearsal>,
+}
+
+pub(super) struct Winner {
+    pub steps: Vec<Step>,
+    /// One run, roughly.
+    pub seconds: f64,
+}
+
+/// One search.
+struct Stage<'a> {
+    parts: &'a [Vec<Structure>],
+    steps: &'a (dyn Fn(&Choice) -> Vec<Step> + Sync),
+    longest_code: usize,
+    deadline: Instant,
+    /// If there is one, the search ends at the first result that misses the tolerance, and sets it.
+    strayed: Option<&'a Cell<bool>>,
+}
+
+impl<'a> Stages<'a, '_> {
+    fn region(&self) -> &'a Region {
+        &self.analysis.program.regions()[self.region]
+    }
+
+    /// Also says why the search of the parts ended.
+    pub(super) fn run(
+        &mut self,
+        capture: &mut Capture,
+        space: Space,
+        end: Instant,
+    ) -> Result<(Option<Winner>, Stop), Error> {
+        let Analysis { program, settings, compiler, .. } = self.analysis;
+        let Some(rehearsal) = self.rehearsal.take() else { return self.run_stages(capture, space, end) };
+        let stand_in = program.trial_with(self.region, &[Step::Exact], *settings, Some(rehearsal.changed))?;
+        let Ok(stand_in) = compiler.variant(&stand_in, end)? else { return self.run_stages(capture, space, end) };
+        capture.with_stand_in(&stand_in, |capture, seconds| {
+            self.rehearsal = seconds.map(|_| rehearsal);
+            self.original_seconds = seconds.unwrap_or(self.original_seconds);
+            self.run_stages(capture, space, end)
+        })?
+    }
+
+    fn run_stages(
+        &mut self,
+        capture: &mut Capture,
+        mut space: Space,
+        end: Instant,
+    ) -> Result<(Option<Winner>, Stop), Error> {
+        let (region, mut machine, strayed) = (self.region(), self.analysis.machine(), Cell::new(false));
+        let deadline = end - end.saturating_duration_since(Instant::now()).mul_f64(FINISHING_SHARE);
+        let has_exact_bits = self.agreement != Agreement::Exact && !self.analysis.compiler.fuses();
+        let mut found = self.search_parts(capture, &space, &[], deadline, Some(&strayed).filter(|_| has_exact_bits))?;
+        if strayed.get() {
+            // A real defect then shows again, in a check of every bit.
+            let place = Place::of(region);
+            self.log
+                .warn(format!("{place}: a change of rounding moves this nest's results too far, so it keeps its bits"));
+            machine = Machine { settings: Settings { fp: Fp::Exact, ..machine.settings }, ..machine };
+            (space, self.agreement) = (Space::new(region, machine, capture.parameters()), Agreement::Exact);
+            found = self.search_parts(capture, &space, &[Step::Exact], deadline, None)?;
+        }
+        let (mut winner, stop) = found;
+        if let Some(Winner { steps, .. }) = &winner
+            && matches!(stop, Stop::Budget | Stop::Exhausted)
+        {
+            let finishes = space.finishes(region, machine, steps.clone());
+            let steps = |choice: &Choice| choice.iter().flatten().flat_map(|point| finishes.steps(point)).collect();
+            let parts = std::slice::from_ref(&finishes.structures);
+            let stage =
+                Stage { parts, steps: &steps, longest_code: space.longest_code(), deadline: end, strayed: None };
+            // The unfinished steps go first, so that nothing wins without having met them.
+            winner = self.search(capture, stage)?.0.or(winner);
+        }
+        Ok((winner.map(|it| Winner { steps: space.for_any_size(region, machine, it.steps), ..it }), stop))
+    }
+
+    fn search_parts(
+        &mut self,
+        capture: &mut Capture,
+        space: &Space,
+        first_steps: &[Step],
+        deadline: Instant,
+        strayed: Option<&Cell<bool>>,
+    ) -> Result<(Option<Winner>, Stop), Error> {
+        let steps = |choice: &Choice| {
+            let points = choice.iter().enumerate().filter_map(|(part, point)| Some((part, point.as_ref()?)));
+            first_steps.iter().cloned().chain(points.flat_map(|(part, point)| space.steps(part, point))).collect()
+        };
+        self.search(
+            capture,
+            Stage { parts: space.parts(), steps: &steps, longest_code: space.longest_code(), deadline, strayed },
+        )
+    }
+
+    fn search(&mut self, capture: &mut Capture, stage: Stage) -> Result<(Option<Winner>, Stop), Error> {
+        let Stage { parts, steps, longest_code, deadline, strayed } = stage;
+        let rehearsal = self.rehearsal.as_ref();
+        let steps = &|choice: &Choice| {
+            let mut steps = steps(choice);
+            rehearsal.iter().for_each(|rehearsal| steps.iter_mut().for_each(|step| rehearsal.confine(step)));
+            steps
+        };
+        let changed = rehearsal.map(|rehearsal| rehearsal.changed);
+        let builder = TrialBuilder { analysis: self.analysis, region: self.region, steps, changed, longest_code };
+        let (name, original_seconds) = (self.region().name().to_string(), self.original_seconds);
+        // Headers are not in the journal's name, but what they do to the region shows here.
+        let plain = builder.generate(&vec![None; parts.len()]).unwrap_or_default();
+        let threads = self.analysis.machine().resources.threads as usize;
+        let brief = Brief {
+            parts,
+            subject: Fingerprint::of([&name, &plain, &format!("{:?}", capture.parameters())]),
+            original_seconds,
+            strategy: self.tuning.strategy,
+            seed: self.tuning.seed,
+            deadline,
+            evaluations: self.most_evaluations.map(|most| most.saturating_sub(self.evaluations)),
+            ahead: if thread::available_parallelism().map_or(1, NonZeroUsize::get) > threads { 2 } else { 0 },
+        };
+        let mut track = Track { capture, agreement: self.agreement, is_whole: parts.len() == 1, strayed };
+        let (log, interrupt, earlier) = (&mut *self.log, self.interrupt, self.earlier + self.evaluations);
+        let mut watcher = Watcher { log, interrupt, strayed, region: &name, original_seconds, earlier };
+        let searched = search::search(&brief, &builder, &mut track, self.journal, &mut watcher)?;
+        self.evaluations += searched.evaluations;
+        self.reused += searched.reused;
+        Ok((
+            searched.winner.map(|winner| Winner { steps: steps(&winner.choice), seconds: winner.seconds }),
+            searched.stop,
+        ))
+    }
+}
+
+struct Watcher<'a, 'log> {
+    log: &'a mut Log<'log>,
+    interrupt: &'a Interrupt,
+    strayed: Option<&'a Cell<bool>>,
+    region: &'a str,
+    original_seconds: f64,
+    /// The evaluations of the searches before this one.
+    earlier: usize,
+}
+
+impl Observer for Watcher<'_, '_> {
+    fn progress(&mut self, evaluations: usize, best: Option<f64>) {
+        if best.is_some() {
+            self.interrupt.set_patient(true);
+        }
+        let speedup = best.map(|best| self.original_seconds / best);
+        (self.log.listener)(Event::Searching { region: self.region, evaluations: self.earlier + evaluations, speedup });
+    }
+
+    fn defect(&mut self, defect: Defect) {
+        self.log.defect(defect);
+    }
+
+    fn warning(&mut self, warning: String) {
+        self.log.warn(warning);
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.interrupt.is_raised() || self.strayed.is_some_and(Cell::get)
+    }
+}

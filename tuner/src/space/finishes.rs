@@ -1,0 +1,104 @@
+//! Changes to a whole region, which are tried on the best steps that its parts have found.
+
+use nestune_transform::lower::{Place, Purpose, lower};
+use nestune_transform::recipe::LoopName;
+use nestune_transform::schedule::{Schedule, Site, sites};
+use nestune_transform::{Region, Step};
+
+use super::Machine;
+use super::fusion::Fusion;
+use super::sizes::Sizes;
+use crate::lattice::{Axis, Point, Seed, Structure};
+
+/// A statement with less than this fraction of the busiest one's iterations is not worth a finish.
+const LIGHT: f64 = 0.1;
+/// The iterations that repay an allocation, and a team of threads.
+const LEAST_FOR_SCRATCH: f64 = 256.0;
+const LEAST_FOR_THREADS: f64 = 10_000.0;
+
+enum Finish {
+    Nothing,
+    Fusion(Fusion),
+    /// Of each of these loops, as is the next.
+    Align(Vec<LoopName>),
+    Prefetch(Vec<LoopName>),
+    /// The compiler vectorizes what the steps leave scalar.
+    Autovectorize,
+    /// It gets the source's loops instead.
+    OnlyAutovectorize,
+}
+
+pub(crate) struct Finishes {
+    unfinished: Vec<Step>,
+    finishes: Vec<Finish>,
+    /// In step with the finishes. The first leaves the steps as they are.
+    pub structures: Vec<Structure>,
+}
+
+impl Finishes {
+    pub(super) fn new(region: &Region, machine: Machine, sizes: &Sizes, steps: Vec<Step>) -> Self {
+        let mut finishes = vec![Finish::Nothing];
+        finishes.extend(Fusion::find(region, machine, sizes, &steps).map(Finish::Fusion));
+        if let Ok(schedule) = Schedule::build_unchecked(region.kernel(), &steps, machine.settings) {
+            let mut heavy = sites(&schedule.body);
+            heavy.retain(|site| sizes.iterations(site.leaf.statement) >= LIGHT * sizes.most_iterations());
+            let innermost =
+                |site: &Site| Some(LoopName { around: Some(site.leaf.statement), ..site.loops.last()?.name.clone() });
+            heavy.dedup_by_key(|site| site.path[..site.loops.len()].to_vec());
+            let vectors = heavy.iter().filter(|site| site.loops.last().is_some_and(|head| head.pace.is_vector()));
+            let vectors: Vec<_> = vectors.filter_map(innermost).collect();
+            finishes.extend((!vectors.is_empty()).then_some(Finish::Align(vectors)));
+            finishes.push(Finish::Prefetch(heavy.iter().filter_map(innermost).collect()));
+            let is_scalar = |site: &Site| site.loops.iter().all(|head| !head.pace.is_vector());
+            finishes.extend(heavy.iter().any(is_scalar).then_some(Finish::Autovectorize));
+        }
+        finishes.push(Finish::OnlyAutovectorize);
+        Self { unfinished: steps, structures: finishes.iter().map(Finish::structure).collect(), finishes }
+    }
+
+    pub(crate) fn steps(&self, point: &Point) -> Vec<Step> {
+        let number =
+            self.structures[point.structure].values_at(&point.coordinates).next().map_or(1, |(_, value)| value);
+        let steps = self.unfinished.iter().cloned();
+        match &self.finishes[point.structure] {
+            Finish::Nothing => steps.collect(),
+            Finish::Fusion(fusion) => fusion.steps(number).into_iter().chain(steps).collect(),
+            Finish::Prefetch(loops) => {
+                steps.chain(loops.iter().map(|name| Step::Prefetch(name.clone(), number))).collect()
+            }
+            Finish::Align(loops) => steps.chain(loops.iter().cloned().map(Step::Align)).collect(),
+            Finish::Autovectorize => steps.chain([Step::Autovectorize]).collect(),
+            Finish::OnlyAutovectorize => {
+                steps.filter(|step| *step == Step::Exact).chain([Step::Autovectorize]).collect()
+            }
+        }
+    }
+}
+
+impl Finish {
+    fn structure(&self) -> Structure {
+        let (description, values, first): (_, &[u32], _) = match self {
+            Self::Nothing => ("no finish", &[], 0),
+            Self::Fusion(_) => ("fuse", &[4, 8, 16, 32, 64, 256, 2048, 16384], 16),
+            Self::Align(_) => ("align", &[], 0),
+            Self::Prefetch(_) => ("prefetch", &[8, 32, 96, 256], 96),
+            Self::Autovectorize | Self::OnlyAutovectorize => ("autovectorize", &[], 0),
+        };
+        let axes: Vec<_> = (!values.is_empty())
+            .then(|| Axis { name: description.into(), values: values.to_vec() })
+            .into_iter()
+            .collect();
+        let seed = Seed { model: "usual", coordinates: axes.iter().map(|axis| axis.nearest(first)).collect() };
+        Structure { description: description.into(), axes, seeds: vec![seed] }
+    }
+}
+
+/// A step that leaves small calls to the original, if the steps have a set-up to pay for.
+pub(super) fn small_calls(region: &Region, machine: Machine, sizes: &Sizes, steps: &[Step]) -> Option<Step> {
+    let schedule = Schedule::build_unchecked(region.kernel(), steps, machine.settings).ok()?;
+    let store = lower(region.kernel(), &schedule, machine.settings, Purpose::Output).ok()?.store;
+    let allocates = store.arrays.iter().any(|storage| matches!(storage.place, Place::Heap(_)));
+    let least = if schedule.is_parallel() { LEAST_FOR_THREADS } else { allocates.then_some(LEAST_FOR_SCRATCH)? };
+    // The call that was tuned is never small, however rough the estimate.
+    Some(Step::Least(least.min(sizes.most_iterations() / 8.0) as u64))
+}
