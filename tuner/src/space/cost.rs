@@ -15,6 +15,8 @@ const SCATTERED: f64 = 1.0;
 const TRANSPOSED: f64 = 0.35;
 /// From one step of a sum to the next.
 const LATENCY: f64 = 4.0;
+/// In operations. The rest of a long body is seldom on the path from one iteration to the next.
+const LONGEST_CHAIN: f64 = 6.0;
 /// Entering and leaving a loop.
 const LOOP: f64 = 20.0;
 /// For a line that misses each cache in turn.
@@ -115,7 +117,7 @@ impl<'a> Nest<'a> {
         });
         let (moves, arithmetic) = (moves.sum::<f64>(), profile.operations * OPERATION / lanes);
         let waits = self.plan.unrolled().is_some_and(|at| profile.loops[at].recurs);
-        let chain = if self.plan.holds_sums(profile) { 1.0 } else { profile.operations.max(1.0) };
+        let chain = if self.plan.holds_sums(profile) { 1.0 } else { profile.operations.clamp(1.0, LONGEST_CHAIN) };
         let latency = match vector.filter(|&at| profile.loops[at].recurs && Some(&at) == self.plan.order.last()) {
             Some(at) if profile.summing == Summing::InOrder => (LATENCY * tile[at] / self.iterations(0)).max(SCATTERED),
             _ if waits => chain * LATENCY / self.iterations(0),

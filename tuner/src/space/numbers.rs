@@ -99,7 +99,7 @@ pub(super) fn proposals(plan: &Plan, profile: &Profile, machine: Machine) -> Vec
         (false, Some(_), _) => (4, 1),
         (false, None, _) => (1, 2),
     };
-    let transposes = profile.references.iter().any(|reference| plan.transposes(reference, profile));
+    let transposes = plan.has_transposes(profile);
     // Each lane is then a stream of its own, and the rows that are being transposed need registers too.
     let (jam, vectors) = if transposes {
         (if plan.holds_sums(profile) { 8 } else { 4 }, if plan.jam.is_some() { 1 } else { 2 })

@@ -219,6 +219,10 @@ impl Plan {
             && self.packed_before(reference, profile).is_none()
     }
 
+    pub(super) fn has_transposes(&self, profile: &Profile) -> bool {
+        profile.references.iter().any(|reference| self.transposes(reference, profile))
+    }
+
     pub(super) fn tile_knob(&self, at: usize, profile: &Profile) -> Knob {
         let innermost = self.order.iter().rfind(|&&at| !profile.loops[at].reduces && Some(at) != self.jam);
         match Some(at) {

@@ -165,6 +165,15 @@ impl<'a> Survey<'a> {
             let at_most = if paces.iter().any(|pace| pace.width() > 1) { rate * work(&profile) } else { f64::INFINITY };
             if paces.iter().any(|pace| pace.is_vector()) {
                 cycles += at_most;
+                // Its lanes are in different rows too, and only an unrolled loop moves those whole.
+                let transposes = treatments[0].plan.has_transposes(&treatments[0].profile)
+                    && work(&profile) >= LIGHT * work(&treatments[0].profile);
+                if transposes
+                    && let Some((treatment, next)) = self.treat(&stage, &Plan::unchanged(&profile), &profile, true)
+                {
+                    stage = next;
+                    treatments.push(treatment);
+                }
                 continue;
             }
             let is_heavy = work(&profile) >= LIGHT * work(&treatments[0].profile);
