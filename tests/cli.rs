@@ -160,6 +160,29 @@ fn a_second_run_reuses_the_journal_unless_the_workload_differs() {
 }
 
 #[test]
+fn a_nest_that_rounding_upsets_keeps_its_bits() {
+    let chaotic = "void iterate(int n, double *x) {
+        for (int i = 0; i < n; i++) {
+            x[i] *= 0.5;
+            for (int step = 0; step < 200; step++)
+                x[i] = 1.0 - 1.99 * x[i] * x[i];
+        }
+    }";
+    let report = Folder::with(&[("k.c", chaotic)]).json("tune k.c --size n=400 --fp fma --evals 2");
+    let fuses = ["avx2", "avx512", "neon"].iter().any(|isa| report["recipe"].as_str().unwrap().contains(isa));
+    assert_eq!(report["warnings"].to_string().contains("keeps its bits"), fuses, "{report}");
+    assert_eq!((&report["defects"], &report["evaluations"]), (&Value::Array(Vec::new()), &2.into()));
+}
+
+#[test]
+fn a_slow_stencil_is_confirmed_on_all_its_steps() {
+    let folder = Folder::with(&[("k.c", include_str!("../kernels/jacobi2d.c"))]);
+    let report = folder.json("tune k.c --size n=200,steps=10000 --evals 2 --budget 30s");
+    assert_eq!((&report["defects"], &report["evaluations"]), (&Value::Array(Vec::new()), &2.into()));
+    assert!(report["regions"][0]["speedup"].is_object(), "{report}");
+}
+
+#[test]
 fn ctrl_c_writes_a_checked_result() {
     let folder = Folder::with_program();
     let mut command = folder.command("tune p.c --function product --budget 1h --json -- 120");

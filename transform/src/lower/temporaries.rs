@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use super::{Lowering, group_start};
 use crate::geometry::{Affine, Polyhedron, Var};
 use crate::model::{ArrayId, Element, Elements, Index, Narrowing, Retyping};
-use crate::schedule::Site;
+use crate::schedule::{Head, Origin, Site};
 
 /// A statement's use of one instance.
 struct Use<'a> {
@@ -77,6 +77,20 @@ impl Lowering<'_> {
                 dims.push(Kept { source: Some(at), shift: -Index::from(&window.origin), extent: window.extent });
             }
         }
+        // The array itself will do if its instances take turns, and the source's last is still the last.
+        let takes_turns = |head: &&Head| head.pace.width() == 1 && head.threads == 1 && head.origin != Origin::Block;
+        if let Some(&workspace) = kernel.workspaces.get(&array)
+            && dims.is_empty()
+            && first.site.loops[..depth].iter().all(takes_turns)
+            && first.instance.iter().all(|subscript| fixed.iter().any(|&var| *subscript == var.into()))
+            && self.store[array].element == temporary.element
+        {
+            self.move_elements(array, |subscripts| Element {
+                array: workspace,
+                subscripts: subscripts[private..].to_vec(),
+            });
+            return Some(());
+        }
         for (at, dim) in temporary.dims.iter().enumerate().skip(private) {
             let range = dim.range.as_ref()?;
             let [first, last] = [&range.first, &range.last].map(|end| end.as_affine().map(Index::from));
@@ -101,20 +115,20 @@ impl Lowering<'_> {
         self.locals.entry(first.site.path[..depth].to_vec()).or_default().push(array);
         let extents = dims.iter().map(|dim| dim.extent.clone()).collect();
         self.store.arrays[array.0] = self.store.buffer(temporary.name.clone(), self.store[array].element, extents);
-        let mut placed = Elements(|element: Element| {
-            let subscript = |dim: &Kept| {
-                dim.source.map_or(dim.shift.clone(), |at| element.subscripts[at].clone() + dim.shift.clone())
-            };
-            if element.array == array {
-                Element { array, subscripts: dims.iter().map(subscript).collect() }
-            } else {
-                element
-            }
+        self.move_elements(array, |subscripts| {
+            let subscript =
+                |dim: &Kept| dim.source.map_or(dim.shift.clone(), |at| subscripts[at].clone() + dim.shift.clone());
+            Element { array, subscripts: dims.iter().map(subscript).collect() }
         });
+        Some(())
+    }
+
+    fn move_elements(&mut self, array: ArrayId, place: impl Fn(&[Index]) -> Element) {
+        let mut placed =
+            Elements(|element: Element| if element.array == array { place(&element.subscripts) } else { element });
         for action in self.actions.iter_mut().filter(|action| action.elements().any(|element| element.array == array)) {
             *action = action.rewrite(&mut placed);
         }
-        Some(())
     }
 }
 

@@ -38,6 +38,8 @@ pub struct Kernel {
     pub arrays: Vec<Array>,
     /// Of each temporary that is an integer.
     pub intervals: BTreeMap<ArrayId, Interval>,
+    /// Each temporary that stands for an array in memory, and that array.
+    pub workspaces: BTreeMap<ArrayId, ArrayId>,
     pub counters: Vec<Counter>,
     pub statements: Vec<Statement>,
     pub body: Vec<Nest>,

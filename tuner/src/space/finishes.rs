@@ -68,9 +68,10 @@ impl Finishes {
             }
             Finish::Align(loops) => steps.chain(loops.iter().cloned().map(Step::Align)).collect(),
             Finish::Autovectorize => steps.chain([Step::Autovectorize]).collect(),
-            Finish::OnlyAutovectorize => {
-                steps.filter(|step| *step == Step::Exact).chain([Step::Autovectorize]).collect()
-            }
+            Finish::OnlyAutovectorize => steps
+                .filter(|step| matches!(step, Step::Exact | Step::Scratch(_)))
+                .chain([Step::Autovectorize])
+                .collect(),
         }
     }
 }

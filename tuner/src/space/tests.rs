@@ -1,7 +1,7 @@
 use std::fs;
 
 use nestune_harness::Cache;
-use nestune_transform::{Fp, Isa};
+use nestune_transform::{Fp, Isa, Program};
 
 use super::*;
 use crate::Input;
@@ -9,8 +9,7 @@ use crate::analysis::Analysis;
 
 const SETTINGS: Settings = Settings { isa: Isa::Avx2, fp: Fp::Exact };
 
-/// The description of each structure of the first part, after checking that all its seeds give code.
-fn descriptions(source: &str, sizes: &[(&str, i64)]) -> Vec<String> {
+fn with_space<T>(source: &str, sizes: &[(&str, i64)], work: impl FnOnce(&Program, Machine, Space) -> T) -> T {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("kernel.c");
     fs::write(&file, source).unwrap();
@@ -19,16 +18,39 @@ fn descriptions(source: &str, sizes: &[(&str, i64)]) -> Vec<String> {
     let cache = |bytes, ways| Cache { bytes, ways, line: 64 };
     let caches = Caches { l1: cache(32 << 10, 8), l2: cache(512 << 10, 8), l3: Some(cache(32 << 20, 16)) };
     let sizes: Vec<_> = sizes.iter().map(|&(name, value)| (name.to_owned(), value)).collect();
-    let space = Space::new(
-        region,
-        Machine { settings: SETTINGS, caches: &caches, resources: Resources::default() },
-        &sizes_by_name(region, &sizes),
-    );
-    for (structure, each) in space.parts()[0].iter().enumerate() {
-        let steps = space.steps(0, &Point { structure, coordinates: each.seeds[0].coordinates.clone() });
-        program.trial(0, &steps, SETTINGS).unwrap_or_else(|error| panic!("{}: {error}", each.description));
-    }
-    space.parts()[0].iter().map(|structure| structure.description.clone()).collect()
+    let machine = Machine { settings: SETTINGS, caches: &caches, resources: Resources::default() };
+    work(&program, machine, Space::new(region, machine, &sizes_by_name(region, &sizes)))
+}
+
+fn first_seed(structures: &[Structure], structure: usize) -> Point {
+    Point { structure, coordinates: structures[structure].seeds[0].coordinates.clone() }
+}
+
+/// The description of each structure of the first part, after checking that its first seed gives code.
+fn descriptions(source: &str, sizes: &[(&str, i64)]) -> Vec<String> {
+    with_space(source, sizes, |program, _, space| {
+        let structures = &space.parts()[0];
+        for (structure, each) in structures.iter().enumerate() {
+            let steps = space.steps(0, &first_seed(structures, structure));
+            program.trial(0, &steps, SETTINGS).unwrap_or_else(|error| panic!("{}: {error}", each.description));
+        }
+        structures.iter().map(|structure| structure.description.clone()).collect()
+    })
+}
+
+/// The recipe of each finish of the first part's first seed, after checking that it gives code.
+fn finished(source: &str, sizes: &[(&str, i64)]) -> Vec<String> {
+    with_space(source, sizes, |program, machine, space| {
+        let region = &program.regions()[0];
+        let finishes = space.finishes(region, machine, space.steps(0, &first_seed(&space.parts()[0], 0)));
+        let recipe = |structure: usize| {
+            let steps =
+                space.for_any_size(region, machine, finishes.steps(&first_seed(&finishes.structures, structure)));
+            program.trial(0, &steps, SETTINGS).unwrap();
+            steps.iter().map(|step| format!("{step}; ")).collect()
+        };
+        (0..finishes.structures.len()).map(recipe).collect()
+    })
 }
 
 fn assert_among(found: &[String], phrases: &[&str]) {
@@ -72,4 +94,26 @@ fn rows_that_crowd_the_cache_are_padded() {
     let source = include_str!("../../../kernels/transpose.c");
     assert_among(&descriptions(source, &[("n", 2048)]), &["pad"]);
     assert!(descriptions(source, &[("n", 2001)]).iter().all(|each| !each.contains("pad")));
+}
+
+#[test]
+fn nests_that_share_a_large_array_are_fused_with_the_least_lag() {
+    let source = "void blur(int n, float out[n][n], float half[n][n], float in[n][n]) {
+        for (int y = 0; y < n; y++)
+            for (int x = 1; x < n; x++)
+                half[y][x] = in[y][x] + in[y][x - 1];
+        for (int x = 1; x < n; x++)
+            for (int y = 0; y < n - 2; y++)
+                out[y][x] = half[y][x] + half[y + 2][x];
+    }";
+    let large = finished(source, &[("n", 2000)]);
+    ["S1:y S2:y+2", "align", "prefetch", "autovectorize"].iter().for_each(|phrase| assert_among(&large, &[phrase]));
+    assert!(
+        finished(source, &[("n", 100)]).iter().all(|recipe| !recipe.contains("fused") && !recipe.contains("least"))
+    );
+}
+
+#[test]
+fn small_calls_skip_an_allocation() {
+    assert_among(&finished(include_str!("../../../kernels/matmul.c"), &[("n", 1024)])[..1], &["pack", "least 256"]);
 }

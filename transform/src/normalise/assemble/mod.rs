@@ -42,6 +42,7 @@ pub fn kernel(mut draft: Draft, site: &Site) -> Result<Kernel, Refusal> {
         params: params.list.clone(),
         arrays,
         intervals: Default::default(),
+        workspaces: Default::default(),
         counters: draft.counters,
         statements: listing.statements,
         body: listing.body,
