@@ -1,5 +1,6 @@
 //! Writes a scheduled region as a C function, and formulas for the code around it.
 
+mod ends;
 mod expression;
 mod formulas;
 mod function;

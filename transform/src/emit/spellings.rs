@@ -67,7 +67,7 @@ impl Spellings<'_> {
         let name = self.support.define(stem, |name| {
             let parameters = list(arguments.iter().zip('a'..).map(|((ty, _), letter)| format!("{ty} ${letter}")));
             let target = self.support.target_attribute().map_or(String::new(), |target| format!(", {target}"));
-            let head = format!("static __inline__ __attribute__((__always_inline__, __unused__{target}))");
+            let head = Support::inline(&target);
             let body = if body.starts_with('#') { format!("{{\n{body}\n}}") } else { format!("{{ {body} }}") };
             format!("{head}\n{result} {name}({parameters})\n{body}").replace('$', &self.support.prefix)
         });

@@ -37,10 +37,15 @@ impl Support {
         (!features.is_empty()).then(|| format!("__target__(\"{}\")", features.join(",")))
     }
 
+    /// How the definition of a small function starts. `more` is further attributes, each after a comma.
+    pub fn inline(more: &str) -> String {
+        format!("static __inline__ __attribute__((__always_inline__, __unused__{more}))")
+    }
+
     /// A function of two `long`s, which `result` calls `$a` and `$b`.
     fn arithmetic(&self, stem: &str, result: &str) -> String {
         self.define(stem, |name| {
-            let head = format!("static __inline__ __attribute__((__always_inline__, __unused__)) long {name}");
+            let head = format!("{} long {name}", Self::inline(""));
             format!("{head}(long $a, long $b)\n{{ return {result}; }}").replace('$', &self.prefix)
         })
     }
@@ -49,7 +54,7 @@ impl Support {
     pub fn hidden(&self, ty: Scalar) -> String {
         let (spelling, place) = (ty.spelling(), if ty == Scalar::LongDouble { 'm' } else { 'r' });
         self.define(&format!("hidden_{}", spelling.replace(' ', "_")), |name| {
-            let head = format!("static __inline__ __attribute__((__always_inline__, __unused__)) {spelling} {name}");
+            let head = format!("{} {spelling} {name}", Self::inline(""));
             format!("{head}({spelling} $a)\n{{ __asm__(\"\" : \"+{place}\"($a)); return $a; }}")
                 .replace('$', &self.prefix)
         })
