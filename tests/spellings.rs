@@ -6,16 +6,19 @@ use std::process::Command;
 
 /// The assembly of `out[i] = value` over arrays `a` and `b`, vectorized for a target.
 fn assembly(settings: &str, (result, operand): (&str, &str), value: &str) -> String {
-    let folder = tempfile::tempdir().unwrap();
-    let (input, output) = (folder.path().join("in.c"), folder.path().join("out.c"));
     let source = format!(
         "#include <math.h>\nvoid f(int n, {result} out[n][n], const {operand} *a, const {operand} *b) {{\n\
          for (int r = 0; r < n; r++) for (int i = 0; i < n; i++) out[r][i] = {value};\n}}\n"
     );
+    assembly_of(&source, &format!("{settings}; vectorize i"))
+}
+
+fn assembly_of(source: &str, recipe: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let (input, output) = (folder.path().join("in.c"), folder.path().join("out.c"));
     fs::write(&input, source).unwrap();
     let mut apply = Command::new(env!("CARGO_BIN_EXE_nestune"));
-    let applied =
-        apply.arg("apply").arg(&input).args(["--recipe", &format!("{settings}; vectorize i"), "-o"]).arg(&output);
+    let applied = apply.arg("apply").arg(&input).args(["--recipe", recipe, "-o"]).arg(&output);
     let applied = applied.output().unwrap();
     assert!(applied.status.success(), "{}", String::from_utf8_lossy(&applied.stderr));
     let built = Command::new("gcc").args(["-O2", "-S", "-o", "-"]).arg(&output).output().unwrap();
@@ -54,4 +57,22 @@ fn products_fuse_only_when_allowed() {
             assert_eq!(text.contains("vfmadd"), fuses, "{target}, {fp}");
         }
     }
+}
+
+#[test]
+fn complex_products_keep_their_bits() {
+    let source = "void f(int n, double *restrict c, const double *a, const double *b) {
+        for (int i = 0; i < n; i++) {
+            double p = a[2 * i], q = a[2 * i + 1], r = b[2 * i], s = b[2 * i + 1];
+            c[2 * i] = p * r - q * s;
+            c[2 * i + 1] = p * s + q * r;
+        }
+    }";
+    for settings in ["target avx512", "target avx2", "target avx2; fp fma; exact"] {
+        for steps in ["unroll i 2", "vectorize i", "autovectorize", "vectorize i; autovectorize"] {
+            let text = assembly_of(source, &format!("{settings}; {steps}"));
+            assert!(!text.contains("vfm"), "{settings}; {steps}:\n{text}");
+        }
+    }
+    assert!(assembly_of(source, "target avx512; autovectorize").contains("vmulpd"));
 }

@@ -9,6 +9,7 @@ static APART void kernel(int n, int m, float *out, const float *in, const signed
             float sum = (x > 0 ? in[y * n + x - 1] : 0.5f) + (x + 2 < n ? in[y * n + x + 2] : 2.0f);
             if (gate[x] > 100)
                 sum *= *spare;
+            sum += gate[x] > 110 ? in[y * n + x] * *spare : 1.0f;
             if (gate[x] & 1)
                 out[y * n + x] = sum;
         }

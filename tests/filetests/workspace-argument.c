@@ -1,5 +1,5 @@
 // recipe: at S1; jam y 3; vectorize x
-// model: S4: where y + 1 >= m: row[x] = row[y][x];
+// model: S4: where y + 1 >= m: row[x] = private_row[y][x];
 #include "drive.h"
 
 static void kernel(int n, int m, float *image, float *row, const float *weights)

@@ -281,8 +281,7 @@ impl Region {
     }
 
     pub fn has_floating_point(&self) -> bool {
-        let mut values = self.kernel().statements.iter().flat_map(|statement| statement.action.values());
-        values.any(|value| value.ty.is_float())
+        self.kernel().has_floating_point()
     }
 
     /// Why a variant's results could not be compared with the original's, if they could not.

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::scope::{LANE, Scope, at_lane};
 use super::spellings::Extreme;
-use super::vector::{has_vectors, varies};
+use super::vector::{certain, has_vectors, varies};
 use super::{Emitter, Expression};
 use crate::ast::{BinaryOp, UnaryOp};
-use crate::model::{Condition, Element, Index, Op, Rewrite, Value};
+use crate::model::{Action, Condition, Element, Index, Op, Rewrite, Value};
 use crate::types::Scalar;
 
 /// Each method gives `None` where that is not possible.
@@ -70,11 +70,18 @@ impl Lanes<'_> {
         if let Some(harmless) = self.speculative(value, &|element| self.is_safe(element)) {
             return write(self, &harmless);
         }
-        let maskable = self.speculative(value, &|element| self.is_safe(element) || self.can_mask(element))?;
-        let mask = self.mask(condition, self.emitter.spellings(self.scope).mask_type())?;
+        let spellings = self.emitter.spellings(self.scope);
+        let mask = self.mask(condition, spellings.mask_type())?;
         let mask = if holds { mask } else { mask.prefixed("~") };
         let active = self.active.map_or(mask.clone(), |active| active.binary(BinaryOp::BitAnd, &mask));
-        write(&Lanes { active: Some(&active), ..*self }, &maskable)
+        let masked = |lanes: Lanes| write(&lanes, &lanes.prepared(value)?);
+        masked(Lanes { active: Some(&active), ..*self }).or_else(|| {
+            // Only if some lane computes it is there sure to be a row, or an element that all lanes share.
+            let reached = &[self.reached, &certain(&Action::If(value.clone(), Vec::new(), Vec::new()))].concat();
+            let in_some = masked(Lanes { active: Some(&active), reached, ..*self })?;
+            let in_none = write(self, &Value::new(Scalar::Int, Op::Int(0)).converted(value.ty))?;
+            Some(spellings.any(spellings.mask_type(), active.clone()).choose(&in_some, &in_none))
+        })
     }
 
     fn scalar(&self, value: &Value) -> Expression {

@@ -1,5 +1,6 @@
 //! Writes a scheduled region as a C function, and formulas for the code around it.
 
+mod attributes;
 mod ends;
 mod expression;
 mod formulas;

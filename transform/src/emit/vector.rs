@@ -18,7 +18,7 @@ pub fn varies(value: &Value) -> bool {
     value.any_var(&|var| var == LANE)
 }
 
-fn certain(action: &Action) -> Vec<Element> {
+pub fn certain(action: &Action) -> Vec<Element> {
     action.certain_elements().map(|(element, _)| element.clone()).collect()
 }
 
@@ -54,8 +54,13 @@ impl<'a> Emitter<'a> {
     pub(super) fn vector_action(&mut self, action: &Action, scope: &Scope) -> bool {
         let narrowed =
             self.narrowings(action.widest(LANE, self.kernel), scope).find_map(|narrowing| narrowing.action(action));
+        self.attempt(narrowed.as_ref().unwrap_or(action), None, &certain(action), scope)
+    }
+
+    /// Writes all of it or nothing.
+    fn attempt(&mut self, action: &Action, mask: Option<&Expression>, touched: &[Element], scope: &Scope) -> bool {
         let start = self.out.mark();
-        let done = self.masked(narrowed.as_ref().unwrap_or(action), None, &certain(action), scope).is_some();
+        let done = self.masked(action, mask, touched, scope).is_some();
         if !done {
             self.out.go_back(start);
         }
@@ -64,16 +69,18 @@ impl<'a> Emitter<'a> {
 
     /// `mask` selects the live lanes that run it, unless all do.
     fn masked(&mut self, action: &Action, mask: Option<&Expression>, touched: &[Element], scope: &Scope) -> Option<()> {
-        let (action, spellings) =
-            (self.as_choice(action, scope).unwrap_or_else(|| action.clone()), self.spellings(scope));
-        let (ty, active, reached) = (spellings.mask_type(), mask.or(scope.live_mask()), &certain(&action));
+        if self.as_choice(action, scope).is_some_and(|choice| self.attempt(&choice, mask, touched, scope)) {
+            return Some(());
+        }
+        let spellings = self.spellings(scope);
+        let (ty, active, reached) = (spellings.mask_type(), mask.or(scope.live_mask()), &certain(action));
         // Only if some lane runs it is there sure to be a row, or an element that all lanes share.
         let blind = Lanes { emitter: self, scope, touched, reached: touched, active };
         let tested = mask.filter(|_| reached.iter().any(|element| !blind.is_safe(element) && !blind.can_mask(element)));
         let reached = if tested.is_some() { reached } else { touched };
         tested.iter().for_each(|&mask| self.out.open(format!("if ({})", spellings.any(ty, mask.clone()))));
         let lanes = Lanes { emitter: self, scope, touched, reached, active };
-        match &action {
+        match action {
             Action::Assign(target, value) if target.mentions(LANE) && target.data().next().is_none() => {
                 let (new, is_safe) = (lanes.vector(&lanes.prepared(value)?)?, lanes.is_safe(target));
                 match mask {

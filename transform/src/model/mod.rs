@@ -8,6 +8,7 @@ mod describe;
 mod index;
 mod intervals;
 mod narrowing;
+mod retyping;
 mod sums;
 mod workspace;
 
@@ -17,7 +18,8 @@ pub use cases::Cases;
 pub use dependence::{Dependence, DependenceKind, conflicts, dependences};
 pub use index::{Atom, Condition, Index, Monomial, Rounding};
 pub use intervals::Interval;
-pub use narrowing::{Dense, NARROW_WIDTHS, Narrowing, Retyping};
+pub use narrowing::{Dense, NARROW_WIDTHS, Narrowing};
+pub use retyping::Retyping;
 pub use sums::{Fold, Sum};
 
 use std::collections::BTreeMap;
@@ -251,6 +253,10 @@ impl std::ops::Index<ArrayId> for Kernel {
 }
 
 impl Kernel {
+    pub fn has_floating_point(&self) -> bool {
+        self.statements.iter().flat_map(|statement| statement.action.values()).any(|value| value.ty.is_float())
+    }
+
     /// Whether two arrays might share memory without the guard being able to tell.
     pub fn may_overlap_unseen(&self, first: ArrayId, second: ArrayId) -> bool {
         let (Some(a), Some(b)) = (self[first].memory(), self[second].memory()) else { return false };

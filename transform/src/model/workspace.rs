@@ -86,7 +86,12 @@ impl Workspace {
         let instances = self.outer.iter().map(|_| None);
         let ranges = instances.chain(original.dims.iter().map(|dim| dim.range.clone()));
         let dims = ranges.map(|range| Dim { stride: 1.into(), is_table: false, range }).collect();
-        kernel.arrays.push(Array { dims, home: Home::Temporary, ..original.clone() });
+        kernel.arrays.push(Array {
+            name: format!("private_{}", original.name),
+            dims,
+            home: Home::Temporary,
+            ..original.clone()
+        });
         kernel.workspaces.insert(temporary, self.array);
         let mut private = Elements(|element: Element| {
             let subscripts = || self.outer.iter().map(|&var| var.into()).chain(element.subscripts.clone()).collect();

@@ -1,6 +1,5 @@
 //! Changes to a whole region, which are tried on the best steps that its parts have found.
 
-use nestune_transform::lower::{Place, Purpose, lower};
 use nestune_transform::recipe::LoopName;
 use nestune_transform::schedule::{Schedule, Site, sites};
 use nestune_transform::{Region, Step};
@@ -12,9 +11,6 @@ use crate::lattice::{Axis, Point, Seed, Structure};
 
 /// A statement with less than this fraction of the busiest one's iterations is not worth a finish.
 const LIGHT: f64 = 0.1;
-/// The iterations that repay an allocation, and a team of threads.
-const LEAST_FOR_SCRATCH: f64 = 256.0;
-const LEAST_FOR_THREADS: f64 = 10_000.0;
 
 enum Finish {
     Nothing,
@@ -92,14 +88,4 @@ impl Finish {
         let seed = Seed { model: "usual", coordinates: axes.iter().map(|axis| axis.nearest(first)).collect() };
         Structure { description: description.into(), axes, seeds: vec![seed] }
     }
-}
-
-/// A step that leaves small calls to the original, if the steps have a set-up to pay for.
-pub(super) fn small_calls(region: &Region, machine: Machine, sizes: &Sizes, steps: &[Step]) -> Option<Step> {
-    let schedule = Schedule::build_unchecked(region.kernel(), steps, machine.settings).ok()?;
-    let store = lower(region.kernel(), &schedule, machine.settings, Purpose::Output).ok()?.store;
-    let allocates = store.arrays.iter().any(|storage| matches!(storage.place, Place::Heap(_)));
-    let least = if schedule.is_parallel() { LEAST_FOR_THREADS } else { allocates.then_some(LEAST_FOR_SCRATCH)? };
-    // The call that was tuned is never small, however rough the estimate.
-    Some(Step::Least(least.min(sizes.most_iterations() / 8.0) as u64))
 }

@@ -13,6 +13,7 @@ mod plan;
 mod profile;
 mod prover;
 mod sizes;
+mod small_calls;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -75,7 +76,7 @@ impl Space {
 
     /// With a way round their set-up for small calls, if they have one.
     pub(crate) fn for_any_size(&self, region: &Region, machine: Machine, mut steps: Vec<Step>) -> Vec<Step> {
-        steps.extend(finishes::small_calls(region, machine, &self.sizes, &steps));
+        steps.extend(small_calls::least(region, machine, &self.sizes, &steps));
         steps
     }
 

@@ -1,0 +1,118 @@
+//! What the compiler is told about the generated function: its target, its arithmetic, and which warnings to keep quiet.
+
+use super::Emitter;
+use crate::target::{Fp, Isa};
+
+/// They concern code that this size never reaches, or repeat what the compiler says of the original.
+const SILENCED: [&str; 12] = [
+    "array-bounds",
+    "cast-align",
+    "declaration-after-statement",
+    "float-equal",
+    "overflow",
+    "pedantic",
+    "tautological-compare",
+    "type-limits",
+    "uninitialized",
+    "unused-but-set-variable",
+    "unused-parameter",
+    "unused-variable",
+];
+const SILENCED_IN_CLANG: [&str; 2] = ["unknown-warning-option", "self-assign"];
+const SILENCED_IN_GCC: [&str; 4] =
+    ["aggressive-loop-optimizations", "maybe-uninitialized", "psabi", "stringop-overflow"];
+
+/// The build's own flags give gcc's vectorizers an instruction that fuses.
+const BUILD_FUSES: &str = "defined __FMA__ || defined __FMA4__ || defined __AVX512F__ || defined __ARM_FEATURE_COMPLEX";
+
+/// What gcc's vectorizers may do. They fuse complex products in spite of `fp-contract=off`, wherever the target can.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Vectorizers {
+    Usual,
+    On,
+    /// On a target that cannot fuse, unless the build's flags make it one that can.
+    Unfused,
+    Off,
+}
+
+impl Vectorizers {
+    fn options(self) -> &'static str {
+        match self {
+            Self::Usual => "",
+            Self::On | Self::Unfused => r#", "tree-loop-vectorize", "vect-cost-model=dynamic""#,
+            Self::Off => r#", "no-tree-loop-vectorize", "no-tree-slp-vectorize""#,
+        }
+    }
+}
+
+impl Emitter<'_> {
+    fn vectorizers(&self) -> Vectorizers {
+        let keeps_bits = self.fp() == Fp::Exact && self.kernel.has_floating_point();
+        let has_own_vectors = self.lowered.body.loops().iter().any(|each| each.pace.is_vector());
+        let settings = self.support.settings;
+        match (keeps_bits, self.lowered.options.is_autovectorized) {
+            (false, false) => Vectorizers::Usual,
+            (false, true) => Vectorizers::On,
+            (true, true) if !has_own_vectors || !settings.isa.features(settings.fp).contains(&"fma") => {
+                Vectorizers::Unfused
+            }
+            (true, _) => Vectorizers::Off,
+        }
+    }
+
+    /// The name of a macro for the function's attributes. With `_ARITHMETIC` after it, it starts the body.
+    fn attributes(&self) -> String {
+        let (isa, vectorizers) = (self.support.settings.isa, self.vectorizers());
+        let contract = if self.fp() == Fp::Exact { "off" } else { "fast" };
+        let target = self.support.target_attribute().map_or(String::new(), |target| format!(", {target}"));
+        let width = if isa == Isa::Avx512 { ", __min_vector_width__(512)" } else { "" };
+        let stem = format!("FAST_contract_{contract}_vectorizers_{vectorizers:?}").to_uppercase();
+        self.support.define(&stem, |name| {
+            // `noipa` makes it compile as it did when it was timed. Without that, gcc 12 can also take a function whose
+            // addresses it has strength-reduced for one that writes nothing.
+            // Temporary expression replacement would sink unrolled sums past their loads, and spill those.
+            let for_gcc = |target: &str, vectorizers: Vectorizers| {
+                let optimize =
+                    format!("__optimize__(\"fp-contract={contract}\", \"no-tree-ter\"{})", vectorizers.options());
+                format!("#define {name} __attribute__((__noipa__{target}, {optimize}))")
+            };
+            let for_gcc = if vectorizers == Vectorizers::Unfused {
+                let unfused = for_gcc(if isa.has_avx() { ", __target__(\"avx2\")" } else { "" }, vectorizers);
+                format!("#if {BUILD_FUSES}\n{}\n#else\n{unfused}\n#endif", for_gcc(&target, Vectorizers::Off))
+            } else {
+                for_gcc(&target, vectorizers)
+            };
+            format!(
+                "#ifdef __clang__\n#define {name} __attribute__((__noinline__{target}{width}))\n\
+                 #define {name}_ARITHMETIC _Pragma(\"clang fp contract({contract})\")\n\
+                 #else\n{for_gcc}\n#define {name}_ARITHMETIC\n#endif"
+            )
+        })
+    }
+
+    /// The name of a macro that silences warnings.
+    fn quiet(&self) -> String {
+        let ignore = |warnings: &[&str]| -> String {
+            warnings
+                .iter()
+                .map(|warning| format!("_Pragma(\"GCC diagnostic ignored \\\"-W{warning}\\\"\") \\\n"))
+                .collect()
+        };
+        self.support.define("QUIET", |name| {
+            format!(
+                "#ifdef __clang__\n#define {name} \\\n{}{name}_ALL\n\
+                 #else\n#define {name} {name}_ALL\n#endif\n#define {name}_ALL \\\n{}",
+                ignore(&SILENCED_IN_CLANG),
+                ignore(&[&SILENCED[..], &SILENCED_IN_GCC].concat()).trim_end_matches(['\\', '\n', ' '])
+            )
+        })
+    }
+
+    pub(super) fn framed(&self, signature: &str, body: &str) -> String {
+        let (quiet, attributes) = (self.quiet(), self.attributes());
+        format!(
+            "#pragma GCC diagnostic push\n{quiet}\n{attributes} {signature}\n{{\n    {attributes}_ARITHMETIC\n{body}}}\n\
+             #pragma GCC diagnostic pop\n"
+        )
+    }
+}

@@ -1,0 +1,22 @@
+//! Keeps small calls from paying for a set-up.
+
+use nestune_transform::lower::{Place, Purpose, lower};
+use nestune_transform::schedule::Schedule;
+use nestune_transform::{Region, Step};
+
+use super::Machine;
+use super::sizes::Sizes;
+
+/// The iterations that repay an allocation, and a team of threads.
+const LEAST_FOR_SCRATCH: f64 = 256.0;
+const LEAST_FOR_THREADS: f64 = 10_000.0;
+
+/// A step that leaves small calls to the original, if the steps have a set-up to pay for.
+pub(super) fn least(region: &Region, machine: Machine, sizes: &Sizes, steps: &[Step]) -> Option<Step> {
+    let schedule = Schedule::build_unchecked(region.kernel(), steps, machine.settings).ok()?;
+    let store = lower(region.kernel(), &schedule, machine.settings, Purpose::Output).ok()?.store;
+    let allocates = store.arrays.iter().any(|storage| matches!(storage.place, Place::Heap(_)));
+    let least = if schedule.is_parallel() { LEAST_FOR_THREADS } else { allocates.then_some(LEAST_FOR_SCRATCH)? };
+    // The call that was tuned is never small, however rough the estimate.
+    Some(Step::Least(least.min(sizes.most_iterations() / 8.0) as u64))
+}
