@@ -2,6 +2,7 @@
 
 mod chart;
 mod limits;
+mod markers;
 mod page;
 
 use std::error::Error;
@@ -11,9 +12,8 @@ use std::time::Duration;
 
 use clap::Parser;
 use nestune_harness::Toolchain;
-use nestune_tuner::strategy::StrategyName;
-use nestune_tuner::{Comparison, Input, Interrupt, Tuned, Tuning};
-use serde::Serialize;
+use nestune_tuner::{Comparison, Input, Interrupt, Rival, Tuned, Tuning};
+use serde::{Deserialize, Serialize};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -31,6 +31,9 @@ struct Arguments {
     /// For tuning each kernel
     #[arg(long, default_value = "60s", value_parser = humantime::parse_duration)]
     budget: Duration,
+    /// Keep the kernels' recorded figures, and measure the rest again
+    #[arg(long, conflicts_with = "kernels")]
+    only_products: bool,
 }
 
 #[derive(Serialize)]
@@ -42,7 +45,14 @@ struct Results {
     products: Vec<limits::Product>,
 }
 
-#[derive(Serialize)]
+#[derive(Deserialize)]
+struct Recorded {
+    processor: String,
+    budget_seconds: u64,
+    kernels: Vec<Kernel>,
+}
+
+#[derive(Serialize, Deserialize)]
 struct Kernel {
     name: String,
     recipe: String,
@@ -64,10 +74,7 @@ struct Workbench {
 
 impl Workbench {
     fn tune(&self, input: &Input) -> Result<Tuned> {
-        let results = self.folder.path().into();
-        let strategy = StrategyName::default();
-        let tuning =
-            Tuning { arguments: Vec::new(), budget: self.budget, evaluations: None, strategy, seed: 0, results };
+        let tuning = Tuning::new(self.budget, self.folder.path().into());
         let tuned =
             nestune_tuner::tune(input, &tuning, &self.folder.path().join("tuned.c"), &Interrupt::default(), &|_| {})?;
         match tuned.defects.first() {
@@ -83,7 +90,7 @@ impl Workbench {
         let mut peers = Vec::new();
         for (_, cc, cflags) in PEERS {
             let peer = Toolchain { cc: Some(cc.into()), cflags: cflags.into(), ..Toolchain::default() };
-            peers.push(nestune_tuner::compare(&input, &recipe.parse()?, &peer)?);
+            peers.push(nestune_tuner::compare(&input, &recipe.parse()?, Rival::original(&peer))?);
         }
         let kernel = Kernel { name: file.file_stem().unwrap_or_default().to_string_lossy().into(), recipe, peers };
         eprintln!("{}", page::kernel_row(&kernel));
@@ -91,8 +98,16 @@ impl Workbench {
     }
 }
 
+fn recorded_kernels(budget: Duration) -> Result<Vec<Kernel>> {
+    let recorded: Recorded = serde_json::from_slice(&fs::read("results/benchmarks.json")?)?;
+    if (recorded.processor, recorded.budget_seconds) != (nestune_harness::processor_name(), budget.as_secs()) {
+        return Err("the recorded figures are for another processor or budget".into());
+    }
+    Ok(recorded.kernels)
+}
+
 fn main() -> Result<()> {
-    let Arguments { kernels, budget } = Arguments::parse();
+    let Arguments { kernels, budget, only_products } = Arguments::parse();
     let workbench = Workbench { folder: tempfile::tempdir()?, budget };
     if !kernels.is_empty() {
         return kernels.iter().try_for_each(|file| workbench.kernel(file).map(drop));
@@ -101,15 +116,16 @@ fn main() -> Result<()> {
     let mut files = fs::read_dir("kernels")?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     files.retain(|file| !file.to_string_lossy().ends_with(".tuned.c"));
     files.sort();
+    let recorded = only_products.then(|| recorded_kernels(budget)).transpose()?;
     let results = Results {
         processor: nestune_harness::processor_name(),
         budget_seconds: budget.as_secs(),
         machine: limits::machine(&workbench)?,
         products: limits::products(&workbench)?,
-        kernels: files.iter().map(|file| workbench.kernel(file)).collect::<Result<_>>()?,
+        kernels: recorded.map_or_else(|| files.iter().map(|file| workbench.kernel(file)).collect(), Ok)?,
     };
     fs::create_dir_all("results")?;
     fs::write("results/benchmarks.json", nestune_tuner::to_json(&results)? + "\n")?;
     fs::write("docs/benchmarks.svg", chart::draw(&results.kernels))?;
-    page::rewrite(Path::new("docs/benchmarks.md"), &results)
+    markers::rewrite("docs/benchmarks.md", "The benchmark command writes what follows.", &page::figures(&results))
 }

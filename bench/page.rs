@@ -1,13 +1,7 @@
 //! The generated part of the benchmarks page.
 
-use std::fs;
-use std::path::Path;
-
 use crate::limits::Product;
-use crate::{Kernel, PEERS, Result, Results};
-
-const START: &str = "<!-- The benchmark command writes what follows. -->\n";
-const END: &str = "<!-- End of what it writes. -->\n";
+use crate::{Kernel, PEERS, Results};
 
 pub fn kernel_row(kernel: &Kernel) -> String {
     let speedups: String = kernel.peers.iter().map(|peer| format!(" {:.1}x |", peer.speedup.estimate)).collect();
@@ -26,7 +20,7 @@ fn geometric_mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
     (values.map(f64::ln).sum::<f64>() / count).exp()
 }
 
-fn figures(Results { processor, budget_seconds, machine, kernels, products }: &Results) -> String {
+pub fn figures(Results { processor, budget_seconds, machine, kernels, products }: &Results) -> String {
     let mean = |peer: usize| geometric_mean(kernels.iter().map(|kernel| kernel.peers[peer].speedup.estimate));
     let mut lines = vec![
         format!(
@@ -54,11 +48,4 @@ fn figures(Results { processor, budget_seconds, machine, kernels, products }: &R
     );
     lines.extend(products.iter().map(product_row));
     lines.join("\n") + "\n"
-}
-
-pub fn rewrite(path: &Path, results: &Results) -> Result<()> {
-    let page = fs::read_to_string(path)?;
-    let parts = page.split_once(START).and_then(|(before, rest)| Some((before, rest.split_once(END)?.1)));
-    let (before, after) = parts.ok_or("the benchmarks page has lost its markers")?;
-    Ok(fs::write(path, [before, START, &figures(results), END, after].concat())?)
 }

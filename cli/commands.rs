@@ -4,10 +4,10 @@ use std::fs;
 use std::path::Path;
 
 use nestune_transform::Recipe;
-use nestune_tuner::{Input, Interrupt, Tuned, Tuning, default_output};
+use nestune_tuner::{Input, Interrupt, Landscape, Replaying, Tuned, Tuning, default_output};
 use serde::Serialize;
 
-use crate::arguments::{Command, Source};
+use crate::arguments::Command;
 use crate::console::{Console, complain, diagnostic};
 use crate::failure::{Failure, Status};
 use crate::print;
@@ -18,35 +18,55 @@ pub fn run(command: Command, console: Console) -> Result<Status, Failure> {
     match command {
         Command::Tune { file, others, output, source, search, arguments } => {
             let output = output.unwrap_or_else(|| default_output(&file));
-            let tuned = tune(&source.input(file, others), &search.tuning(arguments), &output, &interrupt()?)?;
-            console.result(&tuned, &print::tuned(&tuned))?;
+            let (input, further_sizes) = source.input_at_several_sizes(file, others)?;
+            let tuning = search.tuning(arguments, further_sizes);
+            let tuned = tune(&input, &tuning, &output, &interrupt()?)?;
+            console.result(&tuned, &print::tuned(&tuned, tuning.code_size))?;
         }
         Command::Batch { folder, out_dir, source, search } => {
-            return batch(&folder, &out_dir, &source, &search.tuning(Vec::new()), console);
+            let (input, further_sizes) = source.input_at_several_sizes(folder, Vec::new())?;
+            return batch(&input, &out_dir, &search.tuning(Vec::new(), further_sizes), console);
         }
         Command::Explain { file, source } => {
-            let explanation = nestune_tuner::explain(&source.input(file, Vec::new()))?;
+            let explanation = nestune_tuner::explain(&source.input(file, Vec::new())?)?;
             console.result(&explanation, &print::explanation(&explanation))?;
         }
         Command::Apply { file, recipe, output, source } => {
             let output = output.unwrap_or_else(|| default_output(&file));
-            let applied = nestune_tuner::apply(&source.input(file, Vec::new()), &read_recipe(&recipe)?, &output)?;
+            let applied = nestune_tuner::apply(&source.input(file, Vec::new())?, &read_recipe(&recipe)?, &output)?;
             console.result(&applied, &print::applied(&applied))?;
         }
         Command::Variants { file, sample, seed, out_dir, source } => {
-            let drawn = nestune_tuner::variants(&source.input(file, Vec::new()), sample.get(), seed, &out_dir)?;
+            let drawn = nestune_tuner::variants(&source.input(file, Vec::new())?, sample.get(), seed, &out_dir)?;
             drawn.declined.iter().for_each(diagnostic);
             if drawn.variants.len() < sample.get() {
                 diagnostic(format_args!("note: only {} distinct variants were found", drawn.variants.len()));
             }
             console.result(&drawn, &print::variants(&drawn))?;
         }
+        Command::Sweep { file, others, output, source, sweep, arguments } => {
+            let (input, sweeping) = (source.input(file, others)?, sweep.sweeping(arguments));
+            let progress = Progress::start(&input.file, sweeping.budget);
+            let swept = nestune_tuner::sweep(&input, &sweeping, &output, &interrupt()?, &|event| progress.show(event))?;
+            drop(progress);
+            console.result(&swept, &print::swept(&swept))?;
+        }
+        Command::Replay { landscape, evals, runs, strategy } => {
+            let replaying = Replaying {
+                method: strategy.method(),
+                evaluations: evals.get(),
+                runs: runs.into(),
+                first_seed: strategy.seed,
+            };
+            let replayed = nestune_tuner::replay(&Landscape::read(&landscape)?, replaying);
+            console.result(&replayed, &print::replayed(&replayed))?;
+        }
     }
     Ok(Status::Done)
 }
 
 fn tune(input: &Input, tuning: &Tuning, output: &Path, interrupt: &Interrupt) -> Result<Tuned, Failure> {
-    let progress = Progress::start(&input.file, tuning.budget);
+    let progress = Progress::start(&input.file, Some(tuning.budget));
     let tuned = nestune_tuner::tune(input, tuning, output, interrupt, &|event| progress.show(event))?;
     drop(progress);
     tuned.declined.iter().for_each(diagnostic);
@@ -78,7 +98,9 @@ enum BatchResult {
     Failed(Failure),
 }
 
-fn batch(folder: &Path, out_dir: &Path, source: &Source, tuning: &Tuning, console: Console) -> Result<Status, Failure> {
+/// The `file` of `all` is the folder.
+fn batch(all: &Input, out_dir: &Path, tuning: &Tuning, console: Console) -> Result<Status, Failure> {
+    let folder = &all.file;
     let files = nestune_tuner::batch_files(folder, out_dir)?;
     if files.is_empty() {
         return Err(Failure::new(Status::NothingToTune, format!("there is no C file under {}", folder.display())));
@@ -86,11 +108,11 @@ fn batch(folder: &Path, out_dir: &Path, source: &Source, tuning: &Tuning, consol
     let interrupt = interrupt()?;
     let mut batch = Batch::default();
     for file in files.iter().take_while(|_| !interrupt.is_raised()) {
-        let input = Input { shares_options: true, ..source.input(file.input.clone(), Vec::new()) };
+        let input = Input { file: file.input.clone(), shares_options: true, ..all.clone() };
         let result = match tune(&input, tuning, &file.output, &interrupt) {
             Ok(tuned) => {
                 *if tuned.changed { &mut batch.changed } else { &mut batch.unchanged } += 1;
-                console.text(&print::tuned(&tuned))?;
+                console.text(&print::tuned(&tuned, tuning.code_size))?;
                 BatchResult::Tuned(Box::new(tuned))
             }
             Err(failure) => {

@@ -4,9 +4,11 @@ mod arguments;
 mod commands;
 mod console;
 mod failure;
+mod options;
 mod print;
 mod progress;
 mod signals;
+mod values;
 
 use std::process::ExitCode;
 

@@ -4,14 +4,20 @@ use std::time::Duration;
 
 use indicatif::{HumanBytes, HumanCount};
 use nestune_tuner::{
-    Applied, Arithmetic, Explanation, RegionExplanation, StructureExplanation, Tuned, TunedRegion, Variants,
+    Applied, Arithmetic, CodeSize, Explanation, RegionExplanation, Replayed, StructureExplanation, Swept, Tuned,
+    TunedRegion, Variants,
 };
 
-pub fn tuned(tuned: &Tuned) -> Vec<String> {
-    let mut lines: Vec<_> = tuned.regions.iter().flat_map(tuned_region).collect();
-    let reused = if tuned.reused > 0 { format!(" ({} from the journal)", tuned.reused) } else { String::new() };
-    let evaluations = count(tuned.evaluations as u64, "evaluation");
-    lines.push(format!("{evaluations}{reused} in {:.1} s; {}", tuned.seconds, arithmetic(&tuned.arithmetic)));
+/// The trade between size and time is shown to those who care about size.
+pub fn tuned(tuned: &Tuned, code_size: CodeSize) -> Vec<String> {
+    let front = |region| front(region).filter(|_| code_size != CodeSize::default());
+    let mut lines: Vec<_> =
+        tuned.regions.iter().flat_map(|region| tuned_region(region, tuned).into_iter().chain(front(region))).collect();
+    let evaluations = count(tuned.evaluations as u64, "evaluation") + &reused(tuned.reused);
+    let pruned =
+        if tuned.pruned > 0 { format!(", {} more ruled out by their code,", tuned.pruned) } else { String::new() };
+    lines.push(format!("{evaluations}{pruned} in {:.1} s; {}", tuned.seconds, arithmetic(&tuned.arithmetic)));
+    lines.extend(tuned.added_code_bytes.map(|bytes| format!("added {} of machine code", count(bytes, "byte"))));
     if tuned.changed {
         lines.push(format!("checked against the original: {}", tuned.check));
     }
@@ -23,18 +29,68 @@ pub fn tuned(tuned: &Tuned) -> Vec<String> {
     lines
 }
 
-fn tuned_region(region: &TunedRegion) -> [String; 3] {
+fn tuned_region(region: &TunedRegion, tuned: &Tuned) -> Vec<String> {
     let TunedRegion { place, name, recipe, stop, .. } = region;
-    let time = |seconds: f64| format!("{:.1?}", Duration::try_from_secs_f64(seconds).unwrap_or_default());
-    let before = time(region.original_seconds);
+    let cost = |speedup: f64| match region.original_cycles {
+        Some(cycles) => count((cycles / speedup).round() as u64, "cycle"),
+        None => time(region.original_seconds / speedup),
+    };
     let [result, detail] = match region.speedup {
         Some(speedup) if region.changed => {
-            let after = time(region.original_seconds / speedup.estimate);
-            [format!("{before} -> {after}, {speedup}"), format!("recipe: {recipe}")]
+            [format!("{} -> {}, {speedup}", cost(1.0), cost(speedup.estimate)), format!("recipe: {recipe}")]
         }
-        _ => [format!("{before}, no gain"), region.reason.clone().unwrap_or_default()],
+        _ => [format!("{}, no gain", cost(1.0)), region.reason.clone().unwrap_or_default()],
     };
-    [format!("{place}: {name}: {result}"), format!("  {detail}"), format!("  the search ended because {stop}")]
+    let has_versions = tuned.regions.iter().any(|other| other.sizes != region.sizes);
+    let sizes: String =
+        region.sizes.iter().filter(|_| has_versions).map(|(name, value)| format!(" {name}={value}")).collect();
+    vec![
+        format!("{place}: {name}{sizes}: {result}"),
+        format!("  {detail}"),
+        format!("  the search ended because {stop}"),
+    ]
+}
+
+fn front(region: &TunedRegion) -> Option<String> {
+    let points = region.front.iter().map(|it| format!("{} at {:.2}x", HumanBytes(it.code_bytes), it.relative_time));
+    (region.front.len() > 1).then(|| format!("  code size against time: {}", points.collect::<Vec<_>>().join(", ")))
+}
+
+pub fn swept(swept: &Swept) -> Vec<String> {
+    let ending = match swept.noise_floor {
+        _ if !swept.complete => "it is unfinished, and the same command goes on".into(),
+        Some(floor) => format!("noise floor {}", percent(floor)),
+        None => "the noise could not be measured".into(),
+    };
+    vec![
+        format!("best: {}", time(swept.best_seconds)),
+        format!("  recipe: {}", swept.best_recipe),
+        format!(
+            "wrote {}: {}{}; {ending}",
+            swept.output.display(),
+            count(swept.points as u64, "point"),
+            reused(swept.reused)
+        ),
+    ]
+}
+
+pub fn replayed(replayed: &Replayed) -> Vec<String> {
+    let Replayed { strategy, points, runs, evaluations, curve, .. } = replayed;
+    let seeds = if replayed.seeded { "" } else { " without the models' seeds" };
+    let mut lines = vec![
+        format!("{strategy}{seeds} on {}, {}", count(*points as u64, "point"), count(*runs as u64, "run")),
+        "evaluations  above the minimum: median  90th percentile".into(),
+    ];
+    let is_round = |after: usize| [1, 2, 5].iter().any(|digit| after == digit * 10usize.pow(after.ilog10()));
+    let shown = (1..).zip(curve).filter(|(after, _)| is_round(*after) || after == evaluations);
+    lines
+        .extend(shown.map(|(after, gap)| format!("{after:11}  {:>25}  {:>15}", percent(gap.median), percent(gap.p90))));
+    lines.push(match replayed.evaluations_to_5_percent {
+        Some(after) => format!("the median run is within 5% after {}", count(after as u64, "evaluation")),
+        None => "the median run does not get within 5%".into(),
+    });
+    lines.extend(replayed.noise_floor.map(|floor| format!("the landscape's noise floor is {}", percent(floor))));
+    lines
 }
 
 pub fn applied(applied: &Applied) -> Vec<String> {
@@ -116,4 +172,16 @@ fn indented(lines: Vec<String>) -> impl Iterator<Item = String> {
 
 fn count(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(number), if number == 1 { "" } else { "s" })
+}
+
+fn time(seconds: f64) -> String {
+    format!("{:.1?}", Duration::try_from_secs_f64(seconds).unwrap_or_default())
+}
+
+fn percent(fraction: f64) -> String {
+    if fraction.is_finite() { format!("{:.1}%", 100.0 * fraction) } else { "no time".into() }
+}
+
+fn reused(number: usize) -> String {
+    if number > 0 { format!(" ({} from the journal)", HumanCount(number as u64)) } else { String::new() }
 }

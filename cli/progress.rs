@@ -22,10 +22,11 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn start(file: &Path, budget: Duration) -> Self {
+    pub fn start(file: &Path, budget: Option<Duration>) -> Self {
         // The bar fills with the clock, so that it moves during a long run of the original too.
         let gauge = move |state: &ProgressState, out: &mut dyn std::fmt::Write| {
             const WIDTH: usize = 20;
+            let Some(budget) = budget else { return write!(out, "{} s", state.elapsed().as_secs()).unwrap_or(()) };
             let filled = "#".repeat((state.elapsed().div_duration_f64(budget).min(1.0) * WIDTH as f64) as usize);
             let _ = write!(out, "[{filled:-<WIDTH$}] {}/{} s", state.elapsed().as_secs(), budget.as_secs());
         };
@@ -51,6 +52,11 @@ impl Progress {
                     None => format!("{region}: searching"),
                 };
                 self.status(status, self.is_news(region, speedup.unwrap_or(0.0)));
+            }
+            Event::Sweeping { pass, done, points } => {
+                let twentieths = done * 20 / points.max(1);
+                let count = if points > 1 { format!(": {done} of {points}") } else { String::new() };
+                self.status(format!("{pass}{count}"), self.is_news(pass, twentieths as f64));
             }
             Event::Warning(warning) => self.interject(format_args!("warning: {warning}")),
             Event::Defect(defect) => self.interject(format_args!(

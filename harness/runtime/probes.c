@@ -1,5 +1,8 @@
 /* The functions that an instrumented program calls around each region. NESTUNE_TASK says what to do:
-   `profile FOLDER` times every region, and `capture REGION CALL` stops at one call. */
+   `profile FOLDER` times every region, and `capture REGION CALL` stops at one call. A program that a simulator runs
+   has its task built in: it ends `up-to REGION CALL` or `through REGION CALL`, or does `both` by forking. */
+
+extern const char nestune_task[] __attribute__((weak));
 
 enum { MOST_REGIONS = 1 << 16 };
 /* Past so many calls, reading the clock at each would slow the program too much. The step is prime, to avoid periods. */
@@ -17,7 +20,7 @@ static int region_count;
 static pthread_mutex_t tallying = PTHREAD_MUTEX_INITIALIZER;
 
 static struct {
-    enum { IDLE, PROFILE, CAPTURE } kind;
+    enum { IDLE, PROFILE, CAPTURE, UP_TO, THROUGH, BOTH } kind;
     char *folder;
     int region;
     long long call;
@@ -31,10 +34,11 @@ static __thread struct {
 
 __attribute__((constructor(101))) static void start(void)
 {
-    char *text = getenv("NESTUNE_TASK"), *rest;
+    char *text = nestune_task ? (char *)nestune_task : getenv("NESTUNE_TASK"), *rest;
     if (!text)
         return;
-    open_channel();
+    if (!nestune_task)
+        open_channel();
     /* Crashes are expected, and must not leave files in the user's folder. */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     regions = map_memory(MOST_REGIONS * sizeof *regions, MAP_PRIVATE);
@@ -44,9 +48,12 @@ __attribute__((constructor(101))) static void start(void)
         task.folder = allocated(strdup(rest));
     } else if (sscanf(text, "capture %d %lld", &task.region, &task.call) == 2) {
         task.kind = CAPTURE;
+    } else if (sscanf(text, "%*s %d %lld", &task.region, &task.call) == 2) {
+        task.kind = operands_of(text, "up-to") ? UP_TO : operands_of(text, "both") ? BOTH : THROUGH;
     }
     unsetenv("NESTUNE_TASK");
-    say("started");
+    if (!nestune_task)
+        say("started");
 }
 
 static void report_region(int index)
@@ -59,13 +66,22 @@ static void report_region(int index)
 
 __attribute__((destructor(101))) static void finish(void)
 {
+    if (nestune_task && getpid() == task.process) {
+        fputs("the program ended before the call that is to be measured\n", stderr);
+        _exit(1);
+    }
     for (int index = 0; index < region_count; index++)
         report_region(index);
 }
 
+static int is_named_call(void)
+{
+    return call.region == task.region && call.number == task.call;
+}
+
 static int is_wanted_call(void)
 {
-    return task.kind == CAPTURE && call.region == task.region && call.number == task.call;
+    return task.kind == CAPTURE && is_named_call();
 }
 
 int nestune_enter(int region)
@@ -134,6 +150,17 @@ static int is_timed_call(void)
 
 int nestune_begin(int region)
 {
+    if (task.kind == UP_TO && is_named_call())
+        _exit(0);
+    if (task.kind == BOTH && is_named_call()) {
+        pid_t child = fork();
+        if (child == 0)
+            _exit(0);
+        waitpid(child, NULL, 0);
+    }
+    /* Only that call is tuned, so that all before it costs every variant the same. */
+    if (nestune_task)
+        return is_named_call();
     if (is_wanted_call() && !site.is_running) {
         if (regions[region].footprint.arguments)
             return stop_here(&regions[region].footprint);
@@ -177,6 +204,8 @@ static void tally(int index, int64_t elapsed)
 
 void nestune_end(int region)
 {
+    if (nestune_task && is_named_call())
+        _exit(0);
     if (site.is_running && region == task.region)
         leave_site();
     if (!is_timed_call() || region != call.region)

@@ -163,9 +163,9 @@ impl Capture {
         deadline: Instant,
     ) -> Result<Result<Speedup, Failure>, Error> {
         separate(self.stop_alongside(tuned).and_then(|mut tuned| {
-            match run_in_turn(&mut self.subject, &mut tuned, agreement, deadline) {
+            match run_in_turn(&mut self.subject, &mut tuned, self.original_seconds, agreement, deadline) {
                 Err(Halt::Failure(Failure::Wrong(_))) if self.subject.stop_borrowing()? | tuned.stop_borrowing()? => {
-                    run_in_turn(&mut self.subject, &mut tuned, agreement, deadline)
+                    run_in_turn(&mut self.subject, &mut tuned, self.original_seconds, agreement, deadline)
                 }
                 outcome => outcome,
             }
@@ -195,6 +195,7 @@ impl Capture {
 fn run_in_turn(
     original: &mut Subject,
     tuned: &mut Subject,
+    earlier_seconds: f64,
     agreement: Agreement,
     deadline: Instant,
 ) -> Result<Speedup, Halt> {
@@ -210,5 +211,5 @@ fn run_in_turn(
             error => error,
         }),
     };
-    race::compare(&mut runner, deadline)
+    race::compare(&mut runner, earlier_seconds, deadline)
 }

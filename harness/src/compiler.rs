@@ -1,17 +1,16 @@
 //! Drives the user's C compiler with the user's flags.
 
+use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
-use std::{env, fs};
 
-use tempfile::TempDir;
-
+use crate::built::Built;
 use crate::error::{Halt, separate};
 use crate::process::{Keep, Process, deadline_after, describe_ending};
-use crate::{Cancel, Error, Failure, Workload};
+use crate::{Cancel, Error, Failure, Variant, Workload, variant};
 
 /// One translation unit, so that only the probes are visible to the program.
 const RUNTIME: &str = concat!(
@@ -58,44 +57,6 @@ pub struct Compiler {
     threads: u32,
     cancel: Cancel,
     runtime: Arc<OnceLock<Built>>,
-}
-
-/// A shared object that exports `nestune_trial`.
-#[derive(Debug)]
-pub struct Variant(Built);
-
-impl Variant {
-    pub(crate) fn path(&self) -> PathBuf {
-        self.0.output()
-    }
-}
-
-/// A private folder with a source text, and what the compiler makes of it.
-#[derive(Debug)]
-pub(crate) struct Built(TempDir);
-
-impl Built {
-    fn new(text: &[u8]) -> Result<Self, Error> {
-        let write = || {
-            let built = Self(tempfile::Builder::new().prefix("nestune-").tempdir()?);
-            fs::create_dir_all(built.folder().join("in/its/own/folder"))?;
-            fs::write(built.input(), text).map(|()| built)
-        };
-        write().map_err(Error::io("write to the temporary folder"))
-    }
-
-    pub(crate) fn folder(&self) -> &Path {
-        self.0.path()
-    }
-
-    /// Deep down, so that `#include "../x.h"` cannot find a stranger in the temporary folder.
-    fn input(&self) -> PathBuf {
-        self.folder().join("in/its/own/folder/nestune-input.c")
-    }
-
-    pub(crate) fn output(&self) -> PathBuf {
-        self.folder().join("nestune-output")
-    }
 }
 
 /// Why a run of the compiler made nothing.
@@ -174,17 +135,31 @@ impl Compiler {
 
     /// Differs between compilers, versions and flags.
     pub fn identity(&self) -> String {
+        format!("{} {:?} {:?} {:?}", self.version(), self.command, self.flags, self.libraries)
+    }
+
+    /// The first line that it prints about itself.
+    pub fn version(&self) -> String {
         let mut command = self.bare();
         command.arg("--version");
         let version = Built::new(b"").and_then(|folder| self.run(command, &folder, PROBE_LIMIT));
         let version = version.ok().and_then(Result::ok).unwrap_or_default();
-        let version = String::from_utf8_lossy(&version);
-        format!("{} {:?} {:?} {:?}", version.lines().next().unwrap_or(""), self.command, self.flags, self.libraries)
+        String::from_utf8_lossy(&version).lines().next().unwrap_or("").into()
     }
 
     /// The output of `-E -dD`, as if `text` were the source file.
     pub fn preprocess(&self, text: &[u8]) -> Result<Vec<u8>, Error> {
         self.examine(text, &["-w", "-E", "-dD"])
+    }
+
+    /// A program's C with all that it includes. It is the same on every run, whatever the date.
+    pub fn with_headers(&self, text: &[u8], others: &[PathBuf]) -> Result<Vec<u8>, Error> {
+        let built = Built::new(text)?;
+        let mut command = self.on(&built);
+        let sources = others.iter().filter(|path| path.extension().is_some_and(|extension| extension == "c"));
+        command.args(["-w", "-E", "-P"]).args(sources.map(|path| as_operand(path)));
+        command.args(["FILE", "BASE_FILE", "DATE", "TIME", "TIMESTAMP"].map(|name| format!("-D__{name}__=\"\"")));
+        self.run(command, &built, BUILD_LIMIT)?.map_err(|why| Error::Build(why.text()))
     }
 
     /// Whether `text` would compile in place of the source file.
@@ -226,15 +201,34 @@ impl Compiler {
     pub fn variant(&self, code: &str, deadline: Instant) -> Result<Result<Variant, Failure>, Error> {
         let build = || -> Result<Variant, Halt> {
             let built = Built::new(code.as_bytes())?;
-            let mut command = self.to_load(&built);
-            command.args(["-fPIC", "-shared", "-fvisibility=default", "-fno-lto", "-g0", "-pipe", "-lm"]);
-            match self.run(command, &built, VARIANT_LIMIT.min(deadline.saturating_duration_since(Instant::now())))? {
-                Ok(_) => Ok(Variant(built)),
-                Err(Rejection::TimedOut(_)) => Err(Failure::TimedOut.into()),
-                Err(Rejection::Diagnostics(text)) => Err(Failure::Build(text).into()),
+            let mut compile = self.to_load_from(&built.input(), &built.assembly());
+            compile.args(["-fPIC", "-fvisibility=default", "-fno-lto", "-g0", "-S"]);
+            let mut link = self.to_load_from(&built.assembly(), &built.output());
+            // Start-up code would count towards its size.
+            link.args(["-shared", "-nostartfiles", "-fno-lto", "-g0", "-lm"]);
+            for command in [compile, link] {
+                match self.run(
+                    command,
+                    &built,
+                    VARIANT_LIMIT.min(deadline.saturating_duration_since(Instant::now())),
+                )? {
+                    Ok(_) => {}
+                    Err(Rejection::TimedOut(_)) => return Err(Failure::TimedOut.into()),
+                    Err(Rejection::Diagnostics(text)) => return Err(Failure::Build(text).into()),
+                }
             }
+            Ok(Variant::read(built)?)
         };
         separate(build())
+    }
+
+    /// The instructions and constants that `text` compiles to, in place of the source file.
+    pub fn code_bytes(&self, text: &[u8]) -> Result<u64, Error> {
+        let built = Built::new(text)?;
+        let mut command = self.on(&built);
+        command.args(["-w", "-fno-lto", "-g0", "-c", "-o"]).arg(built.output());
+        self.run(command, &built, BUILD_LIMIT)?.map_err(|why| Error::Build(why.text()))?;
+        variant::code_bytes(&built.output())
     }
 
     /// Builds `instrumented` in place of the source file, and links it with the others and with the runtime.
@@ -282,26 +276,30 @@ impl Compiler {
     }
 
     fn on(&self, built: &Built) -> Command {
-        self.with_flags(built, |_| true)
+        self.with_flags(&built.input(), |_| true)
     }
 
     /// For a program that loads shared objects, or for one of those. Sanitizers would be timed too, and object to the
     /// runtime's reading past arrays.
     fn to_load(&self, built: &Built) -> Command {
+        self.to_load_from(&built.input(), &built.output())
+    }
+
+    fn to_load_from(&self, input: &Path, output: &Path) -> Command {
         let prevents_loading = ["-static", "-static-pie", "-pie", "-no-pie"];
         let is_wanted = |flag: &OsStr| {
             !prevents_loading.iter().any(|unwanted| flag == *unwanted) && !starts_with(flag, "-fsanitize")
         };
-        let mut command = self.with_flags(built, is_wanted);
-        command.arg("-w").arg("-o").arg(built.output());
+        let mut command = self.with_flags(input, is_wanted);
+        command.arg("-w").arg("-o").arg(output);
         command
     }
 
-    fn with_flags(&self, built: &Built, is_wanted: impl Fn(&OsStr) -> bool) -> Command {
+    fn with_flags(&self, input: &Path, is_wanted: impl Fn(&OsStr) -> bool) -> Command {
         let folder = self.source.parent().filter(|folder| !folder.as_os_str().is_empty());
         let mut command = self.bare();
         command.arg("-iquote").arg(folder.unwrap_or(Path::new(".")));
-        command.args(self.flags.iter().filter(|flag| is_wanted(flag))).arg(built.input());
+        command.args(self.flags.iter().filter(|flag| is_wanted(flag))).arg(input);
         command
     }
 

@@ -18,6 +18,8 @@ pub enum Error {
     Program { what: String, stderr: String },
     #[error("the program did not finish in {:.1} s", .limit.as_secs_f64())]
     TooLong { limit: Duration },
+    #[error("the simulator `{command}` {what}")]
+    Simulator { command: String, what: String },
     #[error("cannot {action}: {source}")]
     Io { action: &'static str, source: io::Error },
 }

@@ -15,6 +15,8 @@
 //! ```
 
 mod agreement;
+mod assembly;
+mod built;
 mod capture;
 mod compiler;
 mod error;
@@ -22,16 +24,21 @@ mod machine;
 mod process;
 mod protocol;
 mod race;
+mod simulator;
 mod statistics;
 mod stopped;
+mod variant;
 mod workload;
 
 pub use agreement::Agreement;
+pub use assembly::InnerLoop;
 pub use capture::Capture;
-pub use compiler::{Compiler, Toolchain, Variant};
+pub use compiler::{Compiler, Toolchain};
 pub use error::{Error, Failure};
 pub use machine::{Cache, Caches, VectorUnit, processor_name};
 pub use process::Cancel;
 pub use race::{Samples, Terms};
+pub use simulator::{Extent, Simulator};
 pub use statistics::Speedup;
+pub use variant::Variant;
 pub use workload::{Call, Profile, RegionProfile, Workload};

@@ -16,6 +16,9 @@ const NEGLIGIBLE_SHARE: f64 = 0.03;
 /// A candidate that takes this many times as long has lost, whatever the noise.
 const HOPELESS: f64 = 2.0;
 
+/// A run this long outlasts the machine's spells, so it gains little from being next to its partner.
+const UNPAIRABLE_SECONDS: f64 = 1.0;
+
 /// Two processes of one program differ by up to this fraction, through where their pages lie. No repeating reveals it.
 const PLACEMENT_EFFECT: f64 = 0.03;
 
@@ -143,15 +146,20 @@ pub(crate) fn race(runner: &mut impl Runner, has_reference: bool, terms: Terms) 
 }
 
 /// The final comparison. Its first two runs of each side are checked, since the second shows that a run can be repeated.
-pub(crate) fn compare(runner: &mut impl Runner, deadline: Instant) -> Result<Speedup, Halt> {
+/// `earlier` is the seconds of a run of the reference from before the search.
+pub(crate) fn compare(runner: &mut impl Runner, earlier: f64, deadline: Instant) -> Result<Speedup, Halt> {
     let mut samples = Samples::warmed_up(runner, true)?;
     let mut is_checked = true;
     loop {
         let started = Instant::now();
         samples.add_pair(runner, true, std::mem::take(&mut is_checked))?;
+        let is_late = Instant::now() + started.elapsed() > deadline;
+        if is_late && samples.pairs() == 2 && earlier >= UNPAIRABLE_SECONDS {
+            samples.candidate.push(runner(Side::Candidate, false)?);
+            samples.reference.push(vec![earlier]);
+        }
         let measured = samples.speedup(total);
         let speedup = measured.widened(PLACEMENT_EFFECT);
-        let is_late = Instant::now() + started.elapsed() > deadline;
         let is_unproved = speedup.low <= 1.0 && speedup.estimate > 1.0 + PLACEMENT_EFFECT;
         let is_done = match speedup.pairs {
             ..2 => false,
@@ -171,7 +179,7 @@ pub(crate) fn compare(runner: &mut impl Runner, deadline: Instant) -> Result<Spe
 
 /// The least that [`compare`] needs for a candidate that is some times faster than the reference.
 pub(crate) fn comparison_seconds(reference: f64) -> f64 {
-    let pair = 1.25 * reference.max(SAMPLE_SECONDS);
+    let pair = 1.4 * reference.max(SAMPLE_SECONDS);
     // Where runs are dear the search needs the time more, and a third pair is taken only to prove a gain.
     (CONFIRMATION.least_pairs as f64 * pair).min(CONFIRMATION.seconds).max(2.0 * pair)
 }
@@ -226,7 +234,8 @@ mod tests {
     fn intervals_cover_the_truth_and_equals_seldom_win() {
         for seconds in [0.001, 0.1, 2.0] {
             let outcomes = |candidate: f64| {
-                (0..200).map(move |seed| compare(&mut machine(seed, &[candidate], &[seconds]), far_off()).unwrap())
+                (0..200)
+                    .map(move |seed| compare(&mut machine(seed, &[candidate], &[seconds]), seconds, far_off()).unwrap())
             };
             let covered = outcomes(seconds / 3.0).filter(|speedup| speedup.low <= 3.0 && 3.0 <= speedup.high).count();
             let false_wins = outcomes(seconds).filter(|speedup| speedup.low > 1.0).count();
@@ -236,13 +245,21 @@ mod tests {
 
     #[test]
     fn a_gain_that_placement_could_explain_is_not_proved() {
-        let speedup = compare(&mut machine(1, &[0.00098], &[0.001]), far_off()).unwrap();
+        let speedup = compare(&mut machine(1, &[0.00098], &[0.001]), 0.001, far_off()).unwrap();
         assert!(speedup.low < 1.0 && 1.0 < speedup.estimate, "{speedup:?}");
     }
 
     #[test]
     fn a_slow_original_runs_three_times_or_twice_when_late() {
-        let pairs = |deadline| compare(&mut machine(1, &[0.1], &[5.0]), deadline).unwrap().pairs;
-        assert_eq!([pairs(far_off()), pairs(Instant::now())], [3, 2]);
+        let runs_and_pairs = |deadline| {
+            let (mut machine, mut runs) = (machine(1, &[0.1], &[5.0]), 0);
+            let mut counting = |side, is_checked| {
+                runs += usize::from(side == Side::Reference);
+                machine(side, is_checked)
+            };
+            let pairs = compare(&mut counting, 5.0, deadline).unwrap().pairs;
+            (runs, pairs)
+        };
+        assert_eq!([runs_and_pairs(far_off()), runs_and_pairs(Instant::now())], [(3, 3), (2, 3)]);
     }
 }

@@ -16,6 +16,8 @@ pub struct Speedup {
     pub low: f64,
     pub high: f64,
     pub pairs: usize,
+    /// The fraction by which a pair's ratio typically misses the estimate: their mean distance from it.
+    pub scatter: f64,
 }
 
 impl Speedup {
@@ -42,6 +44,7 @@ impl Speedup {
             low: (centre - half_width).exp(),
             high: (centre + half_width).exp(),
             pairs: count,
+            scatter: ratios.iter().map(|ratio| (ratio - centre).abs()).mean().exp_m1(),
         }
     }
 

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::compiler::Built;
+use crate::built::Built;
 use crate::process::{deadline_after, describe_ending};
 use crate::protocol::{Event, Message, Program};
 use crate::stopped::Stopped;
@@ -15,10 +15,10 @@ use crate::{Cancel, Capture, Error};
 
 #[derive(Clone, Debug)]
 pub struct Workload {
-    built: Arc<Built>,
-    arguments: Vec<OsString>,
+    pub(crate) built: Arc<Built>,
+    pub(crate) arguments: Vec<OsString>,
     threads: u32,
-    cancel: Cancel,
+    pub(crate) cancel: Cancel,
     /// By region, once profiled.
     calls: BTreeMap<usize, u64>,
 }

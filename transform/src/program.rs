@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use crate::ast::FunctionId;
-use crate::boundary::{self, Boundary, Change};
+use crate::boundary::{self, Boundary, Change, Version};
 use crate::emit::list;
 use crate::front::{DriverError, FrontError, Location, Preprocessor, Unit};
 use crate::geometry::with_allowance;
@@ -174,11 +174,13 @@ impl Program {
         with_deep_stack(|| {
             let (mut changes, mut sections) = (Vec::new(), Vec::new());
             for (number, (region, steps)) in self.regions.iter().zip(steps).enumerate() {
-                let schedule = steps.as_ref().map(|steps| build(region.kernel(), &region.dependences, steps, settings));
-                let schedule = schedule.transpose().map_err(|cause| format!("{}: {cause}", region.location))?;
+                let build = |steps: &[Step]| build(region.kernel(), &region.dependences, steps, settings);
+                let versions =
+                    steps.as_ref().map_or(Ok(Vec::new()), |steps| Version::all(region.kernel(), steps, build));
+                let versions = versions.map_err(|cause| format!("{}: {cause}", region.location))?;
                 let probe = driver.as_ref().map(|_| number);
-                if schedule.is_some() || probe.is_some() {
-                    changes.push(Change { boundary: self.boundary(region), schedule, probe });
+                if !versions.is_empty() || probe.is_some() {
+                    changes.push(Change { boundary: self.boundary(region), versions, probe });
                 }
                 sections.extend(steps.map(|steps| (region.name.clone(), steps)));
             }
@@ -278,6 +280,11 @@ impl Region {
     /// What the guard tests at run time.
     pub fn assumptions(&self) -> Vec<String> {
         self.kernel().assumptions()
+    }
+
+    /// The parameters that a `when` clause can name, with their numbers.
+    pub fn size_words(&self) -> Vec<(usize, String)> {
+        boundary::size_words(self.kernel()).collect()
     }
 
     pub fn has_floating_point(&self) -> bool {

@@ -3,13 +3,13 @@
 use std::fs;
 use std::path::Path;
 
-use nestune_harness::{Caches, Cancel, Compiler, VectorUnit};
+use nestune_harness::{Agreement, Caches, Cancel, Compiler, VectorUnit};
 use nestune_transform::{Fp, Isa, Preprocessor, Program, Recipe, Region, Selection, Settings, Step};
 use serde::Serialize;
 
 use crate::report::Refusal;
 use crate::space::{self, Machine, Space};
-use crate::{Error, Input, Resources, Target};
+use crate::{Error, Input, Resources, SpaceName, Target};
 
 pub(crate) struct Analysis {
     pub compiler: Compiler,
@@ -18,6 +18,7 @@ pub(crate) struct Analysis {
     pub settings: Settings,
     pub caches: Caches,
     resources: Resources,
+    space: SpaceName,
     flags_fuse: bool,
 }
 
@@ -45,6 +46,8 @@ impl Analysis {
         let flags_fuse = input.fp.is_none() && compiler.fuses();
         let fp = input.fp.unwrap_or(if flags_fuse { Fp::Fma } else { Fp::Exact });
         let isa = match input.target {
+            // The paper's code is what plain `-O2` makes of scalar loops.
+            Target::Native if input.space == SpaceName::Paper => Isa::Portable,
             Target::Native => native(&program),
             Target::Isa(isa) => isa,
         };
@@ -52,7 +55,8 @@ impl Analysis {
             compiler,
             program,
             settings: Settings { isa, fp },
-            caches: Caches::detect(),
+            caches: input.caches.unwrap_or_else(Caches::detect),
+            space: input.space,
             resources: input.resources,
             flags_fuse,
         };
@@ -83,18 +87,46 @@ impl Analysis {
     }
 
     pub(crate) fn machine(&self) -> Machine<'_> {
-        Machine { settings: self.settings, caches: &self.caches, resources: self.resources }
+        Machine { settings: self.settings, caches: &self.caches, resources: self.resources, space: self.space }
     }
 
     pub(crate) fn recipe(&self, region: &Region, steps: Vec<Step>) -> Recipe {
         Recipe::new(self.settings, vec![(region.name().clone(), steps)])
     }
 
+    pub(crate) fn agreement(&self, region: &Region) -> Agreement {
+        agreement(if region.has_floating_point() { self.settings.fp } else { Fp::Exact })
+    }
+
+    /// Fails unless variants can be run and checked here.
+    pub(crate) fn require_measurable(&self) -> Result<(), Error> {
+        if !self.can_run() {
+            let isa = self.settings.isa;
+            return Err(Error::Usage(format!("this machine cannot run {isa} code, so it cannot tune for that target")));
+        }
+        if self.settings.fp == Fp::Exact && self.compiler.fuses() {
+            return Err(Error::Usage(
+                "with these flags the compiler fuses multiply-adds where it likes, so --fp exact has no fixed bits to \
+                 keep; add -ffp-contract=off to --cflags and to your build, or use --fp fma"
+                    .into(),
+            ));
+        }
+        Ok(())
+    }
+
     /// Whether code for the target both builds with this compiler and runs on this machine.
-    pub(crate) fn can_run(&self) -> bool {
+    fn can_run(&self) -> bool {
         use Isa::{Avx2, Avx512, Portable, Sse2};
         let (wanted, widest) = (self.settings.isa, native(&self.program));
         wanted == widest || matches!((wanted, widest), (Portable, _) | (Sse2, Avx2 | Avx512) | (Avx2, Avx512))
+    }
+}
+
+pub(crate) fn agreement(fp: Fp) -> Agreement {
+    match fp {
+        Fp::Exact => Agreement::Exact,
+        Fp::Fma => Agreement::Fused,
+        Fp::Fast => Agreement::Reordered,
     }
 }
 

@@ -1,4 +1,4 @@
-//! Times a tuned kernel in turn with the original as other compilers build it.
+//! Times a tuned kernel in turn with another build of it.
 
 use std::time::{Duration, Instant};
 
@@ -12,21 +12,37 @@ use crate::{Error, Input, deep_stack};
 const LIMIT: Duration = Duration::from_secs(120);
 
 /// At the heaviest call of the heaviest region.
-#[derive(Clone, Copy, Debug, serde::Serialize)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Comparison {
     pub peer_seconds: f64,
     pub speedup: Speedup,
 }
 
+#[derive(Clone, Copy)]
+pub struct Rival<'a> {
+    pub toolchain: &'a Toolchain,
+    /// `None` for the original.
+    pub recipe: Option<&'a Recipe>,
+}
+
+impl<'a> Rival<'a> {
+    pub fn original(toolchain: &'a Toolchain) -> Self {
+        Self { toolchain, recipe: None }
+    }
+}
+
 /// For a kernel with no `main`. The tuned file is built with the input's own toolchain.
-pub fn compare(input: &Input, recipe: &Recipe, peer: &Toolchain) -> Result<Comparison, Error> {
+pub fn compare(input: &Input, recipe: &Recipe, rival: Rival) -> Result<Comparison, Error> {
     deep_stack::run(|| {
         let Analysis { program, settings, compiler, .. } = &Analysis::of(input)?;
         let build = |compiler: &Compiler, recipe: &Recipe| -> Result<_, Error> {
             Ok(compiler.workload(&program.instrumented(recipe, *settings, Some(&input.sizes))?, &input.others, &[])?)
         };
         let tuned = build(compiler, recipe)?;
-        let mut original = build(&Compiler::new(peer, &input.file, Cancel::default())?, &Recipe::default())?;
+        let mut original = build(
+            &Compiler::new(rival.toolchain, &input.file, Cancel::default())?.with_threads(input.resources.threads),
+            rival.recipe.unwrap_or(&Recipe::default()),
+        )?;
         let failed = |cause: &str| Error::Usage(format!("{} cannot be compared: {cause}", input.file.display()));
         let regions = original.profile(LIMIT)?.regions;
         let heaviest = regions.values().max_by(|a, b| a.seconds.total_cmp(&b.seconds));

@@ -17,6 +17,8 @@ pub enum Error {
     NothingToTune { file: PathBuf, reasons: Vec<Refusal> },
     #[error("nothing to tune in {}: it has none of the functions asked for", file.display())]
     NoSuchFunction { file: PathBuf },
+    #[error("{} is not a landscape that `nestune sweep` wrote: {cause}", path.display())]
+    Landscape { path: PathBuf, cause: String },
     /// Options that do not suit the file or the machine.
     #[error("{0}")]
     Usage(String),

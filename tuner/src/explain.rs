@@ -51,7 +51,7 @@ pub struct StructureExplanation {
 /// The point that one analytic model proposes.
 #[derive(Debug, Serialize)]
 pub struct ModelProposal {
-    pub model: &'static str,
+    pub model: String,
     /// One for each axis.
     pub values: Vec<u32>,
     /// Ready for `apply`.
@@ -79,7 +79,7 @@ fn explain_region(analysis: &Analysis, input: &Input, region: &Region) -> Region
         let propose = |seed: &Seed| {
             let point = Point { structure: index, coordinates: seed.coordinates.clone() };
             ModelProposal {
-                model: seed.model,
+                model: seed.model.clone(),
                 values: structure.values_at(&seed.coordinates).map(|(_, value)| value).collect(),
                 recipe: analysis.recipe(region, space.steps(part, &point)).to_string(),
             }

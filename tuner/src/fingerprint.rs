@@ -1,5 +1,9 @@
 //! Short names for long texts, the same in every run and on every platform.
 
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -14,6 +18,12 @@ impl Fingerprint {
             hash.update(field);
         }
         Self(format!("{:.16x}", hash.finalize()))
+    }
+
+    pub(crate) fn of_file(path: &Path) -> io::Result<Self> {
+        let mut hash = Sha256::new();
+        io::copy(&mut File::open(path)?, &mut hash)?;
+        Ok(Self::of([hash.finalize()]))
     }
 
     /// Leaves out block comments, where two recipes that give the same code still differ.

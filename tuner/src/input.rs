@@ -4,10 +4,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use nestune_harness::Toolchain;
+use nestune_harness::{Caches, Toolchain};
 use nestune_transform::{Fp, Isa};
 
-use crate::strategy::StrategyName;
+use crate::strategy::Method;
 
 /// A file, how it is built, and what code to make for it.
 #[derive(Clone, Debug)]
@@ -17,7 +17,7 @@ pub struct Input {
     pub others: Vec<PathBuf>,
     /// Empty to choose the regions automatically.
     pub functions: Vec<String>,
-    pub sizes: Vec<(String, i64)>,
+    pub sizes: Sizes,
     /// The functions and sizes are meant for many files, so this one need not have them all.
     pub shares_options: bool,
     pub toolchain: Toolchain,
@@ -25,6 +25,19 @@ pub struct Input {
     pub fp: Option<Fp>,
     pub target: Target,
     pub resources: Resources,
+    pub space: SpaceName,
+    /// `None` for this machine's.
+    pub caches: Option<Caches>,
+}
+
+/// Values for the integer parameters of a kernel that has no `main`.
+pub type Sizes = Vec<(String, i64)>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SpaceName {
+    Auto,
+    /// Unrolling, one tile size and padding, as in Bodin et al. (1998).
+    Paper,
 }
 
 /// What the generated code may use.
@@ -33,11 +46,13 @@ pub struct Resources {
     pub threads: u32,
     /// Bytes from the heap, for each call.
     pub most_scratch: Option<u64>,
+    /// Whether the space must also have points with little code.
+    pub is_code_scarce: bool,
 }
 
 impl Default for Resources {
     fn default() -> Self {
-        Self { threads: 1, most_scratch: None }
+        Self { threads: 1, most_scratch: None, is_code_scarce: false }
     }
 }
 
@@ -54,6 +69,8 @@ impl Input {
             fp: None,
             target: Target::Native,
             resources: Resources::default(),
+            space: SpaceName::Auto,
+            caches: None,
         }
     }
 
@@ -78,8 +95,45 @@ pub struct Tuning {
     pub budget: Duration,
     /// For the whole file, reused ones included.
     pub evaluations: Option<usize>,
-    pub strategy: StrategyName,
+    pub method: Method,
     pub seed: u64,
     /// The folder for journals and reports.
     pub results: PathBuf,
+    pub measure: Measure,
+    pub code_size: CodeSize,
+    /// Besides the input's own. The output then has a version for each.
+    pub further_sizes: Vec<Sizes>,
+}
+
+impl Tuning {
+    /// With every other option at its default.
+    pub fn new(budget: Duration, results: PathBuf) -> Self {
+        Self {
+            arguments: Vec::new(),
+            budget,
+            evaluations: None,
+            method: Method::default(),
+            seed: 0,
+            results,
+            measure: Measure::Time,
+            code_size: CodeSize::default(),
+            further_sizes: Vec::new(),
+        }
+    }
+}
+
+/// Where a variant's cost comes from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Measure {
+    Time,
+    Cachegrind,
+    Command { program: String, arguments: Vec<String> },
+}
+
+/// What machine code may cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct CodeSize {
+    pub most_bytes: Option<u64>,
+    /// The search minimises the time multiplied by the size to this power.
+    pub weight: f64,
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// One number of a structure, such as a tile size.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Axis {
     pub name: String,
     /// In order, so that neighbours are alike. Never empty.
@@ -19,19 +19,19 @@ impl Axis {
 }
 
 /// A point that an analytic model proposes.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Seed {
-    pub model: &'static str,
+    pub model: String,
     pub coordinates: Vec<usize>,
 }
 
 /// One arrangement of the loops, with its numbers left open.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Structure {
     pub description: String,
     /// May be empty: the structure is then a single point.
     pub axes: Vec<Axis>,
-    /// At least one, the most promising first.
+    /// The most promising first.
     pub seeds: Vec<Seed>,
 }
 
@@ -41,10 +41,35 @@ impl Structure {
         self.axes.iter().fold(1, |size, axis| size.saturating_mul(axis.values.len() as u64))
     }
 
+    /// The points are numbered with the last axis moving fastest.
+    pub fn coordinates_of(&self, mut index: u64) -> Vec<usize> {
+        let mut coordinates = vec![0; self.axes.len()];
+        for (coordinate, axis) in coordinates.iter_mut().zip(&self.axes).rev() {
+            *coordinate = (index % axis.values.len() as u64) as usize;
+            index /= axis.values.len() as u64;
+        }
+        coordinates
+    }
+
+    pub fn index_of(&self, coordinates: &[usize]) -> u64 {
+        self.axes.iter().zip(coordinates).fold(0, |index, (axis, &at)| index * axis.values.len() as u64 + at as u64)
+    }
+
     /// Each axis's name and its value at `coordinates`.
     pub fn values_at<'a>(&'a self, coordinates: &'a [usize]) -> impl Iterator<Item = (&'a str, u32)> {
         self.axes.iter().zip(coordinates).filter_map(|(axis, &at)| Some((axis.name.as_str(), *axis.values.get(at)?)))
     }
+}
+
+/// The first seed of every structure, then the second, and so on.
+pub(crate) fn seeds(structures: &[Structure]) -> Vec<Point> {
+    let mut ranked = Vec::new();
+    for (structure, each) in structures.iter().enumerate() {
+        let point = |seed: &Seed| Point { structure, coordinates: seed.coordinates.clone() };
+        ranked.extend(each.seeds.iter().map(point).enumerate());
+    }
+    ranked.sort_by_key(|(rank, _)| *rank);
+    ranked.into_iter().map(|(_, point)| point).collect()
 }
 
 /// A structure, by its place in a list, and an index into each of its axes.
@@ -74,6 +99,7 @@ mod tests {
         assert_eq!([0, 24, 25, 1000].map(|wanted| axes[0].nearest(wanted)), [0, 0, 1, 2]);
         let structure = Structure { description: String::new(), axes, seeds: Vec::new() };
         assert_eq!(structure.size(), 6);
+        assert_eq!((structure.coordinates_of(5), structure.index_of(&[1, 0])), (vec![2, 1], 2));
         assert_eq!(structure.values_at(&[2, 0]).collect::<Vec<_>>(), [("tile", 64), ("unroll", 1)]);
     }
 }

@@ -1,10 +1,11 @@
 //! What a tuning session tells its caller, while it runs and when it ends.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use nestune_transform::{Declined, Region};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::analysis::Arithmetic;
 
@@ -39,6 +40,13 @@ pub enum Event<'a> {
     Confirming {
         interrupted: bool,
     },
+    /// A sweep has measured one more point.
+    Sweeping {
+        /// What this pass is for.
+        pass: &'static str,
+        done: usize,
+        points: usize,
+    },
     Defect(&'a Defect),
     Warning(&'a str),
 }
@@ -54,12 +62,18 @@ pub struct Tuned {
     pub arithmetic: Arithmetic,
     /// How the output was checked against the original.
     pub check: String,
+    /// `time`, `cachegrind` or `command`.
+    pub measure: &'static str,
+    /// What the output's machine code has over the input's. Measured only if there is a limit.
+    pub added_code_bytes: Option<u64>,
     /// Of the searched regions together. Exactly 1 if nothing changed.
     pub speedup: Speedup,
     /// Includes the reused ones.
     pub evaluations: usize,
     /// Evaluations taken from the journal.
     pub reused: usize,
+    /// Variants that their machine code ruled out. They are not evaluations.
+    pub pruned: usize,
     pub seconds: f64,
     pub interrupted: bool,
     /// The regions that were searched.
@@ -76,6 +90,8 @@ pub struct TunedRegion {
     pub name: String,
     #[serde(flatten)]
     pub place: Place,
+    /// Those that `--size` gave. A region that is tuned at several has an entry for each.
+    pub sizes: BTreeMap<String, i64>,
     pub changed: bool,
     /// Has no steps if the region is unchanged.
     pub recipe: String,
@@ -85,12 +101,26 @@ pub struct TunedRegion {
     pub reason: Option<String>,
     /// One call of the original.
     pub original_seconds: f64,
+    /// Of that call in the simulator, if there is one.
+    pub original_cycles: Option<f64>,
+    pub tuned_cycles: Option<f64>,
     pub evaluations: usize,
     pub stop: Stop,
+    /// The variants that no other beat in both time and size, smallest first.
+    pub front: Vec<FrontPoint>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct FrontPoint {
+    /// Without the guard.
+    pub code_bytes: u64,
+    /// Over the fastest variant's, as the search measured it.
+    pub relative_time: f64,
+    pub recipe: String,
 }
 
 /// The original's time over the tuned time, with its confidence interval.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Speedup {
     pub estimate: f64,
     pub low: f64,
@@ -189,6 +219,15 @@ impl Refusal {
             format!("too little of the budget is left to search and confirm a nest that takes {call_seconds:.3} s");
         let smaller = if call_seconds > 0.1 { ", or a smaller problem" } else { "" };
         Self::new(region, cause, format!("try `--budget {:.0}s`{smaller}", (enough / 10.0).ceil() * 10.0))
+    }
+
+    pub(crate) fn never_ran(region: &Region) -> Self {
+        Self::new(region, "this nest never ran", "give the program arguments, or sizes, with which it does")
+    }
+
+    pub(crate) fn guard_declined(region: &Region) -> Self {
+        let cause = "on this data a run-time test fails, so only the original nest would run";
+        Self::new(region, cause, format!("the faster code needs all of: {}", region.assumptions().join("; ")))
     }
 
     pub(crate) fn no_steps(region: &Region) -> Self {

@@ -11,6 +11,7 @@ mod probe;
 mod scalars;
 mod site;
 mod support;
+mod versions;
 
 use std::fmt::Write;
 
@@ -21,6 +22,7 @@ use crate::model::{ArrayId, Kernel, Memory, Role};
 use crate::recipe::Recipe;
 use crate::schedule::Schedule;
 use crate::target::Settings;
+pub use versions::{Version, size_words};
 
 /// A region, as the code around it needs to know it.
 pub struct Boundary<'a> {
@@ -37,7 +39,8 @@ pub struct Boundary<'a> {
 /// What to do at one region.
 pub struct Change<'a> {
     pub boundary: Boundary<'a>,
-    pub schedule: Option<Schedule>,
+    /// Empty if it keeps its loops.
+    pub versions: Vec<Version>,
     /// The number under which the region reports to the harness.
     pub probe: Option<usize>,
 }
@@ -59,11 +62,12 @@ pub fn edits(unit: &Unit, changes: &[Change], recipe: &Recipe, settings: Setting
         let boundary = &change.boundary;
         let site = boundary.site(change, &support);
         functions += &(boundary.arguments() + &site.functions + &boundary.guard(&support));
-        if let Some(schedule) = &change.schedule {
-            let fast = boundary.fast(schedule, Purpose::Output, &support)?;
-            functions += &(fast.text + &boundary.entry(settings));
+        for (number, version) in change.versions.iter().enumerate() {
+            let fast = boundary.fast(number, &version.schedule, Purpose::Output, &support)?;
+            functions += &fast.text;
             edits.pads.extend(fast.pads);
         }
+        functions.extend(boundary.entry(&change.versions, settings));
         functions.extend(change.probe.map(|_| boundary.report(&support)));
         edits.wraps.push(site.wrap);
     }
@@ -94,8 +98,8 @@ impl Boundary<'_> {
         changed: Option<(usize, i64)>,
     ) -> Result<String, String> {
         let support = Support::new(self.unit.prefix(), settings);
-        let (nt, name) = (self.unit.prefix(), self.name("fast"));
-        let code = self.arguments() + &self.fast(schedule, Purpose::Trial, &support)?.text;
+        let (nt, name) = (self.unit.prefix(), self.fast_name(0));
+        let code = self.arguments() + &self.fast(0, schedule, Purpose::Trial, &support)?.text;
         // The user's flags may define macros.
         let code = support::shielded(self.unit, &format!("{}{}\n{code}", support::helpers(nt, &code), support.text()));
         let arguments = self.name("arguments");
@@ -140,22 +144,40 @@ impl Boundary<'_> {
         format!("int {}(struct {} *{}call)", self.name(part), self.name("arguments"), self.unit.prefix())
     }
 
-    fn fast(&self, schedule: &Schedule, purpose: Purpose, support: &Support) -> Result<Fast, String> {
-        let fast = fast_function(self.kernel, schedule, &self.name("fast"), &self.name("arguments"), purpose, support)
-            .map_err(|cause| format!("{}: {cause}", self.unit.locate(self.span)))?;
+    fn fast_name(&self, version: usize) -> String {
+        if version == 0 { self.name("fast") } else { self.name(&format!("fast{}", version + 1)) }
+    }
+
+    fn fast(&self, version: usize, schedule: &Schedule, purpose: Purpose, support: &Support) -> Result<Fast, String> {
+        let fast =
+            fast_function(self.kernel, schedule, &self.fast_name(version), &self.name("arguments"), purpose, support)
+                .map_err(|cause| format!("{}: {cause}", self.unit.locate(self.span)))?;
         Ok(Fast { text: fast.text + "\n", ..fast })
     }
 
     /// It has no `target` attribute, so it runs on any processor.
-    fn entry(&self, settings: Settings) -> String {
-        let call = |part| format!("{}({}call)", self.name(part), self.unit.prefix());
-        let tests: Vec<_> =
-            settings.isa.cpu_test(settings.fp).into_iter().chain([call("guard"), call("fast")]).collect();
-        format!(
-            "static __attribute__((__noinline__, __unused__)) {}\n{{\n    return {};\n}}\n\n",
+    fn entry(&self, versions: &[Version], settings: Settings) -> Option<String> {
+        let nt = self.unit.prefix();
+        let attempt = |(number, version): (usize, &Version)| {
+            [version.tests(nt), vec![format!("{}({nt}call)", self.fast_name(number))]].concat().join(" && ")
+        };
+        let attempts: Vec<_> = versions.iter().enumerate().map(attempt).collect();
+        let fast = match &attempts[..] {
+            [] => return None,
+            [only] => only.clone(),
+            several => format!("(({}))", several.join(")\n            || (")),
+        };
+        let tests: Vec<_> = settings
+            .isa
+            .cpu_test(settings.fp)
+            .into_iter()
+            .chain([format!("{}({nt}call)", self.name("guard"))])
+            .collect();
+        Some(format!(
+            "static __attribute__((__noinline__, __unused__)) {}\n{{\n    return {}\n        && {fast};\n}}\n\n",
             self.signature("run"),
             tests.join(" && ").replace(" && ", "\n        && "),
-        )
+        ))
     }
 }
 

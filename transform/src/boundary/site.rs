@@ -36,8 +36,9 @@ impl Boundary<'_> {
         let (nt, scalars) = (self.unit.prefix(), self.scalars());
         let approach = self.approach(&scalars, support);
         let mut tests = vec![format!("defined {}", support::enabled(self.unit))];
-        if let Some(schedule) = &change.schedule {
-            tests.extend((self.has_openmp && !schedule.is_parallel()).then(|| "!defined _OPENMP".into()));
+        if !change.versions.is_empty() {
+            let is_parallel = change.versions.iter().all(|version| version.schedule.is_parallel());
+            tests.extend((self.has_openmp && !is_parallel).then(|| "!defined _OPENMP".into()));
             tests.extend(self.unit.compiled_conditions(self.span));
         }
         let (mut before, mut after) = ("{\n".to_owned(), "}\n".to_owned());
@@ -45,7 +46,7 @@ impl Boundary<'_> {
             before += &self.probe_start(region, &approach, &scalars);
             after += &self.probe_end(region, &scalars);
         }
-        if change.schedule.is_some() {
+        if !change.versions.is_empty() {
             let copies = scalars.iter().filter(|scalar| scalar.passing != Passing::Address);
             let asks_harness = change.probe.map(|_| format!("{nt}is_tuned && ")).unwrap_or_default();
             before += &format!("#if {}\n", tests.join(" && "));

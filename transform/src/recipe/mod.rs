@@ -2,12 +2,14 @@
 
 mod coordinate;
 mod parse;
+mod size_range;
 
 use std::fmt;
 
 use crate::target::{Fp, Isa, Settings};
 pub use coordinate::Coordinate;
 pub use parse::RecipeError;
+pub use size_range::SizeRange;
 
 const VERSION: &str = "v1";
 
@@ -77,6 +79,8 @@ pub enum Step {
         along: Option<LoopName>,
     },
     Pad(String, u32),
+    /// The steps up to the next one like it are for calls of these sizes.
+    When(SizeRange),
 }
 
 impl LoopName {
@@ -164,6 +168,7 @@ impl fmt::Display for Step {
                 along.iter().try_for_each(|name| write!(formatter, " along {name}"))
             }
             Self::Pad(array, elements) => write!(formatter, "pad {array} {elements}"),
+            Self::When(range) => write!(formatter, "when {range}"),
         }
     }
 }

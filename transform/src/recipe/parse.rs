@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use super::{Coordinate, LoopName, Recipe, RegionName, Step, VERSION};
+use super::{Coordinate, LoopName, Recipe, RegionName, SizeRange, Step, VERSION};
 
 const LARGEST_TILE: u32 = 1 << 20;
 const LARGEST_FACTOR: u32 = 64;
@@ -16,10 +16,11 @@ const MOST_ITERATIONS: u64 = 1 << 50;
 const FURTHEST_PREFETCH: u32 = 1 << 16;
 const MOST_CLAUSES: usize = 100_000;
 
-const FORMS: [&str; 23] = [
+const FORMS: [&str; 24] = [
     "target ISA",
     "fp MODE",
     "in FUNCTION",
+    "when SIZE=FIRST..LAST",
     "at S1",
     "interchange LOOP LOOP",
     "order LOOP LOOP ...",
@@ -96,6 +97,7 @@ impl Recipe {
 fn step(words: &[&str]) -> Result<Step, String> {
     let factor = |word| number(word, 1..=LARGEST_FACTOR);
     Ok(match *words {
+        ["when", range] => Step::When(SizeRange::read(range)?),
         ["at", name] => Step::At(statement(name)?),
         ["interchange", first, second] => Step::Interchange(loop_name(first)?, loop_name(second)?),
         ["order", _, _, ..] => Step::Order(words[1..].iter().map(|word| loop_name(word)).collect::<Result<_, _>>()?),
@@ -185,7 +187,7 @@ mod tests {
         let text = "v1; target avx2; fp fma; in f; at S2; interchange i j@S3; order k.1 i j; tile i=8 j.1=4; \
                     distribute i; in f#2; skew j i -1; unroll k 4; jam i 6; vectorize j; pack m.data before i.2 along j; \
                     pack b before i; pad a 8; split j; parallel i.1 2; scratch 0; block b=32 S1:2t+i.1-1 S2:-i S3:0; \
-                    least 256; exact; autovectorize; prefetch j 64; align j";
+                    least 256; exact; autovectorize; prefetch j 64; align j; when n=..-1; when m.rows=2..9; when n=3..";
         assert_eq!(text.parse::<Recipe>().unwrap().to_string(), text);
     }
 
@@ -201,6 +203,8 @@ mod tests {
             ("tile i 8", "its form is `tile LOOP=SIZE ...`"),
             ("tile i=0", "`0` is not a number from 1 to 1048576"),
             ("frobnicate i", "a clause starts with one of target,"),
+            ("when n=9..2", "holds no size"),
+            ("when n=9", "like n=64..511"),
             ("v2", "reads recipes up to v1"),
             ("at S0", "is not a statement"),
             ("pad a*/ 8", "is not an array's name"),

@@ -2,11 +2,13 @@
 
 use std::time::Instant;
 
+use nestune_harness::InnerLoop;
 use serde::{Deserialize, Serialize};
 use statrs::statistics::{Data, Median};
 
 use super::Choice;
 use crate::Error;
+use crate::fingerprint::Fingerprint;
 
 /// Makes variants, on two threads at once.
 pub(crate) trait Builder: Sync {
@@ -18,7 +20,20 @@ pub(crate) trait Builder: Sync {
     fn generate(&self, choice: &Choice) -> Result<String, Failure>;
 
     /// The outer error means that nothing more can be built.
-    fn compile(&self, code: &str, deadline: Instant) -> Result<Result<Self::Variant, Failure>, Error>;
+    fn compile(
+        &self,
+        choice: &Choice,
+        code: &str,
+        deadline: Instant,
+    ) -> Result<Result<Compiled<Self::Variant>, Failure>, Error>;
+}
+
+/// A variant, and what can be known of it without a run.
+pub(crate) struct Compiled<Variant> {
+    pub variant: Variant,
+    pub machine_code: Fingerprint,
+    pub code_bytes: u64,
+    pub longest_loop: InnerLoop,
 }
 
 /// Checks and times variants.
@@ -45,12 +60,22 @@ pub(crate) struct Terms {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Failure {
     Refused(String),
+    /// Its machine code rules it out.
+    Pruned(Flaw),
     /// It was so much slower than the best that it was not left to finish.
     TooSlow,
     /// It did not build, crashed or was wrong. The text completes "a variant ...".
     Defect(String),
     /// The budget or Ctrl-C cut it short, which says nothing about the variant.
     CutShort,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Flaw {
+    OverSizeLimit,
+    Spills,
+    LongLoop,
 }
 
 /// Seconds, by run and then by part. Runs with the same index were taken in turn.
@@ -64,7 +89,7 @@ pub(crate) struct Samples {
 impl Samples {
     /// The candidate's time in each part. Given the reference's times, it is on their scale: the machine's speed
     /// drifts, so only the ratio within a pair means anything.
-    pub(super) fn times(&self, parts: usize, reference: Option<&[f64]>) -> Vec<f64> {
+    pub(crate) fn times(&self, parts: usize, reference: Option<&[f64]>) -> Vec<f64> {
         // A lap can be too short for the clock.
         let lap = |run: &[f64], part: usize| run.get(part).map_or(1e-9, |seconds| seconds.max(1e-9));
         let time = |part: usize| match reference.and_then(|times| times.get(part)) {
@@ -78,7 +103,7 @@ impl Samples {
     }
 
     /// One run of the candidate, by the clock.
-    pub(super) fn seconds(&self) -> f64 {
+    pub(crate) fn seconds(&self) -> f64 {
         median(self.candidate.iter().map(|run| run.iter().sum()))
     }
 }

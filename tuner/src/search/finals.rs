@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::{Builder, Choice, Leader, Search, Winner, total};
+use super::{Builder, Choice, Leader, Search, Winner};
 use crate::Error;
 
 impl<B: Builder> Search<'_, B> {
@@ -22,10 +22,10 @@ impl<B: Builder> Search<'_, B> {
             raced.extend(self.final_race(combination.clone(), 1)?);
         }
         // The combination leaves out steps that do not pay, so it also wins a near tie.
-        let score =
-            |finalist: &Leader| total(&finalist.times) * if finalist.choice == combination { 0.99 } else { 1.0 };
+        let score = |finalist: &Leader| finalist.cost() * if finalist.choice == combination { 0.99 } else { 1.0 };
         let winner = raced.into_iter().min_by(|a, b| score(a).total_cmp(&score(b)));
-        Ok(winner.map(|Leader { choice, seconds, .. }| Winner { choice, seconds }))
+        let code_bytes = |choice: &Choice| self.variants.get(choice).map_or(0, |compiled| compiled.code_bytes);
+        Ok(winner.map(|Leader { choice, seconds, .. }| Winner { code_bytes: code_bytes(&choice), choice, seconds }))
     }
 
     fn final_race(&mut self, choice: Choice, races_left: usize) -> Result<Option<Leader>, Error> {
@@ -39,12 +39,14 @@ impl<B: Builder> Search<'_, B> {
         Ok(samples.map(|samples| Leader {
             times: samples.times(choice.len(), scale),
             seconds: samples.seconds(),
+            handicap: self.variants.get(&choice).map_or(1.0, |compiled| self.handicap(compiled.code_bytes)),
             choice,
         }))
     }
 
     fn combination(&self, raced: &[Leader]) -> Choice {
-        let fastest = |part: usize| raced.iter().min_by(|a, b| a.times[part].total_cmp(&b.times[part]));
+        let cost = |finalist: &Leader, part: usize| finalist.times[part] * finalist.handicap;
+        let fastest = |part: usize| raced.iter().min_by(|a, b| cost(a, part).total_cmp(&cost(b, part)));
         let parts = self.planner.best().into_iter().enumerate();
         parts.map(|(part, helpful)| helpful.and(fastest(part)?.choice[part].clone())).collect()
     }

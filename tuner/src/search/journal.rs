@@ -1,7 +1,7 @@
-//! Every evaluation, written down as it ends, so that a killed run can resume. One JSON object a line.
+//! Every evaluation, written down as it ends, so that a killed run can resume.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::collections::HashMap;
+use std::io;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -9,9 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Choice;
 use super::evaluator::{Failure, Samples};
 use crate::fingerprint::Fingerprint;
-
-/// Lines of any other format are ignored.
-const FORMAT: u32 = 1;
+use crate::ledger::Ledger;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Entry {
@@ -29,20 +27,15 @@ pub(super) struct Entry {
 #[serde(rename_all = "snake_case")]
 pub(super) enum Verdict {
     Timed {
-        /// The time of each part, on the scale that all of the region's entries share.
+        /// The time of each part, on the scale of the run that wrote it.
         times: Vec<f64>,
         /// The recipe that it was paired with.
         against: Option<String>,
         samples: Samples,
+        #[serde(default)]
+        code_bytes: u64,
     },
     Failed(Failure),
-}
-
-#[derive(Serialize, Deserialize)]
-struct Line<E> {
-    format: u32,
-    #[serde(flatten)]
-    entry: E,
 }
 
 #[derive(Default)]
@@ -50,34 +43,37 @@ pub(crate) struct Journal {
     /// What earlier runs measured, in order.
     earlier: Vec<Entry>,
     /// `None` if nothing is being kept.
-    file: Option<File>,
+    ledger: Option<Ledger>,
 }
 
 impl Journal {
     pub(crate) fn open(path: &Path) -> io::Result<Self> {
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        let mut file = File::options().read(true).append(true).create(true).open(path)?;
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes)?;
-        // A killed run may have left half a line, which must not spoil the next one.
-        if bytes.last().is_some_and(|&last| last != b'\n') {
-            file.write_all(b"\n")?;
-        }
-        let lines = bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
-        let entries = lines.filter(|line: &Line<Entry>| line.format == FORMAT).map(|line| line.entry);
-        Ok(Self { earlier: entries.collect(), file: Some(file) })
+        let (ledger, earlier) = Ledger::open(path)?;
+        Ok(Self { earlier, ledger: Some(ledger) })
     }
 
-    pub(super) fn recall(&mut self, subject: &Fingerprint) -> Vec<Entry> {
-        self.earlier.extract_if(.., |entry| entry.subject == *subject).collect()
+    /// Each trial once. Runs that overlapped had a scale each, so times are worked out again from their pairs.
+    pub(super) fn recall(&self, subject: &Fingerprint) -> Vec<Entry> {
+        let (mut entries, mut scales) = (Vec::<Entry>::new(), HashMap::<String, Vec<f64>>::new());
+        for mut entry in self.earlier.iter().filter(|entry| entry.subject == *subject).cloned() {
+            if let Verdict::Timed { times, against, samples, .. } = &mut entry.verdict {
+                if let Some(scale) = against.as_ref().and_then(|recipe| scales.get(recipe)) {
+                    *times = samples.times(times.len(), Some(scale));
+                }
+                scales.entry(entry.recipe.clone()).or_insert_with(|| times.clone());
+            }
+            if entries.iter().all(|known| (&known.choice, &known.on_trial) != (&entry.choice, &entry.on_trial)) {
+                entries.push(entry);
+            }
+        }
+        entries
     }
 
     /// After one failure, nothing more is written.
     pub(super) fn record(&mut self, entry: &Entry) -> io::Result<()> {
-        let Some(mut file) = self.file.take() else { return Ok(()) };
-        let line = serde_json::to_string(&Line { format: FORMAT, entry })? + "\n";
-        file.write_all(line.as_bytes())?;
-        self.file = Some(file);
+        let Some(mut ledger) = self.ledger.take() else { return Ok(()) };
+        ledger.append(entry)?;
+        self.ledger = Some(ledger);
         Ok(())
     }
 }
@@ -85,26 +81,29 @@ impl Journal {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::lattice::Point;
 
     #[test]
-    fn a_torn_line_costs_only_itself() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("new/journal.jsonl");
-        let samples = Samples { candidate: vec![vec![0.1 + 0.2]], reference: Vec::new() };
-        let verdict = Verdict::Timed { times: vec![0.25], against: None, samples };
+    fn overlapping_runs_are_brought_to_one_scale() {
         let subject = Fingerprint::of(["region"]);
-        let first =
-            Entry { subject: subject.clone(), recipe: "first".into(), choice: vec![None], on_trial: vec![0], verdict };
-        let second = Entry { recipe: "second".into(), verdict: Verdict::Failed(Failure::TooSlow), ..first.clone() };
+        let entry = |structure: usize, seconds: f64, leader: Option<f64>| {
+            let samples =
+                Samples { candidate: vec![vec![seconds]], reference: leader.map(|it| vec![it]).into_iter().collect() };
+            let verdict =
+                Verdict::Timed { times: vec![seconds], against: leader.map(|_| "0".into()), samples, code_bytes: 9 };
+            let choice = vec![Some(Point { structure, coordinates: Vec::new() })];
+            Entry { subject: subject.clone(), recipe: structure.to_string(), choice, on_trial: vec![0], verdict }
+        };
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("journal.jsonl");
+        let [mut quick, mut slow] = [(); 2].map(|()| Journal::open(&path).unwrap());
+        quick.record(&entry(0, 2.0, None)).unwrap();
+        slow.record(&entry(0, 8.0, None)).unwrap();
+        slow.record(&entry(1, 4.0, Some(8.0))).unwrap();
 
-        Journal::open(&path).unwrap().record(&first).unwrap();
-        let line = fs::read_to_string(&path).unwrap();
-        let foreign = line.replace("first", "foreign").replace("\"format\":1", "\"format\":0");
-        fs::write(&path, [&line, &foreign, &line[..30]].concat()).unwrap();
-        Journal::open(&path).unwrap().record(&second).unwrap();
-
-        let mut journal = Journal::open(&path).unwrap();
+        let journal = Journal::open(&path).unwrap();
+        let time = |entry: Entry| if let Verdict::Timed { times, .. } = entry.verdict { times[0] } else { f64::NAN };
+        assert_eq!(journal.recall(&subject).into_iter().map(time).collect::<Vec<_>>(), [2.0, 1.0]);
         assert_eq!(journal.recall(&Fingerprint::of(["another region"])), []);
-        assert_eq!(journal.recall(&subject), [first, second]);
     }
 }

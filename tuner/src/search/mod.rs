@@ -1,9 +1,12 @@
 //! The search of one region. It owns the limits, the journal and the best so far, and says why it stopped.
 
+mod brief;
 mod evaluator;
 mod finals;
+mod front;
 mod journal;
 mod planner;
+mod pruning;
 #[cfg(test)]
 mod tests;
 mod workshop;
@@ -12,7 +15,10 @@ use std::collections::HashMap;
 use std::thread;
 use std::time::{Duration, Instant};
 
-pub(crate) use evaluator::{Builder, Failure, Raced, Racer, Samples, Terms};
+pub(crate) use brief::{Brief, Observer, Searched, Winner};
+use evaluator::Flaw;
+pub(crate) use evaluator::{Builder, Compiled, Failure, Raced, Racer, Samples, Terms};
+pub(crate) use front::{Front, TradeOff};
 pub(crate) use journal::Journal;
 use journal::{Entry, Verdict};
 pub(crate) use planner::Choice;
@@ -20,57 +26,23 @@ use planner::{Planner, Proposal};
 use workshop::{Assistant, Built, Delivery, Workshop};
 
 use crate::Error;
-use crate::fingerprint::Fingerprint;
-use crate::lattice::Structure;
 use crate::report::{Defect, Stop};
-use crate::strategy::StrategyName;
 
 /// A run is abandoned once it has taken this many times as long as the best. The machine's own swings stay below it.
 const HOPELESS: f64 = 3.0;
 /// Seconds added to that limit, since even the shortest run can be descheduled.
 const GRACE: f64 = 0.05;
+/// With no best yet, a run that would take this fraction of the time is abandoned once it is clearly no gain.
+const DEAR_SHARE: f64 = 0.1;
+const NO_GAIN: f64 = 1.2;
+/// A candidate that seems to beat the leader by less than this factor must do so twice.
+const NARROW_WIN: f64 = 1.3;
 /// The fraction of the time that one race may spend on repeating its runs.
 const RACE_SHARE: f64 = 0.02;
 /// The fraction of the time that is kept for the finals.
 const FINALS_SHARE: f64 = 0.1;
 /// The parts are timed without steps only if one run of the original takes less than this fraction of the time.
 const PLAIN_SHARE: f64 = 0.06;
-
-/// What to search, and within which limits.
-pub(crate) struct Brief<'a> {
-    pub parts: &'a [Vec<Structure>],
-    /// Of the region and its workload. Journal entries about anything else are not used.
-    pub subject: Fingerprint,
-    pub original_seconds: f64,
-    pub strategy: StrategyName,
-    pub seed: u64,
-    pub deadline: Instant,
-    pub evaluations: Option<usize>,
-    /// How many variants the second thread may owe. With none, the search is repeatable.
-    pub ahead: usize,
-}
-
-pub(crate) trait Observer {
-    /// `best` is one run of the best variant so far, in seconds.
-    fn progress(&mut self, evaluations: usize, best: Option<f64>);
-    fn defect(&mut self, defect: Defect);
-    fn warning(&mut self, warning: String);
-    fn is_interrupted(&self) -> bool;
-}
-
-pub(crate) struct Searched {
-    /// It has steps, and was checked against the original in this run.
-    pub winner: Option<Winner>,
-    pub evaluations: usize,
-    pub reused: usize,
-    pub stop: Stop,
-}
-
-pub(crate) struct Winner {
-    pub choice: Choice,
-    /// One run, roughly.
-    pub seconds: f64,
-}
 
 pub(crate) fn search<B: Builder>(
     brief: &Brief,
@@ -87,17 +59,19 @@ pub(crate) fn search<B: Builder>(
         journal,
         observer,
         time,
-        planner: Planner::new(brief.parts, brief.strategy, brief.seed),
+        planner: Planner::new(brief.parts, brief.method, brief.seed),
         leader: None,
         variants: HashMap::new(),
         wants_plain: brief.parts.len() > 1 && brief.original_seconds < PLAIN_SHARE * time.as_secs_f64(),
         evaluations: 0,
+        pruned: 0,
+        front: Front::default(),
     };
     search.resume()?;
     let reused = search.evaluations;
     let stop = search.explore(brief.deadline - time.mul_f64(FINALS_SHARE))?;
     let winner = search.finals()?.filter(|winner| winner.choice.iter().any(Option::is_some));
-    Ok(Searched { winner, evaluations: search.evaluations, reused, stop })
+    Ok(Searched { winner, evaluations: search.evaluations, reused, pruned: search.pruned, front: search.front, stop })
 }
 
 struct Search<'a, B: Builder> {
@@ -111,19 +85,29 @@ struct Search<'a, B: Builder> {
     planner: Planner,
     leader: Option<Leader>,
     /// The leader and the finalists, as far as they have been built and checked.
-    variants: HashMap<Choice, B::Variant>,
+    variants: HashMap<Choice, Compiled<B::Variant>>,
     /// Whether the parts are still to be timed without steps, which shows the ones that are better left alone.
     wants_plain: bool,
     evaluations: usize,
+    pruned: usize,
+    front: Front,
 }
 
-/// The fastest variant so far, with which every candidate is paired.
+/// The best variant so far, with which every candidate is paired.
 struct Leader {
     choice: Choice,
-    /// Of each part, on the scale that the planner uses.
+    /// Of each part, on the scale that the whole search shares.
     times: Vec<f64>,
+    /// What its size multiplies them by, to give what is minimised.
+    handicap: f64,
     /// One run, by the clock.
     seconds: f64,
+}
+
+impl Leader {
+    fn cost(&self) -> f64 {
+        total(&self.times) * self.handicap
+    }
 }
 
 impl<B: Builder> Search<'_, B> {
@@ -140,7 +124,7 @@ impl<B: Builder> Search<'_, B> {
                 leaders.extend(self.learn(&proposal, &verdict));
             }
         }
-        leaders.sort_by(|a, b| total(&a.times).total_cmp(&total(&b.times)));
+        leaders.sort_by(|a, b| a.cost().total_cmp(&b.cost()));
         for leader in leaders {
             if self.observer.is_interrupted() || Instant::now() >= self.brief.deadline {
                 break;
@@ -219,12 +203,16 @@ impl<B: Builder> Search<'_, B> {
                 return Ok(());
             }
             Built::Failed(failure) => Verdict::Failed(failure),
-            Built::New(variant, code) => {
-                let verdict = self.measure(&variant, &proposal.choice)?;
-                if let Verdict::Timed { .. } = verdict {
-                    self.variants.insert(proposal.choice.clone(), variant);
+            Built::New(compiled, code) => {
+                if let Some(verdict) = workshop.recall(&compiled.machine_code) {
+                    return self.evaluate(proposal, Built::Known(verdict), workshop);
                 }
+                let verdict = self.measure(&compiled, &proposal.choice)?;
                 workshop.remember(code, verdict.clone());
+                workshop.remember(compiled.machine_code.clone(), verdict.clone());
+                if let Verdict::Timed { .. } = verdict {
+                    self.variants.insert(proposal.choice.clone(), compiled);
+                }
                 verdict
             }
         };
@@ -232,7 +220,7 @@ impl<B: Builder> Search<'_, B> {
             return Ok(());
         }
         if let Some(candidate) = self.learn(&proposal, &verdict)
-            && self.leader.as_ref().is_none_or(|leader| total(&candidate.times) < total(&leader.times))
+            && self.leader.as_ref().is_none_or(|leader| candidate.cost() < leader.cost())
         {
             self.leader = Some(candidate);
         }
@@ -244,17 +232,55 @@ impl<B: Builder> Search<'_, B> {
         Ok(())
     }
 
-    fn measure(&mut self, variant: &B::Variant, choice: &Choice) -> Result<Verdict, Error> {
+    fn leading_variant(&self) -> Option<&Compiled<B::Variant>> {
+        self.variants.get(&self.leader.as_ref()?.choice)
+    }
+
+    fn is_too_large(&self, compiled: &Compiled<B::Variant>) -> bool {
+        self.brief.code_size.most_bytes.is_some_and(|most| compiled.code_bytes > most)
+    }
+
+    fn handicap(&self, code_bytes: u64) -> f64 {
+        (code_bytes.max(1) as f64).powf(self.brief.code_size.weight)
+    }
+
+    fn race(&mut self, candidate: &Compiled<B::Variant>, terms: Terms) -> Result<Raced, Error> {
+        let reference = self.leader.as_ref().and_then(|leader| self.variants.get(&leader.choice));
+        self.racer.race(&candidate.variant, reference.map(|compiled| &compiled.variant), terms)
+    }
+
+    fn measure(&mut self, compiled: &Compiled<B::Variant>, choice: &Choice) -> Result<Verdict, Error> {
+        // With several parts, a flaw in one would hide what the others can show.
+        let leader = self.leading_variant().filter(|_| choice.len() == 1);
+        let flaw = leader.and_then(|leader| pruning::flaw(compiled.longest_loop, leader.longest_loop));
+        if let Some(flaw) = self.is_too_large(compiled).then_some(Flaw::OverSizeLimit).or(flaw) {
+            return Ok(Verdict::Failed(Failure::Pruned(flaw)));
+        }
+        let verdict = self.screen(compiled, choice)?;
+        // Of many equals one is lucky. It would shrink the scale of all later times, so only its second race counts.
+        let is_narrow_win = |(leader, times): (&Leader, &[f64])| {
+            (1.0..NARROW_WIN).contains(&(leader.cost() / (total(times) * self.handicap(compiled.code_bytes))))
+        };
+        let times = if let Verdict::Timed { times, .. } = &verdict { Some(&times[..]) } else { None };
+        if self.leader.as_ref().zip(times).is_some_and(is_narrow_win) && Instant::now() < self.brief.deadline {
+            return self.screen(compiled, choice);
+        }
+        Ok(verdict)
+    }
+
+    fn screen(&mut self, compiled: &Compiled<B::Variant>, choice: &Choice) -> Result<Verdict, Error> {
         let mut terms = self.terms(self.time.mul_f64(RACE_SHARE), false);
         if choice.iter().all(Option::is_none) {
             terms.run_limit = HOPELESS * self.brief.original_seconds + GRACE;
         }
+        let raced = self.race(compiled, terms)?;
         let leader = self.leader.as_ref();
-        Ok(match self.racer.race(variant, leader.and_then(|leader| self.variants.get(&leader.choice)), terms)? {
+        Ok(match raced {
             Ok(samples) => Verdict::Timed {
                 times: samples.times(self.brief.parts.len(), leader.map(|leader| &leader.times[..])),
                 against: leader.map(|leader| self.builder.recipe(&leader.choice)),
                 samples,
+                code_bytes: compiled.code_bytes,
             },
             Err(failure) => Verdict::Failed(failure),
         })
@@ -263,16 +289,30 @@ impl<B: Builder> Search<'_, B> {
     fn terms(&self, allowance: Duration, precise: bool) -> Terms {
         let best = self.leader.as_ref().map_or(self.brief.original_seconds, |leader| leader.seconds);
         let deadline = (Instant::now() + allowance).min(self.brief.deadline);
-        Terms { run_limit: HOPELESS * best + GRACE, deadline, precise }
+        // A much smaller variant may win although it is much slower.
+        let best = if self.brief.code_size.weight > 0.0 { best.max(self.brief.original_seconds) } else { best };
+        let is_dear = self.leader.is_none() && HOPELESS * best > DEAR_SHARE * self.time.as_secs_f64();
+        Terms { run_limit: if is_dear { NO_GAIN } else { HOPELESS } * best + GRACE, deadline, precise }
     }
 
     /// Counts an evaluation, and returns its variant as a possible leader if it has a time.
     fn learn(&mut self, proposal: &Proposal, verdict: &Verdict) -> Option<Leader> {
         self.tell(proposal, verdict);
-        self.evaluations += usize::from(!matches!(verdict, Verdict::Failed(Failure::Refused(_))));
         match verdict {
-            Verdict::Timed { times, samples, .. } => {
-                Some(Leader { choice: proposal.choice.clone(), times: times.clone(), seconds: samples.seconds() })
+            Verdict::Failed(Failure::Refused(_)) => {}
+            Verdict::Failed(Failure::Pruned(_)) => self.pruned += 1,
+            _ => self.evaluations += 1,
+        }
+        match verdict {
+            Verdict::Timed { times, samples, code_bytes, .. } => {
+                let choice = proposal.choice.clone();
+                self.front.offer(TradeOff { choice: choice.clone(), time: total(times), code_bytes: *code_bytes });
+                Some(Leader {
+                    choice,
+                    times: times.clone(),
+                    handicap: self.handicap(*code_bytes),
+                    seconds: samples.seconds(),
+                })
             }
             Verdict::Failed(failure) => {
                 self.report_if_defect(&proposal.choice, failure);
@@ -283,7 +323,10 @@ impl<B: Builder> Search<'_, B> {
 
     fn tell(&mut self, proposal: &Proposal, verdict: &Verdict) {
         match verdict {
-            Verdict::Timed { times, .. } => self.planner.timed(proposal, times),
+            Verdict::Timed { times, code_bytes, .. } => {
+                let handicap = self.handicap(*code_bytes);
+                self.planner.timed(proposal, &times.iter().map(|time| time * handicap).collect::<Vec<_>>());
+            }
             Verdict::Failed(_) => self.planner.failed(proposal),
         }
     }
@@ -293,13 +336,13 @@ impl<B: Builder> Search<'_, B> {
         let built = match self.variants.remove(choice) {
             Some(variant) => Ok(variant),
             None => match self.builder.generate(choice) {
-                Ok(code) => self.builder.compile(&code, self.brief.deadline)?,
+                Ok(code) => self.builder.compile(choice, &code, self.brief.deadline)?,
                 Err(failure) => Err(failure),
             },
         };
-        let reference = self.leader.as_ref().map(|leader| &leader.choice);
         let failure = match built {
-            Ok(variant) => match self.racer.race(&variant, reference.and_then(|at| self.variants.get(at)), terms)? {
+            Ok(variant) if self.is_too_large(&variant) => return Ok(None),
+            Ok(variant) => match self.race(&variant, terms)? {
                 Ok(samples) => {
                     self.variants.insert(choice.clone(), variant);
                     return Ok(Some(samples));

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use rand::SeedableRng;
 
 use crate::lattice::{Point, Structure};
-use crate::strategy::{Outcome, Rng, Strategy, StrategyName};
+use crate::strategy::{Method, Outcome, Rng, Strategy};
 
 /// A part keeps its steps only if they take its time below this fraction of the time without.
 const WORTHWHILE: f64 = 0.97;
@@ -46,8 +46,8 @@ struct Part {
 }
 
 impl Planner {
-    pub(super) fn new(parts: &[Vec<Structure>], strategy: StrategyName, seed: u64) -> Self {
-        let part = |structures: &Vec<_>| Part { strategy: strategy.start(structures), plain: None, timed: Vec::new() };
+    pub(super) fn new(parts: &[Vec<Structure>], method: Method, seed: u64) -> Self {
+        let part = |structures: &Vec<_>| Part { strategy: method.start(structures), plain: None, timed: Vec::new() };
         Self { parts: parts.iter().map(part).collect(), suspects: VecDeque::new(), rng: Rng::seed_from_u64(seed) }
     }
 
@@ -157,10 +157,10 @@ mod tests {
 
     /// Parts made of so many structures of one point each.
     fn planner(structures: &[usize]) -> Planner {
-        let seeds = vec![Seed { model: "test", coordinates: Vec::new() }];
+        let seeds = vec![Seed { model: "test".into(), coordinates: Vec::new() }];
         let single = Structure { description: String::new(), axes: Vec::new(), seeds };
         let parts: Vec<_> = structures.iter().map(|&count| vec![single.clone(); count]).collect();
-        Planner::new(&parts, StrategyName::Queue, 0)
+        Planner::new(&parts, Method::default(), 0)
     }
 
     fn structures(choice: &Choice) -> Vec<Option<usize>> {

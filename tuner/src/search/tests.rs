@@ -2,8 +2,13 @@
 
 use std::path::Path;
 
+use nestune_harness::InnerLoop;
+
 use super::*;
-use crate::lattice::{Axis, Point, Seed};
+use crate::CodeSize;
+use crate::fingerprint::Fingerprint;
+use crate::lattice::{Axis, Seed, Structure};
+use crate::strategy::Method;
 
 const PLAIN_SECONDS: f64 = 10.0;
 
@@ -11,6 +16,8 @@ const PLAIN_SECONDS: f64 = 10.0;
 struct Simulation {
     /// The code of a choice, or why it has none.
     generate: fn(&Choice) -> Result<String, Failure>,
+    /// From this position on, the code spills.
+    spills_from: usize,
 }
 
 impl Builder for Simulation {
@@ -24,8 +31,13 @@ impl Builder for Simulation {
         (self.generate)(choice)
     }
 
-    fn compile(&self, code: &str, _: Instant) -> Result<Result<Choice, Failure>, Error> {
-        Ok(Ok(serde_json::from_str(code).unwrap()))
+    /// Each position adds 100 bytes, and white space changes no machine code.
+    fn compile(&self, _: &Choice, code: &str, _: Instant) -> Result<Result<Compiled<Choice>, Failure>, Error> {
+        let variant: Choice = serde_json::from_str(code).unwrap();
+        let position: usize = positions(&variant).into_iter().flatten().sum();
+        let longest_loop = InnerLoop { instructions: 100, spills: if position < self.spills_from { 0 } else { 30 } };
+        let (machine_code, code_bytes) = (Fingerprint::of([code.trim(), "compiled"]), 100 * (1 + position as u64));
+        Ok(Ok(Compiled { variant, machine_code, code_bytes, longest_loop }))
     }
 }
 
@@ -101,12 +113,17 @@ struct Trial {
     time: Duration,
     evaluations: Option<usize>,
     ahead: usize,
+    code_size: CodeSize,
 }
 
 impl Trial {
     fn new(floors: &[usize]) -> Self {
         Self {
-            builder: Simulation { generate: |choice| Ok(serde_json::to_string(choice).unwrap()) },
+            builder: Simulation {
+                generate: |choice| Ok(serde_json::to_string(choice).unwrap()),
+                spills_from: usize::MAX,
+            },
+            code_size: CodeSize::default(),
             machine: Machine { floors: floors.to_vec(), ..Machine::default() },
             log: Log::default(),
             time: Duration::from_secs(100_000),
@@ -118,13 +135,14 @@ impl Trial {
     /// Every part has 40 positions, and its seed is the fourth.
     fn run(&mut self, journal: Option<&Path>) -> (Searched, Option<Vec<Option<usize>>>) {
         let axes = vec![Axis { name: "tile".into(), values: (0..40).collect() }];
-        let seeds = vec![Seed { model: "test", coordinates: vec![3] }];
+        let seeds = vec![Seed { model: "test".into(), coordinates: vec![3] }];
         let parts = vec![vec![Structure { description: String::new(), axes, seeds }]; self.machine.floors.len()];
         let brief = Brief {
             parts: &parts,
             subject: Fingerprint::of(["region"]),
             original_seconds: PLAIN_SECONDS * parts.len() as f64,
-            strategy: StrategyName::Queue,
+            method: Method::default(),
+            code_size: self.code_size,
             seed: 1,
             deadline: Instant::now() + self.time,
             evaluations: self.evaluations,
@@ -182,8 +200,33 @@ fn a_lucky_leader_loses_the_final() {
 #[test]
 fn recipes_with_the_same_code_are_measured_once() {
     let mut trial = Trial::new(&[27]);
-    trial.builder.generate = |_| Ok(serde_json::to_string(&[Point { structure: 0, coordinates: vec![3] }]).unwrap());
+    const CODE: &str = r#"[{"structure": 0, "coordinates": [3]}]"#;
+    trial.builder.generate = |_| Ok(CODE.into());
     assert_eq!(trial.run(None).0.evaluations, 1);
+    trial.builder.generate = |choice| Ok(" ".repeat(positions(choice)[0].unwrap()) + CODE);
+    assert_eq!(trial.run(None).0.evaluations, 1);
+}
+
+#[test]
+fn code_that_spills_or_passes_the_size_limit_is_never_run() {
+    let limited = Trial { code_size: CodeSize { most_bytes: Some(2000), weight: 0.0 }, ..Trial::new(&[27]) };
+    let mut spilling = Trial::new(&[27]);
+    spilling.builder.spills_from = 20;
+    for mut trial in [limited, spilling] {
+        let (searched, winner) = trial.run(None);
+        assert_eq!(winner.unwrap(), [Some(19)]);
+        assert!(searched.pruned > 0 && trial.machine.raced.iter().all(|raced| raced[0] < Some(20)));
+    }
+}
+
+#[test]
+fn size_counts_by_its_weight_and_the_front_shows_the_trade() {
+    let (searched, _) = Trial::new(&[27]).run(None);
+    let front = searched.front.0;
+    assert!(front.len() > 3 && front.is_sorted_by(|a, b| a.code_bytes < b.code_bytes && a.time > b.time));
+    assert_eq!(positions(&front.last().unwrap().choice), [Some(27)]);
+    let mut weighted = Trial { code_size: CodeSize { most_bytes: None, weight: 1.0 }, ..Trial::new(&[27]) };
+    assert_eq!(weighted.run(None).1.unwrap(), [Some(0)]);
 }
 
 #[test]

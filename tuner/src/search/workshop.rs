@@ -7,15 +7,16 @@ use std::sync::{Mutex, PoisonError};
 use std::thread::Scope;
 use std::time::Instant;
 
-use super::evaluator::{Builder, Failure};
+use super::evaluator::{Builder, Compiled, Failure};
 use super::journal::Verdict;
 use super::planner::Proposal;
 use crate::fingerprint::Fingerprint;
 use crate::{Error, deep_stack};
 
 pub(super) enum Built<Variant> {
-    New(Variant, Fingerprint),
-    /// Another recipe gave the same code, as a tile larger than its loop does.
+    /// With the digest of its C.
+    New(Compiled<Variant>, Fingerprint),
+    /// Another recipe gave the same C, as a tile larger than its loop does.
     Known(Verdict),
     Failed(Failure),
 }
@@ -40,11 +41,16 @@ impl<'a, B: Builder> Workshop<'a, B> {
             Err(failure) => return Ok((proposal, Built::Failed(failure))),
         };
         let code = Fingerprint::of_code(text.as_bytes());
-        if let Some(verdict) = self.known.lock().unwrap_or_else(PoisonError::into_inner).get(&code) {
-            return Ok((proposal, Built::Known(verdict.clone())));
+        if let Some(verdict) = self.recall(&code) {
+            return Ok((proposal, Built::Known(verdict)));
         }
-        let variant = self.builder.compile(&text, self.deadline)?;
+        let variant = self.builder.compile(&proposal.choice, &text, self.deadline)?;
         Ok((proposal, variant.map_or_else(Built::Failed, |variant| Built::New(variant, code))))
+    }
+
+    /// By the digest of its C or of its machine code.
+    pub(super) fn recall(&self, code: &Fingerprint) -> Option<Verdict> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner).get(code).cloned()
     }
 
     pub(super) fn remember(&self, code: Fingerprint, verdict: Verdict) {

@@ -7,6 +7,8 @@ const LEAST_WEIGHT: f64 = 0.05;
 /// The least fraction of a region's time that goes to its final comparison, and the least that goes to its search.
 const COMPARISON_SHARE: f64 = 0.05;
 const SEARCH_SHARE: f64 = 0.15;
+/// A third pair of runs makes an interval a third as wide. It may take this fraction of a region's time.
+const THIRD_PAIR_SHARE: f64 = 0.12;
 /// Sooner than give up on a region, the budget is passed by up to this fraction and this many seconds.
 const OVERRUN: (f64, f64) = (0.1, 2.0);
 
@@ -68,10 +70,17 @@ impl Budget {
         if needed <= self.total * (1.0 + OVERRUN.0) + OVERRUN.1 { Ok(()) } else { Err(2.0 * needed) }
     }
 
-    /// Divides a region's time, of which confirming a winner takes at least `confirmation`.
-    pub(super) fn allot(&self, fraction: f64, confirmation: f64) -> Result<Allotment, f64> {
+    /// The session's length, if an allotment takes it past the budget by more than a tenth.
+    pub(super) fn foreseen_overrun(&self, allotment: &Allotment) -> Option<f64> {
+        let needed = self.spent() + self.kept + (allotment.search + allotment.comparison).as_secs_f64();
+        (needed > self.total * (1.0 + OVERRUN.0)).then_some(needed)
+    }
+
+    /// Divides a region's time, of which confirming a winner takes at least `confirmation`, and one more pair `pair`.
+    pub(super) fn allot(&self, fraction: f64, confirmation: f64, pair: f64) -> Result<Allotment, f64> {
         let slot = (self.total - self.spent() - self.kept).max(0.0) * fraction;
-        let comparison = confirmation.max(COMPARISON_SHARE * slot);
+        let third_pair = if pair <= THIRD_PAIR_SHARE * slot { pair } else { 0.0 };
+        let comparison = (confirmation + third_pair).max(COMPARISON_SHARE * slot);
         let search = (slot - comparison).max(SEARCH_SHARE * self.total * fraction).max(OVERRUN.1 / 2.0);
         self.affords(search + confirmation)?;
         Ok(Allotment { search: seconds(search), comparison: seconds(comparison) })
@@ -104,8 +113,9 @@ mod tests {
     fn the_comparison_is_paid_for_first() {
         let mut budget = Budget::start(seconds(120.0 * HOUR));
         budget.keep(20.0 * HOUR);
-        assert_eq!(budget.allot(1.0, 0.0).map(hours), Ok([95.0, 5.0]));
-        assert_eq!(budget.allot(0.5, 30.0 * HOUR).map(hours), Ok([20.0, 30.0]));
-        assert!(budget.allot(1.0, 100.0 * HOUR).is_err_and(|enough| enough > 120.0 * HOUR));
+        assert_eq!(budget.allot(1.0, 0.0, 0.0).map(hours), Ok([95.0, 5.0]));
+        assert_eq!(budget.allot(0.5, 30.0 * HOUR, 15.0 * HOUR).map(hours), Ok([20.0, 30.0]));
+        assert_eq!(budget.allot(1.0, 20.0 * HOUR, 10.0 * HOUR).map(hours), Ok([70.0, 30.0]));
+        assert!(budget.allot(1.0, 100.0 * HOUR, 0.0).is_err_and(|enough| enough > 120.0 * HOUR));
     }
 }

@@ -1,27 +1,32 @@
 //! A tuning session: one file, from its source to its tuned copy.
 
-mod bench;
 mod budget;
+mod code_size;
 mod confirm;
+mod hot;
 mod region;
 mod rehearsal;
-mod results;
+mod simulation;
 mod stages;
-mod subject;
+mod versions;
 
 use std::path::Path;
+use std::rc::Rc;
 
-use nestune_harness::Agreement;
-use nestune_transform::{Fp, Recipe, Region, RegionName, Step};
+use nestune_harness::VectorUnit;
+use nestune_transform::{Isa, Recipe};
 
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, agreement};
 use crate::output::Destination;
 use crate::report::{Defect, Event, Refusal, Speedup, Tuned, to_json};
+use crate::results::Results;
 use crate::search::Journal;
-use crate::{Error, Input, Interrupt, Tuning, deep_stack};
+use crate::subject::Subject;
+use crate::{CodeSize, Error, Input, Interrupt, Measure, Resources, SpaceName, Target, Tuning, deep_stack};
 use budget::Budget;
+use code_size::CodeAccount;
+use hot::Hot;
 use region::{Contest, Unsearched};
-use subject::{Hot, Subject};
 
 /// Searches the input's hot regions and writes `output`, which is a plain copy if nothing gained.
 pub fn tune(
@@ -34,13 +39,39 @@ pub fn tune(
     let budget = Budget::start(tuning.budget);
     interrupt.set_patient(false);
     let tuned = deep_stack::run(|| {
+        let input = &fit_for(tuning, input)?;
         let analysis = &Analysis::cancellable(input, interrupt.cancel())?;
-        let log = Log { listener, defects: Vec::new(), warnings: Vec::new() };
-        let declined = analysis.declined();
-        Session { input, tuning, analysis, interrupt, budget, log, declined, evaluations: 0, reused: 0 }.run(output)
+        let session = Session {
+            input,
+            tuning,
+            analysis,
+            interrupt,
+            budget,
+            log: Log { listener, defects: Vec::new(), warnings: Vec::new() },
+            declined: analysis.declined(),
+            subjects: Vec::new(),
+            code: None,
+            counts: Counts::default(),
+        };
+        session.run(output)
     });
     // A cancelled compiler can look like any other failure.
     tuned.map_err(|error| if interrupt.cancel().is_cancelled() { Error::Interrupted } else { error })
+}
+
+fn fit_for(Tuning { measure, code_size, .. }: &Tuning, input: &Input) -> Result<Input, Error> {
+    // valgrind runs one thread at a time, and has no AVX-512.
+    let target = match input.target {
+        target if *measure != Measure::Cachegrind => target,
+        _ if input.resources.threads > 1 => return Err(Error::Usage("cachegrind cannot measure --threads".into())),
+        Target::Isa(Isa::Avx512) => return Err(Error::Usage("cachegrind cannot run avx512 code".into())),
+        Target::Native if input.space == SpaceName::Auto && VectorUnit::widest() == Some(VectorUnit::Avx512) => {
+            Target::Isa(Isa::Avx2)
+        }
+        target => target,
+    };
+    let resources = Resources { is_code_scarce: *code_size != CodeSize::default(), ..input.resources };
+    Ok(Input { target, resources, ..input.clone() })
 }
 
 struct Session<'a> {
@@ -51,60 +82,71 @@ struct Session<'a> {
     budget: Budget,
     log: Log<'a>,
     declined: Vec<Refusal>,
+    /// One for each size, smallest first.
+    subjects: Vec<Rc<Subject>>,
+    /// If there is a limit.
+    code: Option<CodeAccount>,
+    counts: Counts,
+}
+
+/// Of variants.
+#[derive(Clone, Copy, Default)]
+struct Counts {
     evaluations: usize,
     reused: usize,
+    pruned: usize,
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, more: Self) {
+        self.evaluations += more.evaluations;
+        self.reused += more.reused;
+        self.pruned += more.pruned;
+    }
 }
 
 impl Session<'_> {
     fn run(mut self, output: &Path) -> Result<Tuned, Error> {
-        self.check_settings()?;
+        self.analysis.require_measurable()?;
         let destination = Destination::new(output, self.input)?; // Before the long work, which it could waste.
-        let results = self.results()?;
-        let (subject, hot) = self.profile()?;
-        let mut contests = self.search_all(&subject, hot, &results.journal)?;
-        self.confirm(&subject, &mut contests)?;
+        let Tuning { arguments, measure, results, .. } = self.tuning;
+        let results = Results::new(self.analysis, self.input, arguments, &format!("{measure:?}"), results)?;
+        self.open_code_account()?;
+        let hot = self.profile()?;
+        let mut contests = self.search_all(hot, &results.path("journal.jsonl"))?;
+        self.divide_sizes(&mut contests);
+        self.fit_code(&mut contests)?;
+        self.confirm(&mut contests)?;
+        // The file as it is written is measured too, but nothing unconfirmed may enter it now.
+        contests.iter_mut().flat_map(|contest| &mut contest.challenger).for_each(|it| it.smaller.clear());
+        self.fit_code(&mut contests)?;
 
         let (program, recipe) = (&self.analysis.program, self.winning_recipe(&contests));
         destination.write(&program.rewrite(&recipe, self.analysis.settings)?)?;
         let (input, listener) = (self.input, self.log.listener);
         let tuned = self.report(output, &recipe, contests);
         let json = to_json(&tuned).unwrap_or_default();
-        if let Err(error) = Destination::new(&results.report, input).and_then(|report| report.write(json.as_bytes())) {
+        if let Err(error) =
+            Destination::new(&results.path("report.json"), input).and_then(|report| report.write(json.as_bytes()))
+        {
             listener(Event::Warning(&error.to_string()));
         }
         Ok(tuned)
     }
 
-    fn check_settings(&self) -> Result<(), Error> {
-        let Analysis { settings, compiler, .. } = self.analysis;
-        if !self.analysis.can_run() {
-            let isa = settings.isa;
-            return Err(Error::Usage(format!("this machine cannot run {isa} code, so it cannot tune for that target")));
-        }
-        if settings.fp == Fp::Exact && compiler.fuses() {
-            return Err(Error::Usage(
-                "with these flags the compiler fuses multiply-adds where it likes, so --fp exact has no fixed bits to \
-                 keep; add -ffp-contract=off to --cflags and to your build, or use --fp fma"
-                    .into(),
-            ));
-        }
-        Ok(())
-    }
-
     /// Fails unless at least one region is searched.
-    fn search_all(&mut self, subject: &Subject, hot: Vec<Hot>, journal: &Path) -> Result<Vec<Contest>, Error> {
+    fn search_all(&mut self, hot: Vec<Hot>, journal: &Path) -> Result<Vec<Contest>, Error> {
         let mut journal = Journal::open(journal).map_err(|source| Error::Write { path: journal.into(), source })?;
-        self.budget.keep(2.0 * subject.build_seconds); // The output is built too, and is the larger file.
         self.budget.divide_among(hot.iter().map(|hot| hot.share));
         let (mut contests, mut shortage) = (Vec::new(), None);
         for hot in hot {
             let (region, seconds) = (&self.analysis.program.regions()[hot.call.region], hot.call.seconds);
             if self.interrupt.is_raised() {
                 self.declined.push(Refusal::new(region, "interrupted before its turn", "the same command resumes"));
-            } else if self.tuning.evaluations.is_some_and(|limit| self.evaluations >= limit) {
+            } else if self.tuning.evaluations.is_some_and(|limit| self.counts.evaluations >= limit) {
                 self.declined.push(Refusal::new(region, "no evaluations were left for it", "raise --evals"));
             } else {
-                match self.search(subject, hot, &mut journal)? {
+                match self.search(hot, &mut journal)? {
                     Ok(contest) => contests.push(contest),
                     Err(Unsearched::Declined(refusal)) => self.declined.push(refusal),
                     Err(Unsearched::NoTime(enough)) => {
@@ -116,6 +158,7 @@ impl Session<'_> {
             }
         }
         self.declined.sort_by_key(|refusal| (refusal.place.line, refusal.place.column));
+        self.declined.dedup_by_key(|refusal| refusal.to_string());
         match shortage {
             _ if !contests.is_empty() => Ok(contests),
             _ if self.interrupt.is_raised() => Err(Error::Interrupted),
@@ -138,8 +181,15 @@ impl Session<'_> {
             arithmetic: self.analysis.arithmetic(),
             check: agreement(self.analysis.settings.fp).to_string(),
             speedup: Speedup::combined(&contests.iter().map(gain).collect::<Vec<_>>()),
-            evaluations: self.evaluations,
-            reused: self.reused,
+            measure: match self.tuning.measure {
+                Measure::Time => "time",
+                Measure::Cachegrind => "cachegrind",
+                Measure::Command { .. } => "command",
+            },
+            added_code_bytes: self.code.map(|account| account.added),
+            evaluations: self.counts.evaluations,
+            reused: self.counts.reused,
+            pruned: self.counts.pruned,
             seconds: self.budget.spent(),
             interrupted: self.interrupt.is_raised(),
             regions: contests.into_iter().map(|contest| contest.report).collect(),
@@ -147,22 +197,6 @@ impl Session<'_> {
             defects: self.log.defects,
             warnings: self.log.warnings,
         }
-    }
-
-    fn recipe(&self, sections: Vec<(RegionName, Vec<Step>)>) -> Recipe {
-        Recipe::new(self.analysis.settings, sections)
-    }
-
-    fn agreement(&self, region: &Region) -> Agreement {
-        agreement(if region.has_floating_point() { self.analysis.settings.fp } else { Fp::Exact })
-    }
-}
-
-fn agreement(fp: Fp) -> Agreement {
-    match fp {
-        Fp::Exact => Agreement::Exact,
-        Fp::Fma => Agreement::Fused,
-        Fp::Fast => Agreement::Reordered,
     }
 }
 

@@ -3,16 +3,19 @@
 use std::time::{Duration, Instant};
 
 use nestune_harness::Capture;
-use nestune_transform::{Fp, Region, Step};
+use nestune_transform::recipe::SizeRange;
+use nestune_transform::{Fp, Recipe, Step};
 
-use super::Session;
+use super::code_size::TOO_LARGE;
+use super::hot::Hot;
 use super::rehearsal::Rehearsal;
-use super::stages::Stages;
-use super::subject::{Hot, Subject};
-use crate::Error;
-use crate::report::{Place, Refusal, Stop, TunedRegion};
+use super::simulation::{SECONDS_PER_CYCLE, Simulation, simulator};
+use super::stages::{Found, Stages};
+use super::{Counts, Session};
+use crate::report::{FrontPoint, Place, Refusal, Stop, TunedRegion};
 use crate::search::Journal;
 use crate::space::Space;
+use crate::{CodeSize, Error};
 
 /// A winner that took more than this multiple of the original's time is not worth comparing with it.
 const HOPELESS: f64 = 2.0;
@@ -21,14 +24,32 @@ const HOPELESS: f64 = 2.0;
 pub(super) struct Contest {
     pub hot: Hot,
     pub report: TunedRegion,
+    /// At the call.
+    pub parameters: Vec<(usize, i64)>,
+    /// The calls that its variant is for, if the region has others.
+    pub range: Option<SizeRange>,
     /// Dropped as soon as it fails a test.
     pub challenger: Option<Challenger>,
+}
+
+impl Contest {
+    pub(super) fn concede(&mut self, reason: String) {
+        (self.challenger, self.report.changed, self.report.reason) = (None, false, Some(reason));
+    }
+
+    /// As the output's recipe has them.
+    pub(super) fn winning_steps(&self) -> Option<Vec<Step>> {
+        Some(self.range.iter().cloned().map(Step::When).chain(self.challenger.as_ref()?.steps.clone()).collect())
+    }
 }
 
 /// A search's winner, with what its final comparison needs.
 pub(super) struct Challenger {
     pub steps: Vec<Step>,
+    /// What to try if it turns out too large, the next one last.
+    pub smaller: Vec<Vec<Step>>,
     pub capture: Capture,
+    pub simulation: Option<Simulation>,
     pub time: Duration,
 }
 
@@ -40,22 +61,17 @@ pub(super) enum Unsearched {
 }
 
 impl Session<'_> {
-    pub(super) fn search(
-        &mut self,
-        subject: &Subject,
-        hot: Hot,
-        journal: &mut Journal,
-    ) -> Result<Result<Contest, Unsearched>, Error> {
-        let (analysis, index) = (self.analysis, hot.call.region);
+    pub(super) fn search(&mut self, hot: Hot, journal: &mut Journal) -> Result<Result<Contest, Unsearched>, Error> {
+        let (analysis, index, subject) = (self.analysis, hot.call.region, &*hot.subject);
         let region = &analysis.program.regions()[index];
         let fraction = self.budget.next_fraction(hot.share);
         if let Err(enough) = self.budget.affords(2.0 * hot.call.seconds) {
-            return Ok(Err(Unsearched::NoTime(enough + subject.run_seconds)));
+            return Ok(Err(Unsearched::NoTime(enough + subject.profile.seconds)));
         }
         let started = Instant::now();
-        let limit = self.budget.run_limit() + Duration::from_secs_f64(2.0 * subject.run_seconds);
+        let limit = self.budget.run_limit() + Duration::from_secs_f64(2.0 * subject.profile.seconds);
         let Some(mut capture) = subject.workload.capture(hot.call, limit)? else {
-            return Ok(Err(Unsearched::Declined(guard_declined(region))));
+            return Ok(Err(Unsearched::Declined(Refusal::guard_declined(region))));
         };
         let capture_seconds = started.elapsed().as_secs_f64();
         if let Some(warning) = capture.warning() {
@@ -66,63 +82,95 @@ impl Session<'_> {
             return Ok(Err(Unsearched::Declined(Refusal::no_steps(region))));
         }
 
+        let simulation = match simulator(&self.tuning.measure, analysis) {
+            None => None,
+            Some(simulator) => {
+                let deadline = Instant::now() + self.budget.run_limit();
+                match Simulation::new(simulator, analysis, hot.subject.clone(), hot.call, deadline)? {
+                    None => return Ok(Err(Unsearched::NoTime(4.0 * self.budget.spent()))),
+                    simulation => simulation,
+                }
+            }
+        };
+        let most_bytes = self.variant_limit(index, fraction, Instant::now() + limit)?;
+
         let original_seconds = capture.original_seconds();
         let unfused_check = match (analysis.settings.fp, analysis.compiler.fuses()) {
+            _ if !region.has_floating_point() => 0.0,
             (Fp::Fma, true) => 2.0 * subject.build_seconds + capture_seconds + original_seconds,
-            (Fp::Fma, false) => subject.build_seconds,
+            (Fp::Fma, false) => subject.build_seconds + 0.4 * original_seconds,
             _ => 0.0,
         };
-        let allotment = match self.budget.allot(fraction, capture.comparison_seconds() + unfused_check) {
+        let confirmation =
+            capture.comparison_seconds() + unfused_check + simulation.as_ref().map_or(0.0, |it| it.seconds);
+        let allotment = match self.budget.allot(fraction, confirmation, 1.5 * original_seconds) {
             Ok(allotment) => allotment,
             Err(enough) => return Ok(Err(Unsearched::NoTime(enough))),
         };
-        let left = self.tuning.evaluations.map(|limit| limit.saturating_sub(self.evaluations));
+        if let Some(seconds) = self.budget.foreseen_overrun(&allotment) {
+            let cause = "the original alone needs most of the budget";
+            self.log.warn(format!("{}: {cause}, so this will take about {seconds:.0} s", Place::of(region)));
+        }
+        let left = self.tuning.evaluations.map(|limit| limit.saturating_sub(self.counts.evaluations));
+        let share = original_seconds / allotment.search.as_secs_f64();
         let mut stages = Stages {
             analysis,
             tuning: self.tuning,
             region: index,
-            agreement: self.agreement(region),
+            agreement: analysis.agreement(region),
             journal,
             log: &mut self.log,
             interrupt: self.interrupt,
-            earlier: self.evaluations,
+            earlier: self.counts.evaluations,
             most_evaluations: left.map(|left| ((left as f64 * fraction).round() as usize).max(1).min(left)),
-            evaluations: 0,
-            reused: 0,
-            original_seconds,
-            rehearsal: Rehearsal::of(region, capture.parameters(), original_seconds / allotment.search.as_secs_f64()),
+            counts: Counts::default(),
+            code_size: CodeSize { most_bytes, ..self.tuning.code_size },
+            original_seconds: simulation.as_ref().map_or(original_seconds, |it| it.original_cycles * SECONDS_PER_CYCLE),
+            rehearsal: Rehearsal::of(region, capture.parameters(), share).filter(|_| simulation.is_none()),
+            simulation: simulation.as_ref(),
         };
-        let (winner, stop) = stages.run(&mut capture, space, Instant::now() + allotment.search)?;
+        let Found { winner, front, stop } = stages.run(&mut capture, space, Instant::now() + allotment.search)?;
         let winner = winner.filter(|winner| winner.seconds < HOPELESS * stages.original_seconds);
-        let (evaluations, reused) = (stages.evaluations, stages.reused);
-        self.evaluations += evaluations;
-        self.reused += reused;
+        let counts = stages.counts;
+        self.counts += counts;
 
-        let challenger = winner.map(|winner| {
-            self.budget.keep(allotment.comparison.as_secs_f64());
-            Challenger { steps: winner.steps, capture, time: allotment.comparison }
-        });
-        let reason = match (evaluations, stop) {
+        let reason = match (counts.evaluations, stop) {
+            (0, _) if counts.pruned > 0 => TOO_LARGE,
             (0, Stop::Exhausted) => "every transformation was refused",
             (0, _) => "the budget ended before any variant was measured; raise --budget",
             _ => "no variant was faster than the original",
         };
+        let fastest = front.last().map_or(1.0, |point| point.time);
         let report = TunedRegion {
             name: region.name().to_string(),
             place: Place::of(region),
+            sizes: subject.blueprint.sizes.iter().flatten().cloned().collect(),
             changed: false,
-            recipe: self.recipe(Vec::new()).to_string(),
+            recipe: Recipe::new(analysis.settings, Vec::new()).to_string(),
             speedup: None,
             reason: Some(reason.into()),
             original_seconds,
-            evaluations,
+            original_cycles: simulation.as_ref().map(|simulation| simulation.original_cycles),
+            tuned_cycles: None,
+            evaluations: counts.evaluations,
             stop,
+            front: (front.iter())
+                .map(|point| FrontPoint {
+                    code_bytes: point.code_bytes,
+                    relative_time: point.time / fastest,
+                    recipe: analysis.recipe(region, point.steps.clone()).to_string(),
+                })
+                .collect(),
         };
-        Ok(Ok(Contest { hot, report, challenger }))
+        let parameters = capture.parameters().to_vec();
+        let challenger = winner.map(|winner| {
+            self.budget.keep(allotment.comparison.as_secs_f64());
+            self.code.iter_mut().for_each(|account| account.added += winner.code_bytes);
+            let smaller =
+                front.into_iter().filter(|point| point.code_bytes < winner.code_bytes && !point.steps.is_empty());
+            let smaller = smaller.map(|point| point.steps).collect();
+            Challenger { steps: winner.steps, smaller, capture, simulation, time: allotment.comparison }
+        });
+        Ok(Ok(Contest { hot, report, parameters, range: None, challenger }))
     }
-}
-
-fn guard_declined(region: &Region) -> Refusal {
-    let cause = "on this data a run-time test fails, so only the original nest would run";
-    Refusal::new(region, cause, format!("the faster code needs all of: {}", region.assumptions().join("; ")))
 }

@@ -8,16 +8,18 @@ use std::time::Instant;
 use nestune_harness::{Agreement, Capture};
 use nestune_transform::{Fp, Region, Settings, Step};
 
-use super::Log;
-use super::bench::{Track, TrialBuilder};
 use super::rehearsal::Rehearsal;
+use super::simulation::{SimulatedTrack, Simulation};
+use super::{Counts, Log};
 use crate::analysis::Analysis;
 use crate::fingerprint::Fingerprint;
-use crate::lattice::Structure;
+use crate::lattice::{self, Structure};
 use crate::report::{Defect, Event, Place, Stop};
-use crate::search::{self, Brief, Builder, Choice, Journal, Observer};
+use crate::search::{self, Brief, Builder, Choice, Journal, Observer, Searched};
 use crate::space::{Machine, Space};
-use crate::{Error, Interrupt, Tuning};
+use crate::strategy::Method;
+use crate::trials::{Track, TrialBuilder};
+use crate::{CodeSize, Error, Interrupt, Tuning};
 
 /// The fraction of the time that is kept for the finishes.
 const FINISHING_SHARE: f64 = 0.12;
@@ -33,8 +35,10 @@ pub(super) struct Stages<'a, 'log> {
     /// The evaluations of the regions before this one.
     pub earlier: usize,
     pub most_evaluations: Option<usize>,
-    pub evaluations: usize,
-    pub reused: usize,
+    pub counts: Counts,
+    /// Of one variant.
+    pub code_size: CodeSize,
+    pub simulation: Option<&'a Simulation>,
     /// Of what is timed, which a rehearsal shortens.
     pub original_seconds: f64,
     pub rehearsal: Option<Rehearsal>,
@@ -44,11 +48,26 @@ pub(super) struct Winner {
     pub steps: Vec<Step>,
     /// One run, roughly.
     pub seconds: f64,
+    pub code_bytes: u64,
+}
+
+pub(super) struct Found {
+    pub winner: Option<Winner>,
+    /// Smallest and slowest first. It and `stop` are those of the search of the parts.
+    pub front: Vec<Compromise>,
+    pub stop: Stop,
+}
+
+pub(super) struct Compromise {
+    pub steps: Vec<Step>,
+    pub time: f64,
+    pub code_bytes: u64,
 }
 
 /// One search.
 struct Stage<'a> {
     parts: &'a [Vec<Structure>],
+    method: Method,
     steps: &'a (dyn Fn(&Choice) -> Vec<Step> + Sync),
     longest_code: usize,
     deadline: Instant,
@@ -61,13 +80,7 @@ impl<'a> Stages<'a, '_> {
         &self.analysis.program.regions()[self.region]
     }
 
-    /// Also says why the search of the parts ended.
-    pub(super) fn run(
-        &mut self,
-        capture: &mut Capture,
-        space: Space,
-        end: Instant,
-    ) -> Result<(Option<Winner>, Stop), Error> {
+    pub(super) fn run(&mut self, capture: &mut Capture, space: Space, end: Instant) -> Result<Found, Error> {
         let Analysis { program, settings, compiler, .. } = self.analysis;
         let Some(rehearsal) = self.rehearsal.take() else { return self.run_stages(capture, space, end) };
         let stand_in = program.trial_with(self.region, &[Step::Exact], *settings, Some(rehearsal.changed))?;
@@ -79,12 +92,7 @@ impl<'a> Stages<'a, '_> {
         })?
     }
 
-    fn run_stages(
-        &mut self,
-        capture: &mut Capture,
-        mut space: Space,
-        end: Instant,
-    ) -> Result<(Option<Winner>, Stop), Error> {
+    fn run_stages(&mut self, capture: &mut Capture, mut space: Space, end: Instant) -> Result<Found, Error> {
         let (region, mut machine, strayed) = (self.region(), self.analysis.machine(), Cell::new(false));
         let deadline = end - end.saturating_duration_since(Instant::now()).mul_f64(FINISHING_SHARE);
         let has_exact_bits = self.agreement != Agreement::Exact && !self.analysis.compiler.fuses();
@@ -98,19 +106,26 @@ impl<'a> Stages<'a, '_> {
             (space, self.agreement) = (Space::new(region, machine, capture.parameters()), Agreement::Exact);
             found = self.search_parts(capture, &space, &[Step::Exact], deadline, None)?;
         }
-        let (mut winner, stop) = found;
+        let Found { mut winner, front, stop } = found;
         if let Some(Winner { steps, .. }) = &winner
             && matches!(stop, Stop::Budget | Stop::Exhausted)
         {
             let finishes = space.finishes(region, machine, steps.clone());
             let steps = |choice: &Choice| choice.iter().flatten().flat_map(|point| finishes.steps(point)).collect();
             let parts = std::slice::from_ref(&finishes.structures);
-            let stage =
-                Stage { parts, steps: &steps, longest_code: space.longest_code(), deadline: end, strayed: None };
+            let stage = Stage {
+                parts,
+                method: Method::default(),
+                steps: &steps,
+                longest_code: space.longest_code(),
+                deadline: end,
+                strayed: None,
+            };
             // The unfinished steps go first, so that nothing wins without having met them.
-            winner = self.search(capture, stage)?.0.or(winner);
+            winner = self.search(capture, stage)?.winner.or(winner);
         }
-        Ok((winner.map(|it| Winner { steps: space.for_any_size(region, machine, it.steps), ..it }), stop))
+        let winner = winner.map(|it| Winner { steps: space.for_any_size(region, machine, it.steps), ..it });
+        Ok(Found { winner, front, stop })
     }
 
     fn search_parts(
@@ -120,19 +135,26 @@ impl<'a> Stages<'a, '_> {
         first_steps: &[Step],
         deadline: Instant,
         strayed: Option<&Cell<bool>>,
-    ) -> Result<(Option<Winner>, Stop), Error> {
+    ) -> Result<Found, Error> {
         let steps = |choice: &Choice| {
             let points = choice.iter().enumerate().filter_map(|(part, point)| Some((part, point.as_ref()?)));
             first_steps.iter().cloned().chain(points.flat_map(|(part, point)| space.steps(part, point))).collect()
         };
         self.search(
             capture,
-            Stage { parts: space.parts(), steps: &steps, longest_code: space.longest_code(), deadline, strayed },
+            Stage {
+                parts: space.parts(),
+                method: self.tuning.method,
+                steps: &steps,
+                longest_code: space.longest_code(),
+                deadline,
+                strayed,
+            },
         )
     }
 
-    fn search(&mut self, capture: &mut Capture, stage: Stage) -> Result<(Option<Winner>, Stop), Error> {
-        let Stage { parts, steps, longest_code, deadline, strayed } = stage;
+    fn search(&mut self, capture: &mut Capture, stage: Stage) -> Result<Found, Error> {
+        let Stage { parts, method, steps, longest_code, deadline, strayed } = stage;
         let rehearsal = self.rehearsal.as_ref();
         let steps = &|choice: &Choice| {
             let mut steps = steps(choice);
@@ -142,29 +164,44 @@ impl<'a> Stages<'a, '_> {
         let changed = rehearsal.map(|rehearsal| rehearsal.changed);
         let builder = TrialBuilder { analysis: self.analysis, region: self.region, steps, changed, longest_code };
         let (name, original_seconds) = (self.region().name().to_string(), self.original_seconds);
-        // Headers are not in the journal's name, but what they do to the region shows here.
         let plain = builder.generate(&vec![None; parts.len()]).unwrap_or_default();
-        let threads = self.analysis.machine().resources.threads as usize;
+        let first = builder.recipe(&parts.iter().map(|part| lattice::seeds(part).into_iter().next()).collect());
+        let call = format!("{:?} {:?}", capture.parameters(), self.code_size.most_bytes);
+        let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let has_spare_core = cores > self.analysis.machine().resources.threads as usize;
         let brief = Brief {
             parts,
-            subject: Fingerprint::of([&name, &plain, &format!("{:?}", capture.parameters())]),
+            subject: Fingerprint::of([&name, &plain, &first, &call]),
             original_seconds,
-            strategy: self.tuning.strategy,
+            method,
+            code_size: self.code_size,
             seed: self.tuning.seed,
             deadline,
-            evaluations: self.most_evaluations.map(|most| most.saturating_sub(self.evaluations)),
-            ahead: if thread::available_parallelism().map_or(1, NonZeroUsize::get) > threads { 2 } else { 0 },
+            evaluations: self.most_evaluations.map(|most| most.saturating_sub(self.counts.evaluations)),
+            ahead: if has_spare_core && self.simulation.is_none() { 2 } else { 0 },
         };
         let mut track = Track { capture, agreement: self.agreement, is_whole: parts.len() == 1, strayed };
-        let (log, interrupt, earlier) = (&mut *self.log, self.interrupt, self.earlier + self.evaluations);
+        let (log, interrupt, earlier) = (&mut *self.log, self.interrupt, self.earlier + self.counts.evaluations);
         let mut watcher = Watcher { log, interrupt, strayed, region: &name, original_seconds, earlier };
-        let searched = search::search(&brief, &builder, &mut track, self.journal, &mut watcher)?;
-        self.evaluations += searched.evaluations;
-        self.reused += searched.reused;
-        Ok((
-            searched.winner.map(|winner| Winner { steps: steps(&winner.choice), seconds: winner.seconds }),
-            searched.stop,
-        ))
+        let Searched { winner, evaluations, reused, pruned, front, stop } = match self.simulation {
+            None => search::search(&brief, &builder, &mut track, self.journal, &mut watcher)?,
+            Some(simulation) => {
+                let mut track = SimulatedTrack {
+                    checker: track,
+                    analysis: self.analysis,
+                    simulation,
+                    parts: parts.len(),
+                    deadline,
+                };
+                search::search(&brief, &builder, &mut track, self.journal, &mut watcher)?
+            }
+        };
+        self.counts += Counts { evaluations, reused, pruned };
+        let front =
+            front.0.iter().map(|it| Compromise { steps: steps(&it.choice), time: it.time, code_bytes: it.code_bytes });
+        let winner =
+            winner.map(|it| Winner { steps: steps(&it.choice), seconds: it.seconds, code_bytes: it.code_bytes });
+        Ok(Found { winner, front: front.collect(), stop })
     }
 }
 

@@ -9,6 +9,9 @@ use super::plan::{Packing, Plan};
 use super::profile::Profile;
 use crate::lattice::{Axis, Seed, Structure};
 
+/// Beside a sum of so many terms, one more pass over the results costs nothing.
+const LONG_DEPTH: f64 = 256.0;
+
 #[derive(Clone)]
 pub(super) struct Treatment {
     pub plan: Plan,
@@ -26,17 +29,35 @@ pub(super) struct Arrangement {
     treatments: Vec<Treatment>,
     /// An array, and how many of its elements fill a cache line.
     padded: Option<(String, u32)>,
+    /// Whether it also stands for its twin that leaves the reducing loop whole.
+    starts_deep: bool,
     /// As the cost model has it.
     pub cycles: f64,
 }
 
 impl Arrangement {
     pub(super) fn new(opening: &[Step], treatments: Vec<Treatment>, cycles: f64) -> Self {
-        Self { opening: opening.to_vec(), treatments, padded: None, cycles }
+        Self { opening: opening.to_vec(), treatments, padded: None, starts_deep: false, cycles }
     }
 
     pub(super) fn padding(&self, array: String, line: u32) -> Self {
         Self { padded: Some((array, line)), ..self.clone() }
+    }
+
+    /// Whether `other` packs as this does, but leaves a long reducing loop whole where this tiles it.
+    pub(super) fn is_deeper_twin_of(&self, other: &Self) -> bool {
+        let Treatment { plan, profile, .. } = self.lead();
+        let is_depth = |at: &usize| profile.loops[*at].reduces && profile.loops[*at].trips.mean >= LONG_DEPTH;
+        let whole = Plan { tiled: plan.tiled.iter().copied().filter(|at| !is_depth(at)).collect(), ..plan.clone() };
+        plan.packing != Packing::Nothing
+            && whole != *plan
+            && whole == other.lead().plan
+            && self.opening == other.opening
+    }
+
+    /// With one tile over the whole depth it runs as `twin` does, and at larger sizes its buffers stay as they were tuned.
+    pub(super) fn stand_for(&mut self, twin: &Self) {
+        (self.starts_deep, self.cycles) = (true, self.cycles.min(twin.cycles));
     }
 
     pub(super) fn lead(&self) -> &Treatment {
@@ -45,6 +66,10 @@ impl Arrangement {
 
     pub(super) fn is_tiled(&self) -> bool {
         !self.lead().plan.tiled.is_empty() || self.blocks().next().is_some()
+    }
+
+    pub(super) fn is_bare(&self) -> bool {
+        !self.is_tiled() && self.lead().plan.jam.is_none()
     }
 
     pub(super) fn is_serial(&self) -> bool {
@@ -107,9 +132,19 @@ impl Arrangement {
             let cycles: f64 = self.tuned().map(|each| cycles(&each.plan, &each.profile, &numbers, machine)).sum();
             // The cost model is too kind to small packed blocks, and BLIS's was made for this.
             let is_made_for_it = model == BLIS && self.lead().plan.packing != Packing::Nothing;
-            seeds.push((if is_made_for_it { 0.0 } else { cycles }, Seed { model, coordinates }));
+            seeds.push((if is_made_for_it { 0.0 } else { cycles }, Seed { model: model.into(), coordinates }));
         }
         seeds.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let depth = axes.iter().position(|(knob, ..)| *knob == Knob::TileDepth).filter(|_| self.starts_deep);
+        if let Some((at, (cycles, mut seed))) = depth.zip(seeds.first().cloned()) {
+            (seed.model, seed.coordinates[at]) = (format!("{}, whole depth", seed.model), axes[at].1.values.len() - 1);
+            seeds.insert(0, (cycles, seed));
+        }
+        if let Some((cycles, mut seed)) = seeds.first().filter(|_| machine.resources.is_code_scarce).cloned() {
+            let copies = axes.iter().zip(&mut seed.coordinates).filter(|((knob, ..), _)| Knob::COPIES.contains(knob));
+            copies.for_each(|(_, coordinate)| *coordinate = 0);
+            seeds.insert(0, (cycles, Seed { model: "least code".into(), ..seed }));
+        }
         Structure {
             description: self.describe(),
             axes: axes.into_iter().map(|(_, axis, _)| axis).collect(),

@@ -7,6 +7,7 @@ use nestune_transform::{Region, Step};
 use super::Machine;
 use super::fusion::Fusion;
 use super::sizes::Sizes;
+use crate::SpaceName;
 use crate::lattice::{Axis, Point, Seed, Structure};
 
 /// A statement with less than this fraction of the busiest one's iterations is not worth a finish.
@@ -49,6 +50,7 @@ impl Finishes {
             finishes.extend(heavy.iter().any(is_scalar).then_some(Finish::Autovectorize));
         }
         finishes.push(Finish::OnlyAutovectorize);
+        finishes.retain(|finish| machine.space == SpaceName::Auto || matches!(finish, Finish::Nothing));
         Self { unfinished: steps, structures: finishes.iter().map(Finish::structure).collect(), finishes }
     }
 
@@ -85,7 +87,7 @@ impl Finish {
             .then(|| Axis { name: description.into(), values: values.to_vec() })
             .into_iter()
             .collect();
-        let seed = Seed { model: "usual", coordinates: axes.iter().map(|axis| axis.nearest(first)).collect() };
+        let seed = Seed { model: "usual".into(), coordinates: axes.iter().map(|axis| axis.nearest(first)).collect() };
         Structure { description: description.into(), axes, seeds: vec![seed] }
     }
 }

@@ -9,6 +9,7 @@ mod finishes;
 mod fusion;
 mod numbers;
 mod openings;
+mod paper;
 mod plan;
 mod profile;
 mod prover;
@@ -20,12 +21,14 @@ mod tests;
 mod threads;
 
 use nestune_harness::Caches;
+use nestune_transform::schedule::{Schedule, sites};
 use nestune_transform::{Region, Settings, Step};
 
-use crate::Resources;
 use crate::lattice::{Point, Structure};
+use crate::{Resources, SpaceName};
 use arrangement::Arrangement;
 pub(crate) use finishes::Finishes;
+use paper::PaperNest;
 use sizes::Sizes;
 pub(crate) use sizes::sizes_by_name;
 use survey::Survey;
@@ -39,23 +42,53 @@ pub(crate) struct Machine<'a> {
     pub settings: Settings,
     pub caches: &'a Caches,
     pub resources: Resources,
+    pub space: SpaceName,
 }
 
 pub(crate) struct Space {
     structures: Vec<Vec<Structure>>,
     /// In step with the structures.
-    arrangements: Vec<Vec<Arrangement>>,
+    templates: Vec<Vec<Template>>,
     sizes: Sizes,
+}
+
+/// What turns a structure's numbers into steps.
+enum Template {
+    Arranged(Arrangement),
+    Paper(PaperNest),
 }
 
 impl Space {
     /// `sizes` are the values of parameters, by their numbers, as far as they are known.
     pub(crate) fn new(region: &Region, machine: Machine, sizes: &[(usize, i64)]) -> Self {
         let sizes = Sizes::new(region.kernel(), sizes);
-        let parts = region.kernel().body.len();
-        let arrangements: Vec<_> = (0..parts).map(|part| Survey::new(region, machine, &sizes).part(part)).collect();
-        let structures = arrangements.iter().map(|part| part.iter().map(|each| each.structure(machine)).collect());
-        Self { structures: structures.collect(), arrangements, sizes }
+        let of_part = |part| match machine.space {
+            SpaceName::Auto => {
+                Survey::new(region, machine, &sizes).part(part).into_iter().map(Template::Arranged).collect()
+            }
+            SpaceName::Paper => {
+                PaperNest::find(region, machine, &sizes, part).into_iter().map(Template::Paper).collect()
+            }
+        };
+        let templates: Vec<Vec<_>> = (0..region.kernel().body.len()).map(of_part).collect();
+        let structure = |template: &Template| match template {
+            Template::Arranged(arrangement) => arrangement.structure(machine),
+            Template::Paper(nest) => nest.structure(machine),
+        };
+        Self {
+            structures: templates.iter().map(|part| part.iter().map(structure).collect()).collect(),
+            templates,
+            sizes,
+        }
+    }
+
+    /// The one with most iterations, among those that have structures.
+    pub(crate) fn busiest_part(&self, region: &Region) -> Option<usize> {
+        let source = Schedule::of(region.kernel());
+        let parts =
+            sites(&source.body).into_iter().map(|site| (site.path[0], self.sizes.iterations(site.leaf.statement)));
+        let parts = parts.filter(|(part, _)| !self.structures[*part].is_empty());
+        parts.min_by(|a, b| b.1.total_cmp(&a.1)).map(|(part, _)| part)
     }
 
     /// The structures of each part, the most promising first.
@@ -65,7 +98,11 @@ impl Space {
 
     /// In bytes. A point whose code is longer is left out, since compiling it would cost many others their turn.
     pub(crate) fn longest_code(&self) -> usize {
-        let bodies = self.arrangements.iter().filter_map(|part| part.iter().map(Arrangement::tuned_bodies).max());
+        let bodies = |template: &Template| match template {
+            Template::Arranged(arrangement) => arrangement.tuned_bodies(),
+            Template::Paper(_) => 1,
+        };
+        let bodies = self.templates.iter().filter_map(|part| part.iter().map(bodies).max());
         CODE_BYTES * (1 + bodies.sum::<usize>())
     }
 
@@ -84,6 +121,9 @@ impl Space {
     pub(crate) fn steps(&self, part: usize, point: &Point) -> Vec<Step> {
         let structure = &self.structures[part][point.structure];
         let values = structure.values_at(&point.coordinates).map(|(_, value)| value);
-        self.arrangements[part][point.structure].steps_at(values)
+        match &self.templates[part][point.structure] {
+            Template::Arranged(arrangement) => arrangement.steps_at(values),
+            Template::Paper(nest) => nest.steps_at(values),
+        }
     }
 }

@@ -40,6 +40,8 @@ pub(super) enum Knob {
 }
 
 impl Knob {
+    /// Those that repeat the body.
+    pub(super) const COPIES: [Self; 3] = [Self::Jam, Self::Vectors, Self::Unroll];
     pub(super) const BLOCKS: [Self; 4] = [Self::BlockFirst, Self::BlockSecond, Self::BlockThird, Self::BlockFourth];
 }
 

@@ -12,7 +12,7 @@ use super::plan::{Packing, Plan};
 use super::profile::Profile;
 use super::prover::{Prover, Stage};
 use super::sizes::Sizes;
-use super::threads::in_parallel;
+use super::threads::{Sharing, in_parallel};
 
 /// Arrangements that start from the source's loops, and from each opening.
 const QUOTAS: (usize, usize) = (10, 2);
@@ -43,7 +43,12 @@ impl<'a> Survey<'a> {
     /// The most promising first.
     pub(super) fn part(mut self, part: usize) -> Vec<Arrangement> {
         let mut found = self.candidates(part).unwrap_or_default();
+        self.merge_twins(&mut found);
         found.sort_by(|(a, _), (b, _)| a.cycles.total_cmp(&b.cycles));
+        if self.machine.resources.is_code_scarce {
+            // They give the search a leader, however little room there is.
+            found.sort_by_key(|(arrangement, _)| !arrangement.is_bare());
+        }
         let mut kept: Vec<(Arrangement, Stage)> = Vec::new();
         for (arrangement, stage) in found {
             // There is always room for tiles, for none, and for one thread: the costs are too rough to rule them out.
@@ -62,6 +67,21 @@ impl<'a> Survey<'a> {
         kept.into_iter().map(|(arrangement, _)| arrangement).chain(padded).collect()
     }
 
+    /// A tile of the reducing loop is free unless it turns the sums into an array.
+    fn merge_twins(&self, found: &mut Vec<(Arrangement, Stage)>) {
+        for at in (0..found.len()).rev() {
+            let (whole, stage) = found[at].clone();
+            let is_twin = |(tiled, its_stage): &&mut (Arrangement, Stage)| {
+                tiled.is_deeper_twin_of(&whole)
+                    && self.prover.expanded_bytes(its_stage) <= self.prover.expanded_bytes(&stage)
+            };
+            if let Some((tiled, _)) = found.iter_mut().find(is_twin) {
+                tiled.stand_for(&whole);
+                found.remove(at);
+            }
+        }
+    }
+
     fn candidates(&mut self, part: usize) -> Option<Vec<(Arrangement, Stage)>> {
         let source = Stage::source(self.region);
         let in_part = sites(&source.schedule.body).into_iter().filter(|site| site.path[0] == part);
@@ -72,6 +92,11 @@ impl<'a> Survey<'a> {
         let start = self.prover.advance(&source, lead.statement, &limit)?;
 
         let mut found = self.arrange_for_threads(&start, &statements, QUOTAS.0);
+        if self.machine.resources.is_code_scarce {
+            found.extend(
+                [true, false].into_iter().filter_map(|is_vector| self.bare(&start, &lead, &statements, is_vector)),
+            );
+        }
         let mut openings = openings(self.region, &source.schedule, &site);
         let outermost = site.loops.first()?;
         let is_tiled = |Treatment { plan, profile, .. }: &Treatment| {
@@ -89,12 +114,30 @@ impl<'a> Survey<'a> {
         Some(found)
     }
 
+    /// The best that needs neither tiles nor a jam.
+    fn bare(
+        &mut self,
+        from: &Stage,
+        profile: &Profile,
+        statements: &[usize],
+        is_vector: bool,
+    ) -> Option<(Arrangement, Stage)> {
+        let mut plans = Plan::all(profile);
+        plans.retain(|plan| plan.tiled.is_empty() && plan.jam.is_none() && plan.vector.is_some() == is_vector);
+        let (lead, stage) =
+            self.ranked(plans, profile).iter().find_map(|(plan, _)| self.treat(from, plan, profile, true))?;
+        Some(self.complete(&from.steps, lead, stage, statements))
+    }
+
     fn arrange_for_threads(&mut self, from: &Stage, statements: &[usize], quota: usize) -> Vec<(Arrangement, Stage)> {
         let threads = self.machine.resources.threads;
-        let Some(parallel) = in_parallel(&mut self.prover, from, statements, self.sizes, threads) else {
+        let Some(parallel) = in_parallel(&mut self.prover, Sharing::Outermost, from, statements, self.sizes, threads)
+        else {
             return self.arrange(from, statements, quota);
         };
-        let mut found = self.arrange(&parallel, statements, quota);
+        let second = in_parallel(&mut self.prover, Sharing::Second, from, statements, self.sizes, threads);
+        let mut found = second.map(|second| self.arrange(&second, statements, quota / 3)).unwrap_or_default();
+        found.extend(self.arrange(&parallel, statements, quota));
         found.iter_mut().for_each(|(arrangement, _)| arrangement.cycles /= f64::from(threads));
         found.extend(self.arrange(from, statements, 1));
         found

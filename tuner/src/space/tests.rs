@@ -18,7 +18,8 @@ fn with_space<T>(source: &str, sizes: &[(&str, i64)], work: impl FnOnce(&Program
     let cache = |bytes, ways| Cache { bytes, ways, line: 64 };
     let caches = Caches { l1: cache(32 << 10, 8), l2: cache(512 << 10, 8), l3: Some(cache(32 << 20, 16)) };
     let sizes: Vec<_> = sizes.iter().map(|&(name, value)| (name.to_owned(), value)).collect();
-    let machine = Machine { settings: SETTINGS, caches: &caches, resources: Resources::default() };
+    let machine =
+        Machine { settings: SETTINGS, caches: &caches, resources: Resources::default(), space: SpaceName::Auto };
     work(&program, machine, Space::new(region, machine, &sizes_by_name(region, &sizes)))
 }
 
@@ -116,4 +117,38 @@ fn nests_that_share_a_large_array_are_fused_with_the_least_lag() {
 #[test]
 fn small_calls_skip_an_allocation() {
     assert_among(&finished(include_str!("../../../kernels/matmul.c"), &[("n", 1024)])[..1], &["pack", "least 256"]);
+}
+
+#[test]
+fn a_solve_with_a_scalar_sum_gets_blocks_that_are_not_skewed() {
+    let source = "void solve(int n, double L[n][n], double *x, double *b) {
+        for (int i = 0; i < n; i++) {
+            double rest = b[i];
+            for (int j = 0; j < i; j++)
+                rest -= L[i][j] * x[j];
+            x[i] = rest / L[i][i];
+        }
+    }";
+    assert_among(&finished(source, &[("n", 2000)]), &["S1:i S2:i S3:i; ", "S1:0 S2:j S3:i; "]);
+}
+
+#[test]
+fn the_papers_models_pad_rows_that_share_their_sets() {
+    let source = include_str!("../../../kernels/matmul.c");
+    with_space(source, &[], |program, machine, _| {
+        let (region, machine) = (&program.regions()[0], Machine { space: SpaceName::Paper, ..machine });
+        let space = Space::new(region, machine, &sizes_by_name(region, &[("n".into(), 512)]));
+        let steps = |seed: usize| {
+            let point = Point { structure: 0, coordinates: space.parts()[0][0].seeds[seed].coordinates.clone() };
+            space.steps(0, &point).iter().map(|step| format!("{step}; ")).collect::<String>()
+        };
+        assert_eq!(steps(0), "at S1; tile i=8 j=8 k=8; unroll k 4; ");
+        assert!(steps(2).contains("pad B") && !steps(2).contains("=8 "), "{}", steps(2));
+    });
+}
+
+#[test]
+fn a_packed_product_keeps_its_tuned_depth_at_larger_sizes() {
+    let first = &finished(include_str!("../../../kernels/matmul.c"), &[("n", 1000)])[0];
+    assert!(first.contains("pack B") && first.contains(" k=1024 "), "{first}");
 }

@@ -12,9 +12,19 @@ const LEAST_SHARED: f64 = 10_000.0;
 /// A loop needs so many iterations for each thread, or their loads would be uneven.
 const LEAST_EACH: f64 = 2.0;
 
-/// Each statement gets the outermost loop that can be parallel. `None` if none has one.
+/// Which loop the threads share.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Sharing {
+    /// The outermost that can be parallel.
+    Outermost,
+    /// The second, with its chunks moved outermost. What moves with it is then packed once, and not by every thread.
+    Second,
+}
+
+/// `None` if no statement has such a loop.
 pub(super) fn in_parallel(
     prover: &mut Prover,
+    sharing: Sharing,
     from: &Stage,
     statements: &[usize],
     sizes: &Sizes,
@@ -24,7 +34,10 @@ pub(super) fn in_parallel(
     for &statement in statements.iter().filter(|_| threads > 1) {
         let site = stage.schedule.site(statement)?;
         if site.loops.iter().all(|head| head.threads == 1) {
-            let choices = wavefront(&site, threads).map_or_else(|| chunks(&site, sizes, threads), |steps| vec![steps]);
+            let choices = match wavefront(&site, threads) {
+                Some(steps) if sharing == Sharing::Outermost => vec![steps],
+                _ => chunks(&site, sharing, sizes, threads),
+            };
             stage = choices.iter().find_map(|steps| prover.advance(&stage, statement, steps)).unwrap_or(stage);
         }
     }
@@ -41,14 +54,25 @@ fn wavefront(site: &Site, threads: u32) -> Option<Vec<Step>> {
 }
 
 /// For each loop that is long enough, outermost first: one chunk of it for each thread.
-fn chunks(site: &Site, sizes: &Sizes, threads: u32) -> Vec<Vec<Step>> {
+fn chunks(site: &Site, sharing: Sharing, sizes: &Sizes, threads: u32) -> Vec<Vec<Step>> {
     let trips: Vec<_> = sizes.trips(site).iter().map(|trips| trips.mean).collect();
     let is_long = |&depth: &usize| {
         trips[depth] >= LEAST_EACH * f64::from(threads) && trips[depth..].iter().product::<f64>() >= LEAST_SHARED
     };
     let steps = |depth: usize| {
         let (name, size) = (&site.loops[depth].name, (trips[depth] / f64::from(threads)).ceil().min(1e6) as u32);
-        vec![Step::Tile(vec![(name.clone(), size)]), Step::Parallel(LoopName { level: 1, ..name.clone() }, threads)]
+        let chunks = LoopName { level: 1, ..name.clone() };
+        let outwards =
+            (sharing == Sharing::Second).then(|| Step::Interchange(site.loops[0].name.clone(), chunks.clone()));
+        [Some(Step::Tile(vec![(name.clone(), size)])), outwards, Some(Step::Parallel(chunks, threads))]
+            .into_iter()
+            .flatten()
+            .collect()
     };
-    (0..trips.len()).filter(is_long).map(steps).collect()
+    let is_plain_nest = site.loops.len() > 2 && site.loops.iter().all(|head| head.origin == Origin::Source);
+    (0..trips.len())
+        .filter(|&depth| sharing == Sharing::Outermost || depth == 1 && is_plain_nest)
+        .filter(is_long)
+        .map(steps)
+        .collect()
 }

@@ -1,7 +1,6 @@
 //! The search of Bodin, Kisuki, Knijnenburg, O'Boyle and Rohou, "Iterative compilation in a non-linear optimisation
 //! space" (1998), section 5, run on each structure. This file shares the evaluations among the structures.
 
-mod samples;
 mod within;
 
 use super::{Outcome, Rng, Strategy};
@@ -14,13 +13,13 @@ const LEADING_STRUCTURES: usize = 8;
 const NEWCOMER_PERIOD: usize = 3;
 
 /// Spaced samples, then the neighbourhoods of the good ones, with the budget flowing to the winning structures.
-pub struct Queue {
+pub(super) struct Queue {
     searches: Vec<LatticeSearch>,
 }
 
 impl Queue {
-    pub fn new(structures: &[Structure]) -> Self {
-        Self { searches: structures.iter().map(LatticeSearch::new).collect() }
+    pub(super) fn new(structures: &[Structure], samples: usize) -> Self {
+        Self { searches: structures.iter().map(|structure| LatticeSearch::new(structure, samples)).collect() }
     }
 
     /// Every structure, in the order in which they deserve the next evaluation.
@@ -28,7 +27,8 @@ impl Queue {
         let all = || self.searches.iter().enumerate();
         let untried = all().filter(|(_, search)| search.asked() == 0).map(|(index, _)| index);
         let untimed = all().filter(|(_, search)| search.asked() > 0 && search.minimum().is_none());
-        let untimed = untimed.map(|(index, _)| index);
+        let mut untimed: Vec<_> = untimed.map(|(index, _)| index).collect();
+        untimed.sort_by_key(|&index| self.searches[index].asked());
         let asked: usize = self.searches.iter().map(LatticeSearch::asked).sum();
         if asked < LEADING_STRUCTURES || asked.is_multiple_of(NEWCOMER_PERIOD) {
             untried.chain(self.timed_by_claim()).chain(untimed).collect()
@@ -67,6 +67,3 @@ impl Strategy for Queue {
         }
     }
 }
-
-#[cfg(test)]
-mod tests;

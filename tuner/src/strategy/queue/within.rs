@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::samples::{self, Coordinates};
 use crate::lattice::Structure;
+use crate::strategy::grid::{Coordinates, Grid};
 use crate::strategy::{Outcome, Rng};
 
 /// The paper measures its whole coarse grid first, which would take all of a short budget. Here the grid gets one
@@ -11,7 +11,7 @@ use crate::strategy::{Outcome, Rng};
 const COARSE_PERIOD: usize = 5;
 
 pub(super) struct LatticeSearch {
-    lattice: Vec<usize>,
+    grid: Grid,
     /// Seeds still to ask for, the next one last.
     seeds: Vec<Coordinates>,
     /// The coarse samples still to ask for; drawn when first needed.
@@ -49,9 +49,9 @@ enum Stage {
 }
 
 impl LatticeSearch {
-    pub(super) fn new(structure: &Structure) -> Self {
+    pub(super) fn new(structure: &Structure, samples: usize) -> Self {
         Self {
-            lattice: structure.axes.iter().map(|axis| axis.values.len()).collect(),
+            grid: Grid::new(structure, samples),
             seeds: structure.seeds.iter().rev().map(|seed| seed.coordinates.clone()).collect(),
             coarse: None,
             asked: HashMap::new(),
@@ -98,12 +98,12 @@ impl LatticeSearch {
         let beyond = |((from, to), length): ((&usize, &usize), &usize)| {
             (2 * to).checked_sub(*from).filter(|beyond| beyond < length)
         };
-        from.iter().zip(to).zip(&self.lattice).map(beyond).collect()
+        from.iter().zip(to).zip(&self.grid.lengths).map(beyond).collect()
     }
 
     fn coarse_sample(&mut self, rng: &mut Rng) -> Option<(Coordinates, Origin)> {
-        let grid = self.coarse.get_or_insert_with(|| samples::coarse(&self.lattice, rng));
-        Some((pop_new(grid, &self.asked)?, Origin::default()))
+        let coarse = self.coarse.get_or_insert_with(|| self.grid.coarse(rng));
+        Some((pop_new(coarse, &self.asked)?, Origin::default()))
     }
 
     /// A neighbour of the fastest queued point that has any left.
@@ -111,7 +111,7 @@ impl LatticeSearch {
         let mean = self.timed.iter().map(|centre| centre.time).sum::<f64>() / self.timed.len() as f64;
         let threshold = mean.max(self.minimum()?);
         self.timed.iter_mut().take_while(|centre| centre.time <= threshold).find_map(|centre| {
-            let neighbour = centre.next_neighbour(&self.lattice, &self.asked, rng)?;
+            let neighbour = centre.next_neighbour(&self.grid, &self.asked, rng)?;
             Some((neighbour, Origin { centre: Some(centre.coordinates.clone()), halvings: centre.halvings }))
         })
     }
@@ -121,7 +121,7 @@ impl Centre {
     /// Steps along the axes at ever finer spacing, then diagonally at the finest.
     fn next_neighbour(
         &mut self,
-        lattice: &[usize],
+        grid: &Grid,
         asked: &HashMap<Coordinates, Origin>,
         rng: &mut Rng,
     ) -> Option<Coordinates> {
@@ -131,15 +131,15 @@ impl Centre {
             }
             match self.stage {
                 Stage::Axes => {
-                    self.neighbours = samples::along_axes(lattice, &self.coordinates, self.halvings, rng);
+                    self.neighbours = grid.along_axes(&self.coordinates, self.halvings, rng);
                     self.stage = Stage::Finer;
                 }
-                Stage::Finer if lattice.iter().any(|&length| samples::spacing(length, self.halvings) > 1) => {
+                Stage::Finer if !grid.is_finest(self.halvings) => {
                     self.halvings += 1;
                     self.stage = Stage::Axes;
                 }
                 Stage::Finer => {
-                    self.neighbours = samples::diagonals(lattice, &self.coordinates, self.halvings, rng);
+                    self.neighbours = grid.diagonals(&self.coordinates, self.halvings, rng);
                     self.stage = Stage::Done;
                 }
                 Stage::Done => return None,

@@ -8,9 +8,10 @@ use nestune_transform::Step;
 
 use crate::Error;
 use crate::analysis::Analysis;
-use crate::search::{Builder, Choice, Failure, Raced, Racer, Samples, Terms};
+use crate::fingerprint::Fingerprint;
+use crate::search::{Builder, Choice, Compiled, Failure, Raced, Racer, Samples, Terms};
 
-pub(super) struct TrialBuilder<'a> {
+pub(crate) struct TrialBuilder<'a> {
     pub analysis: &'a Analysis,
     pub region: usize,
     pub steps: &'a (dyn Fn(&Choice) -> Vec<Step> + Sync),
@@ -20,8 +21,15 @@ pub(super) struct TrialBuilder<'a> {
     pub longest_code: usize,
 }
 
+pub(crate) struct Trial {
+    pub variant: Variant,
+    pub steps: Vec<Step>,
+    /// Once it has been simulated.
+    pub cycles: Cell<Option<f64>>,
+}
+
 impl Builder for TrialBuilder<'_> {
-    type Variant = Variant;
+    type Variant = Trial;
 
     fn recipe(&self, choice: &Choice) -> String {
         self.analysis.recipe(&self.analysis.program.regions()[self.region], (self.steps)(choice)).to_string()
@@ -38,15 +46,26 @@ impl Builder for TrialBuilder<'_> {
         Ok(code)
     }
 
-    fn compile(&self, code: &str, deadline: Instant) -> Result<Result<Variant, Failure>, Error> {
-        Ok(self.analysis.compiler.variant(code, deadline)?.map_err(|failure| match failure {
-            harness::Failure::TimedOut => Failure::CutShort,
-            failure => classify(failure),
-        }))
+    fn compile(
+        &self,
+        choice: &Choice,
+        code: &str,
+        deadline: Instant,
+    ) -> Result<Result<Compiled<Trial>, Failure>, Error> {
+        Ok(match self.analysis.compiler.variant(code, deadline)? {
+            Ok(variant) => Ok(Compiled {
+                machine_code: Fingerprint::of([&variant.assembly]),
+                code_bytes: variant.code_bytes,
+                longest_loop: variant.longest_loop(),
+                variant: Trial { variant, steps: (self.steps)(choice), cycles: Cell::default() },
+            }),
+            Err(harness::Failure::TimedOut) => Err(Failure::CutShort),
+            Err(failure) => Err(classify(failure)),
+        })
     }
 }
 
-pub(super) struct Track<'a> {
+pub(crate) struct Track<'a> {
     pub capture: &'a mut Capture,
     pub agreement: Agreement,
     /// Whether the laps of a run count as one.
@@ -55,11 +74,11 @@ pub(super) struct Track<'a> {
     pub strayed: Option<&'a Cell<bool>>,
 }
 
-impl Racer<Variant> for Track<'_> {
-    fn race(&mut self, candidate: &Variant, reference: Option<&Variant>, terms: Terms) -> Result<Raced, Error> {
+impl Racer<Trial> for Track<'_> {
+    fn race(&mut self, candidate: &Trial, reference: Option<&Trial>, terms: Terms) -> Result<Raced, Error> {
         let Terms { run_limit, deadline, precise } = terms;
         let terms = harness::Terms { run_limit, deadline, precise, agreement: self.agreement };
-        let raced = self.capture.race(candidate, reference, terms)?;
+        let raced = self.capture.race(&candidate.variant, reference.map(|trial| &trial.variant), terms)?;
         let laps = |runs: Vec<Vec<f64>>| {
             if self.is_whole { runs.iter().map(|run| vec![run.iter().sum()]).collect() } else { runs }
         };
@@ -74,7 +93,7 @@ impl Racer<Variant> for Track<'_> {
     }
 }
 
-pub(super) fn classify(failure: harness::Failure) -> Failure {
+pub(crate) fn classify(failure: harness::Failure) -> Failure {
     use harness::Failure::{Build, Crashed, GuardDeclined, NoMemory, TimedOut, Wrong};
     match failure {
         Build(_) | Crashed(_) | Wrong(_) => Failure::Defect(failure.to_string()),

@@ -9,13 +9,13 @@ fn structure(lattice: &[u32], seeds: &[&[usize]]) -> Structure {
     Structure {
         description: String::new(),
         axes: lattice.iter().map(|&length| Axis { name: String::new(), values: (0..length).collect() }).collect(),
-        seeds: seeds.iter().map(|seed| Seed { model: "test", coordinates: seed.to_vec() }).collect(),
+        seeds: seeds.iter().map(|seed| Seed { model: "test".into(), coordinates: seed.to_vec() }).collect(),
     }
 }
 
 /// The points measured, in order, when the strategy is always asked one point ahead of its answers.
 fn run(structures: &[Structure], seed: u64, evaluations: usize, time: impl Fn(&Point) -> Option<f64>) -> Vec<Point> {
-    let (mut queue, mut rng) = (Queue::new(structures), Rng::seed_from_u64(seed));
+    let (mut queue, mut rng) = (Method::default().start(structures), Rng::seed_from_u64(seed));
     let (mut waiting, mut measured) = (VecDeque::new(), Vec::new());
     while measured.len() < evaluations {
         waiting.extend(std::iter::from_fn(|| queue.ask(&mut rng)).take(2 - waiting.len()).collect::<Vec<_>>());
@@ -89,4 +89,41 @@ fn the_budget_flows_to_a_winner_late_in_the_list() {
     assert_eq!(measured.iter().map(|point| point.structure).collect::<HashSet<_>>().len(), 30);
     assert!(measured.iter().filter(|point| point.structure == 14).count() > 45);
     assert_eq!(median_best(&structures, 120, time), 1.0);
+}
+
+#[test]
+fn no_strategy_repeats_a_point_or_asks_for_one_that_it_was_told() {
+    let structures = [structure(&[4, 3], &[&[1, 1], &[1, 1]]), structure(&[], &[&[]]), structure(&[1, 5], &[])];
+    for name in StrategyName::ALL {
+        for is_seeded in [true, false] {
+            let (mut strategy, mut rng) =
+                (Method { name, is_seeded, grid: 5 }.start(&structures), Rng::seed_from_u64(3));
+            let (mut next, mut seen) = (Some(Point { structure: 0, coordinates: vec![3, 2] }), HashSet::new());
+            while let Some(point) = next {
+                assert!(point.lies_in(&structures) && seen.insert(point.clone()), "{name}: {point:?}");
+                strategy.tell(
+                    &point,
+                    if seen.len() % 4 == 0 { Outcome::Failed } else { Outcome::Timed(bowl(&point, &[0, 0], 1.0)) },
+                );
+                next = strategy.ask(&mut rng);
+            }
+            assert_eq!(seen.len(), 18, "{name}");
+        }
+    }
+}
+
+#[test]
+fn the_papers_search_measures_its_grid_and_then_around_the_best() {
+    let (structures, mut rng) = ([structure(&[17, 17], &[&[1, 1]])], Rng::seed_from_u64(0));
+    let mut paper = Method { name: StrategyName::Paper, is_seeded: false, grid: 5 }.start(&structures);
+    let mut next = |count: usize| -> HashSet<_> {
+        let mut measure = |_| {
+            let point = paper.ask(&mut rng).unwrap();
+            paper.tell(&point, Outcome::Timed(bowl(&point, &[9, 5], 0.1)));
+            (point.coordinates[0], point.coordinates[1])
+        };
+        (0..count).map(&mut measure).collect()
+    };
+    assert!(next(25).iter().all(|(x, y)| x % 4 == 0 && y % 4 == 0));
+    assert_eq!(next(8), [(6, 2), (6, 4), (6, 6), (8, 2), (8, 6), (10, 2), (10, 4), (10, 6)].into());
 }

@@ -1,0 +1,69 @@
+//! Experiments on the search itself.
+
+mod budgets;
+#[path = "../markers.rs"]
+mod markers;
+mod pictures;
+mod tables;
+mod trust;
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::Parser;
+use nestune_tuner::{Input, Interrupt, Tuned, Tuning};
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// Each has a sampled landscape, and is used wherever unlike kernels are wanted.
+const KERNELS: [&str; 6] = ["sgemm", "conv_layer", "jacobi2d", "cholesky", "fir", "transpose"];
+
+#[derive(Parser)]
+enum Experiment {
+    /// Replay the recorded landscapes, and rewrite the figures of docs/iterative-compilation.md
+    Landscapes,
+    /// Compare kernels with themselves, half the time under a bursty load; pin it to one core
+    FalseGains {
+        #[arg(long, default_value_t = 100)]
+        comparisons: usize,
+    },
+    /// Tune, and measure each result again
+    Intervals {
+        #[arg(long, default_value_t = 20)]
+        runs: usize,
+        #[arg(long, default_value = "20s", value_parser = humantime::parse_duration)]
+        budget: Duration,
+    },
+    /// Compare what a short and a long budget find
+    Budgets {
+        #[arg(long, default_value = "60s", value_parser = humantime::parse_duration)]
+        short: Duration,
+        #[arg(long, default_value = "10m", value_parser = humantime::parse_duration)]
+        long: Duration,
+    },
+}
+
+fn kernel(name: &str) -> Input {
+    let mut input = Input::new(PathBuf::from(format!("kernels/{name}.c")));
+    input.toolchain.cc = Some("gcc".into());
+    input
+}
+
+/// With a journal of its own, so that it starts afresh.
+fn tune(input: &Input, budget: Duration, seed: u64) -> Result<Tuned> {
+    let folder = tempfile::tempdir()?;
+    let tuning = Tuning { seed, ..Tuning::new(budget, folder.path().into()) };
+    Ok(nestune_tuner::tune(input, &tuning, &folder.path().join("tuned.c"), &Interrupt::default(), &|_| {})?)
+}
+
+fn main() -> Result<()> {
+    let experiment = Experiment::parse();
+    std::env::set_current_dir(Path::new(env!("CARGO_MANIFEST_DIR")))?;
+    match experiment {
+        Experiment::Landscapes => tables::rewrite_page(),
+        Experiment::FalseGains { comparisons } => trust::false_gains(comparisons),
+        Experiment::Intervals { runs, budget } => trust::intervals(runs, budget),
+        Experiment::Budgets { short, long } => budgets::compare(short, long),
+    }
+}

@@ -1,0 +1,189 @@
+//! The figures of the page on iterative compilation, all from the recorded landscapes.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use nestune_tuner::lattice::Point;
+use nestune_tuner::{Landscape, Method, Replayed, Replaying, StrategyName, replay};
+use serde::Deserialize;
+
+use crate::{KERNELS, Result, markers, pictures};
+
+const PAGE: &str = "docs/iterative-compilation.md";
+const MATMULS: [&str; 3] = ["matmul-400", "matmul-512", "matmul-256-padded"];
+const RUNS: usize = 50;
+const MOST_EVALUATIONS: usize = 200;
+const DEFAULT: Method = Method { name: StrategyName::Queue, is_seeded: true, grid: 5 };
+const PAPER: Method = Method { name: StrategyName::Paper, is_seeded: false, grid: 5 };
+
+struct Named {
+    name: &'static str,
+    landscape: Landscape,
+}
+
+/// What `opentuner_replay.py` writes: for each landscape, the median gap after each evaluation.
+#[derive(Deserialize)]
+struct OpenTuner {
+    landscapes: BTreeMap<String, Vec<f64>>,
+}
+
+impl Named {
+    fn replay(&self, method: Method) -> Replayed {
+        replay(&self.landscape, Replaying { method, evaluations: MOST_EVALUATIONS, runs: RUNS, first_seed: 0 })
+    }
+
+    /// The median gap after each evaluation.
+    fn curve(&self, method: Method) -> Vec<f64> {
+        self.replay(method).curve.iter().map(|gap| gap.median).collect()
+    }
+
+    fn gaps(&self) -> impl Iterator<Item = (&Point, f64)> + Clone {
+        let minimum = self.landscape.minimum();
+        self.landscape.times.iter().filter_map(move |(point, time)| Some((point, (*time)? / minimum - 1.0)))
+    }
+
+    fn best(&self, is_allowed: impl Fn(&Point) -> bool) -> Option<(&Point, f64)> {
+        self.gaps().filter(|(point, _)| is_allowed(point)).min_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
+    fn describe(&self, point: &Point) -> String {
+        let values = self.landscape.structures[point.structure].values_at(&point.coordinates);
+        values.map(|(name, value)| format!("{name} {value}")).collect::<Vec<_>>().join(", ")
+    }
+
+    fn row(&self, cells: impl IntoIterator<Item = String>) -> Vec<String> {
+        [format!("`{}`", self.name)].into_iter().chain(cells).collect()
+    }
+}
+
+pub fn rewrite_page() -> Result<()> {
+    let read =
+        |name| Ok(Named { name, landscape: Landscape::read(format!("results/landscapes/{name}.json").as_ref())? });
+    let all = MATMULS.into_iter().chain(KERNELS).map(read).collect::<Result<Vec<_>>>()?;
+    let (matmuls, samples) = all.split_at(MATMULS.len());
+    let OpenTuner { landscapes: opentuner } = serde_json::from_slice(&fs::read("results/opentuner.json")?)?;
+    let contest = |named: &Named| {
+        let methods = StrategyName::ALL
+            .into_iter()
+            .flat_map(|name| [true, false].map(|is_seeded| Method { name, is_seeded, ..DEFAULT }));
+        let label = |method: Method| format!("{}{}", method.name, if method.is_seeded { "" } else { ", unseeded" });
+        let ours = methods.map(|method| (label(method), named.curve(method)));
+        ours.chain([("OpenTuner".into(), opentuner.get(named.name).cloned().unwrap_or_default())]).collect()
+    };
+    let contests: Vec<Vec<_>> = all.iter().map(contest).collect();
+    let (matmul_contests, sample_contests) = contests.split_at(MATMULS.len());
+
+    fs::write("docs/landscapes.svg", pictures::heat_maps(matmuls.iter().map(|it| (it.name, &it.landscape))))?;
+    fs::write("docs/convergence.svg", pictures::curves(MATMULS.into_iter().zip(matmul_contests)))?;
+    let sections = [
+        ("the landscapes", shapes(&all)),
+        ("the paper's search", paper_search(matmuls)),
+        ("the first grids", grids(matmuls)),
+        ("the padding", padding(&matmuls[2]).ok_or("the padded landscape is incomplete")?),
+        ("the models", models(&all)),
+        ("the strategies", strategies(matmuls, matmul_contests) + "\n" + &strategies(samples, sample_contests)),
+    ];
+    sections
+        .iter()
+        .try_for_each(|(name, text)| markers::rewrite(PAGE, &format!("The experiments command writes {name}."), text))
+}
+
+fn shapes(all: &[Named]) -> String {
+    let row = |named: &Named| {
+        let (gaps, about) = (named.gaps().map(|(_, gap)| gap), &named.landscape.about);
+        let (count, minimum) = (gaps.clone().count() as f64, named.landscape.minimum());
+        let within = |most: f64| percent(gaps.clone().filter(|&gap| gap <= most).count() as f64 / count);
+        named.row([
+            named.landscape.times.len().to_string(),
+            format!("{:.1}", 1e3 * minimum * about.reference_seconds),
+            format!("{:.1}x", about.original.unwrap_or(f64::NAN) / minimum),
+            format!("{:.1}x", 1.0 + gaps.clone().sum::<f64>() / count),
+            format!("{:.1}x", 1.0 + gaps.clone().fold(0.0, f64::max)),
+            within(0.2),
+            within(0.05),
+            percent(about.noise_floor.unwrap_or(f64::NAN)),
+        ])
+    };
+    let heads =
+        ["Landscape", "Points", "Minimum, ms", "Original", "Mean", "Maximum", "Within 20%", "Within 5%", "Noise floor"];
+    table(&heads, all.iter().map(row))
+}
+
+fn paper_search(matmuls: &[Named]) -> String {
+    let row = |named: &Named| {
+        let curve = named.curve(PAPER);
+        named.row(
+            [20, 42, 82, 200].map(|evaluations| after(&curve, evaluations)).into_iter().chain([reaching(&curve, 0.0)]),
+        )
+    };
+    table(
+        &["Landscape", "After 20", "After 42", "After 82", "After 200", "Evaluations to the minimum"],
+        matmuls.iter().map(row),
+    )
+}
+
+fn grids(matmuls: &[Named]) -> String {
+    let row = |grid: usize| {
+        let cell = |named: &Named| {
+            let curve = named.curve(Method { grid, ..PAPER });
+            [20, 50, 200].map(|evaluations| after(&curve, evaluations)).join(", ")
+        };
+        [grid.to_string()].into_iter().chain(matmuls.iter().map(cell)).collect()
+    };
+    table(&[&["Samples along an axis"][..], &MATMULS].concat(), [2, 3, 5, 7, 10].map(row))
+}
+
+fn padding(padded: &Named) -> Option<String> {
+    let unpadded = padded.best(|point| point.coordinates.last() == Some(&0))?;
+    let afterwards = padded.best(|point| point.coordinates[..2] == unpadded.0.coordinates[..2])?;
+    let rows =
+        [("No padding", unpadded), ("Padding afterwards", afterwards), ("All three jointly", padded.best(|_| true)?)];
+    let rows = rows.map(|(search, (point, gap))| vec![search.into(), padded.describe(point), percent(gap)]);
+    Some(table(&["Search", "Best point", "Above the minimum"], rows))
+}
+
+fn models(all: &[Named]) -> String {
+    let row = |named: &Named| {
+        let seeds = named.landscape.structures.iter().enumerate().flat_map(|(structure, each)| {
+            each.seeds.iter().map(move |seed| Point { structure, coordinates: seed.coordinates.clone() })
+        });
+        let mut seeds: Vec<_> = seeds.collect();
+        let gap = |among: &[Point]| percent(named.best(|point| among.contains(point)).map_or(f64::NAN, |(_, gap)| gap));
+        let first = gap(&seeds[..1]);
+        seeds.sort();
+        seeds.dedup();
+        named.row([first, format!("{} of {}", gap(&seeds), seeds.len()), after(&named.curve(DEFAULT), 50)])
+    };
+    table(
+        &["Landscape", "The first model's point", "The best model's point", "The search, after 50"],
+        all.iter().map(row),
+    )
+}
+
+fn strategies(landscapes: &[Named], contests: &[Vec<(String, Vec<f64>)>]) -> String {
+    let row = |(at, (label, _)): (usize, &(String, _))| {
+        let cell = |contest: &Vec<(_, Vec<f64>)>| {
+            format!("{} ({})", after(&contest[at].1, 50), reaching(&contest[at].1, 0.05))
+        };
+        [label.clone()].into_iter().chain(contests.iter().map(cell)).collect()
+    };
+    let heads: Vec<_> = ["Strategy"].into_iter().chain(landscapes.iter().map(|named| named.name)).collect();
+    table(&heads, contests[0].iter().enumerate().map(row))
+}
+
+fn after(curve: &[f64], evaluations: usize) -> String {
+    percent(curve[..evaluations.min(curve.len())].last().copied().unwrap_or(f64::NAN))
+}
+
+fn reaching(curve: &[f64], gap: f64) -> String {
+    curve.iter().position(|&it| it <= gap).map_or(format!("over {}", curve.len()), |at| (at + 1).to_string())
+}
+
+fn percent(fraction: f64) -> String {
+    format!("{:.1}%", 100.0 * fraction)
+}
+
+fn table(heads: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let lines: String = rows.into_iter().map(|row| format!("| {} |\n", row.join(" | "))).collect();
+    format!("| {} |\n| --- |{}\n{lines}", heads.join(" | "), " ---: |".repeat(heads.len() - 1))
+}

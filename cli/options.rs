@@ -1,0 +1,191 @@
+//! The groups of options that commands share.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use nestune_harness::{Caches, Toolchain};
+use nestune_transform::Fp;
+use nestune_tuner::{
+    CodeSize, Input, Measure, Method, Resources, Sizes, SpaceName, StrategyName, Sweeping, Target, Tuning,
+};
+
+use crate::failure::{Failure, Status};
+use crate::values::{self, SizeLists};
+
+/// How a file is read and built, and what code is made for it.
+#[derive(Args)]
+#[command(next_help_heading = "Source and target")]
+pub struct Source {
+    /// Take only the nests of this function; may be repeated
+    #[arg(long = "function", value_name = "NAME")]
+    functions: Vec<String>,
+    /// The value of an integer parameter, for a file with no `main`; repeat it, or separate with commas.
+    /// With several values, as in n=64,512, the tuned file picks its version by size
+    #[arg(long = "size", value_name = "NAME=N", value_parser = values::size_lists)]
+    sizes: Vec<SizeLists>,
+    /// Search this folder for headers
+    #[arg(short = 'I', value_name = "DIR")]
+    includes: Vec<PathBuf>,
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    defines: Vec<String>,
+    /// Link with this library
+    #[arg(short = 'l', value_name = "LIBRARY")]
+    libraries: Vec<String>,
+    /// The C compiler [default: $CC, else cc]
+    #[arg(long, value_name = "COMMAND")]
+    cc: Option<String>,
+    /// The flags that the file is built with
+    #[arg(long, value_name = "FLAGS", default_value = "-O2", allow_hyphen_values = true)]
+    cflags: String,
+    /// exact: the same bits; fma: multiply-adds may fuse; fast: sums may be reordered too
+    /// [default: exact, or fma if the flags already fuse]
+    #[arg(long, value_name = "MODE")]
+    fp: Option<Fp>,
+    /// The vector unit to write for: native, portable, sse2, avx2, avx512 or neon
+    #[arg(long, value_name = "ISA", default_value = "native", value_parser = values::target)]
+    target: Target,
+    /// Share loops among this many threads; the output must then be built with -fopenmp to gain from them
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1024))]
+    threads: u32,
+    /// The most memory that a tuned region may allocate in a call; 0 for none
+    #[arg(long, value_name = "BYTES", value_parser = values::bytes)]
+    max_scratch: Option<u64>,
+    /// auto: every transformation; paper: only unrolling, one tile size and padding, in scalar code
+    #[arg(long, value_name = "NAME", default_value = "auto", value_parser = values::space)]
+    space: SpaceName,
+    /// The data caches, first level first, like 32K:8:64,512K:8:64 [default: this machine's]
+    #[arg(long, value_name = "BYTES:WAYS:LINE,...", value_parser = values::caches)]
+    cache: Option<Caches>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Search")]
+pub struct Search {
+    /// Wall time for each file, everything included: 90s, 5m, 1h30m
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = values::budget)]
+    budget: Duration,
+    /// Stop after this many evaluations, if the budget lasts
+    #[arg(long, value_name = "N")]
+    evals: Option<NonZeroUsize>,
+    #[command(flatten)]
+    strategy: Strategy,
+    /// The most machine code that tuning may add to the file: 4096, 16K
+    #[arg(long, value_name = "BYTES", value_parser = values::bytes)]
+    max_code_size: Option<u64>,
+    /// Minimise the time multiplied by the code size to this power; at 0.1, twice the code must be 7% faster
+    #[arg(long, value_name = "W", default_value = "0", value_parser = values::weight)]
+    code_size_weight: f64,
+    /// Where a variant's cost comes from: time, or cachegrind
+    #[arg(long, value_name = "NAME", default_value = "time", value_parser = values::measure)]
+    measure: Measure,
+    /// A simulator that runs the program put at its end, or at {}, and prints a cycle count last
+    #[arg(long, value_name = "COMMAND", conflicts_with = "measure", value_parser = values::measure_command)]
+    measure_command: Option<Measure>,
+    /// Where journals and reports are kept
+    #[arg(long, value_name = "DIR", default_value = "nestune-results")]
+    results: PathBuf,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Search")]
+pub struct Strategy {
+    /// How points are chosen: queue, paper, surrogate, random or exhaustive
+    #[arg(long, value_name = "NAME", default_value_t)]
+    strategy: StrategyName,
+    /// Do not start from the analytic models' points
+    #[arg(long)]
+    unseeded: bool,
+    /// The samples along each axis in the first grid of `queue` and `paper`
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u8).range(2..=32))]
+    grid: u8,
+    /// Seeds the strategy's random choices
+    #[arg(long, value_name = "S", default_value_t = 0)]
+    pub seed: u64,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Sweep")]
+pub struct SweepOptions {
+    /// Measure only so many points: the models' and then random ones
+    #[arg(long, visible_alias = "evals", value_name = "N")]
+    sample: Option<NonZeroUsize>,
+    /// Hold an axis at one value, as in pad=0; may be repeated
+    #[arg(long, value_name = "AXIS=N", value_parser = values::assignment)]
+    fix: Vec<(String, i64)>,
+    /// Stop after this time, and write the points so far [default: no limit]
+    #[arg(long, value_name = "TIME", value_parser = values::budget)]
+    budget: Option<Duration>,
+    /// The same seed draws the same points
+    #[arg(long, value_name = "S", default_value_t = 0)]
+    seed: u64,
+    /// Where the journal is kept
+    #[arg(long, value_name = "DIR", default_value = "nestune-results")]
+    results: PathBuf,
+}
+
+impl Source {
+    pub fn input(&self, file: PathBuf, others: Vec<PathBuf>) -> Result<Input, Failure> {
+        match self.input_at_several_sizes(file, others)? {
+            (input, further) if further.is_empty() => Ok(input),
+            _ => Err(Failure::new(Status::WrongUsage, "only `tune` and `batch` take several values for one size")),
+        }
+    }
+
+    /// With the sizes after the first.
+    pub fn input_at_several_sizes(&self, file: PathBuf, others: Vec<PathBuf>) -> Result<(Input, Vec<Sizes>), Failure> {
+        let mut sizes =
+            values::size_sets(&self.sizes).map_err(|cause| Failure::new(Status::WrongUsage, cause))?.into_iter();
+        let input = Input {
+            others,
+            functions: self.functions.clone(),
+            sizes: sizes.next().unwrap_or_default(),
+            toolchain: Toolchain {
+                cc: self.cc.clone(),
+                cflags: self.cflags.clone(),
+                includes: self.includes.clone(),
+                defines: self.defines.clone(),
+                libraries: self.libraries.clone(),
+            },
+            fp: self.fp,
+            target: self.target,
+            resources: Resources { threads: self.threads, most_scratch: self.max_scratch, ..Resources::default() },
+            space: self.space,
+            caches: self.cache,
+            ..Input::new(file)
+        };
+        Ok((input, sizes.collect()))
+    }
+}
+
+impl Search {
+    pub fn tuning(&self, arguments: Vec<OsString>, further_sizes: Vec<Sizes>) -> Tuning {
+        Tuning {
+            arguments,
+            budget: self.budget,
+            evaluations: self.evals.map(NonZeroUsize::get),
+            method: self.strategy.method(),
+            seed: self.strategy.seed,
+            results: self.results.clone(),
+            measure: self.measure_command.as_ref().unwrap_or(&self.measure).clone(),
+            code_size: CodeSize { most_bytes: self.max_code_size, weight: self.code_size_weight },
+            further_sizes,
+        }
+    }
+}
+
+impl Strategy {
+    pub fn method(&self) -> Method {
+        Method { name: self.strategy, is_seeded: !self.unseeded, grid: self.grid.into() }
+    }
+}
+
+impl SweepOptions {
+    pub fn sweeping(self, arguments: Vec<OsString>) -> Sweeping {
+        let Self { sample, fix, budget, seed, results } = self;
+        Sweeping { arguments, budget, sample: sample.map(NonZeroUsize::get), fixed: fix, seed, results }
+    }
+}

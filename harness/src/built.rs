@@ -1,0 +1,39 @@
+//! A private folder with a source text, and what the compiler makes of it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use crate::Error;
+
+#[derive(Debug)]
+pub(crate) struct Built(TempDir);
+
+impl Built {
+    pub(crate) fn new(text: &[u8]) -> Result<Self, Error> {
+        let write = || {
+            let built = Self(tempfile::Builder::new().prefix("nestune-").tempdir()?);
+            fs::create_dir_all(built.folder().join("in/its/own/folder"))?;
+            fs::write(built.input(), text).map(|()| built)
+        };
+        write().map_err(Error::io("write to the temporary folder"))
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// Deep down, so that `#include "../x.h"` cannot find a stranger in the temporary folder.
+    pub(crate) fn input(&self) -> PathBuf {
+        self.folder().join("in/its/own/folder/nestune-input.c")
+    }
+
+    pub(crate) fn assembly(&self) -> PathBuf {
+        self.folder().join("nestune-output.s")
+    }
+
+    pub(crate) fn output(&self) -> PathBuf {
+        self.folder().join("nestune-output")
+    }
+}

@@ -1,0 +1,154 @@
+//! Takes a program's cost from a simulator instead of a clock.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+use std::{fs, io};
+
+use crate::process::{Keep, Process, describe_ending};
+use crate::{Cache, Call, Error, Workload};
+
+/// The cycles charged for each of cachegrind's events: an instruction, and a miss in the first and the last cache.
+const CYCLES: [(&str, f64); 7] =
+    [("Ir", 1.0), ("I1mr", 10.0), ("D1mr", 10.0), ("D1mw", 10.0), ("ILmr", 100.0), ("DLmr", 100.0), ("DLmw", 100.0)];
+/// Fixed, so that the cost does not depend on the machine that simulates.
+const INSTRUCTION_CACHE: Cache = Cache { bytes: 32 << 10, ways: 8, line: 64 };
+const KEPT_BYTES: usize = 1000;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Simulator {
+    Cachegrind {
+        first: Cache,
+        last: Cache,
+    },
+    /// The program takes the place of a word `{}`, or else follows the words.
+    Command {
+        program: String,
+        arguments: Vec<String>,
+    },
+}
+
+/// How far a simulated program runs.
+#[derive(Clone, Copy, Debug)]
+pub enum Extent {
+    UpTo(Call),
+    Through(Call),
+    /// Through it, having forked a child that ends before it.
+    Both(Call),
+}
+
+impl Extent {
+    /// C to append to an instrumented program, since a simulator may not pass the environment on.
+    pub fn definition(self) -> String {
+        let (word, Call { region, ordinal, .. }) = match self {
+            Self::UpTo(call) => ("up-to", call),
+            Self::Through(call) => ("through", call),
+            Self::Both(call) => ("both", call),
+        };
+        format!("\nconst char nestune_task[32] = \"{word} {region} {ordinal}\";\n")
+    }
+}
+
+impl Simulator {
+    /// A call's cost is the second's cycles less the first's. cachegrind counts both in one run, which is exact: the
+    /// set-ups of two runs differ by a few misses.
+    pub fn extents(&self, call: Call) -> (Option<Extent>, Extent) {
+        match self {
+            Self::Cachegrind { .. } => (None, Extent::Both(call)),
+            Self::Command { .. } => (Some(Extent::UpTo(call)), Extent::Through(call)),
+        }
+    }
+
+    /// Of a program that was built with an [`Extent`]. `None` if it is still running at the deadline.
+    pub fn cycles(&self, workload: &Workload, deadline: Instant) -> Result<Option<f64>, Error> {
+        let counts =
+            tempfile::tempdir_in(workload.built.folder()).map_err(Error::io("write to the temporary folder"))?;
+        let mut command = self.command(&workload.built.output(), counts.path());
+        command.args(&workload.arguments).stdin(Stdio::null());
+        let name = command.get_program().to_string_lossy().into_owned();
+        let failed = |what: String| Error::Simulator { command: name.clone(), what };
+
+        let spawned = Process::spawn(command, Some(Keep::Last(KEPT_BYTES)), Keep::Last(KEPT_BYTES));
+        let mut process = spawned.map_err(|error| failed(format!("cannot be started: {error}")))?;
+        let Some(status) = process.wait(deadline, &workload.cancel)? else { return Ok(None) };
+        let (printed, complaints) = process.end();
+        if !status.success() {
+            return Err(failed(format!("{}\n{complaints}", describe_ending(status)).trim_end().into()));
+        }
+        let cycles = match self {
+            Self::Cachegrind { .. } => {
+                match counts_in(counts.path()).map_err(Error::io("read cachegrind's counts"))?[..] {
+                    [Some(first), Some(second)] => Ok((first - second).abs()),
+                    _ => Err("cannot count a program that starts other processes"),
+                }
+            }
+            Self::Command { .. } => last_number(&String::from_utf8_lossy(&printed))
+                .ok_or("gave no count; it must be the last number on standard output"),
+        };
+        cycles.map(Some).map_err(|what| failed(what.into()))
+    }
+
+    fn command(&self, executable: &Path, counts: &Path) -> Command {
+        match self {
+            Self::Cachegrind { first, last } => {
+                let mut command = Command::new("valgrind");
+                command.args(["--quiet", "--tool=cachegrind", "--cache-sim=yes", "--vgdb=no"]);
+                for (name, Cache { bytes, ways, line }) in [("I1", &INSTRUCTION_CACHE), ("D1", first), ("LL", last)] {
+                    command.arg(format!("--{name}={bytes},{ways},{line}"));
+                }
+                // By way of a variable, since valgrind would expand a `%` in the path.
+                command
+                    .arg("--cachegrind-out-file=%q{NESTUNE_COUNTS}/%p")
+                    .env("NESTUNE_COUNTS", counts)
+                    .arg(executable);
+                command
+            }
+            Self::Command { program, arguments } => {
+                let mut command = Command::new(program);
+                let word = |word: &String| if word == "{}" { executable.into() } else { OsString::from(word) };
+                command.args(arguments.iter().map(word));
+                command.args(arguments.iter().all(|word| word != "{}").then_some(executable));
+                command
+            }
+        }
+    }
+}
+
+/// One for each process.
+fn counts_in(folder: &Path) -> io::Result<Vec<Option<f64>>> {
+    fs::read_dir(folder)?.map(|file| Ok(weighted(&String::from_utf8_lossy(&fs::read(file?.path())?)))).collect()
+}
+
+fn weighted(counts: &str) -> Option<f64> {
+    let words = |key| Some(counts.lines().find_map(|line| line.strip_prefix(key))?.split_whitespace());
+    let totals: Vec<_> = words("events:")?.zip(words("summary:")?).collect();
+    let cycles = |(event, each): (&str, f64)| {
+        Some(each * totals.iter().find(|(name, _)| *name == event)?.1.parse::<f64>().ok()?)
+    };
+    CYCLES.into_iter().map(cycles).sum()
+}
+
+/// Commas and underscores may group its digits.
+fn last_number(printed: &str) -> Option<f64> {
+    let number = |word: &str| word.replace([',', '_'], "").parse::<f64>().ok().filter(|number| number.is_finite());
+    printed.rsplit(|c: char| c.is_whitespace() || ":=".contains(c)).find_map(number)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn misses_are_weighted_by_their_level() {
+        let counts = "cmd: a\nevents: Ir I1mr ILmr Dr D1mr DLmr Dw D1mw DLmw \nfn=f\nsummary: 7 1 1 900 2 0 900 3 2\n";
+        assert_eq!(weighted(counts), Some(367.0));
+        assert_eq!(weighted("events: Ir\nsummary: 7\n"), None);
+    }
+
+    #[test]
+    fn a_count_is_found_among_words() {
+        let found = ["3 runs\ncycles=1,204,000 in all\n", "1.5e3", "nan", ""].map(last_number);
+        assert_eq!(found, [Some(1_204_000.0), Some(1500.0), None, None]);
+    }
+}

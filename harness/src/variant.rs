@@ -1,0 +1,46 @@
+//! A compiled variant, and what its machine code shows.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use object::{Object, ObjectSection};
+
+use crate::built::Built;
+use crate::{Error, InnerLoop};
+
+/// A shared object that exports `nestune_trial`.
+#[derive(Debug)]
+pub struct Variant {
+    built: Built,
+    pub assembly: String,
+    /// Of its instructions and constants.
+    pub code_bytes: u64,
+}
+
+impl Variant {
+    pub(crate) fn read(built: Built) -> Result<Self, Error> {
+        let assembly = String::from_utf8_lossy(&read(&built.assembly())?).into_owned();
+        Ok(Self { assembly, code_bytes: code_bytes(&built.output())?, built })
+    }
+
+    pub(crate) fn path(&self) -> PathBuf {
+        self.built.output()
+    }
+
+    pub fn longest_loop(&self) -> InnerLoop {
+        InnerLoop::longest(&self.assembly)
+    }
+}
+
+/// The instructions and constants of an object file.
+pub(crate) fn code_bytes(path: &Path) -> Result<u64, Error> {
+    let bytes = read(path)?;
+    let file = object::File::parse(&*bytes);
+    let file = file.map_err(|error| Error::Build(format!("the compiler's output cannot be read: {error}")))?;
+    let is_code = |name: &str| name.starts_with(".text") || name.starts_with(".rodata");
+    Ok(file.sections().filter(|section| section.name().is_ok_and(is_code)).map(|section| section.size()).sum())
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, Error> {
+    fs::read(path).map_err(Error::io("read what the compiler wrote"))
+}

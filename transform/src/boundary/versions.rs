@@ -1,0 +1,55 @@
+//! A region's versions for different sizes, and the tests that choose among them.
+
+use crate::emit::list;
+use crate::model::{Kernel, Role, Source};
+use crate::recipe::{SizeRange, Step, array_word};
+use crate::schedule::Schedule;
+
+pub struct Version {
+    /// With the number of its parameter. `None` if the version is for every call.
+    range: Option<(usize, SizeRange)>,
+    pub schedule: Schedule,
+}
+
+impl Version {
+    /// One for each `when`, or one in all if there is none. The steps before the first are common to all.
+    pub fn all(
+        kernel: &Kernel,
+        steps: &[Step],
+        build: impl Fn(&[Step]) -> Result<Schedule, String>,
+    ) -> Result<Vec<Self>, String> {
+        let range = |step: &Step| if let Step::When(range) = step { Some(range.clone()) } else { None };
+        let mut lists = steps.split(|step| range(step).is_some());
+        let common = lists.next().unwrap_or_default();
+        if common.len() == steps.len() {
+            return Ok(vec![Self { range: None, schedule: build(steps)? }]);
+        }
+        let version = |(range, own): (SizeRange, &[Step])| {
+            let range = Some((size_named(kernel, &range.size)?, range));
+            Ok(Self { range, schedule: build(&[common, own].concat())? })
+        };
+        steps.iter().filter_map(range).zip(lists).map(version).collect()
+    }
+
+    /// Conditions on the struct of arguments, which the guard has accepted.
+    pub(super) fn tests(&self, nt: &str) -> Vec<String> {
+        let Some((number, SizeRange { first, last, .. })) = &self.range else { return Vec::new() };
+        // gcc sees through a mere cast, and warns of a comparison that the parameter's type decides.
+        let size = format!("(long){{(long){nt}call->{nt}p{number}}}");
+        let ends = [first.map(|first| format!("{size} >= {first}")), last.map(|last| format!("{size} <= {last}"))];
+        ends.into_iter().flatten().collect()
+    }
+}
+
+/// The parameters that `when` can name, with their numbers.
+pub fn size_words(kernel: &Kernel) -> impl Iterator<Item = (usize, String)> {
+    let params = kernel.params.iter().enumerate();
+    let sizes = params.filter(|(_, param)| param.role == Role::Index && matches!(param.source, Source::Text(_)));
+    sizes.map(|(number, param)| (number, array_word(&param.name))).filter(|(_, word)| !word.is_empty())
+}
+
+fn size_named(kernel: &Kernel, word: &str) -> Result<usize, String> {
+    size_words(kernel).find(|(_, known)| known == word).map(|(number, _)| number).ok_or_else(|| {
+        format!("there is no size `{word}`; the sizes are {}", list(size_words(kernel).map(|(_, known)| known)))
+    })
+}

@@ -1,0 +1,57 @@
+//! Where journals and reports are kept.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use crate::analysis::{Analysis, read};
+use crate::fingerprint::Fingerprint;
+use crate::{Error, Input};
+
+/// The names hold a digest of all that times depend on, so that a journal is reused only where it still holds.
+pub(crate) struct Results {
+    folder: PathBuf,
+    stem: String,
+}
+
+impl Results {
+    /// `options` are the command's own that change what is measured.
+    pub(crate) fn new(
+        analysis: &Analysis,
+        input: &Input,
+        arguments: &[OsString],
+        options: &str,
+        folder: &Path,
+    ) -> Result<Self, Error> {
+        let Analysis { compiler, program, settings, caches, .. } = analysis;
+        let conditions = [
+            format!("{} {:?}", env!("CARGO_PKG_VERSION"), env::current_exe().ok().and_then(|build| stamp(&build))),
+            nestune_harness::processor_name(),
+            compiler.identity(),
+            format!("{settings:?} {caches:?} {:?} {:?} {options}", input.resources, input.space),
+            format!("{:?} {:?}", input.sizes, arguments.iter().map(with_its_file).collect::<Vec<_>>()),
+        ];
+        let mut texts = vec![program.source().to_vec(), compiler.with_headers(program.source(), &input.others)?];
+        texts.extend(input.others.iter().map(|other| read(other)).collect::<Result<Vec<_>, _>>()?);
+        let digest = Fingerprint::of(texts.iter().map(Vec::as_slice).chain(conditions.iter().map(String::as_bytes)));
+
+        let name: String = input.file.file_stem().unwrap_or_default().to_string_lossy().chars().take(48).collect();
+        Ok(Self { folder: folder.into(), stem: format!("{name}-{}", digest.as_str()) })
+    }
+
+    pub(crate) fn path(&self, ending: &str) -> PathBuf {
+        self.folder.join(format!("{}.{ending}", self.stem))
+    }
+}
+
+/// An argument such as `in.dat` or `--input=in.dat` may name the program's data.
+fn with_its_file(argument: &OsString) -> (&OsString, Option<Fingerprint>) {
+    let value = argument.to_str().and_then(|text| text.split_once('=')).map(|(_, value)| Path::new(value));
+    let file = [Path::new(argument)].into_iter().chain(value).find(|path| path.is_file());
+    (argument, file.and_then(|path| Fingerprint::of_file(path).ok()))
+}
+
+fn stamp(path: &Path) -> Option<(u64, std::time::SystemTime)> {
+    let file = fs::metadata(path).ok()?;
+    Some((file.len(), file.modified().ok()?))
+}

@@ -1,0 +1,52 @@
+//! What a search is told, and what it tells.
+
+use std::time::Instant;
+
+use super::{Choice, Front};
+use crate::CodeSize;
+use crate::fingerprint::Fingerprint;
+use crate::lattice::Structure;
+use crate::report::{Defect, Stop};
+use crate::strategy::Method;
+
+/// What to search, and within which limits.
+pub(crate) struct Brief<'a> {
+    pub parts: &'a [Vec<Structure>],
+    /// Of the region and its workload. Journal entries about anything else are not used.
+    pub subject: Fingerprint,
+    pub original_seconds: f64,
+    pub method: Method,
+    /// Of one variant.
+    pub code_size: CodeSize,
+    pub seed: u64,
+    pub deadline: Instant,
+    pub evaluations: Option<usize>,
+    /// How many variants the second thread may owe. With none, the search is repeatable.
+    pub ahead: usize,
+}
+
+pub(crate) trait Observer {
+    /// `best` is one run of the best variant so far, in seconds.
+    fn progress(&mut self, evaluations: usize, best: Option<f64>);
+    fn defect(&mut self, defect: Defect);
+    fn warning(&mut self, warning: String);
+    fn is_interrupted(&self) -> bool;
+}
+
+pub(crate) struct Searched {
+    /// It has steps, and was checked against the original in this run.
+    pub winner: Option<Winner>,
+    pub evaluations: usize,
+    pub reused: usize,
+    /// Variants that were compiled and not run.
+    pub pruned: usize,
+    pub front: Front,
+    pub stop: Stop,
+}
+
+pub(crate) struct Winner {
+    pub choice: Choice,
+    /// One run, roughly.
+    pub seconds: f64,
+    pub code_bytes: u64,
+}

@@ -1,0 +1,80 @@
+//! The regions where the original spends its time.
+
+use std::rc::Rc;
+
+use nestune_harness::Call;
+
+use super::Session;
+use crate::Error;
+use crate::report::{Event, Refusal};
+use crate::subject::{Blueprint, Subject};
+
+/// In a program, a region is hot if it takes this fraction of the time that all its regions take.
+const HOT: f64 = 0.02;
+/// With less of the program's time than this in its regions, the user is told not to expect much.
+const MOST_OF_IT: f64 = 0.5;
+
+/// A region in one workload.
+pub(super) struct Hot {
+    pub subject: Rc<Subject>,
+    pub call: Call,
+    /// Of all its calls.
+    pub seconds: f64,
+    /// Its fraction of the time of all regions.
+    pub share: f64,
+}
+
+impl Session<'_> {
+    /// Runs the original once at each size, smallest first. Within a size, the hottest region comes first.
+    pub(super) fn profile(&mut self) -> Result<Vec<Hot>, Error> {
+        (self.log.listener)(Event::Profiling);
+        let all_sizes = [&self.input.sizes].into_iter().chain(&self.tuning.further_sizes);
+        let blueprints =
+            all_sizes.map(|sizes| Blueprint::new(self.analysis, self.input, sizes, &self.tuning.arguments));
+        let mut blueprints = blueprints.collect::<Result<Vec<_>, _>>()?;
+        blueprints.sort_by(|a, b| a.sizes.cmp(&b.sizes));
+        blueprints.dedup_by(|a, b| a.sizes == b.sizes);
+        let mut hot = Vec::new();
+        for blueprint in blueprints {
+            let subject = Rc::new(Subject::profile(self.analysis, blueprint, || self.budget.run_limit())?);
+            self.budget.keep(2.0 * subject.build_seconds); // The output is built too, and is the larger file.
+            hot.extend(self.hot_regions(&subject));
+            self.subjects.push(subject);
+        }
+        Ok(hot)
+    }
+
+    /// The others are declined.
+    fn hot_regions(&mut self, subject: &Rc<Subject>) -> Vec<Hot> {
+        let profile = &subject.profile;
+        if profile.exit_code != 0 {
+            self.log.warn(format!("the original program exits with status {}", profile.exit_code));
+        }
+        let total: f64 = profile.regions.values().map(|region| region.seconds).sum();
+        let takes_all = subject.blueprint.sizes.is_some() || !self.input.functions.is_empty();
+        let mut hot = Vec::new();
+        for (index, region) in self.analysis.program.regions().iter().enumerate() {
+            let Some(ran) = profile.regions.get(&index) else {
+                self.declined.push(Refusal::never_ran(region));
+                continue;
+            };
+            let share = ran.seconds / total.max(f64::MIN_POSITIVE);
+            if let Some(declined) = region.unverifiable() {
+                self.declined.push(Refusal::from(&declined));
+            } else if share < HOT && !takes_all {
+                let cause = format!("this nest is not hot: it takes {:.2}% of the time in loops", 100.0 * share);
+                let help = format!("`--function {}` tunes it all the same", region.name().function);
+                self.declined.push(Refusal::new(region, cause, help));
+            } else {
+                hot.push(Hot { subject: subject.clone(), call: ran.heaviest, seconds: ran.seconds, share });
+            }
+        }
+        hot.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+        let covered = hot.iter().map(|hot| hot.seconds).sum::<f64>() / profile.seconds;
+        if !takes_all && !hot.is_empty() && covered < MOST_OF_IT {
+            let percent = 100.0 * covered;
+            self.log.warn(format!("the nests to be tuned take only {percent:.0}% of the program's time"));
+        }
+        hot
+    }
+}

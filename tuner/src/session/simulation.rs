@@ -1,0 +1,121 @@
+//! A region's cost in a simulator. Variants are still checked on this machine.
+
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use nestune_harness::{self as harness, Call, Extent, Simulator};
+use nestune_transform::Recipe;
+
+use crate::analysis::Analysis;
+use crate::search::{Failure, Raced, Racer, Samples, Terms};
+use crate::subject::Subject;
+use crate::trials::{Track, Trial};
+use crate::{Error, Measure};
+
+/// The search counts in seconds.
+pub(super) const SECONDS_PER_CYCLE: f64 = 1e-9;
+/// A winner's last simulation may take this many times as long as the original's, and this many seconds more.
+const PATIENCE: (f64, f64) = (5.0, 60.0);
+
+pub(super) struct Simulation {
+    simulator: Simulator,
+    subject: Rc<Subject>,
+    call: Call,
+    /// The cycles that a count includes from before the call.
+    set_up: f64,
+    pub original_cycles: f64,
+    /// By the clock, to find one program's cycles.
+    pub seconds: f64,
+}
+
+pub(super) fn simulator(measure: &Measure, analysis: &Analysis) -> Option<Simulator> {
+    match measure.clone() {
+        Measure::Time => None,
+        Measure::Cachegrind => Some(Simulator::Cachegrind { first: analysis.caches.l1, last: analysis.caches.l2 }),
+        Measure::Command { program, arguments } => Some(Simulator::Command { program, arguments }),
+    }
+}
+
+impl Simulation {
+    /// Simulates the original. `None` if that does not end by the deadline.
+    pub(super) fn new(
+        simulator: Simulator,
+        analysis: &Analysis,
+        subject: Rc<Subject>,
+        call: Call,
+        deadline: Instant,
+    ) -> Result<Option<Self>, Error> {
+        let (started, original) = (Instant::now(), Recipe::default());
+        let blank = Self { simulator, subject, call, set_up: 0.0, original_cycles: 0.0, seconds: 0.0 };
+        let Some([set_up, all]) = blank.both_extents(analysis, &original, deadline)? else { return Ok(None) };
+        if all <= set_up {
+            let cause =
+                format!("the simulator counts {all} with the nest and {set_up} without it, so it cannot rank variants");
+            return Err(Error::Usage(cause));
+        }
+        Ok(Some(Self { set_up, original_cycles: all - set_up, seconds: started.elapsed().as_secs_f64(), ..blank }))
+    }
+
+    /// Of the call in the output file.
+    pub(super) fn final_cycles(&self, analysis: &Analysis, recipe: &Recipe) -> Result<Option<f64>, Error> {
+        let deadline = Instant::now() + Duration::from_secs_f64(PATIENCE.0 * self.seconds + PATIENCE.1);
+        Ok(self.both_extents(analysis, recipe, deadline)?.map(|[set_up, all]| (all - set_up).max(1.0)))
+    }
+
+    fn both_extents(&self, analysis: &Analysis, recipe: &Recipe, deadline: Instant) -> Result<Option<[f64; 2]>, Error> {
+        let (before, after) = self.simulator.extents(self.call);
+        let set_up = before.map_or(Ok(Some(0.0)), |extent| self.run(analysis, recipe, extent, deadline))?;
+        let Some(set_up) = set_up else { return Ok(None) };
+        Ok(self.run(analysis, recipe, after, deadline)?.map(|all| [set_up, all]))
+    }
+
+    fn run(
+        &self,
+        analysis: &Analysis,
+        recipe: &Recipe,
+        extent: Extent,
+        deadline: Instant,
+    ) -> Result<Option<f64>, Error> {
+        let workload = self.subject.blueprint.build(analysis, &analysis.compiler, recipe, Some(extent))?;
+        Ok(self.simulator.cycles(&workload, deadline)?)
+    }
+}
+
+pub(super) struct SimulatedTrack<'a> {
+    pub checker: Track<'a>,
+    pub analysis: &'a Analysis,
+    pub simulation: &'a Simulation,
+    /// A simulator gives one count, of which each part is given an equal share.
+    pub parts: usize,
+    pub deadline: Instant,
+}
+
+impl SimulatedTrack<'_> {
+    fn cycles(&self, trial: &Trial) -> Result<Result<f64, Failure>, Error> {
+        if let Some(cycles) = trial.cycles.get() {
+            return Ok(Ok(cycles));
+        }
+        let (analysis, Simulation { simulator, call, set_up, .. }) = (self.analysis, self.simulation);
+        let recipe = analysis.recipe(&analysis.program.regions()[call.region], trial.steps.clone());
+        match self.simulation.run(analysis, &recipe, simulator.extents(*call).1, self.deadline) {
+            Ok(all) => trial.cycles.set(all.map(|all| (all - set_up).max(1.0))),
+            Err(Error::Harness(error @ (harness::Error::Simulator { .. } | harness::Error::Build(_)))) => {
+                return Ok(Err(Failure::Defect(format!("could not be simulated: {error}"))));
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(trial.cycles.get().ok_or(Failure::CutShort))
+    }
+}
+
+impl Racer<Trial> for SimulatedTrack<'_> {
+    fn race(&mut self, candidate: &Trial, reference: Option<&Trial>, _: Terms) -> Result<Raced, Error> {
+        let once = Terms { run_limit: self.simulation.seconds + PATIENCE.1, deadline: Instant::now(), precise: false };
+        if let Err(failure) = self.checker.race(candidate, None, once)? {
+            return Ok(Err(failure));
+        }
+        let run = |cycles: f64| vec![cycles * SECONDS_PER_CYCLE / self.parts as f64; self.parts];
+        let reference = reference.and_then(|trial| trial.cycles.get()).map(run).into_iter().collect();
+        Ok(self.cycles(candidate)?.map(|cycles| Samples { candidate: vec![run(cycles)], reference }))
+    }
+}

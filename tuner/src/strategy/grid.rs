@@ -1,0 +1,93 @@
+//! Spaced samples of a lattice, and of the neighbourhood of a point.
+
+use rand::seq::{IndexedRandom, SliceRandom};
+
+use super::Rng;
+use crate::lattice::Structure;
+
+pub(super) type Coordinates = Vec<usize>;
+
+/// A grid on more axes than this is sampled, at as many points as it would have on so many.
+const MOST_FULL_AXES: u32 = 3;
+
+pub(super) struct Grid {
+    /// Of each axis.
+    pub lengths: Vec<usize>,
+    /// Along an axis, at first.
+    samples: usize,
+}
+
+impl Grid {
+    pub(super) fn new(structure: &Structure, samples: usize) -> Self {
+        Self { lengths: structure.axes.iter().map(|axis| axis.values.len()).collect(), samples: samples.max(2) }
+    }
+
+    /// Evenly spaced values along each axis, in random order.
+    pub(super) fn coarse(&self, rng: &mut Rng) -> Vec<Coordinates> {
+        let marks = |&length: &usize| {
+            let gaps = self.samples - 1;
+            let mut marks: Vec<_> =
+                (0..=gaps).map(|mark| (mark * length.saturating_sub(1) + gaps / 2) / gaps).collect();
+            marks.dedup();
+            marks
+        };
+        product(&self.lengths.iter().map(marks).collect::<Vec<_>>(), self.samples.saturating_pow(MOST_FULL_AXES), rng)
+    }
+
+    /// Whether points are adjacent once the coarse spacing has been halved so many times.
+    pub(super) fn is_finest(&self, halvings: u32) -> bool {
+        self.lengths.iter().all(|&length| self.spacing(length, halvings) == 1)
+    }
+
+    fn spacing(&self, length: usize, halvings: u32) -> usize {
+        length.saturating_sub(1).div_ceil((self.samples - 1).saturating_mul(2usize.saturating_pow(halvings))).max(1)
+    }
+
+    /// The points one spacing away along a single axis, in random order.
+    pub(super) fn along_axes(&self, centre: &[usize], halvings: u32, rng: &mut Rng) -> Vec<Coordinates> {
+        let mut points = Vec::new();
+        for (axis, values) in self.around(centre, halvings).into_iter().enumerate() {
+            for value in values.into_iter().filter(|&value| value != centre[axis]) {
+                let mut point = centre.to_vec();
+                point[axis] = value;
+                points.push(point);
+            }
+        }
+        points.shuffle(rng);
+        points
+    }
+
+    /// A few points one spacing away along several axes at once, which finds what only pays in combination.
+    pub(super) fn diagonals(&self, centre: &[usize], halvings: u32, rng: &mut Rng) -> Vec<Coordinates> {
+        product(&self.around(centre, halvings), (2 * self.lengths.len()).max(9), rng)
+    }
+
+    /// The points at most one spacing away along every axis.
+    pub(super) fn neighbourhood(&self, centre: &[usize], halvings: u32, rng: &mut Rng) -> Vec<Coordinates> {
+        product(&self.around(centre, halvings), 3usize.pow(MOST_FULL_AXES), rng)
+    }
+
+    /// For each axis, the centre's coordinate and those one spacing to either side.
+    fn around(&self, centre: &[usize], halvings: u32) -> Vec<Vec<usize>> {
+        let values = |(&length, &at): (&usize, &usize)| {
+            let step = self.spacing(length, halvings);
+            let mut values = vec![at.saturating_sub(step), at, (at + step).min(length.saturating_sub(1))];
+            values.dedup();
+            values
+        };
+        self.lengths.iter().zip(centre).map(values).collect()
+    }
+}
+
+/// Every choice of one value for each axis, in random order; or `most` random choices if there are more.
+fn product(choices: &[Vec<usize>], most: usize, rng: &mut Rng) -> Vec<Coordinates> {
+    let size = choices.iter().fold(1, |size: usize, values| size.saturating_mul(values.len()));
+    if size > most {
+        return (0..most).map(|_| choices.iter().filter_map(|values| values.choose(rng).copied()).collect()).collect();
+    }
+    let mut points = choices.iter().fold(vec![Vec::new()], |points: Vec<Coordinates>, values| {
+        points.iter().flat_map(|point| values.iter().map(move |&value| [point, &[value][..]].concat())).collect()
+    });
+    points.shuffle(rng);
+    points
+}
