@@ -106,6 +106,26 @@ impl Capture {
         reference: Option<&Variant>,
         terms: Terms,
     ) -> Result<Result<Samples, Failure>, Error> {
+        self.in_turn(candidate, reference, terms, |mut runner| race::race(&mut runner, reference.is_some(), terms))
+    }
+
+    /// As [`Self::race`], but with the fewest runs. They include the warm-up, so only the shortest mean anything.
+    pub fn glance(
+        &mut self,
+        candidate: &Variant,
+        reference: &Variant,
+        terms: Terms,
+    ) -> Result<Result<Samples, Failure>, Error> {
+        self.in_turn(candidate, Some(reference), terms, |mut runner| race::glance(&mut runner))
+    }
+
+    fn in_turn(
+        &mut self,
+        candidate: &Variant,
+        reference: Option<&Variant>,
+        terms: Terms,
+        repeat: impl Fn(&mut dyn race::Runner) -> Result<Samples, Halt>,
+    ) -> Result<Result<Samples, Failure>, Error> {
         let variants: Vec<_> = [candidate].into_iter().chain(reference).collect();
         let generous = self.subject.limit;
         separate(self.subject.judge(|stopped| {
@@ -120,7 +140,7 @@ impl Capture {
                     worker.run(0, limit, is_checked.then_some(terms.agreement))
                 }
             };
-            race::race(&mut runner, reference.is_some(), terms)
+            repeat(&mut runner)
         }))
     }
 

@@ -65,15 +65,13 @@ fn the_output_keeps_to_a_limit_on_code_size() {
         let code = sections.lines().filter(|line| line.starts_with(".text") || line.starts_with(".rodata"));
         code.map(|line| line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap()).sum::<u64>()
     };
-    let tune = |limit: u64| {
-        folder.json(&format!("tune k.c --size n=64 --evals 2 --max-code-size {limit} {SIMULATED} --budget 20s"))
-    };
-    let report = tune(2500);
+    let tune = |options: &str| folder.json(&format!("tune k.c --size n=64 --evals 2 {SIMULATED} {options}"));
+    let report = tune("--max-code-size 2500");
     let added = text_bytes("k.tuned.c") - text_bytes("k.c");
     assert!(0 < added && added <= 2500 && report["added_code_bytes"] == added, "{added} {report}");
     assert!(report["regions"][0]["front"][0]["code_bytes"].as_u64().unwrap() < added);
 
-    let report = tune(10);
+    let report = tune("--max-code-size 10 --space paper --grid 2 --strategy paper");
     assert!(report["regions"][0]["reason"].as_str().unwrap().contains("--max-code-size"));
     assert_eq!(folder.read("k.tuned.c"), KERNEL);
 }

@@ -1,27 +1,49 @@
-//! Runs points in turn with one fixed reference, which cancels the machine's drift.
+//! Runs points in turn with one fixed reference, which cancels the machine's drift and shows when it is disturbed.
 
 use std::num::NonZeroUsize;
 use std::sync::mpsc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use super::record::{Entry, Measured, Pass, Record};
+use nestune_harness::{Agreement, Capture, Terms};
+
+use super::record::{Entry, Measured, Pass, Record, least};
 use crate::lattice::Point;
 use crate::report::{Defect, Event};
-use crate::search::{Builder, Compiled, Failure, Racer, Terms};
-use crate::trials::{Track, Trial, TrialBuilder};
+use crate::search::{Builder, Compiled, Failure};
+use crate::trials::{Trial, TrialBuilder, classify};
 use crate::{Error, Interrupt, deep_stack};
 
 /// A run is abandoned after this many times the original's time, and this many seconds more.
 const PATIENCE: (f64, f64) = (20.0, 1.0);
-/// For the repeats of a point that is measured again. The race has its own, shorter limits.
-const SECOND_LOOK: Duration = Duration::from_secs(60);
+/// So many points take turns, so that one that met a slow spell is tried again after it.
+const GROUP: usize = 16;
+/// Runs that differ by less than this factor were equally undisturbed.
+const ALIKE: f64 = 1.05;
+
+/// A point whose turns are under way.
+struct Entrant<'p> {
+    point: Option<&'p Point>,
+    built: Built,
+    /// The seconds of the point and of the reference.
+    pairs: Vec<[f64; 2]>,
+}
+
+impl Entrant<'_> {
+    /// Whether its two shortest runs agree, and one such run was beside a calm run of the reference.
+    fn is_settled(&self, calm_seconds: f64) -> bool {
+        let shortest = least(self.pairs.iter().map(|[own, _]| *own));
+        let short = || self.pairs.iter().filter(|[own, _]| *own <= ALIKE * shortest);
+        short().count() > 1 && short().any(|[_, reference]| *reference <= ALIKE * calm_seconds)
+    }
+}
 
 type Built = Result<Compiled<Trial>, Failure>;
 
 pub(super) struct Course<'a> {
     builder: &'a TrialBuilder<'a>,
-    track: Track<'a>,
+    capture: &'a mut Capture,
+    agreement: Agreement,
     /// Whose lap counts.
     part: usize,
     run_limit: f64,
@@ -36,26 +58,17 @@ pub(super) struct Course<'a> {
 impl<'a> Course<'a> {
     pub(super) fn new(
         builder: &'a TrialBuilder<'a>,
-        track: Track<'a>,
+        capture: &'a mut Capture,
         part: usize,
-        original_seconds: f64,
         record: Record,
-        (deadline, interrupt): (Instant, &'a Interrupt),
+        deadline: Instant,
+        interrupt: &'a Interrupt,
         listener: &'a (dyn Fn(Event) + Sync),
     ) -> Self {
-        let run_limit = PATIENCE.0 * original_seconds + PATIENCE.1;
-        Self {
-            builder,
-            track,
-            part,
-            run_limit,
-            record,
-            deadline,
-            interrupt,
-            listener,
-            reference: None,
-            defects: Vec::new(),
-        }
+        let run_limit = PATIENCE.0 * capture.original_seconds() + PATIENCE.1;
+        let agreement = builder.analysis.agreement(&builder.analysis.program.regions()[builder.region]);
+        let (reference, defects) = (None, Vec::new());
+        Self { builder, capture, agreement, part, run_limit, record, deadline, interrupt, listener, reference, defects }
     }
 
     pub(super) fn record(&self) -> &Record {
@@ -75,7 +88,7 @@ impl<'a> Course<'a> {
     pub(super) fn choose_reference(&mut self, points: &[Point]) -> Result<(), Error> {
         for point in points {
             let Ok(Compiled { variant, .. }) = build(self.builder, Some(point), self.deadline)? else { continue };
-            if self.track.race(&variant, None, self.terms(Pass::Survey))?.is_ok() {
+            if self.capture.check(&variant.variant, self.agreement, self.run_limit)?.is_ok() {
                 self.reference = Some((point.clone(), variant));
             }
             if self.reference.is_some() || self.must_stop() {
@@ -89,7 +102,8 @@ impl<'a> Course<'a> {
         if self.record.has_original() || self.reference.is_none() {
             return Ok(());
         }
-        self.measure(None, Pass::Finalists, build(self.builder, None, self.deadline)?)
+        let built = build(self.builder, None, self.deadline)?;
+        self.measure(vec![Entrant { point: None, built, pairs: Vec::new() }], Pass::Finalists)
     }
 
     /// Leaves out the points that the journal has.
@@ -102,54 +116,80 @@ impl<'a> Course<'a> {
         let mut builds = left.iter().map(|point| build(builder, Some(point), deadline));
         thread::scope(|scope| {
             // On one core, a compiler at work would be timed too.
-            let builds: Box<dyn Iterator<Item = _>> =
+            let mut builds: Box<dyn Iterator<Item = _>> =
                 if thread::available_parallelism().map_or(1, NonZeroUsize::get) > 1 {
-                    let (outbox, deliveries) = mpsc::sync_channel(1);
+                    let (outbox, deliveries) = mpsc::sync_channel(GROUP);
                     deep_stack::spawn(scope, move || builds.try_for_each(|built| outbox.send(built).ok()))?;
                     Box::new(deliveries.into_iter())
                 } else {
                     Box::new(builds)
                 };
-            for (done, (point, built)) in (points.len() - left.len() + 1..).zip(left.iter().zip(builds)) {
-                self.measure(Some(point), pass, built?)?;
-                (self.listener)(Event::Sweeping { pass: describe(pass), done, points: points.len() });
+            let mut done = points.len() - left.len();
+            for group in left.chunks(GROUP) {
+                let entrant = |(&point, built): (_, Result<_, _>)| {
+                    Ok(Entrant { point: Some(point), built: built?, pairs: Vec::new() })
+                };
+                let entrants = group.iter().zip(&mut builds).map(entrant).take_while(|_| !self.must_stop());
+                self.measure(entrants.collect::<Result<_, Error>>()?, pass)?;
                 if self.must_stop() {
                     break;
                 }
+                done += group.len();
+                (self.listener)(Event::Sweeping { pass: describe(pass), done, points: points.len() });
             }
             Ok(())
         })
     }
 
-    fn terms(&self, pass: Pass) -> Terms {
-        let allowance = if matches!(pass, Pass::Survey | Pass::Noise) { Duration::ZERO } else { SECOND_LOOK };
-        Terms { run_limit: self.run_limit, deadline: Instant::now() + allowance, precise: pass == Pass::Finalists }
-    }
-
-    fn measure(&mut self, point: Option<&Point>, pass: Pass, built: Built) -> Result<(), Error> {
-        let (terms, part) = (self.terms(pass), self.part);
-        let lap = |run: &Vec<f64>| run.get(part).copied().unwrap_or(0.0);
-        let outcome = match built {
-            Err(failure) => Err(failure),
-            Ok(Compiled { variant, longest_loop, .. }) => self
-                .track
-                .race(&variant, self.reference.as_ref().map(|(_, trial)| trial), terms)?
-                .map(|samples| Measured {
-                    pairs: samples.candidate.iter().zip(&samples.reference).map(|(a, b)| [lap(a), lap(b)]).collect(),
-                    instructions: longest_loop.instructions,
-                    spills: longest_loop.spills,
-                }),
+    /// A group that is cut short is not recorded.
+    fn measure(&mut self, mut group: Vec<Entrant>, pass: Pass) -> Result<(), Error> {
+        let (least_turns, most_turns) = match pass {
+            Pass::Survey | Pass::Noise => (1, 6),
+            Pass::Contenders => (2, 8),
+            Pass::Finalists => (8, 16),
         };
-        match &outcome {
-            Err(Failure::CutShort) if self.must_stop() => return Ok(()),
-            Err(Failure::Defect(what)) => {
+        let level = |group: &[Entrant]| least(group.iter().flat_map(|it| &it.pairs).map(|[_, reference]| *reference));
+        for turn in 0..most_turns {
+            let calm_seconds = self.record.calm_seconds().unwrap_or(level(&group));
+            for entrant in group.iter_mut().filter(|it| turn < least_turns || !it.is_settled(calm_seconds)) {
+                if !self.must_stop() {
+                    self.take_turn(entrant)?;
+                }
+            }
+        }
+        if self.must_stop() {
+            return Ok(());
+        }
+        let level = level(&group);
+        for Entrant { point, built, pairs } in group {
+            if let Err(Failure::Defect(what)) = &built {
                 let defect = Defect { recipe: self.builder.recipe(&vec![point.cloned()]), what: what.clone() };
                 (self.listener)(Event::Defect(&defect));
                 self.defects.push(defect);
             }
-            _ => {}
+            let outcome = built.map(|Compiled { longest_loop, .. }| Measured {
+                pairs,
+                level,
+                instructions: longest_loop.instructions,
+                spills: longest_loop.spills,
+            });
+            self.record.add(Entry { point: point.cloned(), pass, outcome })?;
         }
-        self.record.add(Entry { point: point.cloned(), pass, outcome })
+        Ok(())
+    }
+
+    fn take_turn(&mut self, entrant: &mut Entrant) -> Result<(), Error> {
+        let (Ok(compiled), Some((_, reference))) = (&entrant.built, &self.reference) else { return Ok(()) };
+        let terms =
+            Terms { run_limit: self.run_limit, deadline: self.deadline, precise: false, agreement: self.agreement };
+        let lap = |run: &Vec<f64>| run.get(self.part).copied().unwrap_or(0.0);
+        match self.capture.glance(&compiled.variant.variant, &reference.variant, terms)? {
+            Ok(samples) => {
+                entrant.pairs.extend(samples.candidate.iter().zip(&samples.reference).map(|(a, b)| [lap(a), lap(b)]))
+            }
+            Err(failure) => entrant.built = Err(classify(failure)),
+        }
+        Ok(())
     }
 }
 

@@ -22,7 +22,7 @@ use crate::search::{Builder, Choice};
 use crate::space::Space;
 use crate::strategy::{Method, Rng, StrategyName};
 use crate::subject::{Blueprint, Subject};
-use crate::trials::{Track, TrialBuilder};
+use crate::trials::TrialBuilder;
 use crate::{Error, Input, Interrupt, deep_stack};
 use course::Course;
 use record::{Pass, Record};
@@ -32,8 +32,8 @@ use window::Window;
 const MOST_POINTS: u64 = 200_000;
 /// The best tenth of the points are measured again, within these bounds.
 const CONTENDERS: (usize, usize) = (20, 300);
-/// So many of the best end up with a precise time, unless it takes more than so many tries.
-const FINALISTS: (usize, usize) = (10, 60);
+/// So many of the best end up with a precise time, unless it takes more than so many rounds.
+const FINALISTS: (usize, usize) = (10, 6);
 const NOISE_SAMPLES: usize = 60;
 /// For a sweep with no budget.
 const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -95,10 +95,7 @@ pub fn sweep(
         let steps = |choice: &Choice| window.steps(choice);
         let builder =
             TrialBuilder { analysis, region: index, steps: &steps, changed: None, longest_code: space.longest_code() };
-        let original_seconds = capture.original_seconds();
-        let track =
-            Track { capture: &mut capture, agreement: analysis.agreement(region), is_whole: false, strayed: None };
-        let mut course = Course::new(&builder, track, part, original_seconds, record, (deadline, interrupt), listener);
+        let mut course = Course::new(&builder, &mut capture, part, record, deadline, interrupt, listener);
         course.choose_reference(&points)?;
         interrupt.set_patient(true);
         let complete = measure(&mut course, &points)?;
@@ -113,7 +110,7 @@ pub fn sweep(
             processor: nestune_harness::processor_name(),
             compiler: analysis.compiler.version(),
             reference: recipe(&reference),
-            reference_seconds: record.reference_seconds(),
+            reference_seconds: record.calm_seconds().unwrap_or(0.0),
             original: record.original(),
             noise_floor: record.noise_floor(&points).filter(|_| complete),
         };
@@ -141,11 +138,10 @@ fn measure(course: &mut Course, points: &[Point]) -> Result<bool, Error> {
     let mut surveyed = course.record().ranked_by_survey(points);
     surveyed.truncate(contenders);
     course.run(Pass::Contenders, &surveyed)?;
-    // A lucky point falls back when it is measured again, and another takes its place.
+    // A point that only met slow runs of the reference falls back, and another takes its place.
     for _ in 0..FINALISTS.1 {
-        let mut best = course.record().ranked(points).into_iter().take(FINALISTS.0);
-        let Some(point) = best.find(|point| !course.record().has(point, Pass::Finalists)) else { break };
-        course.run(Pass::Finalists, &[point])?;
+        let best: Vec<_> = course.record().ranked(points).into_iter().take(FINALISTS.0).collect();
+        course.run(Pass::Finalists, &best)?;
     }
     let timed = points.iter().rev().filter(|point| course.record().time(point).flatten().is_some());
     course.run(Pass::Noise, &timed.take(NOISE_SAMPLES).cloned().collect::<Vec<_>>())?;

@@ -15,7 +15,7 @@ use crate::search::Failure;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Pass {
-    /// Every point, in one pair of runs.
+    /// Every point, until its time has settled.
     Survey,
     Contenders,
     Finalists,
@@ -35,6 +35,8 @@ pub(super) struct Entry {
 pub(super) struct Measured {
     /// The seconds of the point and of the reference.
     pub pairs: Vec<[f64; 2]>,
+    /// The reference's shortest run among those of all the points measured together.
+    pub level: f64,
     /// Of the variant's longest loop.
     pub instructions: usize,
     pub spills: usize,
@@ -43,14 +45,16 @@ pub(super) struct Measured {
 pub(super) struct Record {
     ledger: Ledger,
     path: PathBuf,
-    /// No pairs if it failed.
-    pairs: HashMap<(Option<Point>, Pass), Vec<[f64; 2]>>,
+    /// The point's shortest run, and the level. Empty if it failed.
+    shortest: HashMap<(Option<Point>, Pass), Vec<[f64; 2]>>,
+    /// Of every entry, in rising order.
+    levels: Vec<f64>,
 }
 
 impl Record {
     pub(super) fn open(path: &Path) -> Result<Self, Error> {
         let (ledger, entries) = Ledger::open(path).map_err(|source| Error::Write { path: path.into(), source })?;
-        let mut record = Self { ledger, path: path.into(), pairs: HashMap::new() };
+        let mut record = Self { ledger, path: path.into(), shortest: HashMap::new(), levels: Vec::new() };
         entries.into_iter().for_each(|entry| record.learn(entry));
         Ok(record)
     }
@@ -62,22 +66,25 @@ impl Record {
     }
 
     fn learn(&mut self, Entry { point, pass, outcome }: Entry) {
-        self.pairs.entry((point, pass)).or_default().extend(outcome.into_iter().flat_map(|measured| measured.pairs));
+        let shortest = self.shortest.entry((point, pass)).or_default();
+        if let Ok(Measured { pairs, level, .. }) = outcome {
+            shortest.push([least(pairs.iter().map(|[own, _]| *own)), level]);
+            self.levels.insert(self.levels.partition_point(|&other| other < level), level);
+        }
     }
 
     pub(super) fn has(&self, point: &Point, pass: Pass) -> bool {
-        self.pairs.contains_key(&(Some(point.clone()), pass))
+        self.shortest.contains_key(&(Some(point.clone()), pass))
     }
 
     pub(super) fn has_original(&self) -> bool {
-        self.pairs.contains_key(&(None, Pass::Finalists))
+        self.shortest.contains_key(&(None, Pass::Finalists))
     }
 
-    /// `None` if it has not been tried. The survey chose it by its time, so that time gives way to any later one.
+    /// `None` if it has not been tried.
     pub(super) fn time(&self, point: &Point) -> Option<Option<f64>> {
-        let ratio = |passes: &[Pass]| self.ratio(Some(point), passes);
         self.has(point, Pass::Survey)
-            .then(|| ratio(&[Pass::Contenders, Pass::Finalists]).or_else(|| ratio(&[Pass::Survey])))
+            .then(|| self.ratio(Some(point), &[Pass::Survey, Pass::Contenders, Pass::Finalists]))
     }
 
     pub(super) fn original(&self) -> Option<f64> {
@@ -93,8 +100,9 @@ impl Record {
         ranked(points, |point| self.ratio(Some(point), &[Pass::Survey]))
     }
 
-    pub(super) fn reference_seconds(&self) -> f64 {
-        median(self.pairs.values().flatten().map(|[_, reference]| *reference)).unwrap_or(0.0)
+    /// What the reference takes when nothing disturbs it, as far as that has been seen.
+    pub(super) fn calm_seconds(&self) -> Option<f64> {
+        self.levels.get(self.levels.len() / 4).copied()
     }
 
     pub(super) fn noise_floor(&self, points: &[Point]) -> Option<f64> {
@@ -102,10 +110,16 @@ impl Record {
         median(points.iter().filter_map(miss))
     }
 
+    /// A disturbance only ever adds time, and not to both sides alike, so each side's shortest run counts.
     fn ratio(&self, point: Option<&Point>, passes: &[Pass]) -> Option<f64> {
-        let pairs = passes.iter().filter_map(|&pass| self.pairs.get(&(point.cloned(), pass))).flatten();
-        median(pairs.map(|[own, reference]| own / reference).filter(|ratio| ratio.is_normal()))
+        let entries = || passes.iter().filter_map(|&pass| self.shortest.get(&(point.cloned(), pass))).flatten();
+        let [own, level] = [0, 1].map(|side| least(entries().map(|entry| entry[side])));
+        Some(own / level).filter(|ratio| ratio.is_normal())
     }
+}
+
+pub(super) fn least(seconds: impl Iterator<Item = f64>) -> f64 {
+    seconds.fold(f64::INFINITY, f64::min)
 }
 
 fn ranked(points: &[Point], time: impl Fn(&Point) -> Option<f64>) -> Vec<Point> {
@@ -123,19 +137,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn drift_cancels_and_a_lucky_survey_gives_way() {
+    fn drift_cancels_and_disturbed_runs_do_not_count() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("sweep.jsonl");
         let points = [0, 1].map(|structure| Point { structure, coordinates: Vec::new() });
         let mut record = Record::open(&path).unwrap();
-        let passes = [
-            (0, Pass::Survey, [1.0, 2.0]),
-            (1, Pass::Survey, [6.0, 8.0]),
-            (0, Pass::Contenders, [3.0, 3.0]),
-            (0, Pass::Noise, [2.5, 2.0]),
-        ];
-        for (at, pass, pair) in passes {
-            let outcome = Ok(Measured { pairs: vec![pair], instructions: 0, spills: 0 });
+        for (at, pass, runs, level) in [
+            (0, Pass::Survey, [2.0, 9.0], 4.0),
+            (0, Pass::Contenders, [7.0, 3.0], 2.0),
+            (0, Pass::Noise, [2.5, 2.6], 2.0),
+            (1, Pass::Survey, [6.0, 6.5], 8.0),
+        ] {
+            let outcome = Ok(Measured { pairs: runs.map(|own| [own, 9.0]).into(), level, instructions: 0, spills: 0 });
             record.add(Entry { point: Some(points[at].clone()), pass, outcome }).unwrap();
         }
         let record = Record::open(&path).unwrap();
