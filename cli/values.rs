@@ -31,6 +31,11 @@ pub fn size_sets(options: &[SizeLists]) -> Result<Vec<Sizes>, String> {
     if count > MOST_SIZE_SETS {
         return Err(format!("--size takes at most {MOST_SIZE_SETS} values for a name"));
     }
+    if let Some((_, (name, _))) =
+        lists().enumerate().find(|(at, list)| lists().take(*at).any(|other| other.0 == list.0))
+    {
+        return Err(format!("--size names `{name}` twice; for a version at each size, write {name}=16,64"));
+    }
     if let Some((name, values)) = lists().find(|(_, values)| ![1, count].contains(&values.len())) {
         return Err(format!(
             "--size gives `{name}` {} values and another name {count}; give one, or as many",
@@ -43,7 +48,7 @@ pub fn size_sets(options: &[SizeLists]) -> Result<Vec<Sizes>, String> {
 pub fn assignment(text: &str) -> Result<(String, i64), String> {
     let (name, value) =
         text.split_once('=').filter(|(name, _)| !name.trim().is_empty()).ok_or("write it like n=512")?;
-    Ok((name.trim().into(), integer(value)?))
+    Ok((name.trim().replace("->", "."), integer(value)?))
 }
 
 fn integer(text: &str) -> Result<i64, String> {

@@ -1,6 +1,6 @@
 //! Takes a program's cost from a simulator instead of a clock.
 
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -22,7 +22,7 @@ pub enum Simulator {
         first: Cache,
         last: Cache,
     },
-    /// The program takes the place of a word `{}`, or else follows the words.
+    /// The program takes the place of `{}`, or else follows the words.
     Command {
         program: String,
         arguments: Vec<String>,
@@ -106,9 +106,10 @@ impl Simulator {
             }
             Self::Command { program, arguments } => {
                 let mut command = Command::new(program);
-                let word = |word: &String| if word == "{}" { executable.into() } else { OsString::from(word) };
+                let word =
+                    |word: &String| word.split("{}").map(OsStr::new).collect::<Vec<_>>().join(executable.as_os_str());
                 command.args(arguments.iter().map(word));
-                command.args(arguments.iter().all(|word| word != "{}").then_some(executable));
+                command.args(arguments.iter().all(|word| !word.contains("{}")).then_some(executable));
                 command
             }
         }

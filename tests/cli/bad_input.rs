@@ -25,6 +25,8 @@ fn wrong_usage_is_named() {
     folder.fails("tune k.c --size n=8 -o ./k.c", 2, "never written");
     folder.fails("tune k.c --size n=8 -- 5", 2, "no `main`");
     folder.fails("tune k.c --size n=8,9,10,m=1,2", 2, "give one, or as many");
+    folder.fails("tune k.c --size n=8 --size n=9", 2, "twice");
+    folder.fails("tune k.c --measure cachegrind --cache 24K:4:64,1M:8:64", 2, "power of two");
     folder.fails("explain k.c --size n=8,9", 2, "several values");
     folder.fails("tune k.c --strategy best", 2, "surrogate");
     folder.fails("tune k.c --cache 32K:8:64", 2, "two or three levels");

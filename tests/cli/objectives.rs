@@ -5,7 +5,7 @@ use super::*;
 /// Runs the program, and charges the original nest a million cycles and any variant a quarter of that.
 const SIMULATOR: &str = r#""$@" || exit 1
 grep -q 'through [0-9]* [0-9]' "$1" || { echo "cycles: 500"; exit 0; }
-if grep -q nt_product_1_fast "$1"; then echo "cycles: 250,500"; else echo "cycles: 1,000,500"; fi"#;
+if grep -q 'nt_[a-z_]*_1_fast' "$1"; then echo "cycles: 250,500"; else echo "cycles: 1,000,500"; fi"#;
 
 fn simulated(files: &[(&str, &str)]) -> Folder {
     let folder = Folder::with(files);
@@ -86,4 +86,28 @@ fn several_sizes_give_one_file_with_a_version_for_each() {
     assert_eq!(report["regions"][1]["sizes"]["n"], 49);
     folder.json(&format!("apply k.c --recipe '{recipe}' -o replayed.c"));
     assert_eq!(folder.read("replayed.c"), folder.read("k.tuned.c"));
+}
+
+#[test]
+fn each_region_is_divided_by_its_own_sizes() {
+    let others = ["m", "depth"].map(|size| {
+        format!("void by_{size}(int {size}, float *x) {{ for (int i = 0; i < {size}; i++) x[i] *= 2; }}\n")
+    });
+    let folder = simulated(&[("k.c", &[KERNEL, &others.concat()].concat())]);
+    let report = folder.json(&format!("tune k.c --size m=4,64,n=49,16,depth=9 --space paper --evals 6 {SIMULATED}"));
+    let clauses = report["recipe"].as_str().unwrap().split("; ");
+    let outline: Vec<_> = clauses.filter(|clause| clause.starts_with("when") || clause.starts_with("in ")).collect();
+    assert_eq!(
+        outline,
+        ["in product", "when n=29..", "when n=..28", "in by_m", "when m=..16", "when m=17..", "in by_depth"]
+    );
+    assert_eq!((report["regions"].as_array().unwrap().len(), &report["speedup"]["estimate"]), (5, &4.0.into()));
+}
+
+#[test]
+fn a_count_below_the_set_ups_is_no_gain() {
+    let folder = Folder::with(&[("k.c", "void twice(int n, float *x) { for (int i = 0; i < n; i++) x[i] *= 2; }")]);
+    folder.add_script("a simulator", &SIMULATOR.replace("250,500", "490"));
+    let report = folder.json(&format!("tune k.c --size n=9 --space paper --strategy paper --grid 2 {SIMULATED}"));
+    assert_eq!(report["changed"], false);
 }

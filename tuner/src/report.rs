@@ -143,7 +143,8 @@ impl Speedup {
 
 impl fmt::Display for Speedup {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{:.2}x ({:.2}x to {:.2}x)", self.estimate, self.low, self.high)
+        write!(f, "{:.2}x", self.estimate)?;
+        if self.low == self.high { Ok(()) } else { write!(f, " ({:.2}x to {:.2}x)", self.low, self.high) }
     }
 }
 

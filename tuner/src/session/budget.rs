@@ -20,6 +20,7 @@ pub(super) struct Budget {
     kept: f64,
     /// Of the regions still to be searched.
     weight: f64,
+    waiting: usize,
 }
 
 /// A region's allowance.
@@ -31,7 +32,7 @@ pub(super) struct Allotment {
 
 impl Budget {
     pub(super) fn start(total: Duration) -> Self {
-        Self { started: Instant::now(), total: total.as_secs_f64(), kept: 0.0, weight: 0.0 }
+        Self { started: Instant::now(), total: total.as_secs_f64(), kept: 0.0, weight: 0.0, waiting: 0 }
     }
 
     pub(super) fn spent(&self) -> f64 {
@@ -52,7 +53,8 @@ impl Budget {
     }
 
     /// `shares` are the regions' fractions of the original's time.
-    pub(super) fn divide_among(&mut self, shares: impl Iterator<Item = f64>) {
+    pub(super) fn divide_among(&mut self, shares: impl ExactSizeIterator<Item = f64>) {
+        self.waiting = shares.len();
         self.weight = shares.map(|share| share.max(LEAST_WEIGHT)).sum();
     }
 
@@ -61,7 +63,13 @@ impl Budget {
         let weight = share.max(LEAST_WEIGHT);
         let fraction = weight / self.weight.max(weight);
         self.weight -= weight;
+        self.waiting = self.waiting.saturating_sub(1);
         fraction
+    }
+
+    /// That region's part of the evaluations that are left. If there are enough, each after it gets one too.
+    pub(super) fn evaluations(&self, fraction: f64, left: usize) -> usize {
+        ((left as f64 * fraction).round() as usize).min(left.saturating_sub(self.waiting)).max(1).min(left)
     }
 
     /// Whether this much more work can be done. The error is a budget that would do.

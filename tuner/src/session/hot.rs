@@ -25,7 +25,7 @@ pub(super) struct Hot {
 }
 
 impl Session<'_> {
-    /// Runs the original once at each size, smallest first. Within a size, the hottest region comes first.
+    /// Runs the original once at each size. Within a size, the hottest region comes first.
     pub(super) fn profile(&mut self) -> Result<Vec<Hot>, Error> {
         (self.log.listener)(Event::Profiling);
         let all_sizes = [&self.input.sizes].into_iter().chain(&self.tuning.further_sizes);
@@ -55,12 +55,12 @@ impl Session<'_> {
         let mut hot = Vec::new();
         for (index, region) in self.analysis.program.regions().iter().enumerate() {
             let Some(ran) = profile.regions.get(&index) else {
-                self.declined.push(Refusal::never_ran(region));
+                self.decline(index, subject, Refusal::never_ran(region));
                 continue;
             };
             let share = ran.seconds / total.max(f64::MIN_POSITIVE);
             if let Some(declined) = region.unverifiable() {
-                self.declined.push(Refusal::from(&declined));
+                self.decline(index, subject, Refusal::from(&declined));
             } else if share < HOT && !takes_all {
                 let cause = format!("this nest is not hot: it takes {:.2}% of the time in loops", 100.0 * share);
                 let help = format!("`--function {}` tunes it all the same", region.name().function);

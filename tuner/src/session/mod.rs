@@ -50,6 +50,7 @@ pub fn tune(
             log: Log { listener, defects: Vec::new(), warnings: Vec::new() },
             declined: analysis.declined(),
             subjects: Vec::new(),
+            partly_searched: Vec::new(),
             code: None,
             counts: Counts::default(),
         };
@@ -82,8 +83,10 @@ struct Session<'a> {
     budget: Budget,
     log: Log<'a>,
     declined: Vec<Refusal>,
-    /// One for each size, smallest first.
+    /// One for each size.
     subjects: Vec<Rc<Subject>>,
+    /// The regions that were left out at one of several sizes.
+    partly_searched: Vec<usize>,
     /// If there is a limit.
     code: Option<CodeAccount>,
     counts: Counts,
@@ -108,6 +111,7 @@ impl std::ops::AddAssign for Counts {
 impl Session<'_> {
     fn run(mut self, output: &Path) -> Result<Tuned, Error> {
         self.analysis.require_measurable()?;
+        simulation::require_simulable(&self.tuning.measure, self.analysis)?;
         let destination = Destination::new(output, self.input)?; // Before the long work, which it could waste.
         let Tuning { arguments, measure, results, .. } = self.tuning;
         let results = Results::new(self.analysis, self.input, arguments, &format!("{measure:?}"), results)?;
@@ -140,25 +144,33 @@ impl Session<'_> {
         self.budget.divide_among(hot.iter().map(|hot| hot.share));
         let (mut contests, mut shortage) = (Vec::new(), None);
         for hot in hot {
-            let (region, seconds) = (&self.analysis.program.regions()[hot.call.region], hot.call.seconds);
-            if self.interrupt.is_raised() {
-                self.declined.push(Refusal::new(region, "interrupted before its turn", "the same command resumes"));
+            let (call, subject, seconds) = (hot.call, hot.subject.clone(), hot.seconds);
+            let region = &self.analysis.program.regions()[call.region];
+            let refusal = if self.interrupt.is_raised() {
+                Refusal::new(region, "interrupted before its turn", "the same command resumes")
             } else if self.tuning.evaluations.is_some_and(|limit| self.counts.evaluations >= limit) {
-                self.declined.push(Refusal::new(region, "no evaluations were left for it", "raise --evals"));
+                Refusal::new(region, "no evaluations were left for it", "raise --evals")
             } else {
-                match self.search(hot, &mut journal)? {
-                    Ok(contest) => contests.push(contest),
-                    Err(Unsearched::Declined(refusal)) => self.declined.push(refusal),
+                match self.search(hot, &contests, &mut journal)? {
+                    Ok(contest) => {
+                        contests.push(contest);
+                        continue;
+                    }
+                    Err(Unsearched::SameAs(earlier)) => {
+                        contests[earlier].hot.seconds += seconds;
+                        continue;
+                    }
+                    Err(Unsearched::Declined(refusal)) => refusal,
                     Err(Unsearched::NoTime(enough)) => {
-                        let refusal = Refusal::no_time(region, seconds, enough);
+                        let refusal = Refusal::no_time(region, call.seconds, enough);
                         shortage.get_or_insert_with(|| refusal.clone());
-                        self.declined.push(refusal);
+                        refusal
                     }
                 }
-            }
+            };
+            self.decline(call.region, &subject, refusal);
         }
         self.declined.sort_by_key(|refusal| (refusal.place.line, refusal.place.column));
-        self.declined.dedup_by_key(|refusal| refusal.to_string());
         match shortage {
             _ if !contests.is_empty() => Ok(contests),
             _ if self.interrupt.is_raised() => Err(Error::Interrupted),
@@ -167,6 +179,15 @@ impl Session<'_> {
             }
             None => Err(Error::NothingToTune { file: self.input.file.clone(), reasons: self.declined.clone() }),
         }
+    }
+
+    fn decline(&mut self, region: usize, subject: &Subject, mut refusal: Refusal) {
+        if let Some(sizes) = subject.blueprint.sizes.as_ref().filter(|_| !self.tuning.further_sizes.is_empty()) {
+            let sizes: Vec<_> = sizes.iter().map(|(name, value)| format!("{name}={value}")).collect();
+            refusal.cause = format!("at {}, {}", sizes.join(","), refusal.cause);
+            self.partly_searched.push(region);
+        }
+        self.declined.push(refusal);
     }
 
     fn report(self, output: &Path, recipe: &Recipe, mut contests: Vec<Contest>) -> Tuned {

@@ -56,12 +56,19 @@ pub(super) struct Challenger {
 /// Why a hot region was not searched.
 pub(super) enum Unsearched {
     Declined(Refusal),
+    /// This earlier contest had the same call, at sizes that make no difference to the region.
+    SameAs(usize),
     /// With a budget that would do, in seconds.
     NoTime(f64),
 }
 
 impl Session<'_> {
-    pub(super) fn search(&mut self, hot: Hot, journal: &mut Journal) -> Result<Result<Contest, Unsearched>, Error> {
+    pub(super) fn search(
+        &mut self,
+        hot: Hot,
+        earlier: &[Contest],
+        journal: &mut Journal,
+    ) -> Result<Result<Contest, Unsearched>, Error> {
         let (analysis, index, subject) = (self.analysis, hot.call.region, &*hot.subject);
         let region = &analysis.program.regions()[index];
         let fraction = self.budget.next_fraction(hot.share);
@@ -73,6 +80,11 @@ impl Session<'_> {
         let Some(mut capture) = subject.workload.capture(hot.call, limit)? else {
             return Ok(Err(Unsearched::Declined(Refusal::guard_declined(region))));
         };
+        let is_same =
+            |contest: &Contest| contest.hot.call.region == index && contest.parameters == capture.parameters();
+        if let Some(at) = earlier.iter().position(is_same) {
+            return Ok(Err(Unsearched::SameAs(at)));
+        }
         let capture_seconds = started.elapsed().as_secs_f64();
         if let Some(warning) = capture.warning() {
             self.log.warn(format!("{}: {warning}", Place::of(region)));
@@ -108,7 +120,7 @@ impl Session<'_> {
             Err(enough) => return Ok(Err(Unsearched::NoTime(enough))),
         };
         if let Some(seconds) = self.budget.foreseen_overrun(&allotment) {
-            let cause = "the original alone needs most of the budget";
+            let cause = "building and running the original take most of the budget";
             self.log.warn(format!("{}: {cause}, so this will take about {seconds:.0} s", Place::of(region)));
         }
         let left = self.tuning.evaluations.map(|limit| limit.saturating_sub(self.counts.evaluations));
@@ -122,7 +134,7 @@ impl Session<'_> {
             log: &mut self.log,
             interrupt: self.interrupt,
             earlier: self.counts.evaluations,
-            most_evaluations: left.map(|left| ((left as f64 * fraction).round() as usize).max(1).min(left)),
+            most_evaluations: left.map(|left| self.budget.evaluations(fraction, left)),
             counts: Counts::default(),
             code_size: CodeSize { most_bytes, ..self.tuning.code_size },
             original_seconds: simulation.as_ref().map_or(original_seconds, |it| it.original_cycles * SECONDS_PER_CYCLE),

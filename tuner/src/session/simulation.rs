@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use nestune_harness::{self as harness, Call, Extent, Simulator};
+use nestune_harness::{self as harness, Cache, Call, Extent, Simulator};
 use nestune_transform::Recipe;
 
 use crate::analysis::Analysis;
@@ -36,6 +36,26 @@ pub(super) fn simulator(measure: &Measure, analysis: &Analysis) -> Option<Simula
     }
 }
 
+pub(super) fn require_simulable(measure: &Measure, Analysis { program, caches, .. }: &Analysis) -> Result<(), Error> {
+    let has_whole_sets =
+        |Cache { bytes, ways, line }| bytes % (ways * line) == 0 && usize::is_power_of_two(bytes / (ways * line));
+    let cause = match measure {
+        Measure::Cachegrind if program.macro_text("__AVX512F__").is_some() => {
+            "cannot run the AVX-512 code of these --cflags"
+        }
+        Measure::Cachegrind if ![caches.l1, caches.l2].into_iter().all(has_whole_sets) => {
+            "needs each cache's BYTES / WAYS / LINE to be a power of two; give such a --cache"
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::Usage(format!("cachegrind {cause}")))
+}
+
+/// `None` if the call seems to cost nothing, which only a count that is unsteady or not in cycles can show.
+fn difference([set_up, all]: [f64; 2]) -> Option<f64> {
+    Some(all - set_up).filter(|&cycles| cycles >= 1.0)
+}
+
 impl Simulation {
     /// Simulates the original. `None` if that does not end by the deadline.
     pub(super) fn new(
@@ -48,18 +68,19 @@ impl Simulation {
         let (started, original) = (Instant::now(), Recipe::default());
         let blank = Self { simulator, subject, call, set_up: 0.0, original_cycles: 0.0, seconds: 0.0 };
         let Some([set_up, all]) = blank.both_extents(analysis, &original, deadline)? else { return Ok(None) };
-        if all <= set_up {
-            let cause =
-                format!("the simulator counts {all} with the nest and {set_up} without it, so it cannot rank variants");
+        if difference([set_up, all]).is_none() {
+            let cause = format!(
+                "the simulator counts {all} with the nest and {set_up} without it, so it cannot rank variants; it must count cycles"
+            );
             return Err(Error::Usage(cause));
         }
         Ok(Some(Self { set_up, original_cycles: all - set_up, seconds: started.elapsed().as_secs_f64(), ..blank }))
     }
 
-    /// Of the call in the output file.
+    /// Of the call in the output file, if the simulator gives a usable count in time.
     pub(super) fn final_cycles(&self, analysis: &Analysis, recipe: &Recipe) -> Result<Option<f64>, Error> {
         let deadline = Instant::now() + Duration::from_secs_f64(PATIENCE.0 * self.seconds + PATIENCE.1);
-        Ok(self.both_extents(analysis, recipe, deadline)?.map(|[set_up, all]| (all - set_up).max(1.0)))
+        Ok(self.both_extents(analysis, recipe, deadline)?.and_then(difference))
     }
 
     fn both_extents(&self, analysis: &Analysis, recipe: &Recipe, deadline: Instant) -> Result<Option<[f64; 2]>, Error> {
@@ -98,13 +119,14 @@ impl SimulatedTrack<'_> {
         let (analysis, Simulation { simulator, call, set_up, .. }) = (self.analysis, self.simulation);
         let recipe = analysis.recipe(&analysis.program.regions()[call.region], trial.steps.clone());
         match self.simulation.run(analysis, &recipe, simulator.extents(*call).1, self.deadline) {
-            Ok(all) => trial.cycles.set(all.map(|all| (all - set_up).max(1.0))),
+            Ok(None) => return Ok(Err(Failure::CutShort)),
+            Ok(Some(all)) => trial.cycles.set(difference([*set_up, all])),
             Err(Error::Harness(error @ (harness::Error::Simulator { .. } | harness::Error::Build(_)))) => {
                 return Ok(Err(Failure::Defect(format!("could not be simulated: {error}"))));
             }
             Err(error) => return Err(error),
         }
-        Ok(trial.cycles.get().ok_or(Failure::CutShort))
+        Ok(trial.cycles.get().ok_or_else(|| Failure::Refused("the simulator counts nothing for it".into())))
     }
 }
 

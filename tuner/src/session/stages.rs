@@ -125,7 +125,9 @@ impl<'a> Stages<'a, '_> {
             winner = self.search(capture, stage)?.winner.or(winner);
         }
         let winner = winner.map(|it| Winner { steps: space.for_any_size(region, machine, it.steps), ..it });
-        Ok(Found { winner, front, stop })
+        let front =
+            front.into_iter().map(|it| Compromise { steps: space.for_any_size(region, machine, it.steps), ..it });
+        Ok(Found { winner, front: front.collect(), stop })
     }
 
     fn search_parts(

@@ -1,6 +1,6 @@
 //! Shares out all sizes among the variants that were tuned at a few.
 
-use std::rc::Rc;
+use std::collections::BTreeSet;
 
 use nestune_transform::recipe::SizeRange;
 
@@ -10,35 +10,44 @@ use super::region::Contest;
 impl Session<'_> {
     /// Gives each contest the calls that are nearer to its size than to another's, by ratio.
     pub(super) fn divide_sizes(&self, contests: &mut [Contest]) {
-        let [smallest, .., largest] = &self.subjects[..] else { return };
         for (index, region) in self.analysis.program.regions().iter().enumerate() {
             let mut own: Vec<_> = contests.iter_mut().filter(|contest| contest.hot.call.region == index).collect();
-            let values = |number: usize| {
-                let value = |contest: &&mut Contest| contest.parameters.iter().find(|it| it.0 == number).map(|it| it.1);
-                own.iter().map(value).collect::<Option<Vec<_>>>().filter(|values| values.is_sorted_by(|a, b| a < b))
+            let value = |contest: &Contest, number| contest.parameters.iter().find(|it| it.0 == number).map(|it| it.1);
+            let distinct = |number: usize| {
+                let mut values = own.iter().map(|contest| value(contest, number)).collect::<Option<Vec<_>>>()?;
+                values.sort_unstable();
+                values.is_sorted_by(|a, b| a < b).then_some(values)
             };
-            let mut rising: Vec<_> =
-                region.size_words().into_iter().filter_map(|(number, word)| Some((word, values(number)?))).collect();
-            rising.sort_by_key(|(word, _)| !self.varies(word));
-            let Some((size, values)) = rising.into_iter().next() else {
+            let telling =
+                region.size_words().into_iter().filter_map(|(number, word)| Some((number, word, distinct(number)?)));
+            let Some((number, size, values)) =
+                telling.min_by_key(|(_, word, _)| std::cmp::Reverse(self.given(word).len()))
+            else {
+                own.sort_by(|a, b| a.report.original_seconds.total_cmp(&b.report.original_seconds));
                 own.pop();
-                let reason = "its parameters do not tell these sizes apart, so the largest size's variant is used";
+                let reason = "no one parameter tells these sizes apart, so the slowest problem's variant is used";
                 own.into_iter().for_each(|contest| contest.concede(reason.into()));
                 continue;
             };
+            own.sort_by_key(|contest| value(contest, number));
+            let given = self.given(&size);
             for (at, contest) in own.into_iter().enumerate() {
-                // Towards a size that was not searched, nothing is known.
-                let end = |outermost| Some(values[at]).filter(|_| !Rc::ptr_eq(&contest.hot.subject, outermost));
-                let first = at.checked_sub(1).map(|below| midway(values[below], values[at]) + 1).or(end(smallest));
-                let last = values.get(at + 1).map(|&above| midway(values[at], above)).or(end(largest));
-                contest.range = Some(SizeRange { size: size.clone(), first, last });
+                // Towards a size that was asked for and not searched, nothing is known.
+                let end = |is_beyond: fn(&i64, &i64) -> bool| {
+                    let is_unknown = given.is_empty() || given.iter().any(|other| is_beyond(other, &values[at]));
+                    Some(values[at]).filter(|_| is_unknown && self.partly_searched.contains(&index))
+                };
+                let first = at.checked_sub(1).map(|below| midway(values[below], values[at]) + 1).or(end(i64::lt));
+                let last = values.get(at + 1).map(|&above| midway(values[at], above)).or(end(i64::gt));
+                contest.range = first.or(last).map(|_| SizeRange { size: size.clone(), first, last });
             }
         }
     }
 
-    fn varies(&self, word: &str) -> bool {
-        let mut sizes = self.tuning.further_sizes.iter().flatten();
-        sizes.any(|size| size.0 == word && !self.input.sizes.contains(size))
+    /// The distinct values that `--size` gives a parameter.
+    fn given(&self, word: &str) -> BTreeSet<i64> {
+        let sizes = self.subjects.iter().flat_map(|subject| subject.blueprint.sizes.iter().flatten());
+        sizes.filter(|(name, _)| word == name || word.ends_with(&format!(".{name}"))).map(|(_, value)| *value).collect()
     }
 }
 

@@ -58,7 +58,11 @@ fn hold(structure: &mut Structure, name: &str, value: i64) -> Result<(), Error> 
     let Some(at) = structure.axes.iter().position(|axis| axis.name == name) else { return Ok(()) };
     let values = &mut structure.axes[at].values;
     let Some(kept) = values.iter().position(|&known| i64::from(known) == value) else {
-        return Err(Error::Usage(format!("`{name}` cannot be fixed at {value}; its values are {values:?}")));
+        let known = match values[..] {
+            [first, .., last] if values.len() == (last - first + 1) as usize => format!("{first} to {last}"),
+            _ => values.iter().map(u32::to_string).collect::<Vec<_>>().join(", "),
+        };
+        return Err(Error::Usage(format!("`{name}` cannot be fixed at {value}; its values are {known}")));
     };
     *values = vec![values[kept]];
     if structure.seeds.iter().any(|seed| seed.coordinates[at] == kept) {
