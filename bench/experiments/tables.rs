@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::path::PathBuf;
 
 use nestune_tuner::lattice::Point;
 use nestune_tuner::{Landscape, Method, Replayed, Replaying, StrategyName, replay};
@@ -16,6 +17,7 @@ const MOST_EVALUATIONS: usize = 200;
 const DEFAULT: Method = Method { name: StrategyName::Queue, is_seeded: true, grid: 5 };
 const PAPER: Method = Method { name: StrategyName::Paper, is_seeded: false, grid: 5 };
 
+#[derive(Clone)]
 struct Named {
     name: &'static str,
     landscape: Landscape,
@@ -57,10 +59,8 @@ impl Named {
 }
 
 pub fn rewrite_page() -> Result<()> {
-    let read =
-        |name| Ok(Named { name, landscape: Landscape::read(format!("results/landscapes/{name}.json").as_ref())? });
-    let all = MATMULS.into_iter().chain(KERNELS).map(read).collect::<Result<Vec<_>>>()?;
-    let (matmuls, samples) = all.split_at(MATMULS.len());
+    let (matmuls, samples) = (recorded(&MATMULS)?, recorded(&KERNELS)?);
+    let (matmuls, samples, all) = (&matmuls[..], &samples[..], [&matmuls[..], &samples].concat());
     let OpenTuner { landscapes: opentuner } = serde_json::from_slice(&fs::read("results/opentuner.json")?)?;
     let contest = |named: &Named| {
         let methods = StrategyName::ALL
@@ -71,21 +71,30 @@ pub fn rewrite_page() -> Result<()> {
         ours.chain([("OpenTuner".into(), opentuner.get(named.name).cloned().unwrap_or_default())]).collect()
     };
     let contests: Vec<Vec<_>> = all.iter().map(contest).collect();
-    let (matmul_contests, sample_contests) = contests.split_at(MATMULS.len());
+    let (matmul_contests, sample_contests) = contests.split_at(matmuls.len());
 
     fs::write("docs/landscapes.svg", pictures::heat_maps(matmuls.iter().map(|it| (it.name, &it.landscape))))?;
-    fs::write("docs/convergence.svg", pictures::curves(MATMULS.into_iter().zip(matmul_contests)))?;
+    fs::write("docs/convergence.svg", pictures::curves(matmuls.iter().map(|it| it.name).zip(matmul_contests)))?;
+    let padded = matmuls.iter().find(|named| named.name.ends_with("padded"));
     let sections = [
         ("the landscapes", shapes(&all)),
         ("the paper's search", paper_search(matmuls)),
         ("the first grids", grids(matmuls)),
-        ("the padding", padding(&matmuls[2]).ok_or("the padded landscape is incomplete")?),
+        ("the padding", padded.and_then(padding).unwrap_or("No padded landscape is recorded.\n".into())),
         ("the models", models(&all)),
         ("the strategies", strategies(matmuls, matmul_contests) + "\n" + &strategies(samples, sample_contests)),
     ];
     sections
         .iter()
         .try_for_each(|(name, text)| markers::rewrite(PAGE, &format!("The experiments command writes {name}."), text))
+}
+
+fn recorded(names: &[&'static str]) -> Result<Vec<Named>> {
+    let files = names.iter().map(|&name| (name, PathBuf::from(format!("results/landscapes/{name}.json"))));
+    files
+        .filter(|(_, file)| file.exists())
+        .map(|(name, file)| Ok(Named { name, landscape: Landscape::read(&file)? }))
+        .collect()
 }
 
 fn shapes(all: &[Named]) -> String {
@@ -130,7 +139,8 @@ fn grids(matmuls: &[Named]) -> String {
         };
         [grid.to_string()].into_iter().chain(matmuls.iter().map(cell)).collect()
     };
-    table(&[&["Samples along an axis"][..], &MATMULS].concat(), [2, 3, 5, 7, 10].map(row))
+    let heads: Vec<_> = ["Samples along an axis"].into_iter().chain(matmuls.iter().map(|named| named.name)).collect();
+    table(&heads, [2, 3, 5, 7, 10].map(row))
 }
 
 fn padding(padded: &Named) -> Option<String> {
@@ -168,7 +178,7 @@ fn strategies(landscapes: &[Named], contests: &[Vec<(String, Vec<f64>)>]) -> Str
         [label.clone()].into_iter().chain(contests.iter().map(cell)).collect()
     };
     let heads: Vec<_> = ["Strategy"].into_iter().chain(landscapes.iter().map(|named| named.name)).collect();
-    table(&heads, contests[0].iter().enumerate().map(row))
+    table(&heads, contests.first().into_iter().flatten().enumerate().map(row))
 }
 
 fn after(curve: &[f64], evaluations: usize) -> String {
