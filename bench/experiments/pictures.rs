@@ -29,7 +29,10 @@ fn picture(height: usize, legend: impl Iterator<Item = (&'static str, &'static s
     format!(
         "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 {WIDTH} {height}' font-family='sans-serif' font-size='12'>\n\
          <rect width='100%' height='100%' fill='white'/>\n{}{body}</svg>\n",
-        (20..).step_by(122).zip(legend).map(key).collect::<String>()
+        legend
+            .scan(20, |x, entry| Some((std::mem::replace(x, *x + 40 + 7 * entry.0.len()), entry)))
+            .map(key)
+            .collect::<String>()
     )
 }
 
