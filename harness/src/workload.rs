@@ -48,6 +48,13 @@ pub struct Call {
     pub seconds: f64,
 }
 
+impl Profile {
+    /// The heaviest call of the region that takes most time, if any ran.
+    pub fn hottest_call(&self) -> Option<Call> {
+        self.regions.values().max_by(|a, b| a.seconds.total_cmp(&b.seconds)).map(|region| region.heaviest)
+    }
+}
+
 impl Workload {
     pub(crate) fn new(built: Built, arguments: Vec<OsString>, threads: u32, cancel: Cancel) -> Self {
         Self { built: Arc::new(built), arguments, threads, cancel, calls: BTreeMap::new() }

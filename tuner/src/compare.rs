@@ -44,9 +44,7 @@ pub fn compare(input: &Input, recipe: &Recipe, rival: Rival) -> Result<Compariso
             rival.recipe.unwrap_or(&Recipe::default()),
         )?;
         let failed = |cause: &str| Error::Usage(format!("{} cannot be compared: {cause}", input.file.display()));
-        let regions = original.profile(LIMIT)?.regions;
-        let heaviest = regions.values().max_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        let call = heaviest.ok_or_else(|| failed("no nest ran"))?.heaviest;
+        let call = original.profile(LIMIT)?.hottest_call().ok_or_else(|| failed("no nest ran"))?;
         let mut capture = original.capture(call, LIMIT)?.ok_or_else(|| failed("a run-time test fails"))?;
         // The peer may fuse multiply-adds.
         let compared = capture.compare(&tuned, Agreement::Fused, Instant::now() + LIMIT)?;

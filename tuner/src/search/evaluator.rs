@@ -26,6 +26,13 @@ pub(crate) trait Builder: Sync {
         code: &str,
         deadline: Instant,
     ) -> Result<Result<Compiled<Self::Variant>, Failure>, Error>;
+
+    fn build(&self, choice: &Choice, deadline: Instant) -> Result<Result<Compiled<Self::Variant>, Failure>, Error> {
+        match self.generate(choice) {
+            Ok(code) => self.compile(choice, &code, deadline),
+            Err(failure) => Ok(Err(failure)),
+        }
+    }
 }
 
 /// A variant, and what can be known of it without a run.
@@ -89,7 +96,7 @@ pub(crate) struct Samples {
 impl Samples {
     /// The candidate's time in each part. Given the reference's times, it is on their scale: the machine's speed
     /// drifts, so only the ratio within a pair means anything.
-    pub(crate) fn times(&self, parts: usize, reference: Option<&[f64]>) -> Vec<f64> {
+    pub(super) fn times(&self, parts: usize, reference: Option<&[f64]>) -> Vec<f64> {
         // A lap can be too short for the clock.
         let lap = |run: &[f64], part: usize| run.get(part).map_or(1e-9, |seconds| seconds.max(1e-9));
         let time = |part: usize| match reference.and_then(|times| times.get(part)) {
@@ -103,7 +110,7 @@ impl Samples {
     }
 
     /// One run of the candidate, by the clock.
-    pub(crate) fn seconds(&self) -> f64 {
+    pub(super) fn seconds(&self) -> f64 {
         median(self.candidate.iter().map(|run| run.iter().sum()))
     }
 }

@@ -335,10 +335,7 @@ impl<B: Builder> Search<'_, B> {
     fn trial(&mut self, choice: &Choice, terms: Terms) -> Result<Option<Samples>, Error> {
         let built = match self.variants.remove(choice) {
             Some(variant) => Ok(variant),
-            None => match self.builder.generate(choice) {
-                Ok(code) => self.builder.compile(choice, &code, self.brief.deadline)?,
-                Err(failure) => Err(failure),
-            },
+            None => self.builder.build(choice, self.brief.deadline)?,
         };
         let failure = match built {
             Ok(variant) if self.is_too_large(&variant) => return Ok(None),

@@ -46,9 +46,12 @@ impl Session<'_> {
                 self.code = Some(CodeAccount { added, ..account });
                 return Ok(());
             };
-            match contest.challenger.as_mut().and_then(|it| it.smaller.pop().map(|steps| it.steps = steps)) {
-                Some(()) => {}
-                None => contest.concede(TOO_LARGE.into()),
+            if let Some(challenger) = &mut contest.challenger
+                && let Some(steps) = challenger.smaller.pop()
+            {
+                challenger.steps = steps;
+            } else {
+                contest.concede(TOO_LARGE.into());
             }
         }
     }

@@ -87,7 +87,9 @@ impl<'a> Course<'a> {
     /// The first point that runs properly, which is the same one when the sweep resumes.
     pub(super) fn choose_reference(&mut self, points: &[Point]) -> Result<(), Error> {
         for point in points {
-            let Ok(Compiled { variant, .. }) = build(self.builder, Some(point), self.deadline)? else { continue };
+            let Ok(Compiled { variant, .. }) = self.builder.build(&vec![Some(point.clone())], self.deadline)? else {
+                continue;
+            };
             if self.capture.check(&variant.variant, self.agreement, self.run_limit)?.is_ok() {
                 self.reference = Some((point.clone(), variant));
             }
@@ -102,7 +104,7 @@ impl<'a> Course<'a> {
         if self.record.has_original() || self.reference.is_none() {
             return Ok(());
         }
-        let built = build(self.builder, None, self.deadline)?;
+        let built = self.builder.build(&vec![None], self.deadline)?;
         self.measure(vec![Entrant { point: None, built, pairs: Vec::new() }], Pass::Finalists)
     }
 
@@ -113,7 +115,7 @@ impl<'a> Course<'a> {
         }
         let left: Vec<_> = points.iter().filter(|point| !self.record.has(point, pass)).collect();
         let (builder, deadline) = (self.builder, self.deadline);
-        let mut builds = left.iter().map(|point| build(builder, Some(point), deadline));
+        let mut builds = left.iter().map(|&point| builder.build(&vec![Some(point.clone())], deadline));
         thread::scope(|scope| {
             // On one core, a compiler at work would be timed too.
             let mut builds: Box<dyn Iterator<Item = _>> =
@@ -191,11 +193,6 @@ impl<'a> Course<'a> {
         }
         Ok(())
     }
-}
-
-fn build(builder: &TrialBuilder, point: Option<&Point>, deadline: Instant) -> Result<Built, Error> {
-    let choice = vec![point.cloned()];
-    builder.generate(&choice).map_or_else(|failure| Ok(Err(failure)), |code| builder.compile(&choice, &code, deadline))
 }
 
 fn describe(pass: Pass) -> &'static str {

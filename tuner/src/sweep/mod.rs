@@ -172,8 +172,8 @@ fn heaviest_call(
     let blueprint = Blueprint::new(analysis, input, &input.sizes, &sweeping.arguments)?;
     let Subject { workload, profile, .. } = Subject::profile(analysis, blueprint, limit)?;
     let regions = analysis.program.regions();
-    let hottest = profile.regions.values().max_by(|a, b| a.seconds.total_cmp(&b.seconds));
-    let call = hottest.ok_or_else(|| nothing(input, regions.iter().map(Refusal::never_ran).collect()))?.heaviest;
+    let call =
+        profile.hottest_call().ok_or_else(|| nothing(input, regions.iter().map(Refusal::never_ran).collect()))?;
     let region = &regions[call.region];
     let refusal = || region.unverifiable().as_ref().map_or_else(|| Refusal::guard_declined(region), Refusal::from);
     Ok((call.region, workload.capture(call, limit())?.ok_or_else(|| nothing(input, vec![refusal()]))?))
