@@ -39,7 +39,7 @@ impl Subject {
     }
 
     /// Only the program's own reference can convict a variant.
-    fn judge<T>(&mut self, attempt: impl Fn(&mut Stopped) -> Result<T, Halt>) -> Result<T, Halt> {
+    fn judge<T>(&mut self, mut attempt: impl FnMut(&mut Stopped) -> Result<T, Halt>) -> Result<T, Halt> {
         match attempt(&mut self.stopped) {
             Err(Halt::Failure(Failure::Wrong(_))) if self.stop_borrowing()? => attempt(&mut self.stopped),
             outcome => outcome,
@@ -106,26 +106,6 @@ impl Capture {
         reference: Option<&Variant>,
         terms: Terms,
     ) -> Result<Result<Samples, Failure>, Error> {
-        self.in_turn(candidate, reference, terms, |mut runner| race::race(&mut runner, reference.is_some(), terms))
-    }
-
-    /// As [`Self::race`], but with the fewest runs. They include the warm-up, so only the shortest mean anything.
-    pub fn glance(
-        &mut self,
-        candidate: &Variant,
-        reference: &Variant,
-        terms: Terms,
-    ) -> Result<Result<Samples, Failure>, Error> {
-        self.in_turn(candidate, Some(reference), terms, |mut runner| race::glance(&mut runner))
-    }
-
-    fn in_turn(
-        &mut self,
-        candidate: &Variant,
-        reference: Option<&Variant>,
-        terms: Terms,
-        repeat: impl Fn(&mut dyn race::Runner) -> Result<Samples, Halt>,
-    ) -> Result<Result<Samples, Failure>, Error> {
         let variants: Vec<_> = [candidate].into_iter().chain(reference).collect();
         let generous = self.subject.limit;
         separate(self.subject.judge(|stopped| {
@@ -140,8 +120,33 @@ impl Capture {
                     worker.run(0, limit, is_checked.then_some(terms.agreement))
                 }
             };
-            repeat(&mut runner)
+            race::race(&mut runner, reference.is_some(), terms)
         }))
+    }
+
+    /// Runs each variant once, with a check if asked, and gives the seconds of its parts. None has a warm-up of its own.
+    /// The last ones are left out if `must_stop` says so.
+    pub fn run_each(
+        &mut self,
+        variants: &[&Variant],
+        check: Option<Agreement>,
+        limit: f64,
+        must_stop: impl Fn() -> bool,
+    ) -> Result<Vec<Result<Vec<f64>, Failure>>, Error> {
+        let mut runs = Vec::new();
+        // They share a worker until one of them fails.
+        while runs.len() < variants.len() && !must_stop() {
+            let outcome = self.subject.judge(|stopped| {
+                let mut worker = stopped.variants(&[])?;
+                for variant in variants[runs.len()..].iter().take_while(|_| !must_stop()) {
+                    worker.open(0, variant)?;
+                    runs.push(Ok(worker.run(0, limit, check)?));
+                }
+                Ok(())
+            });
+            runs.extend(separate(outcome)?.err().map(Err));
+        }
+        Ok(runs)
     }
 
     /// While `work` runs, `stand_in` takes the original's place: results are compared with its results. `work` is told

@@ -145,16 +145,6 @@ pub(crate) fn race(runner: &mut impl Runner, has_reference: bool, terms: Terms) 
     Ok(samples)
 }
 
-/// A checked pair, and one more if that was too short to have warmed up. All runs are kept.
-pub(crate) fn glance(runner: &mut impl Runner) -> Result<Samples, Halt> {
-    let mut samples = Samples::default();
-    samples.add_pair(runner, true, true)?;
-    if samples.seconds() < SELF_WARMING_SECONDS {
-        samples.add_pair(runner, true, false)?;
-    }
-    Ok(samples)
-}
-
 /// The final comparison. Its first two runs of each side are checked, since the second shows that a run can be repeated.
 /// `earlier` is the seconds of a run of the reference from before the search.
 pub(crate) fn compare(runner: &mut impl Runner, earlier: f64, deadline: Instant) -> Result<Speedup, Halt> {

@@ -80,7 +80,7 @@ impl Stopped {
     pub(crate) fn variants(&mut self, variants: &[&Variant]) -> Result<Worker<'_>, Halt> {
         let mut worker = self.fork(b"fork variants")?;
         for (slot, variant) in variants.iter().enumerate() {
-            worker.expect_yes(&with_path(&format!("open {slot}"), &variant.path()))?;
+            worker.open(slot, variant)?;
         }
         Ok(worker)
     }
@@ -115,6 +115,10 @@ impl Stopped {
 }
 
 impl Worker<'_> {
+    pub(crate) fn open(&mut self, slot: usize, variant: &Variant) -> Result<(), Halt> {
+        self.expect_yes(&with_path(&format!("open {slot}"), &variant.path()))
+    }
+
     /// The seconds of each part, in a run from the state at the region's entry. Its results are checked if asked.
     pub(crate) fn run(&mut self, slot: usize, limit: f64, check: Option<Agreement>) -> Result<Vec<f64>, Halt> {
         let limit = run_limit(limit);

@@ -7,6 +7,7 @@ use nestune_transform::Recipe;
 
 use crate::analysis::Analysis;
 use crate::report::Speedup;
+use crate::subject::Blueprint;
 use crate::{Error, Input, deep_stack};
 
 const LIMIT: Duration = Duration::from_secs(120);
@@ -31,14 +32,13 @@ impl<'a> Rival<'a> {
     }
 }
 
-/// For a kernel with no `main`. The tuned file is built with the input's own toolchain.
+/// The tuned file is built with the input's own toolchain.
 pub fn compare(input: &Input, recipe: &Recipe, rival: Rival) -> Result<Comparison, Error> {
     deep_stack::run(|| {
-        let Analysis { program, settings, compiler, .. } = &Analysis::of(input)?;
-        let build = |compiler: &Compiler, recipe: &Recipe| -> Result<_, Error> {
-            Ok(compiler.workload(&program.instrumented(recipe, *settings, Some(&input.sizes))?, &input.others, &[])?)
-        };
-        let tuned = build(compiler, recipe)?;
+        let analysis = &Analysis::of(input)?;
+        let blueprint = Blueprint::new(analysis, input, &input.sizes, &[])?;
+        let build = |compiler: &Compiler, recipe: &Recipe| blueprint.build(analysis, compiler, recipe, None);
+        let tuned = build(&analysis.compiler, recipe)?;
         let mut original = build(
             &Compiler::new(rival.toolchain, &input.file, Cancel::default())?.with_threads(input.resources.threads),
             rival.recipe.unwrap_or(&Recipe::default()),

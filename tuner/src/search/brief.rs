@@ -36,12 +36,26 @@ pub(crate) trait Observer {
 pub(crate) struct Searched {
     /// It has steps, and was checked against the original in this run.
     pub winner: Option<Winner>,
-    pub evaluations: usize,
-    pub reused: usize,
-    /// Variants that were compiled and not run.
-    pub pruned: usize,
+    pub counts: Counts,
     pub front: Front,
     pub stop: Stop,
+}
+
+/// Of variants.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Counts {
+    pub evaluations: usize,
+    pub reused: usize,
+    /// Those that were compiled and not run.
+    pub pruned: usize,
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, more: Self) {
+        self.evaluations += more.evaluations;
+        self.reused += more.reused;
+        self.pruned += more.pruned;
+    }
 }
 
 pub(crate) struct Winner {

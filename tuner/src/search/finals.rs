@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::{Builder, Choice, Leader, Search, Winner};
+use super::{Builder, Choice, Compiled, Leader, Search, Winner};
 use crate::Error;
 
 impl<B: Builder> Search<'_, B> {
@@ -24,8 +24,7 @@ impl<B: Builder> Search<'_, B> {
         // The combination leaves out steps that do not pay, so it also wins a near tie.
         let score = |finalist: &Leader| finalist.cost() * if finalist.choice == combination { 0.99 } else { 1.0 };
         let winner = raced.into_iter().min_by(|a, b| score(a).total_cmp(&score(b)));
-        let code_bytes = |choice: &Choice| self.variants.get(choice).map_or(0, |compiled| compiled.code_bytes);
-        Ok(winner.map(|Leader { choice, seconds, .. }| Winner { code_bytes: code_bytes(&choice), choice, seconds }))
+        Ok(winner.map(|Leader { choice, seconds, code_bytes, .. }| Winner { choice, seconds, code_bytes }))
     }
 
     fn final_race(&mut self, choice: Choice, races_left: usize) -> Result<Option<Leader>, Error> {
@@ -36,10 +35,11 @@ impl<B: Builder> Search<'_, B> {
         let allowance = time_left.min(self.time.mul_f64(super::FINALS_SHARE)).div_f64(races_left as f64);
         let samples = self.trial(&choice, self.terms(allowance, true))?;
         let scale = self.leader.as_ref().map(|leader| &leader.times[..]);
-        Ok(samples.map(|samples| Leader {
+        Ok(samples.zip(self.variants.get(&choice)).map(|(samples, &Compiled { code_bytes, .. })| Leader {
             times: samples.times(choice.len(), scale),
             seconds: samples.seconds(),
-            handicap: self.variants.get(&choice).map_or(1.0, |compiled| self.handicap(compiled.code_bytes)),
+            code_bytes,
+            handicap: self.handicap(code_bytes),
             choice,
         }))
     }

@@ -2,11 +2,17 @@
 
 use super::Choice;
 
-pub(crate) struct TradeOff {
-    pub choice: Choice,
+pub(crate) struct TradeOff<Variant = Choice> {
+    pub variant: Variant,
     /// On the search's scale.
     pub time: f64,
     pub code_bytes: u64,
+}
+
+impl<Variant> TradeOff<Variant> {
+    pub(crate) fn map<Other>(self, convert: impl FnOnce(Variant) -> Other) -> TradeOff<Other> {
+        TradeOff { variant: convert(self.variant), time: self.time, code_bytes: self.code_bytes }
+    }
 }
 
 /// Smallest and slowest first.

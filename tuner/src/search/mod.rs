@@ -15,7 +15,7 @@ use std::collections::HashMap;
 use std::thread;
 use std::time::{Duration, Instant};
 
-pub(crate) use brief::{Brief, Observer, Searched, Winner};
+pub(crate) use brief::{Brief, Counts, Observer, Searched, Winner};
 use evaluator::Flaw;
 pub(crate) use evaluator::{Builder, Compiled, Failure, Raced, Racer, Samples, Terms};
 pub(crate) use front::{Front, TradeOff};
@@ -63,15 +63,14 @@ pub(crate) fn search<B: Builder>(
         leader: None,
         variants: HashMap::new(),
         wants_plain: brief.parts.len() > 1 && brief.original_seconds < PLAIN_SHARE * time.as_secs_f64(),
-        evaluations: 0,
-        pruned: 0,
+        counts: Counts::default(),
         front: Front::default(),
     };
     search.resume()?;
-    let reused = search.evaluations;
+    search.counts.reused = search.counts.evaluations;
     let stop = search.explore(brief.deadline - time.mul_f64(FINALS_SHARE))?;
     let winner = search.finals()?.filter(|winner| winner.choice.iter().any(Option::is_some));
-    Ok(Searched { winner, evaluations: search.evaluations, reused, pruned: search.pruned, front: search.front, stop })
+    Ok(Searched { winner, counts: search.counts, front: search.front, stop })
 }
 
 struct Search<'a, B: Builder> {
@@ -88,8 +87,7 @@ struct Search<'a, B: Builder> {
     variants: HashMap<Choice, Compiled<B::Variant>>,
     /// Whether the parts are still to be timed without steps, which shows the ones that are better left alone.
     wants_plain: bool,
-    evaluations: usize,
-    pruned: usize,
+    counts: Counts,
     front: Front,
 }
 
@@ -98,7 +96,8 @@ struct Leader {
     choice: Choice,
     /// Of each part, on the scale that the whole search shares.
     times: Vec<f64>,
-    /// What its size multiplies them by, to give what is minimised.
+    code_bytes: u64,
+    /// What its size multiplies its times by, to give what is minimised.
     handicap: f64,
     /// One run, by the clock.
     seconds: f64,
@@ -300,16 +299,17 @@ impl<B: Builder> Search<'_, B> {
         self.tell(proposal, verdict);
         match verdict {
             Verdict::Failed(Failure::Refused(_)) => {}
-            Verdict::Failed(Failure::Pruned(_)) => self.pruned += 1,
-            _ => self.evaluations += 1,
+            Verdict::Failed(Failure::Pruned(_)) => self.counts.pruned += 1,
+            _ => self.counts.evaluations += 1,
         }
         match verdict {
             Verdict::Timed { times, samples, code_bytes, .. } => {
                 let choice = proposal.choice.clone();
-                self.front.offer(TradeOff { choice: choice.clone(), time: total(times), code_bytes: *code_bytes });
+                self.front.offer(TradeOff { variant: choice.clone(), time: total(times), code_bytes: *code_bytes });
                 Some(Leader {
                     choice,
                     times: times.clone(),
+                    code_bytes: *code_bytes,
                     handicap: self.handicap(*code_bytes),
                     seconds: samples.seconds(),
                 })
@@ -366,11 +366,11 @@ impl<B: Builder> Search<'_, B> {
     }
 
     fn report_progress(&mut self) {
-        self.observer.progress(self.evaluations, self.leader.as_ref().map(|leader| leader.seconds));
+        self.observer.progress(self.counts.evaluations, self.leader.as_ref().map(|leader| leader.seconds));
     }
 
     fn evaluations_left(&self) -> usize {
-        self.brief.evaluations.map_or(usize::MAX, |limit| limit.saturating_sub(self.evaluations))
+        self.brief.evaluations.map_or(usize::MAX, |limit| limit.saturating_sub(self.counts.evaluations))
     }
 }
 

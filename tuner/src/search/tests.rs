@@ -169,14 +169,14 @@ fn the_spaces_of_parts_add() {
     let mut trial = Trial { evaluations: Some(30), ..Trial::new(&[27, 6, 15]) };
     let (searched, winner) = trial.run(None);
     assert_eq!(trial.machine.raced[..2], [[Some(3); 3], [None; 3]]);
-    assert!(searched.evaluations <= 30);
+    assert!(searched.counts.evaluations <= 30);
     assert_eq!(winner.unwrap(), [Some(27), Some(6), Some(15)]);
 }
 
 #[test]
 fn the_evaluation_limit_is_exact_with_a_second_thread() {
     let (searched, _) = Trial { evaluations: Some(5), ahead: 2, ..Trial::new(&[27]) }.run(None);
-    assert_eq!((searched.evaluations, searched.stop), (5, Stop::Evaluations));
+    assert_eq!((searched.counts.evaluations, searched.stop), (5, Stop::Evaluations));
 }
 
 #[test]
@@ -202,9 +202,9 @@ fn recipes_with_the_same_code_are_measured_once() {
     let mut trial = Trial::new(&[27]);
     const CODE: &str = r#"[{"structure": 0, "coordinates": [3]}]"#;
     trial.builder.generate = |_| Ok(CODE.into());
-    assert_eq!(trial.run(None).0.evaluations, 1);
+    assert_eq!(trial.run(None).0.counts.evaluations, 1);
     trial.builder.generate = |choice| Ok(" ".repeat(positions(choice)[0].unwrap()) + CODE);
-    assert_eq!(trial.run(None).0.evaluations, 1);
+    assert_eq!(trial.run(None).0.counts.evaluations, 1);
 }
 
 #[test]
@@ -215,7 +215,7 @@ fn code_that_spills_or_passes_the_size_limit_is_never_run() {
     for mut trial in [limited, spilling] {
         let (searched, winner) = trial.run(None);
         assert_eq!(winner.unwrap(), [Some(19)]);
-        assert!(searched.pruned > 0 && trial.machine.raced.iter().all(|raced| raced[0] < Some(20)));
+        assert!(searched.counts.pruned > 0 && trial.machine.raced.iter().all(|raced| raced[0] < Some(20)));
     }
 }
 
@@ -224,7 +224,7 @@ fn size_counts_by_its_weight_and_the_front_shows_the_trade() {
     let (searched, _) = Trial::new(&[27]).run(None);
     let front = searched.front.0;
     assert!(front.len() > 3 && front.is_sorted_by(|a, b| a.code_bytes < b.code_bytes && a.time > b.time));
-    assert_eq!(positions(&front.last().unwrap().choice), [Some(27)]);
+    assert_eq!(positions(&front.last().unwrap().variant), [Some(27)]);
     let mut weighted = Trial { code_size: CodeSize { most_bytes: None, weight: 1.0 }, ..Trial::new(&[27]) };
     assert_eq!(weighted.run(None).1.unwrap(), [Some(0)]);
 }
@@ -234,7 +234,10 @@ fn refusals_are_neither_evaluations_nor_defects() {
     let mut trial = Trial::new(&[27]);
     trial.builder.generate = |_| Err(Failure::Refused("illegal".into()));
     let (searched, winner) = trial.run(None);
-    assert_eq!((searched.evaluations, searched.stop, winner, trial.log.defects.len()), (0, Stop::Exhausted, None, 0));
+    assert_eq!(
+        (searched.counts.evaluations, searched.stop, winner, trial.log.defects.len()),
+        (0, Stop::Exhausted, None, 0)
+    );
 }
 
 #[test]
@@ -248,7 +251,7 @@ fn an_interrupt_keeps_the_leader_and_runs_nothing_more() {
 #[test]
 fn with_no_time_nothing_is_tried() {
     let (searched, winner) = Trial { time: Duration::ZERO, ..Trial::new(&[3]) }.run(None);
-    assert_eq!((searched.stop, searched.evaluations, winner), (Stop::Budget, 0, None));
+    assert_eq!((searched.stop, searched.counts.evaluations, winner), (Stop::Budget, 0, None));
 }
 
 #[test]
@@ -262,12 +265,12 @@ fn a_resumed_search_goes_on_from_the_journal_but_checks_its_winner_afresh() {
     let mut second = Trial { evaluations: Some(8), ..Trial::new(&[27]) };
     second.machine.wrong = leader.iter().flatten().copied().collect();
     let (searched, winner) = second.run(Some(&journal));
-    assert_eq!((searched.reused, searched.evaluations), (8, 8));
+    assert_eq!((searched.counts.reused, searched.counts.evaluations), (8, 8));
     assert_ne!(winner.unwrap(), leader);
 
     let mut third = Trial::new(&[27]);
     let (searched, winner) = third.run(Some(&journal));
-    assert_eq!((searched.reused, winner), (8, Some(vec![Some(27)])));
-    assert!(searched.evaluations > 8);
+    assert_eq!((searched.counts.reused, winner), (8, Some(vec![Some(27)])));
+    assert!(searched.counts.evaluations > 8);
     assert!(!third.machine.raced.contains(&vec![Some(3)]), "the seed was measured again");
 }

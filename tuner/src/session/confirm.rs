@@ -31,6 +31,9 @@ impl Session<'_> {
             contests.iter_mut().try_for_each(|contest| self.check_unfused(contest))?;
         }
         for subject in self.subjects.clone() {
+            if !contests.iter().any(|it| it.challenger.is_some() && Rc::ptr_eq(&it.hot.subject, &subject)) {
+                continue;
+            }
             let Some(tuned) = self.build_output(&subject, contests)? else { continue };
             for at in 0..contests.len() {
                 if Rc::ptr_eq(&contests[at].hot.subject, &subject) {

@@ -13,16 +13,15 @@ mod versions;
 use std::path::Path;
 use std::rc::Rc;
 
-use nestune_harness::VectorUnit;
-use nestune_transform::{Isa, Recipe};
+use nestune_transform::Recipe;
 
 use crate::analysis::{Analysis, agreement};
 use crate::output::Destination;
 use crate::report::{Defect, Event, Refusal, Speedup, Tuned, to_json};
 use crate::results::Results;
-use crate::search::Journal;
+use crate::search::{Counts, Journal};
 use crate::subject::Subject;
-use crate::{CodeSize, Error, Input, Interrupt, Measure, Resources, SpaceName, Target, Tuning, deep_stack};
+use crate::{CodeSize, Error, Input, Interrupt, Measure, Resources, Tuning, deep_stack};
 use budget::Budget;
 use code_size::CodeAccount;
 use hot::Hot;
@@ -61,18 +60,8 @@ pub fn tune(
 }
 
 fn fit_for(Tuning { measure, code_size, .. }: &Tuning, input: &Input) -> Result<Input, Error> {
-    // valgrind runs one thread at a time, and has no AVX-512.
-    let target = match input.target {
-        target if *measure != Measure::Cachegrind => target,
-        _ if input.resources.threads > 1 => return Err(Error::Usage("cachegrind cannot measure --threads".into())),
-        Target::Isa(Isa::Avx512) => return Err(Error::Usage("cachegrind cannot run avx512 code".into())),
-        Target::Native if input.space == SpaceName::Auto && VectorUnit::widest() == Some(VectorUnit::Avx512) => {
-            Target::Isa(Isa::Avx2)
-        }
-        target => target,
-    };
     let resources = Resources { is_code_scarce: *code_size != CodeSize::default(), ..input.resources };
-    Ok(Input { target, resources, ..input.clone() })
+    Ok(Input { target: simulation::simulable_target(measure, input)?, resources, ..input.clone() })
 }
 
 struct Session<'a> {
@@ -90,22 +79,6 @@ struct Session<'a> {
     /// If there is a limit.
     code: Option<CodeAccount>,
     counts: Counts,
-}
-
-/// Of variants.
-#[derive(Clone, Copy, Default)]
-struct Counts {
-    evaluations: usize,
-    reused: usize,
-    pruned: usize,
-}
-
-impl std::ops::AddAssign for Counts {
-    fn add_assign(&mut self, more: Self) {
-        self.evaluations += more.evaluations;
-        self.reused += more.reused;
-        self.pruned += more.pruned;
-    }
 }
 
 impl Session<'_> {

@@ -6,14 +6,14 @@ use nestune_harness::Capture;
 use nestune_transform::recipe::SizeRange;
 use nestune_transform::{Fp, Recipe, Step};
 
+use super::Session;
 use super::code_size::TOO_LARGE;
 use super::hot::Hot;
 use super::rehearsal::Rehearsal;
 use super::simulation::{SECONDS_PER_CYCLE, Simulation, simulator};
 use super::stages::{Found, Stages};
-use super::{Counts, Session};
 use crate::report::{FrontPoint, Place, Refusal, Stop, TunedRegion};
-use crate::search::Journal;
+use crate::search::{Counts, Journal};
 use crate::space::Space;
 use crate::{CodeSize, Error};
 
@@ -170,7 +170,7 @@ impl Session<'_> {
                 .map(|point| FrontPoint {
                     code_bytes: point.code_bytes,
                     relative_time: point.time / fastest,
-                    recipe: analysis.recipe(region, point.steps.clone()).to_string(),
+                    recipe: analysis.recipe(region, point.variant.clone()).to_string(),
                 })
                 .collect(),
         };
@@ -179,8 +179,8 @@ impl Session<'_> {
             self.budget.keep(allotment.comparison.as_secs_f64());
             self.code.iter_mut().for_each(|account| account.added += winner.code_bytes);
             let smaller =
-                front.into_iter().filter(|point| point.code_bytes < winner.code_bytes && !point.steps.is_empty());
-            let smaller = smaller.map(|point| point.steps).collect();
+                front.into_iter().filter(|point| point.code_bytes < winner.code_bytes && !point.variant.is_empty());
+            let smaller = smaller.map(|point| point.variant).collect();
             Challenger { steps: winner.steps, smaller, capture, simulation, time: allotment.comparison }
         });
         Ok(Ok(Contest { hot, report, parameters, range: None, challenger }))

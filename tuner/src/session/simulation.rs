@@ -3,14 +3,14 @@
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use nestune_harness::{self as harness, Cache, Call, Extent, Simulator};
-use nestune_transform::Recipe;
+use nestune_harness::{self as harness, Cache, Call, Extent, Simulator, VectorUnit};
+use nestune_transform::{Isa, Recipe};
 
 use crate::analysis::Analysis;
 use crate::search::{Failure, Raced, Racer, Samples, Terms};
 use crate::subject::Subject;
 use crate::trials::{Track, Trial};
-use crate::{Error, Measure};
+use crate::{Error, Input, Measure, SpaceName, Target};
 
 /// The search counts in seconds.
 pub(super) const SECONDS_PER_CYCLE: f64 = 1e-9;
@@ -36,6 +36,20 @@ pub(super) fn simulator(measure: &Measure, analysis: &Analysis) -> Option<Simula
     }
 }
 
+/// valgrind runs one thread at a time, and has no AVX-512.
+pub(super) fn simulable_target(measure: &Measure, input: &Input) -> Result<Target, Error> {
+    match input.target {
+        target if *measure != Measure::Cachegrind => Ok(target),
+        _ if input.resources.threads > 1 => Err(Error::Usage("cachegrind cannot measure --threads".into())),
+        Target::Isa(Isa::Avx512) => Err(Error::Usage("cachegrind cannot run avx512 code".into())),
+        Target::Native if input.space == SpaceName::Auto && VectorUnit::widest() == Some(VectorUnit::Avx512) => {
+            Ok(Target::Isa(Isa::Avx2))
+        }
+        target => Ok(target),
+    }
+}
+
+/// What can only be told once the compiler has been asked.
 pub(super) fn require_simulable(measure: &Measure, Analysis { program, caches, .. }: &Analysis) -> Result<(), Error> {
     let has_whole_sets =
         |Cache { bytes, ways, line }| bytes % (ways * line) == 0 && usize::is_power_of_two(bytes / (ways * line));

@@ -8,14 +8,14 @@ use std::time::Instant;
 use nestune_harness::{Agreement, Capture};
 use nestune_transform::{Fp, Region, Settings, Step};
 
+use super::Log;
 use super::rehearsal::Rehearsal;
 use super::simulation::{SimulatedTrack, Simulation};
-use super::{Counts, Log};
 use crate::analysis::Analysis;
 use crate::fingerprint::Fingerprint;
 use crate::lattice::{self, Structure};
 use crate::report::{Defect, Event, Place, Stop};
-use crate::search::{self, Brief, Builder, Choice, Journal, Observer, Searched};
+use crate::search::{self, Brief, Builder, Choice, Counts, Journal, Observer, Searched, TradeOff};
 use crate::space::{Machine, Space};
 use crate::strategy::Method;
 use crate::trials::{Track, TrialBuilder};
@@ -54,14 +54,8 @@ pub(super) struct Winner {
 pub(super) struct Found {
     pub winner: Option<Winner>,
     /// Smallest and slowest first. It and `stop` are those of the search of the parts.
-    pub front: Vec<Compromise>,
+    pub front: Vec<TradeOff<Vec<Step>>>,
     pub stop: Stop,
-}
-
-pub(super) struct Compromise {
-    pub steps: Vec<Step>,
-    pub time: f64,
-    pub code_bytes: u64,
 }
 
 /// One search.
@@ -125,8 +119,7 @@ impl<'a> Stages<'a, '_> {
             winner = self.search(capture, stage)?.winner.or(winner);
         }
         let winner = winner.map(|it| Winner { steps: space.for_any_size(region, machine, it.steps), ..it });
-        let front =
-            front.into_iter().map(|it| Compromise { steps: space.for_any_size(region, machine, it.steps), ..it });
+        let front = front.into_iter().map(|it| it.map(|steps| space.for_any_size(region, machine, steps)));
         Ok(Found { winner, front: front.collect(), stop })
     }
 
@@ -185,7 +178,7 @@ impl<'a> Stages<'a, '_> {
         let mut track = Track { capture, agreement: self.agreement, is_whole: parts.len() == 1, strayed };
         let (log, interrupt, earlier) = (&mut *self.log, self.interrupt, self.earlier + self.counts.evaluations);
         let mut watcher = Watcher { log, interrupt, strayed, region: &name, original_seconds, earlier };
-        let Searched { winner, evaluations, reused, pruned, front, stop } = match self.simulation {
+        let Searched { winner, counts, front, stop } = match self.simulation {
             None => search::search(&brief, &builder, &mut track, self.journal, &mut watcher)?,
             Some(simulation) => {
                 let mut track = SimulatedTrack {
@@ -198,9 +191,8 @@ impl<'a> Stages<'a, '_> {
                 search::search(&brief, &builder, &mut track, self.journal, &mut watcher)?
             }
         };
-        self.counts += Counts { evaluations, reused, pruned };
-        let front =
-            front.0.iter().map(|it| Compromise { steps: steps(&it.choice), time: it.time, code_bytes: it.code_bytes });
+        self.counts += counts;
+        let front = front.0.into_iter().map(|it| it.map(|choice| steps(&choice)));
         let winner =
             winner.map(|it| Winner { steps: steps(&it.choice), seconds: it.seconds, code_bytes: it.code_bytes });
         Ok(Found { winner, front: front.collect(), stop })

@@ -135,21 +135,18 @@ impl Arrangement {
             seeds.push((if is_made_for_it { 0.0 } else { cycles }, Seed { model: model.into(), coordinates }));
         }
         seeds.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut seeds: Vec<_> = seeds.into_iter().map(|(_, seed)| seed).collect();
         let depth = axes.iter().position(|(knob, ..)| *knob == Knob::TileDepth).filter(|_| self.starts_deep);
-        if let Some((at, (cycles, mut seed))) = depth.zip(seeds.first().cloned()) {
+        if let Some((at, mut seed)) = depth.zip(seeds.first().cloned()) {
             (seed.model, seed.coordinates[at]) = (format!("{}, whole depth", seed.model), axes[at].1.values.len() - 1);
-            seeds.insert(0, (cycles, seed));
+            seeds.insert(0, seed);
         }
-        if let Some((cycles, mut seed)) = seeds.first().filter(|_| machine.resources.is_code_scarce).cloned() {
+        if let Some(mut seed) = seeds.first().filter(|_| machine.resources.is_code_scarce).cloned() {
             let copies = axes.iter().zip(&mut seed.coordinates).filter(|((knob, ..), _)| Knob::COPIES.contains(knob));
             copies.for_each(|(_, coordinate)| *coordinate = 0);
-            seeds.insert(0, (cycles, Seed { model: "least code".into(), ..seed }));
+            seeds.insert(0, Seed { model: "least code".into(), ..seed });
         }
-        Structure {
-            description: self.describe(),
-            axes: axes.into_iter().map(|(_, axis, _)| axis).collect(),
-            seeds: seeds.into_iter().map(|(_, seed)| seed).collect(),
-        }
+        Structure { description: self.describe(), axes: axes.into_iter().map(|(_, axis, _)| axis).collect(), seeds }
     }
 
     fn describe(&self) -> String {

@@ -3,6 +3,7 @@
 use rand::seq::{IndexedRandom, SliceRandom};
 
 use super::Rng;
+use super::ruler::{Ruler, Scale};
 use crate::lattice::Structure;
 
 pub(super) type Coordinates = Vec<usize>;
@@ -12,35 +13,37 @@ const MOST_FULL_AXES: u32 = 3;
 
 pub(super) struct Grid {
     /// Of each axis.
-    pub lengths: Vec<usize>,
+    rulers: Vec<Ruler>,
     /// Along an axis, at first.
     samples: usize,
 }
 
 impl Grid {
-    pub(super) fn new(structure: &Structure, samples: usize) -> Self {
-        Self { lengths: structure.axes.iter().map(|axis| axis.values.len()).collect(), samples: samples.max(2) }
+    pub(super) fn new(structure: &Structure, scale: Scale, samples: usize) -> Self {
+        Self { rulers: structure.axes.iter().map(|axis| Ruler::new(axis, scale)).collect(), samples: samples.max(2) }
     }
 
     /// Evenly spaced values along each axis, in random order.
     pub(super) fn coarse(&self, rng: &mut Rng) -> Vec<Coordinates> {
-        let marks = |&length: &usize| {
-            let gaps = self.samples - 1;
-            let mut marks: Vec<_> =
-                (0..=gaps).map(|mark| (mark * length.saturating_sub(1) + gaps / 2) / gaps).collect();
+        let marks = |ruler: &Ruler| {
+            let gaps = (self.samples - 1).min(ruler.len().pow(2));
+            let mut marks: Vec<_> = (0..=gaps).map(|mark| ruler.nearest(mark as f64 / gaps as f64)).collect();
             marks.dedup();
             marks
         };
-        product(&self.lengths.iter().map(marks).collect::<Vec<_>>(), self.samples.saturating_pow(MOST_FULL_AXES), rng)
+        product(&self.rulers.iter().map(marks).collect::<Vec<_>>(), self.samples.saturating_pow(MOST_FULL_AXES), rng)
     }
 
-    /// Whether points are adjacent once the coarse spacing has been halved so many times.
-    pub(super) fn is_finest(&self, halvings: u32) -> bool {
-        self.lengths.iter().all(|&length| self.spacing(length, halvings) == 1)
+    /// Whether a point's neighbours are adjacent to it once the coarse spacing has been halved so many times.
+    pub(super) fn is_finest(&self, centre: &[usize], halvings: u32) -> bool {
+        let is_adjacent = |(values, at): (&Vec<usize>, &usize)| values.iter().all(|value| value.abs_diff(*at) <= 1);
+        self.around(centre, halvings).iter().zip(centre).all(is_adjacent)
     }
 
-    fn spacing(&self, length: usize, halvings: u32) -> usize {
-        length.saturating_sub(1).div_ceil((self.samples - 1).saturating_mul(2usize.saturating_pow(halvings))).max(1)
+    /// Where the step between two points leads if it is taken again.
+    pub(super) fn beyond(&self, from: &[usize], to: &[usize]) -> Coordinates {
+        let beyond = |(ruler, (&from, &to)): (&Ruler, _)| ruler.step(to, ruler.place(to) - ruler.place(from));
+        self.rulers.iter().zip(from.iter().zip(to)).map(beyond).collect()
     }
 
     /// The points one spacing away along a single axis, in random order.
@@ -59,7 +62,7 @@ impl Grid {
 
     /// A few points one spacing away along several axes at once, which finds what only pays in combination.
     pub(super) fn diagonals(&self, centre: &[usize], halvings: u32, rng: &mut Rng) -> Vec<Coordinates> {
-        product(&self.around(centre, halvings), (2 * self.lengths.len()).max(9), rng)
+        product(&self.around(centre, halvings), (2 * self.rulers.len()).max(9), rng)
     }
 
     /// The points at most one spacing away along every axis.
@@ -69,13 +72,13 @@ impl Grid {
 
     /// For each axis, the centre's coordinate and those one spacing to either side.
     fn around(&self, centre: &[usize], halvings: u32) -> Vec<Vec<usize>> {
-        let values = |(&length, &at): (&usize, &usize)| {
-            let step = self.spacing(length, halvings);
-            let mut values = vec![at.saturating_sub(step), at, (at + step).min(length.saturating_sub(1))];
+        let spacing = 0.5f64.powf(halvings.into()) / (self.samples - 1) as f64;
+        let values = |(ruler, &at): (&Ruler, &usize)| {
+            let mut values = vec![ruler.step(at, -spacing), at, ruler.step(at, spacing)];
             values.dedup();
             values
         };
-        self.lengths.iter().zip(centre).map(values).collect()
+        self.rulers.iter().zip(centre).map(values).collect()
     }
 }
 

@@ -6,6 +6,7 @@ mod model;
 mod paper;
 mod queue;
 mod random;
+mod ruler;
 mod seeded;
 mod surrogate;
 #[cfg(test)]

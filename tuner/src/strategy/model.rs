@@ -4,7 +4,8 @@
 
 use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
-use crate::lattice::{Point, Structure};
+use super::ruler::{Ruler, Scale};
+use crate::lattice::{Axis, Point, Structure};
 
 /// The fraction of an axis over which times stay alike.
 const REACH: f64 = 0.3;
@@ -27,8 +28,8 @@ pub(super) struct Position {
 }
 
 pub(super) struct Model {
-    /// For each axis of each structure, the number of its name and its length.
-    axes: Vec<Vec<(usize, usize)>>,
+    /// For each axis of each structure, the number of its name and its ruler.
+    axes: Vec<Vec<(usize, Ruler)>>,
     positions: Vec<Position>,
     times: Vec<f64>,
     /// The rows of the Cholesky factor of the covariances.
@@ -39,7 +40,8 @@ impl Model {
     pub(super) fn new(structures: &[Structure]) -> Self {
         let names: Vec<_> = structures.iter().flat_map(|each| &each.axes).map(|axis| &axis.name).collect();
         let number = |name: &String| names.iter().position(|known| *known == name).unwrap_or(0);
-        let axes = |each: &Structure| each.axes.iter().map(|axis| (number(&axis.name), axis.values.len())).collect();
+        let axis = |axis: &Axis| (number(&axis.name), Ruler::new(axis, Scale::Ratios));
+        let axes = |each: &Structure| each.axes.iter().map(axis).collect();
         Self {
             axes: structures.iter().map(axes).collect(),
             positions: Vec::new(),
@@ -77,7 +79,7 @@ impl Model {
 
     fn position(&self, point: &Point) -> Position {
         let axes = self.axes.get(point.structure).into_iter().flatten().zip(&point.coordinates);
-        let along = axes.map(|(&(name, length), &at)| (name, at as f64 / (length.max(2) - 1) as f64));
+        let along = axes.map(|((name, ruler), &at)| (*name, ruler.place(at)));
         Position { structure: point.structure, along: along.collect() }
     }
 

@@ -4,6 +4,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use super::grid::Grid;
+use super::ruler::Scale;
 use super::{Outcome, Rng, Strategy};
 use crate::lattice::{Point, Structure};
 
@@ -22,7 +23,7 @@ pub(super) struct Paper {
 impl Paper {
     pub(super) fn new(structures: &[Structure], samples: usize) -> Self {
         Self {
-            grids: structures.iter().map(|structure| Grid::new(structure, samples)).collect(),
+            grids: structures.iter().map(|structure| Grid::new(structure, Scale::Even, samples)).collect(),
             has_started: false,
             waiting: VecDeque::new(),
             halvings: HashMap::new(),

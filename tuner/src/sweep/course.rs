@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Instant;
 
-use nestune_harness::{Agreement, Capture, Terms};
+use nestune_harness::{Agreement, Capture};
 
 use super::record::{Entry, Measured, Pass, Record, least};
 use crate::lattice::Point;
@@ -16,10 +16,16 @@ use crate::{Error, Interrupt, deep_stack};
 
 /// A run is abandoned after this many times the original's time, and this many seconds more.
 const PATIENCE: (f64, f64) = (20.0, 1.0);
+/// A run this short can be outlasted by one interruption.
+const BRIEF_SECONDS: f64 = 0.01;
 /// So many points take turns, so that one that met a slow spell is tried again after it.
-const GROUP: usize = 16;
+const GROUP: usize = 32;
+/// So many points run after each run of the reference.
+const HEAT: usize = 4;
 /// Runs that differ by less than this factor were equally undisturbed.
 const ALIKE: f64 = 1.05;
+/// No disturbance makes a good point take this many times as long as the fastest.
+const HOPELESS: f64 = 3.0;
 
 /// A point whose turns are under way.
 struct Entrant<'p> {
@@ -30,6 +36,11 @@ struct Entrant<'p> {
 }
 
 impl Entrant<'_> {
+    /// Such a point needs no precise time, and its runs are the dearest.
+    fn is_hopeless(&self, fastest_seconds: f64) -> bool {
+        !self.pairs.is_empty() && self.pairs.iter().all(|[own, _]| *own > HOPELESS * fastest_seconds.max(BRIEF_SECONDS))
+    }
+
     /// Whether its two shortest runs agree, and one such run was beside a calm run of the reference.
     fn is_settled(&self, calm_seconds: f64) -> bool {
         let shortest = least(self.pairs.iter().map(|[own, _]| *own));
@@ -146,18 +157,17 @@ impl<'a> Course<'a> {
     /// A group that is cut short is not recorded.
     fn measure(&mut self, mut group: Vec<Entrant>, pass: Pass) -> Result<(), Error> {
         let (least_turns, most_turns) = match pass {
-            Pass::Survey | Pass::Noise => (1, 6),
-            Pass::Contenders => (2, 8),
-            Pass::Finalists => (8, 16),
+            Pass::Survey | Pass::Noise => (2, 6),
+            Pass::Contenders => (4, 12),
+            Pass::Finalists => (16, 32),
         };
         let level = |group: &[Entrant]| least(group.iter().flat_map(|it| &it.pairs).map(|[_, reference]| *reference));
         for turn in 0..most_turns {
             let calm_seconds = self.record.calm_seconds().unwrap_or(level(&group));
-            for entrant in group.iter_mut().filter(|it| turn < least_turns || !it.is_settled(calm_seconds)) {
-                if !self.must_stop() {
-                    self.take_turn(entrant)?;
-                }
-            }
+            let unsettled = group.iter_mut().filter(|it| turn < least_turns || !it.is_settled(calm_seconds));
+            let fastest = self.record.fastest_seconds();
+            let is_open = |it: &Entrant| it.built.is_ok() && !(pass == Pass::Survey && it.is_hopeless(fastest));
+            self.take_turn(unsettled.filter(|it| is_open(it)).collect(), turn == 0)?;
         }
         if self.must_stop() {
             return Ok(());
@@ -180,16 +190,24 @@ impl<'a> Course<'a> {
         Ok(())
     }
 
-    fn take_turn(&mut self, entrant: &mut Entrant) -> Result<(), Error> {
-        let (Ok(compiled), Some((_, reference))) = (&entrant.built, &self.reference) else { return Ok(()) };
-        let terms =
-            Terms { run_limit: self.run_limit, deadline: self.deadline, precise: false, agreement: self.agreement };
-        let lap = |run: &Vec<f64>| run.get(self.part).copied().unwrap_or(0.0);
-        match self.capture.glance(&compiled.variant.variant, &reference.variant, terms)? {
-            Ok(samples) => {
-                entrant.pairs.extend(samples.candidate.iter().zip(&samples.reference).map(|(a, b)| [lap(a), lap(b)]))
+    fn take_turn(&mut self, mut entrants: Vec<&mut Entrant>, is_checked: bool) -> Result<(), Error> {
+        let Some((_, reference)) = &self.reference else { return Ok(()) };
+        let mut order = Vec::new();
+        for heat in entrants.chunks(HEAT) {
+            order.push(&reference.variant);
+            order.extend(heat.iter().filter_map(|it| Some(&it.built.as_ref().ok()?.variant.variant)));
+        }
+        let must_stop = || self.interrupt.is_raised() || Instant::now() >= self.deadline;
+        let runs = self.capture.run_each(&order, is_checked.then_some(self.agreement), self.run_limit, must_stop)?;
+        let mut laps = runs.into_iter().map(|run| run.map(|laps| laps.get(self.part).copied().unwrap_or(0.0)));
+        for heat in entrants.chunks_mut(HEAT) {
+            let reference = laps.next().and_then(Result::ok);
+            for (entrant, own) in heat.iter_mut().zip(&mut laps) {
+                match own {
+                    Ok(own) => entrant.pairs.extend(reference.map(|reference| [own, reference])),
+                    Err(failure) => entrant.built = Err(classify(failure)),
+                }
             }
-            Err(failure) => entrant.built = Err(classify(failure)),
         }
         Ok(())
     }

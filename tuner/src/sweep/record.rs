@@ -105,6 +105,11 @@ impl Record {
         self.levels.get(self.levels.len() / 4).copied()
     }
 
+    /// The shortest run of any point.
+    pub(super) fn fastest_seconds(&self) -> f64 {
+        least(self.shortest.values().flatten().map(|[own, _]| *own))
+    }
+
     pub(super) fn noise_floor(&self, points: &[Point]) -> Option<f64> {
         let miss = |point| Some((self.ratio(Some(point), &[Pass::Noise])? / self.time(point)??).ln().abs().exp_m1());
         median(points.iter().filter_map(miss))

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crate::lattice::Structure;
 use crate::strategy::grid::{Coordinates, Grid};
+use crate::strategy::ruler::Scale;
 use crate::strategy::{Outcome, Rng};
 
 /// The paper measures its whole coarse grid first, which would take all of a short budget. Here the grid gets one
@@ -51,7 +52,7 @@ enum Stage {
 impl LatticeSearch {
     pub(super) fn new(structure: &Structure, samples: usize) -> Self {
         Self {
-            grid: Grid::new(structure, samples),
+            grid: Grid::new(structure, Scale::Ratios, samples),
             seeds: structure.seeds.iter().rev().map(|seed| seed.coordinates.clone()).collect(),
             coarse: None,
             asked: HashMap::new(),
@@ -83,7 +84,7 @@ impl LatticeSearch {
         let origin = self.asked.entry(coordinates.to_vec()).or_default().clone();
         let Outcome::Timed(time) = outcome else { return };
         // A step that has just paid is the first one to try again.
-        let onward = origin.centre.and_then(|from| self.step_beyond(&from, coordinates));
+        let onward = origin.centre.map(|from| self.grid.beyond(&from, coordinates));
         let centre = Centre {
             coordinates: coordinates.to_vec(),
             time,
@@ -92,13 +93,6 @@ impl LatticeSearch {
             neighbours: onward.into_iter().collect(),
         };
         self.timed.insert(self.timed.partition_point(|other| other.time <= time), centre);
-    }
-
-    fn step_beyond(&self, from: &[usize], to: &[usize]) -> Option<Coordinates> {
-        let beyond = |((from, to), length): ((&usize, &usize), &usize)| {
-            (2 * to).checked_sub(*from).filter(|beyond| beyond < length)
-        };
-        from.iter().zip(to).zip(&self.grid.lengths).map(beyond).collect()
     }
 
     fn coarse_sample(&mut self, rng: &mut Rng) -> Option<(Coordinates, Origin)> {
@@ -134,7 +128,7 @@ impl Centre {
                     self.neighbours = grid.along_axes(&self.coordinates, self.halvings, rng);
                     self.stage = Stage::Finer;
                 }
-                Stage::Finer if !grid.is_finest(self.halvings) => {
+                Stage::Finer if !grid.is_finest(&self.coordinates, self.halvings) => {
                     self.halvings += 1;
                     self.stage = Stage::Axes;
                 }
