@@ -114,7 +114,7 @@ fn main() -> Result<()> {
     }
     std::env::set_current_dir(env!("CARGO_MANIFEST_DIR"))?;
     let mut files = fs::read_dir("kernels")?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    files.retain(|file| !file.to_string_lossy().ends_with(".tuned.c"));
+    files.retain(|file| file.is_file() && !file.to_string_lossy().ends_with(".tuned.c"));
     files.sort();
     let recorded = only_products.then(|| recorded_kernels(budget)).transpose()?;
     let results = Results {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use crate::options::{Search, Source, Strategy, SweepOptions};
+use crate::options::{ExploreOptions, Search, Source, Strategy, SweepOptions, TrainOptions};
 
 /// Replaces the hot loop nests of a C file with faster ones: proved legal, checked, and measured on this machine.
 #[derive(Parser)]
@@ -129,6 +129,38 @@ pub enum Command {
         #[command(flatten)]
         strategy: Strategy,
     },
+    /// Give each hot function of a whole program its own compiler settings, and write the sources
+    Explore {
+        /// A file of the program
+        #[arg(value_name = "FILE.c")]
+        file: PathBuf,
+        /// Its other files; objects and archives are linked as they are
+        #[arg(value_name = "OTHER.c")]
+        others: Vec<PathBuf>,
+        /// Where to write the sources, under the same relative names
+        #[arg(long, value_name = "DIR")]
+        out_dir: PathBuf,
+        #[command(flatten)]
+        source: Source,
+        #[command(flatten)]
+        explore: ExploreOptions,
+        /// Arguments for the program
+        #[arg(last = true, value_name = "PROGRAM ARGS")]
+        arguments: Vec<OsString>,
+    },
+    /// Build the tree of configurations that `explore` walks, from a folder of programs; the same command resumes
+    Train {
+        /// Each C file in it is a program, and so is each folder of C files
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        /// Where to write the tree
+        #[arg(short, long, value_name = "TREE")]
+        output: PathBuf,
+        #[command(flatten)]
+        source: Source,
+        #[command(flatten)]
+        train: TrainOptions,
+    },
 }
 
 #[cfg(test)]
@@ -145,7 +177,7 @@ mod tests {
         assert!(source.input(file.clone(), Vec::new()).is_err());
         let Ok((input, further_sizes)) = source.input_at_several_sizes(file, others) else { panic!() };
         assert_eq!(further_sizes, [[("n".into(), 16), ("m".into(), 9)]]);
-        let tuning = search.tuning(arguments, further_sizes);
+        let Ok(tuning) = search.tuning(arguments, further_sizes) else { panic!() };
         assert_eq!(input.sizes, [("n".into(), 8), ("m".into(), 9)]);
         let toolchain = input.toolchain;
         assert_eq!([toolchain.cc.unwrap(), toolchain.cflags], ["env gcc", "-O3 -DS=\"a b\""]);

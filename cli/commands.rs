@@ -4,28 +4,28 @@ use std::fs;
 use std::path::Path;
 
 use nestune_transform::Recipe;
-use nestune_tuner::{Input, Interrupt, Landscape, Replaying, Tuned, Tuning, default_output};
+use nestune_tuner::{Input, Interrupt, Landscape, Replaying, StrategyName, Tuned, Tuning, default_output};
 use serde::Serialize;
 
 use crate::arguments::Command;
 use crate::console::{Console, complain, diagnostic};
 use crate::failure::{Failure, Status};
-use crate::print;
 use crate::progress::Progress;
 use crate::signals::interrupt;
+use crate::{print, standard_input};
 
 pub fn run(command: Command, console: Console) -> Result<Status, Failure> {
     match command {
         Command::Tune { file, others, output, source, search, arguments } => {
             let output = output.unwrap_or_else(|| default_output(&file));
             let (input, further_sizes) = source.input_at_several_sizes(file, others)?;
-            let tuning = search.tuning(arguments, further_sizes);
+            let tuning = search.tuning(arguments, further_sizes)?;
             let tuned = tune(&input, &tuning, &output, &interrupt()?)?;
             console.result(&tuned, &print::tuned(&tuned, tuning.code_size))?;
         }
         Command::Batch { folder, out_dir, source, search } => {
             let (input, further_sizes) = source.input_at_several_sizes(folder, Vec::new())?;
-            return batch(&input, &out_dir, &search.tuning(Vec::new(), further_sizes), console);
+            return batch(&input, &out_dir, &search.tuning(Vec::new(), further_sizes)?, console);
         }
         Command::Explain { file, source } => {
             let explanation = nestune_tuner::explain(&source.input(file, Vec::new())?)?;
@@ -50,6 +50,27 @@ pub fn run(command: Command, console: Console) -> Result<Status, Failure> {
             let swept = nestune_tuner::sweep(&input, &sweeping, &output, &interrupt()?, &|event| progress.show(event))?;
             drop(progress);
             console.result(&swept, &print::swept(&swept))?;
+        }
+        Command::Explore { file, others, out_dir, source, explore, arguments } => {
+            let (input, copy) = (source.program(file, others)?, standard_input::copy(explore.stdin.as_deref())?);
+            let exploring = explore.exploring(arguments, copy.as_deref().map(Path::to_owned))?;
+            let progress = Progress::start(&input.file, Some(exploring.budget));
+            let explored =
+                nestune_tuner::explore(&input, &exploring, &out_dir, &interrupt()?, &|event| progress.show(event))?;
+            drop(progress);
+            explored.declined.iter().for_each(diagnostic);
+            console.result(&explored, &print::explored(&explored))?;
+        }
+        Command::Train { folder, output, source, train } => {
+            let (corpus, training) = (source.program(folder, Vec::new())?, train.training());
+            let progress = Progress::start(&corpus.file, None);
+            let trained =
+                nestune_tuner::train(&corpus, &training, &output, &interrupt()?, &|event| progress.show(event))?;
+            drop(progress);
+            console.result(&trained, &print::trained(&trained))?;
+        }
+        Command::Replay { strategy, .. } if strategy.method().name == StrategyName::Tree => {
+            return Err(Failure::new(Status::WrongUsage, "a landscape has no times for the configurations of a tree"));
         }
         Command::Replay { landscape, evals, runs, strategy } => {
             let replaying = Replaying {

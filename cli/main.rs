@@ -8,6 +8,7 @@ mod options;
 mod print;
 mod progress;
 mod signals;
+mod standard_input;
 mod values;
 
 use std::process::ExitCode;

@@ -9,7 +9,8 @@ use clap::Args;
 use nestune_harness::{Caches, Toolchain};
 use nestune_transform::Fp;
 use nestune_tuner::{
-    CodeSize, Input, Measure, Method, Resources, Sizes, SpaceName, StrategyName, Sweeping, Target, Tuning,
+    CodeSize, Evaluation, Exploring, Input, Measure, Method, Resources, Running, Sizes, SpaceName, StrategyName,
+    Sweeping, Target, Training, Tree, Tuning,
 };
 
 use crate::failure::{Failure, Status};
@@ -73,6 +74,11 @@ pub struct Search {
     evals: Option<NonZeroUsize>,
     #[command(flatten)]
     strategy: Strategy,
+    /// The tree for `--strategy tree`, from `train` [default: the built-in one]
+    #[arg(long, value_name = "TREE")]
+    tree: Option<PathBuf>,
+    #[command(flatten)]
+    hot: Hot,
     /// The most machine code that tuning may add to the file: 4096, 16K
     #[arg(long, value_name = "BYTES", value_parser = values::bytes)]
     max_code_size: Option<u64>,
@@ -93,7 +99,7 @@ pub struct Search {
 #[derive(Args)]
 #[command(next_help_heading = "Search")]
 pub struct Strategy {
-    /// How points are chosen: queue, paper, surrogate, random or exhaustive
+    /// How points are chosen: queue, paper, surrogate, random or exhaustive; or tree, a quick look of six evaluations
     #[arg(long, value_name = "NAME", default_value_t)]
     strategy: StrategyName,
     /// Do not start from the analytic models' points
@@ -127,12 +133,87 @@ pub struct SweepOptions {
     results: PathBuf,
 }
 
+#[derive(Args)]
+pub struct Hot {
+    /// The hot functions are the fewest that have this much of a program's time
+    #[arg(long = "hot", value_name = "PERCENT", default_value = "90", value_parser = values::percentage)]
+    cover: f64,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Exploration")]
+pub struct ExploreOptions {
+    /// How versions are judged: estimated, from their machine code and a profile; or timed
+    #[arg(long, value_name = "HOW", default_value = "estimated", value_parser = values::evaluation)]
+    evaluate: Evaluation,
+    /// A tree from `train` [default: the built-in one]
+    #[arg(long, value_name = "TREE")]
+    tree: Option<PathBuf>,
+    /// tree: walk one path down the tree; exhaustive: try all its configurations
+    #[arg(long, value_name = "NAME", default_value = "tree", value_parser = ["tree", "exhaustive"])]
+    strategy: String,
+    #[command(flatten)]
+    hot: Hot,
+    /// Wall time, everything included: 90s, 5m, 1h30m
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = values::budget)]
+    budget: Duration,
+    /// The program's standard input; - for nestune's own, which is also the default if that is a file
+    #[arg(long, value_name = "FILE")]
+    pub stdin: Option<PathBuf>,
+    /// The exit status with which the program ends when all is well
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    status: u8,
+    /// Do not compare the lines of its output that hold this text, such as times; may be repeated
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    ignore_lines: Vec<String>,
+    /// Where a copy of the report is kept
+    #[arg(long, value_name = "DIR", default_value = "nestune-results")]
+    results: PathBuf,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Training")]
+pub struct TrainOptions {
+    /// The most configurations that a round keeps
+    #[arg(long, value_name = "N", default_value_t = 12, value_parser = clap::value_parser!(u8).range(1..=32))]
+    keep: u8,
+    /// The most rounds: single changes, and then combinations of those kept
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u8).range(1..))]
+    rounds: u8,
+    /// The children of each node
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
+    ways: u8,
+    /// The depth of the tree
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u8).range(1..=16))]
+    levels: u8,
+    /// How often each version is run
+    #[arg(long, value_name = "N", default_value_t = 9, value_parser = clap::value_parser!(u8).range(1..))]
+    runs: u8,
+    #[command(flatten)]
+    hot: Hot,
+    /// Do not compare the lines of output that hold this text, such as times; may be repeated
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    ignore_lines: Vec<String>,
+    /// Where the journal is kept
+    #[arg(long, value_name = "DIR", default_value = "nestune-results")]
+    results: PathBuf,
+}
+
 impl Source {
     pub fn input(&self, file: PathBuf, others: Vec<PathBuf>) -> Result<Input, Failure> {
         match self.input_at_several_sizes(file, others)? {
             (input, further) if further.is_empty() => Ok(input),
             _ => Err(Failure::new(Status::WrongUsage, "only `tune` and `batch` take several values for one size")),
         }
+    }
+
+    /// For a whole program, which sets its own sizes.
+    pub fn program(&self, file: PathBuf, others: Vec<PathBuf>) -> Result<Input, Failure> {
+        if !self.sizes.is_empty() {
+            let message = "--size is for a kernel with no `main`; set a program's sizes with -D or its arguments";
+            return Err(Failure::new(Status::WrongUsage, message));
+        }
+        self.input(file, others)
     }
 
     /// With the sizes after the first.
@@ -162,8 +243,11 @@ impl Source {
 }
 
 impl Search {
-    pub fn tuning(&self, arguments: Vec<OsString>, further_sizes: Vec<Sizes>) -> Tuning {
-        Tuning {
+    pub fn tuning(&self, arguments: Vec<OsString>, further_sizes: Vec<Sizes>) -> Result<Tuning, Failure> {
+        if self.tree.is_some() && self.strategy.strategy != StrategyName::Tree {
+            return Err(Failure::new(Status::WrongUsage, "--tree is for `--strategy tree`"));
+        }
+        Ok(Tuning {
             arguments,
             budget: self.budget,
             evaluations: self.evals.map(NonZeroUsize::get),
@@ -173,7 +257,9 @@ impl Search {
             measure: self.measure_command.as_ref().unwrap_or(&self.measure).clone(),
             code_size: CodeSize { most_bytes: self.max_code_size, weight: self.code_size_weight },
             further_sizes,
-        }
+            cover: self.hot.cover,
+            tree: self.tree.as_deref().map(Tree::read).transpose()?,
+        })
     }
 }
 
@@ -187,5 +273,33 @@ impl SweepOptions {
     pub fn sweeping(self, arguments: Vec<OsString>) -> Sweeping {
         let Self { sample, fix, budget, seed, results } = self;
         Sweeping { arguments, budget, sample: sample.map(NonZeroUsize::get), fixed: fix, seed, results }
+    }
+}
+
+impl ExploreOptions {
+    pub fn exploring(self, arguments: Vec<OsString>, input: Option<PathBuf>) -> Result<Exploring, Failure> {
+        Ok(Exploring {
+            running: Running {
+                arguments,
+                input,
+                status: self.status,
+                ignored: self.ignore_lines,
+                cover: self.hot.cover,
+            },
+            budget: self.budget,
+            evaluation: self.evaluate,
+            tree: self.tree.as_deref().map(Tree::read).transpose()?,
+            is_exhaustive: self.strategy == "exhaustive",
+            results: self.results,
+        })
+    }
+}
+
+impl TrainOptions {
+    pub fn training(self) -> Training {
+        let [keep, rounds, ways, levels, runs] =
+            [self.keep, self.rounds, self.ways, self.levels, self.runs].map(usize::from);
+        let running = Running { ignored: self.ignore_lines, cover: self.hot.cover, ..Running::default() };
+        Training { running, keep, rounds, ways, levels, runs, results: self.results }
     }
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use indicatif::{HumanBytes, HumanCount};
 use nestune_tuner::{
-    Applied, Arithmetic, CodeSize, Explanation, RegionExplanation, Replayed, StructureExplanation, Swept, Tuned,
-    TunedRegion, Variants,
+    Applied, Arithmetic, CodeSize, Evaluation, Explanation, Explored, ExploredFunction, Node, RegionExplanation,
+    Replayed, Round, StructureExplanation, Swept, Trained, Tuned, TunedRegion, Variants,
 };
 
 /// The trade between size and time is shown to those who care about size.
@@ -54,6 +54,68 @@ fn tuned_region(region: &TunedRegion, tuned: &Tuned) -> Vec<String> {
 fn front(region: &TunedRegion) -> Option<String> {
     let points = region.front.iter().map(|it| format!("{} at {:.2}x", HumanBytes(it.code_bytes), it.relative_time));
     (region.front.len() > 1).then(|| format!("  code size against time: {}", points.collect::<Vec<_>>().join(", ")))
+}
+
+pub fn explored(explored: &Explored) -> Vec<String> {
+    let judged = if explored.evaluation == Evaluation::Timed { "timed" } else { "estimated" };
+    let function = |function: &ExploredFunction| {
+        let ExploredFunction { place, proposed, configuration, expected_speedup, .. } = function;
+        let sampled = function.sampled_speedup.map_or("it failed".into(), |speedup| format!("{speedup:.2}x"));
+        let figures = format!("{judged} at {expected_speedup:.2}x, and then {sampled}");
+        let result = match () {
+            () if *proposed == Default::default() => "unchanged".into(),
+            () if proposed == configuration => format!("{configuration} ({figures})"),
+            () => format!("unchanged ({proposed} was {figures})"),
+        };
+        format!("{place}: {}, {:.0}% of the time: {result}", place.function, 100.0 * function.share)
+    };
+    let mut lines: Vec<_> = explored.functions.iter().map(function).collect();
+    let most = explored.functions.iter().map(|function| function.compilations).max().unwrap_or(0);
+    let settings = explored.arithmetic.as_ref().map(arithmetic).unwrap_or_default();
+    lines.push(format!(
+        "up to {} of each function {judged} in {:.1} s; {settings}",
+        count(most as u64, "version"),
+        explored.seconds
+    ));
+    let verdict = match &explored.reason {
+        Some(reason) => format!("no gain, so unchanged: {reason}"),
+        None => {
+            lines.push("checked against the original: the same standard output and exit status".into());
+            let (before, speedup) = (explored.original_seconds, explored.speedup);
+            format!("{} -> {}, speedup {speedup}", time(before), time(before / speedup.estimate))
+        }
+    };
+    lines.push(format!(
+        "wrote {} to {}: {verdict}",
+        count(explored.files.len() as u64, "file"),
+        explored.output.display()
+    ));
+    lines
+}
+
+pub fn trained(Trained { output, rounds, reused: recalled, tree }: &Trained) -> Vec<String> {
+    let round = |(number, round): (usize, &Round)| {
+        format!("round {number}: kept {} of {}, which give {:.3}x", round.kept.len(), round.candidates, round.speedup)
+    };
+    let mut lines: Vec<_> = (1..).zip(rounds).map(round).collect();
+    lines.extend(section("tree", nodes(&tree.children)));
+    lines.extend(tree.estimator.map(|it| {
+        format!(
+            "estimator: cycles {}, instruction cache {}, loads {}, mispredictions {}; load latency {}",
+            it.cycles, it.instruction_cache, it.loads, it.mispredictions, it.load_latency
+        )
+    }));
+    let (functions, programs) = (tree.trained.functions as u64, tree.trained.programs as u64);
+    let (functions, programs) = (count(functions, "function"), count(programs, "program"));
+    lines.push(format!("wrote {}, from the times of {functions} in {programs}{}", output.display(), reused(*recalled)));
+    lines
+}
+
+fn nodes(level: &[Node]) -> Vec<String> {
+    level
+        .iter()
+        .flat_map(|node| [node.configuration.to_string()].into_iter().chain(indented(nodes(&node.children))))
+        .collect()
 }
 
 pub fn swept(swept: &Swept) -> Vec<String> {

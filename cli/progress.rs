@@ -58,6 +58,7 @@ impl Progress {
                 let count = if points > 1 { format!(": {done} of {points}") } else { String::new() };
                 self.status(format!("{pass}{count}"), self.is_news(pass, twentieths as f64));
             }
+            Event::Stage(stage) => self.status(stage.into(), true),
             Event::Warning(warning) => self.interject(format_args!("warning: {warning}")),
             Event::Defect(defect) => self.interject(format_args!(
                 "BUG: a variant of {} {}\n  recipe: {}\n  It is discarded. Please report this, with the file and the recipe.",

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use nestune_harness::{Cache, Caches};
 use nestune_transform::Isa;
-use nestune_tuner::{Measure, Sizes, SpaceName, Target};
+use nestune_tuner::{Evaluation, Measure, Sizes, SpaceName, Target};
 
 /// Each is tuned by itself, out of one budget.
 const MOST_SIZE_SETS: usize = 16;
@@ -126,4 +126,18 @@ pub fn budget(text: &str) -> Result<Duration, String> {
         return Err("it must be more than zero and at most a year".into());
     }
     Ok(budget)
+}
+
+/// As a fraction.
+pub fn percentage(text: &str) -> Result<f64, String> {
+    let percent = text.trim_end_matches('%').parse().ok().filter(|percent| (1.0..=100.0).contains(percent));
+    percent.map(|percent: f64| percent / 100.0).ok_or_else(|| "it must be a percentage from 1 to 100".into())
+}
+
+pub fn evaluation(text: &str) -> Result<Evaluation, String> {
+    match text {
+        "estimated" => Ok(Evaluation::Estimated),
+        "timed" => Ok(Evaluation::Timed),
+        _ => Err("it must be estimated or timed".into()),
+    }
 }

@@ -1,6 +1,8 @@
 //! Experiments on the search itself.
 
 mod budgets;
+mod exploration;
+mod markdown;
 #[path = "../markers.rs"]
 mod markers;
 mod pictures;
@@ -23,6 +25,8 @@ const KERNELS: [&str; 6] = ["sgemm", "conv_layer", "jacobi2d", "cholesky", "fir"
 enum Experiment {
     /// Replay the recorded landscapes, and rewrite the figures of docs/iterative-compilation.md
     Landscapes,
+    /// Explore the programs that the tree was not trained on, and rewrite the figures of docs/exploration.md
+    Exploration,
     /// Compare kernels with themselves, half the time under a bursty load; pin it to one core
     FalseGains {
         #[arg(long, default_value_t = 100)]
@@ -37,6 +41,8 @@ enum Experiment {
     },
     /// Compare what a short and a long budget find
     Budgets {
+        #[arg(default_values = KERNELS)]
+        kernels: Vec<String>,
         #[arg(long, default_value = "60s", value_parser = humantime::parse_duration)]
         short: Duration,
         #[arg(long, default_value = "10m", value_parser = humantime::parse_duration)]
@@ -45,7 +51,11 @@ enum Experiment {
 }
 
 fn kernel(name: &str) -> Input {
-    let mut input = Input::new(PathBuf::from(format!("kernels/{name}.c")));
+    with_gcc(format!("kernels/{name}.c").into())
+}
+
+fn with_gcc(file: PathBuf) -> Input {
+    let mut input = Input::new(file);
     input.toolchain.cc = Some("gcc".into());
     input
 }
@@ -64,6 +74,7 @@ fn main() -> Result<()> {
         Experiment::Landscapes => tables::rewrite_page(),
         Experiment::FalseGains { comparisons } => trust::false_gains(comparisons),
         Experiment::Intervals { runs, budget } => trust::intervals(runs, budget),
-        Experiment::Budgets { short, long } => budgets::compare(short, long),
+        Experiment::Budgets { kernels, short, long } => budgets::compare(&kernels, short, long),
+        Experiment::Exploration => exploration::rewrite_page(),
     }
 }

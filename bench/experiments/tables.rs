@@ -8,6 +8,7 @@ use nestune_tuner::lattice::Point;
 use nestune_tuner::{Landscape, Method, Replayed, Replaying, StrategyName, replay};
 use serde::Deserialize;
 
+use crate::markdown::{percent, table};
 use crate::{KERNELS, Result, markers, pictures};
 
 const PAGE: &str = "docs/iterative-compilation.md";
@@ -187,13 +188,4 @@ fn after(curve: &[f64], evaluations: usize) -> String {
 
 fn reaching(curve: &[f64], gap: f64) -> String {
     curve.iter().position(|&it| it <= gap).map_or(format!("over {}", curve.len()), |at| (at + 1).to_string())
-}
-
-fn percent(fraction: f64) -> String {
-    format!("{:.1}%", 100.0 * fraction)
-}
-
-fn table(heads: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let lines: String = rows.into_iter().map(|row| format!("| {} |\n", row.join(" | "))).collect();
-    format!("| {} |\n| --- |{}\n{lines}", heads.join(" | "), " ---: |".repeat(heads.len() - 1))
 }

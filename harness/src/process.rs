@@ -8,13 +8,13 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use crate::Error;
 
 /// How long to wait for a pipe to close once its writers are dead. Only a daemon that left the group holds it longer.
 const DRAIN_LIMIT: Duration = Duration::from_secs(5);
-const LONGEST_NAP: Duration = Duration::from_millis(4);
+const LONGEST_NAP: Duration = Duration::from_millis(20);
 
 /// Makes every wait in the harness end with [`Error::Cancelled`]. Clones share one flag.
 #[derive(Clone, Debug, Default)]
@@ -75,17 +75,29 @@ pub(crate) enum Keep {
 }
 
 /// An output that a thread is reading, so that its writer never blocks.
-struct Drain(mpsc::Receiver<Vec<u8>>);
+pub(crate) struct Drain<T = Vec<u8>>(mpsc::Receiver<T>);
+
+impl<T: Default + Send + 'static> Drain<T> {
+    pub(crate) fn with(read: impl FnOnce() -> T + Send + 'static) -> io::Result<Self> {
+        let (sender, receiver) = mpsc::channel();
+        thread::Builder::new().spawn(move || sender.send(read()).is_ok())?;
+        Ok(Self(receiver))
+    }
+
+    /// Once the writers are dead.
+    pub(crate) fn finish(self) -> T {
+        self.0.recv_timeout(DRAIN_LIMIT).unwrap_or_default()
+    }
+}
 
 impl Drain {
     fn start(mut pipe: impl Read + Send + 'static, keep: Keep) -> io::Result<Self> {
-        let (sender, receiver) = mpsc::channel();
-        thread::Builder::new().spawn(move || {
+        Self::with(move || {
             let (mut kept, mut buffer) = (Vec::new(), vec![0; 1 << 16]);
             loop {
                 match pipe.read(&mut buffer) {
                     Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-                    Ok(0) | Err(_) => return sender.send(kept),
+                    Ok(0) | Err(_) => return kept,
                     Ok(count) => kept.extend_from_slice(&buffer[..count]),
                 }
                 match keep {
@@ -93,8 +105,7 @@ impl Drain {
                     Keep::Last(most) => drop(kept.drain(..kept.len().saturating_sub(most))),
                 }
             }
-        })?;
-        Ok(Self(receiver))
+        })
     }
 }
 
@@ -103,17 +114,24 @@ pub(crate) struct Process {
     group: Group,
     stdout: Option<Drain>,
     stderr: Option<Drain>,
+    pub started: Instant,
 }
 
 impl Process {
     /// Standard output is discarded unless some is to be kept. The command is consumed, to close our copy of its input.
-    pub(crate) fn spawn(mut command: Command, stdout: Option<Keep>, stderr: Keep) -> io::Result<Self> {
-        let group = Group::new()?;
-        command.stdout(if stdout.is_some() { Stdio::piped() } else { Stdio::null() }).stderr(Stdio::piped());
-        let child = command.process_group(Pid::from_child(&group.0).as_raw_nonzero().get()).spawn()?;
-        let mut process = Self { child, group, stdout: None, stderr: None };
+    pub(crate) fn spawn(command: Command, stdout: Option<Keep>, stderr: Keep) -> io::Result<Self> {
+        let mut process =
+            Self::spawn_into(command, if stdout.is_some() { Stdio::piped() } else { Stdio::null() }, stderr)?;
         let pipe = process.child.stdout.take().zip(stdout);
         process.stdout = pipe.map(|(pipe, keep)| Drain::start(pipe, keep)).transpose()?;
+        Ok(process)
+    }
+
+    pub(crate) fn spawn_into(mut command: Command, stdout: Stdio, stderr: Keep) -> io::Result<Self> {
+        let (group, started) = (Group::new()?, Instant::now());
+        command.stdout(stdout).stderr(Stdio::piped());
+        let child = command.process_group(Pid::from_child(&group.0).as_raw_nonzero().get()).spawn()?;
+        let mut process = Self { child, group, stdout: None, stderr: None, started };
         process.stderr = process.child.stderr.take().map(|pipe| Drain::start(pipe, stderr)).transpose()?;
         Ok(process)
     }
@@ -124,15 +142,20 @@ impl Process {
 
     /// `None` if it is still running at the deadline.
     pub(crate) fn wait(&mut self, deadline: Instant, cancel: &Cancel) -> Result<Option<ExitStatus>, Error> {
-        let mut nap = Duration::from_micros(250);
+        // It wakes this thread as soon as the process ends, which a timed run needs.
+        let (child, waiter) = (Pid::from_child(&self.child), thread::current());
+        let watch = move || {
+            let _reaped_already = waitid(WaitId::Pid(child), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
+            waiter.unpark();
+        };
+        thread::Builder::new().spawn(watch).map_err(Error::io("wait for a process"))?;
         loop {
             cancel.check()?;
             let status = self.status()?;
             if status.is_some() || Instant::now() >= deadline {
                 return Ok(status);
             }
-            thread::sleep(nap);
-            nap = LONGEST_NAP.min(nap * 2);
+            thread::park_timeout(LONGEST_NAP.min(deadline.saturating_duration_since(Instant::now())));
         }
     }
 
@@ -140,7 +163,7 @@ impl Process {
     pub(crate) fn end(&mut self) -> (Vec<u8>, String) {
         self.group.kill();
         let _already_gone = self.child.kill();
-        let kept = |drain: Option<Drain>| drain.and_then(|drain| drain.0.recv_timeout(DRAIN_LIMIT).ok());
+        let kept = |drain: Option<Drain>| drain.map(Drain::finish);
         let stderr = kept(self.stderr.take()).unwrap_or_default();
         (kept(self.stdout.take()).unwrap_or_default(), String::from_utf8_lossy(&stderr).trim_end().to_owned())
     }

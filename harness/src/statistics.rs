@@ -23,7 +23,7 @@ pub struct Speedup {
 impl Speedup {
     /// From the candidate's and the reference's seconds: the trimmed mean of the logarithms of their ratios, with
     /// Tukey and McLaughlin's interval. One pair gives an unbounded interval.
-    pub(crate) fn of(pairs: impl IntoIterator<Item = (f64, f64)>) -> Self {
+    pub fn of(pairs: impl IntoIterator<Item = (f64, f64)>) -> Self {
         let log = |seconds: f64| seconds.max(SHORTEST_SECONDS).ln();
         let mut ratios: Vec<_> =
             pairs.into_iter().map(|(candidate, reference)| log(reference) - log(candidate)).collect();
@@ -55,7 +55,7 @@ impl Speedup {
     }
 
     /// Whether the interval reaches no further than this fraction from the estimate.
-    pub(crate) fn is_within(&self, fraction: f64) -> bool {
+    pub fn is_within(&self, fraction: f64) -> bool {
         self.high <= self.estimate * (1.0 + fraction)
     }
 }

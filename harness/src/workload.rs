@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use crate::built::Built;
 use crate::process::{deadline_after, describe_ending};
 use crate::protocol::{Event, Message, Program};
+use crate::stacks::{self, RawStacks, Stack};
 use crate::stopped::Stopped;
 use crate::{Cancel, Capture, Error};
 
@@ -31,6 +32,8 @@ pub struct Profile {
     pub regions: BTreeMap<usize, RegionProfile>,
     /// Not an error, since small programs often return a result.
     pub exit_code: i32,
+    /// Empty if the data is generated.
+    pub stacks: Vec<Stack>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,7 +68,8 @@ impl Workload {
         let mut task = OsString::from("profile ");
         task.push(self.built.folder());
         let (started, deadline) = (Instant::now(), deadline_after(limit));
-        let mut program = self.start(task)?;
+        let samples = self.built.folder().join("samples");
+        let mut program = self.start(task, Some(&samples))?;
         let mut regions = BTreeMap::new();
         let status = loop {
             match program.next(deadline)? {
@@ -83,7 +87,11 @@ impl Workload {
             Some(code) => code,
         };
         self.calls = regions.iter().map(|(&index, region)| (index, region.calls)).collect();
-        Ok(Profile { seconds: started.elapsed().as_secs_f64(), regions, exit_code })
+        let (seconds, mut stacks) = (started.elapsed().as_secs_f64(), Vec::new());
+        if !program.is_synthetic() {
+            stacks = stacks::name(&self.built.output(), &[RawStacks::take(&samples)?], &self.cancel)?.concat();
+        }
+        Ok(Profile { seconds, regions, exit_code, stacks })
     }
 
     /// Runs the program up to `call`. `None` if the region's guard declines that call.
@@ -95,7 +103,7 @@ impl Workload {
 
     pub(crate) fn stop_at(&self, call: Call, limit: Duration) -> Result<Option<Stopped>, Error> {
         let deadline = deadline_after(limit);
-        let mut program = self.start(format!("capture {} {}", call.region, call.ordinal).into())?;
+        let mut program = self.start(format!("capture {} {}", call.region, call.ordinal).into(), None)?;
         let mut parameters = Vec::new();
         loop {
             match program.next(deadline)? {
@@ -128,9 +136,9 @@ impl Workload {
         self.built.folder().join(format!("{region}.scratch"))
     }
 
-    fn start(&self, task: OsString) -> Result<Program, Error> {
+    fn start(&self, task: OsString, samples: Option<&Path>) -> Result<Program, Error> {
         let mut command = Command::new(self.built.output());
-        command.args(&self.arguments).env("NESTUNE_TASK", task);
+        command.args(&self.arguments).env("NESTUNE_TASK", task).envs(samples.map(|path| (stacks::VARIABLE, path)));
         // A child forked after a parallel OpenMP region hangs in its next one, so only workers turn those on.
         let threads = self.threads.to_string();
         command.env("OMP_MAX_ACTIVE_LEVELS", "0").env("OMP_NUM_THREADS", &threads).env("OMP_THREAD_LIMIT", &threads);

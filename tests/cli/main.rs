@@ -1,9 +1,11 @@
 //! The commands, driven as a user drives them. Nothing here depends on how fast anything runs.
 
 mod bad_input;
+mod exploring;
 mod journals;
 mod landscapes;
 mod objectives;
+mod settings;
 mod tuning;
 mod untimed;
 

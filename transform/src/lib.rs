@@ -38,8 +38,8 @@ pub mod schedule;
 pub mod target;
 pub mod types;
 
-pub use front::{DriverError, Location, Preprocessor};
+pub use front::{Definition, DriverError, Location, Preprocessor};
 pub use normalise::{Declined, Selection};
 pub use program::{Error, Program, Region};
-pub use recipe::{Recipe, RegionName, Step};
+pub use recipe::{Dialect, Flags, Recipe, RegionName, Step};
 pub use target::{Fp, Isa, Settings};

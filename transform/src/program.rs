@@ -1,12 +1,13 @@
 //! A C file with its regions: what the rest of nestune sees of this crate.
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::path::Path;
 
-use crate::ast::FunctionId;
+use crate::ast::{FunctionId, Span};
 use crate::boundary::{self, Boundary, Change, Version};
 use crate::emit::list;
-use crate::front::{DriverError, FrontError, Location, Preprocessor, Unit};
+use crate::front::{Definition, DriverError, FrontError, Location, Preprocessor, Unit};
 use crate::geometry::with_allowance;
 use crate::model::{Dependence, Kernel};
 use crate::normalise::{self, Declined, Found, Selection};
@@ -92,6 +93,11 @@ impl Program {
         self.unit.has_main()
     }
 
+    /// Whether `#pragma scop` marks any loops.
+    pub fn has_scop(&self) -> bool {
+        normalise::has_scop(&self.unit)
+    }
+
     /// The body of a macro's first definition.
     pub fn macro_text(&self, name: &str) -> Option<&str> {
         self.unit.macro_text(name)
@@ -100,6 +106,17 @@ impl Program {
     /// What `#pragma nestune size` gives for a region's function. Tuning reports a malformed one.
     pub fn stated_sizes(&self, region: &Region) -> Vec<(String, i64)> {
         self.unit.pragma_sizes(&self.unit[region.found.function]).unwrap_or_default().into_iter().collect()
+    }
+
+    /// The functions of the file itself, selected or not.
+    pub fn definitions(&self) -> &[Definition] {
+        &self.unit.definitions
+    }
+
+    /// The lines that a region takes up.
+    pub fn lines(&self, region: &Region) -> RangeInclusive<usize> {
+        let Span { end, .. } = region.found.span;
+        region.location.line..=self.unit.locate(Span { start: end.saturating_sub(1), end }).line
     }
 
     /// In the order of the file.
@@ -184,10 +201,11 @@ impl Program {
                 }
                 sections.extend(steps.map(|steps| (region.name.clone(), steps)));
             }
-            if changes.is_empty() {
+            if changes.is_empty() && recipe.functions.is_empty() {
                 return Ok(self.source().to_vec());
             }
-            let mut edits = boundary::edits(&self.unit, &changes, &Recipe::new(settings, sections), settings)?;
+            let recipe = Recipe { functions: recipe.functions.clone(), ..Recipe::new(settings, sections) };
+            let mut edits = boundary::edits(&self.unit, &changes, &recipe, settings)?;
             edits.epilogue = driver.unwrap_or_default();
             Ok(self.unit.splice(&edits))
         })

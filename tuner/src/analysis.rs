@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use nestune_harness::{Agreement, Caches, Cancel, Compiler, VectorUnit};
-use nestune_transform::{Fp, Isa, Preprocessor, Program, Recipe, Region, Selection, Settings, Step};
+use nestune_transform::{Dialect, Fp, Isa, Preprocessor, Program, Recipe, Region, Selection, Settings, Step};
 use serde::Serialize;
 
 use crate::report::Refusal;
@@ -13,7 +13,6 @@ use crate::{Error, Input, Resources, SpaceName, Target};
 
 pub(crate) struct Analysis {
     pub compiler: Compiler,
-    /// Has at least one region.
     pub program: Program,
     pub settings: Settings,
     pub caches: Caches,
@@ -37,12 +36,37 @@ impl Analysis {
         Self::cancellable(input, Cancel::default())
     }
 
+    /// Fails unless the file has a region.
     pub(crate) fn cancellable(input: &Input, cancel: Cancel) -> Result<Self, Error> {
+        let analysis = Self::with_any_regions(input, cancel)?;
+        if analysis.program.regions().is_empty() {
+            return Err(Error::NothingToTune { file: input.file.clone(), reasons: analysis.declined() });
+        }
+        Ok(analysis)
+    }
+
+    pub(crate) fn with_any_regions(input: &Input, cancel: Cancel) -> Result<Self, Error> {
         let source = read(&input.file)?;
         let compiler = Compiler::new(&input.toolchain, &input.file, cancel)?.with_threads(input.resources.threads);
         // The compiler goes first: it explains invalid C best, and the front end may then take the file as valid.
         compiler.check(&source)?;
         let program = analyse(input, source, &compiler)?;
+        Ok(Self::new(input, compiler, program))
+    }
+
+    /// For any file of the input, which must be valid C. Only these functions get regions.
+    pub(crate) fn of_functions(
+        input: &Input,
+        compiler: &Compiler,
+        (path, source): (&Path, &[u8]),
+        functions: Vec<String>,
+    ) -> Result<Self, Error> {
+        let (compiler, selection) = (compiler.for_source(path), Selection::Functions(functions));
+        let program = Program::analyse(path, source.into(), &UserPreprocessor(&compiler), &selection)?;
+        Ok(Self::new(input, compiler, program))
+    }
+
+    fn new(input: &Input, compiler: Compiler, program: Program) -> Self {
         let flags_fuse = input.fp.is_none() && compiler.fuses();
         let fp = input.fp.unwrap_or(if flags_fuse { Fp::Fma } else { Fp::Exact });
         let isa = match input.target {
@@ -51,7 +75,7 @@ impl Analysis {
             Target::Native => native(&program),
             Target::Isa(isa) => isa,
         };
-        let analysis = Self {
+        Self {
             compiler,
             program,
             settings: Settings { isa, fp },
@@ -59,11 +83,11 @@ impl Analysis {
             space: input.space,
             resources: input.resources,
             flags_fuse,
-        };
-        if analysis.program.regions().is_empty() {
-            return Err(Error::NothingToTune { file: input.file.clone(), reasons: analysis.declined() });
         }
-        Ok(analysis)
+    }
+
+    pub(crate) fn dialect(&self) -> Dialect {
+        if self.program.macro_text("__clang__").is_some() { Dialect::Clang } else { Dialect::Gcc }
     }
 
     pub(crate) fn arithmetic(&self) -> Arithmetic {

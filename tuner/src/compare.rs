@@ -49,7 +49,7 @@ pub fn compare(input: &Input, recipe: &Recipe, rival: Rival) -> Result<Compariso
         // The peer may fuse multiply-adds.
         let compared = capture.compare(&tuned, Agreement::Fused, Instant::now() + LIMIT)?;
         let measured = compared.map_err(|failure| failed(&format!("the tuned file {failure}")))?;
-        let speedup = Speedup { estimate: measured.estimate, low: measured.low, high: measured.high };
+        let speedup = Speedup::measured(measured);
         Ok(Comparison { peer_seconds: capture.original_seconds(), speedup })
     })
 }

@@ -19,6 +19,13 @@ pub enum Error {
     NoSuchFunction { file: PathBuf },
     #[error("{} is not a landscape that `nestune sweep` wrote: {cause}", path.display())]
     Landscape { path: PathBuf, cause: String },
+    #[error("{} is not a tree that `nestune train` wrote: {cause}", path.display())]
+    Tree { path: PathBuf, cause: String },
+    /// `what` completes "the program ...".
+    #[error("the program {what}\n  help: {help}")]
+    Unsuitable { what: String, help: String },
+    #[error("in {}: {source}", path.display())]
+    InCorpus { path: PathBuf, source: Box<Error> },
     /// Options that do not suit the file or the machine.
     #[error("{0}")]
     Usage(String),

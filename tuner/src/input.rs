@@ -7,6 +7,8 @@ use std::time::Duration;
 use nestune_harness::{Caches, Toolchain};
 use nestune_transform::{Fp, Isa};
 
+use crate::Tree;
+use crate::hot_code::USUAL_COVER;
 use crate::strategy::Method;
 
 /// A file, how it is built, and what code to make for it.
@@ -103,6 +105,10 @@ pub struct Tuning {
     pub code_size: CodeSize,
     /// Besides the input's own. The output then has a version for each.
     pub further_sizes: Vec<Sizes>,
+    /// The fraction of a program's time that its hot functions have between them.
+    pub cover: f64,
+    /// For the strategy `tree`. `None` for the one that nestune comes with.
+    pub tree: Option<Tree>,
 }
 
 impl Tuning {
@@ -118,6 +124,8 @@ impl Tuning {
             measure: Measure::Time,
             code_size: CodeSize::default(),
             further_sizes: Vec::new(),
+            cover: USUAL_COVER,
+            tree: None,
         }
     }
 }

@@ -15,7 +15,9 @@ mod compare;
 mod deep_stack;
 mod error;
 mod explain;
+mod explore;
 mod fingerprint;
+mod hot_code;
 mod input;
 mod interrupt;
 mod landscape;
@@ -32,6 +34,7 @@ mod space;
 mod strategy;
 mod subject;
 mod sweep;
+mod train;
 mod trials;
 mod variants;
 
@@ -41,6 +44,11 @@ pub use batch::{BatchFile, batch_files};
 pub use compare::{Comparison, Rival, compare};
 pub use error::Error;
 pub use explain::{CacheGeometry, Explanation, ModelProposal, RegionExplanation, StructureExplanation, explain};
+pub use explore::estimator::Weights;
+pub use explore::{
+    Configuration, Evaluation, Explored, ExploredFile, ExploredFunction, Exploring, Node, Provenance, Running, Survey,
+    Tree, explore,
+};
 pub use input::{CodeSize, Input, Measure, Resources, Sizes, SpaceName, Target, Tuning};
 pub use interrupt::Interrupt;
 pub use landscape::{About, Landscape};
@@ -50,4 +58,5 @@ pub use report::{Defect, Event, FrontPoint, Place, Refusal, Speedup, Stop, Tuned
 pub use session::tune;
 pub use strategy::{Method, StrategyName};
 pub use sweep::{Sweeping, Swept, sweep};
+pub use train::{Round, Trained, Training, train};
 pub use variants::{Variant, Variants, variants};

@@ -47,6 +47,8 @@ pub enum Event<'a> {
         done: usize,
         points: usize,
     },
+    /// What `explore` or `train` does next.
+    Stage(&'a str),
     Defect(&'a Defect),
     Warning(&'a str),
 }
@@ -130,6 +132,15 @@ pub struct Speedup {
 impl Speedup {
     pub(crate) const NONE: Self = Self { estimate: 1.0, low: 1.0, high: 1.0 };
 
+    pub(crate) fn measured(nestune_harness::Speedup { estimate, low, high, .. }: nestune_harness::Speedup) -> Self {
+        Self { estimate, low, high }
+    }
+
+    /// A smaller gain is not worth the added code, and is within what a change of alignment gives or takes.
+    pub(crate) fn is_gain(self) -> bool {
+        self.low > 1.0 && self.estimate >= 1.02
+    }
+
     /// The speedup of a whole, from the original time and the speedup of each of its pieces.
     pub(crate) fn combined(pieces: &[(f64, Self)]) -> Self {
         let original: f64 = pieces.iter().map(|(seconds, _)| seconds).sum();
@@ -190,7 +201,7 @@ impl Place {
         Self::at(&region.name().function, region.location())
     }
 
-    fn at(function: &str, location: &nestune_transform::Location) -> Self {
+    pub(crate) fn at(function: &str, location: &nestune_transform::Location) -> Self {
         Self { function: function.into(), file: location.file.clone(), line: location.line, column: location.column }
     }
 }

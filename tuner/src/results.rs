@@ -4,8 +4,13 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use nestune_harness::Compiler;
+use serde::Serialize;
+
 use crate::analysis::{Analysis, read};
 use crate::fingerprint::Fingerprint;
+use crate::output::Destination;
+use crate::report::{Event, to_json};
 use crate::{Error, Input};
 
 /// The names hold a digest of all that times depend on, so that a journal is reused only where it still holds.
@@ -25,23 +30,39 @@ impl Results {
     ) -> Result<Self, Error> {
         let Analysis { compiler, program, settings, caches, .. } = analysis;
         let conditions = [
-            format!("{} {:?}", env!("CARGO_PKG_VERSION"), env::current_exe().ok().and_then(|build| stamp(&build))),
-            nestune_harness::processor_name(),
-            compiler.identity(),
+            circumstances(compiler, arguments),
             format!("{settings:?} {caches:?} {:?} {:?} {options}", input.resources, input.space),
-            format!("{:?} {:?}", input.sizes, arguments.iter().map(with_its_file).collect::<Vec<_>>()),
+            format!("{:?}", input.sizes),
         ];
         let mut texts = vec![program.source().to_vec(), compiler.with_headers(program.source(), &input.others)?];
         texts.extend(input.others.iter().map(|other| read(other)).collect::<Result<Vec<_>, _>>()?);
         let digest = Fingerprint::of(texts.iter().map(Vec::as_slice).chain(conditions.iter().map(String::as_bytes)));
+        Ok(Self::named(&input.file, &digest, folder))
+    }
 
-        let name: String = input.file.file_stem().unwrap_or_default().to_string_lossy().chars().take(48).collect();
-        Ok(Self { folder: folder.into(), stem: format!("{name}-{}", digest.as_str()) })
+    pub(crate) fn named(file: &Path, digest: &Fingerprint, folder: &Path) -> Self {
+        let name: String = file.file_stem().unwrap_or_default().to_string_lossy().chars().take(48).collect();
+        Self { folder: folder.into(), stem: format!("{name}-{}", digest.as_str()) }
+    }
+
+    /// The output is written by now, so a failure is only a warning.
+    pub(crate) fn keep_report(&self, ending: &str, report: &impl Serialize, input: &Input, listener: &dyn Fn(Event)) {
+        let json = to_json(report).unwrap_or_default();
+        if let Err(error) = Destination::new(&self.path(ending), input).and_then(|file| file.write(json.as_bytes())) {
+            listener(Event::Warning(&error.to_string()));
+        }
     }
 
     pub(crate) fn path(&self, ending: &str) -> PathBuf {
         self.folder.join(format!("{}.{ending}", self.stem))
     }
+}
+
+/// This build of nestune, the processor, the compiler and the program's arguments.
+pub(crate) fn circumstances(compiler: &Compiler, arguments: &[OsString]) -> String {
+    let build = (env!("CARGO_PKG_VERSION"), env::current_exe().ok().and_then(|build| stamp(&build)));
+    let arguments: Vec<_> = arguments.iter().map(with_its_file).collect();
+    format!("{build:?} {} {} {arguments:?}", nestune_harness::processor_name(), compiler.identity())
 }
 
 /// An argument such as `in.dat` or `--input=in.dat` may name the program's data.

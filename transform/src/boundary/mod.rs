@@ -7,6 +7,7 @@ mod extremes;
 mod guard;
 mod overlap;
 mod params;
+mod prefaces;
 mod probe;
 mod scalars;
 mod site;
@@ -56,7 +57,15 @@ pub fn check(kernel: &Kernel) -> Result<(), String> {
 /// The edits that put the changes into the file. `recipe` is recorded in a comment.
 pub fn edits(unit: &Unit, changes: &[Change], recipe: &Recipe, settings: Settings) -> Result<Edits, String> {
     let support = Support::new(unit.prefix(), settings);
-    let mut edits = Edits::default();
+    let mut edits = Edits { support: format!("\n/* nestune recipe: {recipe} */\n"), ..Edits::default() };
+    for (name, flags) in &recipe.functions {
+        let function = unit.definitions.iter().find(|function| function.name == *name);
+        let function = function.ok_or_else(|| format!("the file defines no function `{name}`"))?;
+        edits.prefaces.extend(prefaces::prefaces(function, *flags, settings.fp)?);
+    }
+    if changes.is_empty() {
+        return Ok(edits);
+    }
     let mut functions = String::new();
     for change in changes {
         let boundary = &change.boundary;
@@ -80,8 +89,8 @@ pub fn edits(unit: &Unit, changes: &[Change], recipe: &Recipe, settings: Setting
     let helpers = support::helpers(unit.prefix(), &format!("{macros}{functions}"));
     let probes = if changes.iter().any(|change| change.probe.is_some()) { probe::DECLARATIONS } else { "" };
     let definitions = support::shielded(unit, &format!("{probes}{helpers}{}\n{functions}", support.text()));
-    edits.support = format!(
-        "\n/* nestune recipe: {recipe} */\n{}#if {}\n#define {}\n{macros}{definitions}#endif\n",
+    edits.support += &format!(
+        "{}#if {}\n#define {}\n{macros}{definitions}#endif\n",
         support::floating_point_note(settings.fp),
         support::build_test(unit, settings.isa),
         support::enabled(unit),

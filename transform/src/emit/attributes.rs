@@ -23,7 +23,8 @@ const SILENCED_IN_GCC: [&str; 4] =
     ["aggressive-loop-optimizations", "maybe-uninitialized", "psabi", "stringop-overflow"];
 
 /// The build's own flags give gcc's vectorizers an instruction that fuses.
-const BUILD_FUSES: &str = "defined __FMA__ || defined __FMA4__ || defined __AVX512F__ || defined __ARM_FEATURE_COMPLEX";
+pub(crate) const BUILD_FUSES: &str =
+    "defined __FMA__ || defined __FMA4__ || defined __AVX512F__ || defined __ARM_FEATURE_COMPLEX";
 
 /// What gcc's vectorizers may do. They fuse complex products in spite of `fp-contract=off`, wherever the target can.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,14 +67,21 @@ impl Emitter<'_> {
         let contract = if self.fp() == Fp::Exact { "off" } else { "fast" };
         let target = self.support.target_attribute().map_or(String::new(), |target| format!(", {target}"));
         let width = if isa == Isa::Avx512 { ", __min_vector_width__(512)" } else { "" };
-        let stem = format!("FAST_contract_{contract}_vectorizers_{vectorizers:?}").to_uppercase();
+        let flags = self.lowered.options.flags;
+        let words: String =
+            flags.to_string().split_whitespace().map(|word| format!("_{word}").replace('-', "_")).collect();
+        let stem = format!("FAST_contract_{contract}_vectorizers_{vectorizers:?}{words}").to_uppercase();
+        // They come first, so that what keeps the arithmetic overrules them.
+        let options: String = flags.options().into_iter().map(|option| option + ", ").collect();
         self.support.define(&stem, |name| {
             // `noipa` makes it compile as it did when it was timed. Without that, gcc 12 can also take a function whose
             // addresses it has strength-reduced for one that writes nothing.
             // Temporary expression replacement would sink unrolled sums past their loads, and spill those.
             let for_gcc = |target: &str, vectorizers: Vectorizers| {
-                let optimize =
-                    format!("__optimize__(\"fp-contract={contract}\", \"no-tree-ter\"{})", vectorizers.options());
+                let optimize = format!(
+                    "__optimize__({options}\"fp-contract={contract}\", \"no-tree-ter\"{})",
+                    vectorizers.options()
+                );
                 format!("#define {name} __attribute__((__noipa__{target}, {optimize}))")
             };
             let for_gcc = if vectorizers == Vectorizers::Unfused {

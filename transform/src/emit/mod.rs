@@ -29,6 +29,7 @@ mod writer;
 
 use std::collections::HashMap;
 
+pub(crate) use attributes::BUILD_FUSES;
 pub use expression::{Expression, list};
 pub use formulas::Formulas;
 pub use support::Support;

@@ -4,6 +4,7 @@
 //! not understood becomes an `Unsupported` node that covers as little as it can; nothing is guessed.
 
 mod build_checks;
+mod definitions;
 mod driver;
 mod keywords;
 mod lexer;
@@ -27,6 +28,7 @@ use std::fmt;
 use std::ops::Index;
 use std::path::Path;
 
+pub use self::definitions::Definition;
 pub use self::driver::DriverError;
 pub(crate) use self::lexer::{quote, words};
 use self::origins::Origins;
@@ -100,6 +102,7 @@ pub struct Unit {
     pub functions: Vec<Function>,
     pub structs: Vec<Struct>,
     unparsed: Vec<Unparsed>,
+    pub definitions: Vec<Definition>,
     notes: Notes,
     /// Everything at file scope, in order.
     declarations: Vec<Span>,
@@ -217,6 +220,9 @@ impl Unit {
         let model = input.data_model()?;
         let outlines = outline::file_scope(&input.stream);
         let resolved = resolve::resolve(&input.stream, &input.source, &input.origins, &outlines, model);
+        let parsed = resolved.functions.iter().map(|function| (function.span.start, function.name.as_str()));
+        let names = parsed.chain(resolved.unparsed.iter().map(|&(name, _)| (name, input.stream.text(name))));
+        let definitions = input.definitions(&outlines, &names.collect::<Vec<_>>());
         let unparsed = resolved.unparsed.into_iter().map(|(name, cause)| Unparsed {
             name: input.stream.text(name).to_owned(),
             location: input.locate(name),
@@ -228,6 +234,7 @@ impl Unit {
             functions: resolved.functions,
             structs: resolved.structs,
             unparsed: unparsed.collect(),
+            definitions,
             notes: resolved.notes,
             declarations: outlines.iter().map(|outline| outline.span).collect(),
             input,

@@ -14,6 +14,8 @@ pub struct Edits {
     /// Goes at file scope, outside any `#if`, before the first wrapped function and its comments and pragmas.
     pub support: String,
     pub wraps: Vec<Wrap>,
+    /// Lines to put before tokens that do not lie in the middle of a macro.
+    pub prefaces: Vec<(usize, String)>,
     /// Elements to add to the last dimension of arrays for which [`Unit::can_pad`] holds.
     pub pads: Vec<(VarId, u32)>,
     /// Goes at the end of the file.
@@ -148,7 +150,13 @@ impl Unit {
         // The middle number orders additions at one offset: closings, innermost first, and then openings.
         let mut additions: Vec<(usize, isize, Addition)> = Vec::new();
         if !edits.support.is_empty() {
-            let offset = self.support_offset(wraps.first().map(|(_, wrap)| wrap.span.start));
+            let offset = self.support_offset(
+                wraps
+                    .iter()
+                    .map(|(_, wrap)| wrap.span.start)
+                    .chain(edits.prefaces.iter().map(|(token, _)| *token))
+                    .min(),
+            );
             additions.push((offset, 0, Addition::Lines { text: &edits.support, indent: &[] }));
         }
         for (order, (written, wrap)) in (1..).zip(&wraps) {
@@ -157,15 +165,21 @@ impl Unit {
                 code.and_then(|code| self.input.origins.of(code))
                     .map_or(written.start, |origin| origin.atom.tokens.start),
             );
-            let start = source.start(written.start);
-            let start = if source.begins_line(written.start) { source.line_start(start) } else { start };
-            additions.push((start, order, Addition::Lines { text: &wrap.before, indent }));
+            additions.push((self.offset_before(written.start), order, Addition::Lines { text: &wrap.before, indent }));
             additions.push((self.offset_after(written.end - 1), -order, Addition::Lines { text: &wrap.after, indent }));
+        }
+        let prefaces = edits.prefaces.iter();
+        let prefaces: Vec<_> = prefaces
+            .filter_map(|(token, text)| Some((self.input.origins.of(*token)?.atom.tokens.start, text)))
+            .collect();
+        for &(written, text) in &prefaces {
+            let lines = Addition::Lines { text, indent: source.indentation(written) };
+            additions.push((self.offset_before(written), isize::MAX, lines));
         }
         if keeps_lines {
             // A build that skips a wrapped branch skips its `#line` too, and must be put right where the branch ends.
-            let mut moved: BTreeSet<usize> =
-                wraps.iter().flat_map(|(written, _)| source.conditions_around(written.start)).collect();
+            let starts = wraps.iter().map(|(written, _)| written.start).chain(prefaces.iter().map(|(start, _)| *start));
+            let mut moved: BTreeSet<usize> = starts.flat_map(|start| source.conditions_around(start)).collect();
             for (index, directive) in source.directives.iter().enumerate() {
                 if matches!(directive.kind, DirectiveKind::Else | DirectiveKind::Endif)
                     && directive.depends_on.is_some_and(|branch| moved.contains(&branch))
@@ -224,6 +238,12 @@ impl Unit {
         }
         output.extend_from_slice(source.bytes.get(copied..).unwrap_or_default());
         output
+    }
+
+    /// Before a source token, and before its indentation if it is the first on its line.
+    fn offset_before(&self, token: usize) -> usize {
+        let (source, start) = (&self.input.source, self.input.source.start(token));
+        if source.begins_line(token) { source.line_start(start) } else { start }
     }
 
     /// After a source token, and after the comments on its line if nothing else is there.

@@ -85,6 +85,10 @@ pub fn regions(unit: &Unit, selection: &Selection) -> (Vec<Found>, Vec<Declined>
     (found, declined)
 }
 
+pub fn has_scop(unit: &Unit) -> bool {
+    unit.functions.iter().any(|function| function.in_main_file && pragmas::has_scop(&function.body))
+}
+
 fn has_our_prefix(name: &str) -> bool {
     let rest = name.strip_prefix("nt").or(name.strip_prefix("NT"));
     rest.is_some_and(|rest| rest.trim_start_matches(|letter: char| letter.is_ascii_digit()).starts_with('_'))

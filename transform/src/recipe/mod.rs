@@ -1,6 +1,7 @@
 //! Recipes: what to do to each region, as data with one text form.
 
 mod coordinate;
+mod flags;
 mod parse;
 mod size_range;
 
@@ -8,6 +9,8 @@ use std::fmt;
 
 use crate::target::{Fp, Isa, Settings};
 pub use coordinate::Coordinate;
+pub(crate) use flags::Effect;
+pub use flags::{Dialect, Flags};
 pub use parse::RecipeError;
 pub use size_range::SizeRange;
 
@@ -19,6 +22,8 @@ pub struct Recipe {
     pub fp: Option<Fp>,
     /// A section without a name is for the file's only region.
     pub sections: Vec<(Option<RegionName>, Vec<Step>)>,
+    /// Functions that get compiler settings of their own.
+    pub functions: Vec<(String, Flags)>,
 }
 
 /// `gemm` is the first region of that function, and `gemm#2` the second.
@@ -71,6 +76,8 @@ pub enum Step {
     Exact,
     /// The compiler may vectorize the loops that are left scalar.
     Autovectorize,
+    /// Settings for the function that the region becomes.
+    Optimize(Flags),
     /// What a loop will touch so many iterations later.
     Prefetch(LoopName, u32),
     Pack {
@@ -92,7 +99,7 @@ impl LoopName {
 impl Recipe {
     pub fn new(settings: Settings, sections: Vec<(RegionName, Vec<Step>)>) -> Self {
         let sections = sections.into_iter().map(|(name, steps)| (Some(name), steps)).collect();
-        Self { isa: Some(settings.isa), fp: Some(settings.fp), sections }
+        Self { isa: Some(settings.isa), fp: Some(settings.fp), sections, functions: Vec::new() }
     }
 }
 
@@ -106,6 +113,7 @@ impl fmt::Display for Recipe {
         formatter.write_str(VERSION)?;
         self.isa.iter().try_for_each(|isa| write!(formatter, "; target {isa}"))?;
         self.fp.iter().try_for_each(|fp| write!(formatter, "; fp {fp}"))?;
+        self.functions.iter().try_for_each(|(name, flags)| write!(formatter, "; compile {name} {flags}"))?;
         for (name, steps) in &self.sections {
             name.iter().try_for_each(|name| write!(formatter, "; in {name}"))?;
             steps.iter().try_for_each(|step| write!(formatter, "; {step}"))?;
@@ -155,6 +163,7 @@ impl fmt::Display for Step {
             Self::Least(iterations) => write!(formatter, "least {iterations}"),
             Self::Exact => formatter.write_str("exact"),
             Self::Autovectorize => formatter.write_str("autovectorize"),
+            Self::Optimize(flags) => write!(formatter, "optimize {flags}"),
             Self::Prefetch(name, distance) => write!(formatter, "prefetch {name} {distance}"),
             Self::Align(name) => write!(formatter, "align {name}"),
             Self::Split(name) => write!(formatter, "split {name}"),

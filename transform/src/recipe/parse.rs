@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use super::{Coordinate, LoopName, Recipe, RegionName, SizeRange, Step, VERSION};
+use super::{Coordinate, Flags, LoopName, Recipe, RegionName, SizeRange, Step, VERSION};
 
 const LARGEST_TILE: u32 = 1 << 20;
 const LARGEST_FACTOR: u32 = 64;
@@ -16,9 +16,10 @@ const MOST_ITERATIONS: u64 = 1 << 50;
 const FURTHEST_PREFETCH: u32 = 1 << 16;
 const MOST_CLAUSES: usize = 100_000;
 
-const FORMS: [&str; 24] = [
+const FORMS: [&str; 26] = [
     "target ISA",
     "fp MODE",
+    "compile FUNCTION SETTING ...",
     "in FUNCTION",
     "when SIZE=FIRST..LAST",
     "at S1",
@@ -38,6 +39,7 @@ const FORMS: [&str; 24] = [
     "least ITERATIONS",
     "exact",
     "autovectorize",
+    "optimize SETTING ...",
     "prefetch LOOP ITERATIONS",
     "pack ARRAY before LOOP [along LOOP]",
     "pad ARRAY ELEMENTS",
@@ -84,6 +86,10 @@ impl Recipe {
             }
             ["target", isa] => self.isa = Some(isa.parse().map_err(|error| format!("{error}"))?),
             ["fp", fp] => self.fp = Some(fp.parse().map_err(|error| format!("{error}"))?),
+            ["compile", name, _, ..] if self.functions.iter().any(|(known, _)| known == name) => {
+                return Err(format!("`{name}` has settings already"));
+            }
+            ["compile", name, _, ..] => self.functions.push((identifier(name)?, words[2..].join(" ").parse()?)),
             ["in", name] => self.sections.push((Some(region(name)?), Vec::new())),
             _ => match self.sections.last_mut() {
                 Some((_, steps)) => steps.push(step(words)?),
@@ -116,6 +122,10 @@ fn step(words: &[&str]) -> Result<Step, String> {
         ["least", iterations] => Step::Least(number(iterations, 0..=MOST_ITERATIONS)?),
         ["exact"] => Step::Exact,
         ["autovectorize" | "autovectorise"] => Step::Autovectorize,
+        ["optimize" | "optimise", _, ..] => match words[1..].join(" ").parse::<Flags>()? {
+            flags if flags == flags.for_region() => Step::Optimize(flags),
+            _ => return Err("pragmas, `avx2` and `noinline` are only for `compile`".into()),
+        },
         ["prefetch", name, distance] => Step::Prefetch(loop_name(name)?, number(distance, 1..=FURTHEST_PREFETCH)?),
         ["align", name] => Step::Align(loop_name(name)?),
         ["split", name] => Step::Split(loop_name(name)?),
@@ -184,7 +194,7 @@ mod tests {
 
     #[test]
     fn every_step_prints_as_it_was_read() {
-        let text = "v1; target avx2; fp fma; in f; at S2; interchange i j@S3; order k.1 i j; tile i=8 j.1=4; \
+        let text = "v1; target avx2; fp fma; compile g O3 unroll=4; in f; optimize peel; at S2; interchange i j@S3; order k.1 i j; tile i=8 j.1=4; \
                     distribute i; in f#2; skew j i -1; unroll k 4; jam i 6; vectorize j; pack m.data before i.2 along j; \
                     pack b before i; pad a 8; split j; parallel i.1 2; scratch 0; block b=32 S1:2t+i.1-1 S2:-i S3:0; \
                     least 256; exact; autovectorize; prefetch j 64; align j; when n=..-1; when m.rows=2..9; when n=3..";
@@ -205,6 +215,9 @@ mod tests {
             ("frobnicate i", "a clause starts with one of target,"),
             ("when n=9..2", "holds no size"),
             ("when n=9", "like n=64..511"),
+            ("compile f O4", "`O4` is not one of O3,"),
+            ("compile f unroll=2 unroll=4", "already set"),
+            ("optimize avx2", "only for `compile`"),
             ("v2", "reads recipes up to v1"),
             ("at S0", "is not a statement"),
             ("pad a*/ 8", "is not an array's name"),

@@ -8,7 +8,7 @@ mod steps;
 
 use crate::geometry::{Affine, Polyhedron, Var, with_allowance};
 use crate::model::{Action, ArrayId, Dependence, Element, Index, Kernel, NARROW_WIDTHS, Narrowing, Nest, Retyping};
-use crate::recipe::{LoopName, Step};
+use crate::recipe::{Flags, LoopName, Step};
 use crate::target::Settings;
 pub use directions::directions;
 
@@ -37,6 +37,7 @@ pub struct Options {
     pub least_iterations: u64,
     pub is_exact: bool,
     pub is_autovectorized: bool,
+    pub flags: Flags,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -209,6 +210,7 @@ impl Schedule {
                 least_iterations: 0,
                 is_exact: false,
                 is_autovectorized: false,
+                flags: Flags::default(),
             },
             hazards: Vec::new(),
             loop_vars: kernel.counters.len() as u32,

@@ -46,6 +46,7 @@ impl Schedule {
             Step::Align(name) => self.head_named(name)?.is_aligned = true,
             Step::Exact => self.options.is_exact = true,
             Step::Autovectorize => self.options.is_autovectorized = true,
+            Step::Optimize(flags) => self.options.flags = *flags,
             Step::Prefetch(name, distance) => self.head_named(name)?.prefetch = Some(*distance),
             Step::Parallel(name, threads) => self.head_named(name)?.threads = *threads,
             Step::Split(name) => self.head_named(name)?.is_split = true,

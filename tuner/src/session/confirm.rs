@@ -12,8 +12,6 @@ use crate::report::{Defect, Event, Speedup};
 use crate::subject::Subject;
 use crate::{Error, search, trials};
 
-/// A smaller gain is not worth the added code, and is within what a change of alignment gives or takes.
-const LEAST_GAIN: f64 = 1.02;
 /// Pairs whose ratios stray by more than this fraction, on average, show a noisy machine.
 const NOISY: f64 = 0.08;
 /// The time for each comparison after Ctrl-C, unless its first pairs take longer.
@@ -121,7 +119,7 @@ impl Session<'_> {
         };
         contest.report.speedup = speedup.as_ref().ok().copied();
         match speedup {
-            Ok(speedup) if speedup.low > 1.0 && speedup.estimate >= LEAST_GAIN => {
+            Ok(speedup) if speedup.is_gain() => {
                 contest.report.recipe =
                     self.analysis.recipe(region, contest.winning_steps().unwrap_or_default()).to_string();
                 (contest.report.changed, contest.report.reason) = (true, None);

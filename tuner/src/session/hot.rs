@@ -1,13 +1,14 @@
 //! The regions where the original spends its time.
 
+use std::collections::HashSet;
 use std::rc::Rc;
 
-use nestune_harness::Call;
+use nestune_harness::{Call, Frame, Stack};
 
 use super::Session;
-use crate::Error;
 use crate::report::{Event, Refusal};
 use crate::subject::{Blueprint, Subject};
+use crate::{Error, hot_code};
 
 /// In a program, a region is hot if it takes this fraction of the time that all its regions take.
 const HOT: f64 = 0.02;
@@ -44,6 +45,16 @@ impl Session<'_> {
         Ok(hot)
     }
 
+    /// `None` if the profile is too short to tell, or the user has marked the regions.
+    fn hot_functions<'s>(&self, stacks: &'s [Stack]) -> Option<HashSet<&'s str>> {
+        let program = &self.analysis.program;
+        let has_region =
+            |frame: &Frame| program.regions().iter().any(|region| region.name().function == frame.function);
+        let owners = hot_code::owners(stacks, &has_region);
+        let hot = hot_code::covering(&owners, self.tuning.cover).iter().map(|owner| &*owner.frame.function);
+        (hot_code::total_seconds(&owners) >= hot_code::SHORTEST_PROFILE && !program.has_scop()).then(|| hot.collect())
+    }
+
     /// The others are declined.
     fn hot_regions(&mut self, subject: &Rc<Subject>) -> Vec<Hot> {
         let profile = &subject.profile;
@@ -52,6 +63,7 @@ impl Session<'_> {
         }
         let total: f64 = profile.regions.values().map(|region| region.seconds).sum();
         let takes_all = subject.blueprint.sizes.is_some() || !self.input.functions.is_empty();
+        let hot_functions = self.hot_functions(&profile.stacks).filter(|_| !takes_all);
         let mut hot = Vec::new();
         for (index, region) in self.analysis.program.regions().iter().enumerate() {
             let Some(ran) = profile.regions.get(&index) else {
@@ -61,6 +73,11 @@ impl Session<'_> {
             let share = ran.seconds / total.max(f64::MIN_POSITIVE);
             if let Some(declined) = region.unverifiable() {
                 self.decline(index, subject, Refusal::from(&declined));
+            } else if hot_functions.as_ref().is_some_and(|names| !names.contains(&*region.name().function)) {
+                let cause =
+                    format!("this function is not hot: others take {:.0}% of the time", 100.0 * self.tuning.cover);
+                let help = format!("raise --hot, or give `--function {}`", region.name().function);
+                self.declined.push(Refusal::new(region, cause, help));
             } else if share < HOT && !takes_all {
                 let cause = format!("this nest is not hot: it takes {:.2}% of the time in loops", 100.0 * share);
                 let help = format!("`--function {}` tunes it all the same", region.name().function);

@@ -17,7 +17,7 @@ use nestune_transform::Recipe;
 
 use crate::analysis::{Analysis, agreement};
 use crate::output::Destination;
-use crate::report::{Defect, Event, Refusal, Speedup, Tuned, to_json};
+use crate::report::{Defect, Event, Refusal, Speedup, Tuned};
 use crate::results::Results;
 use crate::search::{Counts, Journal};
 use crate::subject::Subject;
@@ -102,12 +102,7 @@ impl Session<'_> {
         destination.write(&program.rewrite(&recipe, self.analysis.settings)?)?;
         let (input, listener) = (self.input, self.log.listener);
         let tuned = self.report(output, &recipe, contests);
-        let json = to_json(&tuned).unwrap_or_default();
-        if let Err(error) =
-            Destination::new(&results.path("report.json"), input).and_then(|report| report.write(json.as_bytes()))
-        {
-            listener(Event::Warning(&error.to_string()));
-        }
+        results.keep_report("report.json", &tuned, input, listener);
         Ok(tuned)
     }
 

@@ -13,13 +13,13 @@ use super::rehearsal::Rehearsal;
 use super::simulation::{SimulatedTrack, Simulation};
 use crate::analysis::Analysis;
 use crate::fingerprint::Fingerprint;
-use crate::lattice::{self, Structure};
+use crate::lattice::{self, Point, Structure};
 use crate::report::{Defect, Event, Place, Stop};
 use crate::search::{self, Brief, Builder, Choice, Counts, Journal, Observer, Searched, TradeOff};
 use crate::space::{Machine, Space};
-use crate::strategy::Method;
+use crate::strategy::{Method, StrategyName};
 use crate::trials::{Track, TrialBuilder};
-use crate::{CodeSize, Error, Interrupt, Tuning};
+use crate::{CodeSize, Error, Interrupt, Tree, Tuning};
 
 /// The fraction of the time that is kept for the finishes.
 const FINISHING_SHARE: f64 = 0.12;
@@ -103,6 +103,7 @@ impl<'a> Stages<'a, '_> {
         let Found { mut winner, front, stop } = found;
         if let Some(Winner { steps, .. }) = &winner
             && matches!(stop, Stop::Budget | Stop::Exhausted)
+            && self.tuning.method.name != StrategyName::Tree
         {
             let finishes = space.finishes(region, machine, steps.clone());
             let steps = |choice: &Choice| choice.iter().flatten().flat_map(|point| finishes.steps(point)).collect();
@@ -131,14 +132,24 @@ impl<'a> Stages<'a, '_> {
         deadline: Instant,
         strayed: Option<&Cell<bool>>,
     ) -> Result<Found, Error> {
+        let tree = match (self.tuning.method.name, &self.tuning.tree) {
+            (StrategyName::Tree, None) => Some(Tree::shipped(self.analysis.dialect())?),
+            (StrategyName::Tree, given) => given.clone(),
+            _ => None,
+        };
+        let tree_parts = tree.as_ref().map(|tree| [vec![tree.as_structure()]]);
+        let steps_at = |part, point: &Point| match &tree {
+            Some(tree) => tree.at(&point.coordinates).region_steps(space),
+            None => space.steps(part, point),
+        };
         let steps = |choice: &Choice| {
             let points = choice.iter().enumerate().filter_map(|(part, point)| Some((part, point.as_ref()?)));
-            first_steps.iter().cloned().chain(points.flat_map(|(part, point)| space.steps(part, point))).collect()
+            first_steps.iter().cloned().chain(points.flat_map(|(part, point)| steps_at(part, point))).collect()
         };
         self.search(
             capture,
             Stage {
-                parts: space.parts(),
+                parts: tree_parts.as_ref().map_or(space.parts(), |parts| parts),
                 method: self.tuning.method,
                 steps: &steps,
                 longest_code: space.longest_code(),

@@ -117,6 +117,16 @@ impl Space {
         steps
     }
 
+    /// For each part, the first seed of its structure of this rank, or of its last.
+    pub(crate) fn seeded_steps(&self, rank: usize) -> Vec<Step> {
+        let steps = |(part, structures): (usize, &Vec<Structure>)| {
+            let structure = rank.min(structures.len().checked_sub(1)?);
+            let coordinates = structures[structure].seeds.first()?.coordinates.clone();
+            Some(self.steps(part, &Point { structure, coordinates }))
+        };
+        self.structures.iter().enumerate().filter_map(steps).flatten().collect()
+    }
+
     /// The steps of different parts can follow each other in one recipe.
     pub(crate) fn steps(&self, part: usize, point: &Point) -> Vec<Step> {
         let structure = &self.structures[part][point.structure];

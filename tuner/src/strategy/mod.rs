@@ -1,5 +1,6 @@
 //! Strategies choose the points to measure. They see no C, no compiler and no clock.
 
+mod descent;
 mod exhaustive;
 mod grid;
 mod model;
@@ -47,6 +48,8 @@ pub enum StrategyName {
     Surrogate,
     Random,
     Exhaustive,
+    /// It searches a trained tree of configurations, instead of the space.
+    Tree,
 }
 
 /// A strategy with its options.
@@ -74,6 +77,7 @@ impl Method {
         }
         let unseeded: Box<dyn Strategy> = match self.name {
             StrategyName::Queue => return Box::new(queue::Queue::new(&structures, self.grid)),
+            StrategyName::Tree => return Box::new(descent::Descent::new(&structures)),
             StrategyName::Paper => Box::new(paper::Paper::new(&structures, self.grid)),
             StrategyName::Surrogate => Box::new(surrogate::Surrogate::new(&structures)),
             StrategyName::Random => Box::new(random::Random::new(&structures)),
@@ -84,6 +88,7 @@ impl Method {
 }
 
 impl StrategyName {
+    /// Those that search any space.
     pub const ALL: [Self; 5] = [Self::Queue, Self::Paper, Self::Surrogate, Self::Random, Self::Exhaustive];
 }
 
@@ -91,8 +96,9 @@ impl FromStr for StrategyName {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let known = Self::ALL.into_iter().find(|known| known.to_string() == name);
-        known.ok_or_else(|| format!("the strategies are {}", Self::ALL.map(|known| known.to_string()).join(", ")))
+        let mut all = Self::ALL.into_iter().chain([Self::Tree]);
+        let names: Vec<_> = all.clone().map(|known| known.to_string()).collect();
+        all.find(|known| known.to_string() == name).ok_or_else(|| format!("the strategies are {}", names.join(", ")))
     }
 }
 
@@ -104,6 +110,7 @@ impl fmt::Display for StrategyName {
             Self::Surrogate => "surrogate",
             Self::Random => "random",
             Self::Exhaustive => "exhaustive",
+            Self::Tree => "tree",
         })
     }
 }

@@ -127,3 +127,16 @@ fn the_papers_search_measures_its_grid_and_then_around_the_best() {
     assert!(next(25).iter().all(|(x, y)| x % 4 == 0 && y % 4 == 0));
     assert_eq!(next(8), [(6, 2), (6, 4), (6, 6), (8, 2), (8, 6), (10, 2), (10, 4), (10, 6)].into());
 }
+
+#[test]
+fn a_tree_is_walked_through_its_best_child_a_level_at_a_time() {
+    let (method, mut rng) = (Method { name: StrategyName::Tree, ..Method::default() }, Rng::seed_from_u64(0));
+    let mut walk = method.start(&[structure(&[3, 4], &[])]);
+    let mut level = || {
+        let points: Vec<_> = std::iter::from_fn(|| walk.ask(&mut rng)).collect();
+        points.iter().for_each(|point| walk.tell(point, Outcome::Timed(bowl(point, &[1, 0], 1.0))));
+        points.into_iter().map(|point| point.coordinates).collect::<Vec<_>>()
+    };
+    assert_eq!([level(), level()], [[[0, 0], [1, 0], [2, 0]], [[1, 1], [1, 2], [1, 3]]]);
+    assert!(level().is_empty());
+}

@@ -1,5 +1,7 @@
 //! Drives the user's C compiler with the user's flags.
 
+mod objects;
+
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -11,17 +13,21 @@ use crate::built::Built;
 use crate::error::{Halt, separate};
 use crate::process::{Keep, Process, deadline_after, describe_ending};
 use crate::{Cancel, Error, Failure, Variant, Workload, variant};
+pub use objects::{Counts, Extra, Object, Purpose};
 
 /// One translation unit, so that only the probes are visible to the program.
 const RUNTIME: &str = concat!(
-    include_str!("../runtime/channel.c"),
-    include_str!("../runtime/footprint.c"),
-    include_str!("../runtime/synthetic.c"),
-    include_str!("../runtime/verify.c"),
-    include_str!("../runtime/worker.c"),
-    include_str!("../runtime/server.c"),
-    include_str!("../runtime/probes.c"),
+    include_str!("../../runtime/channel.c"),
+    include_str!("../../runtime/footprint.c"),
+    include_str!("../../runtime/synthetic.c"),
+    include_str!("../../runtime/verify.c"),
+    include_str!("../../runtime/worker.c"),
+    include_str!("../../runtime/server.c"),
+    include_str!("../../runtime/probes.c"),
+    include_str!("../../runtime/sampler.c"),
 );
+/// Names and lines for the sampler. They do not change the code.
+const NAMES: [&str; 2] = ["-g1", "-gno-split-dwarf"];
 const PROBE: &str = "double nestune_probe(double, double, double);\n\
     double nestune_probe(double nt_a, double nt_b, double nt_c) { return nt_a * nt_b + nt_c; }\n";
 
@@ -57,6 +63,7 @@ pub struct Compiler {
     threads: u32,
     cancel: Cancel,
     runtime: Arc<OnceLock<Built>>,
+    sampler: Arc<OnceLock<Built>>,
 }
 
 /// Why a run of the compiler made nothing.
@@ -99,6 +106,7 @@ impl Compiler {
             threads: 1,
             cancel,
             runtime: Arc::default(),
+            sampler: Arc::default(),
         };
 
         let probe = Built::new(PROBE.as_bytes())?;
@@ -237,7 +245,7 @@ impl Compiler {
         let link = |extra: &[&str]| {
             let mut command = self.to_load(&built);
             command.args(others.iter().map(|path| as_operand(path))).arg(runtime.output());
-            command.args(extra).args(&self.libraries).args(["-lm", "-ldl", "-lpthread"]);
+            command.args(NAMES).args(extra).args(&self.libraries).args(["-lm", "-ldl", "-lpthread", "-lrt"]);
             self.run(command, &built, BUILD_LIMIT)
         };
         match link(&[])? {
@@ -254,19 +262,23 @@ impl Compiler {
         self.runtime().map(drop)
     }
 
-    /// Takes only the flags that choose the ABI: the user's macros or `-ffast-math` would break it.
     fn runtime(&self) -> Result<&Built, Error> {
-        if let Some(runtime) = self.runtime.get() {
-            return Ok(runtime);
+        self.own_object(&self.runtime, RUNTIME)
+    }
+
+    /// Takes only the flags that choose the ABI: the user's macros or `-ffast-math` would break it.
+    fn own_object<'a>(&self, kept: &'a OnceLock<Built>, text: &str) -> Result<&'a Built, Error> {
+        if let Some(built) = kept.get() {
+            return Ok(built);
         }
-        let built = Built::new(RUNTIME.as_bytes())?;
+        let built = Built::new(text.as_bytes())?;
         let mut command = self.bare();
         let chooses_abi = |flag: &&OsString| ABI_FLAGS.iter().any(|prefix| starts_with(flag, prefix));
         command.args(self.flags.iter().filter(chooses_abi)).arg(built.input()).arg("-o").arg(built.output());
         command.args(["-std=gnu11", "-O2", "-fno-fast-math", "-fno-lto", "-fPIC", "-w", "-pipe", "-c"]);
         let cannot = |why: Rejection| self.broken(format!("it cannot build nestune's runtime:\n{}", why.text()));
         self.run(command, &built, BUILD_LIMIT)?.map_err(cannot)?;
-        Ok(self.runtime.get_or_init(|| built))
+        Ok(kept.get_or_init(|| built))
     }
 
     fn bare(&self) -> Command {
@@ -286,7 +298,7 @@ impl Compiler {
     }
 
     fn to_load_from(&self, input: &Path, output: &Path) -> Command {
-        let prevents_loading = ["-static", "-static-pie", "-pie", "-no-pie"];
+        let prevents_loading = ["-static", "-static-pie", "-pie", "-no-pie", "-s"];
         let is_wanted = |flag: &OsStr| {
             !prevents_loading.iter().any(|unwanted| flag == *unwanted) && !starts_with(flag, "-fsanitize")
         };
@@ -304,17 +316,27 @@ impl Compiler {
     }
 
     /// Gives the compiler's standard output.
-    fn run(&self, mut command: Command, built: &Built, limit: Duration) -> Result<Result<Vec<u8>, Rejection>, Error> {
+    fn run(&self, command: Command, built: &Built, limit: Duration) -> Result<Result<Vec<u8>, Rejection>, Error> {
+        Ok(self.run_with_diagnostics(command, built, limit, MOST_DIAGNOSTIC_BYTES)?.map(|(output, _)| output))
+    }
+
+    fn run_with_diagnostics(
+        &self,
+        mut command: Command,
+        built: &Built,
+        limit: Duration,
+        most_bytes: usize,
+    ) -> Result<Result<(Vec<u8>, String), Rejection>, Error> {
         self.cancel.check()?;
         // A compiler that is killed leaves its temporary files behind.
         command.env("TMPDIR", built.folder());
-        let spawned = Process::spawn(command, Some(Keep::First(MOST_OUTPUT_BYTES)), Keep::First(MOST_DIAGNOSTIC_BYTES));
+        let spawned = Process::spawn(command, Some(Keep::First(MOST_OUTPUT_BYTES)), Keep::First(most_bytes));
         let mut process = spawned.map_err(|error| self.broken(format!("it cannot be started: {error}")))?;
         let status = process.wait(deadline_after(limit), &self.cancel)?;
         let (output, diagnostics) = process.end();
         Ok(match status {
             None => Err(Rejection::TimedOut(limit)),
-            Some(status) if status.success() => Ok(output),
+            Some(status) if status.success() => Ok((output, diagnostics)),
             Some(status) if diagnostics.is_empty() => {
                 Err(Rejection::Diagnostics(format!("the compiler {}", describe_ending(status))))
             }

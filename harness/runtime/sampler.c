@@ -1,0 +1,106 @@
+/* Samples the program's call stacks into the file that NESTUNE_SAMPLES names. Each sample is weighted by the processor
+   time that its thread has used since the last, so time spent waiting or descheduled does not count. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include <errno.h>
+#include <execinfo.h>
+#include <fcntl.h>
+#include <link.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <time.h>
+#include <unistd.h>
+
+/* The handler and the kernel's return to the program come first in a backtrace. */
+enum { OWN_FRAMES = 2, MOST_FRAMES = 15 };
+/* The period doubles after each batch, so a run of any length fits. */
+enum { FIRST_PERIOD_MICROSECONDS = 100, BATCH_SAMPLES = 1 << 13, MOST_SAMPLES = 20 * BATCH_SAMPLES };
+
+/* An address is 0 if it is in a shared library, or past the end of the stack. */
+struct stack_sample {
+    uint64_t nanoseconds, addresses[MOST_FRAMES];
+};
+
+static struct {
+    struct {
+        uint64_t count;
+        struct stack_sample samples[MOST_SAMPLES];
+    } *file;
+    timer_t timer;
+    uintptr_t bias;
+} sampler;
+
+static __thread uint64_t sampled_until;
+
+extern const char __executable_start[], _etext[];
+
+static uint64_t thread_nanoseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * 1000000000ull + now.tv_nsec;
+}
+
+/* The timer of processor time finds every busy thread, but only at the kernel's ticks. A finer one watches the first. */
+static void set_sampling_period(long microseconds)
+{
+    struct timespec fine = {microseconds / 1000000, microseconds % 1000000 * 1000};
+    struct timeval coarse = {microseconds / 1000000, microseconds % 1000000};
+    timer_settime(sampler.timer, 0, &(struct itimerspec){fine, fine}, NULL);
+    setitimer(ITIMER_PROF, &(struct itimerval){coarse, coarse}, NULL);
+}
+
+static void take_stack_sample(int signal __attribute__((unused)))
+{
+    int saved_errno = errno;
+    uint64_t number = __atomic_fetch_add(&sampler.file->count, 1, __ATOMIC_RELAXED), now = thread_nanoseconds();
+    if (number < MOST_SAMPLES) {
+        void *frames[OWN_FRAMES + MOST_FRAMES];
+        struct stack_sample *sample = &sampler.file->samples[number];
+        for (int at = backtrace(frames, OWN_FRAMES + MOST_FRAMES) - 1; at >= OWN_FRAMES; at--) {
+            /* A caller's address is that of the instruction after its call. */
+            const char *address = (const char *)frames[at] - (at > OWN_FRAMES);
+            if (address >= __executable_start && address < _etext)
+                sample->addresses[at - OWN_FRAMES] = (uintptr_t)address - sampler.bias;
+        }
+        sample->nanoseconds = now - sampled_until;
+        if ((number + 1) % BATCH_SAMPLES == 0)
+            set_sampling_period((long)FIRST_PERIOD_MICROSECONDS << (number + 1) / BATCH_SAMPLES);
+    }
+    sampled_until = thread_nanoseconds();
+    errno = saved_errno;
+}
+
+/* The program itself is listed first. */
+static int note_bias(struct dl_phdr_info *object, size_t size __attribute__((unused)), void *unused __attribute__((unused)))
+{
+    sampler.bias = object->dlpi_addr;
+    return 1;
+}
+
+__attribute__((constructor(102))) static void start_sampling(void)
+{
+    const char *path = getenv("NESTUNE_SAMPLES");
+    int descriptor = path ? open(path, O_RDWR | O_CREAT | O_TRUNC, 0600) : -1;
+    unsetenv("NESTUNE_SAMPLES");
+    if (descriptor < 0 || ftruncate(descriptor, sizeof *sampler.file) != 0)
+        return;
+    /* Shared, so that the samples outlast any ending. */
+    sampler.file = mmap(NULL, sizeof *sampler.file, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    close(descriptor);
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF};
+    event._sigev_un._tid = syscall(SYS_gettid);
+    if (sampler.file == MAP_FAILED || timer_create(CLOCK_MONOTONIC, &event, &sampler.timer) != 0)
+        return;
+    /* The first backtrace loads the unwinder, which is not safe in a handler. */
+    backtrace((void *[1]){0}, 1);
+    dl_iterate_phdr(note_bias, NULL);
+    sigaction(SIGPROF, &(struct sigaction){.sa_handler = take_stack_sample, .sa_flags = SA_RESTART}, NULL);
+    sampled_until = thread_nanoseconds();
+    set_sampling_period(FIRST_PERIOD_MICROSECONDS);
+}

@@ -1,0 +1,87 @@
+//! A whole program, run from start to end as its user would run it.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::Duration;
+
+use crate::built::Built;
+use crate::process::{Drain, Keep, Process, deadline_after, describe_ending};
+use crate::stacks::{self, RawStacks, Stack};
+use crate::{Cancel, Error, Transcript};
+
+const QUOTED_STDERR_BYTES: usize = 600;
+
+#[derive(Clone, Debug, Default)]
+pub struct Launch {
+    /// What the program finds in `argv[0]`, which it may print.
+    pub name: OsString,
+    pub arguments: Vec<OsString>,
+    /// Without one, its standard input is empty.
+    pub input: Option<PathBuf>,
+    /// Lines of its output that have one of these texts in them are not compared.
+    pub ignored: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Executable {
+    built: Built,
+    cancel: Cancel,
+}
+
+#[derive(Debug)]
+pub struct Run {
+    /// By the clock.
+    pub seconds: f64,
+    pub status: ExitStatus,
+    pub output: Transcript,
+    /// The end of its standard error.
+    pub messages: String,
+    /// Empty unless it was linked with the sampler.
+    pub stacks: RawStacks,
+}
+
+impl Run {
+    /// Completes "the program ...".
+    pub fn ending(&self) -> String {
+        describe_ending(self.status)
+    }
+}
+
+impl Executable {
+    pub(crate) fn new(built: Built, cancel: Cancel) -> Self {
+        Self { built, cancel }
+    }
+
+    /// `None` if it is still running at the limit.
+    pub fn run(&self, launch: &Launch, limit: Duration) -> Result<Option<Run>, Error> {
+        self.cancel.check()?;
+        let samples = self.built.folder().join("samples");
+        let mut command = Command::new(self.built.output());
+        command.arg0(&launch.name).args(&launch.arguments).env(stacks::VARIABLE, &samples);
+        // They would send a counting build's counts elsewhere.
+        command.env_remove("GCOV_PREFIX").env_remove("GCOV_PREFIX_STRIP");
+        let input = launch.input.as_ref().map(File::open).transpose().map_err(Error::io("open the program's input"))?;
+        command.stdin(input.map_or(Stdio::null(), Stdio::from));
+        let start = || -> io::Result<_> {
+            let ((reader, writer), ignored) = (io::pipe()?, launch.ignored.clone());
+            let output = Drain::with(move || Transcript::read(reader, &ignored))?;
+            Ok((Process::spawn_into(command, writer.into(), Keep::Last(QUOTED_STDERR_BYTES))?, output))
+        };
+        let (mut process, output) =
+            start().map_err(Error::io("run a program from the temporary folder, which $TMPDIR chooses"))?;
+        let status = process.wait(deadline_after(limit), &self.cancel)?;
+        let seconds = process.started.elapsed().as_secs_f64();
+        let ((_, messages), output) = (process.end(), output.finish());
+        let stacks = RawStacks::take(&samples)?;
+        Ok(status.map(|status| Run { seconds, status, output, messages, stacks }))
+    }
+
+    /// For runs of this executable.
+    pub fn name_stacks(&self, runs: &[RawStacks]) -> Result<Vec<Vec<Stack>>, Error> {
+        stacks::name(&self.built.output(), runs, &self.cancel)
+    }
+}

@@ -1,0 +1,64 @@
+//! What a program printed, in a form that is small however much that was.
+
+use std::hash::{DefaultHasher, Hasher};
+use std::io::{BufRead, BufReader, Read};
+
+/// So much of the start is kept, to quote where two runs differ.
+const KEPT_BYTES: usize = 1 << 20;
+/// A longer line is taken as several.
+const LONGEST_LINE: u64 = 1 << 16;
+const QUOTED_CHARACTERS: usize = 100;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Transcript {
+    digest: u64,
+    start: Vec<u8>,
+}
+
+impl Transcript {
+    /// Leaves out each line that has one of the `ignored` texts in it.
+    pub(crate) fn read(output: impl Read, ignored: &[String]) -> Self {
+        let (mut output, mut line) = (BufReader::with_capacity(1 << 16, output), Vec::new());
+        let (mut hasher, mut start) = (DefaultHasher::new(), Vec::new());
+        while output.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).is_ok_and(|count| count > 0) {
+            if !ignored.iter().any(|text| String::from_utf8_lossy(&line).contains(text)) {
+                hasher.write(&line);
+                start.extend(line.iter().take(KEPT_BYTES - start.len()));
+            }
+            line.clear();
+        }
+        Self { digest: hasher.finish(), start }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.start.is_empty()
+    }
+
+    /// The first lines that differ, each in quotes, if they are near the start.
+    pub fn difference(&self, other: &Self) -> Option<[String; 2]> {
+        let [mut ours, mut theirs] = [self, other].map(|it| it.start.split_inclusive(|&byte| byte == b'\n'));
+        let pairs = std::iter::repeat_with(|| [ours.next(), theirs.next()]);
+        let pair = pairs.take_while(|pair| *pair != [None, None]).find(|[ours, theirs]| ours != theirs)?;
+        let quote = |line: &[u8]| {
+            format!(
+                "{:?}",
+                String::from_utf8_lossy(line).trim_end().chars().take(QUOTED_CHARACTERS).collect::<String>()
+            )
+        };
+        Some(pair.map(|line| line.map_or("nothing more".into(), quote)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_ignored_lines_may_differ_however_late() {
+        let read = |text: &str| Transcript::read(text.as_bytes(), &["took".into()]);
+        assert_eq!(read("a\nit took 1 s\nb"), read("a\nit took 22 s\nb"));
+        assert_eq!(read("a\nb\n").difference(&read("a\n")), Some(["\"b\"".into(), "nothing more".into()]));
+        let long = "x".repeat(2 * KEPT_BYTES);
+        assert_ne!(read(&format!("{long}1")), read(&format!("{long}2")));
+    }
+}

@@ -1,0 +1,45 @@
+//! The attributes and pragmas that give a function its own compiler settings. Any other compiler skips them.
+
+use crate::emit::BUILD_FUSES;
+use crate::front::Definition;
+use crate::recipe::{Dialect, Effect, Flags};
+use crate::target::Fp;
+
+const GCC: &str = "defined __GNUC__ && __GNUC__ >= 12 && !defined __clang__ && defined __OPTIMIZE__";
+const CLANG: &str = "defined __clang__ && defined __OPTIMIZE__";
+/// glibc's loader picks the copy, and does so before a sanitizer is ready.
+const CAN_CLONE: &str = "defined __x86_64__ && defined __GLIBC__ && !defined __AVX2__ \\\n    \
+                         && !defined __SANITIZE_ADDRESS__ && !defined __SANITIZE_THREAD__";
+
+/// Lines, each with the token that they go before.
+pub fn prefaces(function: &Definition, flags: Flags, fp: Fp) -> Result<Vec<(usize, String)>, String> {
+    let refusal = |cause: &str| format!("{}: `{}` {cause}", function.location, function.name);
+    let head = function.head.ok_or_else(|| refusal("starts in the middle of a macro, so it can take no settings"))?;
+    if flags.has_clones() && function.name == "main" {
+        return Err(refusal("cannot have a second copy, so it does not take `avx2`"));
+    }
+    let attribute = |test: &str, text: &str| format!("#if {test}\n__attribute__(({text}))\n#endif\n");
+    let (mut attributes, mut pragmas) = (format!("/* nestune: {flags} */\n"), String::new());
+    let options = flags.options();
+    if !options.is_empty() {
+        let must_not_fuse = fp == Fp::Exact && flags.vectorizes();
+        let test = if must_not_fuse { format!("{GCC} \\\n    && !({BUILD_FUSES})") } else { GCC.into() };
+        attributes += &attribute(&test, &format!("__optimize__({})", options.join(", ")));
+    }
+    for effect in flags.effects() {
+        match effect {
+            Effect::Optimize(_) => {}
+            Effect::NoInline => attributes += &attribute("defined __GNUC__", "__noinline__"),
+            Effect::Clones => {
+                attributes +=
+                    &attribute(&format!("{GCC} \\\n    && {CAN_CLONE}"), r#"__target_clones__("avx2", "default")"#);
+            }
+            Effect::Pragma(dialect, text) => {
+                pragmas +=
+                    &format!("#if {}\n#pragma {text}\n#endif\n", if dialect == Dialect::Gcc { GCC } else { CLANG });
+            }
+        }
+    }
+    let loops = function.inner_loops.iter().filter(|_| !pragmas.is_empty()).map(|&token| (token, pragmas.clone()));
+    Ok([(head, attributes)].into_iter().chain(loops).collect())
+}

@@ -1,0 +1,108 @@
+//! The functions of the main file, as far as their tokens show them. That covers those that could not be parsed.
+
+use std::collections::HashMap;
+
+use super::lexer::Kind;
+use super::origins::Origin;
+use super::outline::Outline;
+use super::source::DirectiveKind;
+use super::stream::{Place, span};
+use super::{Input, Location};
+use crate::ast::Span;
+
+#[derive(Clone, Debug)]
+pub struct Definition {
+    pub name: String,
+    pub location: Location,
+    /// It has a loop, is named in one other place and is not `inline`. Such a stage of a program is inlined to save
+    /// space rather than time.
+    pub is_stage: bool,
+    /// The token before which an attribute can be written. `None` if that is in the middle of a macro.
+    pub(crate) head: Option<usize>,
+    /// The first token of each innermost loop that can take a pragma.
+    pub(crate) inner_loops: Vec<usize>,
+}
+
+impl Definition {
+    pub fn takes_attributes(&self) -> bool {
+        self.head.is_some()
+    }
+
+    pub fn takes_pragmas(&self) -> bool {
+        !self.inner_loops.is_empty()
+    }
+}
+
+impl Input {
+    /// `names` has a name for some token of each function.
+    pub(super) fn definitions(&self, outlines: &[Outline], names: &[(usize, &str)]) -> Vec<Definition> {
+        let stream = &self.stream;
+        let mut mentions: HashMap<&str, usize> = HashMap::new();
+        for body in outlines.iter().filter_map(|outline| outline.body) {
+            stream.words(stream.inside(body)).for_each(|word| *mentions.entry(word).or_default() += 1);
+        }
+        let definition = |&(token, name): &(usize, &str)| {
+            let outline = outlines.get(outlines.partition_point(|outline| outline.span.end <= token))?;
+            let body = stream.inside(outline.body.filter(|&body| stream.place(body) == Place::MainFile)?);
+            let loops: Vec<_> = body.range().filter(|&token| self.is_loop(token)).collect();
+            let is_inline =
+                stream.words(outline.head).any(|word| matches!(word.trim_matches('_'), "inline" | "always_inline"));
+            let is_preamble = |token: usize| stream.text(token) == "[" || stream.text(token) == "__extension__";
+            let head = stream.outermost(outline.head).find(|&token| !is_preamble(token));
+            let is_innermost = |at: usize| loops.get(at + 1).is_none_or(|&next| next >= self.loop_end(loops[at], body));
+            let inner = (0..loops.len()).filter(|&at| is_innermost(at)).map(|at| loops[at]);
+            let inner = inner.filter(|&token| self.starts_atom(token) && self.has_plain_test(token));
+            Some(Definition {
+                name: name.into(),
+                location: self.locate(outline.span.start),
+                is_stage: !loops.is_empty() && !is_inline && mentions.get(name) == Some(&1),
+                head: head.filter(|&token| self.starts_atom(token)),
+                inner_loops: if self.may_have_pragmas(body) { Vec::new() } else { inner.collect() },
+            })
+        };
+        names.iter().filter_map(definition).collect()
+    }
+
+    fn starts_atom(&self, token: usize) -> bool {
+        self.origins.of(token).is_some_and(|origin| origin.expansion.start == token)
+    }
+
+    /// A `do` loop counts at its `while`, unless it is the `while (0)` of a macro.
+    fn is_loop(&self, token: usize) -> bool {
+        let text = |offset| self.stream.text(token + offset);
+        text(0) == "for" || text(0) == "while" && [text(2), text(3)] != ["0", ")"]
+    }
+
+    fn loop_end(&self, keyword: usize, body: Span) -> usize {
+        let stream = &self.stream;
+        let mut rest = stream.outermost(span(stream.after(keyword + 1), body.end));
+        rest.find(|&token| matches!(stream.text(token), ";" | "{")).map_or(body.end, |token| stream.after(token))
+    }
+
+    /// gcc refuses a pragma on a loop with no test, and warns of one on a loop whose test branches or is constant.
+    fn has_plain_test(&self, keyword: usize) -> bool {
+        let stream = &self.stream;
+        let clauses = stream.split(stream.inside(keyword + 1), ";");
+        let may_end_do = stream.text(keyword) == "while" && stream.text(stream.after(keyword + 1)) == ";";
+        clauses.get(clauses.len() / 2).is_some_and(|&test| {
+            stream.words(test).next().is_some()
+                && !may_end_do
+                && !["&&", "||", "?"].iter().any(|it| stream.has(test, it))
+        })
+    }
+
+    /// In this build or another. A loop's own pragma may need to stand next to it, or its nest to stay perfect.
+    fn may_have_pragmas(&self, body: Span) -> bool {
+        let (source, origins) = (&self.source, &self.origins);
+        let Some((first, last)) = origins.of(body.start - 1).zip(origins.of(body.end)) else { return true };
+        let written = first.atom.tokens.start..last.atom.tokens.end;
+        let is_mark = |word: &str| ["scop", "endscop", "nestune"].contains(&word);
+        let mut directives = source.directives_in(written.clone()).iter();
+        let vanishes_before_loop = |origin: &Origin| origin.expansion.is_empty() && self.is_loop(origin.expansion.end);
+        directives.any(|it| it.kind == DirectiveKind::Pragma && !is_mark(source.text(it.operands().start)))
+            || origins.within(written).iter().any(vanishes_before_loop)
+            || body
+                .range()
+                .any(|token| self.stream.kind(token) == Kind::Pragma && !self.stream.pragma(token).is_some_and(is_mark))
+    }
+}

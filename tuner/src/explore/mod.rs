@@ -1,0 +1,263 @@
+//! Gives each hot function of a whole program its own compiler settings, after Triantafyllis, Vachharajani,
+//! Vachharajani and August, "Compiler optimization-space exploration" (2003).
+
+mod atlas;
+mod baseline;
+mod configuration;
+mod confirm;
+pub(crate) mod estimator;
+mod hot;
+mod layout;
+mod program;
+mod report;
+mod survey;
+mod timer;
+mod tree;
+mod walk;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use crate::analysis::Analysis;
+use crate::hot_code::USUAL_COVER;
+use crate::output::Destination;
+use crate::report::{Event, Place, Speedup};
+use crate::results::Results;
+use crate::{Error, Input, Interrupt, deep_stack};
+pub use configuration::Configuration;
+use estimator::Estimator;
+use hot::HotFunction;
+use layout::Layout;
+use program::{Choice, WholeProgram};
+pub use report::{Explored, ExploredFile, ExploredFunction};
+pub(crate) use survey::RatioTable;
+pub use survey::Survey;
+use timer::{Timer, USUAL_RUNS};
+pub(crate) use tree::MOST_NODES;
+pub use tree::{Node, Provenance, Tree};
+pub(crate) use walk::WORTHWHILE;
+use walk::{Judge, Walk};
+
+/// The fraction of the time that the walk may take, after the profile.
+const WALK_SHARE: f64 = 0.7;
+/// The time for a confirmation after Ctrl-C, unless its fewest runs take longer.
+const HURRIED: Duration = Duration::from_secs(2);
+
+/// How a program is run and profiled.
+#[derive(Clone, Debug)]
+pub struct Running {
+    pub arguments: Vec<OsString>,
+    /// Its standard input.
+    pub input: Option<PathBuf>,
+    /// The status with which it ends when all is well.
+    pub status: u8,
+    /// Lines of its output that hold one of these are not compared.
+    pub ignored: Vec<String>,
+    /// The fraction of its time that the hot functions have between them.
+    pub cover: f64,
+}
+
+impl Default for Running {
+    fn default() -> Self {
+        Self { arguments: Vec::new(), input: None, status: 0, ignored: Vec::new(), cover: USUAL_COVER }
+    }
+}
+
+impl Running {
+    fn input_help(&self) -> String {
+        let input =
+            if self.input.is_some() { "" } else { "; its standard input is empty unless you give `--stdin FILE`" };
+        format!("its arguments go after `--`{input}")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Evaluation {
+    Estimated,
+    Timed,
+}
+
+#[derive(Clone, Debug)]
+pub struct Exploring {
+    pub running: Running,
+    pub budget: Duration,
+    pub evaluation: Evaluation,
+    /// `None` for the one that nestune comes with.
+    pub tree: Option<Tree>,
+    /// Whether to try every configuration of the tree.
+    pub is_exhaustive: bool,
+    /// The folder for reports.
+    pub results: PathBuf,
+}
+
+/// Writes the program's sources under `out_folder`. They are plain copies if nothing gained.
+pub fn explore(
+    input: &Input,
+    exploring: &Exploring,
+    out_folder: &Path,
+    interrupt: &Interrupt,
+    listener: &(dyn Fn(Event) + Sync),
+) -> Result<Explored, Error> {
+    let started = Instant::now();
+    interrupt.set_patient(false);
+    let explored = deep_stack::run(|| {
+        let end = started + exploring.budget;
+        listener(Event::Stage("building and profiling the original"));
+        let program = &WholeProgram::open(input, &exploring.running, end, interrupt.cancel())?;
+        let exploration = Exploration { program, exploring, interrupt, listener, started, end, warnings: Vec::new() };
+        let explored = exploration.run(out_folder)?;
+        let results = Results::named(&input.file, &program.fingerprint(&exploring.running)?, &exploring.results);
+        results.keep_report("explore.json", &explored, input, listener);
+        Ok(explored)
+    });
+    explored.map_err(|error| if interrupt.cancel().is_cancelled() { Error::Interrupted } else { error })
+}
+
+struct Exploration<'a> {
+    program: &'a WholeProgram,
+    exploring: &'a Exploring,
+    interrupt: &'a Interrupt,
+    listener: &'a (dyn Fn(Event) + Sync),
+    started: Instant,
+    end: Instant,
+    warnings: Vec<String>,
+}
+
+impl Exploration<'_> {
+    fn run(mut self, out_folder: &Path) -> Result<Explored, Error> {
+        let program = self.program;
+        let layout = Layout::new(&program.baseline, out_folder)?; // Before the long work, which it could waste.
+        let tree = self.tree()?;
+        let (mut walk, walk_start) = (Walk::new(program, &tree), Instant::now());
+        let evaluation = self.walk(&mut walk, &tree)?;
+        let (proposed, walk_seconds) = (walk.best(), walk_start.elapsed().as_secs_f64());
+
+        let (mut choice, mut sampled) = (proposed.clone(), vec![None; proposed.len()]);
+        let verdict = self.confirm(&mut choice, &mut sampled)?;
+        if verdict.is_err() {
+            choice = program.unchanged();
+        }
+        let files = self.write(&layout, &choice)?;
+        self.pass_on_warnings();
+
+        let function = |(at, function): (usize, &HotFunction)| ExploredFunction {
+            place: Place::at(function.name(), &function.definition.location),
+            share: function.share,
+            compilations: walk.costs[at].len(),
+            proposed: proposed[at],
+            expected_speedup: walk.costs[at].get(&proposed[at]).copied().flatten().map_or(1.0, f64::recip),
+            sampled_speedup: sampled[at].filter(|_| !proposed[at].is_default()).map(f64::recip),
+            configuration: choice[at],
+        };
+        Ok(Explored {
+            output: out_folder.into(),
+            changed: verdict.is_ok(),
+            speedup: verdict.clone().unwrap_or(Speedup::NONE),
+            reason: verdict.err(),
+            original_seconds: program.baseline.expected.seconds,
+            evaluation,
+            arithmetic: program.analyses.iter().flatten().next().map(Analysis::arithmetic),
+            seconds: self.started.elapsed().as_secs_f64(),
+            walk_seconds,
+            interrupted: self.interrupt.is_raised(),
+            functions: program.functions.iter().enumerate().map(function).collect(),
+            files,
+            declined: program.declined.clone(),
+            warnings: self.warnings,
+        })
+    }
+
+    fn tree(&self) -> Result<Tree, Error> {
+        let dialect = self.program.dialect();
+        let tree = self.exploring.tree.clone().map_or_else(|| Tree::shipped(dialect), Ok)?;
+        if tree.configurations().iter().any(|it| it.flags != it.flags.for_dialect(dialect)) {
+            self.program.warn("the tree was trained with another compiler, whose settings are left out".into());
+        }
+        Ok(if self.exploring.is_exhaustive { tree.flattened() } else { tree })
+    }
+
+    fn walk(&mut self, walk: &mut Walk, tree: &Tree) -> Result<Evaluation, Error> {
+        let left = self.end.saturating_duration_since(Instant::now());
+        let end = Instant::now() + left.mul_f64(WALK_SHARE).min(left.saturating_sub(confirm::least_time(self.program)));
+        let (mut judge, levels) = (self.judge(tree, end)?, tree.levels().count());
+        for level in 1..=levels {
+            self.announce(&format!(
+                "judging level {level} of {levels}, for {} hot functions",
+                self.program.functions.len()
+            ));
+            // Timing takes whatever time it is given.
+            let turns = if matches!(judge, Judge::Timer(_)) { levels + 1 - level } else { 1 };
+            walk.descend(&mut judge, Instant::now() + end.saturating_duration_since(Instant::now()) / turns as u32)?;
+            self.interrupt.set_patient(true);
+            if Instant::now() >= end {
+                self.program.warn("the budget cut the walk of the tree short; raise --budget".into());
+            }
+            if Instant::now() >= end || self.interrupt.is_raised() {
+                break;
+            }
+        }
+        Ok(if matches!(judge, Judge::Timer(_)) { Evaluation::Timed } else { Evaluation::Estimated })
+    }
+
+    fn judge(&mut self, tree: &Tree, deadline: Instant) -> Result<Judge, Error> {
+        if self.exploring.evaluation == Evaluation::Estimated {
+            self.announce("counting the original's branches");
+            let latency = tree.estimator.map_or(0.0, |weights| weights.load_latency);
+            let cause = match (Estimator::new(self.program, &[latency], deadline)?, tree.estimator) {
+                (Ok(estimator), Some(weights)) => return Ok(Judge::Estimator(estimator, weights)),
+                (Ok(_), None) => "the tree has no weights for it".into(),
+                (Err(cause), _) => cause,
+            };
+            self.program.warn(format!("versions are timed, since the estimator cannot be used: {cause}"));
+        }
+        Ok(Judge::Timer(Timer::new(USUAL_RUNS)))
+    }
+
+    /// The error says why the original stays.
+    fn confirm(
+        &mut self,
+        choice: &mut Choice,
+        sampled: &mut Vec<Option<f64>>,
+    ) -> Result<Result<Speedup, String>, Error> {
+        if *choice == self.program.unchanged() {
+            return Ok(Err("no configuration promised a gain".into()));
+        }
+        self.pass_on_warnings();
+        (self.listener)(Event::Confirming { interrupted: self.interrupt.is_raised() });
+        let end = if self.interrupt.is_raised() { self.end.min(Instant::now() + HURRIED) } else { self.end };
+        *sampled = confirm::drop_losers(self.program, choice, end)?;
+        if *choice == self.program.unchanged() {
+            return Ok(Err("no function was faster when it was timed".into()));
+        }
+        let clear = |speedup: Speedup| {
+            speedup.is_gain().then_some(speedup).ok_or(format!("the program was not clearly faster: {speedup}"))
+        };
+        Ok(confirm::compare(self.program, choice, end)?.and_then(clear))
+    }
+
+    fn write(&self, layout: &Layout, choice: &Choice) -> Result<Vec<ExploredFile>, Error> {
+        layout.copy_headers()?;
+        let write = |(file, (output, destination)): (usize, &(PathBuf, Destination))| {
+            destination.write(&self.program.text(file, choice)?)?;
+            let recipe = self.program.recipe(file, choice).map(|recipe| recipe.to_string());
+            Ok(ExploredFile { input: self.program.baseline.files[file].path.clone(), output: output.clone(), recipe })
+        };
+        layout.sources.iter().enumerate().map(write).collect()
+    }
+
+    fn announce(&mut self, stage: &str) {
+        self.pass_on_warnings();
+        (self.listener)(Event::Stage(stage));
+    }
+
+    fn pass_on_warnings(&mut self) {
+        for warning in self.program.take_warnings() {
+            (self.listener)(Event::Warning(&warning));
+            self.warnings.push(warning);
+        }
+    }
+}

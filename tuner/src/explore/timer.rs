@@ -1,0 +1,137 @@
+//! Judges versions of the hot functions by their shares of sampled runs.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use nestune_harness::{Executable, Extra, RawStacks, Stack};
+
+use super::program::{Choice, WholeProgram};
+use crate::Error;
+
+pub(crate) const USUAL_RUNS: usize = 9;
+/// A function that takes no sample has not been shown to take less than this, in seconds.
+const SHORTEST_TIME: f64 = 1e-4;
+
+/// For each choice and each function, a cost relative to the original's. `None` if it has none.
+pub(crate) type Costs = Vec<Vec<Option<f64>>>;
+
+pub(super) struct Timer {
+    runs: usize,
+    /// By function and the digest of its machine code. Timing the same code again would only add noise.
+    known: HashMap<(usize, u64), f64>,
+}
+
+struct Entrant {
+    /// Which of the choices it is, or is a piece of.
+    number: usize,
+    piece: Choice,
+    executable: Executable,
+    runs: Vec<RawStacks>,
+}
+
+impl Timer {
+    pub(super) fn new(runs: usize) -> Self {
+        Self { runs, known: HashMap::new() }
+    }
+
+    pub(super) fn forget(&mut self) {
+        self.known.clear();
+    }
+
+    /// No round of runs but the first is started unless it will end by the deadline.
+    pub(super) fn costs(
+        &mut self,
+        program: &WholeProgram,
+        choices: &[Choice],
+        deadline: Instant,
+    ) -> Result<Costs, Error> {
+        let baseline = &program.baseline;
+        for (at, function) in program.functions.iter().enumerate() {
+            self.known.extend(
+                baseline.files[function.file].object.code_digest(function.name()).map(|code| ((at, code), 1.0)),
+            );
+        }
+        let (mut entrants, mut codes, mut claimed) =
+            (Vec::new(), Vec::new(), Vec::from_iter(self.known.keys().copied()));
+        for (number, (choice, objects)) in choices.iter().zip(program.objects(choices, deadline)?).enumerate() {
+            // A recipe's loops are in functions of their own.
+            let code = |at: usize| {
+                let function = Some(&program.functions[at]).filter(|_| choice[at].recipe.is_none())?;
+                Some((at, objects.as_ref().ok()?[function.file].code_digest(function.name())?))
+            };
+            let own: Vec<_> = (0..choice.len()).map(code).collect();
+            let is_new = |at: usize| !choice[at].is_default() && own[at].is_none_or(|code| !claimed.contains(&code));
+            if (0..choice.len()).any(is_new) && (number == 0 || Instant::now() < deadline) {
+                claimed.extend(own.iter().flatten());
+                entrants.extend(enter(program, number, choice, deadline)?);
+            }
+            codes.push(own);
+        }
+
+        let original = self.race(program, &mut entrants, deadline)?;
+        let mut costs = vec![vec![None; program.functions.len()]; choices.len()];
+        for Entrant { number, piece, executable, runs } in entrants {
+            let seconds = seconds_by_function(program, &executable.name_stacks(&runs)?);
+            for at in (0..piece.len()).filter(|&at| !piece[at].is_default()) {
+                let cost = seconds[at] / original[at];
+                costs[number][at] =
+                    Some(codes[number][at].map_or(cost, |code| *self.known.entry(code).or_insert(cost)));
+            }
+        }
+        for ((cost, code), configuration) in costs.iter_mut().flatten().zip(codes.concat()).zip(choices.concat()) {
+            let known = code.and_then(|code| self.known.get(&code).copied());
+            *cost = cost.or(known).or(configuration.is_default().then_some(1.0));
+        }
+        Ok(costs)
+    }
+
+    /// Runs all in turn, so that each meets the machine's calm spells. Gives the original's seconds.
+    fn race(&self, program: &WholeProgram, entrants: &mut Vec<Entrant>, deadline: Instant) -> Result<Vec<f64>, Error> {
+        let baseline = &program.baseline;
+        if entrants.is_empty() {
+            return Ok(Vec::new());
+        }
+        let started = Instant::now();
+        let mut original = vec![baseline.run_original(&baseline.sampled)?.stacks];
+        let mut round = started.elapsed() * (1 + entrants.len() as u32);
+        while original.len() < self.runs && Instant::now() + round < deadline {
+            let started = Instant::now();
+            for mut entrant in std::mem::take(entrants) {
+                if let Ok(run) = baseline.run(&entrant.executable)? {
+                    entrant.runs.push(run.stacks);
+                    entrants.push(entrant);
+                }
+            }
+            original.push(baseline.run_original(&baseline.sampled)?.stacks);
+            round = started.elapsed();
+        }
+        Ok(seconds_by_function(program, &baseline.sampled.name_stacks(&original)?))
+    }
+}
+
+/// With the first run, which shows that its output is right.
+fn enter(program: &WholeProgram, number: usize, choice: &Choice, deadline: Instant) -> Result<Vec<Entrant>, Error> {
+    let pieces = program.in_pieces(choice, deadline, |piece| {
+        Ok(match program.build(piece, Extra::Sampler, deadline)? {
+            Ok(executable) => program.baseline.run(&executable)?.map(|run| (executable, vec![run.stacks])),
+            Err(failure) => Err(failure),
+        })
+    })?;
+    Ok(pieces.into_iter().map(|(piece, (executable, runs))| Entrant { number, piece, executable, runs }).collect())
+}
+
+/// The mean of the faster half of the runs. A function pays for all that it calls, except other hot functions.
+fn seconds_by_function(program: &WholeProgram, runs: &[Vec<Stack>]) -> Vec<f64> {
+    let total = |run: &[Stack]| run.iter().map(|stack| stack.seconds).sum::<f64>();
+    let mut runs: Vec<_> = runs.iter().collect();
+    runs.sort_by(|a, b| total(a).total_cmp(&total(b)));
+    runs.truncate(runs.len().div_ceil(2));
+    let mut seconds = vec![0.0; program.functions.len()];
+    for stack in runs.iter().copied().flatten() {
+        let mut frames = stack.calls.iter().flat_map(|call| &**call);
+        if let Some(at) = frames.find_map(|frame| program.functions.iter().position(|function| function.is(frame))) {
+            seconds[at] += stack.seconds / runs.len() as f64;
+        }
+    }
+    seconds.into_iter().map(|seconds| seconds.max(SHORTEST_TIME)).collect()
+}

@@ -1,0 +1,87 @@
+//! Takes all the hot functions down the tree together, so that one build serves them all: section 3.1.3 of the paper.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::time::Instant;
+
+use super::estimator::{Estimator, Weights, ratios};
+use super::program::{Choice, WholeProgram};
+use super::timer::{Costs, Timer};
+use super::{Configuration, Node, Tree};
+use crate::Error;
+
+/// A configuration must cost less than this to be worth writing.
+pub(crate) const WORTHWHILE: f64 = 0.98;
+
+pub(super) enum Judge {
+    Timer(Timer),
+    Estimator(Estimator, Weights),
+}
+
+impl Judge {
+    pub(super) fn costs(
+        &mut self,
+        program: &WholeProgram,
+        choices: &[Choice],
+        deadline: Instant,
+    ) -> Result<Costs, Error> {
+        match self {
+            Self::Timer(timer) => timer.costs(program, choices, deadline),
+            Self::Estimator(estimator, weights) => {
+                let accounts = estimator.terms(program, choices, deadline)?;
+                let cost =
+                    |(terms, default): (&Option<_>, _)| Some(weights.estimate(&ratios(terms.as_ref()?, default, 0)));
+                Ok(accounts.iter().map(|account| account.iter().zip(&estimator.default).map(cost).collect()).collect())
+            }
+        }
+    }
+}
+
+pub(super) struct Walk<'a> {
+    program: &'a WholeProgram,
+    /// For each function, the nodes that it tries next.
+    next: Vec<&'a [Node]>,
+    /// For each function, the cost of each version, the original included.
+    pub costs: Vec<HashMap<Configuration, Option<f64>>>,
+}
+
+impl<'a> Walk<'a> {
+    pub(super) fn new(program: &'a WholeProgram, tree: &'a Tree) -> Self {
+        let (functions, original) = (program.functions.len(), [(Configuration::default(), Some(1.0))]);
+        Self { program, next: vec![&tree.children; functions], costs: vec![original.into(); functions] }
+    }
+
+    pub(super) fn descend(&mut self, judge: &mut Judge, deadline: Instant) -> Result<(), Error> {
+        let (functions, dialect) = (&self.program.functions, self.program.dialect());
+        let mut choices = Vec::new();
+        for (at, function) in functions.iter().enumerate() {
+            for (slot, node) in self.next[at].iter().enumerate() {
+                choices.resize(choices.len().max(slot + 1), self.program.unchanged());
+                let configuration = function.fit(node.configuration, dialect);
+                if let Entry::Vacant(cost) = self.costs[at].entry(configuration) {
+                    cost.insert(None);
+                    choices[slot][at] = configuration;
+                }
+            }
+        }
+        for (choice, costs) in choices.iter().zip(judge.costs(self.program, &choices, deadline)?) {
+            let judged = self.costs.iter_mut().zip(choice.iter().zip(costs)).filter(|(_, (it, _))| !it.is_default());
+            judged.for_each(|(known, (configuration, cost))| known.extend([(*configuration, cost)]));
+        }
+        for ((next, function), costs) in self.next.iter_mut().zip(functions).zip(&self.costs) {
+            let cheapest = Node::cheapest(next, |configuration| *costs.get(&function.fit(configuration, dialect))?);
+            *next = cheapest.map_or(&[], |node| &node.children);
+        }
+        Ok(())
+    }
+
+    /// Of equals, the one that changes least.
+    pub(super) fn best(&self) -> Choice {
+        let best = |costs: &HashMap<Configuration, Option<f64>>| {
+            let worthwhile = costs.iter().filter_map(|(it, cost)| Some((cost.filter(|&cost| cost < WORTHWHILE)?, *it)));
+            let order = |it: &Configuration| (it.changes(), *it);
+            worthwhile.min_by(|a, b| a.0.total_cmp(&b.0).then(order(&a.1).cmp(&order(&b.1)))).unwrap_or_default().1
+        };
+        self.costs.iter().map(best).collect()
+    }
+}
