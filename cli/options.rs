@@ -143,9 +143,9 @@ pub struct Hot {
 #[derive(Args)]
 #[command(next_help_heading = "Exploration")]
 pub struct ExploreOptions {
-    /// How versions are judged: estimated, from their machine code and a profile; or timed
-    #[arg(long, value_name = "HOW", default_value = "estimated", value_parser = values::evaluation)]
-    evaluate: Evaluation,
+    /// How versions are judged: estimated, from their machine code and a profile; or timed [default: estimated, but timed under clang]
+    #[arg(long, value_name = "HOW", value_parser = values::evaluation)]
+    evaluate: Option<Evaluation>,
     /// A tree from `train` [default: the built-in one]
     #[arg(long, value_name = "TREE")]
     tree: Option<PathBuf>,
@@ -285,6 +285,7 @@ impl ExploreOptions {
                 status: self.status,
                 ignored: self.ignore_lines,
                 cover: self.hot.cover,
+                is_in_corpus: false,
             },
             budget: self.budget,
             evaluation: self.evaluate,

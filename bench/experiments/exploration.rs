@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use nestune_harness::Cancel;
 use nestune_transform::Dialect;
-use nestune_tuner::{Configuration, Evaluation, Explored, Exploring, Interrupt, Running, Survey, Tree, explore};
+use nestune_tuner::{Configuration, Explored, Exploring, Interrupt, Running, Survey, Tree, explore};
 
 use crate::markdown::{percent, table};
 use crate::{Result, markers, with_gcc};
@@ -18,8 +18,6 @@ const GROUPS: [(&str, &str, usize); 2] =
     [("General", "kernels/programs/held-out", 9), ("Loop nests", "tests/cases/real", 3)];
 /// Whole-file settings that people try, besides those of the tree.
 const USUAL: [&str; 4] = ["default", "O3", "O3 unroll", "O3 avx2"];
-/// As `explore` asks of a configuration.
-const WORTHWHILE: f64 = 0.98;
 
 /// By configuration, and then by function.
 type Costs = Vec<Vec<Option<f64>>>;
@@ -96,7 +94,7 @@ impl Study {
         let exploring = Exploring {
             running: Running::default(),
             budget: Duration::from_secs(60),
-            evaluation: Evaluation::Estimated,
+            evaluation: None,
             tree: None,
             is_exhaustive: false,
             results: folder.path().into(),
@@ -114,8 +112,7 @@ impl Study {
             let cost = |configuration| costs[number(configuration)?][function];
             let met = levels
                 .map_or(self.configurations.clone(), |levels| self.tree.path(cost).into_iter().take(levels).collect());
-            let worthwhile = met.into_iter().filter_map(|it| Some((cost(it).filter(|&cost| cost < WORTHWHILE)?, it)));
-            number(worthwhile.min_by(|a, b| a.0.total_cmp(&b.0))?.1)
+            number(Configuration::best(met.into_iter().map(|it| (it, cost(it)))))
         })
     }
 

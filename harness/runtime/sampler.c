@@ -4,7 +4,6 @@
 #define _GNU_SOURCE
 #endif
 #include <errno.h>
-#include <execinfo.h>
 #include <fcntl.h>
 #include <link.h>
 #include <signal.h>
@@ -38,6 +37,8 @@ static struct {
 static __thread uint64_t sampled_until;
 
 extern const char __executable_start[], _etext[];
+/* glibc's own name for it, since a program may define `backtrace`. */
+int __backtrace(void **frames, int most);
 
 static uint64_t thread_nanoseconds(void)
 {
@@ -62,7 +63,7 @@ static void take_stack_sample(int signal __attribute__((unused)))
     if (number < MOST_SAMPLES) {
         void *frames[OWN_FRAMES + MOST_FRAMES];
         struct stack_sample *sample = &sampler.file->samples[number];
-        for (int at = backtrace(frames, OWN_FRAMES + MOST_FRAMES) - 1; at >= OWN_FRAMES; at--) {
+        for (int at = __backtrace(frames, OWN_FRAMES + MOST_FRAMES) - 1; at >= OWN_FRAMES; at--) {
             /* A caller's address is that of the instruction after its call. */
             const char *address = (const char *)frames[at] - (at > OWN_FRAMES);
             if (address >= __executable_start && address < _etext)
@@ -98,7 +99,7 @@ __attribute__((constructor(102))) static void start_sampling(void)
     if (sampler.file == MAP_FAILED || timer_create(CLOCK_MONOTONIC, &event, &sampler.timer) != 0)
         return;
     /* The first backtrace loads the unwinder, which is not safe in a handler. */
-    backtrace((void *[1]){0}, 1);
+    __backtrace((void *[1]){0}, 1);
     dl_iterate_phdr(note_bias, NULL);
     sigaction(SIGPROF, &(struct sigaction){.sa_handler = take_stack_sample, .sa_flags = SA_RESTART}, NULL);
     sampled_until = thread_nanoseconds();

@@ -33,6 +33,13 @@ pub struct Stack {
     pub calls: Vec<Arc<[Frame]>>,
 }
 
+impl Stack {
+    /// Innermost first, inlined or not.
+    pub fn frames(&self) -> impl Iterator<Item = &Frame> {
+        self.calls.iter().flat_map(|call| &**call)
+    }
+}
+
 /// The seconds at each list of addresses.
 #[derive(Debug, Default)]
 pub struct RawStacks(HashMap<Vec<u64>, f64>);

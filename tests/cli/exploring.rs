@@ -69,6 +69,8 @@ fn a_program_of_several_files_is_explored_and_builds_as_before() {
     let [function] = &report["functions"].as_array().unwrap()[..] else { panic!("{report}") };
     let facts = [&report["evaluation"], &function["function"], &function["proposed"], &function["compilations"]];
     assert_eq!(facts, [&Value::from("estimated"), &"sum".into(), &"O3".into(), &4.into()]);
+    // A function whose samples are missed would have no figure, or an absurd one.
+    assert!(function["sampled_speedup"].as_f64().is_some_and(|speedup| speedup < 50.0), "{function}");
     assert_eq!(folder.read("out/main.c"), folder.read("src/main.c"));
     assert_eq!(printed(&folder, "out"), printed(&folder, "src"));
 
@@ -104,7 +106,10 @@ fn a_setting_that_changes_the_output_is_left_out() {
     let report = folder.json("explore p.c --tree tree.json --out-dir out --budget 12s");
     let warnings = report["warnings"].to_string();
     assert!(warnings.contains("wrote no counts") && report["evaluation"] == "timed", "{warnings}");
-    assert!(warnings.contains("with `O3` for `is_unrolled` the program printed something else"), "{warnings}");
+    assert!(
+        warnings.contains("`O3` is left out for `is_unrolled`, because the program printed something else"),
+        "{warnings}"
+    );
     assert_eq!(folder.output_of("out/p.c"), b"0\n");
 }
 
@@ -114,6 +119,7 @@ fn an_unfit_program_is_told_what_would_help() {
         ("main.c", DRIVER),
         ("lib/sum.c", SUM),
         ("lib/sum.h", HEADER),
+        ("lacking.c", "int absent(void);\nint main(void) { return absent(); }"),
         ("quick.c", "int main(void) { return 0; }"),
         ("crash.c", "void abort(void);\nint main(void) { abort(); }"),
         (
@@ -132,6 +138,7 @@ fn an_unfit_program_is_told_what_would_help() {
         ("main.c lib/sum.c --status 4", 1, "a profile needs 20\n  help: give it more work"),
         ("main.c lib/sum.c --stdin absent", 1, "cannot read the program's input absent"),
         ("lib/sum.c", 1, "has no `main`"),
+        ("lacking.c", 1, "undefined reference to `absent"),
         ("crash.c", 1, "crashed by aborting"),
         ("fickle.c", 1, "prints something else on each run: \"pid "),
         ("fickle.c --ignore-lines pid", 1, "a profile needs 20"),
@@ -149,6 +156,26 @@ fn no_output_lands_on_an_input() {
     let folder = two_files();
     folder.fails("explore src/main.c src/lib/sum.c --stdin in --out-dir src -- 8000", 2, "never written to");
     folder.fails("explore src/main.c src/lib/sum.c --stdin in --out-dir out --function f -- 8000", 2, "goes to `sum`");
+}
+
+#[test]
+fn headers_follow_their_sources_and_namesakes_are_told_apart() {
+    let namesake = "static int sum(int a) { return a; }\nint backtrace(int a) { return sum(a); }\n";
+    let main = DRIVER.replace("#include \"lib/sum.h\"", "#include <sum.h>\n#ifdef DEBUG\n#include \"debug.h\"\n#endif");
+    let folder = Folder::with(&[
+        ("src/main.c", &main),
+        ("src/a.c", SUM),
+        ("src/z.c", namesake),
+        ("src/debug.h", ""),
+        ("include/sum.h", HEADER),
+        ("in", "7"),
+        ("tree.json", &SMALL_TREE.replace("O3", "prefetch")),
+    ]);
+    let report = folder.json(
+        "explore src/main.c src/a.c src/z.c -I include --stdin in --tree tree.json --out-dir out --budget 8s -- 8000",
+    );
+    assert_eq!(report["functions"][0]["file"], "src/a.c");
+    assert!(["out/src/z.c", "out/src/debug.h", "out/include/sum.h"].iter().all(|name| folder.path(name).is_file()));
 }
 
 #[test]
@@ -191,4 +218,16 @@ fn tune_leaves_the_nests_of_a_cold_function() {
     ];
     let folder = Folder::with(&[("p.c", &source.concat())]);
     folder.fails("tune p.c", 3, "in `product`: this function is not hot");
+}
+
+#[test]
+fn tune_takes_a_nest_whose_time_is_in_a_helper() {
+    let source = r#"
+        #include <time.h>
+        static double a[4000], b[4000];
+        __attribute__((noinline)) static double shape(double x) { return x / (1 + x / (2 + x / (3 + x / (4 + x)))); }
+        __attribute__((noinline)) void smooth(void) { for (int i = 0; i < 4000; i++) b[i] = shape(a[i]); }
+        int main(void) { while (clock() < CLOCKS_PER_SEC / 10) smooth(); return 0; }"#;
+    let report = Folder::with(&[("p.c", source)]).json("tune p.c --evals 1 --hot 50");
+    assert_eq!(report["regions"][0]["function"], "smooth");
 }

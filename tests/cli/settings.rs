@@ -22,6 +22,7 @@ int loops(const int *v, int n)
     int s = __LINE__, k = n;
     EACH(i, n) ONCE(s += TWICE(v[i]));
     if (n > 1) for (int i = 0; i < n; i++) s ^= v[i]; else s++;
+    k++; for (int i = 0; i < n; i++) s++; k--;
     for (;;) if (--k < 0) break;
     do s += k; while (++k < n);
     while (k > 0 && v[k - 1] < 9) k--;
@@ -40,6 +41,10 @@ double shared(int n, const double *a)
     return s;
 }
 __attribute__((noinline)) int wraps(int a) { return a + 1 > a; }
+#ifndef __clang__
+int fixed(void) __attribute__((__optimize__("trapv"), noipa));
+#endif
+int fixed(void) { return 0; }
 int main(void)
 {
     int v[] = {3, 9, 4, 1, 5};
@@ -70,7 +75,7 @@ fn check(dialect: Dialect, compilers: &[&str]) {
         folder.json(&format!("apply p.c --recipe '{recipe}' -o out.c"));
         let pragmas =
             folder.read("out.c").lines().filter(|line| line.starts_with("#pragma") && line.contains("unroll")).count();
-        assert_eq!(pragmas, if flags.without_pragmas() == flags { 0 } else { 3 }, "{flags}");
+        assert_eq!(pragmas, if flags.to_string().contains("unroll=") { 2 } else { 0 }, "{flags}");
         compilers
             .iter()
             .for_each(|compiler| assert_eq!(printed(compiler, "out.c"), printed(compiler, "p.c"), "{flags}"));
@@ -94,5 +99,6 @@ fn a_function_that_cannot_take_settings_is_named() {
     let folder = Folder::with(&[("p.c", AWKWARD)]);
     folder.fails("apply p.c --recipe 'compile generated O3'", 2, "in the middle of a macro");
     folder.fails("apply p.c --recipe 'compile absent O3'", 2, "no function `absent`");
-    folder.fails("apply p.c --recipe 'compile main avx2'", 2, "second copy");
+    folder.fails("apply p.c --recipe 'compile main avx2'", 2, "cannot take `avx2`");
+    folder.fails("apply p.c --recipe 'compile fixed peel avx2'", 2, "cannot take `avx2 peel`");
 }

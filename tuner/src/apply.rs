@@ -23,8 +23,7 @@ pub struct Applied {
 /// The recipe's own target and floating-point mode, where it names them, win over the input's.
 pub fn apply(input: &Input, recipe: &Recipe, output: &Path) -> Result<Applied, Error> {
     deep_stack::run(|| {
-        let analyse = if recipe.functions.is_empty() { Analysis::cancellable } else { Analysis::with_any_regions };
-        let Analysis { program, settings, .. } = &analyse(input, Cancel::default())?;
+        let Analysis { program, settings, .. } = &analyse(input, recipe)?;
         let mut sections = recipe.sections.clone();
         for (_, steps) in &mut sections {
             steps.extend(input.resources.most_scratch.map(Step::Scratch));
@@ -35,4 +34,18 @@ pub fn apply(input: &Input, recipe: &Recipe, output: &Path) -> Result<Applied, E
         Destination::new(output, input)?.write(&text)?;
         Ok(Applied { output: output.into(), changed: text != program.source(), recipe: recipe.to_string() })
     })
+}
+
+fn analyse(input: &Input, recipe: &Recipe) -> Result<Analysis, Error> {
+    let analyse = if recipe.functions.is_empty() { Analysis::cancellable } else { Analysis::with_any_regions };
+    let analysis = analyse(input, Cancel::default())?;
+    let named: Vec<_> = recipe.sections.iter().filter_map(|(name, _)| Some(name.as_ref()?.function.clone())).collect();
+    // `#pragma scop` hides the nests of other functions, unless they are asked for.
+    if analysis.program.has_scop() && input.functions.is_empty() && !named.is_empty() {
+        let is_hidden = |name: &String| analysis.program.regions().iter().all(|it| it.name().function != *name);
+        if named.iter().any(is_hidden) {
+            return analyse(&Input { functions: named, ..input.clone() }, Cancel::default());
+        }
+    }
+    Ok(analysis)
 }

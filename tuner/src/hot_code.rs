@@ -17,15 +17,15 @@ pub(crate) struct Owner<'a> {
 
 /// The function that is charged with a sample. It pays for the libraries that it calls and for what was inlined into
 /// it, except for the inlined functions that stand apart.
-pub(crate) fn owner<'a>(stack: &'a Stack, stands_apart: &impl Fn(&Frame) -> bool) -> Option<&'a Frame> {
+pub(crate) fn owner(stack: &Stack, stands_apart: impl Fn(&Frame) -> bool) -> Option<&Frame> {
     let inlined = stack.calls.first()?;
     inlined.iter().find(|frame| stands_apart(frame)).or(inlined.last())
 }
 
 /// The hottest first.
-pub(crate) fn owners<'a>(stacks: &'a [Stack], stands_apart: &impl Fn(&Frame) -> bool) -> Vec<Owner<'a>> {
+pub(crate) fn owners<'a>(stacks: &'a [Stack], owner: impl Fn(&'a Stack) -> Option<&'a Frame>) -> Vec<Owner<'a>> {
     let mut owners = BTreeMap::new();
-    for (frame, stack) in stacks.iter().filter_map(|stack| Some((owner(stack, stands_apart)?, stack))) {
+    for (frame, stack) in stacks.iter().filter_map(|stack| Some((owner(stack)?, stack))) {
         owners.entry((&frame.function, &frame.file)).or_insert(Owner { frame, seconds: 0.0 }).seconds += stack.seconds;
     }
     let mut owners: Vec<_> = owners.into_values().collect();
@@ -34,7 +34,7 @@ pub(crate) fn owners<'a>(stacks: &'a [Stack], stands_apart: &impl Fn(&Frame) -> 
 }
 
 pub(crate) fn total_seconds(owners: &[Owner]) -> f64 {
-    owners.iter().map(|owner| owner.seconds).sum()
+    owners.iter().fold(0.0, |sum, owner| sum + owner.seconds)
 }
 
 /// The fewest that have this fraction of the time between them.
@@ -57,7 +57,7 @@ mod tests {
         };
         let stacks =
             [stack(4.0, "helper stage main"), stack(2.0, "stage main"), stack(3.0, "helper other"), stack(1.0, "main")];
-        let owners = owners(&stacks, &|frame| frame.function == "stage");
+        let owners = owners(&stacks, |stack| owner(stack, |frame| frame.function == "stage"));
         let names = |fraction| covering(&owners, fraction).iter().map(|it| &it.frame.function[..]).collect::<Vec<_>>();
         assert_eq!(
             [names(0.6), names(0.9), names(0.91)].map(|names| names.join(" ")),

@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use nestune_harness::Cancel;
 
+use crate::Error;
+
 /// Clones share their state.
 #[derive(Clone, Default)]
 pub struct Interrupt {
@@ -28,6 +30,11 @@ impl Interrupt {
 
     pub(crate) fn set_patient(&self, patient: bool) {
         self.patient.store(patient, SeqCst);
+    }
+
+    /// A cancelled compiler can look like any other failure.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        if self.cancel.is_cancelled() { Error::Interrupted } else { error }
     }
 
     pub(crate) fn cancel(&self) -> Cancel {

@@ -26,8 +26,8 @@ const RUNTIME: &str = concat!(
     include_str!("../../runtime/probes.c"),
     include_str!("../../runtime/sampler.c"),
 );
-/// Names and lines for the sampler. They do not change the code.
-const NAMES: [&str; 2] = ["-g1", "-gno-split-dwarf"];
+/// Names and lines for the sampler. They do not change the code. addr2line 2.40 misnames the files of DWARF 5.
+const NAMES: [&str; 3] = ["-gdwarf-4", "-g1", "-gno-split-dwarf"];
 const PROBE: &str = "double nestune_probe(double, double, double);\n\
     double nestune_probe(double nt_a, double nt_b, double nt_c) { return nt_a * nt_b + nt_c; }\n";
 

@@ -1,5 +1,6 @@
 //! Builds a whole program a file at a time, so that only what changes is compiled again.
 
+use std::ffi::OsString;
 use std::fs;
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
@@ -35,13 +36,22 @@ pub struct Counts(Vec<u8>);
 #[derive(Debug)]
 pub struct Object {
     built: Built,
-    /// With `-Wall` and `-Wextra`.
-    pub warnings: usize,
+    /// With `-Wall` and `-Wextra`. Each ends in its option, as in `[-Wunused]`, if it has one.
+    warnings: Vec<String>,
 }
 
 impl Object {
     pub fn path(&self) -> PathBuf {
         self.file("o")
+    }
+
+    /// A warning of a kind that it has more of than `original` has.
+    pub fn new_warning(&self, original: &Self) -> Option<&str> {
+        fn kind(warning: &str) -> Option<&str> {
+            warning.rsplit_once("[-W").map(|(_, option)| option)
+        }
+        let count = |object: &Self, of: &str| object.warnings.iter().filter(|it| kind(it) == kind(of)).count();
+        self.warnings.iter().find(|warning| count(self, warning) > count(original, warning)).map(String::as_str)
     }
 
     /// The next run counts from zero.
@@ -94,12 +104,10 @@ impl Compiler {
 
     /// Compiles `text` in place of the source file, and under its name.
     pub fn object(&self, text: &[u8], purpose: Purpose, deadline: Instant) -> Result<Result<Object, Failure>, Error> {
-        let name: String =
-            self.source.as_os_str().as_encoded_bytes().iter().map(|byte| format!("\\{byte:03o}")).collect();
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-        let built = Built::new(&[format!("#line 1 \"{name}\"\n").as_bytes(), text].concat())?;
-        let mut object = Object { built, warnings: 0 };
-        let mut command = self.on(&object.built);
+        let mut object = Object { built: Built::new(text)?, warnings: Vec::new() };
+        let (mut command, mut renaming) = (self.on(&object.built), OsString::from("-ffile-prefix-map="));
+        renaming.extend([object.built.input().as_os_str(), "=".as_ref(), self.source.as_os_str()]);
+        command.arg(renaming);
         // The program may print when it was built.
         command.env("SOURCE_DATE_EPOCH", "0").env("LC_ALL", "C");
         match purpose {
@@ -117,7 +125,8 @@ impl Compiler {
         let limit = deadline.saturating_duration_since(Instant::now());
         Ok(match self.run_with_diagnostics(command, &object.built, limit, MOST_WARNING_BYTES)? {
             Ok((_, diagnostics)) => {
-                object.warnings = diagnostics.matches("warning: ").count();
+                object.warnings =
+                    diagnostics.lines().filter_map(|line| Some(line.split_once("warning: ")?.1.into())).collect();
                 Ok(object)
             }
             Err(Rejection::TimedOut(_)) => Err(Failure::TimedOut),

@@ -15,15 +15,21 @@ const CAN_CLONE: &str = "defined __x86_64__ && defined __GLIBC__ && !defined __A
 pub fn prefaces(function: &Definition, flags: Flags, fp: Fp) -> Result<Vec<(usize, String)>, String> {
     let refusal = |cause: &str| format!("{}: `{}` {cause}", function.location, function.name);
     let head = function.head.ok_or_else(|| refusal("starts in the middle of a macro, so it can take no settings"))?;
-    if flags.has_clones() && function.name == "main" {
-        return Err(refusal("cannot have a second copy, so it does not take `avx2`"));
+    let unfit = |effect| !matches!(effect, Effect::Pragma(..)) && !function.fit(flags).effects().any(|it| it == effect);
+    if !flags.with_effects(unfit).is_empty() {
+        let cause = if function.name == "main" { "it is `main`, or has" } else { "it has" };
+        return Err(refusal(&format!("cannot take `{}`: {cause} settings of its own", flags.with_effects(unfit))));
     }
     let attribute = |test: &str, text: &str| format!("#if {test}\n__attribute__(({text}))\n#endif\n");
     let (mut attributes, mut pragmas) = (format!("/* nestune: {flags} */\n"), String::new());
     let options = flags.options();
     if !options.is_empty() {
-        let must_not_fuse = fp == Fp::Exact && flags.vectorizes();
-        let test = if must_not_fuse { format!("{GCC} \\\n    && !({BUILD_FUSES})") } else { GCC.into() };
+        let must_keep_bits = fp == Fp::Exact && flags.vectorizes();
+        let test = if must_keep_bits {
+            format!("{GCC} \\\n    && !defined __FAST_MATH__ && !({BUILD_FUSES})")
+        } else {
+            GCC.into()
+        };
         attributes += &attribute(&test, &format!("__optimize__({})", options.join(", ")));
     }
     for effect in flags.effects() {

@@ -1,14 +1,18 @@
 //! The functions of the main file, as far as their tokens show them. That covers those that could not be parsed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::lexer::Kind;
+use super::lexer::{Kind, words};
 use super::origins::Origin;
-use super::outline::Outline;
+use super::outline::{Outline, after_attribute, is_name};
 use super::source::DirectiveKind;
 use super::stream::{Place, span};
 use super::{Input, Location};
 use crate::ast::Span;
+use crate::recipe::{Effect, Flags};
+
+/// Attributes that clash with a second copy for another processor.
+const SINGLE: [&str; 6] = ["target", "target_clones", "noipa", "noclone", "always_inline", "naked"];
 
 #[derive(Clone, Debug)]
 pub struct Definition {
@@ -17,6 +21,9 @@ pub struct Definition {
     /// It has a loop, is named in one other place and is not `inline`. Such a stage of a program is inlined to save
     /// space rather than time.
     pub is_stage: bool,
+    /// Whether an attribute or a pragma gives it options already, which another attribute would replace.
+    has_options: bool,
+    can_be_cloned: bool,
     /// The token before which an attribute can be written. `None` if that is in the middle of a macro.
     pub(crate) head: Option<usize>,
     /// The first token of each innermost loop that can take a pragma.
@@ -28,8 +35,14 @@ impl Definition {
         self.head.is_some()
     }
 
-    pub fn takes_pragmas(&self) -> bool {
-        !self.inner_loops.is_empty()
+    /// Without those that it cannot take, or that would do nothing to it.
+    pub fn fit(&self, flags: Flags) -> Flags {
+        flags.with_effects(|effect| match effect {
+            Effect::Optimize(_) => !self.has_options,
+            Effect::Pragma(..) => !self.inner_loops.is_empty(),
+            Effect::Clones => self.can_be_cloned,
+            Effect::NoInline => true,
+        })
     }
 }
 
@@ -41,6 +54,7 @@ impl Input {
         for body in outlines.iter().filter_map(|outline| outline.body) {
             stream.words(stream.inside(body)).for_each(|word| *mentions.entry(word).or_default() += 1);
         }
+        let attributes = self.attributes(outlines);
         let definition = |&(token, name): &(usize, &str)| {
             let outline = outlines.get(outlines.partition_point(|outline| outline.span.end <= token))?;
             let body = stream.inside(outline.body.filter(|&body| stream.place(body) == Place::MainFile)?);
@@ -51,8 +65,12 @@ impl Input {
             let head = stream.outermost(outline.head).find(|&token| !is_preamble(token));
             let is_innermost = |at: usize| loops.get(at + 1).is_none_or(|&next| next >= self.loop_end(loops[at], body));
             let inner = (0..loops.len()).filter(|&at| is_innermost(at)).map(|at| loops[at]);
-            let inner = inner.filter(|&token| self.starts_atom(token) && self.has_plain_test(token));
+            let inner = inner.filter(|&token| self.starts_line(token) && self.has_plain_test(token));
+            let has =
+                |words: &[&str]| words.iter().any(|word| [name, ""].iter().any(|of| attributes.contains(&(of, word))));
             Some(Definition {
+                has_options: has(&["optimize"]),
+                can_be_cloned: name != "main" && !has(&SINGLE),
                 name: name.into(),
                 location: self.locate(outline.span.start),
                 is_stage: !loops.is_empty() && !is_inline && mentions.get(name) == Some(&1),
@@ -61,6 +79,27 @@ impl Input {
             })
         };
         names.iter().filter_map(definition).collect()
+    }
+
+    /// Each name that is declared with an attribute, and that attribute. A pragma of gcc counts as one of the name "".
+    fn attributes(&self, outlines: &[Outline]) -> HashSet<(&str, &str)> {
+        let stream = &self.stream;
+        let pragmas = (0..stream.tokens.len()).filter_map(|token| stream.pragma(token)?.strip_prefix("GCC"));
+        let mut attributes: HashSet<_> = pragmas.filter_map(|rest| Some(("", words(rest).next()?))).collect();
+        for head in outlines.iter().map(|outline| outline.head) {
+            let lists = stream.outermost(head).filter_map(|token| Some(span(token, after_attribute(stream, token)?)));
+            for word in lists.flat_map(|list| stream.words(list)) {
+                let names = stream.outermost(head).filter(|&token| is_name(stream, token));
+                attributes.extend(names.map(|token| (stream.text(token), word.trim_matches('_'))));
+            }
+        }
+        attributes
+    }
+
+    /// A loop that a pragma moved to the start of a line could seem, by its indentation, to hold more than it does.
+    fn starts_line(&self, token: usize) -> bool {
+        self.starts_atom(token)
+            && self.origins.of(token).is_some_and(|it| self.source.begins_line(it.atom.tokens.start))
     }
 
     fn starts_atom(&self, token: usize) -> bool {

@@ -114,16 +114,8 @@ impl Flags {
         self.filtered(|flag| is_early(flag) || matches!(flag.effect, Effect::Clones | Effect::NoInline))
     }
 
-    pub fn has_clones(self) -> bool {
-        self.effects().any(|effect| effect == Effect::Clones)
-    }
-
-    pub fn without_clones(self) -> Self {
-        self.filtered(|flag| flag.effect != Effect::Clones)
-    }
-
-    pub fn without_pragmas(self) -> Self {
-        self.filtered(|flag| !matches!(flag.effect, Effect::Pragma(..)))
+    pub(crate) fn with_effects(self, keep: impl Fn(Effect) -> bool) -> Self {
+        self.filtered(|flag| keep(flag.effect))
     }
 
     /// Whether gcc vectorizes more with them.

@@ -46,7 +46,10 @@ impl Schedule {
             Step::Align(name) => self.head_named(name)?.is_aligned = true,
             Step::Exact => self.options.is_exact = true,
             Step::Autovectorize => self.options.is_autovectorized = true,
-            Step::Optimize(flags) => self.options.flags = *flags,
+            Step::Optimize(flags) => {
+                self.options.flags =
+                    self.options.flags.union(*flags).ok_or("it sets a parameter that is already set")?;
+            }
             Step::Prefetch(name, distance) => self.head_named(name)?.prefetch = Some(*distance),
             Step::Parallel(name, threads) => self.head_named(name)?.threads = *threads,
             Step::Split(name) => self.head_named(name)?.is_split = true,

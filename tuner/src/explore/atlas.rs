@@ -5,7 +5,7 @@ use std::path::Path;
 use nestune_harness::Frame;
 use nestune_transform::{Definition, Location};
 
-use super::baseline::Baseline;
+use super::baseline::{Baseline, SourceFile};
 use crate::analysis::Analysis;
 use crate::report::{Place, Refusal};
 use crate::{Error, Input, deep_stack};
@@ -18,13 +18,9 @@ pub(super) struct Atlas<'a> {
 
 impl<'a> Atlas<'a> {
     pub(super) fn new(input: &Input, baseline: &'a Baseline) -> Result<Self, Error> {
-        let mut met: Vec<_> = baseline.stacks.iter().filter_map(|stack| stack.calls.first()?.last()).collect();
-        met.sort_by_key(|frame| (&frame.function, &frame.file));
-        met.dedup_by_key(|frame| (&frame.function, &frame.file));
-        let is_stray = |frame: &Frame| baseline.files.iter().all(|file| !is_in(frame, &file.path));
+        let met: Vec<_> = baseline.stacks.iter().filter_map(|stack| stack.calls.first()?.last()).collect();
         let definitions = deep_stack::map(&baseline.files, |file| {
-            let text = String::from_utf8_lossy(&file.text);
-            if !met.iter().any(|frame| is_in(frame, &file.path) || is_stray(frame) && text.contains(&frame.function)) {
+            if !met.iter().any(|frame| is_in(frame, &file.path)) && !renames_itself(file) {
                 return Ok(Ok(Vec::new()));
             }
             let analysis = Analysis::of_functions(input, &baseline.compiler, (&file.path, &file.text), Vec::new());
@@ -38,7 +34,8 @@ impl<'a> Atlas<'a> {
         let files = self.definitions.iter().enumerate();
         let namesakes =
             files.filter_map(|(at, all)| Some((at, all.iter().flatten().find(|it| it.name == frame.function)?)));
-        namesakes.max_by_key(|(at, _)| {
+        let may_hold = |file: &SourceFile| is_in(frame, &file.path) || renames_itself(file);
+        namesakes.filter(|(at, _)| may_hold(&self.baseline.files[*at])).max_by_key(|(at, _)| {
             let theirs = Path::new(&frame.file).iter().rev();
             self.baseline.files[*at].path.iter().rev().zip(theirs).take_while(|(a, b)| a == b).count()
         })
@@ -61,4 +58,15 @@ impl<'a> Atlas<'a> {
 
 fn is_in(frame: &Frame, path: &Path) -> bool {
     Path::new(&frame.file).file_name() == path.file_name()
+}
+
+/// A generated file does so with `#line`.
+fn renames_itself(file: &SourceFile) -> bool {
+    let is_renaming = |rest: &str| rest.starts_with("line") || rest.starts_with(|letter: char| letter.is_ascii_digit());
+    directives(&String::from_utf8_lossy(&file.text)).any(is_renaming)
+}
+
+/// What follows the `#` of each line that starts with one, in skipped branches too.
+pub(super) fn directives(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter_map(|line| Some(line.trim_start().strip_prefix('#')?.trim_start()))
 }

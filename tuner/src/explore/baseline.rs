@@ -17,6 +17,10 @@ const LEAST_RUNS: f64 = 12.0;
 /// A changed program is abandoned after this many times the original's time, and this many seconds more.
 const PATIENCE: (f64, f64) = (10.0, 2.0);
 
+/// As GNU's linkers and LLVM's put it.
+const NO_MAIN: [&str; 3] =
+    ["undefined reference to `main'", "undefined reference to 'main'", "undefined symbol: main\n"];
+
 pub(super) struct SourceFile {
     pub path: PathBuf,
     pub text: Vec<u8>,
@@ -27,7 +31,7 @@ pub(super) struct Baseline {
     pub compiler: Compiler,
     pub files: Vec<SourceFile>,
     /// The inputs that are not C, which are linked as they are.
-    libraries: Vec<PathBuf>,
+    pub libraries: Vec<PathBuf>,
     launch: Launch,
     pub plain: Executable,
     pub sampled: Executable,
@@ -104,7 +108,7 @@ impl Baseline {
 
 fn unbuilt(failure: Failure) -> Error {
     match failure {
-        Failure::Build(log) if log.contains("main'") && log.contains("undefined") => Error::Unsuitable {
+        Failure::Build(log) if NO_MAIN.iter().any(|words| log.contains(words)) => Error::Unsuitable {
             what: "has no `main`".into(),
             help: "name the file that has it too, or use `nestune tune`, which takes a bare kernel".into(),
         },
@@ -127,7 +131,11 @@ fn require_success(run: &Run, running: &Running) -> Result<(), Error> {
     }
     let messages =
         if run.messages.is_empty() { String::new() } else { format!("; its last messages were:\n{}", run.messages) };
-    let normal = run.status.code().map(|code| format!("; if that is how it should end, give `--status {code}`"));
+    let normal = run
+        .status
+        .code()
+        .filter(|_| !running.is_in_corpus)
+        .map(|code| format!("; if that is how it should end, give `--status {code}`"));
     Err(Error::Unsuitable { what: run.ending() + &messages, help: running.input_help() + &normal.unwrap_or_default() })
 }
 

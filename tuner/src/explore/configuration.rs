@@ -10,6 +10,8 @@ use crate::space::Space;
 
 /// So many of the models' structures can be a function's loop recipe.
 pub(crate) const RECIPES: u8 = 3;
+/// A configuration must cost less than this, relative to the default, to be worth writing.
+const WORTHWHILE: f64 = 0.98;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -24,6 +26,13 @@ impl Configuration {
     pub fn singles(dialect: Dialect) -> Vec<Self> {
         let recipes = (0..RECIPES).map(|rank| Self { recipe: Some(rank), ..Self::default() });
         Flags::singles(dialect).map(|flags| Self { flags, recipe: None }).chain(recipes).collect()
+    }
+
+    /// The cheapest, or else the default. Of equals, the one that changes least.
+    pub fn best(costs: impl IntoIterator<Item = (Self, Option<f64>)>) -> Self {
+        let worthwhile = costs.into_iter().filter_map(|(it, cost)| Some((cost.filter(|&cost| cost < WORTHWHILE)?, it)));
+        let order = |it: &Self| (it.changes(), *it);
+        worthwhile.min_by(|a, b| a.0.total_cmp(&b.0).then(order(&a.1).cmp(&order(&b.1)))).unwrap_or_default().1
     }
 
     pub(crate) fn is_default(&self) -> bool {

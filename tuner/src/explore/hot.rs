@@ -14,6 +14,8 @@ use crate::{Error, Input, deep_stack};
 
 /// A nest with less than this fraction of its function's time keeps its loops.
 const LEAST_NEST_SHARE: f64 = 0.05;
+/// In seconds. A run this long does not lack work.
+const LONG_RUN: f64 = 1.0;
 
 pub(super) type Sections = Vec<(RegionName, Vec<Step>)>;
 
@@ -47,9 +49,7 @@ impl HotFunction {
 
     /// Without what has no meaning for this function, so that configurations which do the same to it are equal.
     pub(super) fn fit(&self, Configuration { flags, recipe }: Configuration, dialect: Dialect) -> Configuration {
-        let flags = flags.for_dialect(dialect);
-        let flags = if self.definition.takes_pragmas() { flags } else { flags.without_pragmas() };
-        let flags = if self.name() == "main" { flags.without_clones() } else { flags };
+        let flags = self.definition.fit(flags.for_dialect(dialect));
         let sections = recipe.and_then(|rank| self.recipes.get(usize::from(rank))).filter(|it| !it.is_empty());
         Configuration { flags, recipe: (0..).zip(&self.recipes).find(|it| Some(it.1) == sections).map(|it| it.0) }
     }
@@ -62,9 +62,14 @@ impl HotCode {
             input.functions.contains(&frame.function)
                 || atlas.find(frame).is_some_and(|(_, it)| it.is_stage && it.takes_attributes())
         };
-        let owners = hot_code::owners(&baseline.stacks, &stands_apart);
+        let owners = hot_code::owners(&baseline.stacks, |stack| hot_code::owner(stack, stands_apart));
         let total = hot_code::total_seconds(&owners);
-        if total < SHORTEST_PROFILE {
+        if total < SHORTEST_PROFILE && baseline.expected.seconds > LONG_RUN {
+            let what = "spends next to no processor time in the files that were given".into();
+            let help =
+                "work in other processes, or in libraries that these files do not call, cannot be explored".into();
+            return Err(Error::Unsuitable { what, help });
+        } else if total < SHORTEST_PROFILE {
             let what = format!("works for {:.0} ms, and a profile needs {:.0}", 1e3 * total, 1e3 * SHORTEST_PROFILE);
             return Err(Error::Unsuitable { what, help: format!("give it more work: {}", running.input_help()) });
         }
@@ -127,8 +132,7 @@ fn chosen<'a>(owners: &'a [Owner<'a>], input: &Input, cover: f64) -> Result<Vec<
 fn recipes(function: &HotFunction, analysis: &Analysis, stacks: &[Stack]) -> Vec<Sections> {
     let program = &analysis.program;
     let seconds_where = |holds: &dyn Fn(&Frame) -> bool| -> f64 {
-        let is_within =
-            |stack: &&Stack| stack.calls.iter().flat_map(|call| &**call).any(|it| function.is(it) && holds(it));
+        let is_within = |stack: &&Stack| stack.frames().any(|it| function.is(it) && holds(it));
         stacks.iter().filter(is_within).map(|stack| stack.seconds).sum()
     };
     let is_hot = |region: &Region| {

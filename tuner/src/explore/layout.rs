@@ -3,54 +3,70 @@
 use std::collections::BTreeSet;
 use std::path::{self, Component, Path, PathBuf};
 
+use super::atlas::directives;
 use super::baseline::Baseline;
 use crate::analysis::read;
 use crate::output::Destination;
 use crate::{Error, Input};
 
+/// An input, and where its copy goes.
+pub(super) struct Placed {
+    input: PathBuf,
+    pub output: PathBuf,
+    pub destination: Destination,
+}
+
 pub(super) struct Layout {
-    /// For each source file.
-    pub sources: Vec<(PathBuf, Destination)>,
-    headers: Vec<(PathBuf, Destination)>,
+    pub sources: Vec<Placed>,
+    headers: Vec<Placed>,
 }
 
 impl Layout {
-    /// Names are relative to the deepest folder that holds all the sources, and the headers that they reach by `..`.
-    /// Other headers outside it are left for `-I` to find.
+    /// Names are relative to the deepest folder that holds the sources, the headers that they find by themselves, and
+    /// those that a relative `-I` finds under the current folder. Other headers outside it are left for `-I` to find.
     pub(super) fn new(baseline: &Baseline, out_folder: &Path) -> Result<Self, Error> {
-        let (mut headers, mut anchors) = (BTreeSet::new(), Vec::new());
-        for file in &baseline.files {
-            let folder = file.path.parent().unwrap_or(Path::new(""));
-            let own = file.object.headers()?;
-            let is_relative = |header: &&PathBuf| {
-                header.starts_with(folder.join("..")) || header.starts_with(Path::new(".").join(folder).join(".."))
-            };
-            anchors.extend([&file.path].into_iter().chain(own.iter().filter(is_relative)).map(|path| tidy(path)));
-            headers.extend(own.iter().map(|header| tidy(header)));
-        }
-        let first = anchors.first().cloned().unwrap_or_default();
-        let root =
-            first.ancestors().skip(1).find(|root| anchors.iter().all(|it| it.starts_with(root))).unwrap_or(&first);
-
         let sources: Vec<_> = baseline.files.iter().map(|file| tidy(&file.path)).collect();
-        headers.retain(|header| header.starts_with(root) && !sources.contains(header));
-        let inputs = Input { others: sources.iter().chain(&headers).cloned().collect(), ..Input::new(first.clone()) };
-        let place = |path: &PathBuf| {
-            let output = out_folder.join(path.strip_prefix(root).unwrap_or(path));
-            Ok((Destination::new(&output, &inputs)?, output))
+        let included = baseline.files.iter().map(|file| file.object.headers()).collect::<Result<Vec<_>, _>>()?.concat();
+        let is_local = |header: &&PathBuf| header.is_relative() && tidy(header).starts_with(tidy(Path::new(".")));
+        let anchors =
+            with_neighbours(sources.iter().cloned().chain(included.iter().filter(is_local).map(|it| tidy(it))))?;
+        let holds_all = |root: &&Path| anchors.iter().all(|anchor| anchor.starts_with(root));
+        let root =
+            sources.iter().flat_map(|source| source.ancestors().skip(1)).find(holds_all).unwrap_or(Path::new("/"));
+
+        let all = with_neighbours(anchors.iter().cloned().chain(included.iter().map(|header| tidy(header))))?;
+        let inputs =
+            Input { others: all.iter().chain(&baseline.libraries).cloned().collect(), ..Input::new(root.into()) };
+        let copy = |input: &PathBuf| {
+            let output = out_folder.join(input.strip_prefix(root).unwrap_or(input));
+            Ok(Placed { input: input.clone(), destination: Destination::new(&output, &inputs)?, output })
         };
+        let headers = all.iter().filter(|header| header.starts_with(root) && !sources.contains(header));
         Ok(Self {
-            sources: sources
-                .iter()
-                .map(|it| place(it).map(|(destination, output)| (output, destination)))
-                .collect::<Result<_, Error>>()?,
-            headers: headers.iter().map(|it| Ok((it.clone(), place(it)?.0))).collect::<Result<_, Error>>()?,
+            sources: sources.iter().map(copy).collect::<Result<_, Error>>()?,
+            headers: headers.map(copy).collect::<Result<_, Error>>()?,
         })
     }
 
     pub(super) fn copy_headers(&self) -> Result<(), Error> {
-        self.headers.iter().try_for_each(|(header, destination)| destination.write(&read(header)?))
+        self.headers.iter().try_for_each(|header| header.destination.write(&read(&header.input)?))
     }
+}
+
+/// Adds the files that they include by a name relative to themselves, in this build or another.
+fn with_neighbours(files: impl Iterator<Item = PathBuf>) -> Result<BTreeSet<PathBuf>, Error> {
+    let (mut waiting, mut all): (Vec<_>, _) = (files.collect(), BTreeSet::new());
+    while let Some(file) = waiting.pop() {
+        if all.insert(file.clone()) {
+            let text = String::from_utf8_lossy(&read(&file)?).into_owned();
+            let names = directives(&text)
+                .filter_map(|it| it.strip_prefix("include")?.trim_start().strip_prefix('"')?.split('"').next());
+            let beside =
+                names.filter(|name| Path::new(name).is_relative()).map(|name| tidy(&file.with_file_name(name)));
+            waiting.extend(beside.filter(|path| path.is_file()));
+        }
+    }
+    Ok(all)
 }
 
 /// Absolute, and with no `..`. Links are kept, since a file's includes are found beside its name.

@@ -19,18 +19,18 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use nestune_transform::Dialect;
 use serde::Serialize;
 
 use crate::analysis::Analysis;
 use crate::hot_code::USUAL_COVER;
-use crate::output::Destination;
 use crate::report::{Event, Place, Speedup};
 use crate::results::Results;
 use crate::{Error, Input, Interrupt, deep_stack};
 pub use configuration::Configuration;
 use estimator::Estimator;
 use hot::HotFunction;
-use layout::Layout;
+use layout::{Layout, Placed};
 use program::{Choice, WholeProgram};
 pub use report::{Explored, ExploredFile, ExploredFunction};
 pub(crate) use survey::RatioTable;
@@ -38,7 +38,6 @@ pub use survey::Survey;
 use timer::{Timer, USUAL_RUNS};
 pub(crate) use tree::MOST_NODES;
 pub use tree::{Node, Provenance, Tree};
-pub(crate) use walk::WORTHWHILE;
 use walk::{Judge, Walk};
 
 /// The fraction of the time that the walk may take, after the profile.
@@ -58,16 +57,28 @@ pub struct Running {
     pub ignored: Vec<String>,
     /// The fraction of its time that the hot functions have between them.
     pub cover: f64,
+    /// If so, files beside it give its arguments and input.
+    pub is_in_corpus: bool,
 }
 
 impl Default for Running {
     fn default() -> Self {
-        Self { arguments: Vec::new(), input: None, status: 0, ignored: Vec::new(), cover: USUAL_COVER }
+        Self {
+            arguments: Vec::new(),
+            input: None,
+            status: 0,
+            ignored: Vec::new(),
+            cover: USUAL_COVER,
+            is_in_corpus: false,
+        }
     }
 }
 
 impl Running {
     fn input_help(&self) -> String {
+        if self.is_in_corpus {
+            return "its arguments go in NAME.args beside it, and its standard input in NAME.stdin".into();
+        }
         let input =
             if self.input.is_some() { "" } else { "; its standard input is empty unless you give `--stdin FILE`" };
         format!("its arguments go after `--`{input}")
@@ -85,7 +96,8 @@ pub enum Evaluation {
 pub struct Exploring {
     pub running: Running,
     pub budget: Duration,
-    pub evaluation: Evaluation,
+    /// `None` for estimates, unless the compiler is clang.
+    pub evaluation: Option<Evaluation>,
     /// `None` for the one that nestune comes with.
     pub tree: Option<Tree>,
     /// Whether to try every configuration of the tree.
@@ -114,7 +126,7 @@ pub fn explore(
         results.keep_report("explore.json", &explored, input, listener);
         Ok(explored)
     });
-    explored.map_err(|error| if interrupt.cancel().is_cancelled() { Error::Interrupted } else { error })
+    explored.map_err(|error| interrupt.blame(error))
 }
 
 struct Exploration<'a> {
@@ -134,7 +146,8 @@ impl Exploration<'_> {
         let tree = self.tree()?;
         let (mut walk, walk_start) = (Walk::new(program, &tree), Instant::now());
         let evaluation = self.walk(&mut walk, &tree)?;
-        let (proposed, walk_seconds) = (walk.best(), walk_start.elapsed().as_secs_f64());
+        let walk_seconds = walk_start.elapsed().as_secs_f64();
+        let proposed = walk.best_that_builds(self.end.max(Instant::now() + confirm::least_time(program)))?;
 
         let (mut choice, mut sampled) = (proposed.clone(), vec![None; proposed.len()]);
         let verdict = self.confirm(&mut choice, &mut sampled)?;
@@ -185,10 +198,7 @@ impl Exploration<'_> {
         let end = Instant::now() + left.mul_f64(WALK_SHARE).min(left.saturating_sub(confirm::least_time(self.program)));
         let (mut judge, levels) = (self.judge(tree, end)?, tree.levels().count());
         for level in 1..=levels {
-            self.announce(&format!(
-                "judging level {level} of {levels}, for {} hot functions",
-                self.program.functions.len()
-            ));
+            self.announce(&format!("judging level {level} of {levels}"));
             // Timing takes whatever time it is given.
             let turns = if matches!(judge, Judge::Timer(_)) { levels + 1 - level } else { 1 };
             walk.descend(&mut judge, Instant::now() + end.saturating_duration_since(Instant::now()) / turns as u32)?;
@@ -204,7 +214,8 @@ impl Exploration<'_> {
     }
 
     fn judge(&mut self, tree: &Tree, deadline: Instant) -> Result<Judge, Error> {
-        if self.exploring.evaluation == Evaluation::Estimated {
+        let usual = if self.program.dialect() == Dialect::Clang { Evaluation::Timed } else { Evaluation::Estimated };
+        if self.exploring.evaluation.unwrap_or(usual) == Evaluation::Estimated {
             self.announce("counting the original's branches");
             let latency = tree.estimator.map_or(0.0, |weights| weights.load_latency);
             let cause = match (Estimator::new(self.program, &[latency], deadline)?, tree.estimator) {
@@ -241,7 +252,7 @@ impl Exploration<'_> {
 
     fn write(&self, layout: &Layout, choice: &Choice) -> Result<Vec<ExploredFile>, Error> {
         layout.copy_headers()?;
-        let write = |(file, (output, destination)): (usize, &(PathBuf, Destination))| {
+        let write = |(file, Placed { output, destination, .. }): (usize, &Placed)| {
             destination.write(&self.program.text(file, choice)?)?;
             let recipe = self.program.recipe(file, choice).map(|recipe| recipe.to_string());
             Ok(ExploredFile { input: self.program.baseline.files[file].path.clone(), output: output.clone(), recipe })

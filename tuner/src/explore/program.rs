@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use nestune_harness::{Cancel, Executable, Extra, Failure, Object, Purpose};
-use nestune_transform::{Dialect, Fp, Recipe, Step};
+use nestune_transform::{Definition, Dialect, Fp, Recipe, Step};
 
 use super::baseline::Baseline;
 use super::hot::{HotCode, HotFunction};
@@ -141,9 +141,11 @@ impl WholeProgram {
         let wanted: HashMap<_, _> = wanted.filter(|(key, _)| !known.contains_key(key)).collect();
         known.extend(deep_stack::map(&Vec::from_iter(wanted), |(key, choice)| {
             let compiled = self.compile(key.0, choice, Purpose::Running, deadline)?;
-            let is_clean = |object: &Object| object.warnings <= files[key.0].object.warnings;
-            let new_warning = || Failure::Build("it has a warning that the original has not".into());
-            Ok((key.clone(), compiled.and_then(|it| is_clean(&it).then(|| Arc::new(it)).ok_or_else(new_warning))))
+            let clean = |object: Object| match object.new_warning(&files[key.0].object) {
+                Some(warning) => Err(Failure::Build(format!("a new warning: {warning}"))),
+                None => Ok(Arc::new(object)),
+            };
+            Ok((key.clone(), compiled.and_then(clean)))
         })?);
         let object = |file, choice| key(file, choice).map_or(Ok(files[file].object.clone()), |key| known[&key].clone());
         let objects =
@@ -187,17 +189,16 @@ impl WholeProgram {
         Ok(done)
     }
 
-    /// A setting that does not compile cleanly is only one that does not suit.
     fn note_failure(&self, function: usize, configuration: Configuration, failure: Failure) {
-        if let Failure::Crashed(_) | Failure::Wrong(_) = failure {
-            let function = &self.functions[function];
-            self.warn(format!(
-                "{}: with `{configuration}` for `{}` the program {failure}, so that is left out; either the program has \
-                 undefined behaviour, or the compiler or nestune has a bug",
-                function.definition.location,
-                function.name()
-            ));
-        }
+        let what = match &failure {
+            Failure::Build(log) => format!("it does not build cleanly: {}", log.lines().next().unwrap_or_default()),
+            Failure::Crashed(_) | Failure::Wrong(_) => {
+                format!("the program {failure}; it may have undefined behaviour, or the compiler or nestune a bug")
+            }
+            _ => format!("the program {failure}"),
+        };
+        let Definition { name, location, .. } = &self.functions[function].definition;
+        self.warn(format!("{location}: `{configuration}` is left out for `{name}`, because {what}"));
     }
 
     pub(super) fn warn(&self, warning: String) {

@@ -92,7 +92,7 @@ impl Survey {
     }
 
     pub(crate) fn fingerprint(&self, running: &Running) -> Result<Fingerprint, Error> {
-        self.program.fingerprint(running)
+        Ok(Fingerprint::of([self.program.fingerprint(running)?.as_str(), &self.timer.runs.to_string()]))
     }
 }
 

@@ -9,16 +9,17 @@ use super::program::{Choice, WholeProgram};
 use crate::Error;
 
 pub(crate) const USUAL_RUNS: usize = 9;
-/// A function that takes no sample has not been shown to take less than this, in seconds.
-const SHORTEST_TIME: f64 = 1e-4;
 
 /// For each choice and each function, a cost relative to the original's. `None` if it has none.
 pub(crate) type Costs = Vec<Vec<Option<f64>>>;
 
+/// A function, and the digest of its machine code.
+type Code = (usize, u64);
+
 pub(super) struct Timer {
-    runs: usize,
-    /// By function and the digest of its machine code. Timing the same code again would only add noise.
-    known: HashMap<(usize, u64), f64>,
+    pub runs: usize,
+    /// Timing the same code again would only add noise.
+    known: HashMap<Code, f64>,
 }
 
 struct Entrant {
@@ -45,35 +46,19 @@ impl Timer {
         choices: &[Choice],
         deadline: Instant,
     ) -> Result<Costs, Error> {
-        let baseline = &program.baseline;
         for (at, function) in program.functions.iter().enumerate() {
-            self.known.extend(
-                baseline.files[function.file].object.code_digest(function.name()).map(|code| ((at, code), 1.0)),
-            );
+            let code = program.baseline.files[function.file].object.code_digest(function.name());
+            self.known.extend(code.map(|code| ((at, code), 1.0)));
         }
-        let (mut entrants, mut codes, mut claimed) =
-            (Vec::new(), Vec::new(), Vec::from_iter(self.known.keys().copied()));
-        for (number, (choice, objects)) in choices.iter().zip(program.objects(choices, deadline)?).enumerate() {
-            // A recipe's loops are in functions of their own.
-            let code = |at: usize| {
-                let function = Some(&program.functions[at]).filter(|_| choice[at].recipe.is_none())?;
-                Some((at, objects.as_ref().ok()?[function.file].code_digest(function.name())?))
-            };
-            let own: Vec<_> = (0..choice.len()).map(code).collect();
-            let is_new = |at: usize| !choice[at].is_default() && own[at].is_none_or(|code| !claimed.contains(&code));
-            if (0..choice.len()).any(is_new) && (number == 0 || Instant::now() < deadline) {
-                claimed.extend(own.iter().flatten());
-                entrants.extend(enter(program, number, choice, deadline)?);
-            }
-            codes.push(own);
-        }
-
+        let codes = codes(program, choices, deadline)?;
+        let mut entrants = self.entrants(program, choices, &codes, deadline)?;
         let original = self.race(program, &mut entrants, deadline)?;
         let mut costs = vec![vec![None; program.functions.len()]; choices.len()];
         for Entrant { number, piece, executable, runs } in entrants {
             let seconds = seconds_by_function(program, &executable.name_stacks(&runs)?);
             for at in (0..piece.len()).filter(|&at| !piece[at].is_default()) {
-                let cost = seconds[at] / original[at];
+                // A function with no samples has been missed, however fast it is.
+                let Some(cost) = Some(seconds[at] / original[at]).filter(|cost| cost.is_normal()) else { continue };
                 costs[number][at] =
                     Some(codes[number][at].map_or(cost, |code| *self.known.entry(code).or_insert(cost)));
             }
@@ -83,6 +68,25 @@ impl Timer {
             *cost = cost.or(known).or(configuration.is_default().then_some(1.0));
         }
         Ok(costs)
+    }
+
+    /// Those that have code which is neither known nor in an earlier one.
+    fn entrants(
+        &self,
+        program: &WholeProgram,
+        choices: &[Choice],
+        codes: &[Vec<Option<Code>>],
+        deadline: Instant,
+    ) -> Result<Vec<Entrant>, Error> {
+        let (mut entrants, mut claimed) = (Vec::new(), Vec::from_iter(self.known.keys().copied()));
+        for (number, (choice, codes)) in choices.iter().zip(codes).enumerate() {
+            let is_new = |at: usize| !choice[at].is_default() && codes[at].is_none_or(|code| !claimed.contains(&code));
+            if (0..choice.len()).any(is_new) && (number == 0 || Instant::now() < deadline) {
+                claimed.extend(codes.iter().flatten());
+                entrants.extend(enter(program, number, choice, deadline)?);
+            }
+        }
+        Ok(entrants)
     }
 
     /// Runs all in turn, so that each meets the machine's calm spells. Gives the original's seconds.
@@ -109,6 +113,16 @@ impl Timer {
     }
 }
 
+/// For each choice and each function. A recipe's loops are in other functions, so it has none.
+fn codes(program: &WholeProgram, choices: &[Choice], deadline: Instant) -> Result<Vec<Vec<Option<Code>>>, Error> {
+    let objects = program.objects(choices, deadline)?;
+    let code = |number: usize, at: usize| {
+        let function = Some(&program.functions[at]).filter(|_| choices[number][at].recipe.is_none())?;
+        Some((at, objects[number].as_ref().ok()?[function.file].code_digest(function.name())?))
+    };
+    Ok((0..choices.len()).map(|number| (0..program.functions.len()).map(|at| code(number, at)).collect()).collect())
+}
+
 /// With the first run, which shows that its output is right.
 fn enter(program: &WholeProgram, number: usize, choice: &Choice, deadline: Instant) -> Result<Vec<Entrant>, Error> {
     let pieces = program.in_pieces(choice, deadline, |piece| {
@@ -128,10 +142,9 @@ fn seconds_by_function(program: &WholeProgram, runs: &[Vec<Stack>]) -> Vec<f64> 
     runs.truncate(runs.len().div_ceil(2));
     let mut seconds = vec![0.0; program.functions.len()];
     for stack in runs.iter().copied().flatten() {
-        let mut frames = stack.calls.iter().flat_map(|call| &**call);
-        if let Some(at) = frames.find_map(|frame| program.functions.iter().position(|function| function.is(frame))) {
+        if let Some(at) = stack.frames().find_map(|frame| program.functions.iter().position(|it| it.is(frame))) {
             seconds[at] += stack.seconds / runs.len() as f64;
         }
     }
-    seconds.into_iter().map(|seconds| seconds.max(SHORTEST_TIME)).collect()
+    seconds
 }

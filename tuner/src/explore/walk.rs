@@ -4,14 +4,13 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::time::Instant;
 
+use nestune_harness::Extra;
+
 use super::estimator::{Estimator, Weights, ratios};
 use super::program::{Choice, WholeProgram};
 use super::timer::{Costs, Timer};
 use super::{Configuration, Node, Tree};
 use crate::Error;
-
-/// A configuration must cost less than this to be worth writing.
-pub(crate) const WORTHWHILE: f64 = 0.98;
 
 pub(super) enum Judge {
     Timer(Timer),
@@ -75,13 +74,21 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// Of equals, the one that changes least.
-    pub(super) fn best(&self) -> Choice {
-        let best = |costs: &HashMap<Configuration, Option<f64>>| {
-            let worthwhile = costs.iter().filter_map(|(it, cost)| Some((cost.filter(|&cost| cost < WORTHWHILE)?, *it)));
-            let order = |it: &Configuration| (it.changes(), *it);
-            worthwhile.min_by(|a, b| a.0.total_cmp(&b.0).then(order(&a.1).cmp(&order(&b.1)))).unwrap_or_default().1
-        };
-        self.costs.iter().map(best).collect()
+    /// An estimate comes from a build that is neither checked for warnings nor linked.
+    pub(super) fn best_that_builds(&mut self, deadline: Instant) -> Result<Choice, Error> {
+        loop {
+            let best = |costs: &HashMap<_, _>| Configuration::best(costs.iter().map(|(it, cost)| (*it, *cost)));
+            let choice: Choice = self.costs.iter().map(best).collect();
+            let built = self
+                .program
+                .in_pieces(&choice, deadline, |piece| self.program.build(piece, Extra::Nothing, deadline))?;
+            let has_failed =
+                |&at: &usize| !choice[at].is_default() && built.iter().all(|(piece, _)| piece[at].is_default());
+            let failed: Vec<_> = (0..choice.len()).filter(has_failed).collect();
+            if failed.is_empty() {
+                return Ok(choice);
+            }
+            failed.into_iter().for_each(|at| self.costs[at].extend([(choice[at], None)]));
+        }
     }
 }

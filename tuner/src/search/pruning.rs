@@ -5,7 +5,7 @@ use nestune_harness::InnerLoop;
 use super::evaluator::Flaw;
 
 /// A loop has lost if one instruction in so many is a spill, each of which is loaded again too.
-const SPILL_PERIOD: usize = 6;
+const SPILL_PERIOD: usize = 10;
 /// A few spills can be those of a call to the maths library, which every variant makes.
 const FEW_SPILLS: usize = 8;
 /// About what a first instruction cache holds.

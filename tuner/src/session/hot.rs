@@ -50,7 +50,10 @@ impl Session<'_> {
         let program = &self.analysis.program;
         let has_region =
             |frame: &Frame| program.regions().iter().any(|region| region.name().function == frame.function);
-        let owners = hot_code::owners(stacks, &has_region);
+        // A nest may spend its time in a helper that the compiler has not inlined.
+        let owner =
+            |stack: &'s Stack| stack.frames().find(|frame| has_region(frame)).or(hot_code::owner(stack, |_| false));
+        let owners = hot_code::owners(stacks, owner);
         let hot = hot_code::covering(&owners, self.tuning.cover).iter().map(|owner| &*owner.frame.function);
         (hot_code::total_seconds(&owners) >= hot_code::SHORTEST_PROFILE && !program.has_scop()).then(|| hot.collect())
     }

@@ -55,8 +55,7 @@ pub fn tune(
         };
         session.run(output)
     });
-    // A cancelled compiler can look like any other failure.
-    tuned.map_err(|error| if interrupt.cancel().is_cancelled() { Error::Interrupted } else { error })
+    tuned.map_err(|error| interrupt.blame(error))
 }
 
 fn fit_for(Tuning { measure, code_size, .. }: &Tuning, input: &Input) -> Result<Input, Error> {

@@ -1,5 +1,6 @@
 //! The programs of a training folder.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -22,13 +23,20 @@ pub(super) fn members(all: &Input, running: &Running) -> Result<Vec<Member>, Err
             it.extension().is_some_and(|ending| ending == "c") && !it.to_string_lossy().ends_with(".tuned.c")
         });
         let Some((file, others)) = sources.split_first() else { continue };
-        let beside = |ending| Some(path.with_extension(ending)).filter(|path| path.is_file());
+        // A folder's name may have a dot in it.
+        let named = if path.is_dir() {
+            PathBuf::from([path.as_os_str(), ".c".as_ref()].into_iter().collect::<OsString>())
+        } else {
+            path.clone()
+        };
+        let beside = |ending| Some(named.with_extension(ending)).filter(|path| path.is_file());
         let arguments = beside("args").map(|path| arguments(&path)).transpose()?.unwrap_or_default();
         members.push(Member {
             input: Input { file: file.clone(), others: others.into(), shares_options: true, ..all.clone() },
             running: Running {
                 arguments: arguments.into_iter().map(Into::into).collect(),
                 input: beside("stdin"),
+                is_in_corpus: true,
                 ..running.clone()
             },
             path,

@@ -1,7 +1,7 @@
 //! Finds the estimator's weights and load latency by a search of their grid.
 
 use super::table::Table;
-use crate::explore::{RatioTable, WORTHWHILE};
+use crate::explore::RatioTable;
 use crate::{Configuration, Tree, Weights};
 
 pub(super) const LATENCIES: [f64; 5] = [4.0, 2.0, 1.0, 7.0, 10.0];
@@ -22,12 +22,8 @@ pub(super) fn weights(
                 ratios.iter().map(|row| Some(weights.estimate(&row[function].as_ref()?[latency]))).collect();
             let estimate = |wanted| all[configurations.iter().position(|known| *known == wanted)?];
             let loss_among = |candidates: &[Configuration]| {
-                let promising =
-                    candidates.iter().filter_map(|&it| Some((estimate(it).filter(|&cost| cost < WORTHWHILE)?, it)));
-                promising
-                    .min_by(|a, b| a.0.total_cmp(&b.0))
-                    .and_then(|(_, it)| table.cost(it, function))
-                    .map_or(0.0, f64::ln)
+                let best = Configuration::best(candidates.iter().map(|&it| (it, estimate(it))));
+                table.cost(best, function).map_or(0.0, f64::ln)
             };
             loss_among(&tree.path(estimate)) + loss_among(configurations)
         };

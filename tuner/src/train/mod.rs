@@ -102,7 +102,7 @@ pub fn train(
         destination.write(tree.to_json().as_bytes())?;
         Ok(Trained { output: output.into(), rounds, reused: trainer.reused, tree })
     });
-    trained.map_err(|error| if interrupt.cancel().is_cancelled() { Error::Interrupted } else { error })
+    trained.map_err(|error| interrupt.blame(error))
 }
 
 impl<'a> Trainer<'a> {

@@ -137,7 +137,7 @@ impl Estimator {
                 Err(failure) => Err(failure),
             };
             for shape in counting {
-                let unwritten = || Failure::Build("it wrote no counts, as happens after `_exit`".into());
+                let unwritten = || Failure::Crashed("wrote no counts, as happens after `_exit`".into());
                 let counts = ran.clone().and_then(|()| objects[shape.0].take_counts().ok_or_else(unwritten));
                 self.counts.insert(shape, counts);
             }
