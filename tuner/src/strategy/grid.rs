@@ -9,7 +9,7 @@ use crate::lattice::Structure;
 pub(super) type Coordinates = Vec<usize>;
 
 /// A grid on more axes than this is sampled, at as many points as it would have on so many.
-const MOST_FULL_AXES: u32 = 3;
+pub(super) const MOST_FULL_AXES: u32 = 3;
 
 pub(super) struct Grid {
     /// Of each axis.

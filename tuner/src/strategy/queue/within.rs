@@ -3,16 +3,27 @@
 use std::collections::HashMap;
 
 use crate::lattice::Structure;
-use crate::strategy::grid::{Coordinates, Grid};
+use crate::strategy::grid::{Coordinates, Grid, MOST_FULL_AXES};
 use crate::strategy::ruler::Scale;
 use crate::strategy::{Outcome, Rng};
 
-/// The paper measures its whole coarse grid first, which would take all of a short budget. Here the grid gets one
-/// evaluation in this many, and all of them while the queue is empty.
-const COARSE_PERIOD: usize = 5;
+/// How much of the search goes far from the best point.
+#[derive(Clone, Copy)]
+struct Boldness {
+    /// The paper measures its whole coarse grid first, which would take all of a short budget. Here the grid gets one
+    /// evaluation in this many, and all of them while the queue is empty.
+    coarse_period: usize,
+    /// Of the coarse spacing, for a point's first neighbours.
+    first_halvings: u32,
+}
+
+/// On few axes, a long step or a coarse sample often lands well. On many, it spoils some number that was right.
+const ON_FEW_AXES: Boldness = Boldness { coarse_period: 3, first_halvings: 0 };
+const ON_MANY_AXES: Boldness = Boldness { coarse_period: 5, first_halvings: 1 };
 
 pub(super) struct LatticeSearch {
     grid: Grid,
+    boldness: Boldness,
     /// Seeds still to ask for, the next one last.
     seeds: Vec<Coordinates>,
     /// The coarse samples still to ask for; drawn when first needed.
@@ -53,6 +64,7 @@ impl LatticeSearch {
     pub(super) fn new(structure: &Structure, samples: usize) -> Self {
         Self {
             grid: Grid::new(structure, Scale::Ratios, samples),
+            boldness: if structure.axes.len() <= MOST_FULL_AXES as usize { ON_FEW_AXES } else { ON_MANY_AXES },
             seeds: structure.seeds.iter().rev().map(|seed| seed.coordinates.clone()).collect(),
             coarse: None,
             asked: HashMap::new(),
@@ -71,7 +83,7 @@ impl LatticeSearch {
     pub(super) fn ask(&mut self, rng: &mut Rng) -> Option<Coordinates> {
         let (coordinates, origin) = if let Some(seed) = pop_new(&mut self.seeds, &self.asked) {
             (seed, Origin::default())
-        } else if (self.asked() + 1).is_multiple_of(COARSE_PERIOD) {
+        } else if (self.asked() + 1).is_multiple_of(self.boldness.coarse_period) {
             self.coarse_sample(rng).or_else(|| self.neighbour(rng))?
         } else {
             self.neighbour(rng).or_else(|| self.coarse_sample(rng))?
@@ -88,7 +100,7 @@ impl LatticeSearch {
         let centre = Centre {
             coordinates: coordinates.to_vec(),
             time,
-            halvings: origin.halvings.max(1),
+            halvings: origin.halvings.max(self.boldness.first_halvings),
             stage: Stage::Axes,
             neighbours: onward.into_iter().collect(),
         };
