@@ -7,6 +7,7 @@ mod table;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
+use nestune_transform::Dialect;
 use serde::{Deserialize, Serialize};
 
 use crate::explore::{MOST_NODES, RatioTable};
@@ -188,7 +189,7 @@ impl<'a> Trainer<'a> {
         let kept = rounds.first().into_iter().chain(rounds.last()).flat_map(|round| round.kept.iter().copied());
         let configurations = Vec::from_iter(BTreeSet::from_iter(kept));
         let (mut ratios, mut has_any): (RatioTable, _) = (vec![Vec::new(); configurations.len()], false);
-        for Pupil { path, survey, .. } in &self.pupils {
+        for Pupil { path, survey, .. } in self.pupils.iter().filter(|it| it.survey.dialect() == Dialect::Gcc) {
             (self.listener)(Event::Stage(&format!(
                 "estimating {} versions of {}",
                 configurations.len(),
