@@ -9,7 +9,7 @@ use crate::lattice::Structure;
 pub(super) type Coordinates = Vec<usize>;
 
 /// A grid on more axes than this is sampled, at as many points as it would have on so many.
-pub(super) const MOST_FULL_AXES: u32 = 3;
+const MOST_FULL_AXES: u32 = 3;
 
 pub(super) struct Grid {
     /// Of each axis.
@@ -21,6 +21,10 @@ pub(super) struct Grid {
 impl Grid {
     pub(super) fn new(structure: &Structure, scale: Scale, samples: usize) -> Self {
         Self { rulers: structure.axes.iter().map(|axis| Ruler::new(axis, scale)).collect(), samples: samples.max(2) }
+    }
+
+    pub(super) fn has_few_axes(&self) -> bool {
+        self.rulers.len() <= MOST_FULL_AXES as usize
     }
 
     /// Evenly spaced values along each axis, in random order.
@@ -46,18 +50,22 @@ impl Grid {
         self.rulers.iter().zip(from.iter().zip(to)).map(beyond).collect()
     }
 
-    /// The points one spacing away along a single axis, in random order.
+    /// The points one spacing away along a single axis, in random order. With few axes the longest one's come last,
+    /// to be taken first: it has most room to be wrong.
     pub(super) fn along_axes(&self, centre: &[usize], halvings: u32, rng: &mut Rng) -> Vec<Coordinates> {
         let mut points = Vec::new();
         for (axis, values) in self.around(centre, halvings).into_iter().enumerate() {
             for value in values.into_iter().filter(|&value| value != centre[axis]) {
                 let mut point = centre.to_vec();
                 point[axis] = value;
-                points.push(point);
+                points.push((self.rulers[axis].len(), point));
             }
         }
         points.shuffle(rng);
-        points
+        if self.has_few_axes() {
+            points.sort_by_key(|(length, _)| *length);
+        }
+        points.into_iter().map(|(_, point)| point).collect()
     }
 
     /// A few points one spacing away along several axes at once, which finds what only pays in combination.

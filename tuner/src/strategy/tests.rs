@@ -53,7 +53,7 @@ fn first_seeds_come_first_and_further_seeds_before_any_sample() {
 fn with_nothing_in_the_queue_it_takes_five_samples_an_axis_and_ends() {
     let measured = run(&[structure(&[101, 3], &[&[0, 0]])], 0, 1000, |_| None);
     assert_eq!(measured.len(), 15);
-    assert_eq!(measured.iter().map(|point| point.coordinates[0]).collect::<HashSet<_>>(), [0, 25, 50, 75, 100].into());
+    assert_eq!(measured.iter().map(|point| point.coordinates[0]).collect::<HashSet<_>>(), [0, 2, 9, 31, 100].into());
 }
 
 #[test]
@@ -139,4 +139,10 @@ fn a_tree_is_walked_through_its_best_child_a_level_at_a_time() {
     };
     assert_eq!([level(), level()], [[[0, 0], [1, 0], [2, 0]], [[1, 1], [1, 2], [1, 3]]]);
     assert!(level().is_empty());
+}
+
+#[test]
+fn a_tile_far_below_its_seed_is_reached_in_a_few_long_steps() {
+    let time = |point: &Point| 1.0 + ((point.coordinates[1] + 1) as f64 / 7.0).ln().abs();
+    assert!(median_best(&[structure(&[20, 100], &[&[3, 60]])], 12, time) < 1.2);
 }

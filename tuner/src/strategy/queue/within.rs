@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::lattice::Structure;
-use crate::strategy::grid::{Coordinates, Grid, MOST_FULL_AXES};
+use crate::strategy::grid::{Coordinates, Grid};
 use crate::strategy::ruler::Scale;
 use crate::strategy::{Outcome, Rng};
 
@@ -62,9 +62,10 @@ enum Stage {
 
 impl LatticeSearch {
     pub(super) fn new(structure: &Structure, samples: usize) -> Self {
+        let grid = Grid::new(structure, Scale::Ratios, samples);
         Self {
-            grid: Grid::new(structure, Scale::Ratios, samples),
-            boldness: if structure.axes.len() <= MOST_FULL_AXES as usize { ON_FEW_AXES } else { ON_MANY_AXES },
+            boldness: if grid.has_few_axes() { ON_FEW_AXES } else { ON_MANY_AXES },
+            grid,
             seeds: structure.seeds.iter().rev().map(|seed| seed.coordinates.clone()).collect(),
             coarse: None,
             asked: HashMap::new(),
