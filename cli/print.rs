@@ -149,7 +149,7 @@ pub fn replayed(replayed: &Replayed) -> Vec<String> {
         .extend(shown.map(|(after, gap)| format!("{after:11}  {:>25}  {:>15}", percent(gap.median), percent(gap.p90))));
     lines.push(match replayed.evaluations_to_5_percent {
         Some(after) => format!("the median run is within 5% after {}", count(after as u64, "evaluation")),
-        None => "the median run does not get within 5%".into(),
+        None => format!("the median run does not get within 5% in {}", count(*evaluations as u64, "evaluation")),
     });
     lines.extend(replayed.noise_floor.map(|floor| format!("the landscape's noise floor is {}", percent(floor))));
     lines

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
 
 use nestune_tuner::lattice::Point;
 use nestune_tuner::{Landscape, Method, Replayed, Replaying, StrategyName, replay};
@@ -63,13 +62,16 @@ pub fn rewrite_page() -> Result<()> {
     let (matmuls, samples) = (recorded(&MATMULS)?, recorded(&KERNELS)?);
     let (matmuls, samples, all) = (&matmuls[..], &samples[..], [&matmuls[..], &samples].concat());
     let OpenTuner { landscapes: opentuner } = serde_json::from_slice(&fs::read("results/opentuner.json")?)?;
+    if let Some(named) = all.iter().find(|named| !opentuner.contains_key(named.name)) {
+        return Err(format!("results/opentuner.json has no curve for {}", named.name).into());
+    }
     let contest = |named: &Named| {
         let methods = StrategyName::ALL
             .into_iter()
             .flat_map(|name| [true, false].map(|is_seeded| Method { name, is_seeded, ..DEFAULT }));
         let label = |method: Method| format!("{}{}", method.name, if method.is_seeded { "" } else { ", unseeded" });
         let ours = methods.map(|method| (label(method), named.curve(method)));
-        ours.chain([("OpenTuner".into(), opentuner.get(named.name).cloned().unwrap_or_default())]).collect()
+        ours.chain([("OpenTuner".into(), opentuner[named.name].clone())]).collect()
     };
     let contests: Vec<Vec<_>> = all.iter().map(contest).collect();
     let (matmul_contests, sample_contests) = contests.split_at(matmuls.len());
@@ -81,7 +83,7 @@ pub fn rewrite_page() -> Result<()> {
         ("the landscapes", shapes(&all)),
         ("the paper's search", paper_search(matmuls)),
         ("the first grids", grids(matmuls)),
-        ("the padding", padded.and_then(padding).unwrap_or("No padded landscape is recorded.\n".into())),
+        ("the padding", padded.and_then(padding).ok_or("the padded landscape has no pads")?),
         ("the models", models(&all)),
         ("the strategies", strategies(matmuls, matmul_contests) + "\n" + &strategies(samples, sample_contests)),
     ];
@@ -91,11 +93,9 @@ pub fn rewrite_page() -> Result<()> {
 }
 
 fn recorded(names: &[&'static str]) -> Result<Vec<Named>> {
-    let files = names.iter().map(|&name| (name, PathBuf::from(format!("results/landscapes/{name}.json"))));
-    files
-        .filter(|(_, file)| file.exists())
-        .map(|(name, file)| Ok(Named { name, landscape: Landscape::read(&file)? }))
-        .collect()
+    let read =
+        |name| Ok(Named { name, landscape: Landscape::read(format!("results/landscapes/{name}.json").as_ref())? });
+    names.iter().copied().map(read).collect()
 }
 
 fn shapes(all: &[Named]) -> String {

@@ -134,8 +134,9 @@ impl Capture {
         must_stop: impl Fn() -> bool,
     ) -> Result<Vec<Result<Vec<f64>, Failure>>, Error> {
         let mut runs = Vec::new();
-        // They share a worker until one of them fails.
+        // They share a worker until one of them fails. An earlier one may be to blame, so it gets a fresh worker.
         while runs.len() < variants.len() && !must_stop() {
+            let first = runs.len();
             let outcome = self.subject.judge(|stopped| {
                 let mut worker = stopped.variants(&[])?;
                 for variant in variants[runs.len()..].iter().take_while(|_| !must_stop()) {
@@ -144,7 +145,8 @@ impl Capture {
                 }
                 Ok(())
             });
-            runs.extend(separate(outcome)?.err().map(Err));
+            let is_alone = runs.len() == first;
+            runs.extend(separate(outcome)?.err().filter(|_| is_alone).map(Err));
         }
         Ok(runs)
     }

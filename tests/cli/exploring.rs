@@ -164,7 +164,7 @@ fn headers_follow_their_sources_and_namesakes_are_told_apart() {
     let main = DRIVER.replace("#include \"lib/sum.h\"", "#include <sum.h>\n#ifdef DEBUG\n#include \"debug.h\"\n#endif");
     let folder = Folder::with(&[
         ("src/main.c", &main),
-        ("src/a.c", SUM),
+        ("src/a=1.c", SUM),
         ("src/z.c", namesake),
         ("src/debug.h", ""),
         ("include/sum.h", HEADER),
@@ -172,9 +172,9 @@ fn headers_follow_their_sources_and_namesakes_are_told_apart() {
         ("tree.json", &SMALL_TREE.replace("O3", "prefetch")),
     ]);
     let report = folder.json(
-        "explore src/main.c src/a.c src/z.c -I include --stdin in --tree tree.json --out-dir out --budget 8s -- 8000",
+        "explore src/main.c src/a=1.c src/z.c -I include --stdin in --tree tree.json --out-dir out --budget 8s -- 8000",
     );
-    assert_eq!(report["functions"][0]["file"], "src/a.c");
+    assert_eq!(report["functions"][0]["file"], "src/a=1.c");
     assert!(["out/src/z.c", "out/src/debug.h", "out/include/sum.h"].iter().all(|name| folder.path(name).is_file()));
 }
 
@@ -214,10 +214,10 @@ fn tune_leaves_the_nests_of_a_cold_function() {
             while (clock() < CLOCKS_PER_SEC / 10)
                 for (volatile int i = 0; i < 100000; i++);
         }
-        int main(void) { product(30, m[0], m[1], m[2]); spin(); return m[0][1][2] != 0; }"#,
+        int main(void) { for (int i = 0; i < 30; i++) m[1][i][i] = 1; product(30, m[0], m[1], m[2]); spin(); return m[0][1][2] != 0; }"#,
     ];
     let folder = Folder::with(&[("p.c", &source.concat())]);
-    folder.fails("tune p.c", 3, "in `product`: this function is not hot");
+    folder.fails("tune p.c", 3, "in `main`: this function is not hot");
 }
 
 #[test]

@@ -10,6 +10,11 @@ const AWKWARD: &str = r#"#include <stdio.h>
 #define ONCE(statement) do { statement; } while (0)
 #define DEFINE(name) static int name##_calls; int name(void) { return ++name##_calls; }
 #define EXPORT
+#ifndef __clang__
+#pragma GCC push_options
+#pragma GCC optimize("O1")
+#pragma GCC pop_options
+#endif
 DEFINE(generated)
 #ifndef ABSENT
 EXPORT __extension__ static inline

@@ -113,6 +113,11 @@ impl Program {
         &self.unit.definitions
     }
 
+    /// The functions that a region calls.
+    pub fn helpers<'a>(&'a self, region: &'a Region) -> impl Iterator<Item = &'a str> {
+        region.kernel().helpers.iter().map(|&helper| self.unit[helper].name.as_str())
+    }
+
     /// The lines that a region takes up.
     pub fn lines(&self, region: &Region) -> RangeInclusive<usize> {
         let Span { end, .. } = region.found.span;

@@ -102,11 +102,20 @@ impl Compiler {
         Self { source: source.into(), ..self.clone() }
     }
 
+    /// What a source file is called in its object, and so in a profile. gcc would cut the name at a `=`.
+    pub fn compiled_name(source: &Path) -> PathBuf {
+        source.to_string_lossy().replace('=', "_").into()
+    }
+
     /// Compiles `text` in place of the source file, and under its name.
     pub fn object(&self, text: &[u8], purpose: Purpose, deadline: Instant) -> Result<Result<Object, Failure>, Error> {
         let mut object = Object { built: Built::new(text)?, warnings: Vec::new() };
         let (mut command, mut renaming) = (self.on(&object.built), OsString::from("-ffile-prefix-map="));
-        renaming.extend([object.built.input().as_os_str(), "=".as_ref(), self.source.as_os_str()]);
+        renaming.extend([
+            object.built.input().as_os_str(),
+            "=".as_ref(),
+            Self::compiled_name(&self.source).as_os_str(),
+        ]);
         command.arg(renaming);
         // The program may print when it was built.
         command.env("SOURCE_DATE_EPOCH", "0").env("LC_ALL", "C");

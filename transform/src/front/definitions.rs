@@ -54,7 +54,7 @@ impl Input {
         for body in outlines.iter().filter_map(|outline| outline.body) {
             stream.words(stream.inside(body)).for_each(|word| *mentions.entry(word).or_default() += 1);
         }
-        let attributes = self.attributes(outlines);
+        let (attributes, pragmas) = (self.attributes(outlines), self.pragmas_in_force());
         let definition = |&(token, name): &(usize, &str)| {
             let outline = outlines.get(outlines.partition_point(|outline| outline.span.end <= token))?;
             let body = stream.inside(outline.body.filter(|&body| stream.place(body) == Place::MainFile)?);
@@ -66,8 +66,9 @@ impl Input {
             let is_innermost = |at: usize| loops.get(at + 1).is_none_or(|&next| next >= self.loop_end(loops[at], body));
             let inner = (0..loops.len()).filter(|&at| is_innermost(at)).map(|at| loops[at]);
             let inner = inner.filter(|&token| self.starts_line(token) && self.has_plain_test(token));
+            let in_force = pragmas.iter().rfind(|(at, _)| *at < token).map_or(&[][..], |(_, words)| words);
             let has =
-                |words: &[&str]| words.iter().any(|word| [name, ""].iter().any(|of| attributes.contains(&(of, word))));
+                |words: &[&str]| words.iter().any(|word| in_force.contains(word) || attributes.contains(&(name, word)));
             Some(Definition {
                 has_options: has(&["optimize"]),
                 can_be_cloned: name != "main" && !has(&SINGLE),
@@ -81,11 +82,27 @@ impl Input {
         names.iter().filter_map(definition).collect()
     }
 
-    /// Each name that is declared with an attribute, and that attribute. A pragma of gcc counts as one of the name "".
+    /// Which of gcc's pragmas `optimize` and `target` are in force after each token that changes them.
+    fn pragmas_in_force(&self) -> Vec<(usize, Vec<&str>)> {
+        let (mut changes, mut in_force, mut saved) = (Vec::new(), Vec::new(), Vec::new());
+        for token in 0..self.stream.tokens.len() {
+            match self.stream.pragma(token).and_then(|text| words(text.strip_prefix("GCC")?).next()) {
+                Some(word @ ("optimize" | "target")) => in_force.push(word),
+                Some("push_options") => saved.push(in_force.clone()),
+                Some("pop_options") => in_force = saved.pop().unwrap_or_default(),
+                Some("reset_options") => in_force.clear(),
+                _ => continue,
+            }
+            in_force.sort_unstable();
+            in_force.dedup();
+            changes.push((token, in_force.clone()));
+        }
+        changes
+    }
+
+    /// Each name that is declared with an attribute, and that attribute.
     fn attributes(&self, outlines: &[Outline]) -> HashSet<(&str, &str)> {
-        let stream = &self.stream;
-        let pragmas = (0..stream.tokens.len()).filter_map(|token| stream.pragma(token)?.strip_prefix("GCC"));
-        let mut attributes: HashSet<_> = pragmas.filter_map(|rest| Some(("", words(rest).next()?))).collect();
+        let (stream, mut attributes) = (&self.stream, HashSet::new());
         for head in outlines.iter().map(|outline| outline.head) {
             let lists = stream.outermost(head).filter_map(|token| Some(span(token, after_attribute(stream, token)?)));
             for word in lists.flat_map(|list| stream.words(list)) {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use nestune_harness::Frame;
+use nestune_harness::{Compiler, Frame};
 use nestune_transform::{Definition, Location};
 
 use super::baseline::{Baseline, SourceFile};
@@ -57,7 +57,7 @@ impl<'a> Atlas<'a> {
 }
 
 fn is_in(frame: &Frame, path: &Path) -> bool {
-    Path::new(&frame.file).file_name() == path.file_name()
+    Path::new(&frame.file).file_name() == Compiler::compiled_name(path).file_name()
 }
 
 /// A generated file does so with `#line`.

@@ -57,13 +57,13 @@ impl Layout {
 fn with_neighbours(files: impl Iterator<Item = PathBuf>) -> Result<BTreeSet<PathBuf>, Error> {
     let (mut waiting, mut all): (Vec<_>, _) = (files.collect(), BTreeSet::new());
     while let Some(file) = waiting.pop() {
-        if all.insert(file.clone()) {
+        if file.is_file() && all.insert(file.clone()) {
             let text = String::from_utf8_lossy(&read(&file)?).into_owned();
             let names = directives(&text)
                 .filter_map(|it| it.strip_prefix("include")?.trim_start().strip_prefix('"')?.split('"').next());
             let beside =
                 names.filter(|name| Path::new(name).is_relative()).map(|name| tidy(&file.with_file_name(name)));
-            waiting.extend(beside.filter(|path| path.is_file()));
+            waiting.extend(beside);
         }
     }
     Ok(all)

@@ -51,8 +51,12 @@ impl Session<'_> {
         let has_region =
             |frame: &Frame| program.regions().iter().any(|region| region.name().function == frame.function);
         // A nest may spend its time in a helper that the compiler has not inlined.
-        let owner =
-            |stack: &'s Stack| stack.frames().find(|frame| has_region(frame)).or(hot_code::owner(stack, |_| false));
+        let helpers: HashSet<_> = program.regions().iter().flat_map(|region| program.helpers(region)).collect();
+        let owner = |stack: &'s Stack| {
+            let usual = hot_code::owner(stack, has_region)?;
+            let caller = stack.frames().find(|frame| has_region(frame));
+            caller.filter(|_| helpers.contains(&*usual.function)).or(Some(usual))
+        };
         let owners = hot_code::owners(stacks, owner);
         let hot = hot_code::covering(&owners, self.tuning.cover).iter().map(|owner| &*owner.frame.function);
         (hot_code::total_seconds(&owners) >= hot_code::SHORTEST_PROFILE && !program.has_scop()).then(|| hot.collect())

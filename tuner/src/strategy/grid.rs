@@ -24,13 +24,13 @@ impl Grid {
     }
 
     pub(super) fn has_few_axes(&self) -> bool {
-        self.rulers.len() <= MOST_FULL_AXES as usize
+        self.rulers.iter().filter(|ruler| ruler.len() > 1).count() <= MOST_FULL_AXES as usize
     }
 
     /// Evenly spaced values along each axis, in random order.
     pub(super) fn coarse(&self, rng: &mut Rng) -> Vec<Coordinates> {
         let marks = |ruler: &Ruler| {
-            let gaps = (self.samples - 1).min(ruler.len().pow(2));
+            let gaps = self.samples - 1;
             let mut marks: Vec<_> = (0..=gaps).map(|mark| ruler.nearest(mark as f64 / gaps as f64)).collect();
             marks.dedup();
             marks

@@ -16,16 +16,12 @@ use crate::{Error, Interrupt, deep_stack};
 
 /// A run is abandoned after this many times the original's time, and this many seconds more.
 const PATIENCE: (f64, f64) = (20.0, 1.0);
-/// A run this short can be outlasted by one interruption.
-const BRIEF_SECONDS: f64 = 0.01;
 /// So many points take turns, so that one that met a slow spell is tried again after it.
 const GROUP: usize = 32;
 /// So many points run after each run of the reference.
 const HEAT: usize = 4;
 /// Runs that differ by less than this factor were equally undisturbed.
 const ALIKE: f64 = 1.05;
-/// No disturbance makes a good point take this many times as long as the fastest.
-const HOPELESS: f64 = 3.0;
 
 /// A point whose turns are under way.
 struct Entrant<'p> {
@@ -36,14 +32,13 @@ struct Entrant<'p> {
 }
 
 impl Entrant<'_> {
-    /// Such a point needs no precise time, and its runs are the dearest.
-    fn is_hopeless(&self, fastest_seconds: f64) -> bool {
-        !self.pairs.is_empty() && self.pairs.iter().all(|[own, _]| *own > HOPELESS * fastest_seconds.max(BRIEF_SECONDS))
+    fn shortest(&self) -> f64 {
+        least(self.pairs.iter().map(|[own, _]| *own))
     }
 
     /// Whether its two shortest runs agree, and one such run was beside a calm run of the reference.
     fn is_settled(&self, calm_seconds: f64) -> bool {
-        let shortest = least(self.pairs.iter().map(|[own, _]| *own));
+        let shortest = self.shortest();
         let short = || self.pairs.iter().filter(|[own, _]| *own <= ALIKE * shortest);
         short().count() > 1 && short().any(|[_, reference]| *reference <= ALIKE * calm_seconds)
     }
@@ -165,8 +160,8 @@ impl<'a> Course<'a> {
         for turn in 0..most_turns {
             let calm_seconds = self.record.calm_seconds().unwrap_or(level(&group));
             let unsettled = group.iter_mut().filter(|it| turn < least_turns || !it.is_settled(calm_seconds));
-            let fastest = self.record.fastest_seconds();
-            let is_open = |it: &Entrant| it.built.is_ok() && !(pass == Pass::Survey && it.is_hopeless(fastest));
+            let hopeless = if pass == Pass::Survey { self.record.hopeless_seconds() } else { f64::INFINITY };
+            let is_open = |it: &Entrant| it.built.is_ok() && (turn == 0 || it.shortest() <= hopeless);
             self.take_turn(unsettled.filter(|it| is_open(it)).collect(), turn == 0)?;
         }
         if self.must_stop() {

@@ -143,8 +143,9 @@ fn measure(course: &mut Course, points: &[Point]) -> Result<bool, Error> {
         let best: Vec<_> = course.record().ranked(points).into_iter().take(FINALISTS.0).collect();
         course.run(Pass::Finalists, &best)?;
     }
-    let timed = points.iter().rev().filter(|point| course.record().time(point).flatten().is_some());
-    course.run(Pass::Noise, &timed.take(NOISE_SAMPLES).cloned().collect::<Vec<_>>())?;
+    let mut hopeful = course.record().hopeful(points);
+    hopeful.truncate(NOISE_SAMPLES);
+    course.run(Pass::Noise, &hopeful)?;
     Ok(!course.must_stop())
 }
 

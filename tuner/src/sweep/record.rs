@@ -1,6 +1,6 @@
 //! A sweep's journal of raw samples, and the times that follow from them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +10,11 @@ use crate::Error;
 use crate::lattice::Point;
 use crate::ledger::Ledger;
 use crate::search::Failure;
+
+/// No disturbance makes a good point take this many times as long as the fastest.
+const HOPELESS: f64 = 3.0;
+/// A run this short can be outlasted by one interruption.
+const BRIEF_SECONDS: f64 = 0.01;
 
 /// Why a point is measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -47,6 +52,8 @@ pub(super) struct Record {
     path: PathBuf,
     /// The point's shortest run, and the level. Empty if it failed.
     shortest: HashMap<(Option<Point>, Pass), Vec<[f64; 2]>>,
+    /// Those that were wrong or crashed in any pass. They have no time.
+    defective: HashSet<Option<Point>>,
     /// Of every entry, in rising order.
     levels: Vec<f64>,
 }
@@ -54,7 +61,8 @@ pub(super) struct Record {
 impl Record {
     pub(super) fn open(path: &Path) -> Result<Self, Error> {
         let (ledger, entries) = Ledger::open(path).map_err(|source| Error::Write { path: path.into(), source })?;
-        let mut record = Self { ledger, path: path.into(), shortest: HashMap::new(), levels: Vec::new() };
+        let mut record =
+            Self { ledger, path: path.into(), shortest: HashMap::new(), defective: HashSet::new(), levels: Vec::new() };
         entries.into_iter().for_each(|entry| record.learn(entry));
         Ok(record)
     }
@@ -66,6 +74,7 @@ impl Record {
     }
 
     fn learn(&mut self, Entry { point, pass, outcome }: Entry) {
+        self.defective.extend(matches!(outcome, Err(Failure::Defect(_))).then(|| point.clone()));
         let shortest = self.shortest.entry((point, pass)).or_default();
         if let Ok(Measured { pairs, level, .. }) = outcome {
             shortest.push([least(pairs.iter().map(|[own, _]| *own)), level]);
@@ -105,21 +114,32 @@ impl Record {
         self.levels.get(self.levels.len() / 4).copied()
     }
 
-    /// The shortest run of any point.
-    pub(super) fn fastest_seconds(&self) -> f64 {
-        least(self.shortest.values().flatten().map(|[own, _]| *own))
+    /// A point that takes longer needs no precise time, and its runs are the dearest.
+    pub(super) fn hopeless_seconds(&self) -> f64 {
+        HOPELESS * least(self.shortest.values().flatten().map(|[own, _]| *own)).max(BRIEF_SECONDS)
+    }
+
+    /// Those whose times matter, the last first. The others had one run, and would overstate the noise.
+    pub(super) fn hopeful(&self, points: &[Point]) -> Vec<Point> {
+        let hopeless = self.hopeless_seconds();
+        let is_hopeful = |point: &&Point| {
+            let survey = self.shortest.get(&(Some((*point).clone()), Pass::Survey));
+            survey.into_iter().flatten().any(|[own, _]| *own <= hopeless)
+        };
+        points.iter().rev().filter(is_hopeful).cloned().collect()
     }
 
     pub(super) fn noise_floor(&self, points: &[Point]) -> Option<f64> {
-        let miss = |point| Some((self.ratio(Some(point), &[Pass::Noise])? / self.time(point)??).ln().abs().exp_m1());
-        median(points.iter().filter_map(miss))
+        let miss =
+            |point: &Point| Some((self.ratio(Some(point), &[Pass::Noise])? / self.time(point)??).ln().abs().exp_m1());
+        median(self.hopeful(points).iter().filter_map(miss))
     }
 
     /// A disturbance only ever adds time, and not to both sides alike, so each side's shortest run counts.
     fn ratio(&self, point: Option<&Point>, passes: &[Pass]) -> Option<f64> {
         let entries = || passes.iter().filter_map(|&pass| self.shortest.get(&(point.cloned(), pass))).flatten();
         let [own, level] = [0, 1].map(|side| least(entries().map(|entry| entry[side])));
-        Some(own / level).filter(|ratio| ratio.is_normal())
+        Some(own / level).filter(|ratio| ratio.is_normal() && !self.defective.contains(&point.cloned()))
     }
 }
 
@@ -156,8 +176,12 @@ mod tests {
             let outcome = Ok(Measured { pairs: runs.map(|own| [own, 9.0]).into(), level, instructions: 0, spills: 0 });
             record.add(Entry { point: Some(points[at].clone()), pass, outcome }).unwrap();
         }
-        let record = Record::open(&path).unwrap();
+        let mut record = Record::open(&path).unwrap();
         assert_eq!(points.each_ref().map(|point| record.time(point)), [Some(Some(1.0)), Some(Some(0.75))]);
         assert!((record.noise_floor(&points).unwrap() - 0.25).abs() < 1e-9);
+
+        let outcome = Err(Failure::Defect("crashed".into()));
+        record.add(Entry { point: Some(points[1].clone()), pass: Pass::Finalists, outcome }).unwrap();
+        assert_eq!(record.ranked(&points), points[..1]);
     }
 }
