@@ -50,6 +50,7 @@ __attribute__((noinline)) int wraps(int a) { return a + 1 > a; }
 int fixed(void) __attribute__((__optimize__("trapv"), noipa));
 #endif
 int fixed(void) { return 0; }
+int jumps(int a) { static void *to[] = {&&even, &&odd}; goto *to[a & 1]; even: return 0; odd: return 1; }
 int main(void)
 {
     int v[] = {3, 9, 4, 1, 5};
@@ -103,6 +104,7 @@ fn so_do_those_of_clang_and_each_compiler_skips_the_others() {
 fn a_function_that_cannot_take_settings_is_named() {
     let folder = Folder::with(&[("p.c", AWKWARD)]);
     folder.fails("apply p.c --recipe 'compile generated O3'", 2, "in the middle of a macro");
+    folder.fails("apply p.c --recipe 'compile jumps O3 avx2'", 2, "cannot take `avx2`");
     folder.fails("apply p.c --recipe 'compile absent O3'", 2, "no function `absent`");
     folder.fails("apply p.c --recipe 'compile main avx2'", 2, "cannot take `avx2`");
     folder.fails("apply p.c --recipe 'compile fixed peel avx2'", 2, "cannot take `avx2 peel`");

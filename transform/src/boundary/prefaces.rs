@@ -17,8 +17,9 @@ pub fn prefaces(function: &Definition, flags: Flags, fp: Fp) -> Result<Vec<(usiz
     let head = function.head.ok_or_else(|| refusal("starts in the middle of a macro, so it can take no settings"))?;
     let unfit = |effect| !matches!(effect, Effect::Pragma(..)) && !function.fit(flags).effects().any(|it| it == effect);
     if !flags.with_effects(unfit).is_empty() {
-        let cause = if function.name == "main" { "it is `main`, or has" } else { "it has" };
-        return Err(refusal(&format!("cannot take `{}`: {cause} settings of its own", flags.with_effects(unfit))));
+        let cause =
+            "`main` and a function with a computed `goto` have no second copy, and its own attributes come first";
+        return Err(refusal(&format!("cannot take `{}`: {cause}", flags.with_effects(unfit))));
     }
     let attribute = |test: &str, text: &str| format!("#if {test}\n__attribute__(({text}))\n#endif\n");
     let (mut attributes, mut pragmas) = (format!("/* nestune: {flags} */\n"), String::new());

@@ -66,12 +66,14 @@ impl Input {
             let is_innermost = |at: usize| loops.get(at + 1).is_none_or(|&next| next >= self.loop_end(loops[at], body));
             let inner = (0..loops.len()).filter(|&at| is_innermost(at)).map(|at| loops[at]);
             let inner = inner.filter(|&token| self.starts_line(token) && self.has_plain_test(token));
+            let has_computed_goto =
+                body.range().any(|token| [stream.text(token), stream.text(token + 1)] == ["goto", "*"]);
             let in_force = pragmas.iter().rfind(|(at, _)| *at < token).map_or(&[][..], |(_, words)| words);
             let has =
                 |words: &[&str]| words.iter().any(|word| in_force.contains(word) || attributes.contains(&(name, word)));
             Some(Definition {
                 has_options: has(&["optimize"]),
-                can_be_cloned: name != "main" && !has(&SINGLE),
+                can_be_cloned: name != "main" && !has(&SINGLE) && !has_computed_goto,
                 name: name.into(),
                 location: self.locate(outline.span.start),
                 is_stage: !loops.is_empty() && !is_inline && mentions.get(name) == Some(&1),
