@@ -47,12 +47,15 @@ static uint64_t thread_nanoseconds(void)
     return now.tv_sec * 1000000000ull + now.tv_nsec;
 }
 
-/* The timer of processor time finds every busy thread, but only at the kernel's ticks. A finer one watches the first. */
+/* The timer of processor time finds every busy thread, but only at the kernel's ticks. A finer one watches the first,
+   but also cuts its sleeps short. */
 static void set_sampling_period(long microseconds)
 {
+#ifndef ONLY_WHILE_BUSY
     struct timespec fine = {microseconds / 1000000, microseconds % 1000000 * 1000};
-    struct timeval coarse = {microseconds / 1000000, microseconds % 1000000};
     timer_settime(sampler.timer, 0, &(struct itimerspec){fine, fine}, NULL);
+#endif
+    struct timeval coarse = {microseconds / 1000000, microseconds % 1000000};
     setitimer(ITIMER_PROF, &(struct itimerval){coarse, coarse}, NULL);
 }
 

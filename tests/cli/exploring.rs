@@ -211,7 +211,7 @@ fn tune_leaves_the_nests_of_a_cold_function() {
         #include <time.h>
         static double m[3][30][30];
         __attribute__((noinline)) void spin(void) {
-            while (clock() < CLOCKS_PER_SEC / 10)
+            while (clock() < CLOCKS_PER_SEC / 2)
                 for (volatile int i = 0; i < 100000; i++);
         }
         int main(void) { for (int i = 0; i < 30; i++) m[1][i][i] = 1; product(30, m[0], m[1], m[2]); spin(); return m[0][1][2] != 0; }"#,
@@ -227,7 +227,7 @@ fn tune_takes_a_nest_whose_time_is_in_a_helper() {
         static double a[4000], b[4000];
         __attribute__((noinline)) static double shape(double x) { return x / (1 + x / (2 + x / (3 + x / (4 + x)))); }
         __attribute__((noinline)) void smooth(void) { for (int i = 0; i < 4000; i++) b[i] = shape(a[i]); }
-        int main(void) { while (clock() < CLOCKS_PER_SEC / 10) smooth(); return 0; }"#;
+        int main(void) { while (clock() < CLOCKS_PER_SEC / 2) smooth(); return 0; }"#;
     let report = Folder::with(&[("p.c", source)]).json("tune p.c --evals 1 --hot 50");
     assert_eq!(report["regions"][0]["function"], "smooth");
 }

@@ -5,8 +5,6 @@ use std::collections::BTreeMap;
 
 use nestune_harness::{Frame, Stack};
 
-/// In seconds. A shorter profile has too few samples to rank functions.
-pub(crate) const SHORTEST_PROFILE: f64 = 0.02;
 pub(crate) const USUAL_COVER: f64 = 0.9;
 
 pub(crate) struct Owner<'a> {

@@ -24,6 +24,7 @@ const RUNTIME: &str = concat!(
     include_str!("../../runtime/worker.c"),
     include_str!("../../runtime/server.c"),
     include_str!("../../runtime/probes.c"),
+    "#define ONLY_WHILE_BUSY\n",
     include_str!("../../runtime/sampler.c"),
 );
 /// Names and lines for the sampler. They do not change the code. addr2line 2.40 misnames the files of DWARF 5.

@@ -8,12 +8,14 @@ use super::baseline::Baseline;
 use super::configuration::RECIPES;
 use super::{Configuration, Running};
 use crate::analysis::Analysis;
-use crate::hot_code::{self, Owner, SHORTEST_PROFILE};
+use crate::hot_code::{self, Owner};
 use crate::report::Refusal;
 use crate::{Error, Input, deep_stack};
 
 /// A nest with less than this fraction of its function's time keeps its loops.
 const LEAST_NEST_SHARE: f64 = 0.05;
+/// In seconds. A shorter profile has too few samples to rank functions.
+const SHORTEST_PROFILE: f64 = 0.02;
 /// In seconds. A run this long does not lack work.
 const LONG_RUN: f64 = 1.0;
 

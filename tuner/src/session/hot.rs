@@ -15,6 +15,9 @@ const HOT: f64 = 0.02;
 /// With less of the program's time than this in its regions, the user is told not to expect much.
 const MOST_OF_IT: f64 = 0.5;
 
+/// In seconds. This profile is sampled only at the kernel's ticks, so a shorter one cannot rank functions.
+const SHORTEST_PROFILE: f64 = 0.2;
+
 /// A region in one workload.
 pub(super) struct Hot {
     pub subject: Rc<Subject>,
@@ -59,7 +62,7 @@ impl Session<'_> {
         };
         let owners = hot_code::owners(stacks, owner);
         let hot = hot_code::covering(&owners, self.tuning.cover).iter().map(|owner| &*owner.frame.function);
-        (hot_code::total_seconds(&owners) >= hot_code::SHORTEST_PROFILE && !program.has_scop()).then(|| hot.collect())
+        (hot_code::total_seconds(&owners) >= SHORTEST_PROFILE && !program.has_scop()).then(|| hot.collect())
     }
 
     /// The others are declined.

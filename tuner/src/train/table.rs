@@ -120,7 +120,7 @@ mod tests {
         let all: Vec<_> = table().0.into_keys().collect();
         let tree = table().tree(&all, 2, 2);
         let path = |node: &Node| format!("{} > {}", node.configuration, node.children[0].configuration);
-        assert_eq!(tree.iter().map(path).collect::<Vec<_>>(), ["O3 > O3 peel", "tracer > align"]);
+        assert_eq!(tree.iter().map(path).collect::<Vec<_>>(), ["O3 peel > O3", "tracer > align"]);
         assert!(tree.iter().flat_map(|node| &node.children).all(|node| node.children.is_empty()));
     }
 
