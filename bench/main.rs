@@ -3,6 +3,7 @@
 mod chart;
 mod limits;
 mod markers;
+mod mean;
 mod page;
 
 use std::error::Error;

@@ -1,6 +1,7 @@
 //! The generated part of the benchmarks page.
 
 use crate::limits::Product;
+use crate::mean::geometric_mean;
 use crate::{Kernel, PEERS, Results};
 
 pub fn kernel_row(kernel: &Kernel) -> String {
@@ -13,11 +14,6 @@ pub fn product_row(Product { element, side, transposed, gflops, openblas_gflops,
     let [a, b] = transposed.map(|is_transposed| if is_transposed { "ᵀ" } else { "" });
     let share = 100.0 * gflops / openblas_gflops;
     format!("| `{element}` A{a}B{b} | {side} | {gflops:.1} | {openblas_gflops:.1} | **{share:.0}%** |")
-}
-
-fn geometric_mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
-    let count = values.len() as f64;
-    (values.map(f64::ln).sum::<f64>() / count).exp()
 }
 
 pub fn figures(Results { processor, budget_seconds, machine, kernels, products }: &Results) -> String {

@@ -9,8 +9,9 @@ use nestune_harness::Cancel;
 use nestune_transform::Dialect;
 use nestune_tuner::{Configuration, Explored, Exploring, Interrupt, Running, Survey, Tree, explore};
 
-use crate::markdown::{percent, table};
-use crate::{Result, markers, with_gcc};
+use crate::markdown::{percent, rewrite_sections, table};
+use crate::mean::geometric_mean;
+use crate::{Result, with_gcc};
 
 const PAGE: &str = "docs/exploration.md";
 /// With how often each version is run. The loop nests run for much longer.
@@ -71,9 +72,7 @@ pub fn rewrite_page() -> Result<()> {
     }
     let sections =
         [("the potential", study.potential()), ("the searches", study.searches()), ("the costs", study.costs())];
-    sections
-        .iter()
-        .try_for_each(|(name, text)| markers::rewrite(PAGE, &format!("The experiments command writes {name}."), text))
+    rewrite_sections(PAGE, &sections)
 }
 
 impl Study {
@@ -183,9 +182,4 @@ impl Study {
         let heads: Vec<_> = ["Programs"].into_iter().chain(columns.iter().map(|(head, _)| *head)).collect();
         table(&heads, each.chain(self.groups().map(|(name, records)| (name.into(), records))).map(row))
     }
-}
-
-fn geometric_mean(values: impl Iterator<Item = f64>) -> f64 {
-    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value.ln(), count + 1.0));
-    (sum / count).exp()
 }

@@ -5,6 +5,8 @@ mod exploration;
 mod markdown;
 #[path = "../markers.rs"]
 mod markers;
+#[path = "../mean.rs"]
+mod mean;
 mod pictures;
 mod tables;
 mod trust;

@@ -7,8 +7,8 @@ use nestune_tuner::lattice::Point;
 use nestune_tuner::{Landscape, Method, Replayed, Replaying, StrategyName, replay};
 use serde::Deserialize;
 
-use crate::markdown::{percent, table};
-use crate::{KERNELS, Result, markers, pictures};
+use crate::markdown::{percent, rewrite_sections, table};
+use crate::{KERNELS, Result, pictures};
 
 const PAGE: &str = "docs/iterative-compilation.md";
 const MATMULS: [&str; 3] = ["matmul-400", "matmul-512", "matmul-256-padded"];
@@ -87,9 +87,7 @@ pub fn rewrite_page() -> Result<()> {
         ("the models", models(&all)),
         ("the strategies", strategies(matmuls, matmul_contests) + "\n" + &strategies(samples, sample_contests)),
     ];
-    sections
-        .iter()
-        .try_for_each(|(name, text)| markers::rewrite(PAGE, &format!("The experiments command writes {name}."), text))
+    rewrite_sections(PAGE, &sections)
 }
 
 fn recorded(names: &[&'static str]) -> Result<Vec<Named>> {

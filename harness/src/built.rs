@@ -37,3 +37,7 @@ impl Built {
         self.folder().join("nestune-output")
     }
 }
+
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Error> {
+    fs::read(path).map_err(Error::io("read what the compiler wrote"))
+}

@@ -9,11 +9,9 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use crate::built::Built;
-use crate::process::{Drain, Keep, Process, deadline_after, describe_ending};
+use crate::process::{Drain, Keep, Process, QUOTED_STDERR_BYTES, deadline_after, describe_ending};
 use crate::stacks::{self, RawStacks, Stack};
 use crate::{Cancel, Error, Transcript};
-
-const QUOTED_STDERR_BYTES: usize = 600;
 
 #[derive(Clone, Debug, Default)]
 pub struct Launch {

@@ -14,6 +14,8 @@ use crate::Error;
 
 /// How long to wait for a pipe to close once its writers are dead. Only a daemon that left the group holds it longer.
 const DRAIN_LIMIT: Duration = Duration::from_secs(5);
+/// So much of the end of a failing program's standard error is shown.
+pub(crate) const QUOTED_STDERR_BYTES: usize = 600;
 const LONGEST_NAP: Duration = Duration::from_millis(20);
 
 /// Makes every wait in the harness end with [`Error::Cancelled`]. Clones share one flag.

@@ -7,11 +7,10 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
-use crate::process::{Keep, Process, describe_ending};
+use crate::process::{Keep, Process, QUOTED_STDERR_BYTES, describe_ending};
 use crate::{Call, Cancel, Error, RegionProfile};
 
 const CANCEL_CHECK_INTERVAL: Duration = Duration::from_millis(25);
-const QUOTED_STDERR_BYTES: usize = 600;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Message {

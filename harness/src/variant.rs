@@ -1,11 +1,10 @@
 //! A compiled variant, and what its machine code shows.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use object::{Object, ObjectSection};
 
-use crate::built::Built;
+use crate::built::{Built, read};
 use crate::{Error, InnerLoop};
 
 /// A shared object that exports `nestune_trial`.
@@ -39,8 +38,4 @@ pub(crate) fn code_bytes(path: &Path) -> Result<u64, Error> {
     let file = file.map_err(|error| Error::Build(format!("the compiler's output cannot be read: {error}")))?;
     let is_code = |name: &str| name.starts_with(".text") || name.starts_with(".rodata");
     Ok(file.sections().filter(|section| section.name().is_ok_and(is_code)).map(|section| section.size()).sum())
-}
-
-fn read(path: &Path) -> Result<Vec<u8>, Error> {
-    fs::read(path).map_err(Error::io("read what the compiler wrote"))
 }

@@ -22,6 +22,11 @@ pub(crate) fn run<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Re
     thread::scope(|scope| spawn(scope, work)?.join().unwrap_or(Err(Error::Panicked)))
 }
 
+/// Those that this process may use.
+pub(crate) fn cores() -> usize {
+    thread::available_parallelism().map_or(1, NonZeroUsize::get)
+}
+
 /// Shares the items among the processors, and keeps their order.
 pub(crate) fn map<I: Sync, T: Send>(
     items: &[I],
@@ -32,7 +37,7 @@ pub(crate) fn map<I: Sync, T: Send>(
         let claims = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         claims.map_while(|at| Some((at, items.get(at)?))).map(|(at, item)| Ok((at, work(item)?))).collect()
     };
-    let threads = thread::available_parallelism().map_or(1, NonZeroUsize::get).min(items.len());
+    let threads = cores().min(items.len());
     let mut results = BTreeMap::new();
     thread::scope(|scope| {
         let workers = (0..threads).map(|_| spawn(scope, worker)).collect::<Result<Vec<_>, _>>()?;

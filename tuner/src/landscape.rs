@@ -5,9 +5,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
 use crate::analysis::read;
 use crate::lattice::{Point, Structure};
+use crate::{Error, versioned};
 
 const FORMAT: u32 = 1;
 
@@ -35,11 +35,6 @@ pub struct About {
     pub noise_floor: Option<f64>,
 }
 
-#[derive(Deserialize)]
-struct Header {
-    format: u32,
-}
-
 #[derive(Serialize, Deserialize)]
 struct Stored {
     format: u32,
@@ -64,11 +59,7 @@ impl Landscape {
     }
 
     fn from_json(bytes: &[u8]) -> Result<Self, String> {
-        let Header { format } = serde_json::from_slice(bytes).map_err(|error| error.to_string())?;
-        if format != FORMAT {
-            return Err(format!("it has format {format}, and this nestune reads format {FORMAT}"));
-        }
-        let Stored { about, structures, .. } = serde_json::from_slice(bytes).map_err(|error| error.to_string())?;
+        let Stored { about, structures, .. } = versioned::from_json(bytes, FORMAT)?;
         let mut landscape = Self { about, structures: Vec::new(), times: BTreeMap::new() };
         structures.into_iter().try_for_each(|stored| landscape.add(stored))?;
         if landscape.minimum().is_infinite() { Err("no point in it has a time".into()) } else { Ok(landscape) }

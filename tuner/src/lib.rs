@@ -37,6 +37,7 @@ mod sweep;
 mod train;
 mod trials;
 mod variants;
+mod versioned;
 
 pub use analysis::Arithmetic;
 pub use apply::{Applied, apply};

@@ -1,5 +1,6 @@
 //! Builds a whole program a file at a time, so that only what changes is compiled again.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs;
 use std::hash::{DefaultHasher, Hasher};
@@ -9,7 +10,7 @@ use std::time::Instant;
 use object::{Object as _, ObjectSection, ObjectSymbol, SymbolKind};
 
 use super::{BUILD_LIMIT, Compiler, MOST_DIAGNOSTIC_BYTES, NAMES, Rejection, as_operand};
-use crate::built::Built;
+use crate::built::{Built, read};
 use crate::{Error, Executable, Failure};
 
 const SAMPLER: &str = include_str!("../../runtime/sampler.c");
@@ -50,8 +51,10 @@ impl Object {
         fn kind(warning: &str) -> Option<&str> {
             warning.rsplit_once("[-W").map(|(_, option)| option)
         }
-        let count = |object: &Self, of: &str| object.warnings.iter().filter(|it| kind(it) == kind(of)).count();
-        self.warnings.iter().find(|warning| count(self, warning) > count(original, warning)).map(String::as_str)
+        let mut surplus = HashMap::<_, isize>::new();
+        self.warnings.iter().for_each(|warning| *surplus.entry(kind(warning)).or_default() += 1);
+        original.warnings.iter().for_each(|warning| *surplus.entry(kind(warning)).or_default() -= 1);
+        self.warnings.iter().map(String::as_str).find(|warning| surplus[&kind(warning)] > 0)
     }
 
     /// The next run counts from zero.
@@ -91,8 +94,7 @@ impl Object {
     }
 
     fn text(&self, extension: &str) -> Result<String, Error> {
-        let bytes = fs::read(self.file(extension)).map_err(Error::io("read what the compiler wrote"))?;
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
+        Ok(String::from_utf8_lossy(&read(&self.file(extension))?).into_owned())
     }
 }
 

@@ -1,5 +1,6 @@
 //! Finds the functions that a profile names in the program's files.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use nestune_harness::{Compiler, Frame};
@@ -14,19 +15,24 @@ pub(super) struct Atlas<'a> {
     baseline: &'a Baseline,
     /// For each file; or why it cannot be read.
     definitions: Vec<Result<Vec<Definition>, String>>,
+    /// For each file, whether its frames may bear another name.
+    is_renamed: Vec<bool>,
 }
 
 impl<'a> Atlas<'a> {
     pub(super) fn new(input: &Input, baseline: &'a Baseline) -> Result<Self, Error> {
-        let met: Vec<_> = baseline.stacks.iter().filter_map(|stack| stack.calls.first()?.last()).collect();
-        let definitions = deep_stack::map(&baseline.files, |file| {
-            if !met.iter().any(|frame| is_in(frame, &file.path)) && !renames_itself(file) {
+        let met = baseline.stacks.iter().filter_map(|stack| stack.calls.first()?.last());
+        let met: HashSet<_> = met.map(|frame| &frame.file).collect();
+        let is_renamed: Vec<_> = baseline.files.iter().map(renames_itself).collect();
+        let files: Vec<_> = baseline.files.iter().zip(&is_renamed).collect();
+        let definitions = deep_stack::map(&files, |&(file, &is_renamed)| {
+            if !is_renamed && !met.iter().any(|name| is_named(name, &file.path)) {
                 return Ok(Ok(Vec::new()));
             }
             let analysis = Analysis::of_functions(input, &baseline.compiler, (&file.path, &file.text), Vec::new());
             Ok(analysis.map(|analysis| analysis.program.definitions().to_vec()).map_err(|error| error.to_string()))
         })?;
-        Ok(Self { baseline, definitions })
+        Ok(Self { baseline, definitions, is_renamed })
     }
 
     /// Of several with its name, the one whose path agrees best.
@@ -34,15 +40,15 @@ impl<'a> Atlas<'a> {
         let files = self.definitions.iter().enumerate();
         let namesakes =
             files.filter_map(|(at, all)| Some((at, all.iter().flatten().find(|it| it.name == frame.function)?)));
-        let may_hold = |file: &SourceFile| is_in(frame, &file.path) || renames_itself(file);
-        namesakes.filter(|(at, _)| may_hold(&self.baseline.files[*at])).max_by_key(|(at, _)| {
+        let may_hold = |at: usize| self.is_renamed[at] || is_named(&frame.file, &self.baseline.files[at].path);
+        namesakes.filter(|(at, _)| may_hold(*at)).max_by_key(|(at, _)| {
             let theirs = Path::new(&frame.file).iter().rev();
             self.baseline.files[*at].path.iter().rev().zip(theirs).take_while(|(a, b)| a == b).count()
         })
     }
 
     pub(super) fn refusal(&self, frame: &Frame) -> Refusal {
-        let own = self.baseline.files.iter().zip(&self.definitions).find(|(file, _)| is_in(frame, &file.path));
+        let own = self.baseline.files.iter().zip(&self.definitions).find(|(file, _)| is_named(&frame.file, &file.path));
         let (cause, help) = match own {
             Some((_, Err(cause))) => (format!("it is hot, but its file cannot be read: {cause}"), None),
             Some(_) => ("it is hot, but it starts in the middle of a macro".into(), Some("write its head out")),
@@ -56,8 +62,8 @@ impl<'a> Atlas<'a> {
     }
 }
 
-fn is_in(frame: &Frame, path: &Path) -> bool {
-    Path::new(&frame.file).file_name() == Compiler::compiled_name(path).file_name()
+fn is_named(in_profile: &str, path: &Path) -> bool {
+    Path::new(in_profile).file_name() == Compiler::compiled_name(path).file_name()
 }
 
 /// A generated file does so with `#line`.

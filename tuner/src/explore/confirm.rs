@@ -30,7 +30,6 @@ pub(super) fn drop_losers(
     deadline: Instant,
 ) -> Result<Vec<Option<f64>>, Error> {
     let choices = std::slice::from_ref(choice);
-    program.objects(choices, deadline + least_time(program))?;
     let third = Instant::now() + deadline.saturating_duration_since(Instant::now()) / 3;
     let costs = Timer::new(USUAL_RUNS).costs(program, choices, third)?.concat();
     for (configuration, cost) in choice.iter_mut().zip(&costs) {

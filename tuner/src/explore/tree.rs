@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Configuration;
 use super::estimator::Weights;
-use crate::Error;
 use crate::analysis::read;
 use crate::lattice::{Axis, Structure};
+use crate::{Error, versioned};
 
 const FORMAT: u32 = 1;
 pub(crate) const MOST_NODES: usize = 1000;
@@ -38,11 +38,6 @@ pub struct Node {
     pub children: Vec<Node>,
 }
 
-#[derive(Deserialize)]
-struct Header {
-    format: u32,
-}
-
 impl Tree {
     pub(crate) fn new(trained: Provenance, estimator: Option<Weights>, children: Vec<Node>) -> Self {
         Self { format: FORMAT, trained, estimator, children }
@@ -61,11 +56,7 @@ impl Tree {
     }
 
     fn from_json(bytes: &[u8]) -> Result<Self, String> {
-        let Header { format } = serde_json::from_slice(bytes).map_err(|error| error.to_string())?;
-        if format != FORMAT {
-            return Err(format!("it has format {format}, and this nestune reads format {FORMAT}"));
-        }
-        let tree: Self = serde_json::from_slice(bytes).map_err(|error| error.to_string())?;
+        let tree: Self = versioned::from_json(bytes, FORMAT)?;
         if !(1..=MOST_NODES).contains(&tree.levels().flatten().count()) {
             return Err(format!("it must have from 1 to {MOST_NODES} nodes"));
         }

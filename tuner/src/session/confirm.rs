@@ -104,7 +104,7 @@ impl Session<'_> {
                 let ratio = contest.report.tuned_cycles.map(|cycles| simulation.original_cycles / cycles);
                 ratio.map(|ratio| Speedup { estimate: ratio, low: ratio, high: ratio }).ok_or(Failure::TimedOut)
             }
-            (Ok(harness::Speedup { estimate, low, high, scatter, .. }), None) => {
+            (Ok(measured @ harness::Speedup { scatter, .. }), None) => {
                 if scatter > NOISY {
                     self.log.warn(format!(
                         "{}: the machine is noisy: pairs of runs stray by {:.0}%, which widens the interval and can \
@@ -113,7 +113,7 @@ impl Session<'_> {
                         100.0 * scatter
                     ));
                 }
-                Ok(Speedup { estimate, low, high })
+                Ok(Speedup::measured(measured))
             }
             (Err(failure), _) => Err(failure),
         };

@@ -1,8 +1,6 @@
 //! The searches of one region: of its parts, and then of finishes for their best steps.
 
 use std::cell::Cell;
-use std::num::NonZeroUsize;
-use std::thread;
 use std::time::Instant;
 
 use nestune_harness::{Agreement, Capture};
@@ -19,7 +17,7 @@ use crate::search::{self, Brief, Builder, Choice, Counts, Journal, Observer, Sea
 use crate::space::{Machine, Space};
 use crate::strategy::{Method, StrategyName};
 use crate::trials::{Track, TrialBuilder};
-use crate::{CodeSize, Error, Interrupt, Tree, Tuning};
+use crate::{CodeSize, Error, Interrupt, Tree, Tuning, deep_stack};
 
 /// The fraction of the time that is kept for the finishes.
 const FINISHING_SHARE: f64 = 0.12;
@@ -173,8 +171,7 @@ impl<'a> Stages<'a, '_> {
         let plain = builder.generate(&vec![None; parts.len()]).unwrap_or_default();
         let first = builder.recipe(&parts.iter().map(|part| lattice::seeds(part).into_iter().next()).collect());
         let call = format!("{:?} {:?}", capture.parameters(), self.code_size.most_bytes);
-        let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let has_spare_core = cores > self.analysis.machine().resources.threads as usize;
+        let has_spare_core = deep_stack::cores() > self.analysis.machine().resources.threads as usize;
         let brief = Brief {
             parts,
             subject: Fingerprint::of([&name, &plain, &first, &call]),

@@ -1,6 +1,5 @@
 //! Runs points in turn with one fixed reference, which cancels the machine's drift and shows when it is disturbed.
 
-use std::num::NonZeroUsize;
 use std::sync::mpsc;
 use std::thread;
 use std::time::Instant;
@@ -124,14 +123,13 @@ impl<'a> Course<'a> {
         let mut builds = left.iter().map(|&point| builder.build(&vec![Some(point.clone())], deadline));
         thread::scope(|scope| {
             // On one core, a compiler at work would be timed too.
-            let mut builds: Box<dyn Iterator<Item = _>> =
-                if thread::available_parallelism().map_or(1, NonZeroUsize::get) > 1 {
-                    let (outbox, deliveries) = mpsc::sync_channel(GROUP);
-                    deep_stack::spawn(scope, move || builds.try_for_each(|built| outbox.send(built).ok()))?;
-                    Box::new(deliveries.into_iter())
-                } else {
-                    Box::new(builds)
-                };
+            let mut builds: Box<dyn Iterator<Item = _>> = if deep_stack::cores() > 1 {
+                let (outbox, deliveries) = mpsc::sync_channel(GROUP);
+                deep_stack::spawn(scope, move || builds.try_for_each(|built| outbox.send(built).ok()))?;
+                Box::new(deliveries.into_iter())
+            } else {
+                Box::new(builds)
+            };
             let mut done = points.len() - left.len();
             for group in left.chunks(GROUP) {
                 let entrant = |(&point, built): (_, Result<_, _>)| {
@@ -157,10 +155,10 @@ impl<'a> Course<'a> {
             Pass::Finalists => (16, 32),
         };
         let level = |group: &[Entrant]| least(group.iter().flat_map(|it| &it.pairs).map(|[_, reference]| *reference));
+        let hopeless = if pass == Pass::Survey { self.record.hopeless_seconds() } else { f64::INFINITY };
         for turn in 0..most_turns {
             let calm_seconds = self.record.calm_seconds().unwrap_or(level(&group));
             let unsettled = group.iter_mut().filter(|it| turn < least_turns || !it.is_settled(calm_seconds));
-            let hopeless = if pass == Pass::Survey { self.record.hopeless_seconds() } else { f64::INFINITY };
             let is_open = |it: &Entrant| it.built.is_ok() && (turn == 0 || it.shortest() <= hopeless);
             self.take_turn(unsettled.filter(|it| is_open(it)).collect(), turn == 0)?;
         }
