@@ -161,6 +161,17 @@ pub enum Command {
         #[command(flatten)]
         train: TrainOptions,
     },
+    /// Write a safe Rust wrapper for a kernel; runs nothing
+    Bind {
+        /// The file with the kernel: the original, or its tuned copy
+        #[arg(value_name = "FILE.c")]
+        file: PathBuf,
+        /// Where to write the wrapper [default: NAME.rs beside the input]
+        #[arg(short, long, value_name = "OUT.rs")]
+        output: Option<PathBuf>,
+        #[command(flatten)]
+        source: Source,
+    },
 }
 
 #[cfg(test)]

@@ -69,6 +69,12 @@ pub fn run(command: Command, console: Console) -> Result<Status, Failure> {
             drop(progress);
             console.result(&trained, &print::trained(&trained))?;
         }
+        Command::Bind { file, output, source } => {
+            let output = output.unwrap_or_else(|| file.with_extension("rs"));
+            let bound = nestune_tuner::bind(&source.input(file, Vec::new())?, &output)?;
+            bound.declined.iter().for_each(diagnostic);
+            console.result(&bound, &[bound.to_string()])?;
+        }
         Command::Replay { strategy, .. } if strategy.method().name == StrategyName::Tree => {
             return Err(Failure::new(Status::WrongUsage, "a landscape has no times for the configurations of a tree"));
         }

@@ -37,7 +37,9 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let message = error.to_string();
         match error {
-            Error::NothingToTune { reasons, .. } => Self { status: Status::NothingToTune, message, declined: reasons },
+            Error::NothingToTune { reasons, .. } | Error::NothingToBind { reasons, .. } => {
+                Self { status: Status::NothingToTune, message, declined: reasons }
+            }
             Error::NoSuchFunction { .. } => Self::new(Status::NothingToTune, message),
             Error::OutputIsInput { .. }
             | Error::Usage(_)

@@ -42,6 +42,9 @@ pub struct Source {
     /// The flags that the file is built with
     #[arg(long, value_name = "FLAGS", default_value = "-O2", allow_hyphen_values = true)]
     cflags: String,
+    /// Run the programs with this command, such as qemu-aarch64; or on another machine, with ssh://HOST or 'ssh OPTIONS HOST'
+    #[arg(long, value_name = "COMMAND")]
+    runner: Option<String>,
     /// exact: the same bits; fma: multiply-adds may fuse; fast: sums may be reordered too
     /// [default: exact, or fma if the flags already fuse]
     #[arg(long, value_name = "MODE")]
@@ -58,7 +61,7 @@ pub struct Source {
     /// auto: every transformation; paper: only unrolling, one tile size and padding, in scalar code
     #[arg(long, value_name = "NAME", default_value = "auto", value_parser = values::space)]
     space: SpaceName,
-    /// The data caches, first level first, like 32K:8:64,512K:8:64 [default: this machine's]
+    /// The data caches, first level first, like 32K:8:64,512K:8:64 [default: the target's]
     #[arg(long, value_name = "BYTES:WAYS:LINE,...", value_parser = values::caches)]
     cache: Option<Caches>,
 }
@@ -230,6 +233,7 @@ impl Source {
                 includes: self.includes.clone(),
                 defines: self.defines.clone(),
                 libraries: self.libraries.clone(),
+                runner: self.runner.clone(),
             },
             fp: self.fp,
             target: self.target,
@@ -258,6 +262,7 @@ impl Search {
             code_size: CodeSize { most_bytes: self.max_code_size, weight: self.code_size_weight },
             further_sizes,
             cover: self.hot.cover,
+            section: None,
             tree: self.tree.as_deref().map(Tree::read).transpose()?,
         })
     }

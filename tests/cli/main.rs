@@ -1,11 +1,14 @@
 //! The commands, driven as a user drives them. Nothing here depends on how fast anything runs.
 
 mod bad_input;
+mod binding;
 mod exploring;
 mod journals;
 mod landscapes;
 mod objectives;
+mod pages;
 mod settings;
+mod targets;
 mod tuning;
 mod untimed;
 

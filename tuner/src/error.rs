@@ -17,6 +17,8 @@ pub enum Error {
     NothingToTune { file: PathBuf, reasons: Vec<Refusal> },
     #[error("nothing to tune in {}: it has none of the functions asked for", file.display())]
     NoSuchFunction { file: PathBuf },
+    #[error("no function of {} can be wrapped safely", file.display())]
+    NothingToBind { file: PathBuf, reasons: Vec<Refusal> },
     #[error("{} is not a landscape that `nestune sweep` wrote: {cause}", path.display())]
     Landscape { path: PathBuf, cause: String },
     #[error("{} is not a tree that `nestune train` wrote: {cause}", path.display())]

@@ -109,6 +109,8 @@ pub struct Tuning {
     pub cover: f64,
     /// For the strategy `tree`. `None` for the one that nestune comes with.
     pub tree: Option<Tree>,
+    /// In a batch, the run's part of the batch's page goes to this file, and it has no page of its own.
+    pub section: Option<PathBuf>,
 }
 
 impl Tuning {
@@ -126,6 +128,7 @@ impl Tuning {
             further_sizes: Vec::new(),
             cover: USUAL_COVER,
             tree: None,
+            section: None,
         }
     }
 }

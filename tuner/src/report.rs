@@ -188,7 +188,7 @@ pub struct Defect {
     pub what: String,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Place {
     pub function: String,
     pub file: String,
@@ -213,7 +213,7 @@ impl fmt::Display for Place {
 }
 
 /// A nest left alone.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Refusal {
     #[serde(flatten)]
     pub place: Place,

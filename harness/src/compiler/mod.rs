@@ -50,6 +50,8 @@ pub struct Toolchain {
     pub includes: Vec<PathBuf>,
     pub defines: Vec<String>,
     pub libraries: Vec<String>,
+    /// What runs the programs that it builds, if this machine does not.
+    pub runner: Option<String>,
 }
 
 /// A working compiler, set up for one source file.
