@@ -57,6 +57,9 @@ pub enum Event<'a> {
 pub struct Tuned {
     #[serde(serialize_with = "as_text")]
     pub output: PathBuf,
+    /// The HTML page, unless it could not be written or the run is part of a batch.
+    #[serde(serialize_with = "as_optional_text")]
+    pub report: Option<PathBuf>,
     pub changed: bool,
     /// Replays the whole output.
     pub recipe: String,
@@ -264,6 +267,10 @@ impl fmt::Display for Refusal {
 /// JSON holds only Unicode, and a path need not be.
 pub(crate) fn as_text<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(&path.display())
+}
+
+fn as_optional_text<S: Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
+    path.as_deref().map(Path::to_string_lossy).serialize(serializer)
 }
 
 #[cfg(test)]

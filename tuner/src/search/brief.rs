@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::{Choice, Front};
+use super::{Choice, Front, History};
 use crate::CodeSize;
 use crate::fingerprint::Fingerprint;
 use crate::lattice::Structure;
@@ -36,6 +36,7 @@ pub(crate) trait Observer {
 pub(crate) struct Searched {
     /// It has steps, and was checked against the original in this run.
     pub winner: Option<Winner>,
+    pub history: History,
     pub counts: Counts,
     pub front: Front,
     pub stop: Stop,
@@ -58,8 +59,11 @@ impl std::ops::AddAssign for Counts {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Winner {
     pub choice: Choice,
+    /// On the search's scale.
+    pub time: f64,
     /// One run, roughly.
     pub seconds: f64,
     pub code_bytes: u64,

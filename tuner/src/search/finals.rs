@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::{Builder, Choice, Compiled, Leader, Search, Winner};
+use super::{Builder, Choice, Compiled, Leader, Search, Winner, total};
 use crate::Error;
 
 impl<B: Builder> Search<'_, B> {
@@ -24,7 +24,12 @@ impl<B: Builder> Search<'_, B> {
         // The combination leaves out steps that do not pay, so it also wins a near tie.
         let score = |finalist: &Leader| finalist.cost() * if finalist.choice == combination { 0.99 } else { 1.0 };
         let winner = raced.into_iter().min_by(|a, b| score(a).total_cmp(&score(b)));
-        Ok(winner.map(|Leader { choice, seconds, code_bytes, .. }| Winner { choice, seconds, code_bytes }))
+        Ok(winner.map(|Leader { choice, times, seconds, code_bytes, .. }| Winner {
+            choice,
+            time: total(&times),
+            seconds,
+            code_bytes,
+        }))
     }
 
     fn final_race(&mut self, choice: Choice, races_left: usize) -> Result<Option<Leader>, Error> {

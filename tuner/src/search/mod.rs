@@ -4,6 +4,7 @@ mod brief;
 mod evaluator;
 mod finals;
 mod front;
+mod history;
 mod journal;
 mod planner;
 mod pruning;
@@ -19,6 +20,7 @@ pub(crate) use brief::{Brief, Counts, Observer, Searched, Winner};
 use evaluator::Flaw;
 pub(crate) use evaluator::{Builder, Compiled, Failure, Raced, Racer, Samples, Terms};
 pub(crate) use front::{Front, TradeOff};
+pub(crate) use history::{Attempt, Fate, History, Origin, Setback};
 pub(crate) use journal::Journal;
 use journal::{Entry, Verdict};
 pub(crate) use planner::Choice;
@@ -65,12 +67,14 @@ pub(crate) fn search<B: Builder>(
         wants_plain: brief.parts.len() > 1 && brief.original_seconds < PLAIN_SHARE * time.as_secs_f64(),
         counts: Counts::default(),
         front: Front::default(),
+        attempts: Vec::new(),
     };
     search.resume()?;
     search.counts.reused = search.counts.evaluations;
     let stop = search.explore(brief.deadline - time.mul_f64(FINALS_SHARE))?;
     let winner = search.finals()?.filter(|winner| winner.choice.iter().any(Option::is_some));
-    Ok(Searched { winner, counts: search.counts, front: search.front, stop })
+    let history = History { parts: brief.parts.to_vec(), attempts: search.attempts, winner: winner.clone() };
+    Ok(Searched { winner, history, counts: search.counts, front: search.front, stop })
 }
 
 struct Search<'a, B: Builder> {
@@ -89,6 +93,7 @@ struct Search<'a, B: Builder> {
     wants_plain: bool,
     counts: Counts,
     front: Front,
+    attempts: Vec<Attempt>,
 }
 
 /// The best variant so far, with which every candidate is paired.
@@ -120,7 +125,7 @@ impl<B: Builder> Search<'_, B> {
                 && self.builder.recipe(&proposal.choice) == recipe
             {
                 self.wants_plain &= proposal.choice.iter().any(Option::is_some);
-                leaders.extend(self.learn(&proposal, &verdict));
+                leaders.extend(self.learn(&proposal, &verdict, Origin::Journal));
             }
         }
         leaders.sort_by(|a, b| a.cost().total_cmp(&b.cost()));
@@ -198,7 +203,7 @@ impl<B: Builder> Search<'_, B> {
     fn evaluate(&mut self, proposal: Proposal, built: Built<B::Variant>, workshop: &Workshop<B>) -> Result<(), Error> {
         let verdict = match built {
             Built::Known(verdict) => {
-                self.tell(&proposal, &verdict);
+                self.tell(&proposal, &verdict, Origin::Twin);
                 return Ok(());
             }
             Built::Failed(failure) => Verdict::Failed(failure),
@@ -218,7 +223,7 @@ impl<B: Builder> Search<'_, B> {
         if verdict == Verdict::Failed(Failure::CutShort) {
             return Ok(());
         }
-        if let Some(candidate) = self.learn(&proposal, &verdict)
+        if let Some(candidate) = self.learn(&proposal, &verdict, Origin::ThisRun)
             && self.leader.as_ref().is_none_or(|leader| candidate.cost() < leader.cost())
         {
             self.leader = Some(candidate);
@@ -295,8 +300,8 @@ impl<B: Builder> Search<'_, B> {
     }
 
     /// Counts an evaluation, and returns its variant as a possible leader if it has a time.
-    fn learn(&mut self, proposal: &Proposal, verdict: &Verdict) -> Option<Leader> {
-        self.tell(proposal, verdict);
+    fn learn(&mut self, proposal: &Proposal, verdict: &Verdict, origin: Origin) -> Option<Leader> {
+        self.tell(proposal, verdict, origin);
         match verdict {
             Verdict::Failed(Failure::Refused(_)) => {}
             Verdict::Failed(Failure::Pruned(_)) => self.counts.pruned += 1,
@@ -321,7 +326,8 @@ impl<B: Builder> Search<'_, B> {
         }
     }
 
-    fn tell(&mut self, proposal: &Proposal, verdict: &Verdict) {
+    fn tell(&mut self, proposal: &Proposal, verdict: &Verdict, origin: Origin) {
+        self.attempts.extend(Attempt::new(proposal, verdict, origin));
         match verdict {
             Verdict::Timed { times, code_bytes, .. } => {
                 let handicap = self.handicap(*code_bytes);

@@ -274,3 +274,19 @@ fn a_resumed_search_goes_on_from_the_journal_but_checks_its_winner_afresh() {
     assert!(searched.counts.evaluations > 8);
     assert!(!third.machine.raced.contains(&vec![Some(3)]), "the seed was measured again");
 }
+
+#[test]
+fn a_resumed_search_has_its_whole_history() {
+    let folder = tempfile::tempdir().unwrap();
+    let journal = folder.path().join("journal.jsonl");
+    let history = |evaluations| {
+        let mut trial = Trial { evaluations: Some(evaluations), ..Trial::new(&[27]) };
+        trial.machine.wrong = vec![3];
+        trial.run(Some(&journal)).0.history
+    };
+    let (first, resumed) = (history(4), history(7));
+    let origins: Vec<_> = resumed.attempts.iter().map(|attempt| attempt.origin).collect();
+    assert_eq!(origins, [[Origin::Journal; 4].as_slice(), &[Origin::ThisRun; 3]].concat());
+    assert!(first.of_part(0).eq(resumed.of_part(0).take(4)));
+    assert_eq!(resumed.attempts[0].fate, Fate::Untimed(Setback::Defect));
+}

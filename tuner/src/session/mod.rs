@@ -10,13 +10,14 @@ mod simulation;
 mod stages;
 mod versions;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use nestune_transform::Recipe;
 
 use crate::analysis::{Analysis, agreement};
 use crate::output::Destination;
+use crate::page::{Run, Story};
 use crate::report::{Defect, Event, Refusal, Speedup, Tuned};
 use crate::results::Results;
 use crate::search::{Counts, Journal};
@@ -98,9 +99,19 @@ impl Session<'_> {
         self.fit_code(&mut contests)?;
 
         let (program, recipe) = (&self.analysis.program, self.winning_recipe(&contests));
-        destination.write(&program.rewrite(&recipe, self.analysis.settings)?)?;
-        let (input, listener) = (self.input, self.log.listener);
-        let tuned = self.report(output, &recipe, contests);
+        let text = program.rewrite(&recipe, self.analysis.settings)?;
+        destination.write(&text)?;
+        let (input, tuning, analysis, listener) = (self.input, self.tuning, self.analysis, self.log.listener);
+        let (mut tuned, stories) = self.report(output, &recipe, contests);
+        let run = Run { input, program: &analysis.program, tuned: &tuned, stories: &stories, output: &text };
+        match keep_page(&run, tuning, &results) {
+            Ok(page) => tuned.report = page,
+            // The output is written by now.
+            Err(error) => {
+                listener(Event::Warning(&error.to_string()));
+                tuned.warnings.push(error.to_string());
+            }
+        }
         results.keep_report("report.json", &tuned, input, listener);
         Ok(tuned)
     }
@@ -157,18 +168,25 @@ impl Session<'_> {
         self.declined.push(refusal);
     }
 
-    fn report(self, output: &Path, recipe: &Recipe, mut contests: Vec<Contest>) -> Tuned {
+    fn report(self, output: &Path, recipe: &Recipe, mut contests: Vec<Contest>) -> (Tuned, Vec<Story>) {
         contests.sort_by_key(|contest| contest.hot.call.region);
         let gain = |Contest { hot, report, .. }: &Contest| {
             (hot.seconds, report.speedup.filter(|_| report.changed).unwrap_or(Speedup::NONE))
         };
-        Tuned {
+        let speedup = Speedup::combined(&contests.iter().map(gain).collect::<Vec<_>>());
+        let told = |contest: Contest| {
+            let steps = contest.winning_steps().unwrap_or_default();
+            (contest.report, Story { region: contest.hot.call.region, steps, trace: contest.trace })
+        };
+        let (regions, stories): (Vec<_>, _) = contests.into_iter().map(told).unzip();
+        let tuned = Tuned {
             output: output.into(),
-            changed: contests.iter().any(|contest| contest.report.changed),
+            report: None,
+            changed: regions.iter().any(|region| region.changed),
             recipe: recipe.to_string(),
             arithmetic: self.analysis.arithmetic(),
             check: agreement(self.analysis.settings.fp).to_string(),
-            speedup: Speedup::combined(&contests.iter().map(gain).collect::<Vec<_>>()),
+            speedup,
             measure: match self.tuning.measure {
                 Measure::Time => "time",
                 Measure::Cachegrind => "cachegrind",
@@ -180,10 +198,23 @@ impl Session<'_> {
             pruned: self.counts.pruned,
             seconds: self.budget.spent(),
             interrupted: self.interrupt.is_raised(),
-            regions: contests.into_iter().map(|contest| contest.report).collect(),
+            regions,
             declined: self.declined,
             defects: self.log.defects,
             warnings: self.log.warnings,
+        };
+        (tuned, stories)
+    }
+}
+
+/// Returns the run's own page, if it has one.
+fn keep_page(run: &Run, tuning: &Tuning, results: &Results) -> Result<Option<PathBuf>, Error> {
+    let write = |path: &Path, html: String| Destination::new(path, run.input)?.write(html.as_bytes());
+    match &tuning.section {
+        Some(section) => write(section, run.section().into()).map(|()| None),
+        None => {
+            let page = results.path("report.html");
+            write(&page, run.page()).map(|()| Some(page))
         }
     }
 }

@@ -12,6 +12,7 @@ use super::hot::Hot;
 use super::rehearsal::Rehearsal;
 use super::simulation::{SECONDS_PER_CYCLE, Simulation, simulator};
 use super::stages::{Found, Stages};
+use crate::page::Trace;
 use crate::report::{FrontPoint, Place, Refusal, Stop, TunedRegion};
 use crate::search::{Counts, Journal};
 use crate::space::Space;
@@ -24,6 +25,7 @@ const HOPELESS: f64 = 2.0;
 pub(super) struct Contest {
     pub hot: Hot,
     pub report: TunedRegion,
+    pub trace: Trace,
     /// At the call.
     pub parameters: Vec<(usize, i64)>,
     /// The calls that its variant is for, if the region has others.
@@ -141,7 +143,8 @@ impl Session<'_> {
             rehearsal: Rehearsal::of(region, capture.parameters(), share).filter(|_| simulation.is_none()),
             simulation: simulation.as_ref(),
         };
-        let Found { winner, front, stop } = stages.run(&mut capture, space, Instant::now() + allotment.search)?;
+        let Found { winner, front, stop, trace } =
+            stages.run(&mut capture, space, Instant::now() + allotment.search)?;
         let winner = winner.filter(|winner| winner.seconds < HOPELESS * stages.original_seconds);
         let counts = stages.counts;
         self.counts += counts;
@@ -183,6 +186,6 @@ impl Session<'_> {
             let smaller = smaller.map(|point| point.variant).collect();
             Challenger { steps: winner.steps, smaller, capture, simulation, time: allotment.comparison }
         });
-        Ok(Ok(Contest { hot, report, parameters, range: None, challenger }))
+        Ok(Ok(Contest { hot, report, trace, parameters, range: None, challenger }))
     }
 }

@@ -12,6 +12,7 @@ use super::simulation::{SimulatedTrack, Simulation};
 use crate::analysis::Analysis;
 use crate::fingerprint::Fingerprint;
 use crate::lattice::{self, Point, Structure};
+use crate::page::Trace;
 use crate::report::{Defect, Event, Place, Stop};
 use crate::search::{self, Brief, Builder, Choice, Counts, Journal, Observer, Searched, TradeOff};
 use crate::space::{Machine, Space};
@@ -54,6 +55,7 @@ pub(super) struct Found {
     /// Smallest and slowest first. It and `stop` are those of the search of the parts.
     pub front: Vec<TradeOff<Vec<Step>>>,
     pub stop: Stop,
+    pub trace: Trace,
 }
 
 /// One search.
@@ -98,7 +100,7 @@ impl<'a> Stages<'a, '_> {
             (space, self.agreement) = (Space::new(region, machine, capture.parameters()), Agreement::Exact);
             found = self.search_parts(capture, &space, &[Step::Exact], deadline, None)?;
         }
-        let Found { mut winner, front, stop } = found;
+        let Found { mut winner, front, stop, mut trace } = found;
         if let Some(Winner { steps, .. }) = &winner
             && matches!(stop, Stop::Budget | Stop::Exhausted)
             && self.tuning.method.name != StrategyName::Tree
@@ -115,11 +117,12 @@ impl<'a> Stages<'a, '_> {
                 strayed: None,
             };
             // The unfinished steps go first, so that nothing wins without having met them.
-            winner = self.search(capture, stage)?.winner.or(winner);
+            let finished = self.search(capture, stage)?;
+            (winner, trace.finishes) = (finished.winner.or(winner), Some(finished.trace.search));
         }
         let winner = winner.map(|it| Winner { steps: space.for_any_size(region, machine, it.steps), ..it });
         let front = front.into_iter().map(|it| it.map(|steps| space.for_any_size(region, machine, steps)));
-        Ok(Found { winner, front: front.collect(), stop })
+        Ok(Found { winner, front: front.collect(), stop, trace })
     }
 
     fn search_parts(
@@ -186,7 +189,7 @@ impl<'a> Stages<'a, '_> {
         let mut track = Track { capture, agreement: self.agreement, is_whole: parts.len() == 1, strayed };
         let (log, interrupt, earlier) = (&mut *self.log, self.interrupt, self.earlier + self.counts.evaluations);
         let mut watcher = Watcher { log, interrupt, strayed, region: &name, original_seconds, earlier };
-        let Searched { winner, counts, front, stop } = match self.simulation {
+        let Searched { winner, history, counts, front, stop } = match self.simulation {
             None => search::search(&brief, &builder, &mut track, self.journal, &mut watcher)?,
             Some(simulation) => {
                 let mut track = SimulatedTrack {
@@ -203,7 +206,9 @@ impl<'a> Stages<'a, '_> {
         let front = front.0.into_iter().map(|it| it.map(|choice| steps(&choice)));
         let winner =
             winner.map(|it| Winner { steps: steps(&it.choice), seconds: it.seconds, code_bytes: it.code_bytes });
-        Ok(Found { winner, front: front.collect(), stop })
+        let trace =
+            Trace { search: history, finishes: None, original: original_seconds, is_rehearsed: changed.is_some() };
+        Ok(Found { winner, front: front.collect(), stop, trace })
     }
 }
 

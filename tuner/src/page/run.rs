@@ -1,0 +1,186 @@
+//! What a page says of one file.
+
+use maud::{Markup, html};
+use nestune_transform::{Program, Region, Step};
+
+use super::curves::{Unit, curves};
+use super::gauge::Gauge;
+use super::source::Sources;
+use super::text::{bytes, count, declined, duration, interval, prose, times};
+use super::{CLOSING, command, opening, space, words};
+use crate::search::History;
+use crate::{Arithmetic, Input, Speedup, Tuned, TunedRegion};
+
+pub(crate) struct Run<'a> {
+    pub input: &'a Input,
+    pub program: &'a Program,
+    pub tuned: &'a Tuned,
+    /// In step with the tuned regions.
+    pub stories: &'a [Story],
+    pub output: &'a [u8],
+}
+
+/// What the page shows of a region at one size, and the JSON leaves out.
+pub(crate) struct Story {
+    /// Its place among the program's.
+    pub region: usize,
+    pub steps: Vec<Step>,
+    pub trace: Trace,
+}
+
+/// A region's searches. Each has a scale of its own.
+pub(crate) struct Trace {
+    pub search: History,
+    /// Its first structure is the winner of `search`, as it was.
+    pub finishes: Option<History>,
+    /// The original's time, on the scale of `search`.
+    pub original: f64,
+    /// Whether only the first trips of the outermost loop were timed.
+    pub is_rehearsed: bool,
+}
+
+impl Run<'_> {
+    pub(crate) fn page(&self) -> String {
+        opening(&self.input.file.to_string_lossy()) + &self.section().0 + CLOSING
+    }
+
+    pub(crate) fn section(&self) -> Markup {
+        let (tuned, sources) = (self.tuned, Sources::new(self.program, self.output));
+        let results: Vec<_> = tuned.regions.iter().zip(self.stories).collect();
+        html! {
+            div.summary { (verdict(tuned)) (facts(tuned)) }
+            (troubles(tuned))
+            (speedups(tuned, self.stories))
+            @for sizes in results.chunk_by(|a, b| a.1.region == b.1.region) {
+                @let region = &self.program.regions()[sizes[0].1.region];
+                h2 { (region.name()) " " span.place { (region.location()) } }
+                @for (report, story) in sizes {
+                    @if sizes.len() > 1 { h3.size { "At " (size(report)) } }
+                    (search(region, report, story))
+                }
+                (sources.of_region(region))
+            }
+            @if tuned.changed {
+                details { summary { "All changes to the file, with its run-time tests and support code" } (sources.difference()) }
+            }
+            h2 { "Declined" }
+            @if tuned.declined.is_empty() { p { "No nest was declined." } } @else { (declined(&tuned.declined)) }
+            @if tuned.changed {
+                h2 { "Replay" }
+                p { "In the folder where nestune ran, this writes the same file again, with no timing:" }
+                pre.wrapped.command { (command::replay(self)) }
+                details { summary { "The recipe alone" } pre.wrapped { (tuned.recipe) } }
+            }
+        }
+    }
+}
+
+fn verdict(tuned: &Tuned) -> Markup {
+    html! {
+        div.verdict {
+            @if tuned.changed {
+                strong { (times(tuned.speedup.estimate)) " " small { "as fast" } }
+                @match interval(tuned.speedup) {
+                    Some(interval) => p { "95% confidence interval: " b { (interval) } },
+                    None => p { "One count of each, so there is no interval." },
+                }
+                p.note { "The searched nests together, in a fresh comparison with the original." }
+            } @else {
+                strong.none { "No gain" }
+                p { "The output is a copy of the input." }
+            }
+        }
+    }
+}
+
+fn facts(tuned: &Tuned) -> Markup {
+    let Arithmetic { target, fp, flags_fuse, threads } = &tuned.arithmetic;
+    html! {
+        dl {
+            dt { "Output" } dd { (tuned.output.display()) }
+            dt { "Target" } dd { (target) @if *threads > 1 { ", " (threads) " threads (build with -fopenmp)" } }
+            dt { "Floating point" } dd { (fp) @if *flags_fuse { " (the compiler's flags already fuse multiply-adds)" } }
+            @if tuned.changed { dt { "Checked" } dd { "against the original, " (tuned.check) } }
+            dt { "Measured" }
+            dd {
+                @match tuned.measure {
+                    "time" => "by the clock",
+                    "command" => "in cycles, by a simulator",
+                    simulator => { "in cycles, by " (simulator) },
+                }
+            }
+            @if let Some(added) = tuned.added_code_bytes { dt { "Added code" } dd { (bytes(added as f64)) } }
+            dt { "Search" }
+            dd {
+                (count(tuned.evaluations, "evaluation"))
+                @if tuned.reused > 0 { " (" (tuned.reused) " from the journal)" }
+                @if tuned.pruned > 0 { ", " (tuned.pruned) " more ruled out by their code," }
+                " in " (duration(tuned.seconds))
+            }
+        }
+    }
+}
+
+fn troubles(tuned: &Tuned) -> Markup {
+    html! {
+        @if tuned.interrupted { p.warning { b { "Interrupted." } " This is the best so far. The same command resumes." } }
+        @for warning in &tuned.warnings { p.warning { b { "Warning:" } " " (warning) } }
+        @if !tuned.defects.is_empty() {
+            details.warning.defects {
+                summary { b { (count(tuned.defects.len(), "variant")) " discarded" } " because of a bug in nestune or the compiler" }
+                @for defect in &tuned.defects { pre.wrapped { "A variant " (defect.what) "\nrecipe: " (defect.recipe) } }
+            }
+        }
+    }
+}
+
+fn size(report: &TunedRegion) -> String {
+    report.sizes.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(", ")
+}
+
+fn speedups(tuned: &Tuned, stories: &[Story]) -> Markup {
+    let gauge = Gauge::new(tuned.regions.iter().filter_map(|region| region.speedup));
+    html! {
+        table.speedups {
+            thead { tr { th { "Nest" } (gauge.heading()) th.figure.wide { "Before" } th.figure.wide { "After" } } }
+            tbody {
+                @for (region, story) in tuned.regions.iter().zip(stories) {
+                    @let unit = Unit::of(region, &story.trace);
+                    @let before = region.original_cycles.unwrap_or(region.original_seconds);
+                    @let speedup = region.speedup.unwrap_or(Speedup::NONE);
+                    tr {
+                        th { (region.name) " " span.place { (size(region)) } }
+                        (gauge.cells(speedup, region.changed))
+                        td.figure.wide { (unit.spell(before)) }
+                        td.figure.wide { @if region.changed { (unit.spell(before / speedup.estimate)) } @else { "the same" } }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn search(region: &Region, report: &TunedRegion, Story { steps, trace, .. }: &Story) -> Markup {
+    html! {
+        @if let Some(reason) = &report.reason {
+            p.reason { b { "Left as it was:" } " " (prose(reason)) "." }
+        } @else {
+            h3 { "What was done" }
+            ol.steps {
+                @for (step, sentence) in words::explained(steps, region.kernel()) {
+                    li { div { span { (prose(&sentence)) } code.step { (step) } } }
+                }
+            }
+        }
+        h3 { "The search" }
+        p {
+            (count(report.evaluations, "evaluation")) ". It ended because " (report.stop) ". "
+            @if report.original_cycles.is_none() {
+                "These times are rough: each comes from a few runs beside the best variant so far, and has no interval. "
+            }
+            @if trace.is_rehearsed { "They cover only the first trips of the outermost loop." }
+        }
+        (curves(report, trace))
+        (space::spaces(region.kernel(), trace))
+    }
+}

@@ -1,0 +1,99 @@
+//! A recipe's steps in plain words. Backquotes mark the user's names.
+
+use nestune_transform::Step;
+use nestune_transform::model::Kernel;
+use nestune_transform::recipe::{LoopName, SizeRange};
+
+use super::text::list;
+
+/// Each step that changes the code, with a sentence.
+pub(super) fn explained<'a>(steps: &'a [Step], kernel: &Kernel) -> Vec<(&'a Step, String)> {
+    let explain = |(at, step)| Some((step, sentence(step, &steps[..at], kernel)?));
+    steps.iter().enumerate().filter_map(explain).collect()
+}
+
+fn sentence(step: &Step, earlier: &[Step], kernel: &Kernel) -> Option<String> {
+    let statement = |number: usize| match kernel.statements.get(number) {
+        Some(statement) => format!("the statement on line {}", statement.line),
+        None => format!("statement {}", number + 1),
+    };
+    let of = |name: &LoopName| {
+        let LoopName { counter, level, around } = name;
+        let place = around.map(|number| format!(" around {}", statement(number))).unwrap_or_default();
+        match level {
+            0 => format!("loop `{counter}`{place}"),
+            1 => format!("the loop over the tiles of `{counter}`{place}"),
+            _ => format!("the loop over the level-{level} tiles of `{counter}`{place}"),
+        }
+    };
+    let mut same_loops = earlier.iter().rev().take_while(|step| !matches!(step, Step::At(_) | Step::When(_)));
+    Some(match step {
+        Step::At(number) => format!("Take the loops around {}.", statement(*number)),
+        Step::Interchange(first, second) => format!("Swap {} and {}.", of(first), of(second)),
+        Step::Order(names) => {
+            let names = list(names.iter().map(|name| format!("`{name}`")));
+            format!("Nest the loops in the order {names}, outermost first.")
+        }
+        Step::Tile(sizes) => {
+            let tiles = list(sizes.iter().map(|(name, size)| format!("{size} iterations of `{name}`")));
+            format!("Work on one tile at a time, of {tiles}.")
+        }
+        Step::Block { name, size, coordinates } => {
+            let along = list(coordinates.iter().map(|it| {
+                let text = it.to_string();
+                format!("`{}` for {}", text.split_once(':').map_or(&*text, |(_, sum)| sum), statement(it.statement))
+            }));
+            format!(
+                "Add a loop `{name}` that finishes one block before the next. A block has {size} values of {along}."
+            )
+        }
+        Step::Distribute(name) => format!("Give each statement in {} a copy of that loop to itself.", of(name)),
+        Step::Skew { skewed, by, factor } => {
+            format!("Shift {} by {factor} for each iteration of {}.", of(skewed), of(by))
+        }
+        Step::Unroll(name, factor) => format!("Unroll {}, so that each trip does {factor} iterations.", of(name)),
+        Step::Jam(name, factor) if same_loops.any(|step| matches!(step, Step::Vectorize(own) if own == name)) => {
+            format!("Take {factor} vectors of {} at a time.", of(name))
+        }
+        Step::Jam(name, factor) => {
+            format!("Run {factor} iterations of {} side by side, so that they share what they load.", of(name))
+        }
+        Step::Vectorize(name) => format!("Run neighbouring iterations of {} in the lanes of a vector.", of(name)),
+        Step::Split(name) => {
+            format!("Run alone the iterations of {} that depend on each other, and the rest side by side.", of(name))
+        }
+        Step::Align(name) => format!("Run the first iterations of {} apart, until its stores are aligned.", of(name)),
+        Step::Parallel(name, threads) => format!("Share {} among {threads} threads.", of(name)),
+        Step::Prefetch(name, distance) => {
+            format!("In {}, ask the cache for the data {distance} iterations before it is needed.", of(name))
+        }
+        Step::Pack { array, before, along } => {
+            let along = along.as_ref().map(|name| format!(" along `{name}`")).unwrap_or_default();
+            format!(
+                "Before {}, copy what it reads of `{array}`{along} to a buffer, in the order of reading.",
+                of(before)
+            )
+        }
+        Step::Pad(array, elements) => {
+            format!(
+                "Lengthen the rows of `{array}` by {elements}, so that they do not evict each other from the cache."
+            )
+        }
+        Step::Scratch(bytes) => format!("Allocate at most {bytes} bytes in a call."),
+        Step::Least(iterations) => format!("Leave calls of fewer than {iterations} iterations to the original loops."),
+        Step::Exact => "Keep every bit of the results, whatever the floating-point mode.".into(),
+        Step::Autovectorize => "Let the compiler vectorize the loops that are left scalar.".into(),
+        Step::Optimize(flags) => format!("Compile the loops with the settings `{flags}`."),
+        Step::When(SizeRange { size, first, last }) => {
+            let range = match (first, last) {
+                (Some(first), Some(last)) => format!("from {first} to {last}"),
+                (Some(first), None) => format!("{first} or more"),
+                (None, Some(last)) => format!("{last} or less"),
+                (None, None) => "anything".into(),
+            };
+            format!("Use this version when `{size}` is {range}.")
+        }
+        #[allow(unreachable_patterns)]
+        _ => return None,
+    })
+}
