@@ -18,7 +18,7 @@ pub(super) fn write<I: Iterator<Item = Entry>>(out: &mut dyn Write, entries: imp
     for (number, entry) in (1..).zip(entries()) {
         writeln!(out, "{}", row(number, &entry, &gauge).0)?;
     }
-    let note = "Each speedup is over the file as it was, with its 95% confidence interval, on a logarithmic scale.";
+    let note = "A speedup is that of the file's searched nests together, with its 95% confidence interval.";
     write!(out, r#"</tbody></table><p class="note">{note}</p><h2>Files</h2>"#)?;
     (1..).zip(entries()).try_for_each(|(number, entry)| writeln!(out, "{}", fold(number, &entry).0))
 }
@@ -89,7 +89,7 @@ fn row(number: usize, Entry { name, ending }: &Entry, gauge: &Gauge) -> Markup {
                 td.figure.wide { (duration(*seconds)) }
             } @else {
                 td.figure { (status(ending)) }
-                td.cause colspan="3" { (prose(cause.lines().next().unwrap_or_default())) }
+                td.cause colspan="3" { (prose(cause.lines().next().unwrap_or_default().trim_end_matches(':'))) }
             }
         }
     }

@@ -33,7 +33,7 @@ impl Unit {
     fn axis(self, costs: impl Iterator<Item = f64>) -> Axis<'static> {
         let scale = Scale::logarithmic(costs, [BOTTOM, TOP]);
         match self {
-            Self::Seconds => Axis { scale, title: "time of a call (log scale)", spell: &seconds },
+            Self::Seconds => Axis { scale, title: "rough time of a call (log scale)", spell: &seconds },
             Self::Cycles(_) => Axis { scale, title: "cycles of a call (log scale)", spell: &large },
         }
     }
@@ -155,11 +155,11 @@ impl<'a> Course<'a> {
             (self.dots(&records(by_size.into_iter()), &|it| [x.scale.at(it.code_bytes), y.scale.at(it.cost)]))
             @if let Some([code_bytes, cost]) = self.winner {
                 path.winner d={ "M" (x.scale.at(code_bytes)) " " (y.scale.at(cost)) (DIAMOND) } {
-                    title { "the search's winner: " (self.unit.spell(cost)) ", " (bytes(code_bytes)) }
+                    title { "winner of the last races: " (self.unit.spell(cost)) ", " (bytes(code_bytes)) }
                 }
             }
         };
-        let winner = self.winner.map(|_| ("winner", DIAMOND, "the search's winner"));
+        let winner = self.winner.map(|_| ("winner", DIAMOND, "winner of the last races"));
         html! {
             figure.trade-off {
                 figcaption { @if let Unit::Seconds = self.unit { "Time" } @else { "Cycles" } " against code size" }

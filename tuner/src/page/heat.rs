@@ -107,10 +107,11 @@ pub(super) fn heat_map(structure: &Structure, points: &[(&[usize], Showing)], wi
             figcaption { "Heat map of " code { (structure.description) } }
             (grid([across, up], &cells, winner.map(|winner| [across.cell(winner), up.cell(winner)])))
             (legend(SHADES.map(|(class, _, meaning)| (class, SQUARE, meaning))))
-            (legend(others.chain(winner.map(|_| ("chosen", SQUARE, "the search's winner")))))
+            (legend(others.chain(winner.map(|_| ("chosen", SQUARE, "winner of the last races")))))
             p.note {
                 @if axes.is_empty() { "This structure has no numbers to choose, so it is one cell. " }
                 "Each cell shows its best time over the best of all, so lower is better."
+                @if across.values_to_a_cell().max(up.values_to_a_cell()) > 1 { " It spans the values up to the next label." }
                 @if !hidden.is_empty() {
                     " Not shown: " (prose(&list(hidden.iter().map(|&axis| format!("`{}`", structure.axes[axis].name))))) "."
                 }

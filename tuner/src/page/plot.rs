@@ -51,7 +51,8 @@ impl Scale {
         let ticks: Vec<_> = match high / low {
             ratio if self.is_logarithmic && ratio > 500.0 => round(&[1.0]).collect(),
             ratio if self.is_logarithmic && ratio > 60.0 => round(&[1.0, 3.0]).collect(),
-            ratio if self.is_logarithmic && ratio > 6.0 => round(&[1.0, 2.0, 5.0]).collect(),
+            ratio if self.is_logarithmic && ratio > 14.0 => round(&[1.0, 2.0, 5.0]).collect(),
+            ratio if self.is_logarithmic && ratio > 3.0 => round(&[1.0, 1.5, 2.0, 3.0, 5.0, 7.0]).collect(),
             _ => {
                 let least = ((high - low) / 6.0).max(if self.is_logarithmic { 0.0 } else { 1.0 });
                 let step = round(&[1.0, 2.0, 5.0]).find(|step| *step >= least).unwrap_or(high);

@@ -176,7 +176,8 @@ fn search(region: &Region, report: &TunedRegion, Story { steps, trace, .. }: &St
         p {
             (count(report.evaluations, "evaluation")) ". It ended because " (report.stop) ". "
             @if report.original_cycles.is_none() {
-                "These times are rough: each comes from a few runs beside the best variant so far, and has no interval. "
+                "These times are rough and have no interval: each is from a few runs beside the best variant so far. "
+                "They rank the variants, and need not match the final comparison. "
             }
             @if trace.is_rehearsed { "They cover only the first trips of the outermost loop." }
         }

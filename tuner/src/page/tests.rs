@@ -46,7 +46,7 @@ fn a_batch_shows_every_ending_and_keeps_names_as_text() {
         endings.into_iter().map(|ending| Entry { name: HOSTILE.into(), ending })
     });
     let expected = [
-        "<strong class=\"\">3.00×</strong>",
+        "3.00×</strong><p>Geometric mean over the 2 files",
         "14 evaluations in 1.5 min",
         "3.00× to 81.00×",
         "<p>a section</p>",

@@ -75,9 +75,7 @@ fn sentence(step: &Step, earlier: &[Step], kernel: &Kernel) -> Option<String> {
             )
         }
         Step::Pad(array, elements) => {
-            format!(
-                "Lengthen the rows of `{array}` by {elements}, so that they do not evict each other from the cache."
-            )
+            format!("Lengthen the rows of `{array}` by {elements} elements, so that they spread over the cache.")
         }
         Step::Scratch(bytes) => format!("Allocate at most {bytes} bytes in a call."),
         Step::Least(iterations) => format!("Leave calls of fewer than {iterations} iterations to the original loops."),
