@@ -2,6 +2,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
+use std::time::Duration;
 
 use nestune_transform::Recipe;
 
@@ -9,7 +10,7 @@ use super::*;
 use crate::analysis::Analysis;
 use crate::lattice::{Axis, Point, Structure};
 use crate::search::{Attempt, Fate, History, Origin, Setback};
-use crate::{Input, Place, Stop, TunedRegion};
+use crate::{Input, Interrupt, Place, Stop, TunedRegion, Tuning, tune};
 
 const HOSTILE: &str = "</pre><script>alert(\"x\")</script>";
 
@@ -67,6 +68,20 @@ fn a_batch_shows_every_ending_and_keeps_names_as_text() {
 fn an_empty_batch_claims_no_speedup() {
     let page = batch_page(std::iter::empty);
     assert!(page.contains("No file was searched") && !page.contains("NaN"));
+}
+
+#[test]
+fn a_run_in_a_batch_writes_a_section_in_place_of_its_page() {
+    let folder = tempfile::tempdir().unwrap();
+    let [file, output, results, section] = ["k.c", "out.c", "results", "section"].map(|name| folder.path().join(name));
+    fs::write(&file, "void f(int n, float *x) { for (int i = 0; i < n; i++) x[i] *= 2; }").unwrap();
+    let input = Input { sizes: vec![("n".into(), 99)], ..Input::new(file) };
+    let usual = Tuning::new(Duration::from_secs(60), results.clone());
+    let tuning = Tuning { evaluations: Some(1), section: Some(section.clone()), ..usual };
+    assert_eq!(tune(&input, &tuning, &output, &Interrupt::default(), &|_| {}).unwrap().report, None);
+    let section = fs::read_to_string(section).unwrap();
+    assert!(section.starts_with("<div") && section.contains("heat map") && !section.contains(" id="));
+    assert!(fs::read_dir(results).unwrap().all(|file| file.unwrap().path().extension().unwrap() != "html"));
 }
 
 fn structure(lengths: &[u32]) -> Structure {

@@ -36,7 +36,12 @@ fn sentence(step: &Step, earlier: &[Step], kernel: &Kernel) -> Option<String> {
         }
         Step::Tile(sizes) => {
             let tiles = list(sizes.iter().map(|(name, size)| format!("{size} iterations of `{name}`")));
-            format!("Work on one tile at a time, of {tiles}.")
+            let is_cut = |(name, _): &(LoopName, u32)| sizes.iter().any(|(own, _)| own == name);
+            if same_loops.any(|step| matches!(step, Step::Tile(larger) if larger.iter().any(is_cut))) {
+                format!("Cut each tile into smaller ones, of {tiles}.")
+            } else {
+                format!("Work on one tile at a time, of {tiles}.")
+            }
         }
         Step::Block { name, size, coordinates } => {
             let along = list(coordinates.iter().map(|it| {
