@@ -5,12 +5,15 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
+use clap_complete::Shell;
 
-use crate::options::{ExploreOptions, Search, Source, Strategy, SweepOptions, TrainOptions};
+use crate::batch::{BatchOptions, ClusterOptions};
+use crate::examples;
+use crate::options::{ExploreOptions, Search, Source, Strategy, SweepOptions, TrainOptions, TuneOptions};
 
 /// Replaces the hot loop nests of a C file with faster ones: proved legal, checked, and measured on this machine.
 #[derive(Parser)]
-#[command(name = "nestune", version, after_help = EXIT_STATUSES)]
+#[command(name = "nestune", version, after_help = examples::NESTUNE)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -20,44 +23,25 @@ pub struct Arguments {
     pub json: bool,
 }
 
-const EXIT_STATUSES: &str =
-    "Exit status: 0 output written (also with no gain), 1 failure, 2 wrong usage, 3 nothing to tune.";
-
 #[derive(Subcommand)]
 pub enum Command {
     /// Search for the fastest version of a file, and write it
-    Tune {
-        /// The file to tune
-        #[arg(value_name = "FILE.c")]
-        file: PathBuf,
-        /// Other files of the program, linked with it
-        #[arg(value_name = "OTHER.c")]
-        others: Vec<PathBuf>,
-        /// Where to write the result [default: NAME.tuned.c beside the input]
-        #[arg(short, long, value_name = "OUT.c")]
-        output: Option<PathBuf>,
-        #[command(flatten)]
-        source: Source,
-        #[command(flatten)]
-        search: Search,
-        /// Arguments for the file's own `main`
-        #[arg(last = true, value_name = "PROGRAM ARGS")]
-        arguments: Vec<OsString>,
-    },
-    /// Tune every C file under a folder
+    #[command(after_help = examples::TUNE)]
+    Tune(TuneOptions),
+    /// Tune every C file under a folder; the same command resumes, and skips what is up to date
+    #[command(after_help = examples::BATCH)]
     Batch {
-        /// The folder, searched recursively
-        #[arg(value_name = "DIR")]
-        folder: PathBuf,
-        /// Where to write the tuned files, under the same relative names
-        #[arg(long, value_name = "DIR")]
-        out_dir: PathBuf,
+        #[command(flatten)]
+        options: BatchOptions,
         #[command(flatten)]
         source: Source,
         #[command(flatten)]
         search: Search,
+        #[command(flatten)]
+        cluster: ClusterOptions,
     },
     /// Show a file's regions, dependences, search space and refusals; runs nothing
+    #[command(after_help = examples::EXPLAIN)]
     Explain {
         /// The file to analyse
         #[arg(value_name = "FILE.c")]
@@ -66,6 +50,7 @@ pub enum Command {
         source: Source,
     },
     /// Transform a file by a recipe, with no timing
+    #[command(after_help = examples::APPLY)]
     Apply {
         /// The file to transform
         #[arg(value_name = "FILE.c")]
@@ -80,6 +65,7 @@ pub enum Command {
         source: Source,
     },
     /// Write legal variants of a file, drawn from the search space; runs nothing
+    #[command(after_help = examples::VARIANTS)]
     Variants {
         /// The file to transform
         #[arg(value_name = "FILE.c")]
@@ -97,6 +83,7 @@ pub enum Command {
         source: Source,
     },
     /// Measure every point of a space, and write the landscape; the same command resumes
+    #[command(after_help = examples::SWEEP)]
     Sweep {
         /// The file whose hottest nest is measured
         #[arg(value_name = "FILE.c")]
@@ -116,6 +103,7 @@ pub enum Command {
         arguments: Vec<OsString>,
     },
     /// Run a strategy on a recorded landscape, over many seeds; needs no compiler
+    #[command(after_help = examples::REPLAY)]
     Replay {
         /// A file that `sweep` wrote
         #[arg(value_name = "LANDSCAPE")]
@@ -130,6 +118,7 @@ pub enum Command {
         strategy: Strategy,
     },
     /// Give each hot function of a whole program its own compiler settings, and write the sources
+    #[command(after_help = examples::EXPLORE)]
     Explore {
         /// A file of the program
         #[arg(value_name = "FILE.c")]
@@ -149,6 +138,7 @@ pub enum Command {
         arguments: Vec<OsString>,
     },
     /// Build the tree of configurations that `explore` walks, from a folder of programs; the same command resumes
+    #[command(after_help = examples::TRAIN)]
     Train {
         /// Each C file in it is a program, and so is each folder of C files
         #[arg(value_name = "DIR")]
@@ -162,6 +152,7 @@ pub enum Command {
         train: TrainOptions,
     },
     /// Write a safe Rust wrapper for a kernel; runs nothing
+    #[command(after_help = examples::BIND)]
     Bind {
         /// The file with the kernel: the original, or its tuned copy
         #[arg(value_name = "FILE.c")]
@@ -172,6 +163,19 @@ pub enum Command {
         #[command(flatten)]
         source: Source,
     },
+    /// Print a script that completes nestune's commands and options in a shell
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions { shell: Shell },
+    /// Print the man page, or write one for each command
+    #[command(after_help = examples::MAN)]
+    Man {
+        /// Where to write the pages
+        #[arg(long, value_name = "DIR")]
+        out_dir: Option<PathBuf>,
+    },
+    /// What a task of `batch --slurm` runs
+    #[command(hide = true)]
+    SlurmTask { plan: PathBuf, index: usize },
 }
 
 #[cfg(test)]
@@ -184,11 +188,9 @@ mod tests {
                     --budget 1m30s -- --json";
         let arguments = Arguments::parse_from(shlex::split(line).unwrap());
         assert!(!arguments.json);
-        let Command::Tune { file, others, source, search, arguments, .. } = arguments.command else { panic!() };
-        assert!(source.input(file.clone(), Vec::new()).is_err());
-        let Ok((input, further_sizes)) = source.input_at_several_sizes(file, others) else { panic!() };
-        assert_eq!(further_sizes, [[("n".into(), 16), ("m".into(), 9)]]);
-        let Ok(tuning) = search.tuning(arguments, further_sizes) else { panic!() };
+        let Command::Tune(tune) = arguments.command else { panic!() };
+        let Ok((input, tuning)) = tune.input_and_tuning() else { panic!() };
+        assert_eq!(tuning.further_sizes, [[("n".into(), 16), ("m".into(), 9)]]);
         assert_eq!(input.sizes, [("n".into(), 8), ("m".into(), 9)]);
         let toolchain = input.toolchain;
         assert_eq!([toolchain.cc.unwrap(), toolchain.cflags], ["env gcc", "-O3 -DS=\"a b\""]);

@@ -3,30 +3,30 @@
 use std::fs;
 use std::path::Path;
 
+use clap::ArgMatches;
 use nestune_transform::Recipe;
-use nestune_tuner::{Input, Interrupt, Landscape, Replaying, StrategyName, Tuned, Tuning, default_output};
-use serde::Serialize;
+use nestune_tuner::batch::run_slurm_task;
+use nestune_tuner::{Landscape, RecipeFile, Replaying, StrategyName, default_output};
 
 use crate::arguments::Command;
-use crate::console::{Console, complain, diagnostic};
+use crate::console::{Console, diagnostic};
 use crate::failure::{Failure, Status};
+use crate::options::TuneOptions;
 use crate::progress::Progress;
-use crate::signals::interrupt;
-use crate::{print, standard_input};
+use crate::signals::{interrupt, obey_batch};
+use crate::{batch, manual, print, standard_input};
 
-pub fn run(command: Command, console: Console) -> Result<Status, Failure> {
+/// `matches` are what the command was read from.
+pub fn run(command: Command, matches: &ArgMatches, console: Console) -> Result<Status, Failure> {
     match command {
-        Command::Tune { file, others, output, source, search, arguments } => {
-            let output = output.unwrap_or_else(|| default_output(&file));
-            let (input, further_sizes) = source.input_at_several_sizes(file, others)?;
-            let tuning = search.tuning(arguments, further_sizes)?;
-            let tuned = tune(&input, &tuning, &output, &interrupt()?)?;
-            console.result(&tuned, &print::tuned(&tuned, tuning.code_size))?;
+        Command::Tune(options) => tune(options, console)?,
+        Command::Batch { options, search, cluster, .. } => {
+            return batch::run(options, cluster, &search.results, matches, console);
         }
-        Command::Batch { folder, out_dir, source, search } => {
-            let (input, further_sizes) = source.input_at_several_sizes(folder, Vec::new())?;
-            return batch(&input, &out_dir, &search.tuning(Vec::new(), further_sizes)?, console);
-        }
+        Command::SlurmTask { plan, index } => run_slurm_task(&plan, index, &interrupt()?)?,
+        Command::Completions { shell } => console.bytes(&mut &manual::completions(shell)[..])?,
+        Command::Man { out_dir: None } => console.bytes(&mut &manual::page()?[..])?,
+        Command::Man { out_dir: Some(folder) } => manual::write_pages(&folder)?,
         Command::Explain { file, source } => {
             let explanation = nestune_tuner::explain(&source.input(file, Vec::new())?)?;
             console.result(&explanation, &print::explanation(&explanation))?;
@@ -53,6 +53,9 @@ pub fn run(command: Command, console: Console) -> Result<Status, Failure> {
         }
         Command::Explore { file, others, out_dir, source, explore, arguments } => {
             let (input, copy) = (source.program(file, others)?, standard_input::copy(explore.stdin.as_deref())?);
+            for prebuilt in &input.prebuilt {
+                diagnostic(format_args!("note: {} has other flags, so it is only linked", prebuilt.source.display()));
+            }
             let exploring = explore.exploring(arguments, copy.as_deref().map(Path::to_owned))?;
             let progress = Progress::start(&input.file, Some(exploring.budget));
             let explored =
@@ -92,77 +95,21 @@ pub fn run(command: Command, console: Console) -> Result<Status, Failure> {
     Ok(Status::Done)
 }
 
-fn tune(input: &Input, tuning: &Tuning, output: &Path, interrupt: &Interrupt) -> Result<Tuned, Failure> {
+fn tune(mut options: TuneOptions, console: Console) -> Result<(), Failure> {
+    let (output, recipe_path) = (options.output.take(), options.save_recipe.take());
+    let ((input, tuning), interrupt) = (options.input_and_tuning()?, interrupt()?);
+    if tuning.section.is_some() {
+        obey_batch(interrupt.clone())?;
+    }
+    let output = output.unwrap_or_else(|| default_output(&input.file));
+    let input = input.with_recorded_flags(&interrupt)?;
+    let recipe_file = recipe_path.map(|path| RecipeFile::new(&path, &input, &output)).transpose()?;
     let progress = Progress::start(&input.file, Some(tuning.budget));
-    let tuned = nestune_tuner::tune(input, tuning, output, interrupt, &|event| progress.show(event))?;
+    let tuned = nestune_tuner::tune(&input, &tuning, &output, &interrupt, &|event| progress.show(event))?;
     drop(progress);
+    recipe_file.iter().try_for_each(|file| file.write(&tuned.recipe))?;
     tuned.declined.iter().for_each(diagnostic);
-    Ok(tuned)
-}
-
-#[derive(Default, Serialize)]
-struct Batch {
-    changed: usize,
-    unchanged: usize,
-    nothing_to_tune: usize,
-    failed: usize,
-    /// Files that Ctrl-C kept from being started.
-    skipped: usize,
-    files: Vec<BatchEntry>,
-}
-
-#[derive(Serialize)]
-struct BatchEntry {
-    input: String,
-    #[serde(flatten)]
-    result: BatchResult,
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum BatchResult {
-    Tuned(Box<Tuned>),
-    Failed(Failure),
-}
-
-/// The `file` of `all` is the folder.
-fn batch(all: &Input, out_dir: &Path, tuning: &Tuning, console: Console) -> Result<Status, Failure> {
-    let folder = &all.file;
-    let files = nestune_tuner::batch_files(folder, out_dir)?;
-    if files.is_empty() {
-        return Err(Failure::new(Status::NothingToTune, format!("there is no C file under {}", folder.display())));
-    }
-    let interrupt = interrupt()?;
-    let mut batch = Batch::default();
-    for file in files.iter().take_while(|_| !interrupt.is_raised()) {
-        let input = Input { file: file.input.clone(), shares_options: true, ..all.clone() };
-        let result = match tune(&input, tuning, &file.output, &interrupt) {
-            Ok(tuned) => {
-                *if tuned.changed { &mut batch.changed } else { &mut batch.unchanged } += 1;
-                console.text(&print::tuned(&tuned, tuning.code_size))?;
-                BatchResult::Tuned(Box::new(tuned))
-            }
-            Err(failure) => {
-                let is_empty = failure.status == Status::NothingToTune;
-                *if is_empty { &mut batch.nothing_to_tune } else { &mut batch.failed } += 1;
-                complain(&failure);
-                if !is_empty {
-                    diagnostic(format_args!("note: {} failed; going on", file.input.display()));
-                }
-                BatchResult::Failed(failure)
-            }
-        };
-        batch.files.push(BatchEntry { input: file.input.display().to_string(), result });
-    }
-    batch.skipped = files.len() - batch.files.len();
-    let Batch { changed, unchanged, nothing_to_tune, failed, skipped, .. } = batch;
-    let mut totals =
-        format!("{changed} faster, {unchanged} with no gain, {nothing_to_tune} with nothing to tune, {failed} failed");
-    if skipped > 0 {
-        totals += &format!(", {skipped} not started");
-    }
-    console.result(&batch, &[totals])?;
-    Ok(if failed + skipped > 0 { Status::Failed } else { Status::Done })
+    console.result(&tuned, &print::tuned(&tuned, tuning.code_size))
 }
 
 fn read_recipe(argument: &str) -> Result<Recipe, Failure> {
@@ -171,5 +118,7 @@ fn read_recipe(argument: &str) -> Result<Recipe, Failure> {
             .map_err(|error| Failure::new(Status::Failed, format!("cannot read the recipe {path}: {error}")))?,
         None => argument.to_owned(),
     };
-    text.parse().map_err(|error| Failure::new(Status::WrongUsage, format!("the recipe is malformed: {error}")))
+    text.trim_start_matches('\u{feff}')
+        .parse()
+        .map_err(|error| Failure::new(Status::WrongUsage, format!("the recipe is malformed: {error}")))
 }

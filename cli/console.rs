@@ -1,8 +1,11 @@
 //! The two output streams: results on the standard one, everything else on standard error.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
 
+use nestune_tuner::Error;
 use serde::Serialize;
 
 use crate::failure::{Failure, Status};
@@ -23,6 +26,15 @@ impl Console {
         if self.json { Ok(()) } else { output(&lines.join("\n")) }
     }
 
+    /// Prints a result that is too large to hold.
+    pub fn file(self, path: &Path) -> Result<(), Failure> {
+        self.bytes(&mut File::open(path).map_err(|source| Error::Read { path: path.into(), source })?)
+    }
+
+    pub fn bytes(self, bytes: &mut impl Read) -> Result<(), Failure> {
+        printed(io::copy(bytes, &mut io::stdout()).map(drop))
+    }
+
     pub fn fail(self, failure: &Failure) -> Status {
         complain(failure);
         if self.json {
@@ -33,7 +45,7 @@ impl Console {
     }
 }
 
-pub fn complain(failure: &Failure) {
+fn complain(failure: &Failure) {
     failure.declined.iter().for_each(diagnostic);
     let label = if failure.status == Status::NothingToTune { "note" } else { "error" };
     diagnostic(format_args!("{label}: {}", failure.message));
@@ -49,7 +61,11 @@ fn json(report: &impl Serialize) -> Result<String, Failure> {
 }
 
 fn output(text: &str) -> Result<(), Failure> {
-    match writeln!(io::stdout(), "{text}") {
+    printed(writeln!(io::stdout(), "{text}"))
+}
+
+fn printed(result: io::Result<()>) -> Result<(), Failure> {
+    match result {
         // A reader that has seen enough, such as `head`, is no failure.
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Failure::new(Status::Failed, format!("cannot write to standard output: {error}")))

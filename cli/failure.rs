@@ -40,7 +40,7 @@ impl From<Error> for Failure {
             Error::NothingToTune { reasons, .. } | Error::NothingToBind { reasons, .. } => {
                 Self { status: Status::NothingToTune, message, declined: reasons }
             }
-            Error::NoSuchFunction { .. } => Self::new(Status::NothingToTune, message),
+            Error::NoSuchFunction { .. } | Error::NotInBuild { .. } => Self::new(Status::NothingToTune, message),
             Error::OutputIsInput { .. }
             | Error::Usage(_)
             | Error::Transform(

@@ -1,9 +1,12 @@
 //! The `nestune` command: arguments in, progress and reports out.
 
 mod arguments;
+mod batch;
 mod commands;
 mod console;
+mod examples;
 mod failure;
+mod manual;
 mod options;
 mod print;
 mod progress;
@@ -13,22 +16,27 @@ mod values;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use arguments::Arguments;
 use console::Console;
 use failure::Failure;
 
 fn main() -> ExitCode {
-    let status = match Arguments::try_parse() {
-        Ok(Arguments { command, json }) => {
-            let console = Console { json };
-            commands::run(command, console).unwrap_or_else(|failure| console.fail(&failure))
+    let status = match parse() {
+        Ok((Arguments { command, json }, matches)) => {
+            let (console, own) = (Console { json }, matches.subcommand().map_or(&matches, |(_, own)| own));
+            commands::run(command, own, console).unwrap_or_else(|failure| console.fail(&failure))
         }
         Err(error) if error.use_stderr() && json_was_asked_for() => Console { json: true }.fail(&Failure::from(error)),
         Err(error) => error.exit(),
     };
     ExitCode::from(status as u8)
+}
+
+fn parse() -> Result<(Arguments, ArgMatches), clap::Error> {
+    let matches = Arguments::command().try_get_matches()?;
+    Ok((Arguments::from_arg_matches(&matches)?, matches))
 }
 
 /// For a command line that could not be parsed.

@@ -9,12 +9,38 @@ use clap::Args;
 use nestune_harness::{Caches, Toolchain};
 use nestune_transform::Fp;
 use nestune_tuner::{
-    CodeSize, Evaluation, Exploring, Input, Measure, Method, Resources, Running, Sizes, SpaceName, StrategyName,
-    Sweeping, Target, Training, Tree, Tuning,
+    CodeSize, Evaluation, Exploring, Input, Interrupt, Measure, Method, Resources, Running, Sizes, SpaceName,
+    StrategyName, Sweeping, Target, Training, Tree, Tuning,
 };
 
 use crate::failure::{Failure, Status};
 use crate::values::{self, SizeLists};
+
+#[derive(Args)]
+pub struct TuneOptions {
+    /// The file to tune
+    #[arg(value_name = "FILE.c")]
+    file: PathBuf,
+    /// Other files of the program, linked with it
+    #[arg(value_name = "OTHER.c")]
+    others: Vec<PathBuf>,
+    /// Where to write the result [default: NAME.tuned.c beside the input]
+    #[arg(short, long, value_name = "OUT.c")]
+    pub output: Option<PathBuf>,
+    /// Also write the recipe to this file, to commit and to `apply` in a build
+    #[arg(long, value_name = "FILE")]
+    pub save_recipe: Option<PathBuf>,
+    /// Run for a batch, and write the file's part of its page here
+    #[arg(long, hide = true)]
+    in_batch: Option<PathBuf>,
+    /// Arguments for the file's own `main`
+    #[arg(last = true, value_name = "PROGRAM ARGS")]
+    arguments: Vec<OsString>,
+    #[command(flatten)]
+    source: Source,
+    #[command(flatten)]
+    search: Search,
+}
 
 /// How a file is read and built, and what code is made for it.
 #[derive(Args)]
@@ -28,20 +54,23 @@ pub struct Source {
     #[arg(long = "size", value_name = "NAME=N", value_parser = values::size_lists)]
     sizes: Vec<SizeLists>,
     /// Search this folder for headers
-    #[arg(short = 'I', value_name = "DIR")]
+    #[arg(short = 'I', id = "include", value_name = "DIR")]
     includes: Vec<PathBuf>,
     /// Define a macro
-    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    #[arg(short = 'D', id = "define", value_name = "NAME[=VALUE]")]
     defines: Vec<String>,
     /// Link with this library
-    #[arg(short = 'l', value_name = "LIBRARY")]
+    #[arg(short = 'l', id = "library", value_name = "LIBRARY")]
     libraries: Vec<String>,
     /// The C compiler [default: $CC, else cc]
     #[arg(long, value_name = "COMMAND")]
     cc: Option<String>,
-    /// The flags that the file is built with
-    #[arg(long, value_name = "FLAGS", default_value = "-O2", allow_hyphen_values = true)]
-    cflags: String,
+    /// The flags that the file is built with [default: -O2]
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
+    cflags: Option<String>,
+    /// Take the compiler and its flags from this compile_commands.json, or from the one in this folder
+    #[arg(short = 'p', long, value_name = "PATH")]
+    compile_commands: Option<PathBuf>,
     /// Run the programs with this command, such as qemu-aarch64; or on another machine, with ssh://HOST or 'ssh OPTIONS HOST'
     #[arg(long, value_name = "COMMAND")]
     runner: Option<String>,
@@ -96,13 +125,13 @@ pub struct Search {
     measure_command: Option<Measure>,
     /// Where journals and reports are kept
     #[arg(long, value_name = "DIR", default_value = "nestune-results")]
-    results: PathBuf,
+    pub results: PathBuf,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Search")]
 pub struct Strategy {
-    /// How points are chosen: queue, paper, surrogate, random or exhaustive; or tree, a quick look of six evaluations
+    /// How points are chosen: queue, paper, surrogate, random or exhaustive; or, but not in a replay, tree: a quick look
     #[arg(long, value_name = "NAME", default_value_t)]
     strategy: StrategyName,
     /// Do not start from the analytic models' points
@@ -202,10 +231,19 @@ pub struct TrainOptions {
     results: PathBuf,
 }
 
+impl TuneOptions {
+    /// The input has yet to take its flags from a compilation database.
+    pub fn input_and_tuning(self) -> Result<(Input, Tuning), Failure> {
+        let (input, further_sizes) = self.source.input_at_several_sizes(self.file, self.others)?;
+        let input = Input { shares_options: self.in_batch.is_some(), ..input };
+        Ok((input, Tuning { section: self.in_batch, ..self.search.tuning(self.arguments, further_sizes)? }))
+    }
+}
+
 impl Source {
     pub fn input(&self, file: PathBuf, others: Vec<PathBuf>) -> Result<Input, Failure> {
         match self.input_at_several_sizes(file, others)? {
-            (input, further) if further.is_empty() => Ok(input),
+            (input, further) if further.is_empty() => Ok(input.with_recorded_flags(&Interrupt::default())?),
             _ => Err(Failure::new(Status::WrongUsage, "only `tune` and `batch` take several values for one size")),
         }
     }
@@ -220,16 +258,18 @@ impl Source {
     }
 
     /// With the sizes after the first.
-    pub fn input_at_several_sizes(&self, file: PathBuf, others: Vec<PathBuf>) -> Result<(Input, Vec<Sizes>), Failure> {
+    fn input_at_several_sizes(&self, file: PathBuf, others: Vec<PathBuf>) -> Result<(Input, Vec<Sizes>), Failure> {
         let mut sizes =
             values::size_sets(&self.sizes).map_err(|cause| Failure::new(Status::WrongUsage, cause))?.into_iter();
+        let usual_flags = if self.compile_commands.is_some() { "" } else { "-O2" };
         let input = Input {
             others,
+            compile_commands: self.compile_commands.clone(),
             functions: self.functions.clone(),
             sizes: sizes.next().unwrap_or_default(),
             toolchain: Toolchain {
                 cc: self.cc.clone(),
-                cflags: self.cflags.clone(),
+                cflags: self.cflags.as_deref().unwrap_or(usual_flags).into(),
                 includes: self.includes.clone(),
                 defines: self.defines.clone(),
                 libraries: self.libraries.clone(),
@@ -247,7 +287,7 @@ impl Source {
 }
 
 impl Search {
-    pub fn tuning(&self, arguments: Vec<OsString>, further_sizes: Vec<Sizes>) -> Result<Tuning, Failure> {
+    fn tuning(&self, arguments: Vec<OsString>, further_sizes: Vec<Sizes>) -> Result<Tuning, Failure> {
         if self.tree.is_some() && self.strategy.strategy != StrategyName::Tree {
             return Err(Failure::new(Status::WrongUsage, "--tree is for `--strategy tree`"));
         }

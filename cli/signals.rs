@@ -1,7 +1,8 @@
-//! Turns Ctrl-C, and a polite `kill`, into a request to stop.
+//! Turns Ctrl-C, a polite `kill`, or a word from a batch, into a request to stop.
 
-use std::thread;
+use std::io::{self, Read};
 use std::time::{Duration, Instant};
+use std::{process, thread};
 
 use nestune_tuner::Interrupt;
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -11,20 +12,37 @@ use crate::failure::{Failure, Status};
 
 /// Signals this close together count as one: `timeout` sends its own twice, to the process and to the group.
 const ECHO: Duration = Duration::from_millis(100);
+/// To tidy up, once the batch is gone.
+const LAST_MOMENTS: Duration = Duration::from_secs(3);
 
 pub fn interrupt() -> Result<Interrupt, Failure> {
-    let failure = |error| Failure::new(Status::Failed, format!("cannot catch Ctrl-C: {error}"));
-    let mut signals = Signals::new([SIGINT, SIGTERM]).map_err(failure)?;
+    let mut signals = Signals::new([SIGINT, SIGTERM]).map_err(cannot_listen)?;
     let interrupt = Interrupt::default();
     let shared = interrupt.clone();
     let listen = move || {
         let mut last: Option<Instant> = None;
         for _ in signals.forever() {
-            if last.replace(Instant::now()).is_none_or(|last| last.elapsed() > ECHO) {
-                shared.raise();
+            match last.replace(Instant::now()) {
+                Some(last) if last.elapsed() > ECHO => shared.insist(),
+                _ => shared.raise(),
             }
         }
     };
-    thread::Builder::new().spawn(listen).map_err(failure)?;
+    thread::Builder::new().spawn(listen).map_err(cannot_listen)?;
     Ok(interrupt)
+}
+
+/// A batch holds the other end of our standard input, which therefore ends however the batch does.
+pub fn obey_batch(interrupt: Interrupt) -> Result<(), Failure> {
+    let listen = move || {
+        io::stdin().lock().bytes().map_while(Result::ok).for_each(|_| interrupt.raise());
+        interrupt.insist();
+        thread::sleep(LAST_MOMENTS);
+        process::exit(Status::Failed as i32)
+    };
+    thread::Builder::new().spawn(listen).map(drop).map_err(cannot_listen)
+}
+
+fn cannot_listen(error: io::Error) -> Failure {
+    Failure::new(Status::Failed, format!("cannot catch Ctrl-C: {error}"))
 }

@@ -24,6 +24,12 @@ pub fn size_lists(text: &str) -> Result<SizeLists, String> {
     Ok(SizeLists(lists))
 }
 
+/// `n=64,512` and `m=3`, from `n=64,512,m=3`. What is malformed is left for [`size_lists`] to refuse.
+pub fn each_size(text: &str) -> Vec<String> {
+    let items: Vec<_> = text.split(',').map(str::trim).collect();
+    items.chunk_by(|_, next| !next.contains('=')).map(|list| list.join(",")).collect()
+}
+
 /// The first value of every list, then the second, and so on. A single value is in every set. Never empty.
 pub fn size_sets(options: &[SizeLists]) -> Result<Vec<Sizes>, String> {
     let lists = || options.iter().flat_map(|option| &option.0);

@@ -1,17 +1,17 @@
 //! A C file with its regions: what the rest of nestune sees of this crate.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 use std::path::Path;
 
 use crate::ast::{FunctionId, Span};
 use crate::boundary::{self, Boundary, Change, Version};
 use crate::emit::list;
-use crate::front::{Definition, DriverError, FrontError, Location, Preprocessor, Unit};
+use crate::front::{Definition, DriverError, FrontError, Location, Preprocessor, Unit, tokens};
 use crate::geometry::with_allowance;
 use crate::model::{Dependence, Kernel};
 use crate::normalise::{self, Declined, Found, Selection};
-use crate::recipe::{Recipe, RegionName, Step};
+use crate::recipe::{Recipe, RegionName, Stamp, Step};
 use crate::schedule::Schedule;
 use crate::target::Settings;
 
@@ -19,6 +19,9 @@ use crate::target::Settings;
 const DEPENDENCE_ALLOWANCE: u64 = 100_000;
 /// Enough for the deepest expression that the front end takes.
 const STACK_BYTES: usize = 128 << 20;
+
+const STALE: &str = "the source has changed since this recipe was made";
+const RETUNE: &str = "run `nestune tune` again";
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -41,7 +44,7 @@ fn choices(lead: &str, known: &[String]) -> String {
 }
 
 pub struct Program {
-    unit: Unit,
+    pub(crate) unit: Unit,
     regions: Vec<Region>,
     declined: Vec<Declined>,
 }
@@ -131,6 +134,15 @@ impl Program {
 
     pub fn declined(&self) -> &[Declined] {
         &self.declined
+    }
+
+    /// What makes a recipe refuse the region once it, or a helper that it calls, has changed.
+    pub fn stamp(&self, region: &Region) -> Stamp {
+        let helpers = region.kernel().helpers.iter().map(|&helper| &self.unit[helper]);
+        let spans = helpers.filter(|helper| helper.in_main_file).map(|helper| helper.span);
+        let texts: Vec<_> = spans.chain([region.found.span]).map(|span| self.unit.text(span)).collect();
+        let tokens: BTreeSet<Vec<_>> = texts.iter().map(|text| tokens(text).collect()).collect();
+        Stamp::of(tokens.into_iter().flatten())
     }
 
     /// The file with the recipe's regions replaced. `settings` apply where the recipe names none of its own.
@@ -226,10 +238,26 @@ impl Program {
         let mut all = vec![None; self.regions.len()];
         for (name, steps) in &recipe.sections {
             let number = match name {
+                Some(name) if steps.iter().any(Step::is_stamp) && !numbers.contains_key(name) => {
+                    let declined = self.declined.iter().filter(|it| it.function == name.function);
+                    let causes: String = declined.map(|it| format!("\n  {}: {}", it.location, it.cause)).collect();
+                    return Err(format!(
+                        "{STALE}: there is no region `{name}` now{}{causes}\n  help: {RETUNE}",
+                        known()
+                    ));
+                }
                 Some(name) => *numbers.get(name).ok_or_else(|| format!("there is no region `{name}`{}", known()))?,
                 None if self.regions.len() == 1 => 0,
                 None => return Err(format!("the recipe must start with `in REGION`{}", known())),
             };
+            let region = &self.regions[number];
+            if steps.iter().any(|step| step.is_stamp() && *step != Step::Source(self.stamp(region))) {
+                return Err(format!(
+                    "{}: {STALE}: `{}` is not the code that was tuned\n  help: {RETUNE}; or, to try the old steps on the \
+                     new code, delete the `source` clause",
+                    region.location, region.name
+                ));
+            }
             all[number].get_or_insert_with(Vec::new).extend(steps.iter().cloned());
         }
         Ok(all)

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use nestune_harness::Cancel;
-use nestune_transform::{Recipe, Step};
+use nestune_transform::{Error as TransformError, Recipe, Step};
 use serde::Serialize;
 
 use crate::analysis::Analysis;
@@ -37,14 +37,19 @@ pub fn apply(input: &Input, recipe: &Recipe, output: &Path) -> Result<Applied, E
 }
 
 fn analyse(input: &Input, recipe: &Recipe) -> Result<Analysis, Error> {
-    let analyse = if recipe.functions.is_empty() { Analysis::cancellable } else { Analysis::with_any_regions };
+    let needs_regions = recipe.functions.is_empty() && !recipe.sections.is_empty() && !recipe.is_stamped();
+    let analyse = if needs_regions { Analysis::cancellable } else { Analysis::with_any_regions };
     let analysis = analyse(input, Cancel::default())?;
     let named: Vec<_> = recipe.sections.iter().filter_map(|(name, _)| Some(name.as_ref()?.function.clone())).collect();
     // `#pragma scop` hides the nests of other functions, unless they are asked for.
     if analysis.program.has_scop() && input.functions.is_empty() && !named.is_empty() {
         let is_hidden = |name: &String| analysis.program.regions().iter().all(|it| it.name().function != *name);
         if named.iter().any(is_hidden) {
-            return analyse(&Input { functions: named, ..input.clone() }, Cancel::default());
+            return match analyse(&Input { functions: named, ..input.clone() }, Cancel::default()) {
+                // The recipe's own complaint is the better one.
+                Err(Error::Transform(TransformError::UnknownFunction { .. })) => Ok(analysis),
+                result => result,
+            };
         }
     }
     Ok(analysis)

@@ -19,6 +19,14 @@ pub enum Error {
     NoSuchFunction { file: PathBuf },
     #[error("no function of {} can be wrapped safely", file.display())]
     NothingToBind { file: PathBuf, reasons: Vec<Refusal> },
+    #[error("{} is not part of the build: {} has no command for it", file.display(), database.display())]
+    NotInBuild { file: PathBuf, database: PathBuf },
+    #[error("{} is not a compilation database: {cause}", path.display())]
+    CompileCommands { path: PathBuf, cause: String },
+    #[error("another `nestune batch` is at work on these folders; it holds {}", .0.display())]
+    BatchIsBusy(PathBuf),
+    #[error("{0}")]
+    Slurm(String),
     #[error("{} is not a landscape that `nestune sweep` wrote: {cause}", path.display())]
     Landscape { path: PathBuf, cause: String },
     #[error("{} is not a tree that `nestune train` wrote: {cause}", path.display())]

@@ -8,6 +8,7 @@ use nestune_harness::{Caches, Toolchain};
 use nestune_transform::{Fp, Isa};
 
 use crate::Tree;
+use crate::compile_commands::Prebuilt;
 use crate::hot_code::USUAL_COVER;
 use crate::strategy::Method;
 
@@ -17,6 +18,9 @@ pub struct Input {
     pub file: PathBuf,
     /// Linked with `file`.
     pub others: Vec<PathBuf>,
+    /// Where the toolchain's first flags are still to be taken from: see [`Self::with_recorded_flags`].
+    pub compile_commands: Option<PathBuf>,
+    pub prebuilt: Vec<Prebuilt>,
     /// Empty to choose the regions automatically.
     pub functions: Vec<String>,
     pub sizes: Sizes,
@@ -64,6 +68,8 @@ impl Input {
         Self {
             file,
             others: Vec::new(),
+            compile_commands: None,
+            prebuilt: Vec::new(),
             functions: Vec::new(),
             sizes: Vec::new(),
             shares_options: false,
@@ -77,7 +83,8 @@ impl Input {
     }
 
     pub(crate) fn sources(&self) -> impl Iterator<Item = &Path> {
-        [&self.file].into_iter().chain(&self.others).map(PathBuf::as_path)
+        let prebuilt = self.prebuilt.iter().map(|prebuilt| &prebuilt.source);
+        [&self.file].into_iter().chain(&self.others).chain(prebuilt).map(PathBuf::as_path)
     }
 }
 

@@ -17,11 +17,17 @@ pub struct Interrupt {
 }
 
 impl Interrupt {
-    /// The first time, a session that has a result stops searching, confirms it and writes it. Otherwise it gives up.
+    /// A session that has a result stops searching, confirms it and writes it. Any other gives up.
     pub fn raise(&self) {
-        if self.raised.swap(true, SeqCst) || !self.patient.load(SeqCst) {
+        if !self.raised.swap(true, SeqCst) && !self.patient.load(SeqCst) {
             self.cancel.cancel();
         }
+    }
+
+    /// Even a session that has a result gives up.
+    pub fn insist(&self) {
+        self.raised.store(true, SeqCst);
+        self.cancel.cancel();
     }
 
     pub fn is_raised(&self) -> bool {

@@ -3,16 +3,20 @@
 //! ```
 //! use nestune_tuner::{Input, explain};
 //!
-//! let explanation = explain(&Input::new("../kernels/matmul.c".into()))?;
-//! assert_eq!(explanation.regions[0].name, "matmul");
-//! # Ok::<(), nestune_tuner::Error>(())
+//! let folder = tempfile::tempdir()?;
+//! let file = folder.path().join("scale.c");
+//! std::fs::write(&file, "void scale(int n, float *x) { for (int i = 0; i < n; i++) x[i] *= 3; }")?;
+//! let explanation = explain(&Input::new(file))?;
+//! assert_eq!(explanation.regions[0].name, "scale");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod analysis;
 mod apply;
-mod batch;
+pub mod batch;
 mod bind;
 mod compare;
+mod compile_commands;
 mod deep_stack;
 mod error;
 mod explain;
@@ -27,6 +31,7 @@ mod ledger;
 pub mod models;
 mod output;
 pub mod page;
+mod recipe_file;
 mod replay;
 mod report;
 mod results;
@@ -43,7 +48,6 @@ mod versioned;
 
 pub use analysis::Arithmetic;
 pub use apply::{Applied, apply};
-pub use batch::{BatchFile, batch_files};
 pub use bind::{Bound, bind};
 pub use compare::{Comparison, Rival, compare};
 pub use error::Error;
@@ -57,6 +61,7 @@ pub use input::{CodeSize, Input, Measure, Resources, Sizes, SpaceName, Target, T
 pub use interrupt::Interrupt;
 pub use landscape::{About, Landscape};
 pub use output::default_output;
+pub use recipe_file::RecipeFile;
 pub use replay::{Gap, Replayed, Replaying, replay};
 pub use report::{Defect, Event, FrontPoint, Place, Refusal, Speedup, Stop, Tuned, TunedRegion, to_json};
 pub use session::tune;

@@ -1,7 +1,7 @@
 //! Files that appear whole or not at all, and never in place of an input.
 
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -18,13 +18,22 @@ impl Destination {
         if let Some(source) = input.sources().find(|source| same_file::is_same_file(source, path).unwrap_or(false)) {
             return Err(Error::OutputIsInput { output: path.into(), input: source.into() });
         }
+        Self::of_our_own(path)
+    }
+
+    /// For a name that nestune chose, in a folder of its own.
+    pub(crate) fn of_our_own(path: &Path) -> Result<Self, Error> {
         let destination = Self(path.into());
         destination.prepare().map_err(|source| destination.failure(source))?;
         Ok(destination)
     }
 
     pub(crate) fn write(&self, bytes: &[u8]) -> Result<(), Error> {
-        self.replace(bytes).map_err(|source| self.failure(source))
+        self.stream(|out| out.write_all(bytes))
+    }
+
+    pub(crate) fn stream(&self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
+        self.replace(fill).map_err(|source| self.failure(source))
     }
 
     fn prepare(&self) -> io::Result<()> {
@@ -35,13 +44,14 @@ impl Destination {
         }
     }
 
-    fn replace(&self, bytes: &[u8]) -> io::Result<()> {
+    fn replace(&self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
         // Renaming onto a device or a pipe, such as /dev/stdout, would destroy it.
         if fs::metadata(&self.0).is_ok_and(|existing| !existing.is_file()) {
-            return fs::write(&self.0, bytes);
+            return fill(&mut File::create(&self.0)?);
         }
-        let mut draft = self.draft()?;
-        draft.write_all(bytes)?;
+        let mut buffered = BufWriter::new(self.draft()?);
+        fill(&mut buffered)?;
+        let draft = buffered.into_inner()?;
         draft.as_file().sync_all()?;
         draft.persist(&self.0)?;
         Ok(())

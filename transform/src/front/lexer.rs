@@ -45,6 +45,10 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
         .filter_map(|word| text.get(word.start..word.end))
 }
 
+pub fn tokens(text: &str) -> impl Iterator<Item = &str> {
+    Lexer::new(text.as_bytes()).filter(|it| it.kind != Kind::End).filter_map(|token| text.get(token.start..token.end))
+}
+
 /// Writes `bytes` as a C string literal.
 pub fn quote(bytes: &[u8]) -> String {
     let escaped = bytes.iter().map(|&byte| match byte {

@@ -30,7 +30,7 @@ use std::path::Path;
 
 pub use self::definitions::Definition;
 pub use self::driver::DriverError;
-pub(crate) use self::lexer::{quote, words};
+pub(crate) use self::lexer::{quote, tokens, words};
 use self::origins::Origins;
 use self::resolve::Notes;
 use self::source::Source;

@@ -4,6 +4,7 @@ mod coordinate;
 mod flags;
 mod parse;
 mod size_range;
+mod stamp;
 
 use std::fmt;
 
@@ -13,6 +14,7 @@ pub(crate) use flags::Effect;
 pub use flags::{Dialect, Flags};
 pub use parse::RecipeError;
 pub use size_range::SizeRange;
+pub use stamp::Stamp;
 
 const VERSION: &str = "v1";
 
@@ -88,6 +90,8 @@ pub enum Step {
     Pad(String, u32),
     /// The steps up to the next one like it are for calls of these sizes.
     When(SizeRange),
+    /// The region must still be the one that had this stamp.
+    Source(Stamp),
 }
 
 impl LoopName {
@@ -100,6 +104,16 @@ impl Recipe {
     pub fn new(settings: Settings, sections: Vec<(RegionName, Vec<Step>)>) -> Self {
         let sections = sections.into_iter().map(|(name, steps)| (Some(name), steps)).collect();
         Self { isa: Some(settings.isa), fp: Some(settings.fp), sections, functions: Vec::new() }
+    }
+
+    pub fn is_stamped(&self) -> bool {
+        self.sections.iter().flat_map(|(_, steps)| steps).any(Step::is_stamp)
+    }
+}
+
+impl Step {
+    pub(crate) fn is_stamp(&self) -> bool {
+        matches!(self, Self::Source(_))
     }
 }
 
@@ -178,6 +192,7 @@ impl fmt::Display for Step {
             }
             Self::Pad(array, elements) => write!(formatter, "pad {array} {elements}"),
             Self::When(range) => write!(formatter, "when {range}"),
+            Self::Source(stamp) => write!(formatter, "source {stamp}"),
         }
     }
 }

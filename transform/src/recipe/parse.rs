@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use super::{Coordinate, Flags, LoopName, Recipe, RegionName, SizeRange, Step, VERSION};
+use super::{Coordinate, Flags, LoopName, Recipe, RegionName, SizeRange, Stamp, Step, VERSION};
 
 const LARGEST_TILE: u32 = 1 << 20;
 const LARGEST_FACTOR: u32 = 64;
@@ -16,11 +16,12 @@ const MOST_ITERATIONS: u64 = 1 << 50;
 const FURTHEST_PREFETCH: u32 = 1 << 16;
 const MOST_CLAUSES: usize = 100_000;
 
-const FORMS: [&str; 26] = [
+const FORMS: [&str; 27] = [
     "target ISA",
     "fp MODE",
     "compile FUNCTION SETTING ...",
     "in FUNCTION",
+    "source STAMP",
     "when SIZE=FIRST..LAST",
     "at S1",
     "interchange LOOP LOOP",
@@ -103,6 +104,7 @@ impl Recipe {
 fn step(words: &[&str]) -> Result<Step, String> {
     let factor = |word| number(word, 1..=LARGEST_FACTOR);
     Ok(match *words {
+        ["source", stamp] => Step::Source(Stamp::read(stamp)?),
         ["when", range] => Step::When(SizeRange::read(range)?),
         ["at", name] => Step::At(statement(name)?),
         ["interchange", first, second] => Step::Interchange(loop_name(first)?, loop_name(second)?),
@@ -195,7 +197,7 @@ mod tests {
     #[test]
     fn every_step_prints_as_it_was_read() {
         let text = "v1; target avx2; fp fma; compile g O3 unroll=4; in f; optimize peel; at S2; interchange i j@S3; order k.1 i j; tile i=8 j.1=4; \
-                    distribute i; in f#2; skew j i -1; unroll k 4; jam i 6; vectorize j; pack m.data before i.2 along j; \
+                    distribute i; in f#2; source 00c0ffee; skew j i -1; unroll k 4; jam i 6; vectorize j; pack m.data before i.2 along j; \
                     pack b before i; pad a 8; split j; parallel i.1 2; scratch 0; block b=32 S1:2t+i.1-1 S2:-i S3:0; \
                     least 256; exact; autovectorize; prefetch j 64; align j; when n=..-1; when m.rows=2..9; when n=3..";
         assert_eq!(text.parse::<Recipe>().unwrap().to_string(), text);

@@ -22,6 +22,7 @@ impl Schedule {
         match step {
             Step::At(statement) if *statement < kernel.statements.len() => self.focus = Some(*statement),
             Step::At(_) => return Err(format!("the last statement is S{}", kernel.statements.len())),
+            Step::Source(_) => {}
             Step::When(_) => return Err("it chooses between whole lists of steps".into()),
             Step::Interchange(first, second) => {
                 let (statement, mut vars) = self.resolve(&[first, second])?;

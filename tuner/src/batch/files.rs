@@ -11,18 +11,27 @@ use crate::Error;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct BatchFile {
+    /// Within the folder.
+    pub name: PathBuf,
     pub input: PathBuf,
     pub output: PathBuf,
 }
 
 /// Every `.c` file under `folder`, in order of name, except earlier outputs: `*.tuned.c` and all of `out_folder`.
-pub fn batch_files(folder: &Path, out_folder: &Path) -> Result<Vec<BatchFile>, Error> {
+/// `is_excluded` is asked of each file and folder.
+pub fn batch_files(
+    folder: &Path,
+    out_folder: &Path,
+    is_excluded: impl Fn(&Path) -> bool,
+) -> Result<Vec<BatchFile>, Error> {
     fs::read_dir(folder).map_err(|source| Error::Read { path: folder.into(), source })?;
     let is_out_folder = |path: &Path| is_same_file(path, out_folder).unwrap_or(false);
     if is_out_folder(folder) {
         return Err(Error::OutputIsInput { output: out_folder.into(), input: folder.into() });
     }
-    let is_wanted = |entry: &DirEntry| !(entry.file_type().is_dir() && is_out_folder(entry.path()));
+    let is_wanted = |entry: &DirEntry| {
+        entry.depth() == 0 || !(entry.file_type().is_dir() && is_out_folder(entry.path()) || is_excluded(entry.path()))
+    };
     let mut files = Vec::new();
     for entry in WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_wanted) {
         let entry =
@@ -30,10 +39,15 @@ pub fn batch_files(folder: &Path, out_folder: &Path) -> Result<Vec<BatchFile>, E
         let name = entry.file_name().as_encoded_bytes();
         if name.ends_with(b".c")
             && !name.ends_with(b".tuned.c")
-            && !entry.path().is_dir()
+            // A broken link is kept, to be reported.
+            && !entry.path().metadata().is_ok_and(|target| !target.is_file())
             && let Ok(relative) = entry.path().strip_prefix(folder)
         {
-            files.push(BatchFile { input: entry.path().into(), output: out_folder.join(relative) });
+            files.push(BatchFile {
+                name: relative.into(),
+                input: entry.path().into(),
+                output: out_folder.join(relative),
+            });
         }
     }
     refuse_overwriting(&files)?;
@@ -66,15 +80,22 @@ mod tests {
 
     #[test]
     fn earlier_outputs_are_not_inputs() {
-        let folder = folder_with(&["b.c", "b.tuned.c", "b.h", "a/deep.c", "out/b.c"]);
+        let folder = folder_with(&["b.c", "b.tuned.c", "b.h", "a/deep.c", "out/b.c", "vendor/c.c"]);
         let (root, out) = (folder.path(), folder.path().join("out"));
-        let expected = ["a/deep.c", "b.c"].map(|name| BatchFile { input: root.join(name), output: out.join(name) });
-        assert_eq!(batch_files(root, &out).unwrap(), expected);
+        let expected = ["a/deep.c", "b.c"].map(|name| BatchFile {
+            name: name.into(),
+            input: root.join(name),
+            output: out.join(name),
+        });
+        assert_eq!(batch_files(root, &out, |path| path.ends_with("vendor")).unwrap(), expected);
     }
 
     #[test]
     fn no_output_lands_on_another_input() {
         let folder = folder_with(&["src/a.c", "src/src/a.c"]);
-        assert!(matches!(batch_files(&folder.path().join("src"), folder.path()), Err(Error::OutputIsInput { .. })));
+        assert!(matches!(
+            batch_files(&folder.path().join("src"), folder.path(), |_| false),
+            Err(Error::OutputIsInput { .. })
+        ));
     }
 }
