@@ -56,6 +56,8 @@ static void serve(void)
             say(save_image(rest, stopped.reference, stopped.bytes) ? "yes" : "no");
         } else if ((rest = operands_of(command, "load"))) {
             say(load_image(rest, stopped.reference, stopped.bytes) ? "yes" : "no");
+        } else if ((rest = operands_of(command, "remove"))) {
+            say(unlink(rest) == 0 ? "yes" : "no");
         } else if (operands_of(command, "abnormal")) {
             const struct array *array = first_abnormal(stopped.footprint, stopped.reference);
             array ? say("yes %s", array->name) : say("no");

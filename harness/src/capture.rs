@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Halt, separate};
 use crate::race::{self, Side};
+use crate::runner::despite_drops;
 use crate::stopped::{Stopped, run_limit};
 use crate::{Agreement, Call, Error, Failure, Samples, Speedup, Terms, Variant, Workload};
 
@@ -16,6 +17,7 @@ pub struct Capture {
     /// How long the program takes to reach the call.
     lead_time: Duration,
     abnormal_array: Option<String>,
+    stand_in: Option<Variant>,
 }
 
 /// A stopped program that has a reference output.
@@ -60,15 +62,51 @@ impl Capture {
         lead_time: Duration,
     ) -> Result<Self, Error> {
         let limit = generous_limit(call.seconds);
-        let is_borrowed = call.ordinal == 0 && stopped.load(&workload.stored_output(call.region))?;
+        let is_borrowed = call.ordinal == 0 && stopped.load(&stopped.stored_output(call.region))?;
         let original_seconds = if is_borrowed { call.seconds } else { stopped.record(limit)? };
         let abnormal_array = if stopped.is_synthetic() { stopped.abnormal_array()? } else { None };
         let subject = Subject { stopped, is_borrowed, limit };
-        let mut capture = Self { workload, subject, call, original_seconds, lead_time, abnormal_array };
+        let mut capture = Self { workload, subject, call, original_seconds, lead_time, abnormal_array, stand_in: None };
         if capture.has_cold_heap() {
             capture.subject.stopped.use_cold_heap()?;
         }
         Ok(capture)
+    }
+
+    /// If the connection drops, the program is brought back to the call and `measure` starts afresh.
+    fn persist<T>(
+        &mut self,
+        mut measure: impl FnMut(&mut Self) -> Result<T, Halt>,
+    ) -> Result<Result<T, Failure>, Error> {
+        despite_drops(|has_dropped| {
+            if has_dropped {
+                self.restart()?;
+            }
+            separate(measure(self))
+        })
+    }
+
+    fn restart(&mut self) -> Result<(), Error> {
+        let unsteady =
+            |what: String| Error::Program { what: format!("{what} when it was started again"), stderr: String::new() };
+        let stopped = self.workload.stop_at(self.call, self.lead_limit())?;
+        let mut stopped = stopped.ok_or_else(|| unsteady("failed a run-time test".into()))?;
+        let limit = self.subject.limit;
+        match &self.stand_in {
+            Some(variant) => {
+                separate(stopped.record_variant(variant, limit))?.map_err(|it| unsteady(it.to_string()))?
+            }
+            None => stopped.record(limit)?,
+        };
+        if self.has_cold_heap() {
+            stopped.use_cold_heap()?;
+        }
+        self.subject = Subject { stopped, is_borrowed: false, limit };
+        Ok(())
+    }
+
+    fn lead_limit(&self) -> Duration {
+        run_limit(generous_limit(self.lead_time.as_secs_f64()))
     }
 
     /// A region that a program runs once never finds its scratch memory left over from an earlier call.
@@ -96,7 +134,8 @@ impl Capture {
 
     /// Runs `variant` once, and compares its results with the original's.
     pub fn check(&mut self, variant: &Variant, agreement: Agreement, limit: f64) -> Result<Result<(), Failure>, Error> {
-        separate(self.subject.judge(|stopped| stopped.variants(&[variant])?.run(0, limit, Some(agreement)).map(drop)))
+        let check = |stopped: &mut Stopped| stopped.variants(&[variant])?.run(0, limit, Some(agreement)).map(drop);
+        self.persist(|capture| capture.subject.judge(check))
     }
 
     /// Checks `candidate`, then times it in turn with `reference`, or alone.
@@ -108,7 +147,7 @@ impl Capture {
     ) -> Result<Result<Samples, Failure>, Error> {
         let variants: Vec<_> = [candidate].into_iter().chain(reference).collect();
         let generous = self.subject.limit;
-        separate(self.subject.judge(|stopped| {
+        let race = |stopped: &mut Stopped| {
             let mut worker = stopped.variants(&variants)?;
             let mut has_kept_limit = false;
             let mut runner = |side, is_checked: bool| match side {
@@ -121,7 +160,8 @@ impl Capture {
                 }
             };
             race::race(&mut runner, reference.is_some(), terms)
-        }))
+        };
+        self.persist(|capture| capture.subject.judge(race))
     }
 
     /// Runs each variant once, with a check if asked, and gives the seconds of its parts. None has a warm-up of its own.
@@ -136,17 +176,19 @@ impl Capture {
         let mut runs = Vec::new();
         // They share a worker until one of them fails. An earlier one may be to blame, so it gets a fresh worker.
         while runs.len() < variants.len() && !must_stop() {
-            let first = runs.len();
-            let outcome = self.subject.judge(|stopped| {
+            let mut first = runs.len();
+            let mut run_rest = |stopped: &mut Stopped| {
+                first = runs.len();
                 let mut worker = stopped.variants(&[])?;
                 for variant in variants[runs.len()..].iter().take_while(|_| !must_stop()) {
                     worker.open(0, variant)?;
                     runs.push(Ok(worker.run(0, limit, check)?));
                 }
                 Ok(())
-            });
+            };
+            let outcome = self.persist(|capture| capture.subject.judge(&mut run_rest))?;
             let is_alone = runs.len() == first;
-            runs.extend(separate(outcome)?.err().filter(|_| is_alone).map(Err));
+            runs.extend(outcome.err().filter(|_| is_alone).map(Err));
         }
         Ok(runs)
     }
@@ -158,22 +200,29 @@ impl Capture {
         stand_in: &Variant,
         work: impl FnOnce(&mut Self, Option<f64>) -> T,
     ) -> Result<T, Error> {
-        let (file, limit) = (self.workload.scratch_file(self.call.region), self.subject.limit);
-        let is_saved = self.subject.stopped.save(&file)?;
-        let seconds =
-            if is_saved { separate(self.subject.stopped.record_variant(stand_in, limit))?.ok() } else { None };
-        let outcome = if seconds.is_some() {
-            let was_borrowed = std::mem::take(&mut self.subject.is_borrowed);
-            let outcome = work(self, seconds);
-            self.subject.is_borrowed = was_borrowed;
-            if !self.subject.stopped.load(&file)? {
-                self.subject.stopped.record(limit)?;
+        let (name, limit) = (format!("stand-in-{}", self.call.region), self.subject.limit);
+        let recorded = self.persist(|Self { subject: Subject { stopped, .. }, .. }| {
+            let is_saved = stopped.save(&stopped.scratch_file(&name))?;
+            is_saved.then(|| stopped.record_variant(stand_in, limit)).transpose()
+        })?;
+        let Ok(Some(seconds)) = recorded else { return Ok(work(self, None)) };
+        let was_borrowed = std::mem::take(&mut self.subject.is_borrowed);
+        self.stand_in = Some(stand_in.clone());
+        let outcome = work(self, Some(seconds));
+        self.stand_in = None;
+        if !self.subject.stopped.is_connected() {
+            // It may be what ended the work. The next measurement starts the program again, with its own reference.
+            return Ok(outcome);
+        }
+        let _no_variant_ran = self.persist(|Self { subject: Subject { stopped, is_borrowed, .. }, .. }| {
+            let file = stopped.scratch_file(&name);
+            let is_loaded = stopped.load(&file)?;
+            *is_borrowed = was_borrowed && is_loaded;
+            if !is_loaded {
+                stopped.record(limit)?;
             }
-            outcome
-        } else {
-            work(self, None)
-        };
-        let _never_made = std::fs::remove_file(file);
+            Ok(stopped.remove(&file)?)
+        })?;
         Ok(outcome)
     }
 
@@ -189,26 +238,31 @@ impl Capture {
         agreement: Agreement,
         deadline: Instant,
     ) -> Result<Result<Speedup, Failure>, Error> {
-        separate(self.stop_alongside(tuned).and_then(|mut tuned| {
-            match run_in_turn(&mut self.subject, &mut tuned, self.original_seconds, agreement, deadline) {
-                Err(Halt::Failure(Failure::Wrong(_))) if self.subject.stop_borrowing()? | tuned.stop_borrowing()? => {
-                    run_in_turn(&mut self.subject, &mut tuned, self.original_seconds, agreement, deadline)
+        let (time, mut deadline) = (deadline.saturating_duration_since(Instant::now()), Some(deadline));
+        self.persist(|capture| {
+            // A repeat gets as long as the first attempt had.
+            let deadline = deadline.take().unwrap_or_else(|| Instant::now() + time);
+            let mut tuned = capture.stop_alongside(tuned)?;
+            let Self { subject, original_seconds, .. } = capture;
+            match run_in_turn(subject, &mut tuned, *original_seconds, agreement, deadline) {
+                Err(Halt::Failure(Failure::Wrong(_))) if subject.stop_borrowing()? | tuned.stop_borrowing()? => {
+                    run_in_turn(subject, &mut tuned, *original_seconds, agreement, deadline)
                 }
                 outcome => outcome,
             }
-        }))
+        })
     }
 
     fn stop_alongside(&mut self, tuned: &Workload) -> Result<Subject, Halt> {
-        let mut stopped = match tuned.stop_at(self.call, run_limit(generous_limit(self.lead_time.as_secs_f64()))) {
+        let mut stopped = match tuned.stop_at(self.call, self.lead_limit()) {
             Ok(stopped) => stopped.ok_or(Failure::GuardDeclined)?,
             Err(Error::Program { what, .. }) => return Err(Failure::Crashed(what).into()),
             Err(Error::TooLong { .. }) => return Err(Failure::TimedOut.into()),
             Err(error) => return Err(error.into()),
         };
-        let (file, limit) = (self.workload.scratch_file(self.call.region), self.subject.limit);
+        let (file, limit) = (stopped.scratch_file("reference"), self.subject.limit);
         let is_borrowed = self.subject.stopped.save(&file)? && stopped.load(&file)?;
-        let _never_made = std::fs::remove_file(file);
+        stopped.remove(&file)?;
         if !is_borrowed {
             stopped.record(limit)?;
         }

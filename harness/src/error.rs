@@ -20,6 +20,16 @@ pub enum Error {
     TooLong { limit: Duration },
     #[error("the simulator `{command}` {what}")]
     Simulator { command: String, what: String },
+    #[error("the runner `{command}` {what}")]
+    Runner { command: String, what: String },
+    #[error(
+        "`{compiler}` builds programs for another machine, and they have to be run\n  \
+         help: give an emulator or a host, as in `--runner qemu-aarch64` or `--runner ssh://USER@HOST`"
+    )]
+    NoRunner { compiler: String },
+    /// The harness answers this by connecting again.
+    #[error("the runner `{command}` lost its connection")]
+    Dropped { command: String },
     #[error("cannot {action}: {source}")]
     Io { action: &'static str, source: io::Error },
 }

@@ -5,11 +5,12 @@ use std::fs::File;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use crate::built::Built;
 use crate::process::{Drain, Keep, Process, QUOTED_STDERR_BYTES, deadline_after, describe_ending};
+use crate::runner::Local;
 use crate::stacks::{self, RawStacks, Stack};
 use crate::{Cancel, Error, Transcript};
 
@@ -27,6 +28,7 @@ pub struct Launch {
 #[derive(Debug)]
 pub struct Executable {
     built: Built,
+    runner: Local,
     cancel: Cancel,
 }
 
@@ -50,16 +52,21 @@ impl Run {
 }
 
 impl Executable {
-    pub(crate) fn new(built: Built, cancel: Cancel) -> Self {
-        Self { built, cancel }
+    pub(crate) fn new(built: Built, runner: Local, cancel: Cancel) -> Self {
+        Self { built, runner, cancel }
     }
 
     /// `None` if it is still running at the limit.
     pub fn run(&self, launch: &Launch, limit: Duration) -> Result<Option<Run>, Error> {
         self.cancel.check()?;
         let samples = self.built.folder().join("samples");
-        let mut command = Command::new(self.built.output());
-        command.arg0(&launch.name).args(&launch.arguments).env(stacks::VARIABLE, &samples);
+        let mut command = self.runner.command(&self.built.output());
+        if self.runner.prefix.is_empty() {
+            command.arg0(&launch.name);
+        } else {
+            command.env("QEMU_ARGV0", &launch.name);
+        }
+        command.args(&launch.arguments).env(stacks::VARIABLE, &samples);
         // They would send a counting build's counts elsewhere.
         command.env_remove("GCOV_PREFIX").env_remove("GCOV_PREFIX_STRIP");
         let input = launch.input.as_ref().map(File::open).transpose().map_err(Error::io("open the program's input"))?;
@@ -69,8 +76,7 @@ impl Executable {
             let output = Drain::with(move || Transcript::read(reader, &ignored))?;
             Ok((Process::spawn_into(command, writer.into(), Keep::Last(QUOTED_STDERR_BYTES))?, output))
         };
-        let (mut process, output) =
-            start().map_err(Error::io("run a program from the temporary folder, which $TMPDIR chooses"))?;
+        let (mut process, output) = start().map_err(|error| self.runner.unstarted(error))?;
         let status = process.wait(deadline_after(limit), &self.cancel)?;
         let seconds = process.started.elapsed().as_secs_f64();
         let ((_, messages), output) = (process.end(), output.finish());

@@ -1,7 +1,41 @@
-//! The caches and the vector unit of the machine that nestune runs on.
+//! The caches and the vector unit of a processor: this machine's, or one that a survey has described.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
+
+const MOST_CACHES: usize = 8;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Processor {
+    /// Tells apart processors whose timings should not be mixed.
+    pub name: String,
+    pub caches: Caches,
+    /// The widest.
+    pub vector_unit: Option<VectorUnit>,
+}
+
+impl Processor {
+    pub(crate) fn here() -> Self {
+        let folder = Path::new("/sys/devices/system/cpu/cpu0/cache");
+        let caches = Caches::read(|name| fs::read_to_string(folder.join(name)).ok());
+        Self { name: processor_name(), caches, vector_unit: VectorUnit::widest() }
+    }
+
+    /// `facts` are those of `runtime/survey.c`.
+    pub(crate) fn surveyed(facts: &HashMap<String, String>) -> Self {
+        let fact = |name| facts.get(name).map_or("", String::as_str);
+        let vector_unit = match fact("vectors") {
+            "sse2" => Some(VectorUnit::Sse2),
+            "avx2" => Some(VectorUnit::Avx2),
+            "avx512" => Some(VectorUnit::Avx512),
+            "neon" => Some(VectorUnit::Neon),
+            _ => None,
+        };
+        let caches = Caches::read(|name| facts.get(name).cloned());
+        Self { name: name_of(fact("architecture"), fact("cpuinfo")), caches, vector_unit }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cache {
@@ -28,13 +62,10 @@ impl Default for Caches {
 }
 
 impl Caches {
-    pub fn detect() -> Self {
-        Self::read(Path::new("/sys/devices/system/cpu/cpu0/cache"))
-    }
-
-    fn read(folder: &Path) -> Self {
-        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-        let found: Vec<_> = entries.filter_map(|entry| read_data_cache(&entry.path())).collect();
+    /// `file` gives the text of those in Linux's folder of a core's caches.
+    fn read(file: impl Fn(&str) -> Option<String>) -> Self {
+        let cache = |index| read_data_cache(|name| file(&format!("index{index}/{name}")));
+        let found: Vec<_> = (0..MOST_CACHES).filter_map(cache).collect();
         let at = |wanted| found.iter().find(|(level, _)| *level == wanted).map(|(_, cache)| *cache);
         let usual = Self::default();
         Self { l1: at(1).unwrap_or(usual.l1), l2: at(2).unwrap_or(usual.l2), l3: at(3) }
@@ -42,8 +73,7 @@ impl Caches {
 }
 
 /// With its level. Virtual machines often give a size and no more.
-fn read_data_cache(folder: &Path) -> Option<(usize, Cache)> {
-    let text = |name| fs::read_to_string(folder.join(name)).ok();
+fn read_data_cache(text: impl Fn(&str) -> Option<String>) -> Option<(usize, Cache)> {
     let number = |name| text(name)?.trim().trim_end_matches('K').parse::<usize>().ok().filter(|&number| number > 0);
     let usual = Caches::default().l1;
     let cache = Cache {
@@ -84,16 +114,17 @@ impl VectorUnit {
     }
 }
 
-/// Tells apart processors whose timings should not be mixed.
+/// This machine's [`Processor::name`].
 pub fn processor_name() -> String {
-    let text = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    let fields = text.lines().take_while(|line| !line.is_empty()).filter_map(|line| line.split_once(':'));
+    name_of(std::env::consts::ARCH, &fs::read_to_string("/proc/cpuinfo").unwrap_or_default())
+}
+
+fn name_of(architecture: &str, cpuinfo: &str) -> String {
+    let fields = cpuinfo.lines().take_while(|line| !line.is_empty()).filter_map(|line| line.split_once(':'));
     let is_naming =
         |key: &str| ["cpu family", "model", "model name", "CPU implementer", "CPU part"].contains(&key.trim());
     let naming = fields.filter(|(key, _)| is_naming(key));
-    naming.fold(std::env::consts::ARCH.to_owned(), |name, (key, value)| {
-        format!("{name}, {} {}", key.trim(), value.trim())
-    })
+    naming.fold(architecture.to_owned(), |name, (key, value)| format!("{name}, {} {}", key.trim(), value.trim()))
 }
 
 #[cfg(test)]
@@ -102,17 +133,18 @@ mod tests {
 
     #[test]
     fn data_caches_are_read_and_gaps_are_filled() {
-        let folder = tempfile::tempdir().unwrap();
+        let mut files = HashMap::new();
         let caches = [["1", "Instruction", "64K", "4"], ["1", "Data", "48K", "12"], ["3", "Unified", "2048K", "0"]];
         for (index, values) in caches.iter().enumerate() {
-            let cache = folder.path().join(format!("index{index}"));
-            fs::create_dir(&cache).unwrap();
             for (name, value) in ["level", "type", "size", "ways_of_associativity"].iter().zip(values) {
-                fs::write(cache.join(name), format!("{value}\n")).unwrap();
+                files.insert(format!("index{index}/{name}"), format!("{value}\n"));
             }
         }
         let (l1, l3) = (Cache { bytes: 48 << 10, ways: 12, line: 64 }, Cache { bytes: 2 << 20, ways: 8, line: 64 });
-        assert_eq!(Caches::read(folder.path()), Caches { l1, l2: Caches::default().l2, l3: Some(l3) });
-        assert_eq!(Caches::read(&folder.path().join("absent")), Caches::default());
+        assert_eq!(
+            Caches::read(|name| files.get(name).cloned()),
+            Caches { l1, l2: Caches::default().l2, l3: Some(l3) }
+        );
+        assert_eq!(Caches::read(|_| None), Caches::default());
     }
 }

@@ -1,16 +1,16 @@
 //! A running instrumented program, and the messages that its runtime sends.
 
-use std::io::{BufRead, BufReader, ErrorKind, Write};
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use crate::process::{Keep, Process, QUOTED_STDERR_BYTES, describe_ending};
-use crate::{Call, Cancel, Error, RegionProfile};
+use crate::channel::{Channel, Event};
+use crate::process::{deadline_after, describe_ending};
+use crate::runner::Venue;
+use crate::{Call, Error, RegionProfile};
 
-const CANCEL_CHECK_INTERVAL: Duration = Duration::from_millis(25);
+/// For the standard error of a program that has ended on another machine.
+const LAST_WORDS_LIMIT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Message {
@@ -30,6 +30,8 @@ pub(crate) enum Message {
     /// A worker passed its time limit, and is gone.
     Overran,
     Ended(ExitStatus),
+    /// The program itself has, on another machine.
+    Exited(ExitStatus),
     Fatal(String),
 }
 
@@ -58,37 +60,23 @@ impl Message {
             ("no-memory", []) => Self::NoMemory,
             ("overran", []) => Self::Overran,
             ("ended", &[status]) => Self::Ended(ExitStatus::from_raw(status.try_into().ok()?)),
+            ("exited", &[status]) => Self::Exited(ExitStatus::from_raw(status.try_into().ok()?)),
             ("fatal", _) => Self::Fatal(rest.into()),
             _ => return None,
         })
     }
 }
 
-pub(crate) enum Event {
-    Message(Message),
-    Exited(ExitStatus),
-    TimedOut,
-}
-
 pub(crate) struct Program {
-    process: Process,
-    channel: BufReader<UnixStream>,
-    cancel: Cancel,
+    channel: Channel,
+    pub venue: Venue,
     has_started: bool,
     is_synthetic: bool,
 }
 
 impl Program {
-    pub(crate) fn start(mut command: Command, cancel: Cancel) -> Result<Self, Error> {
-        cancel.check()?;
-        let start = || {
-            let (ours, theirs) = UnixStream::pair()?;
-            ours.set_read_timeout(Some(CANCEL_CHECK_INTERVAL))?;
-            command.stdin(OwnedFd::from(theirs));
-            let process = Process::spawn(command, None, Keep::Last(QUOTED_STDERR_BYTES))?;
-            Ok(Self { process, channel: BufReader::new(ours), cancel, has_started: false, is_synthetic: false })
-        };
-        start().map_err(Error::io("run a program from the temporary folder, which $TMPDIR chooses"))
+    pub(crate) fn new(channel: Channel, venue: Venue) -> Self {
+        Self { channel, venue, has_started: false, is_synthetic: false }
     }
 
     pub(crate) fn is_synthetic(&self) -> bool {
@@ -97,12 +85,16 @@ impl Program {
 
     /// If the program has gone, the next event says how.
     pub(crate) fn send(&mut self, command: &[u8]) {
-        let _gone = self.channel.get_mut().write_all(&[command, b"\0"].concat());
+        self.channel.send(command);
     }
 
-    pub(crate) fn next(&mut self, deadline: Instant) -> Result<Event, Error> {
+    pub(crate) fn next(&mut self, deadline: Instant) -> Result<Event<Message>, Error> {
+        // A program that is cut off from its files must not go on, even if it has a connection of its own.
+        if !self.venue.is_open() {
+            self.venue.require_intact()?;
+        }
         loop {
-            let event = self.next_event(deadline).inspect_err(|_| drop(self.process.end()))?;
+            let event = self.next_event(deadline).inspect_err(|_| drop(self.channel.process.end()))?;
             match event {
                 Event::Message(Message::Started) => self.has_started = true,
                 Event::Message(Message::Synthetic) => self.is_synthetic = true,
@@ -115,32 +107,29 @@ impl Program {
         }
     }
 
-    fn next_event(&mut self, deadline: Instant) -> Result<Event, Error> {
-        let (mut bytes, mut exited) = (Vec::new(), None);
-        loop {
-            self.cancel.check()?;
-            let read = self.channel.read_until(0, &mut bytes);
-            if let Some(text) = bytes.strip_suffix(b"\0") {
-                let text = String::from_utf8_lossy(text);
-                return Message::parse(&text).map(Event::Message).ok_or_else(|| self.confused(&text));
+    fn next_event(&mut self, deadline: Instant) -> Result<Event<Message>, Error> {
+        match (self.channel.receive(0, deadline)?, &self.venue) {
+            (Event::Message(bytes), _) => {
+                let text = String::from_utf8_lossy(&bytes);
+                let message = Message::parse(&text).ok_or_else(|| self.confused(&text))?;
+                let Message::Exited(status) = message else { return Ok(Event::Message(message)) };
+                self.channel.process.wait(deadline_after(LAST_WORDS_LIMIT), &self.channel.cancel)?;
+                Ok(Event::Exited(status))
             }
-            if !read.is_err_and(|error| matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut)) {
-                return Ok(self.process.wait(deadline, &self.cancel)?.map_or(Event::TimedOut, Event::Exited));
+            // Only ssh has ended, with no word of the program.
+            (Event::Exited(status), Venue::Remote(link)) => {
+                let what = "cannot run the compiler's programs on its host";
+                let status = Some(status).filter(|_| !self.has_started);
+                Err(link.blame(what, status, &self.channel.process.end().1))
             }
-            // A child of the program can keep the channel open. One more read collects the program's last words.
-            if let Some(status) = exited {
-                return Ok(Event::Exited(status));
-            }
-            exited = self.process.status()?;
-            if exited.is_none() && Instant::now() >= deadline {
-                return Ok(Event::TimedOut);
-            }
+            (Event::Exited(status), Venue::Local(_)) => Ok(Event::Exited(status)),
+            (Event::TimedOut, venue) => venue.require_intact().map(|()| Event::TimedOut),
         }
     }
 
     /// Ends the program. `what` completes "the program ...".
     pub(crate) fn error(&mut self, what: impl Into<String>) -> Error {
-        Error::Program { what: what.into(), stderr: self.process.end().1 }
+        Error::Program { what: what.into(), stderr: self.channel.process.end().1 }
     }
 
     pub(crate) fn confused(&mut self, message: &dyn std::fmt::Debug) -> Error {

@@ -7,6 +7,7 @@ use std::time::Instant;
 use std::{fs, io};
 
 use crate::process::{Keep, Process, describe_ending};
+use crate::runner::{LIBRARY_ROOT, Local, Runner};
 use crate::{Cache, Call, Error, Workload};
 
 /// The cycles charged for each of cachegrind's events: an instruction, and a miss in the first and the last cache.
@@ -66,6 +67,9 @@ impl Simulator {
             tempfile::tempdir_in(workload.built.folder()).map_err(Error::io("write to the temporary folder"))?;
         let mut command = self.command(&workload.built.output(), counts.path());
         command.args(&workload.arguments).stdin(Stdio::null());
+        if let Runner::Local(Local { library_root: Some(root), .. }) = &workload.runner {
+            command.env(LIBRARY_ROOT, root);
+        }
         let name = command.get_program().to_string_lossy().into_owned();
         let failed = |what: String| Error::Simulator { command: name.clone(), what };
 

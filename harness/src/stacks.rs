@@ -48,19 +48,25 @@ impl RawStacks {
     /// Reads and removes the sampler's file. A program that did not get as far as making it has no samples.
     pub(crate) fn take(path: &Path) -> Result<Self, Error> {
         let read = || -> io::Result<Vec<u8>> {
-            let (mut file, mut count, mut bytes) = (File::open(path)?, [0; 8], Vec::new());
+            let (mut file, mut count) = (File::open(path)?, [0; 8]);
             file.read_exact(&mut count)?;
+            let mut bytes = count.to_vec();
             file.take(u64::from_ne_bytes(count).saturating_mul(8 * SAMPLE_WORDS as u64)).read_to_end(&mut bytes)?;
             fs::remove_file(path).map(|()| bytes)
         };
         let bytes = if path.exists() { read().map_err(Error::io("read the profile"))? } else { Vec::new() };
-        let words: Vec<_> = bytes.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word)).collect();
+        Ok(Self::of(&bytes))
+    }
+
+    /// From the start of the sampler's file.
+    pub(crate) fn of(bytes: &[u8]) -> Self {
+        let words: Vec<_> = bytes.as_chunks().0.iter().skip(1).map(|word| u64::from_ne_bytes(*word)).collect();
         let mut stacks = Self::default();
         for [nanoseconds, addresses @ ..] in words.as_chunks::<SAMPLE_WORDS>().0 {
             let own = addresses.iter().copied().filter(|&address| address != 0).collect();
             *stacks.0.entry(own).or_default() += *nanoseconds as f64 * 1e-9;
         }
-        Ok(stacks)
+        stacks
     }
 }
 

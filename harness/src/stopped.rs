@@ -1,11 +1,12 @@
 //! Commands for a program that is stopped at a region's entry, and for the workers that it forks.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::channel::Event;
 use crate::error::Halt;
 use crate::process::{deadline_after, describe_ending};
-use crate::protocol::{Event, Message, Program};
+use crate::protocol::{Message, Program};
 use crate::{Agreement, Error, Failure, Variant};
 
 /// For all that is not a run: copying, comparing and loading.
@@ -16,6 +17,8 @@ const LONGEST_RUN: Duration = Duration::from_secs(30 * 24 * 3600);
 
 pub(crate) struct Stopped {
     program: Program,
+    /// On the machine where it runs.
+    executable: PathBuf,
     pub parameters: Vec<(usize, i64)>,
     has_worker: bool,
 }
@@ -24,12 +27,25 @@ pub(crate) struct Stopped {
 pub(crate) struct Worker<'a>(&'a mut Stopped);
 
 impl Stopped {
-    pub(crate) fn new(program: Program, parameters: Vec<(usize, i64)>) -> Self {
-        Self { program, parameters, has_worker: false }
+    pub(crate) fn new(program: Program, executable: PathBuf, parameters: Vec<(usize, i64)>) -> Self {
+        Self { program, executable, parameters, has_worker: false }
     }
 
     pub(crate) fn is_synthetic(&self) -> bool {
         self.program.is_synthetic()
+    }
+
+    pub(crate) fn is_connected(&self) -> bool {
+        self.program.venue.is_open()
+    }
+
+    /// Where the profile may have stored what the region's first call wrote.
+    pub(crate) fn stored_output(&self, region: usize) -> PathBuf {
+        self.executable.with_file_name(format!("{region}.output"))
+    }
+
+    pub(crate) fn scratch_file(&self, name: &str) -> PathBuf {
+        self.executable.with_file_name(format!("{name}.scratch"))
     }
 
     /// Runs the original nest for the reference output, and gives its seconds.
@@ -61,6 +77,10 @@ impl Stopped {
 
     pub(crate) fn save(&mut self, path: &Path) -> Result<bool, Error> {
         Ok(self.enquire(&with_path("save", path))?.is_ok())
+    }
+
+    pub(crate) fn remove(&mut self, path: &Path) -> Result<(), Error> {
+        self.enquire(&with_path("remove", path)).map(drop)
     }
 
     /// An array in which the reference output has a NaN, an infinity or a denormal number.
@@ -116,7 +136,8 @@ impl Stopped {
 
 impl Worker<'_> {
     pub(crate) fn open(&mut self, slot: usize, variant: &Variant) -> Result<(), Halt> {
-        self.expect_yes(&with_path(&format!("open {slot}"), &variant.path()))
+        let path = self.0.program.venue.place(&variant.built)?;
+        self.expect_yes(&with_path(&format!("open {slot}"), &path))
     }
 
     /// The seconds of each part, in a run from the state at the region's entry. Its results are checked if asked.
@@ -144,6 +165,12 @@ impl Worker<'_> {
     }
 
     fn halt(&mut self, message: Message) -> Halt {
+        // A machine that is shutting down kills workers and removes files.
+        if matches!(message, Message::No(_) | Message::Ended(_))
+            && let Err(error) = self.0.program.venue.require_intact()
+        {
+            return error.into();
+        }
         Halt::Failure(match message {
             Message::No(why) => Failure::Build(why),
             Message::Wrong(what) => Failure::Wrong(what),

@@ -1,6 +1,7 @@
 //! A compiled variant, and what its machine code shows.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
 use object::{Object, ObjectSection};
 
@@ -8,9 +9,9 @@ use crate::built::{Built, read};
 use crate::{Error, InnerLoop};
 
 /// A shared object that exports `nestune_trial`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Variant {
-    built: Built,
+    pub(crate) built: Arc<Built>,
     pub assembly: String,
     /// Of its instructions and constants.
     pub code_bytes: u64,
@@ -19,11 +20,7 @@ pub struct Variant {
 impl Variant {
     pub(crate) fn read(built: Built) -> Result<Self, Error> {
         let assembly = String::from_utf8_lossy(&read(&built.assembly())?).into_owned();
-        Ok(Self { assembly, code_bytes: code_bytes(&built.output())?, built })
-    }
-
-    pub(crate) fn path(&self) -> PathBuf {
-        self.built.output()
+        Ok(Self { assembly, code_bytes: code_bytes(&built.output())?, built: built.into() })
     }
 
     pub fn longest_loop(&self) -> InnerLoop {

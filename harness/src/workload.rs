@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::built::Built;
+use crate::channel::Event;
 use crate::process::{deadline_after, describe_ending};
-use crate::protocol::{Event, Message, Program};
-use crate::stacks::{self, RawStacks, Stack};
+use crate::protocol::{Message, Program};
+use crate::runner::{Runner, Venue, despite_drops};
+use crate::stacks::{self, Stack};
 use crate::stopped::Stopped;
 use crate::{Cancel, Capture, Error};
 
@@ -19,6 +20,7 @@ pub struct Workload {
     pub(crate) built: Arc<Built>,
     pub(crate) arguments: Vec<OsString>,
     threads: u32,
+    pub(crate) runner: Runner,
     pub(crate) cancel: Cancel,
     /// By region, once profiled.
     calls: BTreeMap<usize, u64>,
@@ -59,17 +61,22 @@ impl Profile {
 }
 
 impl Workload {
-    pub(crate) fn new(built: Built, arguments: Vec<OsString>, threads: u32, cancel: Cancel) -> Self {
-        Self { built: Arc::new(built), arguments, threads, cancel, calls: BTreeMap::new() }
+    pub(crate) fn new(built: Built, arguments: Vec<OsString>, threads: u32, runner: Runner, cancel: Cancel) -> Self {
+        Self { built: Arc::new(built), arguments, threads, runner, cancel, calls: BTreeMap::new() }
     }
 
     /// Runs the program to its end. What a slow first call of a region writes is kept as its reference output.
     pub fn profile(&mut self, limit: Duration) -> Result<Profile, Error> {
-        let mut task = OsString::from("profile ");
-        task.push(self.built.folder());
+        despite_drops(|_| self.profile_once(limit))
+    }
+
+    fn profile_once(&mut self, limit: Duration) -> Result<Profile, Error> {
+        let venue = self.runner.venue()?;
+        let executable = venue.place(&self.built)?;
+        let task = OsString::from_iter(["profile ".as_ref(), executable.parent().unwrap_or(&executable).as_os_str()]);
+        let samples = executable.with_file_name("samples");
+        let mut program = self.start(&venue, &executable, task, Some(&samples))?;
         let (started, deadline) = (Instant::now(), deadline_after(limit));
-        let samples = self.built.folder().join("samples");
-        let mut program = self.start(task, Some(&samples))?;
         let mut regions = BTreeMap::new();
         let status = loop {
             match program.next(deadline)? {
@@ -89,26 +96,31 @@ impl Workload {
         self.calls = regions.iter().map(|(&index, region)| (index, region.calls)).collect();
         let (seconds, mut stacks) = (started.elapsed().as_secs_f64(), Vec::new());
         if !program.is_synthetic() {
-            stacks = stacks::name(&self.built.output(), &[RawStacks::take(&samples)?], &self.cancel)?.concat();
+            stacks = stacks::name(&self.built.output(), &[venue.take_stacks(&samples)?], &self.cancel)?.concat();
         }
         Ok(Profile { seconds, regions, exit_code, stacks })
     }
 
     /// Runs the program up to `call`. `None` if the region's guard declines that call.
     pub fn capture(&self, call: Call, limit: Duration) -> Result<Option<Capture>, Error> {
-        let started = Instant::now();
-        let Some(stopped) = self.stop_at(call, limit)? else { return Ok(None) };
-        Capture::new(self.clone(), stopped, call, started.elapsed()).map(Some)
+        despite_drops(|_| {
+            self.runner.venue()?; // Waiting for a connection is no part of the lead time.
+            let started = Instant::now();
+            let Some(stopped) = self.stop_at(call, limit)? else { return Ok(None) };
+            Capture::new(self.clone(), stopped, call, started.elapsed()).map(Some)
+        })
     }
 
     pub(crate) fn stop_at(&self, call: Call, limit: Duration) -> Result<Option<Stopped>, Error> {
+        let (venue, task) = (self.runner.venue()?, format!("capture {} {}", call.region, call.ordinal));
+        let executable = venue.place(&self.built)?;
+        let mut program = self.start(&venue, &executable, task.into(), None)?;
         let deadline = deadline_after(limit);
-        let mut program = self.start(format!("capture {} {}", call.region, call.ordinal).into(), None)?;
         let mut parameters = Vec::new();
         loop {
             match program.next(deadline)? {
                 Event::Message(Message::Parameter(index, value)) => parameters.push((index, value)),
-                Event::Message(Message::Stopped) => return Ok(Some(Stopped::new(program, parameters))),
+                Event::Message(Message::Stopped) => return Ok(Some(Stopped::new(program, executable, parameters))),
                 Event::Message(Message::Declined) => return Ok(None),
                 Event::Message(other) => return Err(program.confused(&other)),
                 Event::TimedOut => return Err(Error::TooLong { limit }),
@@ -127,23 +139,20 @@ impl Workload {
         self.calls.get(&region) == Some(&1)
     }
 
-    /// Where the profile may have stored what the region's first call wrote.
-    pub(crate) fn stored_output(&self, region: usize) -> PathBuf {
-        self.built.folder().join(format!("{region}.output"))
-    }
-
-    pub(crate) fn scratch_file(&self, region: usize) -> PathBuf {
-        self.built.folder().join(format!("{region}.scratch"))
-    }
-
-    fn start(&self, task: OsString, samples: Option<&Path>) -> Result<Program, Error> {
-        let mut command = Command::new(self.built.output());
+    fn start(
+        &self,
+        venue: &Venue,
+        executable: &Path,
+        task: OsString,
+        samples: Option<&Path>,
+    ) -> Result<Program, Error> {
+        let mut command = venue.command(executable);
         command.args(&self.arguments).env("NESTUNE_TASK", task).envs(samples.map(|path| (stacks::VARIABLE, path)));
         // A child forked after a parallel OpenMP region hangs in its next one, so only workers turn those on.
         let threads = self.threads.to_string();
         command.env("OMP_MAX_ACTIVE_LEVELS", "0").env("OMP_NUM_THREADS", &threads).env("OMP_THREAD_LIMIT", &threads);
         // Lazy binding and a shared heap would both change bytes next to the program's arrays during a check.
         command.env("LD_BIND_NOW", "1").env_remove("MALLOC_ARENA_MAX");
-        Program::start(command, self.cancel.clone())
+        venue.start(command, &self.cancel)
     }
 }

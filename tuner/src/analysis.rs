@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use nestune_harness::{Agreement, Caches, Cancel, Compiler, VectorUnit};
+use nestune_harness::{self as harness, Agreement, Caches, Cancel, Compiler, Processor, VectorUnit};
 use nestune_transform::{Dialect, Fp, Isa, Preprocessor, Program, Recipe, Region, Selection, Settings, Step};
 use serde::Serialize;
 
@@ -51,7 +51,7 @@ impl Analysis {
         // The compiler goes first: it explains invalid C best, and the front end may then take the file as valid.
         compiler.check(&source)?;
         let program = analyse(input, source, &compiler)?;
-        Ok(Self::new(input, compiler, program))
+        Self::new(input, compiler, program)
     }
 
     /// For any file of the input, which must be valid C. Only these functions get regions.
@@ -63,27 +63,31 @@ impl Analysis {
     ) -> Result<Self, Error> {
         let (compiler, selection) = (compiler.for_source(path), Selection::Functions(functions));
         let program = Program::analyse(path, source.into(), &UserPreprocessor(&compiler), &selection)?;
-        Ok(Self::new(input, compiler, program))
+        Self::new(input, compiler, program)
     }
 
-    fn new(input: &Input, compiler: Compiler, program: Program) -> Self {
+    fn new(input: &Input, compiler: Compiler, program: Program) -> Result<Self, Error> {
         let flags_fuse = input.fp.is_none() && compiler.fuses();
         let fp = input.fp.unwrap_or(if flags_fuse { Fp::Fma } else { Fp::Exact });
         let isa = match input.target {
             // The paper's code is what plain `-O2` makes of scalar loops.
             Target::Native if input.space == SpaceName::Paper => Isa::Portable,
-            Target::Native => native(&program),
+            Target::Native => native(&program, &compiler)?,
             Target::Isa(isa) => isa,
         };
-        Self {
+        let caches = match input.caches {
+            Some(caches) => caches,
+            None => compiler.processor()?.map(|processor| processor.caches).unwrap_or_default(),
+        };
+        Ok(Self {
             compiler,
             program,
             settings: Settings { isa, fp },
-            caches: input.caches.unwrap_or_else(Caches::detect),
+            caches,
             space: input.space,
             resources: input.resources,
             flags_fuse,
-        }
+        })
     }
 
     pub(crate) fn dialect(&self) -> Dialect {
@@ -122,11 +126,13 @@ impl Analysis {
         agreement(if region.has_floating_point() { self.settings.fp } else { Fp::Exact })
     }
 
-    /// Fails unless variants can be run and checked here.
+    /// Fails unless variants can be run and checked.
     pub(crate) fn require_measurable(&self) -> Result<(), Error> {
-        if !self.can_run() {
+        require_processor(&self.compiler)?;
+        if !self.can_run()? {
             let isa = self.settings.isa;
-            return Err(Error::Usage(format!("this machine cannot run {isa} code, so it cannot tune for that target")));
+            let machine = self.compiler.runner().map_or("this machine".into(), |runner| format!("`{runner}`"));
+            return Err(Error::Usage(format!("{machine} cannot run {isa} code, so it cannot tune for that target")));
         }
         if self.settings.fp == Fp::Exact && self.compiler.fuses() {
             return Err(Error::Usage(
@@ -138,12 +144,20 @@ impl Analysis {
         Ok(())
     }
 
-    /// Whether code for the target both builds with this compiler and runs on this machine.
-    fn can_run(&self) -> bool {
+    /// Whether code for the target both builds with this compiler and runs where its programs do.
+    fn can_run(&self) -> Result<bool, Error> {
         use Isa::{Avx2, Avx512, Portable, Sse2};
-        let (wanted, widest) = (self.settings.isa, native(&self.program));
-        wanted == widest || matches!((wanted, widest), (Portable, _) | (Sse2, Avx2 | Avx512) | (Avx2, Avx512))
+        let (wanted, widest) = (self.settings.isa, native(&self.program, &self.compiler)?);
+        Ok(wanted == widest || matches!((wanted, widest), (Portable, _) | (Sse2, Avx2 | Avx512) | (Avx2, Avx512)))
     }
+}
+
+/// That of the machine where the compiler's programs run.
+pub(crate) fn require_processor(compiler: &Compiler) -> Result<&Processor, Error> {
+    compiler.require_processor().map_err(|error| match error {
+        harness::Error::NoRunner { .. } => Error::Usage(error.to_string()),
+        error => error.into(),
+    })
 }
 
 pub(crate) fn agreement(fp: Fp) -> Agreement {
@@ -188,13 +202,14 @@ impl Preprocessor for UserPreprocessor<'_> {
 }
 
 /// The compiler may be a cross compiler, so its macros say which family of processors is meant.
-fn native(program: &Program) -> Isa {
+fn native(program: &Program, compiler: &Compiler) -> Result<Isa, Error> {
     let is_defined = |name| program.macro_text(name).is_some();
-    match VectorUnit::widest() {
-        _ if is_defined("__aarch64__") => Isa::Neon,
-        _ if !is_defined("__x86_64__") => Isa::Portable,
+    if !is_defined("__x86_64__") {
+        return Ok(if is_defined("__aarch64__") { Isa::Neon } else { Isa::Portable });
+    }
+    Ok(match compiler.processor()?.and_then(|processor| processor.vector_unit) {
         Some(VectorUnit::Avx512) => Isa::Avx512,
         Some(VectorUnit::Avx2) => Isa::Avx2,
         _ => Isa::Sse2,
-    }
+    })
 }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use nestune_harness::Compiler;
+use nestune_harness::{Compiler, file_named_by};
 use serde::Serialize;
 
 use crate::analysis::{Analysis, read};
@@ -58,18 +58,17 @@ impl Results {
     }
 }
 
-/// This build of nestune, the processor, the compiler and the program's arguments.
+/// This build of nestune, the processor that programs run on, their runner, the compiler and the program's arguments.
 pub(crate) fn circumstances(compiler: &Compiler, arguments: &[OsString]) -> String {
     let build = (env!("CARGO_PKG_VERSION"), env::current_exe().ok().and_then(|build| stamp(&build)));
     let arguments: Vec<_> = arguments.iter().map(with_its_file).collect();
-    format!("{build:?} {} {} {arguments:?}", nestune_harness::processor_name(), compiler.identity())
+    // A runner that cannot be reached is reported by whatever has to run something.
+    let processor = compiler.processor().ok().flatten().map(|processor| &processor.name);
+    format!("{build:?} {processor:?} {:?} {} {arguments:?}", compiler.runner(), compiler.identity())
 }
 
-/// An argument such as `in.dat` or `--input=in.dat` may name the program's data.
 fn with_its_file(argument: &OsString) -> (&OsString, Option<Fingerprint>) {
-    let value = argument.to_str().and_then(|text| text.split_once('=')).map(|(_, value)| Path::new(value));
-    let file = [Path::new(argument)].into_iter().chain(value).find(|path| path.is_file());
-    (argument, file.and_then(|path| Fingerprint::of_file(path).ok()))
+    (argument, file_named_by(argument).and_then(|(_, path)| Fingerprint::of_file(path).ok()))
 }
 
 fn stamp(path: &Path) -> Option<(u64, std::time::SystemTime)> {

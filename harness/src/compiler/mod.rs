@@ -1,6 +1,7 @@
 //! Drives the user's C compiler with the user's flags.
 
 mod objects;
+mod target;
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -12,8 +13,10 @@ use std::time::{Duration, Instant};
 use crate::built::Built;
 use crate::error::{Halt, separate};
 use crate::process::{Keep, Process, deadline_after, describe_ending};
+use crate::runner::Route;
 use crate::{Cancel, Error, Failure, Variant, Workload, variant};
 pub use objects::{Counts, Extra, Object, Purpose};
+use target::Target;
 
 /// One translation unit, so that only the probes are visible to the program.
 const RUNTIME: &str = concat!(
@@ -32,7 +35,25 @@ const NAMES: [&str; 3] = ["-gdwarf-4", "-g1", "-gno-split-dwarf"];
 const PROBE: &str = "double nestune_probe(double, double, double);\n\
     double nestune_probe(double nt_a, double nt_b, double nt_c) { return nt_a * nt_b + nt_c; }\n";
 
-const ABI_FLAGS: [&str; 7] = ["-m32", "-m64", "-mx32", "-mabi=", "-mlong-double-", "--target=", "--sysroot="];
+/// The starts of the flags that say which machine and which libraries a program is for.
+const ABI_FLAGS: [&str; 14] = [
+    "-m32",
+    "-m64",
+    "-mx32",
+    "-mabi=",
+    "-mlong-double-",
+    "-mfloat-abi=",
+    "-mfpu=",
+    "--target=",
+    "--sysroot=",
+    "--gcc-toolchain=",
+    "-fuse-ld=",
+    "-Wl,--dynamic-linker=",
+    "-Wl,-dynamic-linker,",
+    "-Wl,-rpath=",
+];
+/// Such flags whose value is the next word.
+const ABI_FLAGS_WITH_VALUES: [&str; 2] = ["-target", "--sysroot"];
 const UNUSED_CODE_DROPPED: [&str; 3] = ["-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"];
 
 const PROBE_LIMIT: Duration = Duration::from_secs(20);
@@ -63,6 +84,10 @@ pub struct Compiler {
     libraries: Vec<OsString>,
     source: PathBuf,
     fuses: bool,
+    is_cross: bool,
+    /// With the text that it came from.
+    route: Option<(String, Route)>,
+    target: Arc<OnceLock<Target>>,
     threads: u32,
     cancel: Cancel,
     runtime: Arc<OnceLock<Built>>,
@@ -106,13 +131,16 @@ impl Compiler {
             libraries: libraries.into_iter().chain(more_libraries).collect(),
             source: source.into(),
             fuses: false,
+            is_cross: false,
+            route: toolchain.runner.clone().map(|text| Route::parse(&text).map(|route| (text, route))).transpose()?,
+            target: Arc::default(),
             threads: 1,
             cancel,
             runtime: Arc::default(),
             sampler: Arc::default(),
         };
 
-        let probe = Built::new(PROBE.as_bytes())?;
+        let probe = Built::new((target::native_mark() + PROBE).as_bytes())?;
         let mut command = compiler.on(&probe);
         command.args(["-w", "-fno-lto", "-g0", "-S", "-o", "-"]);
         let assembly = compiler.run(command, &probe, PROBE_LIMIT)?.map_err(|why| broken(&why.text()))?;
@@ -122,6 +150,7 @@ impl Compiler {
         }
         let mut mnemonics = assembly.lines().filter_map(|line| line.split_whitespace().next());
         compiler.fuses = mnemonics.any(|mnemonic| mnemonic.contains("fmadd"));
+        compiler.is_cross = !assembly.contains("nestune_native");
         Ok(compiler)
     }
 
@@ -244,6 +273,7 @@ impl Compiler {
 
     /// Builds `instrumented` in place of the source file, and links it with the others and with the runtime.
     pub fn workload(&self, instrumented: &[u8], others: &[PathBuf], arguments: &[OsString]) -> Result<Workload, Error> {
+        let runner = self.target()?.runner.clone();
         let (built, runtime) = (Built::new(instrumented)?, self.runtime()?);
         let link = |extra: &[&str]| {
             let mut command = self.to_load(&built);
@@ -257,7 +287,7 @@ impl Compiler {
             Err(Rejection::Diagnostics(_)) if link(&UNUSED_CODE_DROPPED)?.is_ok() => {}
             Err(why) => return Err(Error::Build(why.text())),
         }
-        Ok(Workload::new(built, arguments.into(), self.threads, self.cancel.clone()))
+        Ok(Workload::new(built, arguments.into(), self.threads, runner, self.cancel.clone()))
     }
 
     /// Builds what all workloads share, which the first of them would otherwise have to.
@@ -269,19 +299,35 @@ impl Compiler {
         self.own_object(&self.runtime, RUNTIME)
     }
 
-    /// Takes only the flags that choose the ABI: the user's macros or `-ffast-math` would break it.
     fn own_object<'a>(&self, kept: &'a OnceLock<Built>, text: &str) -> Result<&'a Built, Error> {
         if let Some(built) = kept.get() {
             return Ok(built);
         }
+        let built = self.build_own(text, &["-c"])?;
+        Ok(kept.get_or_init(|| built))
+    }
+
+    fn build_own(&self, text: &str, mode: &[&str]) -> Result<Built, Error> {
         let built = Built::new(text.as_bytes())?;
-        let mut command = self.bare();
-        let chooses_abi = |flag: &&OsString| ABI_FLAGS.iter().any(|prefix| starts_with(flag, prefix));
-        command.args(self.flags.iter().filter(chooses_abi)).arg(built.input()).arg("-o").arg(built.output());
-        command.args(["-std=gnu11", "-O2", "-fno-fast-math", "-fno-lto", "-fPIC", "-w", "-pipe", "-c"]);
+        let mut command = self.for_own_code();
+        command.arg(built.input()).arg("-o").arg(built.output());
+        command.args(["-std=gnu11", "-O2", "-fno-fast-math", "-fno-lto", "-fPIC", "-w", "-pipe"]).args(mode);
         let cannot = |why: Rejection| self.broken(format!("it cannot build nestune's runtime:\n{}", why.text()));
         self.run(command, &built, BUILD_LIMIT)?.map_err(cannot)?;
-        Ok(kept.get_or_init(|| built))
+        Ok(built)
+    }
+
+    /// Takes only the flags that choose the ABI: the user's macros or `-ffast-math` would break our code.
+    fn for_own_code(&self) -> Command {
+        let (mut command, mut flags) = (self.bare(), self.flags.iter());
+        while let Some(flag) = flags.next() {
+            if ABI_FLAGS_WITH_VALUES.iter().any(|name| flag == name) {
+                command.arg(flag).args(flags.next());
+            } else if ABI_FLAGS.iter().any(|prefix| starts_with(flag, prefix)) {
+                command.arg(flag);
+            }
+        }
+        command
     }
 
     fn bare(&self) -> Command {

@@ -9,7 +9,7 @@ use nestune_harness::{
 };
 
 use super::Running;
-use crate::analysis::read;
+use crate::analysis::{read, require_processor};
 use crate::{Error, Input, deep_stack};
 
 /// The fewest runs in which a program is profiled, judged and confirmed.
@@ -29,6 +29,8 @@ pub(super) struct SourceFile {
 
 pub(super) struct Baseline {
     pub compiler: Compiler,
+    /// The name of the one that it runs on.
+    pub processor: String,
     pub files: Vec<SourceFile>,
     /// The inputs that are not C, which are linked as they are.
     pub libraries: Vec<PathBuf>,
@@ -45,6 +47,13 @@ pub(super) struct Baseline {
 impl Baseline {
     pub(super) fn new(input: &Input, running: &Running, deadline: Instant, cancel: Cancel) -> Result<Self, Error> {
         let compiler = Compiler::new(&input.toolchain, &input.file, cancel)?.with_threads(input.resources.threads);
+        if compiler.runs_over_ssh() {
+            return Err(Error::Usage(
+                "explore and train cannot run programs over ssh; run nestune on that machine, or use `nestune tune`"
+                    .into(),
+            ));
+        }
+        let processor = require_processor(&compiler)?.name.clone();
         let is_c = |path: &PathBuf| *path == input.file || path.extension().is_some_and(|extension| extension == "c");
         let (sources, libraries): (Vec<_>, Vec<_>) = input.sources().map(PathBuf::from).partition(is_c);
         let compiled = deep_stack::map(&sources, |path| {
@@ -80,7 +89,7 @@ impl Baseline {
         require_same(&expected, &again)?;
         let stacks = sampled.name_stacks(&[again.stacks])?.concat();
         let compile_seconds = seconds.into_iter().fold(0.0, f64::max);
-        Ok(Self { compiler, files, libraries, launch, plain, sampled, expected, stacks, compile_seconds })
+        Ok(Self { compiler, processor, files, libraries, launch, plain, sampled, expected, stacks, compile_seconds })
     }
 
     /// `objects` has one for each file.

@@ -87,6 +87,10 @@ impl Survey {
         self.program.take_warnings()
     }
 
+    pub(crate) fn processor(&self) -> String {
+        self.program.baseline.processor.clone()
+    }
+
     pub(crate) fn compiler(&self) -> String {
         self.program.baseline.compiler.version()
     }

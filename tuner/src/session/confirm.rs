@@ -40,6 +40,10 @@ impl Session<'_> {
                 }
             }
         }
+        if let count @ 1.. = self.analysis.compiler.reconnections() {
+            let times = if count == 1 { "once".into() } else { format!("{count} times") };
+            self.log.warn(format!("the connection dropped {times}; each measurement that was cut short was repeated"));
+        }
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-//! A region's cost in a simulator. Variants are still checked on this machine.
+//! A region's cost in a simulator. Variants are still checked by running them.
 
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -40,6 +40,11 @@ pub(super) fn simulator(measure: &Measure, analysis: &Analysis) -> Option<Simula
 pub(super) fn simulable_target(measure: &Measure, input: &Input) -> Result<Target, Error> {
     match input.target {
         target if *measure != Measure::Cachegrind => Ok(target),
+        _ if input.toolchain.runner.is_some() => Err(Error::Usage(
+            "cachegrind runs programs on this machine, so it cannot go with --runner; give the target's simulator with \
+             --measure-command"
+                .into(),
+        )),
         _ if input.resources.threads > 1 => Err(Error::Usage("cachegrind cannot measure --threads".into())),
         Target::Isa(Isa::Avx512) => Err(Error::Usage("cachegrind cannot run avx512 code".into())),
         Target::Native if input.space == SpaceName::Auto && VectorUnit::widest() == Some(VectorUnit::Avx512) => {

@@ -107,7 +107,7 @@ pub fn sweep(
         let about = About {
             region: region.name().to_string(),
             sizes: analysis.program.stated_sizes(region).into_iter().chain(input.sizes.clone()).collect(),
-            processor: nestune_harness::processor_name(),
+            processor: analysis.compiler.require_processor()?.name.clone(),
             compiler: analysis.compiler.version(),
             reference: recipe(&reference),
             reference_seconds: record.calm_seconds().unwrap_or(0.0),

@@ -211,7 +211,7 @@ impl<'a> Trainer<'a> {
 
     fn provenance(&self) -> Provenance {
         Provenance {
-            processor: nestune_harness::processor_name(),
+            processor: self.pupils.first().map(|pupil| pupil.survey.processor()).unwrap_or_default(),
             compiler: self.pupils.first().map(|pupil| pupil.survey.compiler()).unwrap_or_default(),
             programs: self.pupils.len(),
             functions: self.table.functions(),

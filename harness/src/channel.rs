@@ -1,0 +1,96 @@
+//! A child process that is spoken to through a socket.
+
+use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::process::{Keep, Process, QUOTED_STDERR_BYTES};
+use crate::{Cancel, Error};
+
+const CANCEL_CHECK_INTERVAL: Duration = Duration::from_millis(25);
+
+pub(crate) enum Event<T> {
+    Message(T),
+    Exited(ExitStatus),
+    TimedOut,
+}
+
+/// Where the child writes to us. It always reads from standard input.
+#[derive(Clone, Copy)]
+pub(crate) enum Replies {
+    OnInput,
+    OnOutput,
+}
+
+pub(crate) struct Channel {
+    pub process: Process,
+    pub cancel: Cancel,
+    socket: BufReader<UnixStream>,
+}
+
+impl Channel {
+    pub(crate) fn open(mut command: Command, replies: Replies, cancel: Cancel) -> io::Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_read_timeout(Some(CANCEL_CHECK_INTERVAL))?;
+        let output = match replies {
+            Replies::OnInput => Stdio::null(),
+            Replies::OnOutput => OwnedFd::from(theirs.try_clone()?).into(),
+        };
+        command.stdin(OwnedFd::from(theirs));
+        let process = Process::spawn_into(command, output, Keep::Last(QUOTED_STDERR_BYTES))?;
+        Ok(Self { process, cancel, socket: BufReader::new(ours) })
+    }
+
+    /// If the child has gone, the next event says how.
+    pub(crate) fn send(&mut self, text: &[u8]) {
+        let _gone = self.socket.get_mut().write_all(&[text, b"\0"].concat());
+    }
+
+    pub(crate) fn hang_up(&self) {
+        let _gone = self.socket.get_ref().shutdown(Shutdown::Write);
+    }
+
+    /// The bytes before the next `end`.
+    pub(crate) fn receive(&mut self, end: u8, deadline: Instant) -> Result<Event<Vec<u8>>, Error> {
+        let (mut bytes, mut exited) = (Vec::new(), None);
+        loop {
+            self.cancel.check()?;
+            let read = self.socket.read_until(end, &mut bytes);
+            if bytes.pop_if(|last| *last == end).is_some() {
+                return Ok(Event::Message(bytes));
+            }
+            if !read.is_err_and(|error| matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut)) {
+                return Ok(self.process.wait(deadline, &self.cancel)?.map_or(Event::TimedOut, Event::Exited));
+            }
+            // A grandchild can keep the socket open. One more read collects the child's last words.
+            if let Some(status) = exited {
+                return Ok(Event::Exited(status));
+            }
+            exited = self.process.status()?;
+            if exited.is_none() && Instant::now() >= deadline {
+                return Ok(Event::TimedOut);
+            }
+        }
+    }
+
+    /// Skips all before `mark`, and gives the rest of its line.
+    pub(crate) fn line_after(&mut self, mark: &str, deadline: Instant) -> Result<Event<Vec<u8>>, Error> {
+        loop {
+            match self.receive(b'\n', deadline)? {
+                Event::Message(line) => match after(&line, mark) {
+                    Some(rest) => return Ok(Event::Message(rest.into())),
+                    None if Instant::now() >= deadline => return Ok(Event::TimedOut),
+                    None => {}
+                },
+                ending => return Ok(ending),
+            }
+        }
+    }
+}
+
+pub(crate) fn after<'a>(bytes: &'a [u8], mark: &str) -> Option<&'a [u8]> {
+    bytes.windows(mark.len()).position(|window| window == mark.as_bytes()).map(|at| &bytes[at + mark.len()..])
+}

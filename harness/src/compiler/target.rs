@@ -1,0 +1,143 @@
+//! The machine that the compiler's programs are for, and how they get to run there.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{env, fs};
+
+use object::{Object, ObjectSection};
+
+use super::{Compiler, PROBE_LIMIT};
+use crate::built::{Built, read};
+use crate::channel::Event;
+use crate::process::{deadline_after, describe_ending};
+use crate::protocol::Message;
+use crate::runner::{LIBRARY_ROOT, Local, Remote, Route, Runner, despite_drops};
+use crate::{Error, Processor};
+
+const SURVEY: &str = concat!(include_str!("../../runtime/channel.c"), include_str!("../../runtime/survey.c"));
+const DEPUTY: &str = concat!(include_str!("../../runtime/channel.c"), include_str!("../../runtime/deputy.c"));
+const SURVEY_LIMIT: Duration = Duration::from_secs(60);
+
+#[derive(Debug)]
+pub(super) struct Target {
+    pub runner: Runner,
+    processor: Processor,
+}
+
+/// C that defines `nestune_native` if this machine can run what it is compiled to.
+pub(super) fn native_mark() -> String {
+    let family = match env::consts::ARCH {
+        "x86_64" | "x86" => "defined __x86_64__ || defined __i386__".into(),
+        "riscv64" => "defined __riscv".into(),
+        "loongarch64" => "defined __loongarch__".into(),
+        name => format!("defined __{name}__"),
+    };
+    format!("#if defined __linux__ && ({family})\nint nestune_native = 1;\n#endif\n")
+}
+
+impl Compiler {
+    /// That of the machine where programs run, which is asked once. `None` for a cross compiler with no runner.
+    pub fn processor(&self) -> Result<Option<&Processor>, Error> {
+        match self.target() {
+            Err(Error::NoRunner { .. }) => Ok(None),
+            target => Ok(Some(&target?.processor)),
+        }
+    }
+
+    /// The same, for work that has to run programs.
+    pub fn require_processor(&self) -> Result<&Processor, Error> {
+        Ok(&self.target()?.processor)
+    }
+
+    /// As the user gave it.
+    pub fn runner(&self) -> Option<&str> {
+        self.route.as_ref().map(|(text, _)| text.as_str())
+    }
+
+    pub fn runs_over_ssh(&self) -> bool {
+        matches!(self.route, Some((_, Route::Ssh(_))))
+    }
+
+    /// How often the connection has had to be made again.
+    pub fn reconnections(&self) -> usize {
+        match self.target.get().map(|target| &target.runner) {
+            Some(Runner::Remote(remote)) => remote.reconnections(),
+            _ => 0,
+        }
+    }
+
+    pub(super) fn target(&self) -> Result<&Target, Error> {
+        if let Some(target) = self.target.get() {
+            return Ok(target);
+        }
+        let target = match &self.route {
+            Some((text, route)) => self.reach(text, route)?,
+            None if self.is_cross => return Err(Error::NoRunner { compiler: self.command.join(" ") }),
+            None => Target { runner: Runner::Local(Local::default()), processor: Processor::here() },
+        };
+        Ok(self.target.get_or_init(|| target))
+    }
+
+    fn reach(&self, text: &str, route: &Route) -> Result<Target, Error> {
+        let survey = Arc::new(self.build_own(SURVEY, &[])?);
+        let runner = match route {
+            Route::Prefix(prefix) => {
+                Runner::Local(Local { prefix: prefix.clone(), library_root: self.library_root(&survey)? })
+            }
+            Route::Ssh(host) => {
+                let deputy = Arc::new(self.build_own(DEPUTY, &[])?);
+                Runner::Remote(Arc::new(Remote::connect(host.clone(), deputy, self.cancel.clone())?))
+            }
+        };
+        let facts = despite_drops(|_| self.survey(&runner, &survey)).map_err(|error| match error {
+            Error::Program { .. } | Error::TooLong { .. } => {
+                let what = format!("cannot run a small program that `{}` built: {error}", self.command.join(" "));
+                Error::Runner { command: text.into(), what }
+            }
+            error => error,
+        })?;
+        Ok(Target { runner, processor: Processor::surveyed(&facts) })
+    }
+
+    /// The values of each name, run together.
+    fn survey(&self, runner: &Runner, survey: &Arc<Built>) -> Result<HashMap<String, String>, Error> {
+        let venue = runner.venue()?;
+        let mut command = venue.command(&venue.place(survey)?);
+        command.env("NESTUNE_TASK", "survey");
+        let (mut program, mut facts) = (venue.start(command, &self.cancel)?, HashMap::<_, String>::new());
+        let deadline = deadline_after(SURVEY_LIMIT);
+        loop {
+            match program.next(deadline)? {
+                Event::Message(Message::Yes(fact)) => {
+                    let (name, value) = fact.split_once(' ').unwrap_or_default();
+                    facts.entry(name.into()).or_default().push_str(value);
+                }
+                Event::Message(other) => return Err(program.confused(&other)),
+                Event::Exited(status) if status.success() => return Ok(facts),
+                Event::Exited(status) => return Err(program.error(describe_ending(status))),
+                Event::TimedOut => return Err(Error::TooLong { limit: SURVEY_LIMIT }),
+            }
+        }
+    }
+
+    /// The folder above a cross compiler's C library that has the loader which `program` asks for.
+    fn library_root(&self, program: &Built) -> Result<Option<PathBuf>, Error> {
+        if !self.is_cross || env::var_os(LIBRARY_ROOT).is_some() {
+            return Ok(None);
+        }
+        let mut command = self.for_own_code();
+        command.arg("-print-file-name=libc.so.6");
+        let (library, bytes) = (self.run(command, program, PROBE_LIMIT)?.unwrap_or_default(), read(&program.output())?);
+        let find = || {
+            let loader = object::File::parse(&*bytes).ok()?.section_by_name(".interp")?.data().ok()?;
+            let loader = Path::new(OsStr::from_bytes(loader.strip_prefix(b"/")?.strip_suffix(b"\0")?));
+            let library = fs::canonicalize(OsStr::from_bytes(library.trim_ascii_end())).ok()?;
+            library.ancestors().find(|root| root.join(loader).exists()).map(PathBuf::from)
+        };
+        Ok(find())
+    }
+}

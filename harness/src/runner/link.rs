@@ -1,0 +1,223 @@
+//! One connection to another machine, and the folder there that lasts as long.
+
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use super::data::Export;
+use super::ssh::{Host, MARK, Role};
+use crate::built::Built;
+use crate::channel::{Channel, Event, Replies, after};
+use crate::process::{Keep, Process, QUOTED_STDERR_BYTES, deadline_after, describe_ending};
+use crate::{Cancel, Error};
+
+/// Makes the folder, and removes it once the connection has ended for any reason. A connection that fell silent may
+/// have left the one in `$2`.
+const KEEPER: &str = r#"d=${TMPDIR:-/tmp}/$1; trap "" HUP INT TERM PIPE; mkdir -m 700 "$d" || exit;
+    case $2 in ?*) rm -rf "$2"; esac; cd "$d" && d=$PWD && mkdir work && echo "MARK$d" && read -r line; cd /; rm -rf "$d""#;
+/// Its further values are folders that are no longer needed.
+const UPLOAD: &str =
+    r#"cd "$1" && mkdir -p "$2" && cat >"$3" && chmod 700 "$3" && shift 3 && for d; do rm -rf "$d"; done"#;
+const DEPUTY: &str = r#"echo MARK; exec "$@""#;
+
+/// For a login, and for a command that has next to nothing to do.
+const LOGIN_LIMIT: Duration = Duration::from_secs(120);
+const PARTING_LIMIT: Duration = Duration::from_secs(3);
+const MOST_FETCHED_BYTES: usize = 64 << 20;
+/// ssh's own status, which it also gives if a signal ended the command.
+const SSH_FAILED: i32 = 255;
+
+pub(crate) struct Link {
+    host: Host,
+    cancel: Cancel,
+    master: Mutex<Channel>,
+    /// Here. It holds the master's socket.
+    home: TempDir,
+    /// There.
+    folder: PathBuf,
+    deputy: PathBuf,
+    placed: Mutex<Vec<(Weak<Built>, PathBuf)>>,
+    exported: Mutex<HashSet<PathBuf>>,
+}
+
+impl Link {
+    pub(super) fn open(host: &Host, deputy: &Arc<Built>, cancel: &Cancel, lost: Option<&Self>) -> Result<Self, Error> {
+        let failed = |what: String| Error::Runner { command: host.text.clone(), what };
+        // Not in $TMPDIR, since a socket's path must be short.
+        let home = tempfile::Builder::new().prefix("nestune-").rand_bytes(12).tempdir_in("/tmp");
+        let home = home.map_err(Error::io("make a folder in /tmp for ssh's socket"))?;
+        let name = OsString::from_iter([home.path().file_name().unwrap_or_default(), ".run".as_ref()]);
+        let values = [&*name, lost.map(|lost| lost.folder.as_os_str()).unwrap_or_default()];
+        let command = host.command(Role::Master, &socket(&home), &script(KEEPER), &values);
+        let mut master = Channel::open(command, Replies::OnOutput, cancel.clone())
+            .map_err(|error| failed(format!("cannot be started: {error}")))?;
+        let folder = match master.line_after(MARK, deadline_after(LOGIN_LIMIT))? {
+            Event::Message(folder) => OsString::from_vec(folder).into(),
+            Event::Exited(status) if status.code() != Some(SSH_FAILED) => {
+                return Err(failed(format!("cannot make a temporary folder on its host: {}", master.process.end().1)));
+            }
+            Event::Exited(_) => return Err(failed(format!("cannot connect: {}", master.process.end().1))),
+            Event::TimedOut => return Err(failed(format!("gave no answer in {} s", LOGIN_LIMIT.as_secs()))),
+        };
+        let (host, cancel, (deputy_path, placed, exported)) = (host.clone(), cancel.clone(), Default::default());
+        let mut link =
+            Self { host, cancel, master: master.into(), home, folder, deputy: deputy_path, placed, exported };
+        link.deputy = link.place(deputy).map_err(|error| match error {
+            Error::Dropped { .. } => failed("loses its connection at once".into()),
+            error => error,
+        })?;
+        Ok(link)
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        matches!(lock(&self.master).process.status(), Ok(None))
+    }
+
+    /// It waits until ssh can tell a silent link from a slow one. A link that fails is closed for good.
+    pub(super) fn require_intact(&self) -> Result<(), Error> {
+        if self.is_open() && self.attempt(r#"cd "$1""#, &[self.folder.as_ref()], Stdio::null(), LOGIN_LIMIT)?.is_ok() {
+            return Ok(());
+        }
+        let mut master = lock(&self.master);
+        master.process.end();
+        master.process.wait(deadline_after(PARTING_LIMIT), &self.cancel)?;
+        Err(self.dropped())
+    }
+
+    /// For a command that has ended before its time.
+    pub(crate) fn blame(&self, what: &str, status: Option<ExitStatus>, complaint: &str) -> Error {
+        match (self.require_intact(), status.and_then(|status| status.code())) {
+            (Err(error), _) => error,
+            (Ok(()), None | Some(SSH_FAILED)) => self.dropped(),
+            (Ok(()), Some(_)) => {
+                Error::Runner { command: self.host.text.clone(), what: format!("{what}: {complaint}") }
+            }
+        }
+    }
+
+    pub(super) fn place(&self, built: &Arc<Built>) -> Result<PathBuf, Error> {
+        let mut placed = lock(&self.placed);
+        let folder = self.folder.join(built.folder().file_name().unwrap_or_default());
+        let copy = folder.join("nestune-output");
+        if !placed.iter().any(|(known, _)| known.as_ptr() == Arc::as_ptr(built)) {
+            let unwanted = placed.extract_if(.., |(built, _)| built.strong_count() == 0);
+            self.upload(&built.output(), &copy, &unwanted.map(|(_, folder)| folder).collect::<Vec<_>>())?;
+            placed.push((Arc::downgrade(built), folder));
+        }
+        Ok(copy)
+    }
+
+    /// Starts a program that has been placed, with the files that its arguments name.
+    pub(super) fn start(&self, command: &Command) -> Result<Channel, Error> {
+        let arguments = command.get_args().enumerate().map(|(position, argument)| self.export(position, argument));
+        let words = [Ok(command.get_program().into())].into_iter().chain(arguments).collect::<Result<Vec<_>, _>>()?;
+        let setting = |(name, value): (&OsStr, Option<&OsStr>)| {
+            value.map_or(name.into(), |value| OsString::from_iter([name, "=".as_ref(), value]))
+        };
+        let ssh = self.command(DEPUTY, &[self.deputy.as_ref(), "run".as_ref()]);
+        let mut channel = Channel::open(ssh, Replies::OnOutput, self.cancel.clone()).map_err(Error::io("start ssh"))?;
+        if !matches!(channel.line_after(MARK, deadline_after(LOGIN_LIMIT))?, Event::Message(_)) {
+            return Err(self.blame("cannot start a program", channel.process.status()?, &channel.process.end().1));
+        }
+        channel.send(self.work().as_os_str().as_encoded_bytes());
+        for list in [command.get_envs().map(setting).collect(), words] {
+            channel.send(list.len().to_string().as_bytes());
+            list.iter().for_each(|word| channel.send(word.as_encoded_bytes()));
+        }
+        Ok(channel)
+    }
+
+    pub(super) fn take_samples(&self, path: &Path) -> Result<Vec<u8>, Error> {
+        let values = [self.deputy.as_ref(), "send".as_ref(), path.as_ref()];
+        let output = self.run("cannot fetch the profile", DEPUTY, &values, Stdio::null())?;
+        Ok(after(&output, &format!("{MARK}\n")).unwrap_or_default().into())
+    }
+
+    fn export(&self, position: usize, argument: &OsStr) -> Result<OsString, Error> {
+        let Some(Export { file, copy, argument }) = Export::for_argument(position, argument) else {
+            return Ok(argument.into());
+        };
+        let mut exported = lock(&self.exported);
+        if !exported.contains(&copy) {
+            self.upload(file, &self.work().join(&copy), &[])?;
+            exported.insert(copy);
+        }
+        Ok(argument)
+    }
+
+    fn upload(&self, file: &Path, copy: &Path, unwanted: &[PathBuf]) -> Result<(), Error> {
+        let input = File::open(file).map_err(Error::io("read a file that the other machine needs"))?;
+        let paths = [&self.folder, copy.parent().unwrap_or(copy), copy];
+        let values: Vec<_> =
+            paths.into_iter().chain(unwanted.iter().map(PathBuf::as_path)).map(Path::as_os_str).collect();
+        self.run("cannot copy a file to its host", UPLOAD, &values, input.into()).map(drop)
+    }
+
+    /// There is no limit, since a file may be large, and ssh notices a silent link.
+    fn run(&self, what: &str, script: &str, values: &[&OsStr], input: Stdio) -> Result<Vec<u8>, Error> {
+        if !self.is_open() {
+            return Err(self.dropped());
+        }
+        let outcome = self.attempt(script, values, input, Duration::MAX)?;
+        outcome.map_err(|(status, complaint)| self.blame(what, status, &complaint))
+    }
+
+    fn attempt(&self, script: &str, values: &[&OsStr], input: Stdio, limit: Duration) -> Result<Attempt, Error> {
+        let mut command = self.command(script, values);
+        command.stdin(input);
+        let spawned = Process::spawn(command, Some(Keep::First(MOST_FETCHED_BYTES)), Keep::Last(QUOTED_STDERR_BYTES));
+        let mut process = spawned.map_err(Error::io("start ssh"))?;
+        let status = process.wait(deadline_after(limit), &self.cancel)?;
+        let (output, complaint) = process.end();
+        Ok(match status {
+            Some(status) if status.success() => Ok(output),
+            Some(status) if complaint.is_empty() => Err((Some(status), format!("sh {}", describe_ending(status)))),
+            _ => Err((status, complaint)),
+        })
+    }
+
+    fn command(&self, text: &str, values: &[&OsStr]) -> Command {
+        self.host.command(Role::Passenger, &socket(&self.home), &script(text), values)
+    }
+
+    /// Where programs run.
+    fn work(&self) -> PathBuf {
+        self.folder.join("work")
+    }
+
+    fn dropped(&self) -> Error {
+        Error::Dropped { command: self.host.text.clone() }
+    }
+}
+
+/// The output; or how it ended, and its complaint.
+type Attempt = Result<Vec<u8>, (Option<ExitStatus>, String)>;
+
+impl Drop for Link {
+    /// Waits for the keeper, so that the folder has gone when nestune has.
+    fn drop(&mut self) {
+        let mut master = lock(&self.master);
+        master.hang_up();
+        let _killed_if_late = master.process.wait(deadline_after(PARTING_LIMIT), &Cancel::default());
+    }
+}
+
+/// On one line, which any login shell can quote.
+fn script(text: &str) -> String {
+    text.replace('\n', "").replace("MARK", MARK)
+}
+
+fn socket(home: &TempDir) -> PathBuf {
+    home.path().join("socket")
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

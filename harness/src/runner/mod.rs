@@ -1,0 +1,142 @@
+//! Where built programs run: here, perhaps behind a prefix such as an emulator, or on another machine.
+
+mod data;
+mod link;
+mod remote;
+mod ssh;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+use crate::built::Built;
+use crate::channel::{Channel, Replies};
+use crate::protocol::Program;
+use crate::{Cancel, Error, RawStacks};
+pub use data::file_named_by;
+pub(crate) use link::Link;
+pub(crate) use remote::{Remote, despite_drops};
+pub(crate) use ssh::Host;
+
+pub(crate) const LIBRARY_ROOT: &str = "QEMU_LD_PREFIX";
+
+/// What the user asked for.
+#[derive(Clone, Debug)]
+pub(crate) enum Route {
+    Prefix(Vec<String>),
+    Ssh(Host),
+}
+
+impl Route {
+    pub(crate) fn parse(text: &str) -> Result<Self, Error> {
+        let unfit = |what: &str| Error::Runner { command: text.into(), what: what.into() };
+        let words = if Path::new(text).is_file() { Some(vec![text.into()]) } else { shlex::split(text) };
+        let mut words = words.ok_or_else(|| unfit("has an unclosed quote"))?;
+        if words.first().ok_or_else(|| unfit("is not a command"))?.starts_with("ssh://") {
+            words.insert(0, "ssh".into());
+        }
+        if Path::new(&words[0]).file_name() != Some("ssh".as_ref()) {
+            return Ok(Self::Prefix(words));
+        }
+        Host::parse(text, words).map(Self::Ssh).ok_or_else(|| unfit("names no host"))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Runner {
+    Local(Local),
+    Remote(Arc<Remote>),
+}
+
+impl Runner {
+    /// Connects, if there is no connection that works.
+    pub(crate) fn venue(&self) -> Result<Venue, Error> {
+        match self {
+            Self::Local(local) => Ok(Venue::Local(local.clone())),
+            Self::Remote(remote) => remote.link().map(Venue::Remote),
+        }
+    }
+}
+
+/// It shares our files.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Local {
+    pub prefix: Vec<String>,
+    /// The folder under which an emulator finds a foreign program's loader and libraries.
+    pub library_root: Option<PathBuf>,
+}
+
+impl Local {
+    pub(crate) fn command(&self, executable: &Path) -> Command {
+        let mut words = self.prefix.iter().map(OsStr::new).chain([executable.as_os_str()]);
+        let mut command = Command::new(words.next().unwrap_or_default());
+        command.args(words).envs(self.library_root.iter().map(|root| (LIBRARY_ROOT, root)));
+        command
+    }
+
+    pub(crate) fn unstarted(&self, error: std::io::Error) -> Error {
+        if self.prefix.is_empty() {
+            return Error::io("run a program from the temporary folder, which $TMPDIR chooses")(error);
+        }
+        Error::Runner { command: self.prefix.join(" "), what: format!("cannot be started: {error}") }
+    }
+}
+
+/// A place with files and processes. Another machine's lasts as long as one connection.
+#[derive(Clone)]
+pub(crate) enum Venue {
+    Local(Local),
+    Remote(Arc<Link>),
+}
+
+impl Venue {
+    /// The path of what was built, in a folder of its own there.
+    pub(crate) fn place(&self, built: &Arc<Built>) -> Result<PathBuf, Error> {
+        match self {
+            Self::Local(_) => Ok(built.output()),
+            Self::Remote(link) => link.place(built),
+        }
+    }
+
+    /// For an executable that has been placed. Only arguments and variables may be added.
+    pub(crate) fn command(&self, executable: &Path) -> Command {
+        match self {
+            Self::Local(local) => local.command(executable),
+            Self::Remote(_) => Command::new(executable),
+        }
+    }
+
+    pub(crate) fn start(&self, command: Command, cancel: &Cancel) -> Result<Program, Error> {
+        cancel.check()?;
+        let channel = match self {
+            Self::Local(local) => {
+                Channel::open(command, Replies::OnInput, cancel.clone()).map_err(|error| local.unstarted(error))?
+            }
+            Self::Remote(link) => link.start(&command)?,
+        };
+        Ok(Program::new(channel, self.clone()))
+    }
+
+    pub(crate) fn take_stacks(&self, path: &Path) -> Result<RawStacks, Error> {
+        match self {
+            Self::Local(_) => RawStacks::take(path),
+            Self::Remote(link) => Ok(RawStacks::of(&link.take_samples(path)?)),
+        }
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        match self {
+            Self::Local(_) => true,
+            Self::Remote(link) => link.is_open(),
+        }
+    }
+
+    /// Fails if the connection may be to blame for what has just gone wrong.
+    pub(crate) fn require_intact(&self) -> Result<(), Error> {
+        match self {
+            Self::Local(_) => Ok(()),
+            Self::Remote(link) => link.require_intact(),
+        }
+    }
+}
