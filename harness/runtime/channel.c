@@ -98,6 +98,14 @@ static int64_t nanoseconds(void)
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
+/* An emulator of one process hides itself in /proc/self, but not in its thread's folder. */
+static int is_emulated(void)
+{
+    char claimed[MESSAGE_BYTES] = "", real[MESSAGE_BYTES] = "";
+    readlink("/proc/self/exe", claimed, sizeof claimed - 1);
+    return readlink("/proc/thread-self/exe", real, sizeof real - 1) > 0 && strcmp(claimed, real) != 0;
+}
+
 static void *allocated(void *memory)
 {
     if (!memory || memory == MAP_FAILED)

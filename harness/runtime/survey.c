@@ -11,14 +11,6 @@
 
 enum { MOST_CACHES = 8 };
 
-/* An emulator of one process hides itself in /proc/self, but not in its thread's folder. */
-static int is_emulated(void)
-{
-    char claimed[MESSAGE_BYTES] = "", real[MESSAGE_BYTES] = "";
-    readlink("/proc/self/exe", claimed, sizeof claimed - 1);
-    return readlink("/proc/thread-self/exe", real, sizeof real - 1) > 0 && strcmp(claimed, real) != 0;
-}
-
 /* Cores may differ, and the runner may have chosen among them. */
 static int first_core(void)
 {

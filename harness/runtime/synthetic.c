@@ -18,7 +18,8 @@ void nestune_synthetic(void)
 void *nestune_arena(void)
 {
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-    for (size_t bytes = (size_t)1 << (sizeof bytes == 8 ? 36 : 27); bytes >= 1 << 20; bytes /= 2) {
+    /* An emulator keeps a record of each page, used or not. */
+    for (size_t bytes = (size_t)1 << (sizeof bytes < 8 ? 27 : is_emulated() ? 30 : 36); bytes >= 1 << 20; bytes /= 2) {
         char *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
         if (start != MAP_FAILED) {
             *PUSH(arenas.items, arenas.count) = (struct mapping){(uintptr_t)start, (uintptr_t)start + bytes};
