@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -15,8 +16,8 @@
 #include <time.h>
 #include <unistd.h>
 
-/* The handler and the kernel's return to the program come first in a backtrace. */
-enum { OWN_FRAMES = 2, MOST_FRAMES = 15 };
+/* `unwind`, the handler and the kernel's return to the program come first in a backtrace. */
+enum { OWN_FRAMES = 3, MOST_FRAMES = 15 };
 /* The period doubles after each batch, so a run of any length fits. */
 enum { FIRST_PERIOD_MICROSECONDS = 100, BATCH_SAMPLES = 1 << 13, MOST_SAMPLES = 20 * BATCH_SAMPLES };
 
@@ -32,9 +33,11 @@ static struct {
     } *file;
     timer_t timer;
     uintptr_t bias;
+    struct sigaction usual_fault;
 } sampler;
 
 static __thread uint64_t sampled_until;
+static __thread sigjmp_buf *volatile unwinding;
 
 extern const char __executable_start[], _etext[];
 /* glibc's own name for it, since a program may define `backtrace`. */
@@ -59,14 +62,36 @@ static void set_sampling_period(long microseconds)
     setitimer(ITIMER_PROF, &(struct itimerval){coarse, coarse}, NULL);
 }
 
+static void catch_fault(int signal, siginfo_t *cause, void *context __attribute__((unused)))
+{
+    if (unwinding)
+        siglongjmp(*unwinding, 1);
+    /* It is the program's own. A real fault comes again by itself. */
+    sigaction(signal, &sampler.usual_fault, NULL);
+    if (cause->si_code <= 0)
+        raise(signal);
+}
+
+/* Unwinding tables need not be right at every instruction, and on AArch64 some are not. A fault only ends the stack. */
+__attribute__((noinline)) static void unwind(void **frames, int most)
+{
+    sigjmp_buf escape;
+    if (sigsetjmp(escape, 0) == 0) {
+        unwinding = &escape;
+        __backtrace(frames, most);
+    }
+    unwinding = NULL;
+}
+
 static void take_stack_sample(int signal __attribute__((unused)))
 {
     int saved_errno = errno;
     uint64_t number = __atomic_fetch_add(&sampler.file->count, 1, __ATOMIC_RELAXED), now = thread_nanoseconds();
     if (number < MOST_SAMPLES) {
-        void *frames[OWN_FRAMES + MOST_FRAMES];
+        void *frames[OWN_FRAMES + MOST_FRAMES] = {0};
         struct stack_sample *sample = &sampler.file->samples[number];
-        for (int at = __backtrace(frames, OWN_FRAMES + MOST_FRAMES) - 1; at >= OWN_FRAMES; at--) {
+        unwind(frames, OWN_FRAMES + MOST_FRAMES);
+        for (int at = OWN_FRAMES; at < OWN_FRAMES + MOST_FRAMES && frames[at]; at++) {
             /* A caller's address is that of the instruction after its call. */
             const char *address = (const char *)frames[at] - (at > OWN_FRAMES);
             if (address >= __executable_start && address < _etext)
@@ -104,6 +129,8 @@ __attribute__((constructor(102))) static void start_sampling(void)
     /* The first backtrace loads the unwinder, which is not safe in a handler. */
     __backtrace((void *[1]){0}, 1);
     dl_iterate_phdr(note_bias, NULL);
+    struct sigaction on_fault = {.sa_sigaction = catch_fault, .sa_flags = SA_SIGINFO | SA_NODEFER};
+    sigaction(SIGSEGV, &on_fault, &sampler.usual_fault);
     sigaction(SIGPROF, &(struct sigaction){.sa_handler = take_stack_sample, .sa_flags = SA_RESTART}, NULL);
     sampled_until = thread_nanoseconds();
     set_sampling_period(FIRST_PERIOD_MICROSECONDS);

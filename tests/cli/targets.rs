@@ -122,6 +122,18 @@ fn a_program_is_explored_under_an_emulator() {
     assert_eq!(emulated_output(&folder, "out/p.c"), emulated_output(&folder, "p.c"));
 }
 
+#[test]
+fn a_wrong_unwinding_table_does_not_crash_the_profile() {
+    // The table says that the return address is at address 0.
+    let spin = r#"__asm__(".cfi_remember_state; .cfi_escape 0x10, 16, 1, 0x30; .cfi_escape 0x10, 30, 1, 0x30");
+        for (volatile long turn = 0; turn < 30000000; turn++) { }
+        __asm__(".cfi_restore_state");"#;
+    let spinner = format!("void spin(void) {{ {spin} }}");
+    let program = [KERNEL, "void spin(void);", &MAIN.replace("/* before */", "spin();")].concat();
+    let folder = Folder::with(&[("p.c", &program), ("spin.c", &spinner)]);
+    assert_sound(&folder.json("tune p.c spin.c --function product --space paper --evals 1"), 1);
+}
+
 /// An sshd on loopback that cannot see the client's files, has only five commands, and prints at each login.
 struct Board {
     /// The server's files.
