@@ -26,6 +26,7 @@
 
 pub mod ast;
 mod boundary;
+pub mod contract;
 pub mod emit;
 pub mod front;
 pub mod geometry;

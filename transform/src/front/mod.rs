@@ -6,6 +6,7 @@
 mod build_checks;
 mod definitions;
 mod driver;
+mod interface;
 mod keywords;
 mod lexer;
 mod limits;

@@ -8,15 +8,15 @@ mod assemble;
 mod assume;
 mod draft;
 mod execute;
-mod layout;
+pub mod layout;
 mod limits;
 mod number;
 mod params;
 mod pragmas;
-mod refusal;
+pub mod refusal;
 mod search;
 mod surroundings;
-mod syntax;
+pub mod syntax;
 
 use self::refusal::Refusal;
 use self::surroundings::Site;
@@ -54,7 +54,7 @@ pub struct Declined {
 
 /// The regions of the selected functions, in the order of the file.
 pub fn regions(unit: &Unit, selection: &Selection) -> (Vec<Found>, Vec<Declined>) {
-    let is_output = unit.source().windows(OUTPUT_MARK.len()).any(|text| text == OUTPUT_MARK);
+    let is_output = is_output(unit);
     let is_ours = |name: &str| is_output && has_our_prefix(name);
     let own =
         || unit.functions.iter().enumerate().filter(|(_, function)| function.in_main_file && !is_ours(&function.name));
@@ -85,11 +85,16 @@ pub fn regions(unit: &Unit, selection: &Selection) -> (Vec<Found>, Vec<Declined>
     (found, declined)
 }
 
+/// Whether nestune wrote the file.
+pub fn is_output(unit: &Unit) -> bool {
+    unit.source().windows(OUTPUT_MARK.len()).any(|text| text == OUTPUT_MARK)
+}
+
 pub fn has_scop(unit: &Unit) -> bool {
     unit.functions.iter().any(|function| function.in_main_file && pragmas::has_scop(&function.body))
 }
 
-fn has_our_prefix(name: &str) -> bool {
+pub fn has_our_prefix(name: &str) -> bool {
     let rest = name.strip_prefix("nt").or(name.strip_prefix("NT"));
     rest.is_some_and(|rest| rest.trim_start_matches(|letter: char| letter.is_ascii_digit()).starts_with('_'))
 }

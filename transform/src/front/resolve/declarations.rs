@@ -3,7 +3,7 @@
 use lang_c::ast::StorageClassSpecifier as Class;
 
 use super::declarators::{Declarator, unknown_lengths};
-use super::operators::of_type;
+use super::operators::{convert, of_type};
 use super::scopes::Symbol;
 use super::specifiers::Specifiers;
 use super::{Resolver, unsupported};
@@ -74,7 +74,7 @@ impl<'a> Resolver<'a> {
             if specifiers.storage == Some(Class::Typedef) {
                 self.typedef(&piece, name, declarator);
             } else if let Some(signature) = declarator.ty.signature {
-                self.declare_function(name, signature, &piece, specifiers.storage == Some(Class::Static));
+                self.declare_function(name, signature, &piece, &specifiers);
             } else if self.scopes.depth() == 0 || specifiers.storage == Some(Class::Extern) {
                 self.linked_object(name, declarator, &specifiers, initialiser);
             } else {
@@ -94,7 +94,7 @@ impl<'a> Resolver<'a> {
             self.out.notes.struct_names.entry(id.0).or_insert_with(|| self.stream.text(name).to_owned());
         }
         if piece.is_aligned {
-            self.aligned_typedefs.insert(self.stream.text(name));
+            self.out.notes.aligned_typedefs.insert(self.stream.text(name).to_owned());
         }
         self.bind(name, Symbol::Typedef(declarator.ty));
     }
@@ -131,7 +131,21 @@ impl<'a> Resolver<'a> {
         };
         self.bind(name, Symbol::Variable(id));
         if let Some(initialiser) = initialiser {
-            self.mentions(initialiser);
+            self.static_initialiser(id, initialiser);
+        }
+    }
+
+    fn static_initialiser(&mut self, id: VarId, initialiser: Span) {
+        self.mentions(initialiser);
+        let variable = self.variable(id);
+        if variable.is_const && variable.ty.scalar().is_some_and(|ty| !ty.is_float()) {
+            // The tree does not rely on the value, so a rebuild is free to change it.
+            let (ty, facts) = (variable.ty.clone(), self.out.notes.facts.len());
+            let value = self.parsed_value(initialiser).and_then(|value| convert(value, &ty));
+            self.out.notes.facts.truncate(facts);
+            if let Some(value) = value.ok().and_then(|value| self.constant(&value)) {
+                self.out.notes.constants.insert(id, value);
+            }
         }
     }
 
@@ -158,7 +172,7 @@ impl<'a> Resolver<'a> {
         let init = match (initialiser, &self.variable(variable).ty) {
             // The initialiser of a static object does not run here.
             (Some(initialiser), _) if is_static => {
-                self.mentions(initialiser);
+                self.static_initialiser(variable, initialiser);
                 Vec::new()
             }
             (Some(initialiser), _) => self.initialise(variable, initialiser),

@@ -11,6 +11,7 @@ use lang_c::span::Node;
 use super::scopes::{Binding, Name, Symbol};
 use super::{Resolver, unsupported};
 use crate::ast::{Expr, Span, Storage, VarId, Variable};
+use crate::front::interface::Dimensions;
 use crate::front::limits;
 use crate::front::stream::span;
 use crate::front::syntax::Piece;
@@ -73,6 +74,8 @@ pub struct Declarator<'a> {
     pub parameters: Parameters<'a>,
     /// The qualifiers in the first brackets of an array, which a parameter's pointer takes.
     array_qualifiers: Vec<TypeQualifier>,
+    /// The `n` of `[static n]`.
+    promised: Option<Expr>,
 }
 
 /// The type and each one that it points to or is an array of.
@@ -100,6 +103,7 @@ impl<'a> Resolver<'a> {
             lengths: Vec::new(),
             parameters: Parameters::default(),
             array_qualifiers: Vec::new(),
+            promised: None,
         };
         let mut level = written;
         while let Some(Node { node, .. }) = level {
@@ -142,6 +146,9 @@ impl<'a> Resolver<'a> {
                 let mut length = None;
                 if let ArraySize::VariableExpression(size) | ArraySize::StaticExpression(size) = &array.node.size {
                     let size = self.value_or_opaque(piece, size);
+                    if matches!(array.node.size, ArraySize::StaticExpression(_)) {
+                        declarator.promised = Some(size.clone());
+                    }
                     length = self.constant(&size).and_then(|length| u64::try_from(length).ok());
                     if length.is_none() {
                         declarator.lengths.push(size);
@@ -202,6 +209,8 @@ impl<'a> Resolver<'a> {
         }
         let id = self.new_variable(declarator.name, ty, Storage::Parameter);
         self.variable_mut(id).is_register = is_register;
+        let dimensions = Dimensions { lengths: declarator.lengths, promised: declarator.promised };
+        self.out.notes.dimensions.insert(id, dimensions);
         if let Some(name) = declarator.name {
             self.bind(name, Symbol::Variable(id));
         }

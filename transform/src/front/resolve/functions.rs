@@ -7,6 +7,7 @@ use lang_c::ast::StorageClassSpecifier as Class;
 use super::calls::is_effect;
 use super::declarators::{Parameters, Signature, unknown_lengths};
 use super::scopes::{Name, Symbol};
+use super::specifiers::Specifiers;
 use super::{Resolver, unsupported};
 use crate::ast::{Function, FunctionId, Span, Stmt, StmtKind, Storage};
 use crate::front::outline::{Outline, is_name};
@@ -43,8 +44,21 @@ pub struct Head<'a> {
 }
 
 impl<'a> Resolver<'a> {
-    pub(super) fn declare_function(&mut self, name: usize, signature: Arc<Signature>, piece: &Piece, is_static: bool) {
+    pub(super) fn declare_function(
+        &mut self,
+        name: usize,
+        signature: Arc<Signature>,
+        piece: &Piece,
+        specifiers: &Specifiers,
+    ) {
+        let is_static = specifiers.storage == Some(Class::Static);
         let is_users = self.stream.place(name) != Place::SystemHeader;
+        let linkage = self.out.notes.linkages.entry(self.stream.text(name).to_owned()).or_default();
+        linkage.is_static |= is_static;
+        linkage.is_always_emitted |= !specifiers.is_inline || specifiers.storage == Some(Class::Extern);
+        linkage.oddities.extend(piece.hazards.iter().map(|hazard| hazard.what.clone()));
+        linkage.oddities.extend(piece.is_aligned.then(|| "an alignment".into()));
+        linkage.oddities.extend(signature.is_variadic.then(|| "`...`".into()));
         let new = Callable { signature: signature.clone(), body: Body::Elsewhere };
         let callable = self.callables.entry(self.stream.text(name)).or_insert(new);
         // System headers rename functions freely, but one of their `static` ones is not the library's.
@@ -89,7 +103,7 @@ impl<'a> Resolver<'a> {
         let declaration = piece.declaration("").or_else(|_| piece.declaration("int "))?;
         let specifiers = self.specifiers(&piece, &declaration.specifiers);
         let written = declaration.declarators.first().map(|written| &written.node.declarator);
-        let declarator = self.declarator(&piece, specifiers.base, written);
+        let declarator = self.declarator(&piece, specifiers.base.clone(), written);
         let (Some(name), Some(signature), Some(body)) = (declarator.name, declarator.ty.signature, outline.body) else {
             return Err("a definition that is not of a function".into());
         };
@@ -101,7 +115,10 @@ impl<'a> Resolver<'a> {
             declared?;
         }
         let is_static = specifiers.storage == Some(Class::Static);
-        self.declare_function(name, signature.clone(), &piece, is_static);
+        self.declare_function(name, signature.clone(), &piece, &specifiers);
+        if let Some(linkage) = self.out.notes.linkages.get_mut(self.stream.text(name)) {
+            linkage.oddities.extend((!parameters.old_style.is_empty()).then(|| "old-style parameters".into()));
+        }
 
         let id = FunctionId(self.out.functions.len());
         // The tree does not hold the lengths in a parameter's type, which only that function can evaluate.

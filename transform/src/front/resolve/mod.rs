@@ -21,6 +21,7 @@ use std::collections::{HashMap, HashSet};
 
 use self::functions::Callable;
 use self::scopes::{Binding, Name, Scopes, Symbol};
+use super::interface::{Dimensions, Linkage};
 use super::lexer::{Kind, words};
 use super::limits;
 use super::origins::Origins;
@@ -60,6 +61,14 @@ pub struct Notes {
     /// How each struct can be spelled at the end of the file.
     pub struct_names: HashMap<usize, String>,
     pub has_main: bool,
+    pub linkages: HashMap<String, Linkage>,
+    pub dimensions: HashMap<VarId, Dimensions>,
+    /// The value of each `const` integer with static storage.
+    pub constants: HashMap<VarId, i128>,
+    /// Typedefs with an alignment of their own, which changes the layout of a struct that holds one.
+    pub aligned_typedefs: HashSet<String>,
+    /// Of the structs that no attribute or pragma rearranges.
+    pub layouts: HashMap<usize, Layout>,
 }
 
 #[derive(Default)]
@@ -73,7 +82,7 @@ pub struct Resolved {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Layout {
+pub struct Layout {
     bytes: u64,
     alignment: u64,
 }
@@ -88,9 +97,6 @@ struct Resolver<'a> {
     /// Objects with linkage, however they are declared.
     linked: HashMap<&'a str, VarId>,
     callables: HashMap<&'a str, Callable>,
-    layouts: HashMap<usize, Layout>,
-    /// Typedefs with an alignment of their own, which changes the layout of a struct that holds one.
-    aligned_typedefs: HashSet<&'a str>,
     /// Whether `#pragma pack` is in force, last, after the states that it saved.
     packing: Vec<bool>,
     /// Whether a function body has a `#pragma pack`, whose reach is not followed.
@@ -122,8 +128,6 @@ pub fn resolve(
         scopes: Scopes::default(),
         linked: HashMap::new(),
         callables: HashMap::new(),
-        layouts: HashMap::new(),
-        aligned_typedefs: HashSet::new(),
         packing: vec![false],
         packs_in_bodies: outlines.iter().any(|outline| outline.span.range().any(is_pack)),
         latest_function: 0,
@@ -206,6 +210,9 @@ impl<'a> Resolver<'a> {
                 self.variable_mut(variable).ty = unsupported("named by a pragma that changes its storage");
             }
             self.callables.entry(name).and_modify(Callable::make_opaque);
+            if let Some(linkage) = self.out.notes.linkages.get_mut(name) {
+                linkage.oddities.push(format!("`#pragma {text}`"));
+            }
         }
     }
 
@@ -246,7 +253,7 @@ impl<'a> Resolver<'a> {
         self.spend(0)?;
         let mut piece = Piece::new(self.stream, parts, |token| self.is_typedef(token))?;
         let mut names = parts.iter().flat_map(|&part| self.stream.words(part));
-        piece.is_aligned |= names.any(|name| self.aligned_typedefs.contains(name));
+        piece.is_aligned |= names.any(|name| self.out.notes.aligned_typedefs.contains(name));
         self.spend(piece.work + 4 * limits::TOKEN_WORK)?;
         Ok(piece)
     }

@@ -115,7 +115,7 @@ impl<'a> Resolver<'a> {
             let fields = self.fields(piece, members);
             if let Type::Struct(id) = ty {
                 if let Some(layout) = self.natural_layout(&fields).filter(|_| !piece.is_aligned) {
-                    self.layouts.insert(id.0, layout);
+                    self.out.notes.layouts.insert(id.0, layout);
                 }
                 self.out.structs[id.0].fields = fields;
             }
@@ -166,7 +166,7 @@ impl<'a> Resolver<'a> {
                 let element = self.layout(element)?;
                 Some(Layout { bytes: element.bytes.checked_mul((*length)?)?, ..element })
             }
-            Type::Struct(id) => self.layouts.get(&id.0).copied(),
+            Type::Struct(id) => self.out.notes.layouts.get(&id.0).copied(),
             Type::Void | Type::Unsupported(_) => None,
         }
     }

@@ -1,0 +1,59 @@
+//! What a caller in another language must know of a function, and the tree leaves out.
+
+use super::Unit;
+use crate::ast::{Expr, Function, Span, VarId};
+use crate::types::StructId;
+
+/// What all the declarations of one function say between them.
+#[derive(Default)]
+pub struct Linkage {
+    pub is_static: bool,
+    /// Some declaration is `extern` or lacks `inline`, so an `inline` definition still gets a symbol.
+    pub is_always_emitted: bool,
+    /// Whatever may change its symbol or how it is called, as phrases.
+    pub oddities: Vec<String>,
+}
+
+/// What the brackets of a parameter hold.
+pub struct Dimensions {
+    /// Those that are not constant, outermost first. The outermost may be of the array that became a pointer.
+    pub lengths: Vec<Expr>,
+    /// The `n` of `[static n]`.
+    pub promised: Option<Expr>,
+}
+
+impl Unit {
+    pub(crate) fn linkage(&self, function: &Function) -> Option<&Linkage> {
+        self.notes.linkages.get(&function.name)
+    }
+
+    pub(crate) fn dimensions(&self, parameter: VarId) -> Option<&Dimensions> {
+        self.notes.dimensions.get(&parameter)
+    }
+
+    pub(crate) fn constant(&self, variable: VarId) -> Option<i128> {
+        self.notes.constants.get(&variable).copied()
+    }
+
+    /// Its tag or typedef name, if it has one and its members are laid out as usual.
+    pub(crate) fn plain_struct_name(&self, id: StructId) -> Option<&str> {
+        let name = self.notes.struct_names.get(&id.0).filter(|_| self.notes.layouts.contains_key(&id.0))?;
+        Some(name.strip_prefix("struct ").unwrap_or(name))
+    }
+
+    /// A typedef in these tokens that promises the compiler an alignment.
+    pub(crate) fn aligned_typedef(&self, tokens: Span) -> Option<&str> {
+        self.input.stream.words(tokens).find(|word| self.notes.aligned_typedefs.contains(*word))
+    }
+
+    /// Whether the parameter or function whose name is at a token is declared with `size_t` or one of its kin.
+    pub(crate) fn is_declared_as_size(&self, name: usize) -> bool {
+        let before = (0..name).rev().map(|token| self.input.stream.text(token));
+        let mut specifiers = before.take_while(|text| !matches!(*text, "," | "(" | ";" | "}"));
+        specifiers.any(|text| matches!(text, "size_t" | "ssize_t" | "ptrdiff_t" | "intptr_t" | "uintptr_t"))
+    }
+
+    pub(crate) fn name_token(&self, function: &Function) -> usize {
+        function.span.range().find(|&token| self.input.stream.text(token) == function.name).unwrap_or_default()
+    }
+}
