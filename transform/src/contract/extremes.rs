@@ -87,7 +87,7 @@ struct Bound {
 impl Search<'_> {
     fn is_possible(&mut self, case: &Case) -> Result<bool, Failure> {
         self.steps += 1;
-        if self.steps > MOST_STEPS || case.value.is_lost() {
+        if self.steps > MOST_STEPS || self.symbols.is_exhausted() || case.value.is_lost() {
             return Err(Failure::TooComplex);
         }
         Ok(!self.symbols.contradict(&case.constraints))

@@ -8,19 +8,32 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::polynomial::{Poly, Symbol};
 use super::symbols::{Meaning, Symbols};
 
+/// For one function.
+const MOST_QUESTIONS: usize = 300_000;
 const MOST_ROWS: usize = 200;
 /// For one inequality that is not linear.
 const MOST_ATTEMPTS: usize = 100;
 
 impl Symbols {
     pub fn contradict(&self, constraints: &[Poly]) -> bool {
-        has_no_solution(&self.with_facts(constraints, &Poly::default()))
+        self.questions.update(|asked| asked + 1);
+        !self.is_exhausted() && has_no_solution(&self.with_facts(constraints, &Poly::default()))
+    }
+
+    /// From then on, nothing more is proved.
+    pub fn is_exhausted(&self) -> bool {
+        self.questions.get() > MOST_QUESTIONS
     }
 
     pub fn imply(&self, constraints: &[Poly], claim: &Poly) -> bool {
-        self.interval(claim).0 >= 0
-            || constraints.contains(claim) && !claim.is_lost()
-            || follows(&self.with_facts(constraints, claim), claim, &[], &mut { MOST_ATTEMPTS })
+        if self.interval(claim).0 >= 0 || constraints.contains(claim) && !claim.is_lost() {
+            return true;
+        }
+        let mut attempts = MOST_ATTEMPTS;
+        let is_proved =
+            !self.is_exhausted() && follows(&self.with_facts(constraints, claim), claim, &[], &mut attempts);
+        self.questions.update(|asked| asked + MOST_ATTEMPTS - attempts);
+        is_proved
     }
 
     pub fn imply_all(&self, constraints: &[Poly], claims: &[Poly]) -> bool {

@@ -1,5 +1,6 @@
 //! What each symbol of a polynomial stands for.
 
+use std::cell::Cell;
 use std::collections::{BTreeSet, HashMap};
 
 use super::polynomial::{Poly, Symbol};
@@ -41,6 +42,8 @@ struct Entry {
 pub struct Symbols {
     entries: Vec<Entry>,
     defined: HashMap<Meaning, Symbol>,
+    /// How many linear systems have been solved.
+    pub questions: Cell<usize>,
 }
 
 impl Symbols {
