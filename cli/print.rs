@@ -24,6 +24,7 @@ pub fn tuned(tuned: &Tuned, code_size: CodeSize) -> Vec<String> {
     if !tuned.defects.is_empty() {
         lines.push(format!("{} discarded because of a BUG: see above", count(tuned.defects.len() as u64, "variant")));
     }
+    lines.extend(tuned.report.iter().map(|page| format!("report: {}", page.display())));
     let verdict = if tuned.changed { format!("speedup {}", tuned.speedup) } else { "no gain, so unchanged".into() };
     lines.push(format!("wrote {}: {verdict}", tuned.output.display()));
     lines

@@ -1,10 +1,15 @@
 //! The commands, driven as a user drives them. Nothing here depends on how fast anything runs.
 
 mod bad_input;
+mod batches;
 mod binding;
+mod builds;
+mod clusters;
 mod exploring;
+mod installing;
 mod journals;
 mod landscapes;
+mod manual;
 mod objectives;
 mod pages;
 mod settings;

@@ -96,7 +96,6 @@ fn sentence(step: &Step, earlier: &[Step], kernel: &Kernel) -> Option<String> {
             };
             format!("Use this version when `{size}` is {range}.")
         }
-        #[allow(unreachable_patterns)]
-        _ => return None,
+        Step::Source(_) => return None,
     })
 }

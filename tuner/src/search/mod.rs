@@ -220,7 +220,9 @@ impl<B: Builder> Search<'_, B> {
                 verdict
             }
         };
-        if verdict == Verdict::Failed(Failure::CutShort) {
+        // A signal to the whole job, as Slurm sends, also kills the compiler or the variant. The journal must not blame it.
+        let is_doubtful = matches!(verdict, Verdict::Failed(_)) && self.observer.is_interrupted();
+        if is_doubtful || verdict == Verdict::Failed(Failure::CutShort) {
             return Ok(());
         }
         if let Some(candidate) = self.learn(&proposal, &verdict, Origin::ThisRun)

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use nestune_harness::{self as harness, Agreement, Failure, Workload};
-use nestune_transform::{Fp, Recipe, Settings};
+use nestune_transform::{Fp, Recipe, Settings, Step};
 
 use super::Session;
 use super::region::{Challenger, Contest};
@@ -148,7 +148,7 @@ impl Session<'_> {
         let section = |(index, region): (usize, &nestune_transform::Region)| {
             let own = contests.iter().filter(|contest| contest.hot.call.region == index);
             let versions = own.filter_map(Contest::winning_steps).reduce(|all, more| [all, more].concat());
-            Some((region.name().clone(), versions?))
+            Some((region.name().clone(), [vec![Step::Source(self.analysis.program.stamp(region))], versions?].concat()))
         };
         Recipe::new(
             self.analysis.settings,

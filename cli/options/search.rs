@@ -1,0 +1,160 @@
+//! The options of `tune`, `sweep` and `replay`.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use nestune_tuner::{CodeSize, Input, Measure, Method, Sizes, StrategyName, Sweeping, Tree, Tuning};
+
+use super::Source;
+use crate::failure::{Failure, Status};
+use crate::values;
+
+#[derive(Args)]
+pub struct TuneOptions {
+    /// The file to tune
+    #[arg(value_name = "FILE.c")]
+    file: PathBuf,
+    /// Other files of the program, linked with it
+    #[arg(value_name = "OTHER.c")]
+    others: Vec<PathBuf>,
+    /// Where to write the result [default: NAME.tuned.c beside the input]
+    #[arg(short, long, value_name = "OUT.c")]
+    pub output: Option<PathBuf>,
+    /// Also write the recipe to this file, to commit and to `apply` in a build
+    #[arg(long, value_name = "FILE")]
+    pub save_recipe: Option<PathBuf>,
+    /// Run for a batch, and write the file's part of its page here
+    #[arg(long, hide = true)]
+    in_batch: Option<PathBuf>,
+    /// Arguments for the file's own `main`
+    #[arg(last = true, value_name = "PROGRAM ARGS")]
+    arguments: Vec<OsString>,
+    #[command(flatten)]
+    source: Source,
+    #[command(flatten)]
+    search: Search,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Search")]
+pub struct Search {
+    /// Wall time for each file, everything included: 90s, 5m, 1h30m
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = values::budget)]
+    budget: Duration,
+    /// Stop after this many evaluations, if the budget lasts
+    #[arg(long, value_name = "N")]
+    evals: Option<NonZeroUsize>,
+    #[command(flatten)]
+    strategy: Strategy,
+    /// The tree for `--strategy tree`, from `train` [default: the built-in one]
+    #[arg(long, value_name = "TREE")]
+    tree: Option<PathBuf>,
+    #[command(flatten)]
+    hot: Hot,
+    /// The most machine code that tuning may add to the file: 4096, 16K
+    #[arg(long, value_name = "BYTES", value_parser = values::bytes)]
+    max_code_size: Option<u64>,
+    /// Minimise the time multiplied by the code size to this power; at 0.1, twice the code must be 7% faster
+    #[arg(long, value_name = "W", default_value = "0", value_parser = values::weight)]
+    code_size_weight: f64,
+    /// Where a variant's cost comes from: time, or cachegrind
+    #[arg(long, value_name = "NAME", default_value = "time", value_parser = values::measure)]
+    measure: Measure,
+    /// A simulator that runs the program put at its end, or at {}, and prints a cycle count last
+    #[arg(long, value_name = "COMMAND", conflicts_with = "measure", value_parser = values::measure_command)]
+    measure_command: Option<Measure>,
+    /// Where journals and reports are kept
+    #[arg(long, value_name = "DIR", default_value = "nestune-results")]
+    pub results: PathBuf,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Search")]
+pub struct Strategy {
+    /// How points are chosen: queue, paper, surrogate, random or exhaustive; or, but not in a replay, tree: a quick look
+    #[arg(long, value_name = "NAME", default_value_t)]
+    strategy: StrategyName,
+    /// Do not start from the analytic models' points
+    #[arg(long)]
+    unseeded: bool,
+    /// The samples along each axis in the first grid of `queue` and `paper`
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u8).range(2..=32))]
+    grid: u8,
+    /// Seeds the strategy's random choices
+    #[arg(long, value_name = "S", default_value_t = 0)]
+    pub seed: u64,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Sweep")]
+pub struct SweepOptions {
+    /// Measure only so many points: the models' and then random ones
+    #[arg(long, visible_alias = "evals", value_name = "N")]
+    sample: Option<NonZeroUsize>,
+    /// Hold an axis at one value, as in pad=0; may be repeated
+    #[arg(long, value_name = "AXIS=N", value_parser = values::assignment)]
+    fix: Vec<(String, i64)>,
+    /// Stop after this time, and write the points so far [default: no limit]
+    #[arg(long, value_name = "TIME", value_parser = values::budget)]
+    budget: Option<Duration>,
+    /// The same seed draws the same points
+    #[arg(long, value_name = "S", default_value_t = 0)]
+    seed: u64,
+    /// Where the journal is kept
+    #[arg(long, value_name = "DIR", default_value = "nestune-results")]
+    results: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Hot {
+    /// The hot functions are the fewest that have this much of a program's time
+    #[arg(long = "hot", value_name = "PERCENT", default_value = "90", value_parser = values::percentage)]
+    pub cover: f64,
+}
+
+impl TuneOptions {
+    /// The input has yet to take its flags from a compilation database.
+    pub fn input_and_tuning(self) -> Result<(Input, Tuning), Failure> {
+        let (input, further_sizes) = self.source.input_at_several_sizes(self.file, self.others)?;
+        let input = Input { shares_options: self.in_batch.is_some(), ..input };
+        Ok((input, Tuning { section: self.in_batch, ..self.search.tuning(self.arguments, further_sizes)? }))
+    }
+}
+
+impl Search {
+    fn tuning(&self, arguments: Vec<OsString>, further_sizes: Vec<Sizes>) -> Result<Tuning, Failure> {
+        if self.tree.is_some() && self.strategy.strategy != StrategyName::Tree {
+            return Err(Failure::new(Status::WrongUsage, "--tree is for `--strategy tree`"));
+        }
+        Ok(Tuning {
+            arguments,
+            budget: self.budget,
+            evaluations: self.evals.map(NonZeroUsize::get),
+            method: self.strategy.method(),
+            seed: self.strategy.seed,
+            results: self.results.clone(),
+            measure: self.measure_command.as_ref().unwrap_or(&self.measure).clone(),
+            code_size: CodeSize { most_bytes: self.max_code_size, weight: self.code_size_weight },
+            further_sizes,
+            cover: self.hot.cover,
+            section: None,
+            tree: self.tree.as_deref().map(Tree::read).transpose()?,
+        })
+    }
+}
+
+impl Strategy {
+    pub fn method(&self) -> Method {
+        Method { name: self.strategy, is_seeded: !self.unseeded, grid: self.grid.into() }
+    }
+}
+
+impl SweepOptions {
+    pub fn sweeping(self, arguments: Vec<OsString>) -> Sweeping {
+        let Self { sample, fix, budget, seed, results } = self;
+        Sweeping { arguments, budget, sample: sample.map(NonZeroUsize::get), fixed: fix, seed, results }
+    }
+}
