@@ -21,6 +21,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -120,6 +121,12 @@ impl Folder {
         serde_json::from_str(&answer.out).unwrap()
     }
 
+    /// With the status, for a command that may fail.
+    fn outcome(&self, line: &str) -> (Option<i32>, Value) {
+        let answer = self.run(&format!("--json {line}"));
+        (answer.status, serde_json::from_str(&answer.out).expect(&answer.err))
+    }
+
     /// Expects a status and a cause, with no panic and no output file.
     fn fails(&self, line: &str, status: i32, cause: &str) {
         let answer = self.run(line);
@@ -146,5 +153,13 @@ impl Folder {
         let output = Command::new(self.path("program")).output().unwrap();
         assert!(output.status.success());
         output.stdout
+    }
+}
+
+fn wait_until(what: &str, is_so: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(100);
+    while !is_so() {
+        assert!(Instant::now() < deadline, "it never came about that {what}");
+        std::thread::sleep(Duration::from_millis(20));
     }
 }

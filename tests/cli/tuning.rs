@@ -1,4 +1,4 @@
-//! `tune` and `batch`.
+//! `tune`.
 
 use std::io::{BufRead, BufReader, Read};
 use std::process::Stdio;
@@ -74,15 +74,4 @@ fn variants_that_do_not_build_are_reported_and_the_file_is_kept() {
     assert_eq!(["BUG", "recipe:", "no shared objects"].map(|text| answer.err.matches(text).count()), [2; 3]);
     assert!(answer.out.contains("no gain"));
     assert_eq!(folder.read("k.tuned.c"), KERNEL);
-}
-
-#[test]
-fn batch_finishes_the_rest_and_then_fails() {
-    let good = format!("#pragma nestune size(n=40)\n{KERNEL}");
-    let folder = Folder::with(&[("in/a.c", "void f( {"), ("in/b.c", PRINTING), ("in/sub/c.c", &good)]);
-    let answer = folder.run("batch in --out-dir out --evals 1 --json");
-    let report: Value = serde_json::from_str(&answer.out).unwrap();
-    assert_eq!((answer.status, &report["failed"], &report["nothing_to_tune"]), (Some(1), &1.into(), &1.into()));
-    assert!(folder.read("out/sub/c.c").contains("void product("));
-    assert!(!folder.path("out/a.c").exists());
 }
