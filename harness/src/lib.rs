@@ -1,18 +1,4 @@
-//! Compiles, runs, verifies and times C code. It knows nothing of loops or schedules.
-//!
-//! A [`Compiler`] builds an instrumented program into a [`Workload`]. Stopped at one call of a region, that becomes a
-//! [`Capture`], on whose data [`Variant`]s are checked and raced. `docs/measurement.md` gives the method and the
-//! protocol.
-//!
-//! ```
-//! use nestune_harness::{Cancel, Compiler, Error, Toolchain};
-//!
-//! let toolchain = Toolchain { cflags: "-O2".into(), defines: vec!["N=8".into()], ..Toolchain::default() };
-//! let compiler = Compiler::new(&toolchain, "kernel.c".as_ref(), Cancel::default())?;
-//! compiler.check(b"double a[N];")?;
-//! assert!(matches!(compiler.check(b"double a[M];"), Err(Error::InvalidC(_))));
-//! # Ok::<(), Error>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod agreement;
 mod assembly;

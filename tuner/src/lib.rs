@@ -1,15 +1,4 @@
-//! Searches for the fastest recipe, and carries out each of nestune's commands. It prints nothing.
-//!
-//! ```
-//! use nestune_tuner::{Input, explain};
-//!
-//! let folder = tempfile::tempdir()?;
-//! let file = folder.path().join("scale.c");
-//! std::fs::write(&file, "void scale(int n, float *x) { for (int i = 0; i < n; i++) x[i] *= 3; }")?;
-//! let explanation = explain(&Input::new(file))?;
-//! assert_eq!(explanation.regions[0].name, "scale");
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod analysis;
 mod apply;
