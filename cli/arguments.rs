@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use crate::batch::{BatchOptions, ClusterOptions};
@@ -165,7 +165,10 @@ pub enum Command {
     },
     /// Print a script that completes nestune's commands and options in a shell
     #[command(after_help = examples::COMPLETIONS)]
-    Completions { shell: Shell },
+    Completions {
+        /// The shell that will read it
+        shell: Shell,
+    },
     /// Print the man page, or write one for each command
     #[command(after_help = examples::MAN)]
     Man {
@@ -176,6 +179,14 @@ pub enum Command {
     /// What a task of `batch --slurm` runs
     #[command(hide = true)]
     SlurmTask { plan: PathBuf, index: usize },
+}
+
+/// The command line without its hidden commands, which completions would offer too.
+pub fn public_command() -> clap::Command {
+    let all = Arguments::command();
+    let bare = clap::Command::new("nestune").version(env!("CARGO_PKG_VERSION")).args(all.get_arguments());
+    let bare = bare.about(all.get_about().cloned().unwrap_or_default()).after_help(examples::NESTUNE);
+    bare.subcommands(all.get_subcommands().filter(|command| !command.is_hide_set())).disable_help_subcommand(true)
 }
 
 #[cfg(test)]

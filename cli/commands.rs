@@ -6,7 +6,8 @@ use std::path::Path;
 use clap::ArgMatches;
 use nestune_transform::Recipe;
 use nestune_tuner::batch::run_slurm_task;
-use nestune_tuner::{Landscape, RecipeFile, Replaying, StrategyName, default_output};
+use nestune_tuner::{Error, Input, Landscape, RecipeFile, Replaying, StrategyName, default_output};
+use same_file::is_same_file;
 
 use crate::arguments::Command;
 use crate::console::{Console, diagnostic};
@@ -14,7 +15,7 @@ use crate::failure::{Failure, Status};
 use crate::options::TuneOptions;
 use crate::progress::Progress;
 use crate::signals::{interrupt, obey_batch};
-use crate::{batch, manual, print, standard_input};
+use crate::{batch, completions, manual, print, standard_input};
 
 /// `matches` are what the command was read from.
 pub fn run(command: Command, matches: &ArgMatches, console: Console) -> Result<Status, Failure> {
@@ -24,7 +25,7 @@ pub fn run(command: Command, matches: &ArgMatches, console: Console) -> Result<S
             return batch::run(options, cluster, &search.results, matches, console);
         }
         Command::SlurmTask { plan, index } => run_slurm_task(&plan, index, &interrupt()?)?,
-        Command::Completions { shell } => console.bytes(&mut &manual::completions(shell)[..])?,
+        Command::Completions { shell } => console.bytes(&mut &completions::script(shell)[..])?,
         Command::Man { out_dir: None } => console.bytes(&mut &manual::page()?[..])?,
         Command::Man { out_dir: Some(folder) } => manual::write_pages(&folder)?,
         Command::Explain { file, source } => {
@@ -33,7 +34,8 @@ pub fn run(command: Command, matches: &ArgMatches, console: Console) -> Result<S
         }
         Command::Apply { file, recipe, output, source } => {
             let output = output.unwrap_or_else(|| default_output(&file));
-            let applied = nestune_tuner::apply(&source.input(file, Vec::new())?, &read_recipe(&recipe)?, &output)?;
+            let recipe = read_recipe(&recipe, &output)?;
+            let applied = nestune_tuner::apply(&source.input(file, Vec::new())?, &recipe, &output)?;
             console.result(&applied, &print::applied(&applied))?;
         }
         Command::Variants { file, sample, seed, out_dir, source } => {
@@ -46,6 +48,7 @@ pub fn run(command: Command, matches: &ArgMatches, console: Console) -> Result<S
         }
         Command::Sweep { file, others, output, source, sweep, arguments } => {
             let (input, sweeping) = (source.input(file, others)?, sweep.sweeping(arguments));
+            warn_if_unoptimised(&input);
             let progress = Progress::start(&input.file, sweeping.budget);
             let swept = nestune_tuner::sweep(&input, &sweeping, &output, &interrupt()?, &|event| progress.show(event))?;
             drop(progress);
@@ -53,6 +56,7 @@ pub fn run(command: Command, matches: &ArgMatches, console: Console) -> Result<S
         }
         Command::Explore { file, others, out_dir, source, explore, arguments } => {
             let (input, copy) = (source.program(file, others)?, standard_input::copy(explore.stdin.as_deref())?);
+            warn_if_unoptimised(&input);
             for prebuilt in &input.prebuilt {
                 diagnostic(format_args!("note: {} has other flags, so it is only linked", prebuilt.source.display()));
             }
@@ -103,6 +107,7 @@ fn tune(mut options: TuneOptions, console: Console) -> Result<(), Failure> {
     }
     let output = output.unwrap_or_else(|| default_output(&input.file));
     let input = input.with_recorded_flags(&interrupt)?;
+    warn_if_unoptimised(&input);
     let recipe_file = recipe_path.map(|path| RecipeFile::new(&path, &input, &output)).transpose()?;
     let progress = Progress::start(&input.file, Some(tuning.budget));
     let tuned = nestune_tuner::tune(&input, &tuning, &output, &interrupt, &|event| progress.show(event))?;
@@ -112,13 +117,29 @@ fn tune(mut options: TuneOptions, console: Console) -> Result<(), Failure> {
     console.result(&tuned, &print::tuned(&tuned, tuning.code_size))
 }
 
-fn read_recipe(argument: &str) -> Result<Recipe, Failure> {
+/// For the commands that compare times.
+fn warn_if_unoptimised(input: &Input) {
+    if !input.is_optimised() {
+        diagnostic(format_args!(
+            "warning: the flags for {} do not optimise, as in a Debug build, so the speedups and the choices will \
+             mislead\n  help: take the flags of a Release build, or add -O2 to --cflags",
+            input.file.display()
+        ));
+    }
+}
+
+fn read_recipe(argument: &str, output: &Path) -> Result<Recipe, Failure> {
     let text = match argument.strip_prefix('@') {
+        Some(path) if is_same_file(path, output).unwrap_or(false) => {
+            return Err(Error::OutputIsInput { output: output.into(), input: path.into() }.into());
+        }
         Some(path) => fs::read_to_string(path)
             .map_err(|error| Failure::new(Status::Failed, format!("cannot read the recipe {path}: {error}")))?,
         None => argument.to_owned(),
     };
-    text.trim_start_matches('\u{feff}')
-        .parse()
-        .map_err(|error| Failure::new(Status::WrongUsage, format!("the recipe is malformed: {error}")))
+    text.trim_start_matches('\u{feff}').parse().map_err(|error| {
+        let help =
+            if Path::new(argument).is_file() { "\n  help: to read that file, put @ before its name" } else { "" };
+        Failure::new(Status::WrongUsage, format!("the recipe is malformed: {error}{help}"))
+    })
 }

@@ -6,7 +6,11 @@ Examples:
   nestune tune kernel.c --size n=512     writes kernel.tuned.c
   nestune batch src --out-dir tuned      every kernel in a folder
 
-Exit status: 0 output written (also with no gain), 1 failure, 2 wrong usage, 3 nothing to tune.";
+Exit status:
+  0  output written, also with no gain
+  1  failure
+  2  wrong usage
+  3  nothing to tune";
 
 pub const TUNE: &str = "\
 Examples:
@@ -60,6 +64,7 @@ Examples:
 pub const COMPLETIONS: &str = "\
 Examples:
   nestune completions bash > ~/.local/share/bash-completion/completions/nestune
+  nestune completions zsh > ~/.zfunc/_nestune
   nestune completions fish > ~/.config/fish/completions/nestune.fish";
 
 pub const MAN: &str = "\

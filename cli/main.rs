@@ -1,8 +1,17 @@
-//! The `nestune` command: arguments in, progress and reports out.
+//! The `nestune` command, which replaces the hot loop nests of a C file with faster ones.
+//!
+//! ```sh
+//! echo 'void scale(int n, float *x) { for (int i = 0; i < n; i++) x[i] *= 3; }' > scale.c
+//! nestune tune scale.c --size n=4096 --evals 3
+//! cc -O2 -c scale.tuned.c
+//! ```
+//!
+//! This crate only reads arguments and prints progress and reports. `nestune_tuner` does the work.
 
 mod arguments;
 mod batch;
 mod commands;
+mod completions;
 mod console;
 mod examples;
 mod failure;

@@ -1,37 +1,53 @@
-//! Shell completions and man pages, made from the command line's own description.
+//! Man pages, made from the command line's own description.
 
-use std::fs;
 use std::path::Path;
+use std::{fs, io};
 
-use clap::{Command, CommandFactory};
-use clap_complete::Shell;
+use clap::Command;
 use clap_mangen::Man;
+use clap_mangen::roff::{Roff, roman};
 
-use crate::arguments::Arguments;
+use crate::arguments::public_command;
 use crate::failure::{Failure, Status};
 
-pub fn completions(shell: Shell) -> Vec<u8> {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut public_command(), "nestune", &mut script);
-    script
-}
-
 pub fn page() -> Result<Vec<u8>, Failure> {
-    let mut page = Vec::new();
-    let rendered = Man::new(public_command()).render(&mut page);
-    rendered.map(|()| page).map_err(|error| Failure::new(Status::Failed, format!("cannot make the page: {error}")))
+    render(&public_command()).map_err(|error| Failure::new(Status::Failed, format!("cannot make the page: {error}")))
 }
 
 /// One for each command too.
 pub fn write_pages(folder: &Path) -> Result<(), Failure> {
-    let written = fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(public_command(), folder));
+    let mut all = public_command();
+    all.build();
+    let write = |command: &Command| fs::write(folder.join(Man::new(command.clone()).get_filename()), render(command)?);
+    let written = fs::create_dir_all(folder).and_then(|()| all.get_subcommands().chain([&all]).try_for_each(write));
     written.map_err(|error| Failure::new(Status::Failed, format!("cannot write to {}: {error}", folder.display())))
 }
 
-/// Completions would offer a hidden command too.
-fn public_command() -> Command {
-    let all = Arguments::command();
-    let bare = Command::new("nestune").version(env!("CARGO_PKG_VERSION")).args(all.get_arguments());
-    let bare = bare.about(all.get_about().cloned().unwrap_or_default()).after_help(crate::examples::NESTUNE);
-    bare.subcommands(all.get_subcommands().filter(|command| !command.is_hide_set())).disable_help_subcommand(true)
+/// clap's own page would list every option in the synopsis, and head the examples "EXTRA".
+fn render(command: &Command) -> io::Result<Vec<u8>> {
+    let man = Man::new(command.clone()).source(concat!("nestune ", env!("CARGO_PKG_VERSION")));
+    let usage = command.clone().render_usage().to_string();
+    let mut page = Vec::new();
+    man.render_title(&mut page)?;
+    man.render_name_section(&mut page)?;
+    section(&usage.replacen("Usage: ", "Synopsis:\n", 1)).to_writer(&mut page)?;
+    man.render_options_section(&mut page)?;
+    if command.has_subcommands() {
+        man.render_subcommands_section(&mut page)?;
+    }
+    let closing = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    closing.split("\n\n").try_for_each(|text| section(text).to_writer(&mut page))?;
+    Ok(page)
+}
+
+/// From a heading and the lines below it, which are kept as they are.
+fn section(text: &str) -> Roff {
+    let (mut roff, mut lines) = (Roff::new(), text.lines());
+    let heading = lines.next().unwrap_or_default().trim_end_matches(':').to_uppercase();
+    roff.control("SH", [heading.as_str()]).control("nf", []);
+    for line in lines {
+        roff.text([roman(line.trim_start())]);
+    }
+    roff.control("fi", []);
+    roff
 }

@@ -1,13 +1,13 @@
 //! A C file with its regions: what the rest of nestune sees of this crate.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
 use crate::ast::{FunctionId, Span};
 use crate::boundary::{self, Boundary, Change, Version};
 use crate::emit::list;
-use crate::front::{Definition, DriverError, FrontError, Location, Preprocessor, Unit, tokens};
+use crate::front::{Definition, DriverError, FrontError, Location, Preprocessor, Unit};
 use crate::geometry::with_allowance;
 use crate::model::{Dependence, Kernel};
 use crate::normalise::{self, Declined, Found, Selection};
@@ -20,9 +20,6 @@ const DEPENDENCE_ALLOWANCE: u64 = 100_000;
 /// Enough for the deepest expression that the front end takes.
 const STACK_BYTES: usize = 128 << 20;
 
-const STALE: &str = "the source has changed since this recipe was made";
-const RETUNE: &str = "run `nestune tune` again";
-
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
@@ -34,6 +31,8 @@ pub enum Error {
     /// The recipe does not fit the file, or would change its meaning.
     #[error("{0}")]
     Recipe(String),
+    #[error("{place}: the source has changed since the recipe was made: {cause}\n  help: {help}")]
+    Stale { place: String, cause: String, help: &'static str },
 }
 
 fn choices(lead: &str, known: &[String]) -> String {
@@ -45,6 +44,7 @@ fn choices(lead: &str, known: &[String]) -> String {
 
 pub struct Program {
     pub(crate) unit: Unit,
+    file: String,
     regions: Vec<Region>,
     declined: Vec<Declined>,
 }
@@ -56,6 +56,7 @@ pub struct Region {
     found: Found,
     dependences: Vec<Dependence>,
     build_checks: Vec<String>,
+    stamp: Stamp,
 }
 
 type Builder = fn(&Kernel, &[Dependence], &[Step], Settings) -> Result<Schedule, String>;
@@ -78,13 +79,14 @@ impl Program {
                 let ordinal = *counts.entry(found.function).and_modify(|count| *count += 1).or_insert(1);
                 let (function, location) = (unit[found.function].name.clone(), unit.locate(found.span));
                 let name = RegionName { function: function.clone(), ordinal };
-                match Region::new(name, location.clone(), found, build_checks) {
+                let stamp = Stamp::of(&unit, found.span, &found.kernel.helpers, cpp);
+                match Region::new(name, location.clone(), found, build_checks, stamp) {
                     Ok(region) => regions.push(region),
                     Err(cause) => declined.push(Declined { function, location, cause, help: None }),
                 }
             }
             declined.sort_by(|a, b| a.location.cmp(&b.location));
-            Ok(Self { unit, regions, declined })
+            Ok(Self { unit, file: path.display().to_string(), regions, declined })
         })
     }
 
@@ -138,11 +140,7 @@ impl Program {
 
     /// What makes a recipe refuse the region once it, or a helper that it calls, has changed.
     pub fn stamp(&self, region: &Region) -> Stamp {
-        let helpers = region.kernel().helpers.iter().map(|&helper| &self.unit[helper]);
-        let spans = helpers.filter(|helper| helper.in_main_file).map(|helper| helper.span);
-        let texts: Vec<_> = spans.chain([region.found.span]).map(|span| self.unit.text(span)).collect();
-        let tokens: BTreeSet<Vec<_>> = texts.iter().map(|text| tokens(text).collect()).collect();
-        Stamp::of(tokens.into_iter().flatten())
+        region.stamp
     }
 
     /// The file with the recipe's regions replaced. `settings` apply where the recipe names none of its own.
@@ -204,7 +202,7 @@ impl Program {
         driver: Option<String>,
     ) -> Result<Vec<u8>, Error> {
         let settings = Settings { isa: recipe.isa.unwrap_or(settings.isa), fp: recipe.fp.unwrap_or(settings.fp) };
-        let steps = self.steps_by_region(recipe).map_err(Error::Recipe)?;
+        let steps = self.steps_by_region(recipe)?;
         with_deep_stack(|| {
             let (mut changes, mut sections) = (Vec::new(), Vec::new());
             for (number, (region, steps)) in self.regions.iter().zip(steps).enumerate() {
@@ -230,37 +228,61 @@ impl Program {
     }
 
     /// `None` for a region that the recipe leaves alone. Sections for one region run on from each other.
-    fn steps_by_region(&self, recipe: &Recipe) -> Result<Vec<Option<Vec<Step>>>, String> {
-        let numbers: HashMap<_, _> = self.regions.iter().map(Region::name).zip(0..).collect();
-        let known = || {
-            choices("the regions are", &self.regions.iter().map(|region| region.name.to_string()).collect::<Vec<_>>())
-        };
+    fn steps_by_region(&self, recipe: &Recipe) -> Result<Vec<Option<Vec<Step>>>, Error> {
+        let mut numbers: HashMap<_, _> = self.regions.iter().map(Region::name).zip(0..).collect();
+        let mut claims = HashMap::new();
+        for (name, steps) in &recipe.sections {
+            let Some(name) = name.as_ref().or(self.only_region().map(Region::name)) else { continue };
+            for stamp in
+                steps.iter().filter_map(|step| if let Step::Source(stamp) = step { Some(*stamp) } else { None })
+            {
+                // Two nests may have been alike, and only one be left.
+                let is_free = |number: &usize| *claims.entry(*number).or_insert(name) == name;
+                numbers.insert(name, self.stamped(name, stamp).filter(is_free).ok_or_else(|| self.stale(name))?);
+            }
+        }
         let mut all = vec![None; self.regions.len()];
         for (name, steps) in &recipe.sections {
-            let number = match name {
-                Some(name) if steps.iter().any(Step::is_stamp) && !numbers.contains_key(name) => {
-                    let declined = self.declined.iter().filter(|it| it.function == name.function);
-                    let causes: String = declined.map(|it| format!("\n  {}: {}", it.location, it.cause)).collect();
-                    return Err(format!(
-                        "{STALE}: there is no region `{name}` now{}{causes}\n  help: {RETUNE}",
-                        known()
-                    ));
-                }
-                Some(name) => *numbers.get(name).ok_or_else(|| format!("there is no region `{name}`{}", known()))?,
-                None if self.regions.len() == 1 => 0,
-                None => return Err(format!("the recipe must start with `in REGION`{}", known())),
-            };
-            let region = &self.regions[number];
-            if steps.iter().any(|step| step.is_stamp() && *step != Step::Source(self.stamp(region))) {
-                return Err(format!(
-                    "{}: {STALE}: `{}` is not the code that was tuned\n  help: {RETUNE}; or, to try the old steps on the \
-                     new code, delete the `source` clause",
-                    region.location, region.name
-                ));
-            }
+            let unknown = |cause: String| Error::Recipe(cause + &self.known_regions());
+            let name = name.as_ref().or(self.only_region().map(Region::name));
+            let name = name.ok_or_else(|| unknown("the recipe must start with `in REGION`".into()))?;
+            let number = *numbers.get(name).ok_or_else(|| unknown(format!("there is no region `{name}`")))?;
             all[number].get_or_insert_with(Vec::new).extend(steps.iter().cloned());
         }
         Ok(all)
+    }
+
+    fn only_region(&self) -> Option<&Region> {
+        self.regions.first().filter(|_| self.regions.len() == 1)
+    }
+
+    fn known_regions(&self) -> String {
+        choices("the regions are", &self.regions.iter().map(|region| region.name.to_string()).collect::<Vec<_>>())
+    }
+
+    /// A region's name changes when a nest before it in its function comes or goes.
+    fn stamped(&self, name: &RegionName, stamp: Stamp) -> Option<usize> {
+        let regions = self.regions.iter().enumerate();
+        let alike = regions.filter(|(_, region)| region.name.function == name.function && region.stamp == stamp);
+        alike.min_by_key(|(_, region)| region.name != *name).map(|(number, _)| number)
+    }
+
+    fn stale(&self, name: &RegionName) -> Error {
+        if let Some(region) = self.regions.iter().find(|region| region.name == *name) {
+            let helpers = if region.kernel().helpers.is_empty() { "" } else { ", or a function that it calls," };
+            return Error::Stale {
+                place: region.location.to_string(),
+                cause: format!("`{name}`{helpers} is not the code that was tuned"),
+                help: "run `nestune tune` again; or, to try the old steps on the new code, delete the `source` clause",
+            };
+        }
+        let declined = self.declined.iter().filter(|it| it.function == name.function);
+        let causes: String = declined.map(|it| format!("\n  {}: {}", it.location, it.cause)).collect();
+        Error::Stale {
+            place: self.file.clone(),
+            cause: format!("there is no region `{name}` now{}{causes}", self.known_regions()),
+            help: "run `nestune tune` again",
+        }
     }
 
     fn boundary<'a>(&'a self, region: &'a Region) -> Boundary<'a> {
@@ -291,6 +313,7 @@ impl Region {
         location: Location,
         found: Found,
         build_checks: Result<Vec<String>, String>,
+        stamp: Stamp,
     ) -> Result<Self, String> {
         let build_checks = build_checks?;
         boundary::check(&found.kernel)?;
@@ -298,7 +321,7 @@ impl Region {
             .ok_or_else(|| {
                 format!("its dependences take more than the limit of {DEPENDENCE_ALLOWANCE} integer tests")
             })?;
-        Ok(Self { name, location, found: Found { kernel, ..found }, dependences, build_checks })
+        Ok(Self { name, location, found: Found { kernel, ..found }, dependences, build_checks, stamp })
     }
 
     pub fn name(&self) -> &RegionName {

@@ -30,7 +30,12 @@ pub fn apply(input: &Input, recipe: &Recipe, output: &Path) -> Result<Applied, E
         }
         let (isa, fp) = (recipe.isa.or(Some(settings.isa)), recipe.fp.or(Some(settings.fp)));
         let recipe = Recipe { isa, fp, sections, functions: recipe.functions.clone() };
-        let text = program.rewrite(&recipe, *settings)?;
+        let text = program.rewrite(&recipe, *settings).map_err(|error| match error {
+            TransformError::Recipe(cause) if recipe.is_stamped() => TransformError::Recipe(format!(
+                "{cause}\n  help: if macros, types or flags have changed since the recipe was made, run `nestune tune` again"
+            )),
+            error => error,
+        })?;
         Destination::new(output, input)?.write(&text)?;
         Ok(Applied { output: output.into(), changed: text != program.source(), recipe: recipe.to_string() })
     })

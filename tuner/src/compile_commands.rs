@@ -21,24 +21,24 @@ const LAUNCHERS: [&str; 4] = ["ccache", "sccache", "distcc", "icecc"];
 const DROPPED: [&str; 9] = ["-c", "-S", "-M", "-MM", "-MD", "-MMD", "-MP", "-MG", "--"];
 const DROPPED_WITH_VALUE: [&str; 6] = ["-o", "-x", "-MF", "-MT", "-MQ", "-MJ"];
 const DROPPED_PREFIXES: [&str; 3] = ["-Wp,-M", "-save-temps", "-fdiagnostics-color"];
+/// These would be timed too, and need libraries of their own.
+const INSTRUMENTING: [&str; 4] = ["-fsanitize", "--coverage", "-fprofile-arcs", "-ftest-coverage"];
 /// Each is followed by a path, which may be from the command's own folder.
-const WITH_PATH: [&str; 15] = [
+const WITH_PATH: [&str; 11] = [
     "-I",
     "-iquote",
     "-isystem",
     "-idirafter",
     "-isysroot",
-    "-include",
-    "-imacros",
     "--sysroot=",
     "--sysroot",
     "--gcc-toolchain=",
-    "-specs=",
-    "--specs=",
     "-fprofile-use=",
     "-B",
     "-L",
 ];
+/// The same, but the compiler searches for a file that is not there.
+const WITH_FILE: [&str; 4] = ["-include", "-imacros", "-specs=", "--specs="];
 
 /// A file that is linked with the input but has other flags. Its object stands in for it among the input's others.
 #[derive(Clone, Debug)]
@@ -76,6 +76,8 @@ impl Input {
         for other in self.others.iter_mut().filter(|other| other.extension() == Some(OsStr::new("c"))) {
             let differs = |own: &Toolchain| (&own.cc, &own.cflags) != (&toolchain.cc, &toolchain.cflags);
             let Some(own) = database.toolchain(other, &self.toolchain)?.filter(differs) else { continue };
+            // An object of link-time code would not show that it has a `main`.
+            let own = Toolchain { cflags: own.cflags + " -fno-lto", ..own };
             let compiler = Compiler::new(&own, other, cancel.clone())?;
             let object = compiler.object(&read(other)?, Purpose::Running, Instant::now() + BUILD_LIMIT)?;
             let object = object.map_err(|failure| harness::Error::Build(format!("{} {failure}", other.display())))?;
@@ -83,6 +85,33 @@ impl Input {
         }
         Ok(Self { toolchain, ..self })
     }
+
+    /// Whether the flags ask for more than a debugging build.
+    pub fn is_optimised(&self) -> bool {
+        let command = format!("{} {}", self.toolchain.cc.as_deref().unwrap_or(""), self.toolchain.cflags);
+        optimises(&shlex::split(&command).unwrap_or_default())
+    }
+}
+
+fn optimises(flags: &[String]) -> bool {
+    flags.iter().rfind(|flag| flag.starts_with("-O")).is_some_and(|level| level != "-O0" && level != "-Og")
+}
+
+/// A second definition would be an error under `-Werror`.
+fn without_macros(flags: Vec<String>, defines: &[String]) -> Vec<String> {
+    fn name(definition: &str) -> Option<&str> {
+        definition.split(['=', '(']).next()
+    }
+    let is_given = |definition: &str| defines.iter().any(|given| name(given) == name(definition));
+    flags.into_iter().filter(|flag| !flag.strip_prefix("-D").is_some_and(is_given)).collect()
+}
+
+/// A precompiled header may not be built yet, and holds for one set of flags. CMake also includes its text.
+fn without_precompiled_header(mut words: Vec<String>) -> Vec<String> {
+    while let Some(at) = words.windows(4).position(|it| it[..3] == ["-Xclang", "-include-pch", "-Xclang"]) {
+        words.drain(at..at + 4);
+    }
+    words
 }
 
 impl Database {
@@ -98,11 +127,15 @@ impl Database {
         Ok(Self { path, entries })
     }
 
-    /// From the first command that compiles the file.
+    /// A database of several configurations has a command for each. This takes the first that optimises.
     fn toolchain(&self, file: &Path, given: &Toolchain) -> Result<Option<Toolchain>, Error> {
-        let Some(entry) = self.entries.iter().find(|entry| entry.is_file(&entry.file, file)) else { return Ok(None) };
+        let entries = self.entries.iter().filter(|entry| entry.is_file(&entry.file, file));
+        let Some(entry) = entries.min_by_key(|entry| !entry.words().is_ok_and(|words| optimises(&words))) else {
+            return Ok(None);
+        };
         let toolchain = || {
             let (cc, flags) = entry.compiler_and_flags(file)?;
+            let flags = without_macros(flags, &given.defines);
             let quoted =
                 |words: &[String]| shlex::try_join(words.iter().map(String::as_str)).or(Err("has a null byte"));
             let cflags = format!("{} {}", quoted(&flags)?, given.cflags);
@@ -138,33 +171,39 @@ impl Entry {
 
     fn compiler_and_flags(&self, file: &Path) -> Result<(String, Vec<String>), String> {
         let is_launcher = |word: &String| LAUNCHERS.contains(&word.rsplit('/').next().unwrap_or_default());
-        let mut words = self.words()?.into_iter().skip_while(is_launcher);
+        let mut words = without_precompiled_header(self.words()?).into_iter().skip_while(is_launcher);
         let cc = words.next().ok_or("is empty")?;
         let mut flags = Vec::new();
         while let Some(word) = words.next() {
             let starts = |prefix: &&str| word.starts_with(prefix);
             if DROPPED_WITH_VALUE.contains(&&*word) {
                 words.next();
-            } else if WITH_PATH.contains(&&*word) {
-                flags.push(word);
-                flags.extend(words.next().map(|path| self.rebased(&path)));
-            } else if let Some(flag) = WITH_PATH.into_iter().find(starts) {
-                flags.push(format!("{flag}{}", self.rebased(&word[flag.len()..])));
+            } else if word == "-D" {
+                flags.push(word + &words.next().unwrap_or_default());
+            } else if let Some(flag) = WITH_PATH.into_iter().chain(WITH_FILE).find(starts) {
+                if word == flag {
+                    flags.push(word);
+                    flags.extend(words.next().map(|path| self.rebased(flag, &path)));
+                } else {
+                    flags.push(format!("{flag}{}", self.rebased(flag, &word[flag.len()..])));
+                }
             } else if !(DROPPED.contains(&&*word)
-                || DROPPED_WITH_VALUE.iter().chain(&DROPPED_PREFIXES).any(starts)
+                || DROPPED_WITH_VALUE.iter().chain(&DROPPED_PREFIXES).chain(&INSTRUMENTING).any(starts)
                 || self.is_file(&word, file)
                 || word.ends_with(".c") && !word.starts_with('-') && self.directory.join(&word).is_file())
             {
                 flags.push(word);
             }
         }
-        Ok((if cc.contains('/') { self.rebased(&cc) } else { cc }, flags))
+        Ok((if cc.contains('/') { self.directory.join(cc).to_string_lossy().into() } else { cc }, flags))
     }
 
-    /// What is not in the command's folder is left for the compiler to search for.
-    fn rebased(&self, path: &str) -> String {
+    fn rebased(&self, flag: &str, path: &str) -> String {
         let rebased = self.directory.join(path);
-        if rebased.exists() { rebased.to_string_lossy().into() } else { path.into() }
+        // As in `-I-`, `-I=/usr/include` and `-I$SYSROOT/include`.
+        let is_special = path.starts_with(['-', '=', '$']);
+        let is_searched_for = WITH_FILE.contains(&flag) && !rebased.exists();
+        if is_special || is_searched_for { path.into() } else { rebased.to_string_lossy().into() }
     }
 }
 
@@ -195,6 +234,10 @@ mod tests {
             flags,
             ["-DS=\"a b\"", &format!("-I{generated}"), "-isystem", &generated, "-O3", "-include", "stdio.h"]
         );
+
+        fs::write(root.join("build/more.rsp"), "-Iabsent -I=/usr -D N=1 -fsanitize=address").unwrap();
+        let (_, flags) = entry.compiler_and_flags(&root.join("k.c")).unwrap();
+        assert_eq!(flags[2..6], [&format!("-I{}/build/absent", root.display()), "-I=/usr", "-DN=1", "-include"]);
 
         fs::write(root.join("build/more.rsp"), "@more.rsp").unwrap();
         assert!(entry.words().unwrap_err().contains("response files"));

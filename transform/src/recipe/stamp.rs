@@ -1,16 +1,28 @@
 //! Ties a region's steps to the code that they were found for.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use sha2::{Digest, Sha256};
 
-/// A digest of a region's tokens, so that comments, spacing and the rest of the file may change.
+use crate::ast::{Function, FunctionId, Span};
+use crate::front::{Preprocessor, Unit, tokens};
+
+/// A digest of a region and its helpers as they are written. So comments, spacing, the values of macros and the rest of
+/// the file may change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Stamp(u32);
 
 impl Stamp {
     /// Users commit stamps, so this must give the same in every release.
-    pub(crate) fn of<'a>(tokens: impl Iterator<Item = &'a str>) -> Self {
+    pub(crate) fn of(unit: &Unit, region: Span, helpers: &[FunctionId], cpp: &dyn Preprocessor) -> Self {
+        let helpers = helpers.iter().map(|&helper| (&unit[helper].name, written(unit, &unit[helper], cpp)));
+        let (helpers, region) = (helpers.collect::<BTreeSet<_>>(), unit.text(region));
+        // Before the name there may be macros that only some compilers give a body.
+        let helpers = helpers
+            .iter()
+            .flat_map(|(name, text)| tokens(text).skip(tokens(text).position(|token| token == *name).unwrap_or(0)));
+        let tokens = tokens(&region).chain(helpers);
         let digest = tokens.fold(Sha256::new(), |hash, token| hash.chain_update(token).chain_update(" ")).finalize();
         Self(u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]))
     }
@@ -19,6 +31,16 @@ impl Stamp {
         let number = u32::from_str_radix(word, 16).ok().filter(|_| word.len() == 8);
         number.map(Self).ok_or_else(|| format!("`{word}` is not a stamp of eight hexadecimal digits"))
     }
+}
+
+fn written(unit: &Unit, function: &Function, cpp: &dyn Preprocessor) -> String {
+    let Span { end, .. } = function.span;
+    let (first, last) = (unit.locate(function.span), unit.locate(Span { start: end.saturating_sub(1), end }));
+    let header = if function.in_main_file { None } else { cpp.read_header(first.file.as_ref()) };
+    let Some(header) = header else { return unit.text(function.span) };
+    let header = String::from_utf8_lossy(&header);
+    let lines: Vec<_> = header.lines().take(last.line).skip(first.line.saturating_sub(1)).collect();
+    lines.join("\n").replace("\\\n", "")
 }
 
 impl fmt::Display for Stamp {
