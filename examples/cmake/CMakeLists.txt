@@ -22,7 +22,8 @@ set(tuned ${PROJECT_BINARY_DIR}/blur.tuned.c)
 # Both versions are built with these settings. The tuned file includes what lies beside the original.
 add_library(blur_settings INTERFACE)
 target_include_directories(blur_settings INTERFACE src)
-target_compile_options(blur_settings INTERFACE -Wall)
+# Where the compiler fuses multiply-adds, as on AArch64, the original would have no fixed bits to compare with.
+target_compile_options(blur_settings INTERFACE -Wall -ffp-contract=off)
 
 # This target gives the original a command in the database.
 add_library(blur_original STATIC ${source})

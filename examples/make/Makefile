@@ -3,7 +3,8 @@
 # make tune     searches again, and rewrites distances.recipe
 
 NESTUNE ?= nestune
-CFLAGS ?= -O2 -Wall
+# Where the compiler fuses multiply-adds, as on AArch64, the original would have no fixed bits to compare with.
+CFLAGS ?= -O2 -Wall -ffp-contract=off
 # The vector unit that `make tune` writes for. Any other machine runs the original loops.
 TUNE_FLAGS ?= --target portable
 

@@ -35,8 +35,6 @@ impl Workshop {
         fs::create_dir_all(&root).unwrap();
         let turn = fs::File::create(root.join("lock")).unwrap();
         turn.lock().unwrap();
-        // Cargo would take a package under the checkout for a stray member of its workspace.
-        fs::write(root.join("Cargo.toml"), "[workspace]\nexclude = [\"sources\", \"home\"]\n").unwrap();
         let [home, target, sources] = ["home", "target", "sources"].map(|name| root.join(name));
         for folder in [&home, &sources] {
             remove(folder);
