@@ -103,6 +103,7 @@ int main(void)
     uname(&system);
     say("yes architecture %s", system.machine);
     say("yes vectors %s", vector_unit());
+    say("yes emulated %d", is_emulated());
     is_emulated() ? ask_processor() : ask_kernel(first_core());
     return 0;
 }

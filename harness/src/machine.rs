@@ -13,13 +13,19 @@ pub struct Processor {
     pub caches: Caches,
     /// The widest.
     pub vector_unit: Option<VectorUnit>,
+    pub is_emulated: bool,
 }
 
 impl Processor {
+    /// The part of its name that people know it by.
+    pub fn model(&self) -> &str {
+        self.name.split_once(", model name ").map_or(&self.name, |(_, model)| model)
+    }
+
     pub(crate) fn here() -> Self {
         let folder = Path::new("/sys/devices/system/cpu/cpu0/cache");
         let caches = Caches::read(|name| fs::read_to_string(folder.join(name)).ok());
-        Self { name: processor_name(), caches, vector_unit: VectorUnit::widest() }
+        Self { name: processor_name(), caches, vector_unit: VectorUnit::widest(), is_emulated: false }
     }
 
     /// `facts` are those of `runtime/survey.c`.
@@ -33,7 +39,8 @@ impl Processor {
             _ => None,
         };
         let caches = Caches::read(|name| facts.get(name).cloned());
-        Self { name: name_of(fact("architecture"), fact("cpuinfo")), caches, vector_unit }
+        let name = name_of(fact("architecture"), fact("cpuinfo"));
+        Self { name, caches, vector_unit, is_emulated: fact("emulated") == "1" }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The ratio of two times, estimated from pairs of runs.
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
-use statrs::statistics::Statistics;
+use statrs::statistics::{Data, Median, Statistics};
 
 const CONFIDENCE: f64 = 0.95;
 /// One in so many pairs is trimmed from each end, since an interruption can ruin either run of a pair.
@@ -18,6 +18,8 @@ pub struct Speedup {
     pub pairs: usize,
     /// The fraction by which a pair's ratio typically misses the estimate: their mean distance from it.
     pub scatter: f64,
+    /// The median of its runs.
+    pub reference_seconds: f64,
 }
 
 impl Speedup {
@@ -25,8 +27,8 @@ impl Speedup {
     /// Tukey and McLaughlin's interval. One pair gives an unbounded interval.
     pub fn of(pairs: impl IntoIterator<Item = (f64, f64)>) -> Self {
         let log = |seconds: f64| seconds.max(SHORTEST_SECONDS).ln();
-        let mut ratios: Vec<_> =
-            pairs.into_iter().map(|(candidate, reference)| log(reference) - log(candidate)).collect();
+        let (mut ratios, references): (Vec<_>, Vec<_>) =
+            pairs.into_iter().map(|(candidate, reference)| (log(reference) - log(candidate), reference)).unzip();
         ratios.sort_by(f64::total_cmp);
         let (count, trimmed) = (ratios.len(), ratios.len() / TRIMMED_ONE_IN);
         let kept = &ratios[trimmed..count - trimmed];
@@ -45,6 +47,7 @@ impl Speedup {
             high: (centre + half_width).exp(),
             pairs: count,
             scatter: ratios.iter().map(|ratio| (ratio - centre).abs()).mean().exp_m1(),
+            reference_seconds: Data::new(references).median(),
         }
     }
 
@@ -77,6 +80,7 @@ mod tests {
     fn one_pair_proves_nothing_and_one_outlier_spoils_nothing() {
         let single = Speedup::of([(1.0, 9.0)]);
         assert_eq!((single.low, single.high), (0.0, f64::INFINITY));
-        assert!(Speedup::of([2.0, 2.01, 1.99, 2.0, 50.0].map(|reference| (1.0, reference))).is_within(0.03));
+        let disturbed = Speedup::of([2.0, 2.01, 1.99, 2.0, 50.0].map(|reference| (1.0, reference)));
+        assert!(disturbed.is_within(0.03) && (disturbed.reference_seconds - 2.0).abs() < 1e-9);
     }
 }

@@ -3,7 +3,7 @@
 use super::*;
 
 /// Runs the program, and charges the original nest a million cycles and any variant a quarter of that.
-const SIMULATOR: &str = r#""$@" || exit 1
+pub(super) const SIMULATOR: &str = r#""$@" || exit 1
 grep -q 'through [0-9]* [0-9]' "$1" || { echo "cycles: 500"; exit 0; }
 if grep -q 'nt_[a-z_]*_1_fast' "$1"; then echo "cycles: 250,500"; else echo "cycles: 1,000,500"; fi"#;
 

@@ -2,12 +2,8 @@
 
 use std::os::unix::fs::MetadataExt;
 
+use super::objectives::SIMULATOR;
 use super::*;
-
-/// Runs the program, and charges any variant a quarter of the original's cycles.
-const SIMULATOR: &str = r#""$@" || exit 1
-grep -q 'through [0-9]* [0-9]' "$1" || { echo "cycles: 500"; exit 0; }
-if grep -q 'nt_[a-z_]*_1_fast' "$1"; then echo "cycles: 250500"; else echo "cycles: 1000500"; fi"#;
 
 const NAME: &str = "<img src=x onerror=\"document.write('ran'+1)\"> $(touch ran) &lt;.c";
 const COMMENT: &str = "/* </pre></svg><script>document.write('ran'+2)</script> \" ' <!-- */";
@@ -61,20 +57,40 @@ fn a_run_has_a_page_with_every_part_and_hostile_text_stays_text() {
     );
     assert_eq!(["<script", "<img", "<!--", " id=", "href", "url("].iter().find(|text| page.contains(**text)), None);
 
+    assert_replays(&folder, &page);
+    assert!(!folder.path("ran").exists());
+}
+
+/// The page's command must write `out.c` again, whatever `$CC` is by then.
+fn assert_replays(folder: &Folder, page: &str) {
     let command = page.split_once("command\">nestune ").unwrap().1.split_once("</pre>").unwrap().0;
     let command = command.replace("&lt;", "<").replace("&gt;", ">").replace("&quot;", "\"").replace("&amp;", "&");
     let tuned = folder.read("out.c");
     fs::remove_file(folder.path("out.c")).unwrap();
     let mut shell = Command::new("sh");
     shell.args(["-c", &format!("\"$0\" {command}"), env!("CARGO_BIN_EXE_nestune")]).current_dir(folder.0.path());
-    assert!(shell.env("CC", "gcc").output().unwrap().status.success(), "{command}");
-    assert!(folder.read("out.c") == tuned && !folder.path("ran").exists());
+    let output = shell.env("CC", "false").output().unwrap();
+    assert!(output.status.success(), "{command}: {}", String::from_utf8_lossy(&output.stderr));
+    assert_eq!(folder.read("out.c"), tuned);
+}
+
+#[test]
+fn a_page_names_the_runner_and_replays_without_it_or_the_builds_database() {
+    let database = r#"[{"directory": ".", "file": "k.c", "arguments": ["gcc", "-O2", "-DREAL=signed int", "k.c"]}]"#;
+    let folder = Folder::with(&[("k.c", &KERNEL.replace("double", "REAL")), ("compile_commands.json", database)]);
+    folder.add_script("simulator", SIMULATOR);
+    folder.add_script("board", r#"exec "$@""#);
+    let options = "-p . --runner ./board --size n=8 --space paper --evals 1 --measure-command ./simulator";
+    let page = folder.read(folder.json(&format!("tune k.c -o out.c {options}"))["report"].as_str().unwrap());
+    assert_has(&page, &["<dt>Compiler</dt><dd>gcc ", ", through <code>./board</code>"]);
+    ["board", "compile_commands.json"].iter().for_each(|name| fs::remove_file(folder.path(name)).unwrap());
+    assert_replays(&folder, &page);
 }
 
 #[test]
 fn no_gain_has_a_page_too_and_a_page_that_cannot_be_written_is_a_warning() {
     let folder = Folder::with(&[("k.c", KERNEL)]);
-    folder.add_script("simulator", &SIMULATOR.replace("250500", "1000500"));
+    folder.add_script("simulator", &SIMULATOR.replace("250,500", "1,000,500"));
     let tune = || folder.json("tune k.c --size n=8 --space paper --evals 1 --measure-command ./simulator");
     let path = tune()["report"].as_str().unwrap().to_owned();
     let page = folder.read(&path);

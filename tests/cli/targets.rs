@@ -93,7 +93,9 @@ fn caches_and_vectors_are_never_the_hosts() {
 fn kernels_and_programs_are_measured_under_an_emulator() {
     let folder = Folder::with(&[("k.c", KERNEL), ("p.c", &[KERNEL, MAIN].concat())]);
     let emulated = format!("{CROSS} --runner qemu-aarch64");
-    assert_sound(&folder.json(&format!("tune k.c {SMALL} {emulated} --evals 2")), 2);
+    let report = folder.json(&format!("tune k.c {SMALL} {emulated} --evals 2"));
+    assert_sound(&report, 2);
+    assert!(folder.read(report["report"].as_str().unwrap()).contains("the times are an emulator's"), "{report}");
     assert_sound(
         &folder.json(&format!("tune p.c {emulated} --cflags '-O2 -ffp-contract=off' --budget 10m --evals 2")),
         2,
@@ -111,6 +113,17 @@ fn kernels_and_programs_are_measured_under_an_emulator() {
 }
 
 #[test]
+#[ignore = "needs clang, aarch64-linux-gnu-gcc and qemu-user"]
+fn clang_and_static_flags_work_under_an_emulator() {
+    let folder = Folder::with(&[("k.c", KERNEL)]);
+    let toolchain = "--cc 'clang --target=aarch64-linux-gnu' --cflags '-O2 -static'";
+    let runner = "--runner 'qemu-aarch64 -L /usr/aarch64-linux-gnu'";
+    let report = folder.json(&format!("tune k.c {SMALL} {toolchain} {runner} --evals 2"));
+    assert_sound(&report, 2);
+    assert_eq!(report["target"], "neon");
+}
+
+#[test]
 #[ignore = "needs aarch64-linux-gnu-gcc and qemu-user"]
 fn a_program_is_explored_under_an_emulator() {
     let folder = Folder::with_program();
@@ -119,6 +132,7 @@ fn a_program_is_explored_under_an_emulator() {
     fs::write(folder.path("p.c"), [KERNEL, &quiet].concat()).unwrap();
     let report = folder.json(&format!("explore p.c {options} --out-dir out -- 200"));
     assert_eq!(report["functions"][0]["function"], "product", "{report}");
+    assert!(report["warnings"].to_string().contains("the times are an emulator's"), "{report}");
     assert_eq!(emulated_output(&folder, "out/p.c"), emulated_output(&folder, "p.c"));
 }
 
@@ -270,15 +284,20 @@ fn a_host_gets_all_that_it_needs_and_keeps_nothing() {
 fn a_host_that_cannot_be_used_says_why() {
     let mut board = Board::new(&[("k.c", KERNEL)]);
     let error = |board: &Board, options: &str, key: &str| {
-        let output = board.command(&format!("tune k.c {SMALL} {ON_BOARD} {options}")).env("KEY", key).output().unwrap();
+        let output = board.command(&format!("tune k.c {SMALL} {options}")).env("KEY", key).output().unwrap();
         assert_eq!(output.status.code(), Some(1));
         String::from_utf8(output.stdout).unwrap()
     };
-    assert!(error(&board, "", "stranger").contains("Permission denied"));
-    assert!(error(&board, CROSS, "key").contains("cannot run the compiler's programs"));
+    assert!(error(&board, ON_BOARD, "stranger").contains("Permission denied"));
+    assert!(error(&board, &format!("{CROSS} {ON_BOARD}"), "key").contains("cannot run the compiler's programs"));
+    let behind = |prefix: &str| error(&board, &format!("--runner \"ssh -p PORT root@127.0.0.1 {prefix}\""), "key");
+    assert!(behind("/bin/false").contains("the command exited with status 1"));
+    fs::create_dir(board.home.path("a\nb")).unwrap();
+    assert!(behind("/usr/bin/env 'TMPDIR=a\nb'").contains("line break"));
+    assert!(fs::read_dir(board.home.path("a\nb")).unwrap().next().is_none());
     board.assert_left_clean();
     board.stop_listening();
-    assert!(error(&board, "", "key").contains("Connection refused"));
+    assert!(error(&board, ON_BOARD, "key").contains("Connection refused"));
 }
 
 #[test]

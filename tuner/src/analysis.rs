@@ -160,6 +160,13 @@ pub(crate) fn require_processor(compiler: &Compiler) -> Result<&Processor, Error
     })
 }
 
+/// For work that goes by the clock.
+pub(crate) fn emulator_warning(compiler: &Compiler) -> Result<Option<String>, Error> {
+    let warning = "the times are an emulator's, so they may rank variants wrongly and a speedup need not hold on the \
+                   chip; tune on the board, with `--runner ssh://USER@HOST`";
+    Ok(require_processor(compiler)?.is_emulated.then(|| warning.into()))
+}
+
 pub(crate) fn agreement(fp: Fp) -> Agreement {
     match fp {
         Fp::Exact => Agreement::Exact,

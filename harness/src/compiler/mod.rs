@@ -173,6 +173,11 @@ impl Compiler {
         compiler
     }
 
+    /// As [`Toolchain::cc`] would give it, wherever it came from.
+    pub fn name(&self) -> String {
+        shlex::try_join(self.command.iter().map(String::as_str)).unwrap_or_else(|_| self.command.join(" "))
+    }
+
     /// Differs between compilers, versions and flags.
     pub fn identity(&self) -> String {
         format!("{} {:?} {:?} {:?}", self.version(), self.command, self.flags, self.libraries)
@@ -397,7 +402,7 @@ impl Compiler {
     }
 
     fn broken(&self, cause: String) -> Error {
-        Error::BrokenCompiler { command: self.command.join(" "), cause }
+        Error::BrokenCompiler { command: self.name(), cause }
     }
 }
 

@@ -76,7 +76,7 @@ impl Compiler {
         }
         let target = match &self.route {
             Some((text, route)) => self.reach(text, route)?,
-            None if self.is_cross => return Err(Error::NoRunner { compiler: self.command.join(" ") }),
+            None if self.is_cross => return Err(Error::NoRunner { compiler: self.name() }),
             None => Target { runner: Runner::Local(Local::default()), processor: Processor::here() },
         };
         Ok(self.target.get_or_init(|| target))
@@ -95,7 +95,7 @@ impl Compiler {
         };
         let facts = despite_drops(|_| self.survey(&runner, &survey)).map_err(|error| match error {
             Error::Program { .. } | Error::TooLong { .. } => {
-                let what = format!("cannot run a small program that `{}` built: {error}", self.command.join(" "));
+                let what = format!("cannot run a small program that `{}` built: {error}", self.name());
                 Error::Runner { command: text.into(), what }
             }
             error => error,

@@ -59,13 +59,20 @@ impl Link {
         let mut master = Channel::open(command, Replies::OnOutput, cancel.clone())
             .map_err(|error| failed(format!("cannot be started: {error}")))?;
         let folder = match master.line_after(MARK, deadline_after(LOGIN_LIMIT))? {
-            Event::Message(folder) => OsString::from_vec(folder).into(),
+            Event::Message(folder) => PathBuf::from(OsString::from_vec(folder)),
             Event::Exited(status) if status.code() != Some(SSH_FAILED) => {
-                return Err(failed(format!("cannot make a temporary folder on its host: {}", master.process.end().1)));
+                let cause = describe_failure(status, &master.process.end().1);
+                return Err(failed(format!("cannot make a temporary folder on its host: {cause}")));
             }
             Event::Exited(_) => return Err(failed(format!("cannot connect: {}", master.process.end().1))),
             Event::TimedOut => return Err(failed(format!("gave no answer in {} s", LOGIN_LIMIT.as_secs()))),
         };
+        // A path that was cut short names someone else's folder, which the next connection would remove.
+        if folder.file_name() != Some(&name) {
+            master.hang_up();
+            master.process.wait(deadline_after(PARTING_LIMIT), cancel)?;
+            return Err(failed("cannot use a $TMPDIR with a line break or a backslash on its host".into()));
+        }
         let (host, cancel, (deputy_path, placed, exported)) = (host.clone(), cancel.clone(), Default::default());
         let mut link =
             Self { host, cancel, master: master.into(), home, folder, deputy: deputy_path, placed, exported };
@@ -178,8 +185,8 @@ impl Link {
         let (output, complaint) = process.end();
         Ok(match status {
             Some(status) if status.success() => Ok(output),
-            Some(status) if complaint.is_empty() => Err((Some(status), format!("sh {}", describe_ending(status)))),
-            _ => Err((status, complaint)),
+            Some(status) => Err((Some(status), describe_failure(status, &complaint))),
+            None => Err((None, complaint)),
         })
     }
 
@@ -212,6 +219,11 @@ impl Drop for Link {
 /// On one line, which any login shell can quote.
 fn script(text: &str) -> String {
     text.replace('\n', "").replace("MARK", MARK)
+}
+
+/// The complaint alone may be empty, or only what every login prints.
+fn describe_failure(status: ExitStatus, complaint: &str) -> String {
+    format!("the command {}\n{complaint}", describe_ending(status)).trim_end().into()
 }
 
 fn socket(home: &TempDir) -> PathBuf {

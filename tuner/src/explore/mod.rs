@@ -23,6 +23,7 @@ use nestune_transform::Dialect;
 use serde::Serialize;
 
 use crate::analysis::Analysis;
+use crate::analysis::emulator_warning;
 use crate::hot_code::USUAL_COVER;
 use crate::report::{Event, Place, Speedup};
 use crate::results::Results;
@@ -143,6 +144,9 @@ impl Exploration<'_> {
     fn run(mut self, out_folder: &Path) -> Result<Explored, Error> {
         let program = self.program;
         let layout = Layout::new(&program.baseline, out_folder)?; // Before the long work, which it could waste.
+        if let Some(warning) = emulator_warning(&program.baseline.compiler)? {
+            program.warn(warning);
+        }
         let tree = self.tree()?;
         let (mut walk, walk_start) = (Walk::new(program, &tree), Instant::now());
         let evaluation = self.walk(&mut walk, &tree)?;

@@ -76,8 +76,8 @@ fn status(ending: &Ending) -> Markup {
 
 fn row(number: usize, Entry { name, ending }: &Entry, gauge: &Gauge) -> Markup {
     let cause = match ending {
-        Ending::NothingToTune { message, declined } => declined.first().map_or(message, |refusal| &refusal.cause),
-        Ending::Failed { message } => message,
+        Ending::NothingToTune { message, declined } => declined.first().map_or(why_nothing(message), |it| &it.cause),
+        Ending::Failed { message } => telling_line(message),
         _ => "",
     };
     html! {
@@ -89,10 +89,21 @@ fn row(number: usize, Entry { name, ending }: &Entry, gauge: &Gauge) -> Markup {
                 td.figure.wide { (duration(*seconds)) }
             } @else {
                 td.figure { (status(ending)) }
-                td.cause colspan="3" { (prose(cause.lines().next().unwrap_or_default().trim_end_matches(':'))) }
+                td.cause colspan="3" { (prose(cause)) }
             }
         }
     }
+}
+
+/// Without the file's name and the verdict, which stand beside it.
+fn why_nothing(message: &str) -> &str {
+    message.rsplit(": ").next().unwrap_or_default()
+}
+
+/// A compiler's complaint says more than our line before it.
+fn telling_line(message: &str) -> &str {
+    let complaint = message.lines().find(|line| line.contains("error: ") || line.contains("undefined reference"));
+    complaint.or(message.lines().next()).unwrap_or_default().trim_end_matches(':')
 }
 
 /// The link's target is inside the fold, so that a browser opens it.
@@ -112,7 +123,8 @@ fn fold(number: usize, Entry { name, ending }: &Entry) -> Markup {
                         Ok(section) => (PreEscaped(section)),
                         Err(error) => p.warning { "The details are missing: " (section.display()) ": " (error) },
                     },
-                    Ending::NothingToTune { message, declined: refusals } => { p { (message) } (declined(refusals)) },
+                    Ending::NothingToTune { message, declined } if declined.is_empty() => p { (why_nothing(message)) },
+                    Ending::NothingToTune { declined: refusals, .. } => (declined(refusals)),
                     Ending::Failed { message } => pre.wrapped { (message) },
                     Ending::NotStarted => p { "The batch ended before this file's turn. The same command goes on with it." },
                 }

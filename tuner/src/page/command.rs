@@ -6,14 +6,16 @@ use std::path::Path;
 
 use super::Run;
 
-pub(super) fn replay(Run { input, program, tuned, .. }: &Run) -> String {
+/// It names the compiler, which may have come from `$CC`, and spells out a compilation database's flags. It has no
+/// runner: the recipe holds all that was learnt from the target, which may be out of reach by now.
+pub(super) fn replay(Run { input, analysis, tuned, .. }: &Run) -> String {
     let mut words: Vec<OsString> = vec!["nestune".into(), "apply".into(), operand(&input.file)];
     let mut option = |name: &str, value: &dyn AsRef<OsStr>| words.extend([name.into(), value.into()]);
     let toolchain = &input.toolchain;
     // A batch's options may name the functions of other files.
-    let is_defined = |name: &&String| program.definitions().iter().any(|function| function.name == **name);
+    let is_defined = |name: &&String| analysis.program.definitions().iter().any(|function| function.name == **name);
     input.functions.iter().filter(is_defined).for_each(|name| option("--function", name));
-    toolchain.cc.iter().for_each(|cc| option("--cc", cc));
+    option("--cc", &analysis.compiler.name());
     if toolchain.cflags != "-O2" {
         option("--cflags", &toolchain.cflags);
     }

@@ -14,12 +14,12 @@ use crate::search::Setback;
 const MOST_CELLS: usize = 14;
 /// Each shade's class, the ratio to the best time below which it is used, and that in words.
 const SHADES: [(&str, f64, &str); 6] = [
-    ("h0", 1.05, "within 5%"),
+    ("h0", 1.05, "within 5% of the best"),
     ("h1", 1.15, "15%"),
     ("h2", 1.3, "30%"),
     ("h3", 1.6, "60%"),
-    ("h4", 2.0, "2×"),
-    ("h5", f64::INFINITY, "slower"),
+    ("h4", 2.0, "100%"),
+    ("h5", f64::INFINITY, "more"),
 ];
 /// What a point that was too slow to finish counts as, when the axes are chosen.
 const TOO_SLOW: f64 = 3.0;

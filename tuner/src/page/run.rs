@@ -1,19 +1,20 @@
 //! What a page says of one file.
 
 use maud::{Markup, html};
-use nestune_transform::{Program, Region, Step};
+use nestune_transform::{Region, Step};
 
 use super::curves::{Unit, curves};
 use super::gauge::Gauge;
 use super::source::Sources;
 use super::text::{bytes, count, declined, duration, interval, prose, times};
 use super::{CLOSING, command, opening, space, words};
+use crate::analysis::Analysis;
 use crate::search::History;
 use crate::{Arithmetic, Input, Speedup, Tuned, TunedRegion};
 
 pub(crate) struct Run<'a> {
     pub input: &'a Input,
-    pub program: &'a Program,
+    pub analysis: &'a Analysis,
     pub tuned: &'a Tuned,
     /// In step with the tuned regions.
     pub stories: &'a [Story],
@@ -45,14 +46,15 @@ impl Run<'_> {
     }
 
     pub(crate) fn section(&self) -> Markup {
-        let (tuned, sources) = (self.tuned, Sources::new(self.program, self.output));
+        let (tuned, program) = (self.tuned, &self.analysis.program);
+        let sources = Sources::new(program, self.output);
         let results: Vec<_> = tuned.regions.iter().zip(self.stories).collect();
         html! {
-            div.summary { (verdict(tuned)) (facts(tuned)) }
+            div.summary { (verdict(tuned)) (facts(self)) }
             (troubles(tuned))
             (speedups(tuned, self.stories))
             @for sizes in results.chunk_by(|a, b| a.1.region == b.1.region) {
-                @let region = &self.program.regions()[sizes[0].1.region];
+                @let region = &program.regions()[sizes[0].1.region];
                 h2 { (region.name()) " " span.place { (region.location()) } }
                 @for (report, story) in sizes {
                     @if sizes.len() > 1 { h3.size { "At " (size(report)) } }
@@ -93,11 +95,16 @@ fn verdict(tuned: &Tuned) -> Markup {
     }
 }
 
-fn facts(tuned: &Tuned) -> Markup {
+fn facts(Run { input, analysis: Analysis { compiler, .. }, tuned, .. }: &Run) -> Markup {
     let Arithmetic { target, fp, flags_fuse, threads } = &tuned.arithmetic;
     html! {
         dl {
             dt { "Output" } dd { (tuned.output.display()) }
+            dt { "Compiler" } dd { (compiler.version()) " " code { (input.toolchain.cflags.trim()) } }
+            @if let Ok(Some(processor)) = compiler.processor() {
+                dt { "Processor" }
+                dd { (processor.model()) @if let Some(runner) = compiler.runner() { ", through " code { (runner) } } }
+            }
             dt { "Target" } dd { (target) @if *threads > 1 { ", " (threads) " threads (build with -fopenmp)" } }
             dt { "Floating point" } dd { (fp) @if *flags_fuse { " (the compiler's flags already fuse multiply-adds)" } }
             @if tuned.changed { dt { "Checked" } dd { "against the original, " (tuned.check) } }
@@ -174,7 +181,7 @@ fn search(region: &Region, report: &TunedRegion, Story { steps, trace, .. }: &St
         }
         h3 { "The search" }
         p {
-            (count(report.evaluations, "evaluation")) ". It ended because " (report.stop) ". "
+            (count(report.evaluations, "evaluation")) ", until " (report.stop) ". "
             @if report.original_cycles.is_none() {
                 "These times are rough and have no interval: each is from a few runs beside the best variant so far. "
                 "They rank the variants, and need not match the final comparison. "

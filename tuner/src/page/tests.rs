@@ -43,6 +43,8 @@ fn a_batch_shows_every_ending_and_keeps_names_as_text() {
             Ending::NothingToTune { message: HOSTILE.into(), declined },
             Ending::Failed { message: format!("it crashed\n{HOSTILE}") },
             Ending::NotStarted,
+            Ending::NothingToTune { message: "nothing to tune in a: b.c: no loops".into(), declined: Vec::new() },
+            Ending::Failed { message: "it is rejected:\nIn function f:\nk.c:1: error: a typo\n  ^".into() },
         ];
         endings.into_iter().map(|ending| Entry { name: HOSTILE.into(), ending })
     });
@@ -53,12 +55,14 @@ fn a_batch_shows_every_ending_and_keeps_names_as_text() {
         "<p>a section</p>",
         "The details are missing",
         "it calls <code>&lt;/pre&gt;&lt;script&gt;",
-        "it crashed",
+        ">it crashed</td>",
+        ">no loops</td>",
+        ">k.c:1: error: a typo</td>",
         "not started",
     ];
     assert_eq!(expected.into_iter().find(|text| !page.contains(text)), None, "{page}");
     assert!(!page.contains("<script") && page.ends_with(CLOSING));
-    for number in 1..=5 {
+    for number in 1..=7 {
         let uses = |attribute: &str| page.matches(&format!("{attribute}file-{number}\"")).count();
         assert_eq!([uses("href=\"#"), uses("id=\"")], [1, 1]);
     }

@@ -108,7 +108,12 @@ impl Session<'_> {
                 let ratio = contest.report.tuned_cycles.map(|cycles| simulation.original_cycles / cycles);
                 ratio.map(|ratio| Speedup { estimate: ratio, low: ratio, high: ratio }).ok_or(Failure::TimedOut)
             }
-            (Ok(measured @ harness::Speedup { scatter, .. }), None) => {
+            (Ok(measured @ harness::Speedup { scatter, reference_seconds, .. }), None) => {
+                // Until now the original had been timed only once, and perhaps cold.
+                contest.report.original_seconds = reference_seconds;
+                if !contest.trace.is_rehearsed {
+                    contest.trace.original = reference_seconds;
+                }
                 if scatter > NOISY {
                     self.log.warn(format!(
                         "{}: the machine is noisy: pairs of runs stray by {:.0}%, which widens the interval and can \

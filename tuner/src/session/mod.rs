@@ -15,7 +15,7 @@ use std::rc::Rc;
 
 use nestune_transform::Recipe;
 
-use crate::analysis::{Analysis, agreement};
+use crate::analysis::{Analysis, agreement, emulator_warning};
 use crate::output::Destination;
 use crate::page::{Run, Story};
 use crate::report::{Defect, Event, Refusal, Speedup, Tuned};
@@ -88,6 +88,9 @@ impl Session<'_> {
         let destination = Destination::new(output, self.input)?; // Before the long work, which it could waste.
         let Tuning { arguments, measure, results, .. } = self.tuning;
         let results = Results::new(self.analysis, self.input, arguments, &format!("{measure:?}"), results)?;
+        if let Some(warning) = emulator_warning(&self.analysis.compiler)?.filter(|_| *measure == Measure::Time) {
+            self.log.warn(warning);
+        }
         self.open_code_account()?;
         let hot = self.profile()?;
         let mut contests = self.search_all(hot, &results.path("journal.jsonl"))?;
@@ -103,7 +106,7 @@ impl Session<'_> {
         destination.write(&text)?;
         let (input, tuning, analysis, listener) = (self.input, self.tuning, self.analysis, self.log.listener);
         let (mut tuned, stories) = self.report(output, &recipe, contests);
-        let run = Run { input, program: &analysis.program, tuned: &tuned, stories: &stories, output: &text };
+        let run = Run { input, analysis, tuned: &tuned, stories: &stories, output: &text };
         match keep_page(&run, tuning, &results) {
             Ok(page) => tuned.report = page,
             // The output is written by now.
