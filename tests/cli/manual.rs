@@ -110,9 +110,10 @@ fn the_reference_has_every_command_and_option() {
     let reference =
         ["commands", "batch"].map(|page| fs::read_to_string(format!("{ROOT}/docs/{page}.md")).unwrap()).concat();
     let help = folder.run("--help").out;
-    let commands =
-        help.lines().skip_while(|line| *line != "Commands:").skip(1).map_while(|line| line.split_whitespace().next());
-    let commands: Vec<_> = commands.filter(|command| *command != "help").collect();
+    let rows = help.lines().skip_while(|line| *line != "Commands:").map_while(|line| line.get(2..)).skip(1);
+    // A wrapped row starts with spaces, and so has an empty name.
+    let commands = rows.filter_map(|row| row.split(' ').next());
+    let commands: Vec<_> = commands.filter(|command| !["", "help"].contains(command)).collect();
     assert!(commands.len() >= 12, "{help}");
     for command in commands {
         assert!(reference.contains(&format!("nestune {command}")), "{command}");
