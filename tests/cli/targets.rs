@@ -2,7 +2,6 @@
 
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Stdio};
-use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
@@ -38,14 +37,6 @@ fn hardware(folder: &Folder, options: &str) -> Value {
 #[track_caller]
 fn assert_sound(report: &Value, evaluations: u64) {
     assert_eq!((&report["evaluations"], &report["defects"]), (&evaluations.into(), &json!([])), "{report}");
-}
-
-fn wait_until(what: &str, is_so: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(100);
-    while !is_so() {
-        assert!(Instant::now() < deadline, "it never came about that {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
 }
 
 #[test]
