@@ -16,6 +16,7 @@ const FORMAT: i64 = 1;
 pub struct Configuration {
     pub shared: Settings,
     pub excluded: Vec<Pattern>,
+    pub is_one_program: bool,
     /// In the order of the file.
     pub sections: Vec<(Pattern, Settings)>,
 }
@@ -45,6 +46,7 @@ impl Configuration {
         }
         let excluded = table.remove("exclude").map_or(Some(Vec::new()), |value| words(&value));
         let excluded = excluded.ok_or("`exclude` must be a list of patterns")?;
+        let is_one_program = table.remove("one-program").map_or(Some(false), |value| value.as_bool());
         let form = || "each file's settings go under a heading like [files.\"gemm.c\"], with the quotes".to_owned();
         let section = |(pattern, settings): (&String, &Value)| {
             let settings = settings.as_table().filter(|settings| !settings.contains_key("c")).ok_or_else(form)?;
@@ -56,6 +58,7 @@ impl Configuration {
         Ok(Self {
             shared: Settings::from_table(&table, folder)?,
             excluded: excluded.iter().map(|text| Pattern::new(text, base)).collect::<Result<_, _>>()?,
+            is_one_program: is_one_program.ok_or("`one-program` must be true or false")?,
             sections: files.as_table().ok_or_else(form)?.iter().map(section).collect::<Result<_, _>>()?,
         })
     }

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{ArgMatches, Parser};
 use nestune_tuner::Error;
-use nestune_tuner::batch::{self, Batch, BatchFile, News, Places, Request, batch_files};
+use nestune_tuner::batch::{self, Batch, BatchFile, News, Places, Request, Totals, batch_files};
 
 use crate::arguments::{Arguments, Command};
 use crate::console::{Console, diagnostic};
@@ -33,13 +33,16 @@ pub fn run(
 ) -> Result<Status, Failure> {
     let project = Project::read(&options, matches)?;
     let (folder, is_detached) = (&options.folder, cluster.detach);
+    let files = project.files(&options, results)?;
+    let linked = files.iter().filter(|_| project.configuration.is_one_program);
+    let linked: Vec<_> = linked.map(|file| file.input.clone()).collect();
     let batch = Batch {
         folder,
         out_folder: &options.out_dir,
         results,
         recipe_folder: options.save_recipes.as_deref(),
-        files: project.files(&options, results)?,
-        request: &|file, places| project.request(file, places),
+        files,
+        request: &|file, places| project.request(file, &linked, places),
         slurm: cluster.slurm(),
     };
     let summary = batch::run(&batch, &interrupt()?, &|news| match news {
@@ -50,15 +53,20 @@ pub fn run(
         console.file(&summary.json)?;
     }
     table::lines(&summary, &batch.files).try_for_each(|line| console.text(&[line]))?;
-    let is_unfinished = summary.totals.skipped > 0 && !is_detached;
-    Ok(if summary.totals.failed > 0 || is_unfinished { Status::Failed } else { Status::Done })
+    Ok(match summary.totals {
+        Totals { failed: 1.., .. } => Status::Failed,
+        Totals { skipped: 1.., .. } if !is_detached => Status::Failed,
+        Totals { changed: 0, unchanged: 0, skipped: 0, .. } => Status::NothingToTune,
+        _ => Status::Done,
+    })
 }
 
 struct Project {
     /// The batch's folder, canonical.
     root: PathBuf,
-    /// With the command line's settings laid over the shared ones.
     configuration: Configuration,
+    /// The command line's, which are laid over all others.
+    given: Settings,
     /// Whether the file of settings is for more than this folder.
     is_wider: bool,
 }
@@ -70,11 +78,8 @@ impl Project {
         let path = options.config.clone().or_else(|| configuration::nearest(&root));
         let mut configuration = path.as_deref().map(Configuration::read).transpose()?.unwrap_or_default();
         path.iter().for_each(|path| diagnostic(format_args!("note: settings are from {}", path.display())));
-        configuration.shared.overlay(&Settings::from_command_line(
-            matches,
-            options.others.clone(),
-            options.arguments.clone(),
-        ));
+        let given = Settings::from_command_line(matches, options.others.clone(), options.arguments.clone());
+        configuration.is_one_program |= options.one_program;
         for text in &options.exclude {
             // It may be written from the current folder, as a shell completes it.
             let within =
@@ -85,16 +90,17 @@ impl Project {
             }
         }
         let is_wider = path.and_then(|path| path.canonicalize().ok()).is_some_and(|path| !path.starts_with(&root));
-        Ok(Self { root, configuration, is_wider })
+        Ok(Self { root, configuration, given, is_wider })
     }
 
     fn files(&self, options: &BatchOptions, results: &Path) -> Result<Vec<BatchFile>, Failure> {
-        let Configuration { shared, excluded, sections } = &self.configuration;
-        let sources =
-            [shared].into_iter().chain(sections.iter().map(|(_, settings)| settings)).flat_map(|it| &it.sources);
+        let Configuration { shared, excluded, sections, .. } = &self.configuration;
+        let all = [shared, &self.given].into_iter().chain(sections.iter().map(|(_, settings)| settings));
+        let sources = all.flat_map(|settings| &settings.sources);
         let canonical =
             |path: &PathBuf| path.canonicalize().map_err(|source| Error::Read { path: path.clone(), source });
         let mut not_tuned: HashSet<_> = sources.map(canonical).collect::<Result<_, _>>()?;
+        let has_sources = !not_tuned.is_empty();
         not_tuned.extend(results.canonicalize());
         let files = batch_files(&options.folder, &options.out_dir, |path| {
             let whole = self.root.join(path.strip_prefix(&options.folder).unwrap_or(path));
@@ -102,7 +108,10 @@ impl Project {
                 || path.canonicalize().is_ok_and(|path| not_tuned.contains(&path))
         })?;
         if files.is_empty() {
-            let message = format!("there is no C file to tune under {}", options.folder.display());
+            let mut message = format!("there is no C file to tune under {}", options.folder.display());
+            message.extend(has_sources.then_some(
+                "\n  help: shared sources are not tuned; to link each file with the others, give --one-program instead",
+            ));
             return Err(Failure::new(Status::NothingToTune, message));
         }
         for (pattern, _) in sections.iter().filter(|_| !self.is_wider) {
@@ -113,10 +122,12 @@ impl Project {
         Ok(files)
     }
 
-    fn request(&self, file: &BatchFile, places: &Places) -> Result<Request, Error> {
+    fn request(&self, file: &BatchFile, linked: &[PathBuf], places: &Places) -> Result<Request, Error> {
         let (mut settings, whole) = (self.configuration.shared.clone(), self.root.join(&file.name));
         let sections = self.configuration.sections.iter().filter(|(pattern, _)| pattern.covers(&whole));
         sections.for_each(|(_, own)| settings.overlay(own));
+        settings.overlay(&self.given);
+        settings.sources.extend(linked.iter().filter(|other| **other != file.input).cloned());
 
         let mut arguments: Vec<OsString> = vec!["tune".into(), "--json".into()];
         arguments.extend([&file.input].into_iter().chain(&settings.sources).map(|path| as_operand(path)));

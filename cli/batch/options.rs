@@ -20,6 +20,9 @@ pub struct BatchOptions {
     /// Leave out these files or folders, named as in .gitignore; may be repeated
     #[arg(long, value_name = "PATTERN")]
     pub exclude: Vec<String>,
+    /// The files are one program: link each with all the others
+    #[arg(long)]
+    pub one_program: bool,
     /// The file of settings [default: nestune.toml in DIR, or the nearest above it]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,

@@ -14,6 +14,9 @@ pub struct Pattern {
 impl Pattern {
     /// With a `/` inside, it is from `base`. Without one, it is a name at any depth.
     pub fn new(text: &str, base: &Path) -> Result<Self, String> {
+        if text.starts_with('!') {
+            return Err(format!("the pattern `{text}` cannot take files back in; for a name, write `\\{text}`"));
+        }
         let trimmed = text.trim_end_matches('/');
         let depth = if trimmed.contains('/') { "" } else { "**/" };
         let glob = format!("{depth}{}", trimmed.trim_start_matches("./").trim_start_matches('/'));

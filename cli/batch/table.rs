@@ -28,12 +28,7 @@ fn detail(Row { outcome, up_to_date, .. }: &Row) -> String {
     let detail = match outcome {
         Outcome::Tuned { speedup, interrupted: true, .. } => format!("{speedup}, cut short"),
         Outcome::Tuned { speedup, .. } => speedup.to_string(),
-        _ => {
-            // A compiler's complaint starts on the line after ours.
-            let cause = outcome.cause().unwrap_or_default();
-            let telling = cause.lines().find(|line| line.contains("error: ") || line.contains("undefined reference"));
-            shortened(&printable(telling.or(cause.lines().next()).unwrap_or_default()))
-        }
+        _ => shortened(&printable(outcome.short_cause().unwrap_or_default())),
     };
     if *up_to_date { format!("{detail}, up to date") } else { detail }
 }

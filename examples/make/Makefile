@@ -8,7 +8,8 @@ CFLAGS ?= -O2 -Wall -ffp-contract=off
 # The vector unit that `make tune` writes for. Any other machine runs the original loops.
 TUNE_FLAGS ?= --target portable
 
-AS_BUILT = --cc '$(CC)' --cflags '$(CPPFLAGS) $(CFLAGS)'
+quoted = '$(subst ','\'',$1)'
+AS_BUILT = --cc $(call quoted,$(CC)) --cflags $(call quoted,$(CPPFLAGS) $(CFLAGS))
 
 build/demo: build/main.o build/distances.tuned.o
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@

@@ -9,9 +9,9 @@ pub enum Error {
     Cancelled,
     #[error("the C compiler `{command}` does not work: {cause}")]
     BrokenCompiler { command: String, cause: String },
-    #[error("the compiler rejects the file:\n{0}")]
+    #[error("the compiler rejects the file:\n{text}{}", help(.0), text = .0)]
     InvalidC(String),
-    #[error("the program does not build:\n{0}")]
+    #[error("the program does not build:\n{text}{}", help(.0), text = .0)]
     Build(String),
     /// `what` completes "the program ...".
     #[error("the program {what}{}", quote_stderr(.stderr))]
@@ -37,6 +37,18 @@ pub enum Error {
 impl Error {
     pub(crate) fn io(action: &'static str) -> impl FnOnce(io::Error) -> Self {
         move |source| Self::Io { action, source }
+    }
+}
+
+/// For the two complaints that mean a part of the user's build command was left out.
+fn help(diagnostics: &str) -> &'static str {
+    let says = |text: &str| diagnostics.contains(text);
+    if says("undefined reference") || says("undefined symbol") {
+        "\n  help: name the program's other C files after the file or folder to tune, and its libraries with -l"
+    } else if says("fatal error: ") && (says("No such file or directory") || says("file not found")) {
+        "\n  help: give the folders of the headers with -I, or the build's compile_commands.json with -p"
+    } else {
+        ""
     }
 }
 

@@ -42,6 +42,7 @@ fn settings_reach_their_files_and_a_rerun_takes_only_what_changed() {
         args = [30]
         [files."scale.c"]
         size.n = 40
+        evals = 100
         target = "portable"
     "#;
     let main = MAIN.replace("rand() % 1000", "common() % RANGE").replace("61", "(abort(), 0)");
@@ -54,11 +55,12 @@ fn settings_reach_their_files_and_a_rerun_takes_only_what_changed() {
         ("src/scale.c", SCALE),
         ("src/vendor/broken.c", "void f( {"),
     ]);
-    let batch = || folder.json(&format!("batch src --out-dir out --save-recipes recipes {BRIEF}"));
+    let batch = || folder.json("batch src --out-dir out --save-recipes recipes --space paper --evals 1");
     let first = batch();
     assert_eq!(each(&first, "output"), json!(["out/deep/program.c", "out/scale.c"]));
     assert_eq!((each(&first, "fp"), &first["files"][1]["target"]), (json!(["fma", "exact"]), &json!("portable")));
     assert_eq!(first["files"][1]["regions"][0]["sizes"], json!({"n": 40}));
+    assert_eq!(each(&first, "evaluations"), json!([1, 1]));
     let mut build = Command::new("gcc");
     build.args(["-Iinclude", "out/deep/program.c", "src/common.c"]).current_dir(folder.path(""));
     assert!(build.status().unwrap().success());
@@ -76,6 +78,74 @@ fn settings_reach_their_files_and_a_rerun_takes_only_what_changed() {
     fs::write(folder.path("src/scale.c"), PRINTING).unwrap();
     assert_eq!(batch()["files"][1]["result"], "nothing_to_tune");
     assert!(!folder.path("out/scale.c").exists());
+}
+
+#[test]
+fn an_output_leaves_when_it_may_be_wrong_and_returns_without_tuning() {
+    let source = format!("#include <gain.h>\n{}", SCALE.replace("3 *", "gain() *"));
+    let header = "static inline float gain(void) { return 3; }\n";
+    let folder = Folder::with(&[("in/a.c", &source), ("include/gain.h", header)]);
+    let batch = |options: &str| folder.run(&format!("batch in --out-dir out {BRIEF} {options}"));
+    assert_eq!(batch("-I include").status, Some(0));
+    let output = folder.read("out/a.c");
+    let leaves_and_returns = |answer: Answer, status: i32, words: &str, undo: &dyn Fn()| {
+        assert!(answer.status == Some(status) && answer.err.contains(words), "{}", answer.err);
+        assert!(!folder.path("out/a.c").exists());
+        undo();
+        let table = batch("-I include").out;
+        assert!(table.lines().any(|row| row.starts_with("a.c") && row.ends_with("up to date")), "{table}");
+        assert_eq!(folder.read("out/a.c"), output);
+    };
+    leaves_and_returns(batch(""), 1, "help: give the folders of the headers with -I", &|| {});
+
+    let write = |name: &str, text: &str| fs::write(folder.path(name), text).unwrap();
+    write("include/gain.h", "float gain(void);\n");
+    leaves_and_returns(batch("-I include"), 3, "nothing to tune", &|| write("include/gain.h", header));
+
+    fs::remove_file(folder.path("in/a.c")).unwrap();
+    write("in/b.c", PRINTING);
+    leaves_and_returns(batch("-I include"), 3, "its source is gone", &|| write("in/a.c", &source));
+
+    write("out/b.c", "the user's");
+    assert!(batch("-I include").err.contains("out/b.c is not from this batch"));
+    assert_eq!(folder.read("out/b.c"), "the user's");
+}
+
+#[test]
+fn a_folder_may_be_one_program() {
+    let declaration = "void product(int n, double C[n][n], double A[n][n], double B[n][n]);";
+    let (kernel, main) = (format!("#include \"../near.h\"\n{KERNEL}"), [declaration, MAIN].concat());
+    let folder = Folder::with(&[("in/k.c", &kernel), ("in/main.c", &main), ("near.h", "typedef int near;\n")]);
+    let line = "batch in --out-dir deep/out --space paper --evals 1 --function product";
+    let answer = folder.run(&format!("{line} --one-program"));
+    assert!(answer.status == Some(0) && folder.path("deep/out/k.c").exists(), "{}", answer.err);
+    assert!(answer.err.contains("build that with `-iquote in/`"), "{}", answer.err);
+
+    // Alone, it has no data.
+    assert!(folder.run(line).err.contains("--size"));
+}
+
+#[test]
+fn ctrl_c_keeps_what_is_finished_in_the_summary() {
+    let folder = Folder::with(&[("in/b.c", SCALE)]);
+    let line = format!("batch in --out-dir out {BRIEF}");
+    folder.json(&line);
+    fs::write(folder.path("in/a.c"), SCALE).unwrap();
+    fs::write(folder.path("nestune.toml"), "[files.'a.c']\ncc = './interrupter'").unwrap();
+    add_compiler(&folder, "interrupter", "mkdir once && kill -INT $(cut -d' ' -f4 /proc/$PPID/stat); sleep 60");
+    let (status, summary) = folder.outcome(&line);
+    assert_eq!((status, each(&summary, "up_to_date")), (Some(1), json!([false, true])));
+    assert_eq!(summary["files"][0]["result"], "skipped");
+}
+
+#[test]
+fn a_missing_source_gets_help_and_no_false_line() {
+    let main = MAIN.replace("/* before */", "void elsewhere(void); elsewhere();");
+    let folder = Folder::with(&[("in/p.c", &[KERNEL, &main].concat())]);
+    let answer = folder.run("batch in --out-dir out");
+    assert!(answer.out.contains("failed           undefined reference to `elsewhere'"), "{}", answer.out);
+    assert!(answer.err.contains("help: name the program's other C files"), "{}", answer.err);
+    assert!(!answer.err.split("p.c:").skip(1).any(|rest| rest.starts_with(char::is_numeric)), "{}", answer.err);
 }
 
 #[test]
@@ -112,21 +182,22 @@ fn a_bad_file_costs_only_itself_and_names_stay_text() {
 #[test]
 fn a_killed_batch_takes_its_work_with_it_and_resumes() {
     let folder = Folder::with(&[("in/a.c", SCALE), ("in/b.c", KERNEL), ("in/c.c", SCALE)]);
-    fs::write(folder.path("nestune.toml"), "[files.'b.c']\ncc = './noting'\nevals = 100000\nbudget = '1h'").unwrap();
+    fs::write(folder.path("nestune.toml"), "evals = 1\n[files.'b.c']\ncc = './noting'\nevals = 100000\nbudget = '1h'")
+        .unwrap();
     add_compiler(&folder, "noting", "[ -e pid ] || echo $PPID > pid");
-    let line = format!("batch in --out-dir out {BRIEF}");
-    let mut batch = folder.command(&line).stderr(Stdio::piped()).spawn().unwrap();
+    let line = "batch in --out-dir out --space paper --size n=24";
+    let mut batch = folder.command(line).stderr(Stdio::piped()).spawn().unwrap();
     let mut progress = BufReader::new(batch.stderr.take().unwrap()).lines();
     assert!(progress.any(|line| line.unwrap().contains("b.c: product: best so far")));
-    folder.fails(&line, 1, "another");
+    folder.fails(line, 1, "another");
     batch.kill().unwrap();
     batch.wait().unwrap();
     let status = format!("/proc/{}/status", folder.read("pid").trim());
     wait_until("its child ended", || !fs::read_to_string(&status).is_ok_and(|status| !status.contains("zombie")));
     assert!(!folder.path("out/b.c").exists());
 
-    fs::write(folder.path("nestune.toml"), "[files.'b.c']\ncc = './noting'").unwrap();
-    let summary = folder.json(&line);
+    fs::write(folder.path("nestune.toml"), "evals = 1\n[files.'b.c']\ncc = './noting'").unwrap();
+    let summary = folder.json(line);
     assert_eq!(
         (each(&summary, "up_to_date"), each(&summary, "reused")),
         (json!([true, false, false]), json!([0, 1, 0]))
@@ -139,6 +210,7 @@ fn a_mistake_is_found_before_any_work() {
     let folder = Folder::with(&[("in/a.c", SCALE), ("in/z.c", SCALE), ("empty/a.h", "")]);
     for (settings, cause) in [
         ("budget = ", "line 1"),
+        ("exclude = ['!a.c']", "cannot take files back in"),
         ("format = 2", "reads format 1"),
         ("[files.z.c]\nbudget = 3", "with the quotes"),
         ("[files.'z.c']\nbugdet = 3", "`bugdet` is no setting"),
@@ -151,6 +223,8 @@ fn a_mistake_is_found_before_any_work() {
     folder.fails("batch in absent.c --out-dir out", 1, "absent.c");
     folder.fails("batch in --out-dir in", 2, "input");
     folder.fails("batch empty --out-dir out", 3, "no C file");
+    folder.fails("batch in in/a.c in/z.c --out-dir out", 3, "--one-program");
+    folder.fails("batch in --out-dir out --function typo", 3, "none of the functions");
     assert!(!folder.path("out/a.c").exists());
 }
 

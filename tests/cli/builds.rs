@@ -308,7 +308,7 @@ fn the_make_example_builds_goes_stale_and_is_tuned_again() {
         kernel: "distances",
         operation: "x * x",
         configure: "",
-        build: "make -j2",
+        build: r#"make -j2 CPPFLAGS="-DNAME='\"a b\"'""#,
         build_target: "make TUNE_FLAGS='--evals 2'",
     });
 }

@@ -144,6 +144,14 @@ fn a_failed_or_cancelled_task_costs_only_its_file_and_a_rerun_makes_it_good() {
         "{errors}"
     );
 
+    // An ending that no run waited for is told too, and not hidden by a new job.
+    assert_eq!(cluster.run(&folder, "--slurm --detach --sbatch=--hold").0, Some(0));
+    cluster.ask("scancel --me");
+    wait_until("it was cancelled", || cluster.ask("squeue --noheader").is_empty());
+    let (status, summary, messages) = cluster.run(&folder, "--slurm --detach");
+    assert_eq!((status, &summary["failed"]), (Some(1), &json!(2)), "{messages}");
+    assert!(summary["files"][1]["error"].to_string().contains("ended as CANCELLED"), "{summary}");
+
     fs::remove_file(folder.path("trouble")).unwrap();
     let (status, summary, messages) = cluster.run(&folder, "--slurm --max-tasks 1");
     assert_eq!((status, each(&summary, "up_to_date")), (Some(0), json!([false, false, true])), "{messages}");

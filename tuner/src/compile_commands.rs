@@ -1,6 +1,7 @@
 //! Takes a file's compiler and flags from a JSON compilation database, as CMake, Meson and Bear write.
 
 use std::ffi::OsStr;
+use std::iter;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -16,13 +17,23 @@ const BUILD_LIMIT: Duration = Duration::from_secs(300);
 /// Response files may name each other.
 const MOST_RESPONSE_FILES: usize = 100;
 /// They would fill their caches with variants.
-const LAUNCHERS: [&str; 4] = ["ccache", "sccache", "distcc", "icecc"];
+const LAUNCHERS: [&str; 5] = ["env", "ccache", "sccache", "distcc", "icecc"];
 /// These say what the command writes, and nestune has to choose that.
 const DROPPED: [&str; 9] = ["-c", "-S", "-M", "-MM", "-MD", "-MMD", "-MP", "-MG", "--"];
 const DROPPED_WITH_VALUE: [&str; 6] = ["-o", "-x", "-MF", "-MT", "-MQ", "-MJ"];
 const DROPPED_PREFIXES: [&str; 3] = ["-Wp,-M", "-save-temps", "-fdiagnostics-color"];
 /// These would be timed too, and need libraries of their own.
-const INSTRUMENTING: [&str; 4] = ["-fsanitize", "--coverage", "-fprofile-arcs", "-ftest-coverage"];
+const INSTRUMENTING: [&str; 7] = [
+    "-fsanitize",
+    "--coverage",
+    "-fprofile-arcs",
+    "-ftest-coverage",
+    "-fprofile-generate",
+    "-fprofile-instr-generate",
+    "-fcoverage-m",
+];
+/// The word after each is for another tool.
+const PASSING_ON: [&str; 5] = ["-mllvm", "-Xclang", "-Xassembler", "-Xlinker", "-Xpreprocessor"];
 /// Each is followed by a path, which may be from the command's own folder.
 const WITH_PATH: [&str; 11] = [
     "-I",
@@ -139,7 +150,7 @@ impl Database {
             let quoted =
                 |words: &[String]| shlex::try_join(words.iter().map(String::as_str)).or(Err("has a null byte"));
             let cflags = format!("{} {}", quoted(&flags)?, given.cflags);
-            Ok(Toolchain { cc: Some(given.cc.clone().unwrap_or(quoted(&[cc])?)), cflags, ..given.clone() })
+            Ok(Toolchain { cc: Some(given.cc.clone().unwrap_or(quoted(&cc)?)), cflags, ..given.clone() })
         };
         toolchain().map(Some).map_err(|cause: String| Error::CompileCommands {
             path: self.path.clone(),
@@ -169,15 +180,25 @@ impl Entry {
         Err(format!("reads over {MOST_RESPONSE_FILES} response files"))
     }
 
-    fn compiler_and_flags(&self, file: &Path) -> Result<(String, Vec<String>), String> {
+    /// The compiler is several words if the command sets variables for it.
+    fn compiler_and_flags(&self, file: &Path) -> Result<(Vec<String>, Vec<String>), String> {
         let is_launcher = |word: &String| LAUNCHERS.contains(&word.rsplit('/').next().unwrap_or_default());
-        let mut words = without_precompiled_header(self.words()?).into_iter().skip_while(is_launcher);
-        let cc = words.next().ok_or("is empty")?;
+        let mut words = without_precompiled_header(self.words()?).into_iter().peekable();
+        let is_assignment = |word: &String| word.split_once('=').is_some_and(|(name, _)| !name.contains(['/', '-']));
+        let before = iter::from_fn(|| words.next_if(|word| is_launcher(word) || is_assignment(word)));
+        let mut cc: Vec<_> = before.filter(is_assignment).collect();
+        if !cc.is_empty() {
+            cc.insert(0, "env".into());
+        }
+        let program = words.next().ok_or("is empty")?;
+        cc.push(if program.contains('/') { self.directory.join(program).to_string_lossy().into() } else { program });
         let mut flags = Vec::new();
         while let Some(word) = words.next() {
             let starts = |prefix: &&str| word.starts_with(prefix);
             if DROPPED_WITH_VALUE.contains(&&*word) {
                 words.next();
+            } else if PASSING_ON.contains(&&*word) {
+                flags.extend([word].into_iter().chain(words.next()));
             } else if word == "-D" {
                 flags.push(word + &words.next().unwrap_or_default());
             } else if let Some(flag) = WITH_PATH.into_iter().chain(WITH_FILE).find(starts) {
@@ -195,7 +216,7 @@ impl Entry {
                 flags.push(word);
             }
         }
-        Ok((if cc.contains('/') { self.directory.join(cc).to_string_lossy().into() } else { cc }, flags))
+        Ok((cc, flags))
     }
 
     fn rebased(&self, flag: &str, path: &str) -> String {
@@ -229,7 +250,7 @@ mod tests {
         };
         let (cc, flags) = entry.compiler_and_flags(&root.join("k.c")).unwrap();
         let generated = root.join("build/gen").display().to_string();
-        assert_eq!(cc, "gcc");
+        assert_eq!(cc, ["gcc"]);
         assert_eq!(
             flags,
             ["-DS=\"a b\"", &format!("-I{generated}"), "-isystem", &generated, "-O3", "-include", "stdio.h"]
@@ -241,5 +262,9 @@ mod tests {
 
         fs::write(root.join("build/more.rsp"), "@more.rsp").unwrap();
         assert!(entry.words().unwrap_err().contains("response files"));
+
+        let command = "env A=/b ccache clang -mllvm -x86-asm-syntax=intel -fprofile-instr-generate -fcoverage-mapping";
+        let (cc, flags) = Entry { command: Some(command.into()), ..entry }.compiler_and_flags(root).unwrap();
+        assert_eq!([cc.join(" "), flags.join(" ")], ["env A=/b clang", "-mllvm -x86-asm-syntax=intel"]);
     }
 }

@@ -25,6 +25,13 @@ pub enum Error {
     CompileCommands { path: PathBuf, cause: String },
     #[error("another `nestune batch` is at work on these folders; it holds {}", .0.display())]
     BatchIsBusy(PathBuf),
+    #[error(
+        "what it includes is missing or different beside {}\n  \
+         help: build that with `-iquote {}`, and keep other files of the same names out of its folder",
+        output.display(),
+        folder.display()
+    )]
+    OtherHeaders { output: PathBuf, folder: PathBuf },
     #[error("{0}")]
     Slurm(String),
     #[error("{} is not a landscape that `nestune sweep` wrote: {cause}", path.display())]

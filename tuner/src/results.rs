@@ -60,7 +60,8 @@ impl Results {
 
 /// This build of nestune, the processor that programs run on, their runner, the compiler and the program's arguments.
 pub(crate) fn circumstances(compiler: &Compiler, arguments: &[OsString]) -> String {
-    let build = (env!("CARGO_PKG_VERSION"), env::current_exe().ok().and_then(|build| stamp(&build)));
+    // The length tells builds of one version apart. A date would also tell copies apart.
+    let build = (env!("CARGO_PKG_VERSION"), env::current_exe().and_then(fs::metadata).ok().map(|file| file.len()));
     let arguments: Vec<_> = arguments.iter().map(with_its_file).collect();
     // A runner that cannot be reached is reported by whatever has to run something.
     let processor = compiler.processor().ok().flatten().map(|processor| &processor.name);
@@ -69,9 +70,4 @@ pub(crate) fn circumstances(compiler: &Compiler, arguments: &[OsString]) -> Stri
 
 fn with_its_file(argument: &OsString) -> (&OsString, Option<Fingerprint>) {
     (argument, file_named_by(argument).and_then(|(_, path)| Fingerprint::of_file(path).ok()))
-}
-
-fn stamp(path: &Path) -> Option<(u64, std::time::SystemTime)> {
-    let file = fs::metadata(path).ok()?;
-    Some((file.len(), file.modified().ok()?))
 }

@@ -290,6 +290,10 @@ impl Compiler {
             Ok(_) => {}
             // A file taken from a larger project refers to much that its kernels do not need.
             Err(Rejection::Diagnostics(_)) if link(&UNUSED_CODE_DROPPED)?.is_ok() => {}
+            // The linker would cite lines of the instrumented text.
+            Err(why @ Rejection::Diagnostics(_)) => {
+                return Err(Error::Build(link(&["-g0"])?.err().unwrap_or(why).text()));
+            }
             Err(why) => return Err(Error::Build(why.text())),
         }
         Ok(Workload::new(built, arguments.into(), self.threads, runner, self.cancel.clone()))

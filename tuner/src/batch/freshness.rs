@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use nestune_harness::Compiler;
 
-use super::{Request, child};
+use super::{Request, Slurm, child};
 use crate::analysis::read;
 use crate::fingerprint::Fingerprint;
 use crate::results::circumstances;
@@ -13,7 +13,7 @@ use crate::{Error, Input, Interrupt, Tuning};
 /// Gives [`Error::Interrupted`] if the compiler hangs.
 pub(super) fn conditions(
     request: &Request,
-    partition: Option<&str>,
+    slurm: Option<&Slurm>,
     interrupt: &Interrupt,
 ) -> Result<Fingerprint, Error> {
     child::watched(child::time_limit(&request.tuning), interrupt, |cancel| {
@@ -27,8 +27,8 @@ pub(super) fn conditions(
         // It makes no difference how the files are named, or where the journals are.
         let input = Input { file: PathBuf::new(), others: Vec::new(), prebuilt: Vec::new(), ..input };
         let tuning = Tuning { results: PathBuf::new(), section: None, ..request.tuning.clone() };
-        texts
-            .push(format!("{input:?} {tuning:?} {partition:?} {}", circumstances(&compiler, &tuning.arguments)).into());
+        let nodes = slurm.map(Slurm::choice_of_nodes);
+        texts.push(format!("{input:?} {tuning:?} {nodes:?} {}", circumstances(&compiler, &tuning.arguments)).into());
         Ok(Fingerprint::of(texts))
     })
 }

@@ -8,24 +8,34 @@ use std::{fs, io};
 
 use nestune_harness::Compiler;
 
-use super::{Batch, child};
+use super::{Batch, BatchFile, child};
 use crate::analysis::read;
 use crate::{Error, Input, Interrupt, Tuning};
 
 /// For the headers under the batch's folder. Links, since a copy would go stale and would defeat `#pragma once`.
-pub(super) fn link(batch: &Batch, input: Input, tuning: &Tuning, interrupt: &Interrupt) -> Result<(), Error> {
+pub(super) fn link(
+    batch: &Batch,
+    file: &BatchFile,
+    input: Input,
+    tuning: &Tuning,
+    interrupt: &Interrupt,
+) -> Result<(), Error> {
     let limit = child::time_limit(tuning);
-    let headers = child::watched(limit, interrupt, |cancel| -> Result<_, Error> {
+    child::watched(limit, interrupt, |cancel| {
         let input = Input { others: Vec::new(), ..input }.with_recorded_flags_unless(cancel.clone())?;
-        let compiler = Compiler::new(&input.toolchain, &input.file, cancel)?;
-        let object = compiler.object(&read(&input.file)?, nestune_harness::Purpose::Running, Instant::now() + limit)?;
-        Ok(object.map_or(Ok(Vec::new()), |object| object.headers())?)
-    })?;
-    // A C file that is included may get an output of its own there.
-    for header in headers.iter().filter(|header| header.extension() != Some(OsStr::new("c"))) {
-        link_one(batch, header).map_err(|source| Error::Write { path: batch.out_folder.into(), source })?;
-    }
-    Ok(())
+        let (compiler, source) = (Compiler::new(&input.toolchain, &input.file, cancel.clone())?, read(&input.file)?);
+        let object = compiler.object(&source, nestune_harness::Purpose::Running, Instant::now() + limit)?;
+        let headers = object.map_or(Ok(Vec::new()), |object| object.headers())?;
+        // A C file that is included may get an output of its own there.
+        for header in headers.iter().filter(|header| header.extension() != Some(OsStr::new("c"))) {
+            link_one(batch, header).map_err(|source| Error::Write { path: batch.out_folder.into(), source })?;
+        }
+        let there = Compiler::new(&input.toolchain, &file.output, cancel)?.with_headers(&source, &[]);
+        if there.ok() == Some(compiler.with_headers(&source, &[])?) {
+            return Ok(());
+        }
+        Err(Error::OtherHeaders { output: file.output.clone(), folder: file.input.with_file_name("") })
+    })
 }
 
 fn link_one(batch: &Batch, header: &Path) -> io::Result<()> {

@@ -5,6 +5,7 @@ mod files;
 mod freshness;
 mod headers;
 mod record;
+mod shelf;
 mod slurm;
 mod summary;
 mod task;
@@ -71,6 +72,7 @@ pub fn run<'a>(batch: &'a Batch<'a>, interrupt: &Interrupt, listener: &dyn Fn(Ne
     }
     interrupt.set_patient(true);
     let mut run = Run { batch, store, states: vec![State::Waiting; batch.files.len()], interrupt, listener };
+    run.withdraw_orphans()?;
     match &batch.slurm {
         Some(slurm) => run.on_cluster(slurm)?,
         None => run.here()?,
@@ -90,27 +92,48 @@ struct Run<'a> {
 impl Run<'_> {
     fn here(&mut self) -> Result<(), Error> {
         self.require_no_job()?;
+        // What is finished comes first, so that it is in the summary even after Ctrl-C.
+        for (index, file) in self.batch.files.iter().enumerate() {
+            if self.store.record(file).exists() {
+                self.prepare(index)?;
+            }
+        }
         for index in 0..self.states.len() {
             let Some(task) = self.prepare(index)? else { continue };
-            task.conclude(task.attempt(self.interrupt))?;
-            self.settle(index, State::Settled)?;
+            let record = task.attempt(self.interrupt);
+            if record.is_tuned() || !self.interrupt.is_raised() {
+                task.conclude(record)?;
+                self.settle(index, State::Settled)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The outputs of sources that were renamed or removed.
+    fn withdraw_orphans(&self) -> Result<(), Error> {
+        let entries = fs::read_dir(self.store.records()).into_iter().flatten().flatten();
+        for path in entries.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|it| it == "json")) {
+            let Some(Record { name, .. }) = Record::read(&path) else { continue };
+            let output = self.batch.out_folder.join(&name);
+            if !self.batch.folder.join(name).exists() && shelf::put_away(&path, &output)? {
+                self.note(&format!("note: {} was removed, since its source is gone", output.display()));
+            }
         }
         Ok(())
     }
 
     /// `None` if the file needs no tuning, or is to get none.
     fn prepare(&mut self, index: usize) -> Result<Option<Task>, Error> {
-        if self.interrupt.is_raised() {
+        if self.interrupt.is_raised() || self.states[index] != State::Waiting {
             return Ok(None);
         }
         let file = &self.batch.files[index];
         let request = (self.batch.request)(file, &self.store.places(file))?;
-        let partition = self.batch.slurm.as_ref().and_then(|slurm| slurm.partition.as_deref());
-        let conditions = freshness::conditions(&request, partition, self.interrupt);
+        let conditions = freshness::conditions(&request, self.batch.slurm.as_ref(), self.interrupt);
         let task = Task::new(file, request, &self.store.record(file), conditions.as_ref().ok().cloned());
         let state = match conditions {
             _ if self.interrupt.is_raised() => return Ok(None),
-            Ok(_) if task.is_done() => State::UpToDate,
+            Ok(_) if task.is_done() || task.recover()? => State::UpToDate,
             // It would only hang again.
             Err(Error::Interrupted) => {
                 task.fail("the compiler hangs on it")?;
@@ -131,14 +154,20 @@ impl Run<'_> {
             let Request { input, tuning, .. } = (batch.request)(file, &self.store.places(file))?;
             let recipe_path = batch.recipe_folder.map(|folder| folder.join(&file.name).with_extension("recipe"));
             let saved = recipe_path.map_or(Ok(()), |path| RecipeFile::new(&path, &input, &file.output)?.write(recipe));
-            let linked = headers::link(batch, input, &tuning, self.interrupt);
+            let linked = headers::link(batch, file, input, &tuning, self.interrupt);
             for error in [saved, linked].into_iter().filter_map(Result::err) {
-                (self.listener)(News::Note(&format!("warning: {}: {error}", file.input.display())));
+                self.note(&format!("warning: {}: {error}", file.input.display()));
             }
+        } else if file.output.exists() {
+            self.note(&format!("warning: {} is not from this batch, and may be out of date", file.output.display()));
         }
         let done = self.states.iter().filter(|state| **state != State::Waiting).count();
         (self.listener)(News::Settled { row: &row, done, files: self.states.len() });
         Ok(())
+    }
+
+    fn note(&self, text: &str) {
+        (self.listener)(News::Note(text));
     }
 }
 
@@ -173,9 +202,13 @@ impl Store {
         self.names.path("batch")
     }
 
+    fn records(&self) -> PathBuf {
+        self.folder().join("files")
+    }
+
     fn names_of(&self, file: &BatchFile) -> Results {
         let digest = Fingerprint::of([file.name.as_os_str().as_encoded_bytes()]);
-        Results::named(&file.name, &digest, &self.folder().join("files"))
+        Results::named(&file.name, &digest, &self.records())
     }
 
     fn record(&self, file: &BatchFile) -> PathBuf {

@@ -1,5 +1,6 @@
 //! What became of one file, kept for the summary and for the next run.
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::{fmt, fs};
 
@@ -8,6 +9,7 @@ use serde_json::{Map, Value};
 
 use crate::fingerprint::Fingerprint;
 use crate::output::Destination;
+use crate::page::gist;
 use crate::{Error, Refusal, Speedup, versioned};
 
 const FORMAT: u32 = 1;
@@ -18,6 +20,8 @@ pub(super) struct Record {
     format: u32,
     /// Tells the records of one run from those of the one before.
     pub attempt: u64,
+    /// The file's, within the batch's folder.
+    pub name: OsString,
     pub origin: Origin,
     /// Whether the same conditions would not be worth another try.
     pub is_final: bool,
@@ -67,13 +71,13 @@ pub enum Verdict {
 }
 
 impl Record {
-    pub(super) fn new(attempt: u64, origin: Origin, mut report: Map<String, Value>) -> Self {
+    pub(super) fn new(attempt: u64, name: OsString, origin: Origin, mut report: Map<String, Value>) -> Self {
         report.remove("format");
         let is_final = match Outcome::of(&report) {
             Some(Outcome::Tuned { interrupted, .. }) => !interrupted,
             outcome => outcome.is_some_and(|outcome| outcome.verdict() == Verdict::NothingToTune),
         };
-        Self { format: FORMAT, attempt, origin, is_final, output: None, report }
+        Self { format: FORMAT, attempt, name, origin, is_final, output: None, report }
     }
 
     /// Without one, the file is tuned again.
@@ -81,9 +85,22 @@ impl Record {
         versioned::from_json(&fs::read(path).ok()?, FORMAT).ok()
     }
 
+    pub(super) fn is_tuned(&self) -> bool {
+        matches!(Outcome::of(&self.report), Some(Outcome::Tuned { .. }))
+    }
+
+    /// Whether this file is the output that its run wrote.
+    pub(super) fn vouches_for(&self, file: &Path) -> bool {
+        self.output.is_some() && self.output == digest(file)
+    }
+
     pub(super) fn write(&self, path: &Path) -> Result<(), Error> {
         Destination::of_our_own(path)?.stream(|out| Ok(serde_json::to_writer(out, self)?))
     }
+}
+
+pub(super) fn digest(file: &Path) -> Option<Fingerprint> {
+    file.is_file().then(|| Fingerprint::of_file(file).ok())?
 }
 
 /// As `tune` would report it.
@@ -111,6 +128,13 @@ impl Outcome {
     pub fn cause(&self) -> Option<&str> {
         let Self::Failed { error, declined, .. } = self else { return None };
         Some(declined.first().map_or(error, |refusal| &refusal.cause))
+    }
+
+    /// The same in one line.
+    pub fn short_cause(&self) -> Option<&str> {
+        let Self::Failed { error, declined, .. } = self else { return None };
+        let gist = if self.verdict() == Verdict::Failed { gist::why_failed(error) } else { gist::why_nothing(error) };
+        Some(declined.first().map_or(gist, |refusal| &refusal.cause))
     }
 }
 

@@ -1,7 +1,6 @@
 //! One file's tuning, with all that another machine needs to carry it out.
 
 use std::ffi::OsString;
-use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
@@ -9,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::child::{self, Finished};
-use super::record::{self, Origin, Outcome, Record};
-use super::{BatchFile, Request};
+use super::record::{self, Origin, Outcome, Record, digest};
+use super::{BatchFile, Request, shelf};
 use crate::fingerprint::Fingerprint;
 use crate::{Error, Interrupt};
 
@@ -18,6 +17,7 @@ use crate::{Error, Interrupt};
 #[derive(Serialize, Deserialize)]
 pub(super) struct Task {
     attempt: u64,
+    name: OsString,
     input: OsString,
     output: OsString,
     pub record: OsString,
@@ -30,6 +30,7 @@ impl Task {
     pub(super) fn new(file: &BatchFile, request: Request, record: &Path, conditions: Option<Fingerprint>) -> Self {
         Self {
             attempt: rand::random(),
+            name: file.name.clone().into(),
             input: file.input.clone().into(),
             output: file.output.clone().into(),
             record: record.into(),
@@ -41,8 +42,17 @@ impl Task {
 
     /// Whether an earlier run has done it, and its output is still there.
     pub(super) fn is_done(&self) -> bool {
-        let is_intact = |record: &Record| record.output.is_none() || record.output == digest(&self.output);
-        self.earlier().is_some_and(|record| record.is_final && record.origin == self.origin() && is_intact(&record))
+        let is_intact = |record: &Record| record.output.is_none() || record.vouches_for(self.output.as_ref());
+        self.earlier().is_some_and(|record| self.is_answered_by(&record) && is_intact(&record))
+    }
+
+    /// Whether an earlier run has done it, and its output has now been put back.
+    pub(super) fn recover(&self) -> Result<bool, Error> {
+        shelf::bring_back(self.record.as_ref(), self.output.as_ref(), |record| self.is_answered_by(record))
+    }
+
+    fn is_answered_by(&self, record: &Record) -> bool {
+        record.is_final && record.origin == self.origin()
     }
 
     /// Whether this very task has left its record.
@@ -60,11 +70,11 @@ impl Task {
             Ok(finished) => self.report(finished),
             Err(error) => record::failure(&format!("cannot start nestune for it: {error}")),
         };
-        Record::new(self.attempt, origin, report)
+        Record::new(self.attempt, self.name.clone(), origin, report)
     }
 
     pub(super) fn fail(&self, cause: &str) -> Result<(), Error> {
-        self.conclude(Record::new(self.attempt, self.origin(), record::failure(cause)))
+        self.conclude(Record::new(self.attempt, self.name.clone(), self.origin(), record::failure(cause)))
     }
 
     fn report(&self, Finished { status, printed, overran }: Finished) -> Map<String, Value> {
@@ -77,28 +87,20 @@ impl Task {
     }
 
     pub(super) fn conclude(&self, mut record: Record) -> Result<(), Error> {
-        let present = digest(&self.output);
-        let ours = self.earlier().filter(|earlier| present.is_some() && earlier.output == present);
-        match (Outcome::of(&record.report), ours) {
-            (Some(Outcome::Tuned { .. }), _) => record.output = present,
-            (_, Some(earlier)) if earlier.origin.source == record.origin.source => record.output = present,
-            // It would pass for a tuned copy of what the source is now.
-            (_, Some(_)) => fs::remove_file(&self.output)
-                .map_err(|source| Error::Write { path: self.output.clone().into(), source })?,
-            (_, None) => {}
+        if record.is_tuned() {
+            record.output = digest(self.output.as_ref());
+            shelf::clear(self.record.as_ref());
+        } else {
+            shelf::put_away(self.record.as_ref(), self.output.as_ref())?;
         }
         record.write(self.record.as_ref())
     }
 
     fn origin(&self) -> Origin {
-        Origin { conditions: self.conditions.clone(), source: digest(&self.input) }
+        Origin { conditions: self.conditions.clone(), source: digest(self.input.as_ref()) }
     }
 
     fn earlier(&self) -> Option<Record> {
         Record::read(self.record.as_ref())
     }
-}
-
-fn digest(file: &OsString) -> Option<Fingerprint> {
-    Path::new(file).is_file().then(|| Fingerprint::of_file(file.as_ref()).ok())?
 }

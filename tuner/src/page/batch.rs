@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use maud::{Markup, PreEscaped, html};
 
 use super::gauge::Gauge;
+use super::gist::{why_failed, why_nothing};
 use super::text::{count, declined, duration, prose, times};
 use super::{Ending, Entry};
 use crate::Speedup;
@@ -77,7 +78,7 @@ fn status(ending: &Ending) -> Markup {
 fn row(number: usize, Entry { name, ending }: &Entry, gauge: &Gauge) -> Markup {
     let cause = match ending {
         Ending::NothingToTune { message, declined } => declined.first().map_or(why_nothing(message), |it| &it.cause),
-        Ending::Failed { message } => telling_line(message),
+        Ending::Failed { message } => why_failed(message),
         _ => "",
     };
     html! {
@@ -93,17 +94,6 @@ fn row(number: usize, Entry { name, ending }: &Entry, gauge: &Gauge) -> Markup {
             }
         }
     }
-}
-
-/// Without the file's name and the verdict, which stand beside it.
-fn why_nothing(message: &str) -> &str {
-    message.rsplit(": ").next().unwrap_or_default()
-}
-
-/// A compiler's complaint says more than our line before it.
-fn telling_line(message: &str) -> &str {
-    let complaint = message.lines().find(|line| line.contains("error: ") || line.contains("undefined reference"));
-    complaint.or(message.lines().next()).unwrap_or_default().trim_end_matches(':')
 }
 
 /// The link's target is inside the fold, so that a browser opens it.

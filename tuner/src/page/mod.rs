@@ -4,6 +4,7 @@ mod batch;
 mod command;
 mod curves;
 mod gauge;
+pub(crate) mod gist;
 mod heat;
 mod plot;
 mod run;

@@ -4,13 +4,13 @@ mod client;
 mod plan;
 
 use std::collections::{BTreeMap, HashMap};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{self, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use super::task::Task;
-use super::{News, Run, State, child};
+use super::{Run, State, child};
 use crate::Error;
 use crate::output::Destination;
 use client::{Sighting, Submission};
@@ -24,6 +24,8 @@ const NAP: Duration = Duration::from_millis(50);
 /// A controller that is restarted answers again within this time.
 const LONGEST_SILENCE: Duration = Duration::from_secs(300);
 const NO_LOG: &str = "it never started, or its node does not see this folder";
+/// The starts of `sbatch`'s options that say which nodes a task may get.
+const CHOOSING_NODES: [&str; 8] = ["--constraint", "-C", "--nodelist", "-w", "--partition", "-p", "--clusters", "-M"];
 
 pub struct Slurm {
     pub partition: Option<String>,
@@ -37,13 +39,26 @@ pub struct Slurm {
     pub detaches: bool,
 }
 
+impl Slurm {
+    /// This stands for the nodes' processor, which is not known until a task runs.
+    pub(super) fn choice_of_nodes(&self) -> Vec<&OsStr> {
+        let chooses = |option: &&OsStr| CHOOSING_NODES.iter().any(|it| option.to_string_lossy().starts_with(it));
+        let options = self.options.iter().map(OsString::as_os_str).filter(chooses);
+        self.partition.iter().map(OsStr::new).chain(options).collect()
+    }
+}
+
 impl Run<'_> {
     pub(super) fn on_cluster(&mut self, slurm: &Slurm) -> Result<(), Error> {
         let mut attached = Vec::new();
-        if let Some((plan, job)) = self.live_job()? {
-            self.note(&format!("attached to Slurm job {job}"));
-            if !self.await_job(slurm, &plan, &job)? {
-                return self.take_stock(&plan);
+        if let Some((plan, sightings)) = self.earlier_job()? {
+            if let Some(Sighting { job, .. }) = sightings.iter().find(|sighting| !sighting.has_ended()) {
+                self.note(&format!("attached to Slurm job {job}"));
+                if !self.await_job(slurm, &plan, job)? {
+                    return self.take_stock(&plan);
+                }
+            } else {
+                self.close(&plan, &sightings.into_iter().map(|sighting| (sighting.task, sighting.state)).collect())?;
             }
             attached = plan.shares.into_iter().flatten().collect();
         }
@@ -68,23 +83,22 @@ impl Run<'_> {
 
     /// Two runs would write the same outputs. On a machine that cannot ask Slurm, the user is trusted.
     pub(super) fn require_no_job(&self) -> Result<(), Error> {
-        let Ok(Some((_, job))) = self.live_job() else { return Ok(()) };
+        let Ok(Some((_, sightings))) = self.earlier_job() else { return Ok(()) };
+        let Some(Sighting { job, .. }) = sightings.iter().find(|sighting| !sighting.has_ended()) else {
+            return Plan::discard(&self.plan_path());
+        };
         Err(Error::Slurm(format!(
             "Slurm job {job} is at work on this batch; add --slurm to wait for it, or `scancel {job}`"
         )))
     }
 
-    /// With its number.
-    fn live_job(&self) -> Result<Option<(Plan, String)>, Error> {
+    /// One whose end no run has seen, with what Slurm still knows of its tasks.
+    fn earlier_job(&self) -> Result<Option<(Plan, Vec<Sighting>)>, Error> {
         if !self.plan_path().exists() {
             return Ok(None);
         }
         let plan = Plan::read(&self.plan_path())?;
-        let live = client::sightings(&plan.name)?.into_iter().find(|sighting| !sighting.has_ended());
-        if live.is_none() {
-            Plan::discard(&self.plan_path())?;
-        }
-        Ok(live.map(|sighting| (plan, sighting.job)))
+        client::sightings(&plan.name).map(|sightings| Some((plan, sightings)))
     }
 
     fn submit(&self, slurm: &Slurm, plan: &Plan) -> Result<String, Error> {
@@ -102,7 +116,7 @@ impl Run<'_> {
             logs: &logs,
             plan: &plan_path,
         };
-        let job = client::submit(slurm, &submission)?;
+        let job = client::submit(slurm, &submission).inspect_err(|_| drop(Plan::discard(&plan_path)))?;
         self.note(&format!("submitted Slurm job {job}; its logs are in {}", self.logs(plan).display()));
         Ok(job)
     }
@@ -140,7 +154,7 @@ impl Run<'_> {
 
     fn close(&self, plan: &Plan, endings: &HashMap<usize, String>) -> Result<(), Error> {
         // Opening the folder makes an NFS client look for the nodes' new files.
-        let _not_made_yet = fs::read_dir(self.store.folder().join("files"));
+        let _not_made_yet = fs::read_dir(self.store.records());
         for (index, share) in plan.shares.iter().enumerate() {
             let state = endings.get(&index).map_or("CANCELLED, or has been forgotten", String::as_str);
             let log = self.logs(plan).join(format!("{index}.log"));
@@ -172,10 +186,6 @@ impl Run<'_> {
 
     fn logs(&self, plan: &Plan) -> PathBuf {
         self.store.folder().join(&plan.name)
-    }
-
-    fn note(&self, text: &str) {
-        (self.listener)(News::Note(text));
     }
 }
 
