@@ -163,7 +163,7 @@ fn our_kernels_need_just_the_elements_that_they_touch() {
 
 #[test]
 fn usual_idioms_need_just_the_elements_that_they_touch() {
-    assert_eq!(lengths_are_exact(include_str!("binding/idioms.c"), ""), 34);
+    assert_eq!(lengths_are_exact(include_str!("binding/idioms.c"), ""), 38);
 }
 
 #[test]
@@ -219,4 +219,29 @@ fn what_cannot_be_bounded_is_refused_with_its_place_and_cause() {
     assert!(!folder.path("both.rs").exists());
     folder.fails("bind refused.c --function absent", 2, "no function `absent`");
     folder.fails("bind refused.c -o refused.c", 2, "is the input");
+}
+
+#[test]
+fn unusual_layouts_and_calls_are_refused() {
+    let plain = "struct s { char c; int x; };\nvoid f(struct s *a) { a->x = 1; }\n";
+    for (before, flags, status, cause) in [
+        ("", "-fpack-struct", 2, "with -fpack-struct"),
+        ("enum e { A };", "-fshort-enums", 2, "-fno-short-enums"),
+        ("#pragma GCC target(\"arch=armv8-a\")", "", 3, "#pragma GCC target"),
+        ("#pragma scalar_storage_order big-endian", "", 3, "layout is not known"),
+        ("struct __attribute__((aligned(64))) s;", "", 3, "layout is not known"),
+    ] {
+        let before = if cfg!(target_arch = "x86_64") { &before.replace("armv8-a", "haswell") } else { before };
+        let folder = Folder::with(&[("k.c", &format!("{before}\n{plain}"))]);
+        folder.fails(&format!("bind k.c --cflags='{flags}'"), status, cause);
+    }
+    Folder::with(&[("k.c", plain)]).json("bind k.c --cflags=-fshort-enums");
+}
+
+#[test]
+fn the_stack_is_shared_and_a_pointer_that_is_tested_stays_in_its_array() {
+    let source = "void two(int n) { float a[n], b[n]; a[0] = b[0] = 0; }\n\
+                  void tested(int k, const float *a, float *b) { if (!(a + k)) *b = 1; }\n";
+    let bound = Folder::with(&[("k.c", source)]).json("bind k.c")["functions"].to_string();
+    assert!(bound.contains("`n <= 16384`") && bound.contains("`a` needs a length of `k`"), "{bound}");
 }

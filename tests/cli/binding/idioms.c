@@ -294,3 +294,52 @@ void nudged(int n, int axis, body_t *body, const body_t *by)
     for (int i = 0; i < n; i++)
         body[i].position[axis] += (float)by->mass;
 }
+
+/* The step is never worked out if there are no parts. */
+void chunks(int n, int parts, const float *x, float *o)
+{
+    int at = 0;
+    for (int p = 0; p < parts; p++) {
+        o[p] = x[at];
+        at += n / parts;
+    }
+    o[parts] = x[at];
+}
+
+void strides_at_most(int n, int kind, float *x)
+{
+    int at = 0;
+    for (int i = 0; i < n; i++) {
+        if (kind == 1)
+            at += 1;
+        else if (kind == 2)
+            at += 3;
+        else
+            break;
+    }
+    x[at + 4] = 1;
+}
+
+void padded_at_most(int width, int outputs, int taps, int stride, int pad, const float *x, const float *w, float *y)
+{
+    for (int o = 0; o < outputs; o++)
+        for (int t = 0; t < taps; t++) {
+            int at = o * stride + t - pad;
+            if (at >= 0 && at < width)
+                y[o] += x[at] * w[t];
+        }
+}
+
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+void blocked(size_t m, size_t n, size_t k, const float *a, size_t lda, const float *b, float *c)
+{
+    if (!m || !n || !k)
+        return;
+    for (size_t ii = 0; ii < m; ii += 2)
+        for (size_t jj = 0; jj < n; jj += 2)
+            for (size_t kk = 0; kk < k; kk += 2)
+                for (size_t i = ii; i < LESSER(ii + 2, m); i++)
+                    for (size_t j = jj; j < LESSER(jj + 2, n); j++)
+                        for (size_t p = kk; p < LESSER(kk + 2, k); p++)
+                            c[i * n + j] += a[i * lda + p] * b[p * n + j];
+}

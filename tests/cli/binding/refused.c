@@ -56,6 +56,8 @@ _Bool unset_flag(void) { _Bool b[1]; return b[0]; } // a `_Bool` in `b`
 int silent(int n) { if (n) return 1; } // without returning a value
 void unordered(int i, float *x) { x[i] = x[i++]; } // no fixed order
 void aligned(wide *x) { *x = 0; } // promises an alignment
+void cast(float *x) { *(float (__attribute__((aligned(64))) *))x = 0; } // promises an alignment
+void größe(float *x) { *x = 0; } // not ASCII
 void assumed(float *x) { x = __builtin_assume_aligned(x, 32); *x = 0; } // `__builtin_assume_aligned`
 void renamed(float *x) __asm__("other");
 void renamed(float *x) { *x = 0; } // an asm label

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::polynomial::{Poly, Symbol};
-use super::prover::floor_constraints;
+use super::prover::{USUAL_FACTS, floor_constraints};
 use super::symbols::{Meaning, Symbols};
 use super::test::Test;
 
@@ -100,6 +100,10 @@ impl Search<'_> {
             path.alternatives().into_iter().map(|it| (start.with(it), self.symbols.mark())).collect();
         let mut done = Vec::new();
         while let Some((case, defined)) = pending.pop() {
+            self.steps += case.constraints.len() / USUAL_FACTS;
+            if self.steps > MOST_STEPS {
+                return Err(Failure::TooComplex);
+            }
             let next = case.symbols().range(..defined).rfind(|&&symbol| !self.symbols.is_known(symbol)).copied();
             let Some(symbol) = next else {
                 done.push(case);
@@ -158,6 +162,9 @@ impl Search<'_> {
             let value = slope.replace(symbol, &twin) * symbol + rest;
             return self.eliminate(Case { value, ..case.with(case.replace(symbol, &twin).constraints) }, divisor);
         }
+        if let Some(parts) = self.by_sign_of_factor(&case, symbol) {
+            return parts.into_iter().try_for_each(|part| self.eliminate(part, divisor));
+        }
         let [lower, upper] = self.bounds(&case, symbol);
         let pairs = lower.iter().flat_map(|a| upper.iter().map(move |b| &a.rest * &b.factor + &b.rest * &a.factor));
         let shadow = case.without(symbol).with(pairs);
@@ -172,6 +179,18 @@ impl Search<'_> {
             self.move_to(&lower, &shadow, (&-slope, &rest), divisor)?;
         }
         Ok(())
+    }
+
+    /// A constraint on `stride * x` bounds `x` only once the sign of the stride is settled.
+    fn by_sign_of_factor(&self, case: &Case, symbol: Symbol) -> Option<[Case; 3]> {
+        let is_positive = |factor: &Poly| self.symbols.imply(&case.constraints, &(factor - 1));
+        let factors = case.constraints.iter().filter(|it| it.mentions(symbol)).map(|it| it.split(symbol).0);
+        let mut strides = factors.filter_map(|factor| factor.as_symbol().or((-factor).as_symbol()));
+        let stride = strides.find(|&stride| {
+            self.symbols.is_known(stride) && !is_positive(&stride.into()) && !is_positive(&-Poly::from(stride))
+        })?;
+        let (value, flat) = (Poly::from(stride), case.replace(stride, &0.into()));
+        Some([case.with([&value - 1]), flat.with([value.clone(), -&value]), case.with([value.negated()])])
     }
 
     /// How much precision may be lost by eliminating a symbol before the others.

@@ -10,14 +10,21 @@ use super::symbols::{Meaning, Symbols};
 
 /// For one function.
 const MOST_QUESTIONS: usize = 300_000;
+/// A question with more counts for several.
+pub const USUAL_FACTS: usize = 25;
 const MOST_ROWS: usize = 200;
 /// For one inequality that is not linear.
 const MOST_ATTEMPTS: usize = 100;
 
 impl Symbols {
     pub fn contradict(&self, constraints: &[Poly]) -> bool {
-        self.questions.update(|asked| asked + 1);
-        !self.is_exhausted() && has_no_solution(&self.with_facts(constraints, &Poly::default()))
+        let facts = self.with_facts(constraints, &Poly::default());
+        self.charge(1, &facts);
+        !self.is_exhausted() && has_no_solution(&facts)
+    }
+
+    fn charge(&self, questions: usize, facts: &[Poly]) {
+        self.questions.update(|asked| asked + questions * (1 + (facts.len() / USUAL_FACTS).pow(2)));
     }
 
     /// From then on, nothing more is proved.
@@ -30,9 +37,9 @@ impl Symbols {
             return true;
         }
         let mut attempts = MOST_ATTEMPTS;
-        let is_proved =
-            !self.is_exhausted() && follows(&self.with_facts(constraints, claim), claim, &[], &mut attempts);
-        self.questions.update(|asked| asked + MOST_ATTEMPTS - attempts);
+        let facts = self.with_facts(constraints, claim);
+        let is_proved = !self.is_exhausted() && follows(&facts, claim, &[], &mut attempts);
+        self.charge(MOST_ATTEMPTS - attempts, &facts);
         is_proved
     }
 

@@ -30,6 +30,9 @@ pub fn require_linkable(unit: &Unit, function: &Function) -> Result<(), Refusal>
     if linkage.is_some_and(|linkage| linkage.is_static) {
         return Err(Refusal::new("it is `static`, so Rust cannot link to it").help("to call it, remove `static`"));
     }
+    if function.name.contains('\\') || !function.name.is_ascii() {
+        return Err(Refusal::new("its name is not ASCII").help("rename it, or call it from one whose name is"));
+    }
     if function.is_inline_definition && linkage.is_none_or(|linkage| !linkage.is_always_emitted) {
         return Err(Refusal::new("it is `inline`, so Rust cannot link to it").help("to call it, remove `inline`"));
     }
@@ -39,9 +42,11 @@ pub fn require_linkable(unit: &Unit, function: &Function) -> Result<(), Refusal>
 /// Fails if a call may do something other than run the body on its arguments.
 pub fn require_plain(unit: &Unit, function: &Function) -> Result<(), Refusal> {
     const HARMLESS: [&str; 2] = ["the attribute `optimize`", "the attribute `target_clones`"];
-    let mut oddities = unit.linkage(function).into_iter().flat_map(|linkage| &linkage.oddities);
+    let own = unit.linkage(function).into_iter().flat_map(|linkage| &linkage.oddities);
+    let mut oddities = own.chain(unit.attribute_pragma());
     let cause = match (unit.aligned_typedef(function.span), oddities.find(|it| !HARMLESS.contains(&it.as_str()))) {
         (Some(name), _) => format!("`{name}` promises an alignment that a slice need not have"),
+        _ if unit.aligns_pointer(function.span) => "a pointer promises an alignment that a slice need not have".into(),
         (_, Some(oddity)) => format!("`{}` is declared with {oddity}, whose effect is not known", function.name),
         _ => return Ok(()),
     };

@@ -42,6 +42,8 @@ struct Entry {
 pub struct Symbols {
     entries: Vec<Entry>,
     defined: HashMap<Meaning, Symbol>,
+    /// The choices, and what is made from them.
+    partial: BTreeSet<Symbol>,
     /// How many linear systems have been solved.
     pub questions: Cell<usize>,
 }
@@ -53,6 +55,11 @@ impl Symbols {
 
     pub fn is_known(&self, symbol: Symbol) -> bool {
         self.entries[symbol.0].is_known
+    }
+
+    /// Whether it has a value on every path, since it depends on no choice.
+    pub fn is_total(&self, symbol: Symbol) -> bool {
+        !self.partial.contains(&symbol)
     }
 
     pub fn all_known(&self, value: &Poly) -> bool {
@@ -173,6 +180,15 @@ impl Symbols {
     fn define(&mut self, entry: Entry) -> Poly {
         if let Some(&symbol) = self.defined.get(&entry.meaning) {
             return symbol.into();
+        }
+        let is_partial = |value: &Poly| value.symbols().into_iter().any(|symbol| !self.is_total(symbol));
+        let has_choice = match &entry.meaning {
+            Meaning::Floor(value, divisor) => is_partial(value) || is_partial(divisor),
+            Meaning::Wrapped(value, _) => is_partial(value),
+            meaning => matches!(meaning, Meaning::Choice(_)),
+        };
+        if has_choice {
+            self.partial.insert(self.mark());
         }
         self.defined.insert(entry.meaning.clone(), self.mark());
         self.add(entry).into()

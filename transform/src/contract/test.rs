@@ -1,6 +1,6 @@
 //! Conditions on integers.
 
-use super::polynomial::Poly;
+use super::polynomial::{Poly, Symbol};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Test {
@@ -35,6 +35,16 @@ impl Test {
             Self::NonZero(value) => Self::equal(value, 0),
             Self::All(parts) => Self::Any(parts.iter().map(Self::negated).collect()),
             Self::Any(parts) => Self::All(parts.iter().map(Self::negated).collect()),
+        }
+    }
+
+    pub fn replace(&self, symbol: Symbol, by: &Poly) -> Self {
+        let each = |parts: &[Self]| parts.iter().map(|part| part.replace(symbol, by)).collect();
+        match self {
+            Self::NonNegative(value) => Self::NonNegative(value.replace(symbol, by)),
+            Self::NonZero(value) => Self::NonZero(value.replace(symbol, by)),
+            Self::All(parts) => Self::All(each(parts)),
+            Self::Any(parts) => Self::Any(each(parts)),
         }
     }
 

@@ -27,6 +27,11 @@ impl Unit {
         self.notes.linkages.get(&function.name)
     }
 
+    /// One that gives functions attributes. Its reach is not followed.
+    pub(crate) fn attribute_pragma(&self) -> Option<&String> {
+        self.notes.attribute_pragma.as_ref()
+    }
+
     pub(crate) fn dimensions(&self, parameter: VarId) -> Option<&Dimensions> {
         self.notes.dimensions.get(&parameter)
     }
@@ -44,6 +49,22 @@ impl Unit {
     /// A typedef in these tokens that promises the compiler an alignment.
     pub(crate) fn aligned_typedef(&self, tokens: Span) -> Option<&str> {
         self.input.stream.words(tokens).find(|word| self.notes.aligned_typedefs.contains(*word))
+    }
+
+    /// Whether these tokens write an alignment into a pointer's type, as against on an array.
+    pub(crate) fn aligns_pointer(&self, tokens: Span) -> bool {
+        let text = |token: usize| self.input.stream.text(token);
+        tokens.range().filter(|&token| matches!(text(token), "__attribute__" | "__attribute")).any(|start| {
+            let mut depth = 0;
+            let mut closes = |token: &usize| {
+                depth += i32::from(text(*token) == "(") - i32::from(text(*token) == ")");
+                depth == 0
+            };
+            let end = (start + 1..tokens.end).find(&mut closes).unwrap_or(start);
+            let is_in_pointer =
+                matches!(text(start.saturating_sub(1)), "(" | "*") || matches!(text(end + 1), "*" | ")");
+            is_in_pointer && (start..end).any(|token| text(token).trim_matches('_') == "aligned")
+        })
     }
 
     /// Whether the parameter or function whose name is at a token is declared with `size_t` or one of its kin.

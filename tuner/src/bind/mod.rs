@@ -1,5 +1,6 @@
 //! Safe Rust wrappers for kernels.
 
+mod abi;
 mod checks;
 mod names;
 mod support;
@@ -55,7 +56,8 @@ impl fmt::Display for Bound {
 pub fn bind(input: &Input, output: &Path) -> Result<Bound, Error> {
     deep_stack::run(|| {
         let destination = Destination::new(output, input)?;
-        let Analysis { program, .. } = Analysis::with_any_regions(input, Cancel::default())?;
+        let Analysis { program, compiler, .. } = Analysis::with_any_regions(input, Cancel::default())?;
+        abi::require_usual(input, &compiler, program.source())?;
         let (contracts, declined) = program.contracts(&input.functions);
         let declined: Vec<_> = declined.iter().map(Refusal::from).collect();
         if contracts.is_empty() || !input.functions.is_empty() && !declined.is_empty() {

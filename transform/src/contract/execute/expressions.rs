@@ -178,7 +178,10 @@ impl<'a> Executor<'a> {
             }
             _ => Ok(match self.value(expr)? {
                 Value::Integer(value) => Test::NonZero(value),
-                Value::Pointer(pointer) if !pointer.objects.is_empty() => Test::TRUE,
+                Value::Pointer(pointer) if !pointer.objects.is_empty() => {
+                    self.require_not_null(&pointer, expr.span)?;
+                    Test::TRUE
+                }
                 _ => self.unknown_test(expr.span),
             }),
         }
@@ -191,7 +194,10 @@ impl<'a> Executor<'a> {
             (Value::Pointer(a), Value::Pointer(b)) if is_order || a.objects.len() == 1 && a.objects == b.objects => {
                 self.apart(&a, &b, span)?
             }
-            (Value::Pointer(a), _) if !a.objects.is_empty() && is_null(right) => 1.into(),
+            (Value::Pointer(a), _) if !a.objects.is_empty() && is_null(right) => {
+                self.require_not_null(&a, span)?;
+                1.into()
+            }
             _ => return Ok(self.unknown_test(span)),
         };
         Ok(match op {
@@ -203,6 +209,11 @@ impl<'a> Executor<'a> {
             BinaryOp::Eq => Test::equal(&difference, 0),
             _ => Test::NonZero(difference),
         })
+    }
+
+    /// Outside its array, a pointer could be.
+    fn require_not_null(&mut self, pointer: &Pointer, span: Span) -> Run<()> {
+        self.require_elements(pointer, &0.into(), Test::TRUE, span)
     }
 
     /// How many elements lie between two pointers, and how many make one of what they point to.

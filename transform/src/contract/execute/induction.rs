@@ -128,7 +128,10 @@ impl Executor<'_> {
         for (id, motion) in motions {
             let (variable, start) = (&self.unit[*id], &entry[id]);
             let value = match motion {
-                Motion::Steady(step) => self.shifted(start, &variable.ty, step * count, span),
+                Motion::Steady(step) => {
+                    let change = self.repeated(step, count, &entry);
+                    self.shifted(start, &variable.ty, change, span)
+                }
                 Motion::Uneven((least, greatest)) => {
                     let (least, greatest) = (count * *least, count * *greatest);
                     let change = self.some_value(&least, &greatest, self.symbols.data(count));
@@ -144,6 +147,16 @@ impl Executor<'_> {
             };
             self.state.variables.insert(*id, value);
         }
+    }
+
+    /// A choice has a case only where it was evaluated, and a step is not evaluated unless an iteration ends.
+    fn repeated(&mut self, step: &Poly, count: &Poly, entry: &BTreeMap<VarId, Value>) -> Poly {
+        let evaluated: BTreeSet<_> = entry.values().filter_map(Value::position).flat_map(Poly::symbols).collect();
+        if step.symbols().into_iter().all(|symbol| evaluated.contains(&symbol) || self.symbols.is_total(symbol)) {
+            return step * count;
+        }
+        let has_run = Test::at_least(count, 1);
+        self.symbols.choice(vec![(has_run.negated(), 0.into()), (has_run, step * count)])
     }
 
     pub(super) fn some_value(&mut self, least: &Poly, greatest: &Poly, data: Option<Span>) -> Poly {

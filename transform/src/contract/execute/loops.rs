@@ -1,5 +1,6 @@
 //! Loops. One iteration, whose number is a free symbol, stands for them all.
 
+use std::collections::BTreeSet;
 use std::mem;
 
 use super::induction::Motions;
@@ -158,8 +159,26 @@ impl<'a> Executor<'a> {
                 self.require_within(&inner, interval, (Fault::Overflow, span));
                 value.replace(symbol, &inner)
             }
+            Meaning::Choice(cases) => value.replace(symbol, &self.extreme_without_wrapping(cases, span)),
             _ => value,
         })
+    }
+
+    /// For a limit such as `MIN(start + block, n)`, whose values are the very ones that it compares.
+    fn extreme_without_wrapping(&mut self, mut cases: Vec<(Test, Poly)>, span: Span) -> Poly {
+        let compared = cases.iter().flat_map(|(test, value)| {
+            value.symbols().into_iter().filter(|&symbol| test.values().iter().any(|side| side.mentions(symbol)))
+        });
+        let wrapped = compared.filter(|&symbol| matches!(self.symbols.meaning(symbol), Meaning::Wrapped(..)));
+        let wrapped = wrapped.filter(|&symbol| self.symbols.data(&symbol.into()).is_none());
+        for symbol in wrapped.collect::<BTreeSet<_>>() {
+            let plain = self.unwrapped(&symbol.into(), span);
+            cases = cases
+                .iter()
+                .map(|(test, value)| (test.replace(symbol, &plain), value.replace(symbol, &plain)))
+                .collect();
+        }
+        self.symbols.choice(cases)
     }
 
     fn as_limit(&mut self, value: Poly, is_unequal: bool, counter: Symbol, span: Span) -> Test {

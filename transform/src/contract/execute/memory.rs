@@ -12,7 +12,7 @@ use crate::normalise::layout::size_of;
 use crate::normalise::refusal::Refusal;
 use crate::types::Type;
 
-/// For one variable. A thread that Rust starts has 2 MiB.
+/// For all the variables that live at once. A thread that Rust starts has 2 MiB.
 const STACK_BYTES: i128 = 128 << 10;
 
 /// An array, a lone variable, or a member of a struct.
@@ -103,13 +103,19 @@ impl<'a> Executor<'a> {
             return Ok(());
         }
         let length = elements(&variable.ty, lengths).map_err(|refusal| refusal.at(variable.declared))?;
-        let bytes = size_of(innermost(&variable.ty), self.unit).ok_or_else(|| {
+        size_of(innermost(&variable.ty), self.unit).ok_or_else(|| {
             Refusal::new(format!("the size of `{}` is not known", variable.name)).at(variable.declared)
         })?;
-        self.require(-&length * i128::from(bytes) + STACK_BYTES, (Fault::Stack, variable.declared));
         let object = self.add_object(&variable.ty, Some(length), Life::Local);
         self.homes.insert(id, object);
+        self.require(-self.stack_bytes() + STACK_BYTES, (Fault::Stack, variable.declared));
         Ok(())
+    }
+
+    fn stack_bytes(&self) -> Poly {
+        let bytes = |object: &Object| Some(object.length.as_ref()? * i128::from(size_of(&object.element, self.unit)?));
+        let living = self.objects.iter().filter(|object| object.life == Life::Local);
+        living.filter_map(bytes).fold(Poly::default(), |sum, bytes| sum + bytes)
     }
 
     /// A pointer steps by the lengths in the type of the variable that holds it.

@@ -69,6 +69,7 @@ pub struct Notes {
     pub aligned_typedefs: HashSet<String>,
     /// Of the structs that no attribute or pragma rearranges.
     pub layouts: HashMap<usize, Layout>,
+    pub attribute_pragma: Option<String>,
 }
 
 #[derive(Default)]
@@ -99,8 +100,10 @@ struct Resolver<'a> {
     callables: HashMap<&'a str, Callable>,
     /// Whether `#pragma pack` is in force, last, after the states that it saved.
     packing: Vec<bool>,
-    /// Whether a function body has a `#pragma pack`, whose reach is not followed.
-    packs_in_bodies: bool,
+    /// There is a pragma whose reach is not followed: `pack` in a function body, or `scalar_storage_order`.
+    has_unknown_layouts: bool,
+    /// Those declared ahead with an attribute, which clang applies to the definition.
+    attributed_structs: HashSet<usize>,
     /// The first token of the latest function definition read at file scope.
     latest_function: usize,
     /// The result type of the function whose body is being read.
@@ -118,7 +121,7 @@ pub fn resolve(
     outlines: &[Outline],
     model: DataModel,
 ) -> Resolved {
-    let is_pack = |token| stream.pragma(token).is_some_and(|text| words(text).next() == Some("pack"));
+    let is_pragma = |token, name| stream.pragma(token).is_some_and(|text| words(text).next() == Some(name));
     let mut resolver = Resolver {
         stream,
         source,
@@ -129,7 +132,9 @@ pub fn resolve(
         linked: HashMap::new(),
         callables: HashMap::new(),
         packing: vec![false],
-        packs_in_bodies: outlines.iter().any(|outline| outline.span.range().any(is_pack)),
+        has_unknown_layouts: outlines.iter().flat_map(|outline| outline.span.range()).any(|it| is_pragma(it, "pack"))
+            || (0..stream.tokens.len()).any(|token| is_pragma(token, "scalar_storage_order")),
+        attributed_structs: HashSet::new(),
         latest_function: 0,
         returns: Type::Void,
         work: 0,
@@ -194,12 +199,17 @@ impl<'a> Resolver<'a> {
     }
 
     fn is_packed(&self) -> bool {
-        self.packs_in_bodies || self.packing.last() == Some(&true)
+        self.has_unknown_layouts || self.packing.last() == Some(&true)
     }
 
     /// These pragmas do what the `weak`, `alias` and thread-local annotations do.
     fn follow_linkage_pragma(&mut self, token: usize) {
         let Some(text) = self.stream.pragma(token) else { return };
+        let is_attribute =
+            matches!(words(text).take(2).collect::<Vec<_>>()[..], ["GCC", "target"] | ["clang", "attribute"]);
+        if is_attribute && self.stream.place(token) != Place::SystemHeader {
+            self.out.notes.attribute_pragma.get_or_insert_with(|| format!("`#pragma {text}`"));
+        }
         if !words(text).take(2).any(|word| matches!(word, "weak" | "redefine_extname" | "threadprivate")) {
             return;
         }

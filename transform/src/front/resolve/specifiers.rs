@@ -111,10 +111,14 @@ impl<'a> Resolver<'a> {
             }
             self.note_fact(span(piece.span(definition.kind.span).start, tag + 1), Claim::Type(ty.clone()));
         }
+        if let (Type::Struct(id), true) = (&ty, declares_anew && (piece.is_aligned || !piece.hazards.is_empty())) {
+            self.attributed_structs.insert(id.0);
+        }
         if let Some(members) = &definition.declarations {
             let fields = self.fields(piece, members);
             if let Type::Struct(id) = ty {
-                if let Some(layout) = self.natural_layout(&fields).filter(|_| !piece.is_aligned) {
+                if let Some(layout) = self.natural_layout(&fields).filter(|_| !self.attributed_structs.contains(&id.0))
+                {
                     self.out.notes.layouts.insert(id.0, layout);
                 }
                 self.out.structs[id.0].fields = fields;
