@@ -222,6 +222,14 @@ fn what_cannot_be_bounded_is_refused_with_its_place_and_cause() {
 }
 
 #[test]
+fn a_masked_hash_needs_the_whole_table() {
+    let rounds = "a += b; b = (b << 7 | b >> 25) ^ a;".repeat(80);
+    let source = format!("void f(unsigned a, unsigned b, unsigned *table) {{ {rounds} table[b & 15] = a; }}");
+    let bound = Folder::with(&[("k.c", &source)]).json("bind k.c");
+    assert_eq!(bound["functions"][0]["checks"][0], "`table` needs a length of `16`");
+}
+
+#[test]
 fn unusual_layouts_and_calls_are_refused() {
     let plain = "struct s { char c; int x; };\nvoid f(struct s *a) { a->x = 1; }\n";
     for (before, flags, status, cause) in [

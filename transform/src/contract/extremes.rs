@@ -51,7 +51,7 @@ impl Case {
         for constraint in self.constraints.iter().cloned().chain(more) {
             let constraint = constraint.reduced();
             if !constraint.is_lost() && constraint.as_constant().is_none_or(|constant| constant < 0) {
-                match constraints.iter_mut().find(|known| (&**known - &constraint).as_constant().is_some()) {
+                match constraints.iter_mut().find(|known| known.is_parallel_to(&constraint)) {
                     Some(known) if constraint.constant() < known.constant() => *known = constraint,
                     Some(_) => {}
                     None => constraints.push(constraint),

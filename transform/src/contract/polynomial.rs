@@ -76,6 +76,12 @@ impl Poly {
         (!self.is_lost && self.terms.keys().all(Vec::is_empty)).then(|| self.constant())
     }
 
+    /// Whether they differ by a constant.
+    pub fn is_parallel_to(&self, other: &Self) -> bool {
+        let is_variable = |(monomial, _): &(&Monomial, i128)| !monomial.is_empty();
+        !self.is_lost && !other.is_lost && self.terms().filter(is_variable).eq(other.terms().filter(is_variable))
+    }
+
     pub fn as_symbol(&self) -> Option<Symbol> {
         self.symbols().first().copied().filter(|&symbol| *self == symbol.into())
     }

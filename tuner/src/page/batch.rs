@@ -83,7 +83,7 @@ fn row(number: usize, Entry { name, ending }: &Entry, gauge: &Gauge) -> Markup {
     };
     html! {
         tr {
-            th { a href={ "#file-" (number) } { (name) } }
+            th.name { a href={ "#file-" (number) } { (name) } }
             @if let Ending::Tuned { changed, speedup, evaluations, seconds, .. } = ending {
                 (gauge.cells(*speedup, *changed))
                 td.figure.wide { (evaluations) }

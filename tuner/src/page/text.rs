@@ -22,7 +22,9 @@ pub(super) fn seconds(value: f64) -> String {
 }
 
 pub(super) fn duration(seconds: f64) -> String {
-    in_units(seconds, &[(1.0, " s"), (60.0, " min"), (3600.0, " h")])
+    // Runs near the default budget should read alike.
+    let units = [(1.0, " s"), (60.0, " min"), (3600.0, " h")];
+    in_units(seconds, &units[..if seconds < 90.0 { 1 } else { units.len() }])
 }
 
 pub(super) fn bytes(value: f64) -> String {

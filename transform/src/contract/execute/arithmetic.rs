@@ -112,6 +112,13 @@ impl Executor<'_> {
             (BinaryOp::BitAnd, _, Some(low), _) if is_run(low) && self.symbols.free_in([value]).is_empty() => {
                 value - self.symbols.floor(value, &(low + 1).into()) * (low + 1)
             }
+            // The history of a hash would only multiply the cases.
+            (BinaryOp::BitAnd, _, Some(mask @ 0..), _) if self.symbols.data(value).is_some() => {
+                let (least, greatest) = self.symbols.interval(value);
+                self.symbols
+                    .free((0, if least >= 0 { greatest.min(mask) } else { mask }), self.symbols.data(value))
+                    .into()
+            }
             (BinaryOp::BitAnd, ..) => {
                 let (value_fits, mask_fits) = (Test::at_least(value, 0), Test::at_least(mask, 0));
                 let data = self.symbols.data(value).or(self.symbols.data(mask));
