@@ -15,7 +15,13 @@ shift
 case "$command $*" in
     *--evals* | *--help*) ;;
     tune* | batch*) set -- --evals 2 "$@" ;;
-    sweep*--sample*) set -- --budget 20s "$@" ;;
+    sweep*--sample*)
+        for word; do
+            shift
+            [ "$last" = --sample ] && word=3
+            set -- "$@" "$word"
+            last=$word
+        done ;;
     sweep*) set -- --sample 3 "$@" ;;
 esac
 exec "$REAL" "$command" "$@""#;
