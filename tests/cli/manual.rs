@@ -60,15 +60,15 @@ fn file_name(block: &str) -> Option<&str> {
     (name.ends_with(".c") || name.ends_with(".toml")).then_some(name).filter(|name| !name.contains(' '))
 }
 
-/// Gives the number of blocks that were run. Those that build nestune itself are left to the tests of installing.
-fn run_examples(page: &Path) -> usize {
+/// How each block went. Those that build nestune itself are left to the tests of installing.
+fn run_examples(page: &Path) -> Vec<Result<(), String>> {
     let folder = Folder::with(&[("bin/nestune", "")]);
     folder.add_script("bin/nestune", HURRIED);
     let shared = ["kernels", "examples", "results"].map(|name| Path::new(ROOT).join(name));
     assert!(Command::new("cp").arg("-r").args(shared).arg(folder.path("")).status().unwrap().success());
-    let mut count = 0;
+    let mut outcomes = Vec::new();
     for (language, block) in blocks(page) {
-        if language == "sh" && !block.lines().any(|line| line.starts_with("cargo ") || line.contains(" cargo run ")) {
+        if language == "sh" && !block.split_whitespace().any(|word| word == "cargo") {
             let mut shell = Command::new("bash");
             shell
                 .args(["-e", "-o", "pipefail", "-c", &block])
@@ -77,19 +77,22 @@ fn run_examples(page: &Path) -> usize {
             shell.env("PATH", format!("{}:{}", folder.path("bin").display(), std::env::var("PATH").unwrap()));
             let output = shell.env("REAL", env!("CARGO_BIN_EXE_nestune")).output().unwrap();
             let messages = String::from_utf8_lossy(&output.stderr);
-            assert!(output.status.success() && !messages.contains("BUG"), "{}:\n{block}\n{messages}", page.display());
-            count += 1;
+            let worked = output.status.success() && !messages.contains("BUG");
+            outcomes.push(if worked { Ok(()) } else { Err(format!("{}:\n{block}\n{messages}\n", page.display())) });
         } else if let Some(name) = file_name(&block).filter(|_| language != "sh") {
             fs::write(folder.path(name), &block).unwrap();
         }
     }
-    count
+    outcomes
 }
 
 #[test]
 #[ignore = "needs ten minutes, and every tool that the manual names"]
 fn every_example_runs() {
-    assert!(pages().iter().map(|page| run_examples(page)).sum::<usize>() >= 25);
+    let outcomes: Vec<_> = pages().iter().flat_map(|page| run_examples(page)).collect();
+    let failures: String = outcomes.iter().filter_map(|outcome| outcome.clone().err()).collect();
+    assert!(failures.is_empty(), "{failures}");
+    assert!(outcomes.len() >= 25, "only {} were found", outcomes.len());
 }
 
 #[test]
