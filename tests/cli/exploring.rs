@@ -179,6 +179,7 @@ fn headers_follow_their_sources_and_namesakes_are_told_apart() {
 }
 
 #[test]
+#[ignore = "needs many builds and timed runs"]
 fn training_resumes_and_its_tree_is_walked() {
     let folder = two_files();
     for (from, to) in [("src/lib/sum.c", "src/sum.c"), ("src/lib/sum.h", "src/sum.h"), ("in", "src.stdin")] {

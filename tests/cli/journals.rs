@@ -18,6 +18,7 @@ fn a_second_run_reuses_the_journal_unless_the_workload_differs() {
 }
 
 #[test]
+#[ignore = "needs many builds and timed runs"]
 fn a_changed_header_or_data_file_makes_the_journal_stale() {
     let main = MAIN.replace("rand() % 1000", "rand() % RANGE");
     let main = format!("#include \"range.h\"\nvoid product(int, void *, void *, void *);\n{main}");

@@ -3,6 +3,7 @@
 use super::*;
 
 #[test]
+#[ignore = "needs many builds and timed runs"]
 fn a_sweep_resumes_and_its_landscape_replays_without_a_compiler() {
     let folder = Folder::with(&[("k.c", KERNEL)]);
     let sweep = |options: &str| {

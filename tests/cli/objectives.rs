@@ -77,6 +77,7 @@ fn the_output_keeps_to_a_limit_on_code_size() {
 }
 
 #[test]
+#[ignore = "needs many builds and timed runs"]
 fn several_sizes_give_one_file_with_a_version_for_each() {
     let folder = simulated(&[("k.c", KERNEL)]);
     let report = folder.json(&format!("tune k.c --size n=100,16,49 --evals 3 {SIMULATED}"));

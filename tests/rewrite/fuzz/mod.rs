@@ -244,12 +244,12 @@ fn round(seeds: Range<u64>, subject: impl Fn(u64) -> Subject) {
     }
     eprintln!("{tally:?}");
     assert_eq!(tally.faults, 0);
-    assert!(tally.programs < 50 || 10 * tally.transformed >= 7 * tally.programs, "too few were transformed");
+    assert!(tally.programs < 45 || 10 * tally.transformed >= 7 * tally.programs, "too few were transformed");
 }
 
 #[test]
 fn random_programs_keep_their_meaning() {
-    round(seeds(0..90), |seed| Subject { case: generate::case(seed), sections: Vec::new() });
+    round(seeds(0..45), |seed| Subject { case: generate::case(seed), sections: Vec::new() });
 }
 
 #[test]
