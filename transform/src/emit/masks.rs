@@ -27,7 +27,8 @@ impl Spellings<'_> {
     /// Selects the lanes in which `first + step * lane` is not negative, unless that overflows a lane.
     pub fn ramp_mask(&self, first: Expression, step: i64) -> Option<Expression> {
         let ty = self.mask_type();
-        let reach = step.checked_abs()?.checked_mul(self.lanes.into())?;
+        // Past every value of the ramp, so that the clamp changes no comparison. That holds for a flat ramp too.
+        let reach = step.checked_abs()?.max(1).checked_mul(self.lanes.into())?;
         if i128::from(reach) > self.model.range(ty).1.min(i32::MAX.into()) {
             return None;
         }
