@@ -141,6 +141,7 @@ impl Generator {
         let (i, j) = (self.dice.pick(&self.counters).name, self.dice.pick(&self.counters).name);
         match self.dice.below(7) {
             0 if i != j => format!("{i} {} {j}", self.dice.pick(&["<", "==", "!=", ">="])),
+            1 if i != j => format!("{i} > 0 {} {j} + 1 < len", self.dice.pick(&["&&", "||"])),
             0 | 1 => format!("{i} {}", self.dice.pick(&["> 2", "% 2 == 0", "== 0", "+ 1 < len"])),
             2 => format!("{i} > 1 && {} > 0", self.load().text),
             3 => "alpha > 0".into(),
