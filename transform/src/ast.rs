@@ -9,7 +9,7 @@ pub struct Span {
     pub end: usize,
 }
 
-/// One declaration of an object. Shadowing gives a new one.
+/// Identifies one declaration of an object. A declaration that shadows another has its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct VarId(pub usize);
 
@@ -20,7 +20,7 @@ pub struct FunctionId(pub usize);
 pub enum Storage {
     Parameter,
     Automatic,
-    /// `static` or `extern` in a block.
+    /// A variable that is declared `static` or `extern` in a block.
     StaticLocal,
     FileScope,
 }
@@ -28,14 +28,14 @@ pub enum Storage {
 #[derive(Clone, Debug)]
 pub struct Variable {
     pub name: String,
-    /// For a parameter, after its adjustment from array to pointer.
+    /// The variable's type. A parameter's array type is adjusted to a pointer.
     pub ty: Type,
     pub storage: Storage,
-    /// The object itself (for an array, its elements) is `const`.
+    /// Whether the object itself (for an array, its elements) is `const`.
     pub is_const: bool,
     pub is_restrict: bool,
     pub is_register: bool,
-    /// `&` is, or in code that was not understood may be, applied to it or to a member of it.
+    /// Whether `&` is applied to the variable or a member of it, or may be in code that was not understood.
     pub address_taken: bool,
     pub declared: Span,
 }
@@ -45,12 +45,12 @@ pub struct Function {
     pub name: String,
     pub returns: Type,
     pub parameters: Vec<VarId>,
-    /// Always a block.
+    /// The function's body, which is always a block.
     pub body: Stmt,
-    /// The whole definition.
+    /// The tokens of the whole definition.
     pub span: Span,
     pub in_main_file: bool,
-    /// `inline` without `static`: such a function may not call a `static` one.
+    /// Whether the function is `inline` without `static`, and so may not call a `static` one.
     pub is_inline_definition: bool,
 }
 
@@ -62,13 +62,13 @@ pub struct Stmt {
 
 #[derive(Clone, Debug)]
 pub enum StmtKind {
-    /// Also the empty statement.
+    /// A block, or the empty statement.
     Block(Vec<Stmt>),
     /// One declaration, whose names belong to the enclosing block.
     Declare(Vec<Declared>),
     Expr(Expr),
     If(Expr, Box<Stmt>, Option<Box<Stmt>>),
-    /// Also `while`.
+    /// A `for` or `while` loop.
     For {
         init: Option<Box<Stmt>>,
         condition: Option<Expr>,
@@ -102,7 +102,7 @@ pub struct Declared {
     pub lengths: Vec<Expr>,
 }
 
-/// `Var`, `Deref` and `Member` are places; used as operands, they are read.
+/// A typed expression. `Var`, `Deref` and `Member` are places; used as operands, they are read.
 #[derive(Clone, Debug)]
 pub struct Expr {
     pub kind: ExprKind,
@@ -122,7 +122,7 @@ pub enum ExprKind {
         value: i128,
     },
     Var(VarId),
-    /// `a[i]` is `Deref(Offset(a, i))`, and `p->f` is `Member(Deref(p), f)`.
+    /// The object that a pointer points to. `a[i]` is `Deref(Offset(a, i))`, and `p->f` is `Member(Deref(p), f)`.
     Deref(Box<Expr>),
     Member(Box<Expr>, String),
     AddressOf(Box<Expr>),
@@ -134,12 +134,13 @@ pub enum ExprKind {
         index: Box<Expr>,
         subtract: bool,
     },
-    /// To `ty`, written or implied. Never between equal types.
+    /// A written or implicit conversion to the expression's type, which always differs from the operand's.
     Convert(Box<Expr>),
     Unary(UnaryOp, Box<Expr>),
-    /// Operands have one type, except those of shifts, `&&` and `||`. Pointers may be compared and subtracted.
+    /// A binary operation. Operands have one type, except those of shifts, `&&` and `||`. Pointers may be compared and
+    /// subtracted.
     Binary(BinaryOp, Box<Expr>, Box<Expr>),
-    /// The condition, here and in statements, keeps its own scalar or pointer type.
+    /// `a ? b : c`. The condition, here and in statements, keeps its own scalar or pointer type.
     Conditional(Box<Expr>, Box<Expr>, Box<Expr>),
     Assign(Box<Expr>, Box<Expr>),
     /// `place op= value`, and `++` and `--` with a value of 1. The old value is converted to `computed`, combined with
@@ -152,11 +153,11 @@ pub enum ExprKind {
         yields_old: bool,
     },
     Comma(Box<Expr>, Box<Expr>),
-    /// Arguments are converted to the parameters' types.
+    /// A call, whose arguments are converted to the parameters' types.
     Call(Callee, Vec<Expr>),
     /// `(struct point){x, y}`, as the declaration of a variable that has no name.
     Literal(Declared),
-    /// As a phrase: "a string literal", "a statement expression".
+    /// Code that was not understood. `what` is a phrase: "a string literal", "a statement expression".
     Unsupported {
         what: String,
         mentions: Vec<VarId>,
@@ -165,11 +166,11 @@ pub enum ExprKind {
 
 #[derive(Clone, Debug)]
 pub enum Callee {
-    /// Defined in this file or one of the user's headers.
+    /// A function defined in this file or one of the user's headers.
     Defined(FunctionId),
     /// A pure function of the C library on arithmetic values, by its name without `__builtin_`: `sqrtf`, `abs`.
     Library(&'static str),
-    /// Anything else, by its name.
+    /// Any other function, by its name.
     Unknown(String),
 }
 
@@ -177,7 +178,7 @@ pub enum Callee {
 pub enum UnaryOp {
     Negate,
     Complement,
-    /// Its operand keeps its own scalar or pointer type.
+    /// Logical negation, whose operand keeps its own scalar or pointer type.
     Not,
 }
 

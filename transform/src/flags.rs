@@ -3,10 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-/// The compilers that take the same settings.
+/// A family of compilers that take the same settings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
-    /// From version 12. An earlier one drops some of the command line's flags from a function with an attribute.
+    /// gcc from version 12. An earlier one drops some of the command line's flags from a function with an attribute.
     Gcc,
     Clang,
 }
@@ -15,14 +15,15 @@ pub enum Dialect {
 pub(crate) enum Effect {
     /// Options for gcc's `optimize` attribute.
     Optimize(&'static [&'static str]),
-    /// Goes before each innermost loop.
+    /// A pragma that goes before each innermost loop.
     Pragma(Dialect, &'static str),
     /// A second copy of the function, which the loader picks on a processor that has AVX2.
     Clones,
     NoInline,
 }
 
-/// A value of a parameter. None changes the arithmetic, which rules out clang's pragmas that force vectors.
+/// One value of a compiler parameter. No flag changes the arithmetic, which rules out clang's pragmas that force
+/// vectors.
 struct Flag {
     word: &'static str,
     parameter: &'static str,
@@ -69,12 +70,12 @@ const FLAGS: [Flag; 28] = [
     Flag { word: "noinline", parameter: "inlining", effect: Effect::NoInline },
 ];
 
-/// A value for some of the parameters. The others keep what the command line gives them.
+/// A set of flags, with at most one for each parameter. Other parameters keep what the command line gives them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Flags(u32);
 
 impl Flags {
-    /// Each that changes one parameter, and may make a function faster.
+    /// Each single flag that may make a function faster.
     pub fn singles(dialect: Dialect) -> impl Iterator<Item = Self> {
         let all = Self(u32::MAX).for_dialect(dialect).filtered(|flag| flag.effect != Effect::NoInline);
         all.members().map(|(bit, _)| Self(bit))
@@ -88,7 +89,7 @@ impl Flags {
         self.0.count_ones() as usize
     }
 
-    /// `None` if they give one parameter two values.
+    /// The flags of both sets. `None` if they give one parameter two values.
     pub fn union(self, other: Self) -> Option<Self> {
         let clashes =
             |(bit, flag): (u32, &Flag)| other.members().any(|it| it.0 != bit && it.1.parameter == flag.parameter);
@@ -103,12 +104,12 @@ impl Flags {
         self.filtered(|flag| dialect == if let Effect::Pragma(own, _) = flag.effect { own } else { Dialect::Gcc })
     }
 
-    /// Those that a region's `optimize` step takes.
+    /// The flags that a region's `optimize` step takes.
     pub fn for_region(self) -> Self {
         self.filtered(|flag| matches!(flag.effect, Effect::Optimize(_)))
     }
 
-    /// Those that act before gcc counts a function's branches, so that other counts do not fit it.
+    /// The flags that act before gcc counts a function's branches, so that counts from a build without them do not fit.
     pub fn reshaping(self) -> Self {
         let is_early = |flag: &Flag| ["no-phiopt", "no-jump-tables"].contains(&flag.word);
         self.filtered(|flag| is_early(flag) || matches!(flag.effect, Effect::Clones | Effect::NoInline))
@@ -118,7 +119,7 @@ impl Flags {
         self.filtered(|flag| keep(flag.effect))
     }
 
-    /// Whether gcc vectorizes more with them.
+    /// Whether gcc vectorizes more with these flags.
     pub fn vectorizes(self) -> bool {
         self.members().any(|(_, flag)| ["O3", "vectorize"].contains(&flag.word))
     }

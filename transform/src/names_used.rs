@@ -8,7 +8,7 @@ use crate::normalise::syntax::walk;
 use crate::program::Program;
 
 impl Program {
-    /// In the regions, and in the parameters of their functions.
+    /// The names that the regions, and the parameters of their functions, depend on.
     pub fn names_used_by_regions(&self) -> HashSet<String> {
         let mut spans = Vec::new();
         for region in self.regions() {

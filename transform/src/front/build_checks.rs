@@ -14,16 +14,16 @@ use super::{Placement, Preprocessor, Unit, library_function, preprocess, walk};
 use crate::ast::{Callee, Expr, ExprKind, FunctionId, Span};
 use crate::types::{Scalar, Type};
 
-/// How many members and pointers of one type are followed.
+/// The most members and pointers of one type that are checked.
 const MOST_TYPE_PARTS: usize = 256;
 
-/// Definitions, one to a paragraph.
+/// The definitions of the macros that sites use, separated by blank lines.
 const SITE_MACROS: &str = include_str!("site_macros.c");
 
-/// Text that shows a macro or a pragma to have a say in floating-point arithmetic.
+/// Text which shows that a macro or a pragma may affect floating-point arithmetic.
 const OVERRIDE_MARKS: [&str; 5] = ["optimize", "FP_CONTRACT", "FENV_ACCESS", "clang fp", "float_control"];
 
-/// The words of the types that added code names. A build may define them, as in `-Ddouble=float`.
+/// The type keywords that added code uses. A build may define them, as in `-Ddouble=float`.
 pub const TYPE_WORDS: [&str; 8] = ["char", "short", "int", "long", "signed", "unsigned", "float", "double"];
 
 /// C constant conditions to place just before a region.
@@ -33,14 +33,14 @@ pub struct BuildChecks {
     /// Macros whose names are left in the preprocessed text, as with `#define rows (g->rows)`. The code at the site is
     /// made from that text, so they must not be expanded in it again.
     pub suspended: BTreeSet<String>,
-    /// The conditions that need every macro in force. If any is suspended, [`AS_WRITTEN`] stands for them.
+    /// The conditions that need every macro in force. If any macro is suspended, [`AS_WRITTEN`] stands for them.
     pub as_written: Vec<String>,
-    /// These fail if a pragma or an attribute comes into force that may forbid fusing or reordering.
+    /// The conditions that fail if a pragma or an attribute comes into force that may forbid fusing or reordering.
     if_inexact: Vec<String>,
 }
 
 impl BuildChecks {
-    /// For code that keeps every bit, or else for code that takes freedoms.
+    /// The checks for one version of the code. A version that is not bit-exact also gets `if_inexact`.
     pub fn for_code(&self, is_exact: bool, prefix: &str) -> Self {
         let mut all = self.clone();
         all.as_written.extend(self.if_inexact.iter().filter(|_| !is_exact).cloned());
@@ -53,10 +53,10 @@ impl BuildChecks {
     }
 }
 
-/// After the prefix, the variable that holds the result of [`BuildChecks::as_written`].
+/// The name, without its prefix, of the variable that holds the result of [`BuildChecks::as_written`].
 pub const AS_WRITTEN: &str = "is_as_written";
 
-/// What one request needs, before the preprocessor has said how its macro calls are spelled.
+/// The checks of one region, before the preprocessor has said how its macro calls expand.
 struct Plan<'a> {
     unit: &'a Unit,
     lookups: &'a Lookups<'a>,
@@ -64,7 +64,7 @@ struct Plan<'a> {
     region: Span,
     written: Range<usize>,
     conditions: Vec<String>,
-    /// The conditions that quote the source, where the others quote the preprocessed text.
+    /// The conditions that quote the source. `conditions` quote the preprocessed text.
     as_written: Vec<String>,
     /// The words of the preprocessed code.
     words: BTreeSet<&'a str>,
@@ -72,22 +72,22 @@ struct Plan<'a> {
     named_macros: HashSet<&'a str>,
     /// Text to expand before the region, with the tokens that it must give, where those are known.
     probes: Vec<(String, Option<Span>)>,
-    /// The probes from this one on are for [`BuildChecks::if_inexact`].
+    /// The index of the first probe that is for [`BuildChecks::if_inexact`].
     first_inexact: usize,
 }
 
-/// What all requests share.
+/// The tables of macros and headers that the checks of all regions share.
 struct Lookups<'a> {
     positional: HashSet<&'a str>,
     /// Every `#define` in the user's files, in skipped branches too.
     definitions: HashMap<&'a str, Vec<(&'a Source, &'a Directive)>>,
     override_tests: Vec<(&'a Source, &'a Directive)>,
-    /// The headers, by their numbers, that every unit with the main file has.
+    /// The file numbers of the headers that come with the main file in every unit.
     own_headers: BTreeSet<usize>,
 }
 
 impl Unit {
-    /// The definitions of the macros that sites use, each after those that it needs.
+    /// The definitions of the macros that sites use, in dependency order.
     pub fn site_macros(&self) -> Vec<String> {
         let upper = self.prefix().to_ascii_uppercase();
         SITE_MACROS.trim_end().split("\n\n").map(|text| text.replace("NT_", &upper) + "\n").collect()
@@ -132,14 +132,14 @@ impl Unit {
             let tests: BTreeSet<_> = overrides.flat_map(|it| source.conditions_around(it.tokens.start)).collect();
             all.extend(tests.into_iter().map(|test| (source, &source.directives[test])));
         }
-        // Probing such a macro would issue its pragma.
+        // Probing a macro that reaches `_Pragma` would issue the pragma.
         all.retain(|(source, test)| {
             !self.input.stream.macros.reachable(source.words(test.operands())).contains("_Pragma")
         });
         all
     }
 
-    /// The string literal that each probe gives, by the numbers of its plan and of itself.
+    /// The string literal that each probe expands to, keyed by plan number and probe number.
     fn run_probes(&self, plans: &[Result<Plan, String>], cpp: &dyn Preprocessor) -> HashMap<(usize, usize), String> {
         let source = &self.input.source;
         let (marker, nt) = (format!("{}probe_", self.prefix()), self.prefix().to_ascii_uppercase());
@@ -214,7 +214,8 @@ impl<'a> Plan<'a> {
         self.unit.prefix().to_ascii_uppercase() + name
     }
 
-    /// Covers the library's names. Gives the spans of the `Named`s that are the caller's to check.
+    /// Adds checks for the constants and library calls in `code`. Returns the spans of the `Named` constants, which the
+    /// caller checks.
     fn cover_tree(&mut self, code: Span, is_region: bool) -> Vec<Span> {
         let mut named = Vec::new();
         let Some(function) = self.unit.function_at(code.start) else { return named };
@@ -243,7 +244,7 @@ impl<'a> Plan<'a> {
                 }
             }
             ExprKind::Call(Callee::Library(name), _) => self.cover_library_call(name, expr.span),
-            // It has another type under `-fsingle-precision-constant`.
+            // A literal with no suffix has another type under `-fsingle-precision-constant`.
             ExprKind::Float(text) if !text.contains('_') && !self.has_suffix(expr.span) => {
                 let ty = expr.ty.scalar().map_or("", Scalar::spelling);
                 self.conditions.push(format!("{}(1.0, {ty})", self.macro_name("IS")));
@@ -258,7 +259,7 @@ impl<'a> Plan<'a> {
         literal.range().any(|token| self.stream().text(token).ends_with(['f', 'F', 'l', 'L']))
     }
 
-    /// Under `-fno-builtin` the name may be that of the project's own function.
+    /// Checks that a call still goes to the C library: under `-fno-builtin` the name may be the project's own function.
     fn cover_library_call(&mut self, name: &'a str, call: Span) {
         self.probes.push((name.to_owned(), None));
         let stream = self.stream();
@@ -312,7 +313,7 @@ impl<'a> Plan<'a> {
         self.cover_text(code, source, written, &[])
     }
 
-    /// Another build could take a helper from another header.
+    /// Checks what selects each `#include`, since another build could take a helper from another header.
     fn cover_includes(&mut self, code: Span) -> Result<(), String> {
         let input = &self.unit.input;
         let headers = self.lookups.own_headers.iter().filter_map(|file| input.headers.get(file));
@@ -373,7 +374,8 @@ impl<'a> Plan<'a> {
         facts.into_iter().try_for_each(|fact| self.cover_fact(code, fact))
     }
 
-    /// The site names what the code uses, and must compile in each unit that has a function of this name.
+    /// Fails if `code` uses a name that an including file may lack: the site must compile in every unit that has this
+    /// function.
     fn require_declared_everywhere(
         &self,
         code: Span,
@@ -437,7 +439,7 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
-    /// The macros that `code` uses must still be the same ones at the region.
+    /// Fails unless the macros that `code` uses have the same definitions at the region.
     fn require_unchanged(&self, code: Span, names: impl Iterator<Item = &'a str>) -> Result<(), String> {
         if code == self.region {
             return Ok(());
@@ -451,7 +453,7 @@ impl<'a> Plan<'a> {
     }
 
     fn cover_conditions_around(&mut self, code: Span, source: &'a Source, token: usize) -> Result<(), String> {
-        // Where the region is compiled, so is the rest of its own branches.
+        // The `#if` branches around the region need no check: they are compiled whenever the region is.
         let origins = &self.unit.input.origins;
         let is_beside = std::ptr::eq(source, &self.unit.input.source)
             && std::ptr::eq(origins.around(code.start), origins.around(self.region.start));
@@ -492,7 +494,7 @@ impl<'a> Plan<'a> {
     fn cover_fact(&mut self, code: Span, fact: &'a Fact) -> Result<(), String> {
         let own = fact.names.iter().filter(|(_, declared)| code.contains(*declared)).count();
         if own > 0 && own == fact.names.len() {
-            // It follows from declarations in the code, which are covered themselves.
+            // The fact follows from declarations in the code, which have checks of their own.
             return Ok(());
         }
         if own > 0 || !fact.names.iter().all(|(name, declared)| self.is_visible(code, name, *declared)) {

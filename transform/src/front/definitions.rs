@@ -1,4 +1,4 @@
-//! The functions of the main file, as far as their tokens show them. That covers those that could not be parsed.
+//! Finds the functions of the main file from their tokens alone, so that those which could not be parsed are included.
 
 use std::collections::{HashMap, HashSet};
 
@@ -19,11 +19,11 @@ const SINGLE: [&str; 6] = ["target", "target_clones", "noipa", "noclone", "alway
 pub struct Definition {
     pub name: String,
     pub location: Location,
-    /// It has a loop, is named in one other place and is not `inline`. Such a stage of a program is inlined to save
-    /// space rather than time.
+    /// Whether the function has a loop, is named in one other place and is not `inline`. Such a stage of a program is
+    /// inlined to save space rather than time.
     pub is_stage: bool,
-    /// Whether an attribute or a pragma gives it options already, which another attribute would replace; or it is in a
-    /// header and always has its callers'.
+    /// Whether the function has options from an attribute or a pragma, which another attribute would replace, or is in
+    /// a header and always takes its callers' options.
     has_options: bool,
     can_be_cloned: bool,
     can_stay_apart: bool,
@@ -38,7 +38,7 @@ impl Definition {
         self.head.is_some()
     }
 
-    /// Without those that it cannot take, or that would do nothing to it.
+    /// `flags` without the settings that this function cannot take, or that would do nothing to it.
     pub fn fit(&self, flags: Flags) -> Flags {
         flags.with_effects(|effect| match effect {
             Effect::Optimize(_) => !self.has_options,
@@ -53,7 +53,7 @@ impl Definition {
         let is_included = kind == FileKind::Included;
         // The clones of an inline definition are called, but never emitted.
         self.can_be_cloned &= !linkage.is_inline || linkage.is_static || linkage.is_always_emitted && !is_included;
-        // This only draws a warning, so stored recipes for compiled files may have it.
+        // `noinline` on an inline function only draws a warning, so stored recipes for compiled files may have it.
         self.can_stay_apart &= !linkage.is_inline || !is_included;
     }
 }
@@ -67,7 +67,7 @@ impl Unit {
 }
 
 impl Input {
-    /// `names` has a name for some token of each function.
+    /// The functions that the main file defines. `names` pairs a token of each function with its name.
     pub(super) fn definitions(&self, outlines: &[Outline], names: &[(usize, &str)]) -> Vec<Definition> {
         let stream = &self.stream;
         let mut mentions: HashMap<&str, usize> = HashMap::new();
@@ -123,7 +123,7 @@ impl Input {
         changes
     }
 
-    /// Each name that is declared with an attribute, and that attribute.
+    /// Every pair of a declared name and an attribute on its declaration.
     fn attributes(&self, outlines: &[Outline]) -> HashSet<(&str, &str)> {
         let (stream, mut attributes) = (&self.stream, HashSet::new());
         for head in outlines.iter().map(|outline| outline.head) {
@@ -136,7 +136,8 @@ impl Input {
         attributes
     }
 
-    /// A loop that a pragma moved to the start of a line could seem, by its indentation, to hold more than it does.
+    /// Whether the token begins its line. A pragma would move any other loop to a new line, where its indentation
+    /// misleads.
     fn starts_line(&self, token: usize) -> bool {
         self.starts_atom(token)
             && self.origins.of(token).is_some_and(|it| self.source.begins_line(it.atom.tokens.start))
@@ -146,7 +147,7 @@ impl Input {
         self.origins.of(token).is_some_and(|origin| origin.expansion.start == token)
     }
 
-    /// A `do` loop counts at its `while`, unless it is the `while (0)` of a macro.
+    /// Whether the token is a loop's keyword. A `do` loop counts at its `while`, unless that is a macro's `while (0)`.
     fn is_loop(&self, token: usize) -> bool {
         let text = |offset| self.stream.text(token + offset);
         text(0) == "for" || text(0) == "while" && [text(2), text(3)] != ["0", ")"]
@@ -158,7 +159,8 @@ impl Input {
         rest.find(|&token| matches!(stream.text(token), ";" | "{")).map_or(body.end, |token| stream.after(token))
     }
 
-    /// gcc refuses a pragma on a loop with no test, and warns of one on a loop whose test branches or is constant.
+    /// Whether a loop's condition suits a pragma. gcc refuses one if the condition is absent, and warns if it branches
+    /// or is constant.
     fn has_plain_test(&self, keyword: usize) -> bool {
         let stream = &self.stream;
         let clauses = stream.split(stream.inside(keyword + 1), ";");
@@ -170,7 +172,8 @@ impl Input {
         })
     }
 
-    /// In this build or another. A loop's own pragma may need to stand next to it, or its nest to stay perfect.
+    /// Whether `body` has a pragma in any build. Such a pragma may need its loop next to it, or its nest to stay
+    /// perfect.
     fn may_have_pragmas(&self, body: Span) -> bool {
         let (source, origins) = (&self.source, self.origins.around(body.start - 1));
         let Some((first, last)) = origins.of(body.start - 1).zip(origins.of(body.end)) else { return true };

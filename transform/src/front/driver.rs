@@ -10,11 +10,11 @@ use super::{Unit, walk};
 use crate::ast::{Callee, ExprKind, Function, FunctionId, Span, Storage, VarId};
 use crate::types::{Scalar, StructId, Type};
 
-/// Not a round number, so that products with it are rounded.
+/// The value of every floating-point input. It is not round, so that products with it are rounded.
 const FLOATING_VALUE: &str = "0.7512345678901234";
 /// Rows and columns that a table of rows has beyond the largest size.
 const SPARE_ROWS: i64 = 64;
-/// Bounds the text for structs that hold many others.
+/// The most structs that one call sets up, which bounds the driver's text.
 const MOST_STRUCTS: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -41,7 +41,7 @@ fn alternatives(known: &[String]) -> String {
     if known.is_empty() { String::new() } else { format!(" (it has {})", quoted(known)) }
 }
 
-/// What a function, with those that it calls, uses.
+/// The variables and members that a function and its callees use.
 #[derive(Default)]
 struct Uses<'a> {
     variables: BTreeSet<VarId>,
@@ -50,16 +50,16 @@ struct Uses<'a> {
     arrays_of: HashSet<StructId>,
 }
 
-/// The text that sets up and makes one call.
+/// The C statements that set up and make one call.
 struct Call<'a> {
     unit: &'a Unit,
     uses: Uses<'a>,
     sizes: BTreeMap<String, i64>,
     statements: Vec<String>,
-    /// The structs being set up, so that a linked one ends.
+    /// The structs being set up, which stops the recursion at a linked struct.
     enclosing: Vec<StructId>,
     visited: usize,
-    /// A global keeps its own value unless a size names it or it is a null pointer.
+    /// Whether a global is being set up. It keeps its own value unless a size names it or it is a null pointer.
     is_global: bool,
     missing: Vec<String>,
     misfit: Option<DriverError>,
@@ -114,7 +114,7 @@ impl Unit {
         ))
     }
 
-    /// Pragmas in or just before the function win over those elsewhere in the file.
+    /// The sizes from `#pragma nestune size`. Pragmas in or just before the function win over those elsewhere.
     pub(crate) fn pragma_sizes(&self, function: &Function) -> Result<BTreeMap<String, i64>, String> {
         let stream = &self.input.stream;
         let lead = (0..function.span.start).rev().take_while(|&token| stream.pragma(token).is_some()).count();
@@ -204,13 +204,15 @@ impl Call<'_> {
                 self.object(&global.name, &global.name, &global.ty)?;
             }
         }
-        // Through a volatile pointer, so that the compiler cannot specialise the function for these arguments.
+        // The call goes through a volatile pointer, so that the compiler cannot specialise the function for these
+        // arguments.
         self.statements.push(format!("__typeof__({0}) *volatile {nt}function = {0};", function.name));
         self.statements.push(format!("while (nestune_repeat()) (void){nt}function({});", arguments.join(", ")));
         Ok(())
     }
 
-    /// `path` is like `n` or `left.rows`. A size may give all of it, or only its last name.
+    /// The C value for the scalar at `path`, such as `n` or `left.rows`. A size may name the whole path or its last
+    /// part.
     fn scalar(&mut self, path: &str, ty: Scalar, is_required: bool) -> Option<String> {
         if ty.is_float() {
             return (!self.is_global).then(|| format!("({}){FLOATING_VALUE}", ty.spelling()));
@@ -232,7 +234,7 @@ impl Call<'_> {
         Some(format!("({}){value}", ty.spelling()))
     }
 
-    /// By copying bytes, since a member may be `const`.
+    /// Assigns `value` to `place` by copying bytes, since a member may be `const`.
     fn store(&mut self, place: &str, ty: &str, value: &str) {
         let local = format!("{}value", self.unit.prefix());
         self.statements.push(format!(

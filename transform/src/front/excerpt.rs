@@ -4,8 +4,8 @@ use super::Unit;
 use crate::ast::Span;
 
 impl Unit {
-    /// The source of a statement or an expression, with its lines and directives and without its comments. It means the
-    /// same anywhere nearby, in every build. An error says why there is no such text.
+    /// The source of a statement or an expression, with its lines and directives and without its comments. The text
+    /// means the same anywhere nearby, in every build.
     pub(crate) fn excerpt(&self, span: Span) -> Result<String, String> {
         let (source, written) = (&self.input.source, self.wrappable(span)?);
         let tokens: Vec<usize> = written.collect();

@@ -12,10 +12,10 @@ use super::lexer::Kind;
 use super::source::{Directive, DirectiveKind, Source};
 use super::{FrontError, Location, Preprocessor, limits};
 
-/// Macros within macros, or calls within arguments, below which each counts as one token.
+/// The deepest nesting of macros or arguments that is followed. Below it, each call counts as one token.
 const DEPTH: usize = 200;
 
-/// The tokens that some text takes to expand: so many of its own, and so many copies of each parameter.
+/// The size of an expansion: `own` tokens, plus a number of copies of each parameter.
 #[derive(Clone, Default)]
 struct Size {
     own: f64,
@@ -33,7 +33,7 @@ impl Size {
 #[derive(Clone)]
 struct Macro<'a> {
     source: &'a Source,
-    /// `None` if it takes no arguments.
+    /// The macro's parameters, or `None` if it is object-like.
     parameters: Option<Vec<&'a str>>,
     body: Range<usize>,
 }
@@ -51,7 +51,7 @@ impl<'a> Macro<'a> {
 }
 
 struct Estimator<'a> {
-    /// Of several definitions, the shortest.
+    /// The shortest definition of each macro.
     macros: HashMap<&'a str, Macro<'a>>,
     sizes: HashMap<&'a str, Size>,
 }
@@ -149,7 +149,7 @@ fn with_headers(path: &Path, bytes: &[u8], cpp: &dyn Preprocessor) -> Vec<(PathB
     files
 }
 
-/// The stretches of a file in which macros are expanded, those under `#if 0` apart.
+/// The token ranges of a file in which macros are expanded, except those under `#if 0`.
 fn expanded_text(source: &Source) -> Vec<Range<usize>> {
     let mut is_off = Vec::new();
     let (mut stretches, mut start, mut is_skipped) = (Vec::new(), 0, false);

@@ -17,7 +17,7 @@ impl Input {
         while let Some(source) = pending.pop() {
             let includes = source.directives.iter().filter(|directive| directive.kind == DirectiveKind::Include);
             let files = includes.flat_map(|include| self.headers_named_by(source, include));
-            // The first file is the one that the compiler is given.
+            // File 0 is the one that the compiler is given.
             pending.extend(files.filter(|&file| file > 0 && found.insert(file)).filter_map(|it| self.headers.get(&it)));
         }
         found
@@ -37,7 +37,8 @@ impl Input {
         })
     }
 
-    /// The name of the file that the compiler is given, without its folder. A build of a copy defines the original's.
+    /// The name of the file that the compiler is given, without its folder. A build of a copy defines `__BASE_FILE__`
+    /// as the original's.
     pub(super) fn unit_name(&self) -> String {
         let defined = self.stream.macros.first_body("__BASE_FILE__").and_then(unquote);
         let path = defined.as_deref().map(String::from_utf8_lossy);

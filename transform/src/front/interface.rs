@@ -1,27 +1,27 @@
-//! What a caller in another language must know of a function, and the tree leaves out.
+//! The facts about a function that a caller in another language needs, and that the tree leaves out.
 
 use super::Unit;
 use super::stream::span;
 use crate::ast::{Expr, Function, Span, VarId};
 use crate::types::StructId;
 
-/// What all the declarations of one function say between them.
+/// The combined specifiers and attributes of all declarations of one function.
 #[derive(Default)]
 pub struct Linkage {
-    /// The token that first names it.
+    /// The token that first names the function.
     pub declared: usize,
     pub is_static: bool,
     pub is_inline: bool,
     pub forbids_inlining: bool,
     /// Some declaration is `extern` or lacks `inline`, so an `inline` definition still gets a symbol.
     pub is_always_emitted: bool,
-    /// Whatever may change its symbol or how it is called, as phrases.
+    /// A phrase for each thing that may change the function's symbol or calling convention.
     pub oddities: Vec<String>,
 }
 
-/// What the brackets of a parameter hold.
+/// The array lengths in a parameter's declarator.
 pub struct Dimensions {
-    /// Those that are not constant, outermost first. The outermost may be of the array that became a pointer.
+    /// The lengths that are not constant, outermost first. The first may belong to the array that became a pointer.
     pub lengths: Vec<Expr>,
     /// The `n` of `[static n]`.
     pub promised: Option<Expr>,
@@ -32,7 +32,7 @@ impl Unit {
         self.notes.linkages.get(&function.name)
     }
 
-    /// One that gives functions attributes. Its reach is not followed.
+    /// The first pragma of the user's that gives functions attributes. Its extent is not tracked.
     pub fn attribute_pragma(&self) -> Option<&String> {
         self.notes.attribute_pragma.as_ref()
     }
@@ -45,12 +45,12 @@ impl Unit {
         self.notes.constants.get(&variable).copied()
     }
 
-    /// That of a scalar with static storage that no other file can change.
+    /// The initialiser of a scalar with static storage that no other file can change.
     pub(crate) fn private_initialiser(&self, variable: VarId) -> Option<&Expr> {
         self.notes.initialisers.get(&variable)
     }
 
-    /// Whether gcc and clang, when they optimise, can be relied on to inline it.
+    /// Whether gcc and clang, when they optimise, can be relied on to inline the function.
     pub(crate) fn is_surely_inlined(&self, function: &Function) -> bool {
         const FEW_TOKENS: usize = 32;
         let stream = &self.input.stream;
@@ -63,7 +63,7 @@ impl Unit {
         })
     }
 
-    /// Its tag or typedef name, if it has one and its members are laid out as usual.
+    /// A struct's tag or typedef name, if it has one and its members have the natural layout.
     pub fn plain_struct_name(&self, id: StructId) -> Option<&str> {
         let name = self.notes.struct_names.get(&id.0).filter(|_| self.notes.layouts.contains_key(&id.0))?;
         Some(name.strip_prefix("struct ").unwrap_or(name))
@@ -90,7 +90,7 @@ impl Unit {
         })
     }
 
-    /// Whether the parameter or function whose name is at a token is declared with `size_t` or one of its kin.
+    /// Whether the parameter or function named at a token is declared with `size_t` or a similar typedef.
     pub fn is_declared_as_size(&self, name: usize) -> bool {
         let before = (0..name).rev().map(|token| self.input.stream.text(token));
         let mut specifiers = before.take_while(|text| !matches!(*text, "," | "(" | ";" | "}"));

@@ -7,15 +7,15 @@ pub enum Keyword {
     /// `struct`, `union` or `enum`.
     Tag(&'static str),
     Typeof,
-    /// Followed by a parenthesised group, and removed with it before parsing.
+    /// An attribute keyword, which is removed with its parenthesised group before parsing.
     Attribute,
     Alignas,
     Asm,
-    /// Has no effect on meaning.
+    /// A keyword that has no effect on meaning.
     Ignored,
-    /// Begins a declaration that is not understood.
+    /// A keyword that begins a declaration which is not supported.
     Foreign,
-    /// Part of an expression or statement.
+    /// A keyword of an expression or a statement.
     Other(&'static str),
 }
 
@@ -34,7 +34,7 @@ pub fn keyword(word: &str) -> Option<Keyword> {
         "_Bool" => Specifier("_Bool"),
         "_Complex" | "__complex" | "__complex__" => Specifier("_Complex"),
         "_Atomic" => Specifier("_Atomic"),
-        // Stands for every arithmetic type that is not supported, and takes `unsigned` as `__int128` does.
+        // `_Float128` stands for every unsupported arithmetic type, and takes `unsigned` as `__int128` does.
         "__int128" | "__int128_t" | "__uint128_t" | "__float128" | "__float80" | "__fp16" | "__bf16" | "_Float16"
         | "_Float32" | "_Float64" | "_Float128" | "_Float32x" | "_Float64x" | "_Float128x" | "_Decimal32"
         | "_Decimal64" | "_Decimal128" | "__builtin_va_list" => Specifier("_Float128"),

@@ -38,7 +38,7 @@ pub fn canonical(text: &str) -> &str {
     }
 }
 
-/// The words of `text`, literals and comments apart.
+/// The identifiers and keywords of `text`, outside literals and comments.
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
     Lexer::new(text.as_bytes())
         .filter(|lexeme| lexeme.kind == Kind::Word)
@@ -49,7 +49,7 @@ pub fn tokens(text: &str) -> impl Iterator<Item = &str> {
     Lexer::new(text.as_bytes()).filter(|it| it.kind != Kind::End).filter_map(|token| text.get(token.start..token.end))
 }
 
-/// `text`, with each word replaced for which `replacement` gives another.
+/// `text` with each word replaced by its `replacement`, where it has one.
 pub fn with_words_replaced(text: &str, replacement: impl Fn(&str) -> Option<String>) -> String {
     let (mut result, mut copied) = (String::new(), 0);
     for Lexeme { start, end, .. } in Lexer::new(text.as_bytes()).filter(|lexeme| lexeme.kind == Kind::Word) {
@@ -96,7 +96,7 @@ pub fn unquote(literal: &str) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
-/// Gives every token, and then one of kind [`Kind::End`].
+/// An iterator over every token of a text, and then one of kind [`Kind::End`].
 pub struct Lexer<'a> {
     bytes: &'a [u8],
     at: usize,
@@ -129,7 +129,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    /// As in the compilers, a literal that is not closed ends with its line: skipped text may hold apostrophes.
+    /// Scans a literal. As in the compilers, an unclosed one ends with its line: skipped text may hold apostrophes.
     fn literal(&mut self, delimiter: u8) -> Kind {
         self.at += 1;
         loop {

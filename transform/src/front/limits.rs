@@ -1,22 +1,22 @@
 //! Bounds that keep time, memory and stack use modest on any input.
 
-/// The size of the user's file, or of one of their headers.
+/// The largest size of the user's file, or of one of their headers.
 pub const SOURCE_BYTES: usize = 4 << 20;
 pub const PREPROCESSED_BYTES: usize = 32 << 20;
 pub const PREPROCESSED_TOKENS: usize = 2_000_000;
 
 pub const STATEMENT_DEPTH: usize = 190;
-/// Each level may gain a conversion or two, so trees stay under about 1,000 deep.
+/// The deepest expression. Each level may gain a conversion or two, so trees stay under about 1,000 deep.
 pub const EXPRESSION_DEPTH: usize = 330;
-/// Pointers and array dimensions in one type.
+/// The most pointers and array dimensions in one type.
 pub const TYPE_DEPTH: usize = 32;
-/// Scalars and aggregates in one braced initialiser.
+/// The most scalars and aggregates in one braced initialiser.
 pub const INITIALISER_PARTS: usize = 512;
 
-/// Tokens in one full expression, or in one declaration without its initialisers.
+/// The most tokens in one full expression, or in one declaration without its initialisers.
 pub const PIECE_TOKENS: usize = 6_000;
 pub const PIECE_BRACKET_DEPTH: usize = 100;
-/// Types within types. lang-c backtracks over these, in time exponential in their depth.
+/// The deepest nesting of types. lang-c backtracks over them, in time exponential in their depth.
 pub const PIECE_TYPE_DEPTH: usize = 6;
 /// The parsing effort for a whole file. A plain token costs [`TOKEN_WORK`]; nesting costs more.
 pub const FILE_WORK: usize = 8_000_000;

@@ -1,4 +1,5 @@
-//! What a macro just before a loop may be in any build, going by all its definitions, skipped ones included.
+//! Classifies a macro call just before a loop by all the macro's definitions, skipped ones included, so that the answer
+//! holds in any build.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -13,11 +14,12 @@ const HINT_WORDS: [&str; 6] = ["unroll", "nounroll", "ivdep", "loop", "vector", 
 /// Words of the pragmas that change what code means.
 const MEANINGFUL_WORDS: [&str; 7] = ["omp", "acc", "STDC", "fp", "float_control", "optimize", "diagnostic"];
 
-/// Some tokens of one of the user's files.
+/// A range of tokens in one of the user's files.
 type Text<'a> = (&'a Source, Range<usize>);
 
 impl Input {
-    /// Whether a macro call is nothing or a hint, as `_Pragma("GCC ivdep")` is. Another value then changes no result.
+    /// Whether a macro call expands to nothing or to a hint such as `_Pragma("GCC ivdep")`, so that it changes no
+    /// result.
     pub(super) fn is_loop_hint(&self, source: &Source, call: Range<usize>) -> bool {
         if !self.has_only_pragmas((source, call.clone()), &mut HashSet::new()) {
             return false;
@@ -38,7 +40,7 @@ impl Input {
             && !self.texts_reached(source, call).iter().any(has_pragma)
     }
 
-    /// `checked` has the macros that have been looked into.
+    /// Whether the text can only expand to pragmas. `checked` has the macros already visited.
     fn has_only_pragmas<'a>(&'a self, (source, text): Text<'a>, checked: &mut HashSet<&'a str>) -> bool {
         let mut depth = 0;
         text.into_iter().all(|token| {
@@ -52,7 +54,7 @@ impl Input {
         })
     }
 
-    /// The tokens themselves, and the body of each macro that they may lead to.
+    /// `tokens`, and the body of each macro that expanding them may reach.
     fn texts_reached<'a>(&'a self, source: &'a Source, tokens: Range<usize>) -> Vec<Text<'a>> {
         let (mut texts, mut seen, mut next) = (vec![(source, tokens)], HashSet::new(), 0);
         while let Some((source, text)) = texts.get(next).cloned() {

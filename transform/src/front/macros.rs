@@ -22,7 +22,7 @@ pub struct Macros {
 }
 
 impl Macros {
-    /// `line` is what follows `#define`.
+    /// Records a definition. `line` is the text after `#define`.
     pub fn define(&mut self, line: &str, position: usize, is_system: bool) {
         let (name, rest) = line.split_at(line.find(['(', ' ']).unwrap_or(line.len()));
         let is_function_like = rest.starts_with('(');
@@ -53,8 +53,8 @@ impl Macros {
         self.all(name).first().map(|definition| definition.body.as_str())
     }
 
-    /// The word or integer that starts what the bare name expands to at a token. `None` if it is no macro there, or if
-    /// some definition that it may lead to starts otherwise.
+    /// The first word or integer that the bare name expands to at a token. `None` if the name is no macro there, or if
+    /// a definition that it may reach starts with something else.
     pub fn first_word_at<'a>(&'a self, name: &'a str, token: usize) -> Option<&'a str> {
         let start = |definition: &'a Definition| {
             let is_word = |first: &&str| first.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
@@ -109,7 +109,7 @@ impl Macros {
         found
     }
 
-    /// The macros from which one of [`POSITIONAL`] can be reached, and those themselves.
+    /// The macros of [`POSITIONAL`], and every macro whose expansion can reach one of them.
     pub fn positional(&self) -> HashSet<&str> {
         let mut users: HashMap<&str, Vec<&str>> = HashMap::new();
         for (name, definitions) in &self.definitions {

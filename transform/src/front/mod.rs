@@ -71,7 +71,7 @@ pub trait Preprocessor: Sync {
         None
     }
 
-    /// The arguments of the compiler proper, for those that no macro shows.
+    /// The arguments of the compiler proper, which show the options that no predefined macro does.
     fn options(&self) -> Vec<String> {
         Vec::new()
     }
@@ -88,7 +88,7 @@ impl<F: Fn(&[u8]) -> Result<Vec<u8>, String> + Sync> Preprocessor for F {
     }
 }
 
-/// Lines and columns count from 1, and columns count bytes.
+/// A position in a file. Lines and columns count from 1, and columns count bytes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Location {
     pub file: String,
@@ -122,7 +122,7 @@ pub enum FrontError {
     NotIncluded(String),
 }
 
-/// A function of the main file that was given up on.
+/// A function of the main file that could not be parsed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unparsed {
     pub name: String,
@@ -142,12 +142,12 @@ pub struct Unit {
     /// See [`Preprocessor::fuses`].
     pub(crate) fuses: bool,
     overrides: Overrides,
-    /// For each variable, once that has been worked out, whether it keeps its initial value.
+    /// For each variable, a cache of whether it keeps its initial value.
     pub(crate) unchanging: Vec<OnceLock<bool>>,
     notes: Notes,
-    /// Everything at file scope, in order.
+    /// Every declaration and definition at file scope, in order.
     declarations: Vec<Span>,
-    /// For each function of a main file that others include.
+    /// Where each function's support code goes, by name. Empty unless other files include the main file.
     placements: HashMap<String, Result<Placement, String>>,
     input: Input,
 }
@@ -238,7 +238,7 @@ impl Input {
     }
 }
 
-/// `growth` scales the limits, for a copy of the file with text added.
+/// Preprocesses `text` in place of the main file. `growth` scales the limits, for a copy with text added.
 fn preprocess(
     path: &str,
     kind: FileKind,
@@ -268,7 +268,7 @@ fn read_headers(stream: &Stream, cpp: &dyn Preprocessor) -> BTreeMap<usize, Sour
 }
 
 impl Unit {
-    /// Needs a large stack: expressions nest up to about 1,000 deep.
+    /// Preprocesses and parses a file. The caller needs a large stack: expressions nest up to about 1,000 deep.
     pub fn parse(path: &Path, kind: FileKind, source: Vec<u8>, cpp: &dyn Preprocessor) -> Result<Unit, FrontError> {
         let input = Input::read(path, kind, source, cpp)?;
         let model = input.data_model()?;
@@ -330,7 +330,7 @@ impl Unit {
         self.input.locate(span.start)
     }
 
-    /// On one line, for messages: as the user wrote it, or as expanded if it is only part of a macro call.
+    /// A span's text on one line, for messages: as written, or as expanded if it is only part of a macro call.
     pub fn text(&self, span: Span) -> String {
         match self.input.origins.written(span) {
             Some(written) => self.input.source.spell(written),
@@ -348,7 +348,7 @@ impl Unit {
         self.input.stream.macros.first_body(name)
     }
 
-    /// `nt_`, or `nt1_` and so on: no identifier or macro starts with it, in either case.
+    /// The prefix of added names: `nt_`, `nt1_` and so on. No identifier or macro starts with it, in either case.
     pub fn prefix(&self) -> &str {
         &self.input.prefix
     }

@@ -22,19 +22,19 @@ pub struct FastMath {
 }
 
 impl FastMath {
-    /// Whether it has a freedom that `other` lacks.
+    /// Whether `self` allows something that `other` does not.
     pub fn exceeds(self, other: Self) -> bool {
         let each = |it: Self| [it.reorders, it.takes_reciprocals, it.is_finite, it.ignores_zero_sign];
         each(self).into_iter().zip(each(other)).any(|(own, others)| own && !others)
     }
 }
 
-/// The options of a function that change its meaning, and that the function added for its region takes over.
+/// The options of a function that change its meaning, and that the function generated for its region inherits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Inherited([Option<bool>; Self::NAMES.len()]);
 
 impl Inherited {
-    /// Each comes before those that it implies.
+    /// The names of the inherited options, each before the options that it implies.
     const NAMES: [&str; 12] = [
         "fast-math",
         "unsafe-math-optimizations",
@@ -56,7 +56,7 @@ impl Inherited {
         Self(states)
     }
 
-    /// As gcc's `optimize` attribute names them.
+    /// The options that are set, as gcc's `optimize` attribute names them.
     pub(crate) fn names(self) -> impl Iterator<Item = String> {
         let named = Self::NAMES.into_iter().zip(self.0);
         named.filter_map(|(name, state)| Some(if state? { name.into() } else { format!("no-{name}") }))
@@ -77,14 +77,14 @@ impl Options {
         self.state(name) == Some(true)
     }
 
-    /// Whether the last of `-fNAME` and `-fno-NAME` is the first, if either is given.
+    /// Whether `-fNAME` is on, by the last of `-fNAME` and `-fno-NAME`. `None` if neither is given.
     pub fn state(&self, name: &str) -> Option<bool> {
         let mut switches = self.list.iter().rev().filter_map(|option| switch(option));
         switches.find(|(given, _)| *given == name).map(|(_, is_on)| is_on)
     }
 
     pub fn fast_math(&self) -> FastMath {
-        // gcc applies the level before all other options, and clang's driver has spelled it out.
+        // gcc applies `-Ofast` before all other options, and clang's driver has expanded it already.
         let level = (!self.is_clang && self.value("-O") == Some("fast")).then_some("-ffast-math");
         let (mut math, mut ignores_traps) = (FastMath::default(), false);
         for option in level.into_iter().chain(self.list.iter().map(String::as_str)) {
@@ -124,7 +124,7 @@ impl Options {
         }
     }
 
-    /// The rules that bind the compiler, and that no macro need show.
+    /// The options that restrict the compiler, and that no predefined macro need show.
     fn hidden_rules(&self) -> impl Iterator<Item = &'static str> {
         let is_given = |option| self.value(option).is_some();
         let rules = [
@@ -142,7 +142,7 @@ impl Options {
         rules.into_iter().filter_map(|(name, holds)| holds.then_some(name))
     }
 
-    /// The option under which a function of the C library is one like any other, which the project may define.
+    /// The option, if any, that makes a function of the C library an ordinary one, which the project may define.
     pub fn disowning(&self, function: &str) -> Option<&str> {
         let general =
             |option: &&String| matches!(&***option, "-fbuiltin" | "-fno-builtin" | "-fhosted" | "-ffreestanding");
@@ -181,7 +181,7 @@ impl Unit {
         self.macro_text("__GNUC__").filter(|_| !self.options.is_clang)?.parse().ok()
     }
 
-    /// What the command allows a function that has no options of its own.
+    /// The fast-math options of the command, which apply to a function that has no options of its own.
     pub(crate) fn fast_math(&self) -> FastMath {
         self.options.fast_math()
     }
@@ -197,8 +197,8 @@ impl Unit {
     }
 }
 
-/// An option of `other` that code which was made for `analysed` need not keep to, and cannot test for. Each has the
-/// arguments of a compiler proper. `fuses` says whether the analysed build fuses multiply-adds.
+/// An option of `other` that code generated for `analysed` may violate, and cannot test for. Both lists are arguments
+/// of a compiler proper. `fuses` says whether the analysed build fuses multiply-adds.
 pub fn stricter_option(other: &[String], analysed: &[String], fuses: bool) -> Option<&'static str> {
     let [other, analysed] =
         [other, analysed].map(|list| Options { list: list.into(), is_clang: list.iter().any(|it| it == "-cc1") });
@@ -210,7 +210,7 @@ pub fn stricter_option(other: &[String], analysed: &[String], fuses: bool) -> Op
         .or(analysed.fast_math().exceeds(other.fast_math()).then_some("-fno-fast-math"))
 }
 
-/// `-fno-wrapv` as `("wrapv", false)`.
+/// Splits an `-f` option into its name and state: `-fno-wrapv` gives `("wrapv", false)`.
 pub fn switch(option: &str) -> Option<(&str, bool)> {
     let name = option.strip_prefix("-f")?;
     Some(name.strip_prefix("no-").map_or((name, true), |name| (name, false)))

@@ -18,14 +18,14 @@ pub struct Origin {
     pub expansion: Span,
 }
 
-/// The origins of one inclusion of the main file, in the order of the file.
+/// The expansions of the atoms in one inclusion of the main file, in the order of the file.
 #[derive(Clone, Default)]
 pub struct Inclusion(Vec<Origin>);
 
 #[derive(Default)]
 pub struct Origins {
     inclusions: Vec<Inclusion>,
-    /// Each token at which the main file goes on in another inclusion, with the number of that.
+    /// Each token at which the main file continues in another inclusion, with that inclusion's number.
     switches: Vec<(usize, usize)>,
 }
 
@@ -46,7 +46,7 @@ pub fn marked_copy(source: &Source, atoms: &[Atom], marker: &str) -> Vec<u8> {
 }
 
 impl Origins {
-    /// Fails with the first token of `plain` at which the streams differ.
+    /// Maps each atom to its expansion. Fails with the first token of `plain` at which the streams differ.
     pub fn align(
         source: &Source,
         atoms: &[Atom],
@@ -95,7 +95,7 @@ impl Origins {
         &self.inclusions
     }
 
-    /// The inclusion that gave a token of the main file. It knows nothing of the tokens of the others.
+    /// The map of the inclusion that gave a token of the main file. It covers no token of another inclusion.
     pub fn around(&self, token: usize) -> &Inclusion {
         let earlier = &self.switches[..self.switches.partition_point(|&(start, _)| start <= token)];
         &self.inclusions[earlier.last().map_or(0, |&(_, inclusion)| inclusion)]
@@ -128,15 +128,15 @@ impl Inclusion {
         is_exact.then_some(first.atom.tokens.start..last.atom.tokens.end)
     }
 
-    /// The origins that start within a range of source tokens.
+    /// The expansions of the atoms that start within a range of source tokens.
     pub fn within(&self, tokens: Range<usize>) -> &[Origin] {
         let from = |token| self.0.partition_point(|origin| origin.atom.tokens.start < token);
         self.0.get(from(tokens.start)..from(tokens.end)).unwrap_or_default()
     }
 }
 
-/// The `#pragma` line that gave this token. Such lines carry no marker, so they are told by their line number, or
-/// where `#line` has changed that, by their words.
+/// The `#pragma` line that gave this token. Such lines carry no marker, so they are matched by line number, or by their
+/// words where `#line` has changed the numbers.
 fn pragma_line(source: &Source, plain: &Stream, token: usize, previous: Option<&Origin>) -> Option<Range<usize>> {
     let text = plain.pragma(token)?;
     let line = plain.tokens.get(token)?.line;

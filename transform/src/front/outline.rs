@@ -8,7 +8,7 @@ use crate::ast::Span;
 #[derive(Clone, Copy, Debug)]
 pub struct Outline {
     pub span: Span,
-    /// Up to the `;`, the body, or the parameter declarations of an old-style definition.
+    /// The tokens before the `;`, the body, or the parameter declarations of an old-style definition.
     pub head: Span,
     /// The opening brace of a function's body.
     pub body: Option<usize>,

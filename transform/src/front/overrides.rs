@@ -11,32 +11,32 @@ use super::{Input, Unit};
 use crate::ast::{Function, Span};
 use crate::flags::Dialect;
 
-/// The attributes that [`attribute`] reads and that leave a call's meaning as it is otherwise.
+/// The attributes that [`attribute`] reads, and that change only a function's options.
 pub const OPTION_ATTRIBUTES: [&str; 3] = ["optimize", "target", "target_clones"];
 
-/// One thing that an attribute or a pragma says.
+/// One option that an attribute or a pragma sets.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Override {
-    /// The option that says the same.
+    /// The equivalent command-line option.
     pub option: String,
     /// The attribute or pragma, for messages.
     pub written: String,
-    /// The compiler that heeds it, unless both do.
+    /// The only compiler that obeys the override, or `None` if both do.
     pub only: Option<Dialect>,
 }
 
-/// Overrides that pragmas pile up, save and restore. A state is the number of its newest entry.
+/// The overrides that pragmas push, save and restore. A state is the index of its newest entry.
 #[derive(Default)]
 struct History {
     entries: Vec<HistoryEntry>,
     saved: Vec<Option<usize>>,
-    /// The state from each of these tokens on.
+    /// Each token at which the state changes, with the new state.
     changes: Vec<(usize, Option<usize>)>,
 }
 
 struct HistoryEntry {
     says: Override,
-    /// The pragma.
+    /// The token of the pragma.
     token: usize,
     previous_state: Option<usize>,
 }
@@ -64,14 +64,14 @@ impl History {
         }
     }
 
-    /// Newest first.
+    /// The entries in force at a token, newest first.
     fn entries_at(&self, token: usize) -> impl Iterator<Item = &HistoryEntry> {
         let last = self.changes[..self.changes.partition_point(|&(at, _)| at <= token)].last();
         let entry = |state: Option<usize>| self.entries.get(state?);
         std::iter::successors(last.and_then(|&(_, state)| entry(state)), move |later| entry(later.previous_state))
     }
 
-    /// Oldest first.
+    /// The overrides in force at a token, oldest first.
     fn at(&self, token: usize) -> Vec<&Override> {
         let mut all: Vec<_> = self.entries_at(token).map(|entry| &entry.says).collect();
         all.reverse();
@@ -82,18 +82,18 @@ impl History {
 #[derive(Default)]
 pub struct Overrides {
     by_function: HashMap<String, Vec<Override>>,
-    /// `#pragma GCC optimize` and `#pragma GCC target`.
+    /// The overrides from `#pragma GCC optimize` and `#pragma GCC target`.
     gcc_options: History,
-    /// `#pragma clang attribute`.
+    /// The overrides from `#pragma clang attribute`.
     clang_attributes: History,
-    /// `#pragma clang optimize off`.
+    /// The overrides from `#pragma clang optimize off`.
     clang_level: History,
-    /// The pragmas on floating point, which end with their block.
+    /// The overrides from floating-point pragmas, which end with their block.
     arithmetic: History,
 }
 
 impl Overrides {
-    /// `options` are the command's.
+    /// Collects the overrides of a unit. `options` are those of the command line.
     pub fn read(stream: &Stream, outlines: &[Outline], options: &Options) -> Self {
         let mut this = Self::default();
         for token in 0..stream.tokens.len() {
@@ -166,7 +166,7 @@ pub fn is_option_pragma(text: &str) -> bool {
         || matches!(start[..], ["GCC" | "clang", "optimize" | "target" | "attribute" | "pop_options" | "reset_options"])
 }
 
-/// The options for the words of a pragma on floating point.
+/// The options that are equivalent to a floating-point pragma with these words.
 fn arithmetic(words: &[&str]) -> Vec<String> {
     let switch = |name: &str, state: &str| format!("-f{}{name}", if state == "on" { "" } else { "no-" });
     let exceptions = |is_strict| format!("-ffp-exception-behavior={}", if is_strict { "strict" } else { "ignore" });
@@ -233,14 +233,14 @@ fn optimize_option(item: &str) -> String {
 }
 
 impl Unit {
-    /// Those in force at a token of a function. Of two that disagree, the later wins.
+    /// The overrides in force at a token of a function. Of two that disagree, the later wins.
     pub(crate) fn overrides_at(&self, function: &Function, token: usize) -> Vec<&Override> {
         let Overrides { by_function, gcc_options, clang_attributes, clang_level, arithmetic } = &self.overrides;
         let whole = [gcc_options, clang_attributes, clang_level].into_iter().flat_map(|it| it.at(function.span.start));
         whole.chain(by_function.get(&function.name).into_iter().flatten()).chain(arithmetic.at(token)).collect()
     }
 
-    /// A pragma in force at a token that is not the main file's, so that another unit may include that file without it.
+    /// A pragma from outside the main file that is in force at a token. Another unit may include the file without it.
     pub(crate) fn includers_pragma(&self, token: usize) -> Option<&str> {
         let Overrides { gcc_options, clang_attributes, arithmetic, .. } = &self.overrides;
         let mut entries = [gcc_options, clang_attributes, arithmetic].into_iter().flat_map(|it| it.entries_at(token));

@@ -10,9 +10,9 @@ use crate::types::Type;
 impl Unit {
     /// Whether the last dimension of an array can be lengthened in its declaration.
     ///
-    /// It must be static or automatic, with two or more dimensions and no initialiser, and be declared in plain text in
-    /// a main file that no other includes. Every mention of its name, in skipped branches and macro bodies too, must be
-    /// a full subscript whose address is not taken.
+    /// The array must be static or automatic, with two or more dimensions and no initialiser, and be declared in plain
+    /// text in a main file that no other includes. Every mention of its name, in skipped branches and macro bodies too,
+    /// must be a full subscript whose address is not taken.
     pub fn can_pad(&self, array: VarId) -> bool {
         !self.is_included() && self.last_dimension(array).is_some() && self.is_only_named(array)
     }
@@ -90,7 +90,7 @@ impl Unit {
     }
 }
 
-/// A declaration of the name passes too, since it looks like a subscript.
+/// Whether every mention of `name` has all its subscripts and no `&`. A declaration passes, since it looks the same.
 fn only_subscripted<'a>(name: &str, dimensions: usize, count: usize, text: impl Fn(usize) -> &'a str) -> bool {
     let after_group = |opener: usize| {
         let mut depth = 0_isize;

@@ -17,21 +17,21 @@ use super::stream::{Place, span};
 use super::{FileKind, Input, Spot, Unit};
 use crate::ast::Span;
 
-/// Text of the source, and how its expansion starts in one instance.
+/// Source text that an `#if` can test, with the first word of its expansion in one instance of a function.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FirstWord {
     pub written: String,
-    /// `None` if it expands to nothing.
+    /// The first word, or `None` if the text expands to nothing.
     pub word: Option<String>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Placement {
-    /// What tells this instance from the others of its unit: the function's name, or else the macros that form it.
+    /// The tests that tell this instance from the others of its unit: the function's name, or the macros that form it.
     pub name: Vec<FirstWord>,
-    /// The macros that give it its linkage and its parameters' types, which another unit may define otherwise.
+    /// The macros that give the function its linkage and parameter types, which another unit may define otherwise.
     pub declaration: Vec<FirstWord>,
-    /// Whether a macro from outside the file has a part in its name, so that other units have other names.
+    /// Whether a macro from outside the file forms part of the function's name, which then differs between units.
     pub(super) is_named_by_includer: bool,
     /// The source token that the support code goes before.
     before: usize,
@@ -40,7 +40,7 @@ pub struct Placement {
 }
 
 impl Unit {
-    /// `None` unless others include the file. An error says why the function can have no support code.
+    /// Where a function's support code goes. `None` unless other files include the main file.
     pub(crate) fn placement(&self, function: &str) -> Result<Option<&Placement>, String> {
         self.placements.get(function).map(Result::as_ref).transpose().map_err(|cause| format!("`{function}` {cause}"))
     }
@@ -62,7 +62,7 @@ impl Unit {
 }
 
 impl Input {
-    /// `names` has a name for some token of each function.
+    /// The placement of each function of an included main file. `names` pairs a token of each function with its name.
     pub(super) fn placements(
         &self,
         outlines: &[Outline],
@@ -139,7 +139,7 @@ impl Input {
         })
     }
 
-    /// The macros in the atom that names a function whose values are parts of that name, with those values.
+    /// The macros, with their values, that form parts of a function's name in the atom `named`.
     fn name_parts(&self, named: &Origin, name: usize) -> Vec<(&str, &str)> {
         let used = self.stream.macros.reachable(self.source.words(named.atom.tokens.clone()));
         let values = used.into_iter().filter_map(|used| Some((used, self.stream.macros.first_word_at(used, name)?)));
@@ -172,7 +172,8 @@ impl Input {
         Ok(parts.into_iter().map(|(part, word)| FirstWord { written: part.into(), word: Some(word.into()) }).collect())
     }
 
-    /// A function that another unit makes `inline` but not `static` may not call the support code there.
+    /// Tests of the macros that give a function its linkage. If it is `inline` but not `static` in another unit, it may
+    /// not call the support code there.
     fn linkage_tests(&self, origins: &Inclusion, head: Range<usize>, name: usize) -> Result<Vec<FirstWord>, String> {
         let (source, stream) = (&self.source, &self.stream);
         let leading = || {
@@ -204,7 +205,8 @@ impl Input {
         Ok(leading().filter(may_give_linkage).filter_map(|origin| self.first_word(origin)).collect())
     }
 
-    /// The code at a site does not compile with a struct in place of a number.
+    /// Tests of the macros that give parameters their types: a site does not compile with a struct in place of a
+    /// number.
     fn type_tests(&self, parameters: Range<usize>, token: usize, name: &str) -> Vec<FirstWord> {
         let (source, macros) = (&self.source, &self.stream.macros);
         let starts_type = |&at: &usize| matches!(source.text(at.wrapping_sub(1)), "(" | "," | "const");
@@ -224,7 +226,7 @@ impl Input {
             .collect()
     }
 
-    /// `None` if the atom cannot stand in an `#if`.
+    /// The test of an atom's first word. `None` if the atom cannot stand in an `#if`.
     fn first_word(&self, origin: &Origin) -> Option<FirstWord> {
         let (stream, Origin { atom, expansion }) = (&self.stream, origin);
         let mut used = stream.macros.reachable(self.source.words(atom.tokens.clone())).into_iter();

@@ -11,7 +11,7 @@ const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DirectiveKind {
     If,
-    /// Also the `#elif` family.
+    /// `#else`, or one of the `#elif` family.
     Else,
     Endif,
     Define,
@@ -25,11 +25,11 @@ pub enum DirectiveKind {
 #[derive(Debug)]
 pub struct Directive {
     pub kind: DirectiveKind,
-    /// From the `#` to the end of the line.
+    /// The directive's tokens, from the `#` to the end of the line.
     pub tokens: Range<usize>,
     /// The directive that opened the innermost branch in force after this one.
     pub branch_after: Option<usize>,
-    /// For one that opens a branch: the previous branch of its group, or else the branch around the group.
+    /// If this directive opens a branch: the previous branch of its group, or else the branch around the group.
     pub depends_on: Option<usize>,
 }
 
@@ -55,7 +55,7 @@ pub struct Source {
     lexemes: Vec<Lexeme>,
     line_starts: Vec<usize>,
     pub directives: Vec<Directive>,
-    /// The numbers of the `#define`s of each name.
+    /// The indices in `directives` of the `#define`s of each name.
     defines: HashMap<String, Vec<usize>>,
 }
 
@@ -91,7 +91,7 @@ impl Source {
         self.lexemes.get(token).and_then(|lexeme| self.joined.get(lexeme.start..lexeme.end)).unwrap_or_default()
     }
 
-    /// Empty if there is no such token, or it is not UTF-8.
+    /// A token's text. Empty if there is no such token, or it is not UTF-8.
     pub fn text(&self, token: usize) -> &str {
         canonical(std::str::from_utf8(self.token_bytes(token)).unwrap_or_default())
     }
@@ -105,7 +105,7 @@ impl Source {
         matches!(self.lexemes.get(token.wrapping_sub(1)..=token), Some([before, this]) if before.end < this.start)
     }
 
-    /// The tokens on one line, without comments.
+    /// The text of the tokens on one line, without comments.
     pub fn spell(&self, tokens: Range<usize>) -> String {
         let mut text = String::new();
         for token in tokens {
@@ -135,13 +135,13 @@ impl Source {
         self.lexemes.get(token).map_or(self.bytes.len(), |lexeme| self.unjoined(lexeme.end.saturating_sub(1)) + 1)
     }
 
-    /// The start of the next line, if nothing but comments follows the token on its own.
+    /// The start of the next line, if only comments follow the token on its line.
     pub fn line_after(&self, token: usize) -> Option<usize> {
         let after_break = self.lexemes.get(token + 1)?.after_break?;
         Some(self.unjoined(after_break.checked_sub(1)?) + 1)
     }
 
-    /// Counts from 1.
+    /// The number of the line that holds a byte offset, from 1.
     pub fn line_of(&self, offset: usize) -> usize {
         self.line_starts.partition_point(|&start| start <= offset).max(1)
     }
@@ -213,7 +213,7 @@ impl Source {
         std::iter::successors(self.branch_at(token), |&branch| self.group_of(branch).depends_on)
     }
 
-    /// The directive whose last token is just before this one.
+    /// The directive that ends just before the token.
     pub fn directive_before(&self, token: usize) -> Option<&Directive> {
         self.directives[..self.directives_before(token)].last().filter(|directive| directive.tokens.end == token)
     }
@@ -265,7 +265,8 @@ impl Source {
         directives
     }
 
-    /// Groups the tokens outside directives. Where it is unclear how far a macro call goes, the atom is the longer.
+    /// Groups the tokens outside directives into atoms. Where the end of a macro call is unclear, the atom is the
+    /// longer.
     pub fn atoms(&self, tokens: Range<usize>, macros: &Macros) -> Vec<Atom> {
         let mut is_code = vec![true; tokens.len()];
         for directive in self.directives_in(tokens.clone()) {

@@ -19,7 +19,7 @@ pub struct Edits {
     pub prefaces: Vec<(usize, String)>,
     /// Elements to add to the last dimension of arrays for which [`Unit::can_pad`] holds.
     pub pads: Vec<(VarId, u32)>,
-    /// Goes at the end of the file.
+    /// Text for the end of the file.
     pub epilogue: String,
 }
 
@@ -27,7 +27,7 @@ pub struct Edits {
 #[derive(Clone, Copy, Debug)]
 pub struct Spot {
     offset: usize,
-    /// A source token in the same `#if` branch.
+    /// A source token in the same `#if` branch as the spot.
     neighbour: usize,
 }
 
@@ -45,12 +45,12 @@ enum Addition<'a> {
 }
 
 impl Unit {
-    /// Whether a run of statements can be put inside `if (..) { }`, in this build and any other. If not, says why.
+    /// Checks that a run of statements can be put inside `if (..) { }`, in this build and any other.
     pub fn can_wrap(&self, span: Span) -> Result<(), String> {
         self.wrappable(span).map(drop)
     }
 
-    /// The source tokens of the statements.
+    /// The source tokens that wrapping a run of statements would enclose.
     pub(super) fn wrappable(&self, span: Span) -> Result<Range<usize>, String> {
         let (source, origins) = (&self.input.source, self.input.origins.around(span.start));
         if origins.of(span.start).is_none() || origins.of(span.end.wrapping_sub(1)).is_none() {
@@ -100,7 +100,7 @@ impl Unit {
         }
     }
 
-    /// Where the `#if` begins that holds nothing but a loop's pragmas, as in `#ifdef _OPENMP`, if one ends `gap`.
+    /// The start of an `#if` that holds only a loop's pragmas, as `#ifdef _OPENMP` may, if one ends `gap`.
     fn conditional_pragmas(&self, gap: Range<usize>) -> Option<usize> {
         let directives = self.input.source.directives_in(gap.clone());
         let opener = directives.iter().rposition(|directive| directive.kind == DirectiveKind::If)?;
@@ -127,8 +127,8 @@ impl Unit {
             .any(|directive| directive.kind == DirectiveKind::Pragma)
     }
 
-    /// Conditions for `#if` under which the branches inside the statements that hold code are compiled again. Text
-    /// that names their variables needs these, since another build may not declare them.
+    /// The `#if` conditions of the branches inside the statements that hold compiled code. Text that names their
+    /// variables must repeat these conditions, since another build may not declare the variables.
     pub fn compiled_conditions(&self, span: Span) -> Vec<String> {
         let source = &self.input.source;
         let Some(written) = self.input.origins.written(span) else { return Vec::new() };
@@ -163,7 +163,7 @@ impl Unit {
             edits.wraps.iter().filter_map(|wrap| Some((self.wrappable(wrap.span).ok()?, wrap))).collect();
         wraps.sort_by_key(|(written, _)| (written.start, std::cmp::Reverse(written.end)));
 
-        // The middle number orders additions at one offset: closings, innermost first, and then openings.
+        // The middle number orders insertions at one offset: closings, innermost first, and then openings.
         let mut additions: Vec<(usize, isize, Addition)> = Vec::new();
         for (spot, text) in &edits.support {
             additions.push((spot.offset, 0, Addition::Lines { text, indent: &[] }));
@@ -250,32 +250,33 @@ impl Unit {
         output
     }
 
-    /// Before a source token, and before its indentation if it is the first on its line.
+    /// The offset before a source token, or before its indentation if it is the first on its line.
     fn offset_before(&self, token: usize) -> usize {
         let (source, start) = (&self.input.source, self.input.source.start(token));
         if source.begins_line(token) { source.line_start(start) } else { start }
     }
 
-    /// After a source token, and after the comments on its line if nothing else is there.
+    /// The offset after a source token, or after its line if only comments follow it.
     fn offset_after(&self, token: usize) -> usize {
         self.input.source.line_after(token).unwrap_or_else(|| self.input.source.end(token))
     }
 
-    /// Before a source token and the comments above it.
+    /// The spot before a source token and the comments above it.
     pub(super) fn spot_before(&self, token: usize) -> Spot {
         let offset =
             token.checked_sub(1).map_or(self.input.source.text_start(), |previous| self.offset_after(previous));
         Spot { offset, neighbour: token }
     }
 
-    /// Outside any `#if`, before the function that holds a token, and before its comments and pragmas.
+    /// A spot outside any `#if`, before the function that holds a token and before its comments and pragmas.
     pub fn unconditional_spot(&self, token: usize) -> Spot {
         Spot { offset: self.support_offset(token), neighbour: 0 }
     }
 
-    /// Just after the last declaration, `#include` or `#define` that precedes the function and is always compiled.
+    /// The offset after the last declaration, `#include` or `#define` that precedes the function and is always
+    /// compiled.
     fn support_offset(&self, limit: usize) -> usize {
-        // There a pragma could give the support code another function's target or arithmetic.
+        // Further down, a pragma could give the support code another function's target or arithmetic.
         if self.input.has_option_pragmas() {
             return self.offset_before(0);
         }

@@ -13,16 +13,16 @@ pub const INCLUSION_MARK: &str = "\"<nestune>\"";
 /// How the main file, which is the one that can be edited, gets into the translation unit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileKind {
-    /// The compiler is given it.
+    /// The compiler is given the main file.
     Compiled,
-    /// Other files include it, perhaps more than once.
+    /// Other files include the main file, perhaps more than once.
     Included,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
     MainFile,
-    /// Any other file of the user's, even the one that the compiler is given.
+    /// A file of the user's other than the main file, even if the compiler is given it.
     UserHeader,
     SystemHeader,
 }
@@ -31,7 +31,7 @@ pub enum Place {
 pub struct Token {
     pub kind: Kind,
     pub place: Place,
-    /// For a token of the main file, which inclusion of that gave it, from 0.
+    /// For a token of the main file, the number of the inclusion that gave it, from 0.
     pub inclusion: usize,
     pub line: usize,
     pub file: usize,
@@ -72,7 +72,7 @@ pub fn span(start: usize, end: usize) -> Span {
 }
 
 impl Stream {
-    /// `None` if there are more than `most_tokens`.
+    /// Tokenises the preprocessor's output. `None` if it has more than `most_tokens`.
     pub fn read(output: &[u8], kind: FileKind, most_tokens: usize) -> Option<Self> {
         let output = String::from_utf8_lossy(output).into_owned();
         let mut stream = Self { inclusions: usize::from(kind == FileKind::Compiled), ..Self::default() };
@@ -140,7 +140,7 @@ impl Stream {
         Some(Self { output, ..stream })
     }
 
-    /// Fails with a bracket that has no partner.
+    /// Pairs each bracket with its partner. Fails with a bracket that has none.
     pub fn pair_brackets(&mut self) -> Result<(), usize> {
         let mut partners: Vec<usize> = (0..self.tokens.len()).collect();
         let mut open = Vec::new();
@@ -171,7 +171,7 @@ impl Stream {
         self.partner(token).max(token) + 1
     }
 
-    /// What is between an opening bracket and its partner.
+    /// The tokens between an opening bracket and its partner.
     pub fn inside(&self, opener: usize) -> Span {
         span(opener + 1, self.partner(opener))
     }
@@ -203,7 +203,7 @@ impl Stream {
         self.tokens.get(token).and_then(|token| self.output.get(token.start..token.end)).unwrap_or_default()
     }
 
-    /// Empty if there is no such token. A pragma reads as `#pragma`, so that it never passes for a word.
+    /// A token's text, or empty if there is none. A pragma reads as `#pragma`, so that it never passes for a word.
     pub fn text(&self, token: usize) -> &str {
         match self.kind(token) {
             Kind::Pragma => "#pragma",
@@ -224,7 +224,7 @@ impl Stream {
         within.range().any(|token| self.text(token) == text)
     }
 
-    /// The tokens on one line, spaced as the preprocessor spaced them.
+    /// The text of the tokens on one line, spaced as the preprocessor spaced them.
     pub fn spell(&self, within: Span) -> String {
         let mut text = String::new();
         for token in within.range() {

@@ -1,7 +1,8 @@
-//! Hands lang-c one declaration or full expression at a time, so that what it cannot parse costs only that piece.
+//! Hands lang-c one declaration or full expression at a time, so that what it cannot parse costs only that fragment.
 //!
-//! The piece is respelled first: attributes go, keywords take their standard spelling, and each name becomes `n` and
-//! the index of a token that spells it. Only the typedef names in the piece are declared, which keeps the cost linear.
+//! The fragment is respelled first: attributes go, keywords take their standard spelling, and each name becomes `n` and
+//! the index of a token that spells it. Only the typedef names in the fragment are declared, which keeps the cost
+//! linear.
 
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -18,17 +19,17 @@ use super::overrides::OPTION_ATTRIBUTES;
 use super::stream::{Stream, span};
 use crate::ast::Span;
 
-/// Why something was not understood, as a phrase.
+/// A phrase that names unsupported code, which the tree keeps in its `Unsupported` nodes.
 pub type Cause = String;
 
 const NOT_PARSED: &str = "syntax that is not supported";
 
-/// Something removed from the text that may change what the piece means.
+/// An attribute or asm label that was removed before parsing, and that may change what the fragment means.
 #[derive(Debug)]
 pub struct Hazard {
     pub token: usize,
     pub what: String,
-    /// It only gives a function options of its own, which `overrides` follows.
+    /// Whether the attribute only gives a function options of its own, which `overrides` tracks.
     pub sets_options: bool,
 }
 
@@ -38,7 +39,7 @@ pub struct Piece {
     text: String,
     /// The offset in `text` of each token kept, and its index in the stream.
     offsets: Vec<(usize, usize)>,
-    /// How much precedes `text` in what lang-c was given.
+    /// The number of bytes before `text` in lang-c's input.
     shift: usize,
     pub hazards: Vec<Hazard>,
     /// Whether an alignment is asked for, so that sizes may not be the natural ones.
@@ -47,13 +48,13 @@ pub struct Piece {
     pub work: usize,
 }
 
-/// The token that spells an identifier of a parsed piece. For a repeated name, the first.
+/// The token that spells an identifier of a parsed fragment. For a repeated name, the first.
 pub fn token_of(identifier: &Node<Identifier>) -> usize {
     identifier.node.name.strip_prefix('n').and_then(|number| number.parse().ok()).unwrap_or(usize::MAX)
 }
 
 impl Piece {
-    /// Joins `parts`. `is_typedef` says whether the name at a token is a type.
+    /// Joins `parts` into one fragment. `is_typedef` says whether the name at a token is a type.
     pub fn new(stream: &Stream, parts: &[Span], is_typedef: impl Fn(usize) -> bool) -> Result<Self, Cause> {
         if parts.iter().map(|part| part.range().len()).sum::<usize>() > limits::PIECE_TOKENS {
             return Err(format!("an expression or declaration of more than {} tokens", limits::PIECE_TOKENS));
@@ -130,7 +131,7 @@ impl Piece {
         Some(end)
     }
 
-    /// The tokens that a node of the parsed piece covers.
+    /// The tokens that a node of the parsed fragment covers.
     pub fn span(&self, of: lang_c::span::Span) -> Span {
         let before = |offset: usize| self.offsets.partition_point(|&(at, _)| at + self.shift < offset);
         let token = |index: usize| self.offsets.get(index).or(self.offsets.last()).map_or(0, |&(_, token)| token);
@@ -147,7 +148,7 @@ impl Piece {
         <[_; 1]>::try_from(items).ok().map(|[item]| item.node)
     }
 
-    /// `lead` is put before the text: `int` gives an old-style definition its implicit type.
+    /// Parses the fragment as a declaration, after `lead`: `int` there gives an old-style definition its implicit type.
     pub fn declaration(&mut self, lead: &str) -> Result<Declaration, Cause> {
         match self.parse(lead) {
             Some(BlockItem::Declaration(declaration)) => Ok(declaration.node),

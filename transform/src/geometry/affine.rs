@@ -4,16 +4,16 @@ use std::ops::{Add, Mul, Neg, Sub};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Var {
-    /// A loop's counter: of the source in the model, of the schedule after that.
+    /// A loop's counter: that of a source loop in the model, and of a scheduled loop afterwards.
     Loop(u32),
-    /// The same counter in a second iteration, when two are compared.
+    /// A loop's counter in the second of two iterations that are compared.
     OtherLoop(u32),
     /// A value that is fixed while the region runs.
     Param(u32),
-    /// A quotient, or a value read from memory: something that exists but has no name.
+    /// An existential variable: a quotient, or a value read from memory.
     Local(u32),
     OtherLocal(u32),
-    /// The subject of one question, such as the subscript whose range is wanted.
+    /// The unknown of one query, such as the subscript whose range is wanted.
     Probe,
 }
 
@@ -31,12 +31,12 @@ impl Var {
     }
 }
 
-/// As a constraint, it stands for `self >= 0`.
+/// An affine expression. As a constraint, it stands for `self >= 0`.
 ///
-/// Arithmetic saturates. Inputs are kept far below that, and the emitter refuses coefficients that are not.
+/// Arithmetic saturates. Inputs are kept far below that, and the back end refuses coefficients that are not.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Affine {
-    /// Sorted by variable, with no zero coefficient.
+    /// The terms, sorted by variable, with no zero coefficient.
     terms: Vec<(Var, i64)>,
     pub constant: i64,
 }
@@ -89,7 +89,7 @@ impl Affine {
         -self.clone() - 1
     }
 
-    /// The same constraint on integers, with coefficients that share no factor.
+    /// An equivalent constraint on integers, whose coefficients share no factor.
     pub fn reduced(mut self) -> Self {
         let factor = self.terms.iter().fold(0, |factor, &(_, coefficient)| num_integer::gcd(factor, coefficient));
         if factor > 1 {

@@ -22,7 +22,7 @@ impl Bound {
         Self::Floor(constraint.without(var), -constraint.coefficient(var))
     }
 
-    /// The least of `bounds`, leaving out those that never are in `context`. `None` if there are none.
+    /// The minimum of `bounds`, without those that are never the least in `context`. `None` if there are none.
     pub fn min(bounds: Vec<Self>, context: &Polyhedron) -> Option<Self> {
         Self::undominated(bounds, |kept, other| kept.is_at_most(other, context), Self::Min)
     }
@@ -42,7 +42,7 @@ impl Bound {
         if kept.len() > 1 { Some(of(kept)) } else { kept.pop() }
     }
 
-    /// True only when proved.
+    /// Whether `self <= other` is proved in `context`.
     pub fn is_at_most(&self, other: &Self, context: &Polyhedron) -> bool {
         match (self, other) {
             _ if self == other => true,
@@ -87,7 +87,7 @@ impl From<Affine> for Bound {
     }
 }
 
-/// Both ends are included.
+/// A range that includes both its ends.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Range {
     pub first: Bound,
@@ -95,7 +95,7 @@ pub struct Range {
 }
 
 impl Range {
-    /// In terms of parameters, a range that holds each value over its set. `None` if one has no bound.
+    /// A range, in terms of parameters, that holds each value over its set. `None` if a value has no bound.
     pub fn of<'a>(
         values: impl IntoIterator<Item = (&'a Affine, &'a Polyhedron)>,
         context: &Polyhedron,

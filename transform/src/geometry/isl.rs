@@ -1,13 +1,13 @@
-//! The usual question that nestune asks of isl: does a set of affine constraints have an integer solution?
+//! Asks isl whether a set of affine constraints has an integer solution.
 //!
-//! A context is not thread-safe, so each thread has its own.
+//! An isl context is not thread-safe, so each thread has its own.
 
 use super::{Affine, Var};
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ffi::{c_int, c_long, c_uint, c_ulong, c_void};
 
-/// isl's own count of the work that one question may take.
+/// The most work that one query may take, in isl's own count of operations.
 const OPERATIONS_PER_QUESTION: c_ulong = 200_000;
 const REMEMBERED_ANSWERS: usize = 30_000;
 
@@ -70,7 +70,7 @@ impl Context {
         self.0
     }
 
-    /// A set that the caller owns, or null.
+    /// Builds an `isl_basic_set`, which the caller owns. Null on failure.
     fn set(&self, constraints: &[Affine], vars: &[Var]) -> Object {
         let columns = vars.len() as c_uint + 1;
         // SAFETY: every element of the matrix is set, and each object is consumed by the call that it is given to.
@@ -141,8 +141,8 @@ thread_local! {
     static ALLOWANCE: Cell<u64> = const { Cell::new(u64::MAX) };
 }
 
-/// Runs `work`, or gives `None` if it asks more than `questions`. Past the allowance nothing more is proved, which
-/// makes `work` end soon. Remembered answers count too, so the outcome does not depend on what ran before.
+/// Runs `work`, or gives `None` if it asks isl more than `questions`. Past that allowance nothing more is proved, so
+/// `work` ends soon. Cached answers count too, so the outcome does not depend on what ran before.
 pub fn with_allowance<T>(questions: u64, work: impl FnOnce() -> T) -> Option<T> {
     let before = ALLOWANCE.replace(questions);
     let result = work();
@@ -153,7 +153,7 @@ pub fn has_allowance() -> bool {
     ALLOWANCE.get() > 0
 }
 
-/// False also when isl gives up, so callers may rely on `true` alone.
+/// Whether isl proves that the constraints have no integer solution. False also if it gives up.
 pub fn is_empty(constraints: &[Affine]) -> bool {
     ALLOWANCE.set(ALLOWANCE.get().saturating_sub(1));
     if !has_allowance() {

@@ -5,18 +5,19 @@ use std::ffi::{CStr, CString, c_char, c_int, c_long, c_ulong};
 use super::isl::{Context, Object, isl_ctx_set_max_operations, isl_val_free, isl_val_get_num_si};
 use super::{Affine, Polyhedron, Var};
 
-/// isl's own count of work: some tenths of a second.
+/// The most work for the scheduler, in isl's own count of operations: some tenths of a second.
 const OPERATIONS: c_ulong = 300_000;
 const LARGEST_COEFFICIENT: c_int = 4;
 const LARGEST_CONSTANT: c_int = 16;
-/// A constraint with a larger constant only says that a parameter fits its type, and would slow isl down.
+/// The limit on a constraint's constant. A larger one only says that a parameter fits its type, and would slow isl
+/// down.
 const HUGE: i64 = 1 << 20;
 const NODE_BAND: c_int = 0;
 const DIM_PARAM: c_int = 1;
 const DIM_IN: c_int = 2;
 const DIM_SET: c_int = 3;
 
-// As in `isl`, a null object passes through every function.
+// Every function here accepts a null object and passes the failure on, so only final results need checking.
 unsafe extern "C" {
     fn isl_options_set_schedule_max_coefficient(ctx: Object, value: c_int) -> c_int;
     fn isl_options_set_schedule_max_constant_term(ctx: Object, value: c_int) -> c_int;
@@ -60,14 +61,15 @@ pub struct Vertex {
     pub domain: Polyhedron,
 }
 
-/// Pairs over the source's loops and, as [`Var::other`], the sink's.
+/// A dependence: pairs of iterations over the source's loops and, as [`Var::other`], the sink's.
 pub struct Edge {
     pub source: usize,
     pub sink: usize,
     pub pairs: Polyhedron,
 }
 
-/// For each direction, a function of each vertex's loops. Empty if isl finds no band, or gives up.
+/// The outermost permutable band: for each direction, a function of each vertex's loops. Empty if isl finds no band, or
+/// gives up.
 pub fn outer_band(vertices: &[Vertex], edges: &[Edge]) -> Vec<Vec<Affine>> {
     let sets = vertices.iter().map(|vertex| &vertex.domain).chain(edges.iter().map(|edge| &edge.pairs));
     let mut params: Vec<_> = sets.flat_map(Polyhedron::vars).filter(|var| var.is_param()).collect();
@@ -95,10 +97,10 @@ fn names(vars: impl Iterator<Item = Var>) -> String {
     vars.map(name).collect::<Vec<_>>().join(", ")
 }
 
-/// It may hold more than the set does.
+/// A set in isl's syntax. Only simple constraints are kept, so the text may describe a superset.
 fn condition(set: &Polyhedron) -> String {
     let set = set.shadow(&|var| !matches!(var, Var::Local(_) | Var::OtherLocal(_)));
-    // Other factors lead isl to cuts whose numbers grow for minutes within its limit on operations.
+    // Factors other than 1 and -1 lead isl to cuts whose numbers grow for minutes within its limit on operations.
     let is_simple = |constraint: &&Affine| {
         let counters = constraint.vars().filter(|var| !var.is_param()).count();
         // A time loop that takes two steps at once has the bound `2 * t < steps`.
@@ -140,7 +142,7 @@ fn band(context: &Context, domain: &CStr, pairs: &CStr, vertices: &[Vertex]) -> 
     }
 }
 
-/// Consumes `member`, an `isl_union_pw_aff` or null.
+/// Reads one direction of a band as a function for each vertex. Consumes `member`, an `isl_union_pw_aff` or null.
 unsafe fn member(member: Object, vertices: &[Vertex]) -> Option<Vec<Affine>> {
     let mut functions = vec![None; vertices.len()];
     // SAFETY: each object is freed after its last use.
@@ -159,7 +161,7 @@ unsafe fn member(member: Object, vertices: &[Vertex]) -> Option<Vec<Affine>> {
     functions.into_iter().collect()
 }
 
-/// The vertex of an `isl_aff` or null, and its value. `None` if that involves a parameter.
+/// Reads an `isl_aff`, or null, as a vertex and a function of its loops. `None` if it involves a parameter.
 unsafe fn read(function: Object, vertices: &[Vertex]) -> Option<(usize, Affine)> {
     // SAFETY: the name is read before the space that owns it is freed, and each value is freed once read.
     unsafe {

@@ -2,10 +2,10 @@
 
 use super::{Affine, Var, isl};
 
-/// Past this many constraints a projection drops the rest, which only enlarges it.
+/// The most constraints that a projection keeps. Dropping the rest only enlarges it.
 const MOST_CONSTRAINTS: usize = 120;
 
-/// Constraints are reduced and sorted, and of two parallel ones only the tighter is kept.
+/// A conjunction of constraints. They are reduced and sorted, and of two parallel ones only the tighter is kept.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Polyhedron(Vec<Affine>);
 
@@ -51,7 +51,7 @@ impl Polyhedron {
         self.0.iter().any(|constraint| constraint.mentions(var))
     }
 
-    /// Whether no constraint ties two variables together, parameters apart.
+    /// Whether each constraint has at most one variable that is not a parameter.
     pub fn is_box(&self) -> bool {
         self.constraints().iter().all(|bound| bound.vars().filter(|var| !var.is_param()).count() <= 1)
     }
@@ -63,7 +63,7 @@ impl Polyhedron {
         vars
     }
 
-    /// True only when proved.
+    /// Whether the set is proved to have no integer point.
     pub fn is_empty(&self) -> bool {
         match self.without_slack() {
             None => true,
@@ -71,8 +71,8 @@ impl Polyhedron {
         }
     }
 
-    /// A smaller system that has a solution exactly when this one has, or `None` if there is plainly none. Most
-    /// questions end here, and the rest look alike more often.
+    /// A smaller system that has a solution exactly when this one has, or `None` if there is plainly none. Most queries
+    /// end here, and the rest hit the cache more often.
     fn without_slack(&self) -> Option<Self> {
         let mut core = self.clone();
         loop {
@@ -110,7 +110,7 @@ impl Polyhedron {
         counts
     }
 
-    /// True only when proved.
+    /// Whether `constraint` is proved to hold throughout the set.
     pub fn implies(&self, constraint: &Affine) -> bool {
         let tighter = |known: &Affine| known.terms() == constraint.terms() && known.constant <= constraint.constant;
         self.0.iter().any(tighter) || self.with(constraint.negated()).is_empty()
@@ -127,7 +127,7 @@ impl Polyhedron {
     /// The constraints that `context` and the others do not already imply.
     pub fn given(&self, context: &Self) -> Self {
         let mut kept = self.0.clone();
-        // The longest go first, so that of two equivalent constraints the simpler stays.
+        // The longest constraints are tried first, so that of two equivalent ones the simpler stays.
         kept.sort_by_key(|constraint| std::cmp::Reverse(constraint.terms().len()));
         let mut at = 0;
         while at < kept.len() {
@@ -152,7 +152,8 @@ impl Polyhedron {
         (self.lower_bounds(var).count(), self.upper_bounds(var).count())
     }
 
-    /// Whether every integer point of the shadow has an integer point over it (Pugh, the Omega test).
+    /// Whether eliminating `var` is exact: every integer point of the projection has one over it (Pugh, the Omega
+    /// test).
     pub fn eliminates_exactly(&self, var: Var) -> bool {
         let holds_an_integer = |lower: &Affine, upper: &Affine| {
             let (a, b) = (lower.coefficient(var), -upper.coefficient(var));
@@ -169,7 +170,7 @@ impl Polyhedron {
         self.lower_bounds(var).find(is_equality).map(|equality| -equality.without(var))
     }
 
-    /// Fourier-Motzkin elimination: the result holds every point of the shadow, and perhaps more.
+    /// Fourier-Motzkin elimination: the result holds every point of the projection, and perhaps more.
     pub fn eliminate(&self, var: Var) -> Self {
         if let Some(value) = self.solved_for(var) {
             return self.map(|constraint| constraint.replace(var, &value));
@@ -183,7 +184,7 @@ impl Polyhedron {
         shadow
     }
 
-    /// The shadow on the variables to `keep`, and whether it is exact.
+    /// The projection onto the variables to `keep`, and whether it is exact.
     pub fn project(&self, keep: &dyn Fn(Var) -> bool) -> (Self, bool) {
         let (mut shadow, mut exact) = (self.clone(), true);
         loop {

@@ -2,11 +2,11 @@
 
 use super::{Affine, Edge, Vertex};
 
-/// Tests of one edge each, for one direction.
+/// The most tests of a dependence in the search for one direction.
 const MOST_TESTS: usize = 3000;
 
-/// As [`super::outer_band`], but each function is one of its vertex's loops, or zero. There is a direction for each
-/// loop of the deepest vertex, or none at all.
+/// A band like that of [`super::outer_band`], in which each function is one of its vertex's loops, or zero. It has a
+/// direction for each loop of the deepest vertex, or there is none.
 pub fn upright_band(vertices: &[Vertex], edges: &[Edge]) -> Option<Vec<Vec<Affine>>> {
     let mut order: Vec<usize> = (0..vertices.len()).collect();
     order.sort_by_key(|&at| std::cmp::Reverse(vertices[at].loops.len()));
@@ -30,7 +30,7 @@ pub fn upright_band(vertices: &[Vertex], edges: &[Edge]) -> Option<Vec<Vec<Affin
 
 struct Attempt<'a> {
     edges: &'a [Edge],
-    /// For each vertex, the likeliest first.
+    /// The functions to try for each vertex, the likeliest first.
     options: Vec<Vec<Affine>>,
     chosen: Vec<Option<Affine>>,
     tests_left: usize,

@@ -6,16 +6,16 @@ use crate::geometry::{Affine, Polyhedron, Range, Var};
 use crate::model::{Cases, Condition, Index, Limit, Monomial, Value};
 use std::collections::BTreeMap;
 
-/// An assumption that fails whenever loops have more than this many iterations is of no use.
+/// The trip count of a short loop. An assumption that fails for all longer loops is of no use.
 const FEW_ITERATIONS: i64 = 4;
 
-/// When a piece of the region runs.
+/// The iterations and conditions under which a piece of the region runs.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Path {
     pub loops: Vec<Var>,
     pub domain: Polyhedron,
     pub conditions: Vec<Condition>,
-    /// Data decides too, so it may not run where `domain` and `conditions` hold.
+    /// Whether data decides too, so that the code may not run where `domain` and `conditions` hold.
     pub depends_on_data: bool,
 }
 
@@ -31,25 +31,26 @@ impl Path {
         path
     }
 
-    /// Whether it runs at all of its points. A loop's own condition may mention a counter that has no bounds yet.
+    /// Whether the code runs at every point of the path. A loop's own condition may mention a counter that has no
+    /// bounds yet.
     pub fn is_exact(&self) -> bool {
         let is_free = |var: Var| !var.is_param() && !self.loops.contains(&var);
         !self.depends_on_data && !self.conditions.iter().any(|condition| condition.any_var(&is_free))
     }
 
-    /// Whether all points of `other` are its own, as far as their texts show.
+    /// Whether this path includes every point of `other`, by a syntactic comparison.
     pub fn holds(&self, other: &Self) -> bool {
         other.loops.starts_with(&self.loops)
             && other.conditions.starts_with(&self.conditions)
             && self.domain.constraints().iter().all(|bound| other.domain.constraints().contains(bound))
     }
 
-    /// Whether it runs in the first iteration of every loop, if it runs at all.
+    /// Whether the code runs in the first iteration of every loop, if it runs at all.
     pub fn starts_at_once(&self) -> bool {
         self.domain.is_box() && !self.conditions.iter().any(|condition| condition.any_var(&|var| !var.is_param()))
     }
 
-    /// Sets of the kept parameters that cover the calls in which it runs, and whether it runs in all of those.
+    /// Sets of the kept parameters that cover the calls which take this path, and whether all calls in them take it.
     pub fn reached(&self, params: &Params, keep: &dyn Fn(Var) -> bool) -> (Vec<Polyhedron>, bool) {
         let mut cases = Cases::new(&params.model);
         let (mut shadows, mut is_exact) = (Vec::new(), self.is_exact());
@@ -62,7 +63,7 @@ impl Path {
         (shadows, is_exact && cases.exact)
     }
 
-    /// Sets that cover the points at which `also` holds too.
+    /// Sets that cover the points of the path at which `also` holds.
     fn cases(&self, also: Vec<Condition>, cases: &mut Cases, params: &Params) -> Vec<Polyhedron> {
         let all = Condition::All([self.conditions.clone(), also].concat());
         let within = params.informed(&self.domain, &|var| all.any_var(&|known| known == var));
@@ -80,12 +81,12 @@ impl Path {
         self.violations(need, params).is_some_and(|sets| sets.is_empty())
     }
 
-    /// `None` unless the need is piecewise affine.
+    /// Sets that cover the points at which a precondition fails. `None` unless it is piecewise affine.
     fn violations(&self, need: &Need, params: &mut Params) -> Option<Vec<Polyhedron>> {
         Some(self.outside(need, Some(params.linear(&need.index)).filter(is_piecewise_affine)?, params))
     }
 
-    /// Sets that cover the points at which `index`, the need's own made linear, passes its limits.
+    /// Sets that cover the points at which `index`, the precondition's linearised index, is outside its limits.
     fn outside(&self, need: &Need, index: Index, params: &Params) -> Vec<Polyhedron> {
         let above = need.greatest.map(|greatest| Condition::NonNegative(index.clone() - greatest - 1));
         let below = Condition::NonNegative(-index + need.least - 1);
@@ -96,7 +97,7 @@ impl Path {
         self.cases([need.when.clone(), vec![outside]].concat(), &mut Cases::new(&params.model), params)
     }
 
-    /// The parameters of an ordinary run that comes this way.
+    /// The parameter values of a typical call that takes this path.
     fn ordinary(&self, params: &Params) -> Polyhedron {
         let reached = self.cases(Vec::new(), &mut Cases::new(&params.model), params).into_iter().next();
         ordinary_sizes(reached.as_ref().unwrap_or(&self.domain), &self.loops, params)
@@ -119,7 +120,7 @@ pub fn ordinary_sizes(set: &Polyhedron, loops: &[Var], params: &Params) -> Polyh
     set.shadow(&Var::is_param)
 }
 
-/// The parts of `set` outside all of `excluded`, unless there are too many.
+/// The parts of `set` outside all of `excluded`. `None` if there are too many.
 pub fn remainder(set: &Polyhedron, excluded: &[Polyhedron]) -> Option<Vec<Polyhedron>> {
     const MOST_PARTS: usize = 32;
     let mut rest = vec![set.clone()];
@@ -156,7 +157,8 @@ fn add_new<T: PartialEq>(known: &mut Vec<T>, more: Vec<T>) {
 }
 
 impl Assumptions {
-    /// What makes all of `needs` hold on `path`. `None` if the guard could not test it, or it would seldom hold.
+    /// The assumptions that make all preconditions hold on `path`. `None` if the guard could not test them, or they
+    /// would seldom hold.
     pub fn granting(needs: &[Need], path: &Path, params: &mut Params) -> Option<Self> {
         let mut all = Self::default();
         for need in needs {
@@ -165,7 +167,8 @@ impl Assumptions {
         (all.excluded.is_empty() || survives(&path.ordinary(params), &all.excluded)).then_some(all)
     }
 
-    /// What makes one need hold on `path`, however seldom. `None` if the guard could not test it.
+    /// The assumptions that make one precondition hold on `path`, however seldom. `None` if the guard could not test
+    /// them.
     pub fn ensuring(need: &Need, path: &Path, params: &mut Params) -> Option<Self> {
         let (mut all, index) = (Self::default(), params.linear(&need.index));
         if is_piecewise_affine(&index) || has_data(&index) {

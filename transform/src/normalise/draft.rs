@@ -13,14 +13,14 @@ pub struct Draft {
     pub nodes: Vec<Node>,
     pub params: Params,
     pub roots: Vec<Root>,
-    /// What each [`ArrayId`] in the nodes stands for. An element has a subscript for each [`Step::Index`].
+    /// The buffer that each [`ArrayId`] in the nodes stands for. An element has a subscript for each [`Step::Index`].
     pub stores: Vec<Store>,
     pub counters: Vec<Counter>,
     pub assumptions: Assumptions,
     pub build: Vec<String>,
-    /// What must hold if signed integers wrap.
+    /// The assumptions that must hold in a build where signed integers wrap.
     pub no_overflow: Assumptions,
-    /// Each after those that it needs.
+    /// The expressions to evaluate before the region, in dependency order.
     pub early_reads: Vec<EarlyRead>,
     /// The parameters that are results of libm, each with what its call may leave in `errno`.
     pub site_calls: BTreeMap<usize, Errors>,
@@ -30,7 +30,7 @@ pub struct Draft {
     pub unset_variables: BTreeSet<String>,
     pub watched: Vec<(String, bool)>,
     pub results: Vec<Outcome>,
-    /// Variables whose final value must reach memory.
+    /// The variables whose final value must reach memory.
     pub live_out: BTreeSet<ArrayId>,
     pub assigned: BTreeSet<VarId>,
     pub helpers: BTreeSet<FunctionId>,
@@ -39,9 +39,9 @@ pub struct Draft {
 /// A C expression that is evaluated before the region, and that is only safe where the original evaluates it.
 pub struct EarlyRead {
     pub text: String,
-    /// The C expressions that its address is computed from.
+    /// The C expressions that the read's address is computed from.
     pub inputs: Vec<String>,
-    /// Any one will do. There is at least one, and the most precise is first.
+    /// Alternative conditions under which the read is safe. There is at least one, and the most precise is first.
     pub gates: Vec<Gate>,
 }
 
@@ -49,17 +49,17 @@ pub struct EarlyRead {
 #[derive(Default)]
 pub struct Gate {
     pub sets: Vec<Polyhedron>,
-    /// No other call uses the value.
+    /// Whether `sets` hold every call that uses the value.
     pub is_complete: bool,
-    /// What the original may have stored to before it reads. `None` for all that the region stores to.
+    /// The buffers that the original may have stored to before it reads. `None` for all that the region stores to.
     pub stored: Option<BTreeSet<ArrayId>>,
-    /// What the sets and the address rest on.
+    /// The assumptions that `sets` and the address rest on.
     pub assumed: Assumptions,
     pub no_overflow: Assumptions,
 }
 
 impl Draft {
-    /// The root whose memory this one is, which is itself unless it is a cast.
+    /// The root that owns the memory of `root`: the root itself, unless it is a cast.
     pub fn origin(&self, root: usize) -> &Root {
         if let RootKind::Cast(of) = self.roots[root].kind { &self.roots[of] } else { &self.roots[root] }
     }
@@ -120,7 +120,7 @@ impl Node {
         test(self) || self.blocks().into_iter().flatten().any(|node| node.any(test))
     }
 
-    /// Itself and every node inside it.
+    /// This node and every node inside it.
     pub fn flattened(&self) -> Vec<&Node> {
         std::iter::once(self).chain(self.blocks().into_iter().flatten().flat_map(Self::flattened)).collect()
     }
@@ -136,7 +136,7 @@ impl Node {
         self.any(&|node| matches!(node, Self::Loop { .. }))
     }
 
-    /// The store that it assigns or declares.
+    /// The buffer that this node assigns or declares.
     pub fn defines(&self) -> Option<ArrayId> {
         match self {
             Self::Assign { target: Element { array, .. }, .. } | Self::Declare(array) => Some(*array),
@@ -144,7 +144,7 @@ impl Node {
         }
     }
 
-    /// The values that it computes itself, apart from the nodes inside it.
+    /// The values that this node computes, without those of the nodes inside it.
     pub fn values(&self) -> Vec<&Value> {
         match self {
             Self::Assign { target, value, .. } => target.data().chain([value]).collect(),
@@ -153,12 +153,12 @@ impl Node {
         }
     }
 
-    /// The array of each load in its own values.
+    /// The buffer of each load in this node's own values.
     pub fn reads(&self) -> Vec<ArrayId> {
         self.values().into_iter().flat_map(loads).collect()
     }
 
-    /// Changes its own values and target.
+    /// Rewrites this node's own values and target.
     pub fn rewrite(&mut self, change: &mut dyn Rewrite) {
         match self {
             Self::Assign { target, value, .. } => (*target, *value) = (target.rewrite(change), value.rewrite(change)),
@@ -187,11 +187,11 @@ pub struct Store {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum StoreKind {
-    /// Declared in the region, with these lengths if it is an array.
+    /// A variable declared in the region, with these lengths if it is an array.
     Local(Vec<i64>),
     /// A value with no name in the region's text: an argument, a result, or a copy of one.
     Unnamed,
-    /// A scalar variable from outside the region, or a member of one. The store's name is its C text.
+    /// A scalar variable from outside the region, or a member of one. The buffer's name is its C text.
     Outer(VarId),
     /// The elements at this address, whatever its indices.
     Memory(Address),
@@ -207,10 +207,10 @@ impl Store {
     }
 }
 
-/// Where addresses start from.
+/// The object or pointer that an address starts from.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Root {
-    /// For anything that exists before the region, a C expression.
+    /// The root's name, which is a C expression if the root exists before the region.
     pub text: String,
     pub ty: Type,
     pub kind: RootKind,
@@ -238,12 +238,12 @@ pub struct Address {
 pub enum Step {
     Index(Index),
     Member(String),
-    /// Loads a pointer from a table. An `Index` is next.
+    /// The load of a pointer from a table. An `Index` step follows it.
     Follow,
 }
 
 impl Step {
-    /// The type that it reaches from an object of type `ty`.
+    /// The type that this step reaches from an object of type `ty`.
     pub fn leads_to(&self, ty: &Type, unit: &Unit) -> Type {
         match (self, ty) {
             (Self::Index(_), Type::Array(element, _) | Type::Pointer(element)) => (**element).clone(),
@@ -299,7 +299,7 @@ impl Address {
         self.with_offset(Index::default())
     }
 
-    /// As a C lvalue, if `index` can spell each subscript.
+    /// The address as a C lvalue, if `index` can spell each subscript.
     pub fn spell(&self, roots: &[Root], index: &dyn Fn(&Index) -> Option<String>) -> Option<String> {
         self.steps.iter().try_fold(roots[self.root].text.clone(), |text, step| {
             Some(match step {
@@ -313,7 +313,7 @@ impl Address {
         })
     }
 
-    /// The root's text and the members, for people.
+    /// The root's text and the members, for messages and recipes.
     pub fn name(&self, roots: &[Root]) -> String {
         let root = &roots[self.root];
         let mut name = if let RootKind::Cast(of) = root.kind { &roots[of].text } else { &root.text }.clone();

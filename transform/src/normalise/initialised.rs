@@ -22,7 +22,7 @@ impl Place<'_> {
         function.is_some_and(|function| self.is_set_within(&function.body, site))
     }
 
-    /// Whether the part of `statement` that runs before the region assigns it.
+    /// Whether the part of `statement` that runs before the region assigns the variable.
     fn is_set_within(self, statement: &Stmt, site: &Site) -> bool {
         let inner = parts(statement).1;
         let ahead = match &statement.kind {
@@ -38,7 +38,7 @@ impl Place<'_> {
         ahead || inner.iter().find(holds_region).is_some_and(|inner| self.is_set_within(inner, site))
     }
 
-    /// Whether it has been assigned whenever control goes on from the end of `statement`.
+    /// Whether the variable has been assigned whenever control reaches the end of `statement`.
     fn is_assigned_by(self, statement: &Stmt) -> bool {
         match &statement.kind {
             StmtKind::Block(inner) => inner.iter().any(|inner| self.is_assigned_by(inner)),
@@ -68,7 +68,7 @@ impl Place<'_> {
         }
     }
 
-    /// How many of the members `target` names, if it is this place or a struct that holds it.
+    /// How many of the members `target` names, if it is this variable or member, or a struct that holds it.
     fn depth_of(self, target: &Expr) -> Option<usize> {
         match &target.kind {
             ExprKind::Var(variable) => (*variable == self.variable).then_some(0),

@@ -3,10 +3,10 @@
 use crate::front::Unit;
 use crate::types::Type;
 
-/// Structs within structs can name exponentially many members.
+/// The most members that are visited, since structs within structs can name exponentially many.
 const MOST_PARTS: usize = 1_000;
 
-/// In bytes.
+/// The usual size of a type in bytes, if it has one.
 pub fn size_of(ty: &Type, unit: &Unit) -> Option<i64> {
     size_and_alignment(ty, unit, &mut 0).and_then(|(size, _)| size.try_into().ok())
 }

@@ -7,19 +7,19 @@ use crate::front::Unit;
 use crate::model::{Op, Param, Source, Value};
 use crate::types::{Scalar, Type};
 
-/// How many variables one guess may pass through.
+/// The most variables that one guess may pass through.
 const MOST_VARIABLES: usize = 16;
 
 pub struct Guesser<'a> {
     unit: &'a Unit,
     variables_left: usize,
-    /// If there is one, a parameter is taken for any constant that passes this test and that some call gives it.
+    /// If present, a parameter is taken to be any constant that passes this test and that some call gives it.
     wanted: Option<&'a dyn Fn(f64) -> bool>,
     /// A function that must be inlined for the guess to hold.
     pub doubt: Option<&'a Function>,
 }
 
-/// What each assignment in the code gives a variable, initialisers included. `None` for an update or for unknown code.
+/// The value of each assignment to a variable, initialisers included. `None` for an update or for unknown code.
 fn assignments<'a>(code: impl IntoIterator<Item = &'a Stmt>, variable: VarId) -> Vec<Option<&'a Expr>> {
     let is_it = |place: &Expr| matches!(place.kind, ExprKind::Var(named) if named == variable);
     let mut all = Vec::new();
@@ -110,7 +110,7 @@ fn combined(op: BinaryOp, left: f64, right: f64) -> Option<f64> {
     }
 }
 
-/// `leaf` guesses the parameters and polynomials in the value.
+/// Guesses a value as a constant. `leaf` guesses the parameters and polynomials in it.
 pub fn of_value(value: &Value, leaf: &dyn Fn(&Op) -> Option<f64>) -> Option<f64> {
     let exact = match &value.op {
         Op::Int(number) => *number as f64,
@@ -147,7 +147,7 @@ impl<'a> Guesser<'a> {
         }
     }
 
-    /// What every call passes. Without a `main`, the function is also called with nestune's own values.
+    /// The constant that every call passes for a parameter. Without a `main`, nestune's driver also calls the function.
     fn argument(&mut self, function: &'a Function, parameter: VarId) -> Option<f64> {
         let unit = self.unit;
         let linkage = unit.linkage(function).filter(|it| self.wanted.is_some() || it.is_static && unit.has_main())?;

@@ -30,7 +30,7 @@ use crate::front::{Location, Unit};
 use crate::geometry::with_allowance;
 use crate::model::Kernel;
 
-/// In a file that nestune has written.
+/// The text that marks a file as nestune's output.
 const OUTPUT_MARK: &[u8] = b"/* nestune recipe: ";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -38,9 +38,9 @@ pub enum Selection {
     /// The `#pragma scop` ranges if the file has any, and otherwise every nest.
     #[default]
     Automatic,
-    /// The file must define each of these.
+    /// The nests of these functions, each of which the file must define.
     Functions(Vec<String>),
-    /// Those of these that the file defines.
+    /// The nests of whichever of these functions the file defines.
     Among(Vec<String>),
 }
 
@@ -48,7 +48,7 @@ pub struct Found {
     pub function: FunctionId,
     pub span: Span,
     pub kernel: Kernel,
-    /// It was modelled without `-fopenmp`, and a build with that must run the original.
+    /// Whether the region was modelled without `-fopenmp`, so that a build with that flag must run the original.
     pub has_openmp: bool,
     pub semantics: Semantics,
 }

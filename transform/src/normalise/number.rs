@@ -10,18 +10,18 @@ const HIGHEST_DEGREE: usize = 6;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Number {
-    /// Always right, whatever wraps.
+    /// The value as C computes it, which is right whatever wraps.
     pub value: Value,
     pub exact: Option<Exact>,
-    /// For a value that is 1 or 0.
+    /// The equivalent condition, if the value is 1 or 0.
     pub test: Option<Test>,
 }
 
-/// An integer as a polynomial, which it equals provided that `needs` hold.
+/// An integer as a polynomial, which it equals if the preconditions hold.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Exact {
     pub index: Index,
-    /// They are equal only modulo the size of the integer's type.
+    /// Whether the integer and the polynomial are equal only modulo the size of the integer's type.
     pub wraps: bool,
     pub needs: Vec<Need>,
 }
@@ -32,7 +32,8 @@ pub struct Test {
     pub needs: Vec<Need>,
 }
 
-/// `least <= index <= greatest` wherever all of `when` hold. It costs nothing until something relies on it.
+/// The condition `least <= index <= greatest`, wherever all of `when` hold. It costs nothing until something relies on
+/// it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Need {
     pub when: Vec<Condition>,
@@ -50,7 +51,8 @@ impl Need {
         Self { when: Vec::new(), index, least: value, greatest: Some(value) }
     }
 
-    /// Affine values cannot leave 64 bits, since parameters and coefficients are kept small.
+    /// The precondition that `index` fits `ty`, if one is needed. Affine values cannot leave 64 bits, since parameters
+    /// and coefficients are kept small.
     pub fn fitting(index: Index, ty: Scalar, model: &DataModel) -> Option<Self> {
         const HUGE: i128 = 1 << 62;
         let (least, greatest) = model.range(ty);
@@ -59,7 +61,8 @@ impl Need {
         (!is_roomy || least == 0).then(|| Self { when: Vec::new(), index, least: least.max(-HUGE) as i64, greatest })
     }
 
-    /// Programs wrap 8 and 16 bits on purpose, so it is unwise to assume that they do not.
+    /// Whether the range is of 8 or 16 bits. Programs wrap those on purpose, so it is unwise to assume that they do
+    /// not.
     pub fn is_narrow(&self) -> bool {
         self.greatest.is_some_and(|greatest| self.least < greatest && greatest <= u16::MAX.into())
     }
@@ -91,7 +94,7 @@ pub fn has_data(index: &Index) -> bool {
     index.data().next().is_some()
 }
 
-/// Whether it is affine but for choices and quotients.
+/// Whether an index is affine but for choices and quotients.
 pub fn is_piecewise_affine(index: &Index) -> bool {
     index.degree() <= 1
         && index.atoms().all(|atom| match atom {
@@ -104,7 +107,7 @@ pub fn is_piecewise_affine(index: &Index) -> bool {
         })
 }
 
-/// Whether it is small enough to compute with.
+/// Whether an index is small enough to compute with.
 pub fn is_tame(index: &Index) -> bool {
     let is_tame_term = |(monomial, coefficient): (&Vec<Atom>, i64)| {
         coefficient.abs() <= if monomial.is_empty() { LARGEST_PARAM } else { LARGEST_COEFFICIENT }
@@ -129,7 +132,7 @@ impl Exact {
         Self { index, wraps: false, needs: Vec::new() }
     }
 
-    /// The same without `wraps`, and with one more need in its place.
+    /// This closed form without `wraps`, under the further precondition that it fits `ty`.
     pub fn settled(&self, ty: Scalar, model: &DataModel) -> Option<Self> {
         if !self.wraps {
             return Some(self.clone());
@@ -179,7 +182,7 @@ impl Number {
         if let Op::Int(value) = self.value.op { Some(value) } else { None }
     }
 
-    /// Its polynomial, if that is in counters and parameters alone.
+    /// The number's closed form, if that is in counters and parameters alone.
     pub fn formula(&self) -> Option<&Exact> {
         self.exact.as_ref().filter(|exact| !has_data(&exact.index))
     }
@@ -194,7 +197,7 @@ impl Number {
         Atom::Data(Arc::new(self.value.clone())).into()
     }
 
-    /// Whether it can stand for a variable later on, whatever has been stored meanwhile.
+    /// Whether the number can replace later reads of its variable, whatever has been stored meanwhile.
     pub fn is_lasting(&self) -> bool {
         !self.ty().is_float() && !self.value.reads_memory() && self.value.size() <= limits::VALUE_SIZE
     }

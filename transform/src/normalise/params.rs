@@ -9,7 +9,7 @@ use crate::types::{DataModel, Scalar};
 pub struct Params {
     pub model: DataModel,
     pub list: Vec<Param>,
-    /// What their types and definitions say of them.
+    /// The constraints that the parameters' types and definitions imply.
     known: Polyhedron,
 }
 
@@ -30,7 +30,7 @@ impl Params {
         &self.known
     }
 
-    /// The values that the source gives them in this build.
+    /// The constraints that fix each parameter at the value which the source gives it in this build, if any.
     pub fn hinted(&self) -> Polyhedron {
         let hints = (0..).zip(&self.list).filter_map(|(at, param)| Some(Affine::from(Var::Param(at)) - param.hint?));
         hints.flat_map(|difference| [difference.clone(), -difference]).collect()
@@ -42,7 +42,7 @@ impl Params {
         set.with_all(self.known.constraints().iter().filter(relevant).cloned())
     }
 
-    /// The same set of calls, without the constraints that always hold.
+    /// `set` without the constraints that always hold.
     pub fn without_facts(&self, set: &Polyhedron) -> Polyhedron {
         set.given(&self.informed(&Polyhedron::default(), &|var| set.mentions(var)))
     }
@@ -55,7 +55,7 @@ impl Params {
         }) as u32
     }
 
-    /// The value of a C expression just before the region.
+    /// The number of the parameter that is the value of a C expression just before the region.
     pub fn read(&mut self, name: &str, text: &str, ty: Scalar, hint: Option<i64>) -> u32 {
         let number = self.intern(name.to_owned(), ty, Source::Text(text.to_owned()), hint);
         let value = Affine::from(Var::Param(number));
@@ -71,12 +71,12 @@ impl Params {
         number
     }
 
-    /// Notes what the site ensures of a parameter.
+    /// Records a lower bound that the site ensures for a parameter.
     pub fn bound_below(&mut self, param: Var, least: i64) {
         self.known.require(Affine::from(param) - least);
     }
 
-    /// A size that the compiler gives.
+    /// A parameter for a size that the compiler gives, which is never negative.
     pub fn size(&mut self, name: &str, text: &str, hint: Option<i64>) -> Index {
         let size = Var::Param(self.read(name, text, Scalar::Long, hint));
         self.known.require(size.into());
@@ -91,7 +91,7 @@ impl Params {
         index.substitute(&|var| self.get(var)?.hint.map(Index::from)).as_constant()
     }
 
-    /// The same value, with a parameter for each product of parameters.
+    /// `index`, with a derived parameter for each product of parameters.
     pub fn linear(&mut self, index: &Index) -> Index {
         let (products, rest) = index.partition(|monomial| monomial.len() > 1 && monomial.iter().all(is_param));
         let rest = rest.map_atoms(&mut |atom| match atom {
@@ -131,7 +131,7 @@ impl Params {
         Some(param.into())
     }
 
-    /// What ties a quotient by a constant to its numerator, where `context` holds.
+    /// The constraints that tie a quotient by a constant to its numerator, where `context` holds.
     pub fn definition(&self, param: Var, context: &Polyhedron) -> Polyhedron {
         let tie = || {
             let Source::Operation(op, left, right) = &self.get(param)?.source else { return None };
@@ -147,7 +147,7 @@ impl Params {
         tie().into_iter().flatten().collect()
     }
 
-    /// Whether it is, or is derived from, a parameter that passes `test`.
+    /// Whether `var` is, or is derived from, a parameter that passes `test`.
     pub fn depends_on(&self, var: Var, test: &dyn Fn(&Param) -> bool) -> bool {
         let inner = |index: &Index| index.any_var(&|var| self.depends_on(var, test));
         self.get(var).is_some_and(|param| match &param.source {

@@ -9,7 +9,7 @@ use crate::front::is_arithmetic_pragma;
 pub enum Pragma {
     Scop,
     EndScop,
-    /// It applies to no statement in particular.
+    /// A pragma that applies to no statement in particular.
     Remark,
     /// Advice on how to compile a loop, which the tuned code replaces.
     Hint,
@@ -48,12 +48,12 @@ pub fn classify(text: &str) -> Pragma {
     }
 }
 
-/// Whether `-fopenmp-simd` is enough to make it apply.
+/// Whether `-fopenmp-simd` is enough to make a pragma apply.
 pub fn is_simd(text: &str) -> bool {
     words(text).contains(&"simd")
 }
 
-/// Whether it asks clang for vectors or interleaving, which lets that reorder every sum of the loop.
+/// Whether a pragma asks clang for vectors or interleaving, which lets clang reorder every sum of the loop.
 pub fn forces_vectors(text: &str) -> bool {
     let ["clang", "loop", ref clauses @ ..] = words(text)[..] else { return false };
     clauses.windows(2).any(|clause| match *clause {
@@ -64,14 +64,14 @@ pub fn forces_vectors(text: &str) -> bool {
     })
 }
 
-/// The variables that its OpenMP `reduction` clauses name.
+/// The variables that a pragma's OpenMP `reduction` clauses name.
 pub fn reduced_variables(text: &str) -> Vec<&str> {
     let clauses = text.split("reduction").skip(1).filter(|_| words(text).first() == Some(&"omp"));
     let lists = clauses.filter_map(|clause| clause.split_once(':')?.1.split(')').next());
     lists.flat_map(|list| list.split(',')).filter_map(|item| words(item).first().copied()).collect()
 }
 
-/// Whether a pragma keeps a compiler from unrolling a loop in the code whose step assigns such a variable.
+/// Whether a pragma in `code` forbids unrolling a loop whose step assigns a variable that passes `is_counter`.
 pub fn keeps_rolled(code: &[Stmt], is_counter: &dyn Fn(VarId) -> bool) -> bool {
     let forbids = |text: &str| {
         matches!(
@@ -97,7 +97,7 @@ pub fn has_scop(statement: &Stmt) -> bool {
         || parts(statement).1.into_iter().any(has_scop)
 }
 
-/// Whether it may apply to loops inside the next one too, so that those cannot be replaced on their own.
+/// Whether a pragma may also apply to loops inside the next one, which then cannot be replaced on their own.
 pub fn binds_inner_loops(text: &str) -> bool {
     classify(text) == Pragma::Unknown
         || words(text)

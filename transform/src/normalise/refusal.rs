@@ -8,7 +8,7 @@ pub struct Refusal {
     pub span: Option<Span>,
     pub cause: String,
     pub help: Option<String>,
-    /// Replacing a loop inside the nest would be no safer.
+    /// Whether the loops inside the nest are declined too, because replacing one would be no safer.
     pub covers_inner_loops: bool,
 }
 

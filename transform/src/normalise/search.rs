@@ -35,9 +35,9 @@ struct Search<'a> {
     unit: &'a Unit,
     function: FunctionId,
     surroundings: Surroundings<'a>,
-    /// False outside the `#pragma scop` ranges of a function that has some.
+    /// Whether nests here are selected: false outside the `#pragma scop` ranges of a function that has some.
     is_wanted: bool,
-    /// The OpenMP constructs around the search.
+    /// The OpenMP constructs around the current statement.
     enclosing: Enclosing,
     found: Vec<Found>,
     declined: Vec<Declined>,
@@ -59,7 +59,7 @@ impl Live {
         Self { next, after_jump: self.after_jump.clone() }
     }
 
-    /// At the end of code that may go on at any of `parts`, or at what follows them.
+    /// The liveness at the end of code that may continue at any of `parts`, or at what follows them.
     fn repeating(&self, parts: impl IntoIterator<Item = Effects>) -> Self {
         let mut next = &self.next | &self.after_jump;
         next.extend(parts.into_iter().flat_map(|effects| effects.reads));
@@ -88,7 +88,8 @@ fn directive(statement: &Stmt) -> Option<Directive> {
     Some(Directive::parse(text))
 }
 
-/// Braces around a declaration would hide it from what follows, and the library's functions are tuned already.
+/// Whether a statement between two nests may join their region. Braces would hide a declaration from what follows, and
+/// the library's functions are tuned already.
 fn may_join_nests(statement: &Stmt) -> bool {
     match &statement.kind {
         StmtKind::Expr(expr) => !matches!(expr.kind, ExprKind::Call(Callee::Unknown(_), _)),
@@ -96,7 +97,7 @@ fn may_join_nests(statement: &Stmt) -> bool {
     }
 }
 
-/// An array of unknown extent may overlap any other, which would hamper the nests beside its own.
+/// Whether every array's extent is known. One that is not may overlap any other, and would hamper neighbouring nests.
 fn is_bounded(kernel: &Kernel) -> bool {
     kernel.arrays.iter().all(|array| array.memory().is_none() || array.is_bounded())
 }
@@ -173,7 +174,7 @@ impl Search<'_> {
             return None;
         };
         let Some(array) = nest.found.kernel.unverifiable_array() else { return Some(nest) };
-        // Its results could not be checked, so it could not be tuned. Those of the nests inside it perhaps can.
+        // The whole nest's results could not be verified, so it could not be tuned. The nests inside it perhaps can.
         let (found, declined) = (self.found.len(), self.declined.len());
         self.under_pragmas(statements, &live);
         if self.found[found..].iter().all(|inner| inner.kernel.unverifiable_array().is_some()) {
@@ -302,7 +303,8 @@ impl Search<'_> {
         Ok(Found { function: self.function, span, has_openmp: false, kernel, semantics })
     }
 
-    /// The fast path works on a copy of such a variable, and storing that back could undo another thread's store.
+    /// A scalar that the kernel assigns and threads share. The tuned code works on a copy, and storing that back could
+    /// undo another thread's store.
     fn shared_scalar(&self, kernel: &Kernel) -> Option<&str> {
         let assigned = kernel.assigned.iter().map(|&variable| &self.unit[variable]);
         let shared = assigned.filter(|variable| self.enclosing.has_team() && self.enclosing.shares(variable));
@@ -310,7 +312,7 @@ impl Search<'_> {
         shared.map(|it| it.name.as_str()).find(|&name| in_memory().any(|it| it.name.split('.').next() == Some(name)))
     }
 
-    /// The loops of one nest often fail for the same reason, which is given once.
+    /// Records a declined nest. The loops of one nest often fail for the same reason, which is given once.
     fn decline(&mut self, Refusal { span, cause, help, .. }: Refusal, nest: &Stmt) {
         let location = self.unit.locate(span.unwrap_or(nest.span));
         let declined = Declined { function: self.unit[self.function].name.clone(), location, cause, help };

@@ -22,12 +22,12 @@ pub struct Semantics {
     pub original: Freedom,
     /// What the added code may do if no mode is asked for.
     pub default: Freedom,
-    /// What it may do in the freest mode.
+    /// What the added code may do in the freest mode.
     pub allowed: Freedom,
     pub inherited: Inherited,
     /// Whether the source asks for fusing, which `-ffp-contract=off` then does not stop.
     pub insists_on_fusing: bool,
-    /// Whether its `reduction` clauses are live because of `-fopenmp`.
+    /// Whether the region's `reduction` clauses apply because of `-fopenmp`.
     relies_on_openmp: bool,
     /// Whether another compiler would read an attribute or a pragma otherwise.
     relies_on_dialect: bool,
@@ -62,7 +62,7 @@ struct Context<'a> {
     unit: &'a Unit,
     function: &'a Function,
     overrides: Vec<&'a Override>,
-    /// The command's, and then the overrides that this compiler heeds.
+    /// The command's options, followed by the overrides that this compiler obeys.
     options: Options,
 }
 
@@ -122,7 +122,8 @@ pub fn of(unit: &Unit, function: &Function, statements: &[Stmt], kernel: &Kernel
     })
 }
 
-/// In a shared library, gcc lets the program's function of the same name take the place of an exported one.
+/// Declines a helper that may be interposed: in a shared library, gcc lets the program's function of the same name
+/// replace an exported one.
 fn require_final(unit: &Unit, helper: &Function) -> Result<(), Refusal> {
     let Options { is_clang, .. } = unit.options;
     let may_be_interposed = unit.is_macro("__PIC__")
@@ -136,7 +137,8 @@ fn require_final(unit: &Unit, helper: &Function) -> Result<(), Refusal> {
     Err(Refusal::new(cause).help("if none is meant to, make it `static`, or build with -fno-semantic-interposition"))
 }
 
-/// gcc 12 adds the partial sums of a `_Bool` modulo 2, which the loops as written do not.
+/// Declines a `reduction` that adds to a `_Bool`. gcc 12 adds the partial sums modulo 2, which the loops as written do
+/// not.
 fn require_no_bool_sum(statement: &Stmt, kernel: &Kernel) -> Result<(), Refusal> {
     let is_bool = |name: &&str| kernel.arrays.iter().any(|it| it.element == Scalar::Bool && it.name == **name);
     let mut found = None;
@@ -181,7 +183,7 @@ fn floating_tokens(unit: &Unit, code: &[Stmt]) -> BTreeSet<usize> {
     tokens
 }
 
-/// The arrays whose sums a pragma lets the compiler reorder, each with whether only clang takes it so.
+/// The arrays whose sums a pragma lets the compiler reorder, each with whether only clang reads the pragma that way.
 fn reduced_arrays(unit: &Unit, code: &[Stmt], kernel: &Kernel) -> BTreeSet<(ArrayId, bool)> {
     let mut arrays = BTreeSet::new();
     for (at, statement) in code.iter().enumerate() {
@@ -240,14 +242,15 @@ impl<'a> Context<'a> {
 
     fn heeded(&self) -> impl DoubleEndedIterator<Item = &'a Override> {
         let is_heeded = |it: &&Override| {
-            // Under this option, clang's back end fuses whatever the source says.
+            // Under `-ffp-contract=fast`, clang's back end fuses whatever the source says.
             let is_overruled = self.unit.ignores_contraction_pragmas() && is_contraction(&it.option);
             it.only.is_none_or(|dialect| dialect == self.unit.dialect()) && !is_overruled
         };
         self.overrides.iter().copied().filter(is_heeded)
     }
 
-    /// The added code heeds those on contraction under any compiler, and those on speed mean nothing.
+    /// Whether this compiler ignores an override that matters. The added code obeys those on contraction under any
+    /// compiler, and those on speed change no result.
     fn ignores_override(&self) -> bool {
         let ignored = self.overrides.iter().filter(|it| it.only.is_some_and(|dialect| dialect != self.unit.dialect()));
         let options = Options::default().followed_by(ignored.map(|it| it.option.as_str()));
@@ -262,7 +265,7 @@ impl<'a> Context<'a> {
         none.followed_by(self.heeded().map(|it| it.option.as_str()))
     }
 
-    /// The attribute, pragma or flag that the last option with this start comes from.
+    /// The attribute, pragma or flag behind the last option that begins with `start`.
     fn origin(&self, start: &str) -> String {
         match self.heeded().rfind(|it| it.option.starts_with(start)) {
             Some(found) => format!("{} on `{}`", found.written, self.function.name),
@@ -369,7 +372,7 @@ impl<'a> Context<'a> {
         by_command && !own.forbids("fma") || own.list.iter().any(gives_fma)
     }
 
-    /// A helper that is inlined has the instructions of its caller.
+    /// Whether the compiler fuses multiply-adds here. An inlined helper has the instructions of its caller.
     fn fuses(&self, caller_has_fma: bool) -> bool {
         if self.heeded().next().is_none() && (self.unit.fuses || self.has_fma() || !caller_has_fma) {
             return self.unit.fuses;
@@ -383,7 +386,7 @@ impl<'a> Context<'a> {
         (caller_has_fma || self.has_fma()) && contracts && (self.options.is_clang || is_optimised)
     }
 
-    /// Whether or not this compiler heeds it: another may build the output.
+    /// The override that turns contraction off, even if this compiler ignores it: another may build the output.
     fn forbids_fusing(&self) -> Option<&'a Override> {
         self.overrides.iter().copied().rfind(|it| is_contraction(&it.option)).filter(|it| it.option.ends_with("=off"))
     }

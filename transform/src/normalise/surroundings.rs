@@ -8,9 +8,9 @@ use std::collections::{HashMap, HashSet};
 
 pub struct Surroundings<'a> {
     unit: &'a Unit,
-    /// From the first mention of each variable to its last.
+    /// The span from the first mention of each variable to its last.
     mentions: HashMap<VarId, Span>,
-    /// The same for assignments, apart from initialisers.
+    /// The span from the first assignment of each variable to its last, initialisers apart.
     assignments: HashMap<VarId, Span>,
     initial_values: HashMap<VarId, i128>,
     local_names: HashSet<&'a str>,
@@ -91,7 +91,7 @@ impl<'a> Surroundings<'a> {
         }
     }
 
-    /// What may be read after a `goto`, which code that was not understood may hide too.
+    /// The variables that may be read after a `goto`, which unsupported code may also hide.
     pub fn live_at_labels(&self) -> Variables {
         self.mentions.keys().copied().filter(|_| self.has_labels && self.has_jumps).collect()
     }
@@ -116,7 +116,7 @@ impl<'a> Surroundings<'a> {
         reaches_outside(self.mentions.get(&variable), region) || self.unit.is_mentioned_unseen(variable, region)
     }
 
-    /// Whether it is a parameter that still has the caller's value whenever the region is first entered.
+    /// Whether the variable is a parameter that still has the caller's value whenever the region is first entered.
     pub fn is_as_passed(&self, variable: VarId, region: Span) -> bool {
         self.unit[variable].storage == Storage::Parameter
             && !self.escapes(variable)
@@ -138,7 +138,7 @@ pub struct Site<'a> {
     pub read_after: &'a Variables,
     /// The OpenMP constructs around the statements, their own included.
     pub enclosing: &'a Enclosing,
-    /// If the statements are a loop that OpenMP shares.
+    /// The chunk to model, if the statements are a loop that OpenMP shares.
     pub chunk: Option<&'a Chunk<'a>>,
 }
 
@@ -163,7 +163,7 @@ impl Site<'_> {
         format!("{}IS_RESTRICT({pointer})", self.unit.prefix().to_ascii_uppercase())
     }
 
-    /// A constant C condition: `place` is a pointer, or else an array.
+    /// A constant C condition: `place` is a pointer if `is_pointer`, and otherwise an array.
     pub fn pointer_check(&self, place: &str, is_pointer: bool) -> String {
         format!("{}{}IS_POINTER({place})", if is_pointer { "" } else { "!" }, self.unit.prefix().to_ascii_uppercase())
     }

@@ -1,4 +1,4 @@
-//! What can be told of C code from its text alone.
+//! Syntactic queries on the typed tree: loops, jumps, and the variables that code reads and writes.
 
 use crate::ast::{BinaryOp, Expr, ExprKind, Span, Stmt, StmtKind, VarId};
 pub use crate::front::walk::{operands, parts, walk_operands};
@@ -19,7 +19,7 @@ pub fn walk_expressions<'a>(code: &'a Stmt, visit: &mut dyn FnMut(&'a Expr)) {
     walk(code, &mut |statement| parts(statement).0.into_iter().for_each(|expr| walk_operands(expr, visit)));
 }
 
-/// The `do { } while (0)` of a macro is none.
+/// Whether a statement is a loop. The `do { } while (0)` of a macro is not.
 pub fn is_loop(statement: &Stmt) -> bool {
     match &statement.kind {
         StmtKind::DoWhile(body, Expr { kind: ExprKind::Int(0), .. }) => breaks(body),
@@ -36,12 +36,12 @@ fn outside_loops(statement: &Stmt, test: &dyn Fn(&StmtKind) -> bool) -> bool {
     test(&statement.kind) || !is_barrier && parts(statement).1.into_iter().any(|inner| outside_loops(inner, test))
 }
 
-/// Whether it has a `break` that leaves the loop around it.
+/// Whether a statement has a `break` that leaves the loop around it.
 pub fn breaks(statement: &Stmt) -> bool {
     outside_loops(statement, &|kind| matches!(kind, StmtKind::Break))
 }
 
-/// Whether a `break`, `continue` or `return` outside its loops can skip what follows it.
+/// Whether a statement has a `break`, `continue` or `return`, outside its own loops, that can skip what follows it.
 pub fn skips_ahead(statement: &Stmt) -> bool {
     outside_loops(statement, &|kind| matches!(kind, StmtKind::Break | StmtKind::Continue | StmtKind::Return(_)))
 }
@@ -49,13 +49,13 @@ pub fn skips_ahead(statement: &Stmt) -> bool {
 /// What a piece of code does to whole variables.
 #[derive(Clone, Debug, Default)]
 pub struct Effects {
-    /// Those whose earlier value it may use.
+    /// The variables whose earlier value the code may use.
     pub reads: Variables,
-    /// Those that it certainly assigns.
+    /// The variables that the code certainly assigns.
     pub kills: Variables,
-    /// Those that it may assign by name.
+    /// The variables that the code may assign by name.
     pub writes: Variables,
-    /// It may go on elsewhere than at its end.
+    /// Whether control may leave the code other than at its end.
     pub jumps: bool,
 }
 

@@ -10,7 +10,7 @@ const LARGEST_CONSTANT: i32 = 4096;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Coordinate {
-    /// Counted from zero.
+    /// The statement's index, from zero.
     pub statement: usize,
     pub terms: Vec<(i32, LoopName)>,
     pub constant: i32,

@@ -21,32 +21,33 @@ const VERSION: &str = "v1";
 pub struct Recipe {
     pub isa: Option<Isa>,
     pub fp: Option<Fp>,
-    /// A section without a name is for the file's only region.
+    /// The steps for each region. A section without a name is for the file's only region.
     pub sections: Vec<(Option<RegionName>, Vec<Step>)>,
     /// Functions that get compiler settings of their own.
     pub functions: Vec<(String, Flags)>,
 }
 
-/// `gemm` is the first region of that function, and `gemm#2` the second.
+/// A region's name: `gemm` is the first region of that function, and `gemm#2` the second.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct RegionName {
     pub function: String,
     pub ordinal: usize,
 }
 
-/// `i` is a loop of the source, `i.1` the first loop over its tiles, and `i@S2` the one around a statement.
+/// A loop's name: `i` is a loop of the source, `i.1` the first loop over its tiles, and `i@S2` the one around a
+/// statement.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct LoopName {
     pub counter: String,
-    /// Zero for the source's loop.
+    /// The tiling level: zero for the source's loop.
     pub level: u32,
-    /// Counted from zero.
+    /// The index, from zero, of a statement inside the loop.
     pub around: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Step {
-    /// Later names mean the loops around this statement, counted from zero.
+    /// Makes the names in later steps mean the loops around this statement, counted from zero.
     At(usize),
     Interchange(LoopName, LoopName),
     Order(Vec<LoopName>),
@@ -66,24 +67,24 @@ pub enum Step {
     Jam(LoopName, u32),
     Vectorize(LoopName),
     Split(LoopName),
-    /// A vector loop first goes on to where its stores are aligned.
+    /// Peels a vector loop until its stores are aligned.
     Align(LoopName),
     Parallel(LoopName, u32),
     /// The most bytes that the region may take from the heap.
     Scratch(u64),
-    /// With fewer iterations than this, the original runs.
+    /// Runs the original for calls with fewer iterations than this.
     Least(u64),
-    /// With the size that has this name below this value, the original runs.
+    /// Runs the original for calls in which the named size is below this value.
     LeastSize(String, i64),
-    /// If the source's condition would run its loops less often than this percentage, the original runs.
+    /// Runs the original if the source's condition would run its loops less often than this percentage.
     Dense(u32),
-    /// The region keeps its bits, whatever the floating-point mode.
+    /// Keeps the region's results bit-exact, whatever the floating-point mode.
     Exact,
-    /// The compiler may vectorize the loops that are left scalar.
+    /// Lets the compiler vectorize the loops that are left scalar.
     Autovectorize,
     /// Settings for the function that the region becomes.
     Optimize(Flags),
-    /// What a loop will touch so many iterations later.
+    /// Prefetches what a loop will touch this many iterations later.
     Prefetch(LoopName, u32),
     Pack {
         array: String,
@@ -91,9 +92,9 @@ pub enum Step {
         along: Option<LoopName>,
     },
     Pad(String, u32),
-    /// The steps up to the next one like it are for calls of these sizes.
+    /// Restricts the steps up to the next `When` to calls of these sizes.
     When(SizeRange),
-    /// The region must still be the one that had this stamp.
+    /// Requires that the region still has this stamp.
     Source(Stamp),
 }
 

@@ -76,7 +76,7 @@ fn clauses(text: &str) -> impl Iterator<Item = &str> {
     text.split(['\n', '\r']).flat_map(|line| without_comment(line).split(';'))
 }
 
-/// A `#` inside a word is part of a region's name.
+/// A line without its comment. A `#` inside a word is part of a region's name.
 fn without_comment(line: &str) -> &str {
     let starts_word = |at: &usize| !line[..*at].ends_with(|c: char| c.is_alphanumeric() || c == '_' || c == '$');
     &line[..line.match_indices('#').map(|(at, _)| at).find(starts_word).unwrap_or(line.len())]

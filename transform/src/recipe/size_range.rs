@@ -6,7 +6,7 @@ use super::parse::number;
 
 const LARGEST_SIZE: i64 = 1 << 50;
 
-/// Both ends are included, and either may be open.
+/// A range of values of one size. Both ends are included, and either may be open.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SizeRange {
     /// A parameter of the region, as [`super::array_word`] spells it.

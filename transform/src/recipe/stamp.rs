@@ -8,17 +8,17 @@ use sha2::{Digest, Sha256};
 use crate::ast::{Function, FunctionId, Span};
 use crate::front::{Preprocessor, Unit, tokens};
 
-/// A digest of a region and its helpers as they are written. So comments, spacing, the values of macros and the rest of
-/// the file may change.
+/// A digest of a region and its helpers as written. Comments, spacing, the values of macros and the rest of the file do
+/// not affect it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Stamp(u32);
 
 impl Stamp {
-    /// Users commit stamps, so this must give the same in every release.
+    /// Computes a region's stamp. Users commit stamps, so every release must give the same one.
     pub(crate) fn of(unit: &Unit, region: Span, helpers: &[FunctionId], cpp: &dyn Preprocessor) -> Self {
         let helpers = helpers.iter().map(|&helper| (&unit[helper].name, written(unit, &unit[helper], cpp)));
         let (helpers, region) = (helpers.collect::<BTreeSet<_>>(), unit.text(region));
-        // Before the name there may be macros that only some compilers give a body.
+        // A helper counts from its name: macros before that may have a body only under some compilers.
         let helpers = helpers
             .iter()
             .flat_map(|(name, text)| tokens(text).skip(tokens(text).position(|token| token == *name).unwrap_or(0)));

@@ -92,7 +92,7 @@ impl Resolver<'_> {
         (Callee::Unknown(name.to_owned()), declared)
     }
 
-    /// What a built-in function that is not really called stands for.
+    /// The expression that replaces a call of a built-in such as `__builtin_inf`, which is not really called.
     fn builtin(&mut self, piece: &Piece, name: &str, call: &CallExpression, span: Span) -> Option<Result<Expr, Cause>> {
         let constant = |stem: &str, suffix: &str, argument: &str| {
             let types = [("", Scalar::Double), ("f", Scalar::Float), ("l", Scalar::LongDouble)];

@@ -7,7 +7,7 @@ use crate::front::stream::span;
 use crate::types::{Scalar, Type};
 
 impl Resolver<'_> {
-    /// `None` unless it is an integer constant whose evaluation is defined.
+    /// The value of an integer constant expression. `None` for anything else, or if evaluating it is undefined.
     pub(super) fn constant(&self, expr: &Expr) -> Option<i128> {
         let ty = expr.ty.scalar().filter(|ty| !ty.is_float())?;
         let (least, greatest) = self.model.range(ty);
@@ -35,7 +35,7 @@ impl Resolver<'_> {
         }
     }
 
-    /// An enumerator or a `sizeof`.
+    /// An enumerator or a `sizeof`, as a `Named` constant if its text is stable.
     pub(super) fn named_constant(&mut self, tokens: Span, value: i128, ty: Scalar) -> Expr {
         self.note_fact(tokens, Claim::Value(value));
         let bare = self.without_parentheses(tokens).last().unwrap_or(tokens);
@@ -54,7 +54,7 @@ impl Resolver<'_> {
         Expr { kind, ty: Type::Scalar(ty), span: tokens }
     }
 
-    /// Names `expr` if it is a constant, and the whole expansion of one macro call.
+    /// Makes `expr` a `Named` constant if it is the whole expansion of one macro call.
     pub(super) fn name_after_macro(&self, expr: &mut Expr) {
         let call = self.without_parentheses(expr.span).find_map(|tokens| {
             self.origins.of(tokens.start).filter(|origin| origin.atom.is_call && origin.expansion == tokens)

@@ -35,9 +35,9 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    /// `tokens` is without the final `;`.
+    /// Resolves a declaration. `tokens` excludes the final `;`.
     pub(super) fn declaration(&mut self, tokens: Span) -> StmtKind {
-        // Initialisers are parsed apart, so that one that is not understood costs no declaration its type.
+        // Initialisers are parsed separately, so that an unsupported one does not cost the declaration its type.
         let mut parts = Vec::new();
         let mut initialisers = Vec::new();
         for item in self.stream.split(tokens, ",") {
@@ -99,7 +99,7 @@ impl<'a> Resolver<'a> {
         self.bind(name, Symbol::Typedef(declarator.ty));
     }
 
-    /// Every declaration of an object with linkage gives the same variable, so that two never name one object.
+    /// Declares an object with linkage. All its declarations give one variable, so that two never name one object.
     fn linked_object(
         &mut self,
         name: usize,
@@ -140,7 +140,7 @@ impl<'a> Resolver<'a> {
         self.mentions(initialiser);
         let Variable { is_const, ty, .. } = self.variable(id).clone();
         if ty.scalar().is_some() && (is_const || specifiers.storage == Some(Class::Static)) {
-            // The tree does not rely on the value, so a rebuild is free to change it.
+            // The tree does not rely on the initial value, so a rebuild is free to change it.
             let facts = self.out.notes.facts.len();
             let value = self.parsed_value(initialiser).and_then(|value| convert(value, &ty));
             self.out.notes.facts.truncate(facts);
@@ -179,7 +179,7 @@ impl<'a> Resolver<'a> {
                 Vec::new()
             }
             (Some(initialiser), _) => self.initialise(variable, initialiser),
-            // Merely declaring it may do something, as with the `cleanup` attribute.
+            // Merely declaring such a variable may do something, as with the `cleanup` attribute.
             (None, Type::Unsupported(what)) => vec![self.opaque(of_type(what), span(name, name + 1))],
             (None, _) => {
                 self.note_last_dimension(variable, name);

@@ -20,18 +20,18 @@ use crate::types::Type;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Signature {
     pub returns: Type,
-    /// `None` without a prototype.
+    /// The parameters' types, or `None` without a prototype.
     pub parameters: Option<Vec<Type>>,
     pub is_variadic: bool,
 }
 
-/// A type with what [`Type`] leaves out.
+/// A type with the qualifiers and the signature that [`Type`] leaves out.
 #[derive(Clone, Debug)]
 pub struct Qualified {
     pub ty: Type,
     pub is_const: bool,
     pub is_restrict: bool,
-    /// Present for a function type.
+    /// The signature, if this is a function type.
     pub signature: Option<Arc<Signature>>,
 }
 
@@ -69,7 +69,7 @@ pub struct Declarator<'a> {
     /// The token of the name.
     pub name: Option<usize>,
     pub ty: Qualified,
-    /// The lengths that are not constant, outermost first.
+    /// The array lengths that are not constant, outermost first.
     pub lengths: Vec<Expr>,
     pub parameters: Parameters<'a>,
     /// The qualifiers in the first brackets of an array, which a parameter's pointer takes.
@@ -78,7 +78,7 @@ pub struct Declarator<'a> {
     promised: Option<Expr>,
 }
 
-/// The type and each one that it points to or is an array of.
+/// A type, followed by each type that it points to or is an array of.
 pub fn layers(ty: &Type) -> impl Iterator<Item = &Type> {
     std::iter::successors(Some(ty), |ty| match ty {
         Type::Pointer(inner) | Type::Array(inner, _) => Some(inner),
@@ -186,7 +186,7 @@ impl<'a> Resolver<'a> {
         Parameters { variables, scope: self.scopes.leave(), old_style: Vec::new() }
     }
 
-    /// `written` covers its specifiers and declarator.
+    /// Declares a parameter. `written` covers its specifiers and declarator.
     pub(super) fn parameter(
         &mut self,
         piece: &Piece,

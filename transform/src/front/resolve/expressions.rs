@@ -45,7 +45,7 @@ impl Resolver<'_> {
         Ok(decay(value))
     }
 
-    /// The operand of `typeof`.
+    /// The type that `typeof` gives for an expression.
     pub(super) fn type_of(&mut self, piece: &Piece, expression: &Node<Expression>) -> Qualified {
         let Ok(operand) = self.expression(piece, expression) else { return unsupported("an unknown type").into() };
         match operand.kind {

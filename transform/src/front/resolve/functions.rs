@@ -16,7 +16,7 @@ use crate::front::stream::{Place, span};
 use crate::front::syntax::{Cause, Piece};
 use crate::types::{Scalar, Type};
 
-/// What every declaration of one function has said.
+/// The combined declarations of one function.
 pub struct Callable {
     pub signature: Arc<Signature>,
     pub body: Body,
@@ -24,10 +24,10 @@ pub struct Callable {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Body {
-    /// In a library or another file.
+    /// The function is defined in a library or another file.
     Elsewhere,
     Defined(FunctionId),
-    /// Neither its name nor its definition can be trusted to say what a call does.
+    /// Neither the function's name nor its definition can be trusted to say what a call does.
     Opaque,
 }
 

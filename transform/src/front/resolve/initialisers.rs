@@ -54,7 +54,7 @@ impl<'a> Resolver<'a> {
         })
     }
 
-    /// With no initialiser, fills the place with zeros.
+    /// Appends the assignments that initialise `place`. With no initialiser, they store zeros.
     fn fill(&mut self, place: Expr, initialiser: Option<Span>, filling: &mut Filling) -> Result<(), Cause> {
         let too_large = || format!("an initialiser of more than {} values", limits::INITIALISER_PARTS);
         filling.parts += 1;

@@ -2,10 +2,10 @@
 
 use crate::types::Scalar;
 
-/// Not one of the library's: it gives its argument, a constant that the compiler knows only when it optimises.
+/// A pseudo-function that returns its argument, a constant which the compiler knows only when it optimises.
 pub const KNOWN: &str = "known";
 
-/// The beginnings of the names of functions that have only one right result.
+/// The name prefixes of the functions that are correctly rounded, and so have only one right result.
 const CORRECTLY_ROUNDED: &str = "abs bswap ceil clz copysign ctz fabs fdim floor fma fmin fmod ilogb labs ldexp llabs \
     llr logb lr nearbyint next parity popcount remainder rint round scalb sqrt trunc";
 
@@ -20,7 +20,7 @@ pub struct LibraryFunction {
 }
 
 impl LibraryFunction {
-    /// Arguments for which gcc works out the result itself, whatever its level and rounding mode. `None` if it may not.
+    /// Arguments for which gcc folds a call, whatever its level and rounding mode. `None` if it may not fold any.
     pub fn foldable_arguments(&self) -> Option<String> {
         let is_among = |stems: &str| {
             stems.split(' ').any(|stem| self.name.strip_prefix(stem).is_some_and(|rest| matches!(rest, "" | "f" | "l")))
@@ -32,7 +32,7 @@ impl LibraryFunction {
     }
 }
 
-/// `None` stands for the floating type that the name's suffix selects.
+/// A result type and parameter types. `None` stands for the floating type that the name's suffix selects.
 type Shape = (Option<Scalar>, &'static [Option<Scalar>]);
 
 macro_rules! families {
@@ -56,7 +56,7 @@ const MATH: [(Shape, &[[&str; 3]]); 9] = [
     ((Some(Scalar::LongLong), &[None]), families!(llrint llround)),
 ];
 
-/// The functions that exist only with `__builtin_` before their names.
+/// Looks up a bit-counting or byte-swapping function, which exists only with the prefix `__builtin_`.
 pub fn bit_function(name: &str) -> Option<LibraryFunction> {
     let counts: &[[&str; 3]] = &[
         ["popcount", "popcountl", "popcountll"],

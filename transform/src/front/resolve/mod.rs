@@ -33,7 +33,7 @@ use super::{Input, Options, limits};
 use crate::ast::{Expr, Function, Span, VarId, Variable};
 use crate::types::{DataModel, Struct, Type};
 
-/// Something that the tree takes for granted, and that a rebuild could change.
+/// The value of a constant or the meaning of a type name, which the tree relies on and a rebuild could change.
 #[derive(Debug)]
 pub struct Fact {
     pub token: usize,
@@ -50,10 +50,10 @@ pub enum Claim {
     Type(Type),
 }
 
-/// What the rest of the front end needs to know besides the tree.
+/// What the resolver records besides the tree, for the rest of the front end.
 #[derive(Default)]
 pub struct Notes {
-    /// In the order of their tokens.
+    /// The facts that the tree relies on, in token order.
     pub facts: Vec<Fact>,
     /// The tokens that declare a parameter or a name in a block, in order.
     pub local_names: Vec<usize>,
@@ -68,11 +68,11 @@ pub struct Notes {
     pub constants: HashMap<VarId, i128>,
     /// The objects that another file can name.
     pub external: HashSet<VarId>,
-    /// Of the scalars with static storage that are `const` or `static`.
+    /// The initialiser of each scalar with static storage that is `const` or `static`.
     pub initialisers: HashMap<VarId, Expr>,
     /// Typedefs with an alignment of their own, which changes the layout of a struct that holds one.
     pub aligned_typedefs: HashSet<String>,
-    /// Of the structs that no attribute or pragma rearranges.
+    /// The layout of each struct that no attribute or pragma rearranges.
     pub layouts: HashMap<usize, Layout>,
     pub attribute_pragma: Option<String>,
 }
@@ -82,7 +82,7 @@ pub struct Resolved {
     pub variables: Vec<Variable>,
     pub functions: Vec<Function>,
     pub structs: Vec<Struct>,
-    /// The token that names each function given up on, or else its first.
+    /// Each function that could not be parsed: the token of its name, or else its first token, and the reason.
     pub unparsed: Vec<(usize, Cause)>,
     pub notes: Notes,
 }
@@ -101,15 +101,15 @@ struct Resolver<'a> {
     options: &'a Options,
     positional_macros: HashSet<&'a str>,
     scopes: Scopes<'a>,
-    /// Objects with linkage, however they are declared.
+    /// The objects with linkage, by name, in whichever scope they are declared.
     linked: HashMap<&'a str, VarId>,
     callables: HashMap<&'a str, Callable>,
-    /// Whether `#pragma pack` is in force, last, after the states that it saved.
+    /// The stack of `#pragma pack` states. The last says whether packing is in force.
     packing: Vec<bool>,
-    /// A flag rearranges all structs, or a pragma whose reach is not followed: `pack` in a function body, or
-    /// `scalar_storage_order`.
+    /// Whether a flag rearranges all structs, or a pragma whose extent is not tracked does: `pack` in a function body,
+    /// or `scalar_storage_order`.
     has_unknown_layouts: bool,
-    /// Those declared ahead with an attribute, which clang applies to the definition.
+    /// The structs whose forward declaration has an attribute, which clang applies to the definition.
     attributed_structs: HashSet<usize>,
     /// The first token of the latest function definition read at file scope.
     latest_function: usize,
@@ -158,7 +158,7 @@ impl<'a> Resolver<'a> {
         let users_tokens = (0..stream.tokens.len()).filter(|&token| stream.place(token) != Place::SystemHeader);
         let users_words: HashSet<&str> =
             users_tokens.filter(|&token| stream.kind(token) == Kind::Word).map(|token| stream.text(token)).collect();
-        // What `bool` means when no header defines it. The user may declare the name again.
+        // `bool` has a meaning even if no header defines it. The user may declare the name again.
         self.bind_builtin_bool();
 
         let mut heads = Vec::new();
@@ -180,7 +180,7 @@ impl<'a> Resolver<'a> {
         heads.into_iter().for_each(|head| self.function_body(head));
     }
 
-    /// Of system headers, only the types and what the user names are read.
+    /// Whether a declaration in a system header must be read: it declares a type, or something that the user names.
     fn is_needed(&self, head: Span, users_words: &HashSet<&str>) -> bool {
         let stream = self.stream;
         let declares = |token: usize| matches!(stream.text(token + 1), "(" | "[" | "," | ";" | "=");
@@ -206,7 +206,7 @@ impl<'a> Resolver<'a> {
         self.has_unknown_layouts || self.packing.last() == Some(&true)
     }
 
-    /// These pragmas do what the `weak`, `alias` and thread-local annotations do.
+    /// Applies a pragma that does what the `weak`, `alias` or thread-local annotation does.
     fn follow_linkage_pragma(&mut self, token: usize) {
         let Some(text) = self.stream.pragma(token) else { return };
         let is_attribute =
@@ -230,7 +230,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    /// What the ordinary name at a token means there.
+    /// The binding of the ordinary name at a token.
     fn binding(&self, token: usize) -> Option<&Binding> {
         self.scopes.find(Name::Ordinary(self.stream.text(token)), token)
     }

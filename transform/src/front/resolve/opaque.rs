@@ -1,4 +1,4 @@
-//! Code that is not understood: what it may touch, and what it may declare.
+//! Code that is not understood: the variables that it may touch, and the names that it may declare.
 
 use super::scopes::{Name, Symbol};
 use super::{Resolver, unsupported};
@@ -123,7 +123,8 @@ impl Resolver<'_> {
         }
     }
 
-    /// The name may not be hidden after all, and then later uses of the outer variable go unseen.
+    /// Marks a variable that unparsed code may shadow as escaping. If it is not shadowed after all, its later uses go
+    /// unseen.
     fn escape(&mut self, name: usize) {
         if let Some(&Symbol::Variable(outer)) = self.symbol(name) {
             self.variable_mut(outer).address_taken = true;

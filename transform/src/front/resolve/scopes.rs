@@ -15,7 +15,7 @@ pub enum Name<'a> {
 #[derive(Clone, Debug)]
 pub enum Symbol {
     Variable(VarId),
-    /// Its details are kept by name, since every declaration of a function is of the same one.
+    /// A function. Its details are kept by name, since all its declarations mean the same function.
     Function,
     Typedef(Qualified),
     Enumerator(Option<i128>),
@@ -25,15 +25,15 @@ pub enum Symbol {
 #[derive(Clone, Debug)]
 pub struct Binding {
     pub symbol: Symbol,
-    /// The token that declares it.
+    /// The token that declares the name.
     pub declared: usize,
-    /// 0 at file scope.
+    /// The depth of the name's scope: 0 at file scope.
     pub depth: usize,
 }
 
 #[derive(Default)]
 pub struct Scopes<'a> {
-    /// Innermost last.
+    /// The bindings of each name, innermost last.
     bindings: HashMap<Name<'a>, Vec<Binding>>,
     /// The names bound by each open scope other than the file's.
     open: Vec<Vec<Name<'a>>>,
@@ -48,13 +48,13 @@ impl<'a> Scopes<'a> {
         self.open.push(Vec::new());
     }
 
-    /// Gives what the scope had bound.
+    /// Closes the innermost scope, and returns its bindings.
     pub fn leave(&mut self) -> Vec<(Name<'a>, Binding)> {
         let names = self.open.pop().unwrap_or_default();
         names.into_iter().filter_map(|name| Some((name, self.bindings.get_mut(&name)?.pop()?))).collect()
     }
 
-    /// A name declared again in one scope keeps the position of its first declaration.
+    /// Binds a name in the innermost scope. A redeclaration there keeps the position of the first declaration.
     pub fn bind(&mut self, name: Name<'a>, symbol: Symbol, declared: usize) {
         let depth = self.depth();
         let bindings = self.bindings.entry(name).or_default();
@@ -66,7 +66,8 @@ impl<'a> Scopes<'a> {
         }
     }
 
-    /// Bodies are resolved after the whole file scope, so what is declared after the token `at` is passed over.
+    /// The binding of a name at the token `at`. Later declarations are skipped, since bodies are resolved after the
+    /// whole file scope.
     pub fn find(&self, name: Name<'a>, at: usize) -> Option<&Binding> {
         self.bindings.get(&name)?.iter().rev().find(|binding| binding.declared <= at)
     }

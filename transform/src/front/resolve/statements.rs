@@ -1,4 +1,4 @@
-//! Statements. They are taken apart here, by keywords and brackets, so that each fails alone.
+//! Statements, which are split here by keywords and brackets, so that an unsupported one affects no other.
 
 use super::Resolver;
 use super::operators::{convert, testable};
@@ -43,7 +43,7 @@ impl Resolver<'_> {
         Stmt { kind, span: span(rest.start, end) }
     }
 
-    /// The statement that another controls, in a block with its pragmas if it has any.
+    /// The body of a loop, branch or label, in a block with its pragmas if it has any.
     fn substatement(&mut self, mut rest: Span) -> Box<Stmt> {
         let start = rest.start;
         let mut statements = Vec::new();
@@ -121,7 +121,7 @@ impl Resolver<'_> {
             if outline.body.is_none() {
                 return Some((self.declaration(outline.head), outline.span.end));
             }
-            // It can reach the variables that it names whenever it is called.
+            // A nested function can reach the variables that it names whenever it is called.
             let mentions = self.mentions(outline.span);
             mentions.iter().for_each(|&id| self.variable_mut(id).address_taken = true);
             self.shadow(&[outline.head]);

@@ -1,4 +1,4 @@
-//! Gives each store that is still used its array, and each access its final subscripts.
+//! Gives each buffer that is still used its array, and each access its final subscripts.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,7 +14,7 @@ use crate::normalise::draft::{Address, Draft, Store, StoreKind};
 use crate::normalise::refusal::Refusal;
 use crate::normalise::surroundings::Site;
 
-/// Also gives the array of each store.
+/// Makes the kernel's arrays and rewrites `statements` to use them. Also returns the array of each buffer.
 pub fn lay_out(
     draft: &mut Draft,
     statements: &mut [Statement],
@@ -59,7 +59,7 @@ fn temporary_dims(private: usize, kind: &StoreKind) -> Vec<Dim> {
 }
 
 fn outer_scalar(array: &mut Array, id: ArrayId, variable: VarId, draft: &mut Draft, site: &Site) {
-    // As an array it is tested for overlap like any other.
+    // The scalar is no longer watched: as an array it is tested for overlap like any other.
     array.written |= draft.watched.contains(&(array.name.clone(), true));
     draft.watched.retain(|(place, _)| *place != array.name);
     array.home = Home::Memory(Memory {

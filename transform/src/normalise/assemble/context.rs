@@ -1,4 +1,4 @@
-//! What the fast path may take for granted about the parameters.
+//! The constraints on the parameters that the tuned code may assume.
 
 use std::collections::BTreeSet;
 
@@ -9,13 +9,15 @@ use crate::normalise::assume::{ordinary_sizes, survives};
 use crate::normalise::params::Params;
 use crate::normalise::refusal::Refusal;
 
-/// Constraints with larger constants only keep integers from wrapping, and would not help to schedule.
+/// The largest constant of a constraint in the context. Larger ones only keep integers from wrapping, and would not
+/// help to schedule.
 const LARGEST_USEFUL_CONSTANT: i64 = 1 << 14;
 
 pub struct Sizes {
-    /// The deepest loops run.
+    /// The parameter values for which the deepest loops run.
     pub runs: Polyhedron,
-    /// They also run long enough to be worth tuning. An assumption that fails on all of these is useless.
+    /// The parameter values for which the deepest loops are long enough to tune. An assumption that fails on all of
+    /// them is useless.
     pub ordinary: Polyhedron,
 }
 
@@ -34,7 +36,7 @@ fn is_useful(constraint: &Affine) -> bool {
     constraint.constant.abs() <= LARGEST_USEFUL_CONSTANT
 }
 
-/// Rules out the `excluded` parameter values, by the context where one constraint does it.
+/// Rules out the `excluded` parameter values: in the context where one constraint does it, and otherwise in the guard.
 pub fn add_assumptions(
     kernel: &mut Kernel,
     excluded: Vec<Polyhedron>,
@@ -67,7 +69,7 @@ pub fn add_assumptions(
     Ok(())
 }
 
-/// Adds what the types and definitions of the parameters in loop bounds say of them.
+/// Adds to the context what the types and definitions of the parameters in loop bounds imply.
 pub fn add_facts(kernel: &mut Kernel, params: &Params) {
     let sets = kernel.statements.iter().map(|statement| &statement.domain).chain([&kernel.context]);
     let indices: BTreeSet<Var> = sets.flat_map(Polyhedron::vars).filter(|var| var.is_param()).collect();

@@ -1,4 +1,4 @@
-//! Which elements in the ranges of an array's subscripts the loops are sure to read, so that the guard may read them too.
+//! Finds the elements of an array that the loops are sure to read, so that the guard may read them too.
 
 use crate::geometry::{Polyhedron, Var};
 use crate::model::{Array, ArrayId, Cases, Condition, Index, Statement};
@@ -12,7 +12,7 @@ pub struct Coverage<'a> {
     pub model: &'a DataModel,
 }
 
-/// What shows that a subscript may be used.
+/// How a subscript that the loops use must compare with another, to show that the other may be used.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Witness {
     Same,
@@ -20,13 +20,13 @@ pub enum Witness {
     NoHigher,
 }
 
-/// Stands for the subscript in one dimension.
+/// The variable that stands for the subscript in dimension `dim`.
 fn subscript(dim: usize) -> Index {
     Var::OtherLoop(dim as u32).into()
 }
 
 impl Coverage<'_> {
-    /// The parameters for which the ranges of the dimensions up to `last` hold a subscript with no witness.
+    /// The parameter values for which the ranges of the dimensions up to `last` hold a subscript that no access covers.
     pub fn gaps(&self, last: usize, witness: Witness, context: &Polyhedron) -> Option<Vec<Polyhedron>> {
         let mut within = Vec::new();
         for (at, dim) in self.array.dims[..=last].iter().enumerate() {
@@ -42,7 +42,7 @@ impl Coverage<'_> {
         Some(gaps)
     }
 
-    /// The subscripts up to `last` that are used, unless data decides that of some.
+    /// The used subscripts of the dimensions up to `last`. `None` if some depend on data.
     pub fn used(&self, last: usize, context: &Polyhedron) -> Option<Vec<Polyhedron>> {
         let shown = self.shown(last, Witness::Same);
         let accesses = self.statements.iter().flat_map(|statement| &statement.accesses);

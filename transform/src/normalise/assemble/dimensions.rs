@@ -11,7 +11,7 @@ use crate::normalise::number::is_piecewise_affine;
 use crate::normalise::params::Params;
 use crate::types::DataModel;
 
-/// One way of writing an element of an array, and the iterations that may use it.
+/// One list of subscripts of an array, and the iterations that may use it.
 pub struct Reference {
     pub subscripts: Vec<Index>,
     iterations: Vec<(Polyhedron, Condition)>,
@@ -106,7 +106,8 @@ impl Splitter<'_> {
         columns
     }
 
-    /// Division reads `a[i * n + n - 1 - j]` as `a[i + 1][-1 - j]`. This carries such subscripts back into their row.
+    /// Splits a subscript by `strides`. Division reads `a[i * n + n - 1 - j]` as `a[i + 1][-1 - j]`, so a negative part
+    /// is carried back into its row.
     fn split(&self, subscript: &Index, strides: &[Index], reference: &Reference) -> Vec<Index> {
         let mut parts = strides::split(subscript, strides);
         let is_negative = |part: &Index| {

@@ -16,13 +16,13 @@ pub struct Planner<'a> {
     pub kernel: &'a Kernel,
     pub params: &'a Params,
     pub reads: &'a [EarlyRead],
-    /// The memory behind each store of the draft that other code can reach.
+    /// The memory behind each buffer of the draft that other code can reach.
     pub objects: &'a BTreeMap<ArrayId, Object>,
     pub has_strict_aliasing: bool,
 }
 
 impl Planner<'_> {
-    /// `no_overflow` is for the whole region.
+    /// The guard's early reads and the tests before each, in order. `no_overflow` covers the whole region.
     pub fn plan(&self, no_overflow: &Assumptions) -> Result<Vec<Entry>, Refusal> {
         let (mut entries, mut tested) = (Vec::new(), [Assumptions::default(), Assumptions::default()]);
         let mut test_once = |tests: &Assumptions, is_signed: bool| {
@@ -61,7 +61,7 @@ impl Planner<'_> {
         Ok(entries)
     }
 
-    /// The first gate that serves every call, or else the widest, with the tests of overlap that it needs.
+    /// A read's first predicate that serves every call, or else its widest, with the overlap tests that it needs.
     fn best_gate(&self, read: usize) -> Result<(&Gate, Vec<Entry>), Refusal> {
         let gates = self.reads[read].gates.iter().map(|gate| Ok((gate, self.separations(read, gate)?)));
         let (usable, refused): (Vec<_>, Vec<_>) = gates.partition(Result::is_ok);
@@ -95,7 +95,8 @@ impl Planner<'_> {
         Ok(entries)
     }
 
-    /// The guard walks tables and scans subscripts to find such a target, and a stale bound would take it too far.
+    /// Fails if a store to `target` may change a bound with which the guard walks `target`'s tables or scans its
+    /// subscripts. A stale bound would take the guard too far.
     fn check_walks(&self, read: usize, target: Object) -> Result<(), Refusal> {
         let (kernel, text) = (self.kernel, &self.reads[read].text);
         let is_walked =
@@ -112,7 +113,8 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// By their types. C lets no store of a floating type change an integer or a pointer.
+    /// Whether the types let a store to `target` change `text`. C lets no floating store change an integer or a
+    /// pointer.
     fn may_change(&self, target: Object, text: &str) -> bool {
         let is_real = |param: &Param| param.ty.is_float() && matches!(&param.source, Source::Text(own) if own == text);
         !self.has_strict_aliasing
@@ -135,7 +137,7 @@ impl Planner<'_> {
         watched.or_else(|| self.objects.values().copied().find(|it| is_scalar(it) && it.name(self.kernel) == text))
     }
 
-    /// Whether the object's extent can be worked out from the reads before this one.
+    /// Whether the object's extent can be computed from the early reads before `read`.
     fn is_known_before(&self, object: Object, read: usize) -> bool {
         let Object::Array(array) = object else { return true };
         let is_late = |text: &String| self.reads[read..].iter().any(|later| later.text == *text);

@@ -1,4 +1,4 @@
-//! Puts the arguments and results of helpers back into the expressions that use them.
+//! Forward substitution: puts the arguments and results of helpers back into the expressions that use them.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ pub fn inline_unnamed_values(draft: &mut Draft) {
 
 struct Inliner<'a> {
     stores: &'a [Store],
-    /// How often each store is loaded in the whole draft.
+    /// How often each buffer is loaded in the whole draft.
     loads: BTreeMap<ArrayId, usize>,
 }
 
@@ -50,7 +50,7 @@ impl Inliner<'_> {
         }
     }
 
-    /// `if (c) t = a; else t = b;` as `t = c ? a : b`.
+    /// Converts `if (c) t = a; else t = b;` to `t = c ? a : b`.
     fn as_choice(&self, node: &Node) -> Option<Node> {
         let Node::If { condition, then, otherwise, line } = node else { return None };
         let ([Node::Assign { target, value: a, .. }], [Node::Assign { target: other, value: b, .. }]) =
@@ -63,7 +63,7 @@ impl Inliner<'_> {
         is_wanted.then(|| Node::Assign { target: target.clone(), value, line: *line })
     }
 
-    /// Replaces every load of the store, if all are in `later` itself and come before `value` can change.
+    /// Replaces every load of the buffer by `value`, if all are directly in `later` and come before `value` can change.
     fn inline(&mut self, store: ArrayId, value: &Value, later: &mut [Node]) -> bool {
         let (inputs, total) = (loads(value), self.loads.get(&store).copied().unwrap_or(0));
         let is_cheap = if total > 1 { value.operands().is_empty() } else { value.size() <= limits::VALUE_SIZE };

@@ -26,7 +26,8 @@ pub fn bound_subscripts(kernel: &mut Kernel) {
     }
 }
 
-/// The range of a subscript's type may reach far past the array. A lookup table for bytes is likely to fill it.
+/// Whether an array's indirect subscripts need a scan. The range of their type may reach far past the array, unless it
+/// is a lookup table for bytes.
 fn needs_bounds(array: &Array, id: ArrayId, statements: &[Statement]) -> bool {
     let is_short = |dim: &Dim| dim.range.as_ref().is_some_and(|range| range.last == Affine::from(255).into());
     let is_lookup = !array.written && array.dims.iter().all(is_short);

@@ -7,7 +7,8 @@ use crate::normalise::assume::{Assumptions, Path, survives};
 use crate::normalise::number::Need;
 use crate::normalise::params::Params;
 
-/// That each row ends before the next begins. `None` if that cannot be tested, or would seldom hold.
+/// The assumptions under which each row ends before the next begins. `None` if they cannot be tested, or would seldom
+/// hold.
 ///
 /// The guard compares the rows of tables one by one, so only the dimensions within a row matter here.
 pub fn rows_apart(dims: &[Dim], sizes: &Sizes, params: &mut Params) -> Option<Assumptions> {

@@ -1,4 +1,4 @@
-//! Which variables of a draft hold a value that may still be read.
+//! Liveness analysis of the variables of a draft.
 
 use std::collections::BTreeSet;
 
@@ -7,12 +7,13 @@ use crate::normalise::draft::Node;
 
 pub type Stores = BTreeSet<ArrayId>;
 
-/// The stores whose earlier values `nodes` may read.
+/// The buffers whose earlier values `nodes` may read: their upward-exposed uses.
 pub fn exposed(nodes: &[Node]) -> Stores {
     nodes.iter().rev().fold(Stores::new(), |live, node| live_before(node, live, &Stores::new()))
 }
 
-/// `at_break` is what is live after the irregular loop that the node is in.
+/// The buffers that are live before `node`. `live` are live after it, and `at_break` after the irregular loop around
+/// it.
 pub fn live_before(node: &Node, mut live: Stores, at_break: &Stores) -> Stores {
     let through = |nodes: &[Node], live| nodes.iter().rev().fold(live, |live, node| live_before(node, live, at_break));
     match node {

@@ -1,4 +1,4 @@
-//! From a draft to a kernel: removes what symbolic execution left behind, and gives every store its array.
+//! From a draft to a kernel: removes what symbolic execution left behind, and gives every buffer its array.
 
 mod arrays;
 mod context;
@@ -86,7 +86,8 @@ pub fn kernel(mut draft: Draft, site: &Site) -> Result<Kernel, Refusal> {
     Ok(kernel)
 }
 
-/// A variable that the model keeps out of memory is still in memory for the original.
+/// The object in memory behind each buffer. A variable that the model keeps out of memory is still there for the
+/// original.
 fn stored_objects(draft: &Draft, array_of: &BTreeMap<ArrayId, ArrayId>) -> BTreeMap<ArrayId, Object> {
     let object = |(store, Store { name, kind, .. }): (ArrayId, &Store)| {
         let watched = draft.watched.iter().position(|(place, _)| place == name.trim_end_matches("_offset"));
@@ -96,7 +97,7 @@ fn stored_objects(draft: &Draft, array_of: &BTreeMap<ArrayId, ArrayId>) -> BTree
     (0..).map(ArrayId).zip(&draft.stores).filter_map(object).collect()
 }
 
-/// The dependence test is quadratic in the accesses to one array.
+/// Declines a nest with too many accesses, since the dependence test is quadratic in those to one array.
 fn check_size(statements: &[Statement]) -> Result<(), Refusal> {
     let accesses: Vec<&Access> = statements.iter().flat_map(|statement| &statement.accesses).collect();
     if accesses.len() > limits::ACCESSES {

@@ -32,7 +32,7 @@ pub fn privatise(draft: &mut Draft) -> Private {
     private
 }
 
-/// The subscripts of `place` go before an element's own.
+/// Replaces each buffer in a node by its `place`, whose subscripts go before an element's own.
 fn rename(node: &mut Node, place: &dyn Fn(ArrayId) -> Element) {
     if let Node::Declare(store) = node {
         *store = place(*store).array;
@@ -93,7 +93,7 @@ fn copy_last_values(nodes: &mut Vec<Node>, loops: &[(Var, Polyhedron)], webs: &W
     }
 }
 
-/// Holds in the last iteration of the loops, and in few others.
+/// A condition that holds in the last iteration of the loops, and in few others.
 fn in_last_iteration(loops: &[(Var, Polyhedron)]) -> Condition {
     let is_last = |(at, (counter, bounds)): (usize, &(Var, Polyhedron))| {
         // The inner loops may not run in the last iteration of one that their bounds depend on.

@@ -16,7 +16,7 @@ pub fn remove_dead_stores(draft: &mut Draft) {
     }
 }
 
-/// The stores that memory, a result or a branch depends on. A sum that only feeds itself is not among them.
+/// The buffers that memory, a result or a branch depends on. A sum that only feeds itself is not among them.
 fn useful(draft: &Draft) -> Stores {
     let nodes: Vec<&Node> = draft.nodes.iter().flat_map(Node::flattened).collect();
     let mut useful = draft.live_out.clone();
@@ -51,7 +51,7 @@ impl Sweep<'_> {
         nodes.reverse();
     }
 
-    /// Sweeps the blocks inside it first.
+    /// Whether a node must stay, after removing the dead nodes inside it.
     fn is_needed(&self, node: &mut Node, live: &Stores, at_break: &Stores) -> bool {
         match node {
             Node::Assign { value, .. } if value.may_set_errno() => true,

@@ -49,7 +49,7 @@ pub fn assign(kernel: &mut Kernel) {
     for entry in &guard.entry {
         match entry {
             Entry::Reads { sets, .. } => sets.iter().for_each(|set| uses.set(set)),
-            // Only these tests limit their size, so they are not indices on that account.
+            // Only the wrap tests limit these parameters' size, so being tested does not make one an index.
             Entry::NoWrap { excluded, limits, .. } => {
                 uses.data.extend(excluded.iter().flat_map(Polyhedron::vars).chain(limits.iter().flat_map(Limit::vars)))
             }
@@ -66,7 +66,7 @@ pub fn assign(kernel: &mut Kernel) {
     uses.data.extend(guard.normal.iter().map(|&number| Var::Param(number as u32)));
     uses.indices.extend(guard.limits.iter().flat_map(Limit::vars));
 
-    // A derived parameter comes after those that it is made of.
+    // A derived parameter comes after its operands, so the reverse order sees its uses first.
     for (number, param) in kernel.params.iter_mut().enumerate().rev() {
         let var = Var::Param(number as u32);
         let operands = match &param.source {

@@ -1,4 +1,4 @@
-//! What the declared type of an array in memory says of it: its address, its strides and what may overlap it.
+//! Derives from the declared type of an array in memory its address, its strides and what may overlap it.
 
 use crate::ast::VarId;
 use crate::model::{Identity, Index, Memory};
@@ -10,14 +10,14 @@ use crate::types::Type;
 
 /// One subscript as the source writes it.
 pub struct Level {
-    /// In elements; before a table's pointer is loaded, in pointers.
+    /// The stride in elements, or in pointers before a table's pointer is loaded.
     pub stride: Index,
     pub is_table: bool,
-    /// For an array, and not a pointer.
+    /// The declared length, if the subscript is of an array and not of a pointer.
     pub length: Option<Index>,
-    /// The array is a row of another.
+    /// Whether the subscripted array is a row of another.
     pub is_row: bool,
-    /// It is not in the source, but stands for this offset of a member within what a table's pointer points to.
+    /// For a subscript that is not in the source: the offset of a member within what a table's pointer points to.
     pub fixed: Option<Index>,
 }
 
@@ -28,7 +28,7 @@ pub struct Shape<'a> {
 }
 
 impl Shape<'_> {
-    /// The C text of what the first so many steps lead to.
+    /// The C text of the object that the first `steps` steps of the address lead to.
     fn text(&self, steps: usize) -> String {
         let start = Address { root: self.address.root, steps: self.address.steps[..steps].to_vec() };
         start.spell(&self.draft.roots, &|_| Some("0".into())).unwrap_or_default()
@@ -69,7 +69,7 @@ impl Shape<'_> {
         levels
     }
 
-    /// A small constant at its value, and any other as the compiler gives it, so that a rebuild may change it.
+    /// A size as an index: a small one by value, and any other as a parameter, so that a rebuild may change it.
     fn constant(&mut self, name: &str, text: &str, value: Option<i64>) -> Index {
         match value {
             Some(value @ ..=limits::SMALL_CONSTANT) => {
@@ -110,7 +110,8 @@ impl Shape<'_> {
         self.constant(name, &format!("{bytes} / {unit}"), value)
     }
 
-    /// Members before the first table's pointer are part of the address. Those in a row need a subscript.
+    /// The subscript for the members in a table's row. Members before the first table's pointer are part of the address
+    /// instead.
     fn member_offset(&mut self, end: usize) -> Option<Level> {
         let steps = &self.address.steps[..end];
         let row = steps.iter().rposition(|step| *step == Step::Follow)?;
@@ -128,7 +129,7 @@ impl Shape<'_> {
         (path, bytes)
     }
 
-    /// The address of what `end` steps lead to. It is worked out in integers, since the pointer may be null.
+    /// The C address of what `end` steps lead to. It is computed in integers, since the pointer may be null.
     fn start(&self, end: usize) -> String {
         let root = &self.draft.roots[self.address.root];
         match self.address.steps[..end].iter().position(|step| matches!(step, Step::Member(_))) {
@@ -138,11 +139,11 @@ impl Shape<'_> {
         }
     }
 
-    /// `number` is unique to this array.
+    /// Describes the array's memory. `number` is unique to this array.
     pub fn memory(&mut self, number: usize, is_written: bool) -> Memory {
         let memory = self.placed(number, is_written);
         if memory.identity == Identity::Restricted {
-            // The word may come from a macro, or be one, that another build empties.
+            // `restrict` may come from a macro, or be one, that another build empties.
             self.draft.check_build(self.site.restrict_check(&self.draft.roots[self.address.root].text));
         }
         memory
@@ -176,7 +177,8 @@ impl Shape<'_> {
         }
     }
 
-    /// `restrict` says nothing of the pointers that the function has derived from this one.
+    /// Whether `restrict` rules out every alias of `pointer`. It says nothing of pointers that the function derived
+    /// from it.
     fn is_only_way_in(&self, pointer: VarId) -> bool {
         let Site { unit, surroundings, span, .. } = self.site;
         let is_as_passed = |pointer| surroundings.is_as_passed(pointer, *span);

@@ -8,7 +8,7 @@ use crate::normalise::refusal::Refusal;
 use crate::types::DataModel;
 
 pub struct Listing {
-    /// Their accesses are not listed yet.
+    /// The statements, whose accesses are not listed yet.
     pub statements: Vec<Statement>,
     pub body: Vec<Nest>,
     /// The bounds of the loops around each statement, without the conditions that its domain has too.
@@ -20,7 +20,7 @@ struct Position {
     loops: Vec<Var>,
     bounds: Polyhedron,
     domain: Polyhedron,
-    /// Of the `if`s around the loops that a domain cannot express.
+    /// The conditions of the enclosing `if`s that a domain cannot express.
     conditions: Vec<Value>,
 }
 
@@ -94,7 +94,7 @@ impl Lister<'_> {
         Some(Nest::Statement(self.listing.statements.len() - 1))
     }
 
-    /// Recipes choose loops by name, and a helper's counter may be called the same as its caller's.
+    /// Gives a counter a name unlike the outer ones. Recipes choose loops by name, and a helper may reuse its caller's.
     fn name_apart(&mut self, counter: Var, outer: &[Var]) {
         let number = |var: &Var| if let Var::Loop(number) = var { Some(*number as usize) } else { None };
         let Some(own) = number(&counter) else { return };

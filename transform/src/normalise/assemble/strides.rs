@@ -11,10 +11,10 @@ use crate::normalise::limits;
 /// Which multipliers of counters are taken for strides.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Split {
-    /// Large constants too.
+    /// Variable multipliers and large constants.
     All,
     Variable,
-    /// In `a[i * n + i + j]` the stride may be `n`, and not `n + 1`.
+    /// Multipliers without their constant terms: in `a[i * n + i + j]` the stride may be `n`, and not `n + 1`.
     Products,
     AsWritten,
 }
@@ -42,7 +42,8 @@ fn leading_term(index: &Index) -> Option<(&Monomial, i64)> {
 
 /// The strides, largest first and ending in 1.
 pub fn find(subscripts: &[&Index], kind: Split) -> Vec<Index> {
-    // Each polynomial without its common factor; the factor that all its uses share; the outermost thing it multiplies.
+    // For each polynomial without its common factor: the factor that all its uses share, and the outermost term it
+    // multiplies.
     let mut seen: BTreeMap<Index, (i64, Monomial)> = BTreeMap::new();
     for (varying, coefficient) in subscripts.iter().flat_map(|subscript| coefficients(subscript)) {
         let (constant, products) = coefficient.partition(Vec::is_empty);
@@ -81,7 +82,7 @@ pub fn find(subscripts: &[&Index], kind: Split) -> Vec<Index> {
     strides
 }
 
-/// A subscript for each stride, the last of which is 1.
+/// Splits a flat subscript into one for each stride. The last stride is 1.
 pub fn split(subscript: &Index, strides: &[Index]) -> Vec<Index> {
     let mut rest = subscript.clone();
     let each = |stride: &Index| {

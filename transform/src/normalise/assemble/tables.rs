@@ -14,7 +14,7 @@ use crate::types::DataModel;
 pub struct Tables {
     /// The parameters for which the range of some table's subscripts holds an entry that may not exist.
     pub unsafe_sizes: Vec<Polyhedron>,
-    /// As [`crate::model::Guard::used_rows`].
+    /// See [`crate::model::Guard::used_rows`].
     pub used_rows: BTreeMap<(ArrayId, usize), Vec<Polyhedron>>,
 }
 

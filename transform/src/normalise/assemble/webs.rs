@@ -8,10 +8,11 @@ use super::liveness::Stores;
 use crate::model::{ArrayId, Element, Elements};
 use crate::normalise::draft::{Draft, Node};
 
-/// For each variable, the assignments whose value it may hold. Its own number stands for the value it came with.
+/// For each variable, the assignments whose value it may hold. The variable's own number stands for its value on entry.
 type Reaching = BTreeMap<ArrayId, Stores>;
 
-/// In the draft, each assignment to a scalar now has a store of its own, and each load names one of its web.
+/// The webs of a draft in which each assignment to a scalar has a buffer of its own, and each load names one of its
+/// web.
 pub struct Webs {
     variable: Vec<ArrayId>,
     parent: Vec<ArrayId>,
@@ -47,7 +48,7 @@ impl Webs {
         self.variable[store.0]
     }
 
-    /// The lowest store of the web: the variable itself, if the web reads the value that it came with.
+    /// The lowest buffer of a web: the variable itself, if the web reads its value on entry.
     pub fn web(&self, mut store: ArrayId) -> ArrayId {
         while self.parent[store.0] != store {
             store = self.parent[store.0];
@@ -62,7 +63,7 @@ impl Webs {
         Some(lowest)
     }
 
-    /// Unless `links`, only `reaching` and `at_break` change.
+    /// Propagates reaching definitions through `nodes`. If `links`, also unites the assignments that reach each load.
     fn follow(&mut self, nodes: &mut [Node], reaching: &mut Reaching, at_break: &mut Reaching, links: bool) {
         for node in nodes {
             if links {

@@ -21,7 +21,7 @@ impl Executor<'_> {
     pub(super) fn unwrapped(&mut self, exact: &Exact, ty: Scalar) -> Option<Exact> {
         let mut settled = exact.settled(ty, &self.unit.model)?;
         let signed = self.signed_need(&exact.index, ty).filter(|_| !exact.wraps);
-        // Only a subscript relies on a polynomial of data, so the need waits for one.
+        // Only a subscript relies on a polynomial of data, so the precondition is deferred until one does.
         if has_data(&exact.index) {
             settled.needs.extend(signed)
         } else {
@@ -90,7 +90,7 @@ impl Executor<'_> {
         Ok(Number::new(value, exact))
     }
 
-    /// Signed overflow is undefined, so only unsigned results wrap.
+    /// The closed form of a sum, difference or product. Signed overflow is undefined, so only unsigned results wrap.
     fn ring(&self, op: BinaryOp, left: &Number, right: &Number) -> Option<Exact> {
         let model = &self.unit.model;
         let (a, b) = (left.polynomial(model), right.polynomial(model));
@@ -133,7 +133,7 @@ impl Executor<'_> {
         Some(Exact { index, wraps: false, needs: exact.needs })
     }
 
-    /// A parameter where possible, since that keeps sets convex and their projections exact.
+    /// A quotient by a constant: a parameter where possible, since that keeps sets convex and their projections exact.
     pub(super) fn quotient(&mut self, numerator: &Index, divisor: i64, rounding: Rounding) -> Index {
         if numerator.as_constant().is_some() || numerator.exactly_over(divisor).is_some() {
             return numerator.clone().quotient(divisor, rounding);
@@ -175,7 +175,7 @@ impl Executor<'_> {
         Some((1..periods).fold(value.clone(), wrapped))
     }
 
-    /// The 1 or 0 that `value` computes, as a test on counters and parameters if it provably is one.
+    /// The 1 or 0 that `value` computes, as a test on counters and parameters where that is proved.
     pub(super) fn tested(&mut self, value: Value, test: Option<Test>) -> Number {
         let Some(test) = test else { return Number::data(value) };
         let params = &mut self.draft.params;
@@ -232,7 +232,7 @@ pub(super) fn comparison(op: BinaryOp, left: Index, right: Index) -> Condition {
     }
 }
 
-/// The result modulo 2 to the 128, unless it is undefined.
+/// Folds an operation on constants, modulo 2 to the 128. `None` if it is undefined.
 fn fold(op: BinaryOp, left: i128, right: i128) -> Option<i128> {
     use BinaryOp::*;
     let shift = || u32::try_from(right).ok().filter(|&shift| shift < 64);

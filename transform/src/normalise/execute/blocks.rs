@@ -70,7 +70,8 @@ impl<'a> Executor<'a> {
         Ok(ty.filter(|_| start.offset().is_some()).map(|ty| (self.snapshot_address(&start), ty)))
     }
 
-    /// A product of sizes would be several rows, which one loop would hide from the dependence test.
+    /// The number of elements in `bytes`, if affine. A product of sizes means several rows, which one loop would hide
+    /// from the dependence test.
     fn elements_in(&mut self, bytes: &'a Expr, ty: Scalar) -> Run<Option<Affine>> {
         let bytes = self.number(bytes)?;
         let Some(bytes) = self.settled(&bytes).filter(|bytes| self.assume(&bytes.needs)) else { return Ok(None) };

@@ -8,11 +8,11 @@ use crate::normalise::number::{Need, is_piecewise_affine, is_tame};
 
 /// How long a loop runs, in terms of a counter that is 0 in its first iteration.
 pub(super) struct Length {
-    /// The loop goes on while none of these is negative.
+    /// The values that must all be non-negative for the loop to continue.
     pub margins: Vec<Index>,
-    /// Zero or less if it does not run.
+    /// The number of iterations: zero or less if the loop does not run.
     pub trips: Index,
-    /// To hold where the loop starts.
+    /// The preconditions that must hold where the loop starts.
     pub needs: Vec<Need>,
 }
 
@@ -30,14 +30,14 @@ fn nonzero_operand(condition: &Condition) -> Option<Index> {
     ((above.clone() + below.clone()).as_constant() == Some(-2)).then(|| above.clone() + 1)
 }
 
-/// By how much a value falls in each iteration. It is taken to fall if that depends on a parameter's sign.
+/// How much a value falls in each iteration. If that depends on a parameter's sign, the value is taken to fall.
 fn fall(value: &Index, counter: Var) -> Option<Index> {
     let fall = -value.slope(counter)?;
     (fall.is_zero() || fall.terms().any(|(_, coefficient)| coefficient > 0)).then_some(fall)
 }
 
 impl Executor<'_> {
-    /// `None` unless `condition`, once false, stays false, and it can be told when that is.
+    /// The trip count of a loop on `condition`. `None` unless the condition stays false from a computable iteration on.
     pub(super) fn length(&mut self, condition: &Condition, counter: Var) -> Run<Option<Length>> {
         let (mut margins, mut needs, mut counts, mut fixed) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for part in conjuncts(condition) {
@@ -74,14 +74,14 @@ impl Executor<'_> {
         Ok(trips.filter(is_tame).map(|trips| Length { margins, trips, needs }))
     }
 
-    /// That none of `margins` is negative, if that is piecewise affine.
+    /// The condition that no margin is negative, if it is piecewise affine.
     pub(super) fn affine_condition(&mut self, margins: &[Index]) -> Option<Condition> {
         let linear: Vec<Index> = margins.iter().map(|margin| self.draft.params.linear(margin)).collect();
         let is_affine = linear.iter().all(|margin| is_piecewise_affine(margin) && is_tame(margin));
         is_affine.then(|| Condition::All(linear.into_iter().map(Condition::NonNegative).collect()))
     }
 
-    /// Bounds on the counter that hold wherever `condition` does, and whether they say just the same.
+    /// Bounds on the counter that hold wherever `condition` does, and whether they are equivalent to it.
     pub(super) fn enclose(&self, condition: &Condition, counter: Var) -> Option<(Polyhedron, bool)> {
         let (domain, model) = (&self.path.domain, &self.unit.model);
         let is_bounded =

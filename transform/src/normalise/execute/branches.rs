@@ -95,7 +95,7 @@ impl<'a> Executor<'a> {
         }
     }
 
-    /// `condition ? then : otherwise`.
+    /// Evaluates `condition ? then : otherwise`.
     pub(super) fn choose(
         &mut self,
         condition: &Number,
@@ -182,7 +182,8 @@ impl<'a> Executor<'a> {
         self.draft.nodes.push(Node::If { condition, then: first.nodes, otherwise: second.nodes, line });
     }
 
-    /// A local variable may have no value yet, and must then not be read before the region.
+    /// The binding of a cell that one branch does not assign. A local variable may have no value yet, and must then not
+    /// be read before the region.
     fn untouched(&mut self, cell: &Address) -> Binding {
         match self.draft.roots[cell.root].kind {
             RootKind::Outer(variable) if self.unit[variable].storage != Storage::Automatic => self.binding(cell),

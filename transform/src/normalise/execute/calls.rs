@@ -114,7 +114,8 @@ impl<'a> Executor<'a> {
     }
 }
 
-/// The row lengths of such a parameter are expressions of its own, which need not agree with the argument's.
+/// Whether a parameter's type has a variable length, which is its own expression and need not agree with the
+/// argument's.
 fn has_unknown_length(ty: &Type) -> bool {
     match ty {
         Type::Array(_, None) => true,

@@ -10,10 +10,10 @@ use crate::normalise::likely;
 use crate::normalise::refusal::Refusal;
 use crate::types::Scalar;
 
-/// How many constants are followed for one value.
+/// The most constants that are tracked for one value.
 pub(super) const MOST_CONSTANTS: usize = 16;
 
-/// Close enough to tell whether a call fails. `None` for a function that is not listed.
+/// A call's result, closely enough to tell whether the call fails. `None` for a function that is not listed.
 fn estimate(name: &str, ty: Scalar, arguments: &[f64]) -> Option<f64> {
     let (x, y) = (*arguments.first()?, *arguments.last()?);
     Some(match if ty == Scalar::Double { name } else { &name[..name.len() - 1] } {
@@ -55,7 +55,7 @@ impl Executor<'_> {
         all.into_iter().filter(|it| it.size() <= MOST_CONSTANTS).take(MOST_CONSTANTS).collect()
     }
 
-    /// The original runs if the library rounds the call otherwise than the compiler, for a constant that may reach it.
+    /// Makes the guard fail if the library and the compiler round a call differently, for a constant that may reach it.
     pub(super) fn require_same_rounding(&mut self, name: &str, ty: Scalar, arguments: &[Value]) -> Run<()> {
         let mut calls = vec![Vec::new()];
         for constants in arguments.iter().map(|argument| self.possible_constants(argument)) {

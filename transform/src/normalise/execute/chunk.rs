@@ -9,7 +9,7 @@ use crate::normalise::openmp::CanonicalLoop;
 use crate::types::Scalar;
 
 impl<'a> Executor<'a> {
-    /// `None` unless the expression is the start or the bound of such a loop.
+    /// The chunk's value for the start or the bound of a shared loop. `None` for any other expression.
     pub(super) fn end_of_chunk(&mut self, expr: &Expr) -> Option<Run<Number>> {
         let is_end = |shared: &CanonicalLoop| std::ptr::eq(expr, shared.start) || std::ptr::eq(expr, shared.bound);
         let (depth, shared) = self.site.chunk?.loops.iter().enumerate().find(|(_, shared)| is_end(shared))?;
@@ -23,7 +23,7 @@ impl<'a> Executor<'a> {
         Some(if std::ptr::eq(expr, shared.start) { Ok(start) } else { self.bound_of_chunk(shared, first, count) })
     }
 
-    /// The site has made sure that the bound fits its type.
+    /// The bound that ends a chunk. The site has made sure that it fits its type.
     fn bound_of_chunk(&mut self, shared: &CanonicalLoop<'a>, first: Var, count: Var) -> Run<Number> {
         let step = self.number(shared.step)?;
         let Some(step) = self.settled(&step).filter(|step| step.index.is_invariant() && self.assume(&step.needs))

@@ -37,7 +37,7 @@ impl Executor<'_> {
         }
     }
 
-    /// A variable that is expected to hold `value`, which the guard tests if the model relies on it.
+    /// The value of a variable that is expected to hold `value`, which the guard tests if the model relies on it.
     pub(super) fn likely_constant(&mut self, name: &str, value: i32, ty: Scalar) -> Number {
         let input = self.input(name, name, ty, Some(value.into()));
         let param = input.exact.as_ref().and_then(|exact| exact.index.as_affine());
@@ -48,7 +48,7 @@ impl Executor<'_> {
         Number::constant(value.into(), ty, &self.unit.model)
     }
 
-    /// Starts again with the constants in `index` taken at their values, if there are any.
+    /// Retries with the named constants in `index` taken at their values, if there are any.
     pub(super) fn pin_constants(&mut self, index: &Index) -> Run<()> {
         let (params, before) = (&self.draft.params, self.lessons.pinned.len());
         for param in params.list.iter().filter(|param| param.hint.is_some()) {
@@ -61,7 +61,7 @@ impl Executor<'_> {
         if self.lessons.pinned.len() > before { Err(Stop::Retry) } else { Ok(()) }
     }
 
-    /// The same, but only if that would make all of `index` a number.
+    /// Retries as [`Self::pin_constants`] does, but only if that would make all of `index` a number.
     pub(super) fn pin_if_constant(&mut self, index: &Index) -> Run<()> {
         let params = &self.draft.params;
         let varies = |var: Var| !var.is_param() || params.depends_on(var, &|param| param.hint.is_none());

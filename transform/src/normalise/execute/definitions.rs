@@ -1,4 +1,4 @@
-//! Sees through a region's floating-point variables, as a compiler's constant propagation does.
+//! Propagates the values of a region's floating-point variables, as a compiler's constant propagation does.
 
 use super::choices::MOST_CONSTANTS;
 use super::variables::Binding;
@@ -36,7 +36,7 @@ impl Rewrite for EarlyLoads<'_, '_> {
 }
 
 impl Executor<'_> {
-    /// What a variable is known to hold after a store of a value that does not last.
+    /// The binding of a variable after a store of a value that cannot be propagated.
     pub(super) fn stored_binding(&mut self, target: ArrayId, value: &Value) -> Binding {
         if !self.draft.stores[target.0].is_variable() {
             return Binding::Unknown;
@@ -60,7 +60,7 @@ impl Executor<'_> {
         self.store_of.iter().find(|(_, id)| **id == store).map(|(address, _)| address)
     }
 
-    /// The same value, in terms of what the variables in it were assigned.
+    /// `value`, with each variable replaced by the value that it was assigned.
     pub(super) fn expanded(&self, value: &Value) -> Value {
         value.rewrite(&mut Expansion(self))
     }
@@ -75,7 +75,7 @@ impl Executor<'_> {
         }
     }
 
-    /// The place of an element of memory whose subscripts are all numbers.
+    /// The address of an element of memory whose subscripts are all constants.
     fn fixed_address(&self, element: &Element) -> Option<Address> {
         let StoreKind::Memory(shape) = &self.draft.stores[element.array.0].kind else { return None };
         let mut subscripts = element.subscripts.iter().cloned();

@@ -24,9 +24,9 @@ pub(super) struct Candidate {
 /// What to do if the original is never sure to evaluate an expression.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Fallback {
-    /// The fast path loads it where the original does.
+    /// The tuned code loads the value where the original does.
     Load,
-    /// Its address is known to other code, so C gives it some value.
+    /// The guard reads the variable anyway: its address has escaped, so C gives it some value.
     Read,
     Refuse,
 }
@@ -34,9 +34,9 @@ pub(super) enum Fallback {
 /// One place at which the original evaluates an expression.
 pub(super) struct Occurrence {
     path: Path,
-    /// What may have been stored to before the first time. `None` for all that the region stores to.
+    /// The buffers that may have been stored to before the first evaluation. `None` for all that the region stores to.
     stored: Option<BTreeSet<ArrayId>>,
-    /// How many assumptions had been made by then: excluded sets, limits, and those on signed overflow.
+    /// How many assumptions precede the evaluation: excluded sets, limits, and assumptions on signed overflow.
     assumed: [usize; 3],
 }
 
@@ -80,14 +80,14 @@ impl Executor<'_> {
         whole.spell(&self.draft.roots, &|index| self.draft.params.spell(index)).filter(|_| is_pointed)
     }
 
-    /// An access to one member shows that the whole struct exists.
+    /// Records an access. One to a member shows that the whole struct exists.
     pub(super) fn note_access(&mut self, address: &Address) {
         if let Some(whole) = self.pointed_struct(address) {
             self.note_occurrence(&whole);
         }
     }
 
-    /// `value` is what a load of the cell gives.
+    /// Records a read of a variable from outside that may be unset. `value` is what a load of the cell gives.
     pub(super) fn note_variable_read(&mut self, cell: &Address, value: &Sym) {
         let RootKind::Outer(variable) = self.draft.roots[cell.root].kind else { return };
         let (text, params) = (self.name_of(cell), &self.draft.params);
@@ -122,7 +122,7 @@ impl Executor<'_> {
         *self.draft.set_cells.entry(text).or_insert_with(|| Place { variable, members: &members }.is_set_at(self.site))
     }
 
-    /// Starts again if something must be loaded in the loops after all.
+    /// Finds when each early read is safe. Retries if a value must be loaded in the loops after all.
     pub(super) fn settle_early_reads(&mut self) -> Run<()> {
         let (signed, unhoisted) = (self.overflow_tests(), self.lessons.unhoisted.len());
         for (at, candidate) in self.candidates.iter().enumerate() {
@@ -145,7 +145,7 @@ impl Executor<'_> {
         if self.lessons.unhoisted.len() > unhoisted { Err(Stop::Retry) } else { Ok(()) }
     }
 
-    /// The gate that `shown` gives to the candidate with this number. It uses no value that is read later.
+    /// The predicate that the occurrences in `shown` give to a candidate. It uses no value that is read later.
     fn gate(&self, candidate: usize, shown: &[Occurrence], signed: &[Assumptions]) -> Option<Gate> {
         let (params, later) = (&self.draft.params, &self.candidates[candidate..]);
         let is_late = |text: &String| later.iter().any(|candidate| candidate.text == *text);

@@ -1,6 +1,6 @@
-//! Keeps what a compiler makes of a call of libm when it knows an argument.
+//! Preserves a compiler's constant folding of calls of libm.
 //!
-//! It works out `tanhf(0.3f)` itself, rounds that better than the library does, and links no `tanhf`. It turns
+//! A compiler evaluates `tanhf(0.3f)` itself, rounds that better than the library does, and links no `tanhf`. It turns
 //! `pow(x, 2)` into a product. It knows less in the function that the region becomes, so such a call is, by preference:
 //!
 //! 1. made at the site, where the compiler knows all that it knew in the loops;
@@ -23,7 +23,7 @@ use crate::normalise::syntax::walk_operands;
 use crate::recipe::Dialect;
 use crate::types::Scalar;
 
-/// gcc unrolls loops of up to 16 iterations completely, and clang those of up to about 50.
+/// The longest loop that a compiler may unroll completely. gcc goes up to 16 iterations, and clang to about 50.
 const MOST_UNROLLED: i64 = 64;
 /// The exponents for which gcc or clang calls no `pow`.
 const SPECIAL_EXPONENTS: [f64; 6] = [-1.0, -0.5, 0.0, 0.5, 1.0, 2.0];
@@ -31,11 +31,11 @@ const SPECIAL_EXPONENTS: [f64; 6] = [-1.0, -0.5, 0.0, 0.5, 1.0, 2.0];
 /// An argument that stays the same throughout the region.
 struct Invariant {
     value: Value,
-    /// As C, for the site.
+    /// The argument as C, for the site.
     text: String,
-    /// The C expressions of the parameters in it.
+    /// The C expressions of the parameters in the argument.
     inputs: BTreeSet<String>,
-    /// The source has a constant expression here, which a compiler knows even when it does not optimise.
+    /// Whether the source has a constant expression, which a compiler knows even when it does not optimise.
     is_literal: bool,
 }
 
@@ -49,7 +49,7 @@ fn is_known(value: &Value) -> bool {
     matches!(value.op, Op::Call(KNOWN, _))
 }
 
-/// A constant, as the source gave it or as only propagation finds it.
+/// A constant argument, wrapped in [`KNOWN`] if only propagation finds it.
 fn constant(value: Value, is_literal: bool) -> Value {
     if is_literal || value.any(&is_known) { value } else { Value::new(value.ty, Op::Call(KNOWN, vec![value])) }
 }
@@ -64,7 +64,7 @@ fn literal(number: f64, ty: Scalar) -> Value {
 }
 
 impl Executor<'_> {
-    /// `values` are those of the `written` arguments.
+    /// The value of a call of the C library. `values` are those of the `written` arguments.
     pub(super) fn library_call(
         &mut self,
         name: &'static str,
@@ -114,7 +114,8 @@ impl Executor<'_> {
         if let (true, [base, exponent]) = (is_power, &arguments[..]) {
             let literal_exponent = exponent.as_ref().filter(|it| it.is_literal && it.inputs.is_empty());
             if literal_exponent.and_then(|it| self.guess(it)) == Some(-1.0) {
-                // gcc does this even at -O0, where it would not see the constant in a vector's lanes.
+                // gcc turns `pow(x, -1)` into a division even at -O0, where it would not see the constant in a vector's
+                // lanes.
                 self.draft.check_build(self.site_macro("FOLDS_LITERALS"));
                 let one = Value::new(Scalar::Int, Op::Int(1)).converted(ty);
                 return Ok(Value::new(ty, Op::Binary(BinaryOp::Div, one.into(), values.swap_remove(0).into())));
@@ -193,7 +194,8 @@ impl Executor<'_> {
         }
     }
 
-    /// `None` if the call needs nothing from the site, or if only the data decides whether the original makes it.
+    /// Hoists a call to the site. `None` if it needs nothing from there, or if only data decides whether the original
+    /// makes it.
     fn call_at_site(
         &mut self,
         name: &'static str,
@@ -236,7 +238,7 @@ impl Executor<'_> {
         })
     }
 
-    /// The argument as a constant. The original runs unless it has that value, and the compiler knows as much.
+    /// The argument as a constant. The guard fails unless the argument has that value and the compiler knows it.
     fn pinned(&mut self, argument: &Invariant) -> Option<Value> {
         if argument.inputs.is_empty() {
             return Some(constant(argument.value.clone(), argument.is_literal));
@@ -249,7 +251,7 @@ impl Executor<'_> {
         Some(constant(value, argument.is_literal))
     }
 
-    /// The original runs if the compiler knows all of the inputs, and `matters` holds.
+    /// Makes the guard fail if the compiler knows all of `inputs`, and `matters` holds.
     fn require_unknown(&mut self, inputs: BTreeSet<String>, matters: Option<String>) {
         let tests = inputs.iter().map(|input| format!("{}({input})", self.site_macro("IS_CONSTANT"))).chain(matters);
         let test = format!("({})", tests.collect::<Vec<_>>().join(" && "));
@@ -275,7 +277,8 @@ impl Executor<'_> {
         otherwise
     }
 
-    /// clang calls `exp2` or `exp10` for a base that it knows to suit them.
+    /// The base of a `pow`, pinned if it is a constant: clang calls `exp2` or `exp10` for a base that it knows to suit
+    /// them.
     fn base(&mut self, argument: &Option<Invariant>, otherwise: Value) -> Value {
         let Some(argument) = argument else { return otherwise };
         if argument.inputs.is_empty() || self.unit.dialect() == Dialect::Clang && self.guess(argument).is_some() {
@@ -285,7 +288,7 @@ impl Executor<'_> {
         otherwise
     }
 
-    /// What a helper's caller passes is known in the helper only if the compiler inlines it.
+    /// Guards or declines a call in a helper whose argument the compiler knows only if it inlines the helper.
     fn check_inlining(&mut self, name: &str, written: &[Expr], arguments: &[Option<Invariant>]) -> Run<()> {
         let unit = self.unit;
         let is_local = |kind: &ExprKind| matches!(kind, ExprKind::Var(id) if matches!(unit[*id].storage, Storage::Parameter | Storage::Automatic));
@@ -314,7 +317,8 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// The tuned function is larger, so a compiler may no longer inline it into a caller that passes a constant.
+    /// Declines a call whose argument is a caller's constant: the tuned function is larger, and may no longer be
+    /// inlined there.
     fn check_callers(&self, name: &str, arguments: &[&Invariant], matters: &dyn Fn(f64) -> bool) -> Run<()> {
         let mut doubt = None;
         for input in arguments.iter().flat_map(|argument| &argument.inputs) {
@@ -337,7 +341,8 @@ impl Executor<'_> {
         })
     }
 
-    /// A compiler may unroll a short loop completely, and then knows its counter. Nothing shows whether it has.
+    /// Declines a call that becomes constant if the compiler unrolls a short loop completely. Nothing shows whether it
+    /// has.
     fn check_unrolling(&self, name: &str, arguments: &[Value]) -> Run<()> {
         let params = &self.draft.params;
         let is_data = |part: &Value| match &part.op {

@@ -42,7 +42,7 @@ impl Executor<'_> {
         })
     }
 
-    /// Starts again if the region writes among what was hoisted. Writes through other pointers are the guard's to find.
+    /// Retries if the region writes to what was hoisted. The guard finds writes through other pointers.
     pub(super) fn check_hoisted(&mut self) -> Run<()> {
         let before = self.lessons.unhoisted.len();
         for (read, text) in &self.hoisted {

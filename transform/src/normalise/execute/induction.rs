@@ -1,4 +1,5 @@
-//! How variables move from one iteration of a loop to the next. A trial iteration guesses, and the real one checks.
+//! Induction variables: finds each variable's recurrence in a loop. A trial iteration guesses it, and the real one
+//! checks it.
 
 use super::loops::Loop;
 use super::variables::Binding;
@@ -12,13 +13,13 @@ use crate::normalise::syntax::{Effects, encloses};
 use crate::types::{Scalar, Type};
 use std::collections::BTreeMap;
 
-/// Names a cell in a way that lasts from one run to the next.
+/// A name for a cell that stays valid across retries.
 pub(super) type Key = (VarId, Vec<Step>);
 
 /// A cell that a loop assigns.
 pub(super) struct Changed {
     pub cell: Address,
-    /// An iteration may read the value that the one before left.
+    /// Whether an iteration may read the value that the previous one left.
     is_carried: bool,
     in_body: bool,
 }
@@ -47,7 +48,7 @@ pub(super) enum Motion {
 
 pub(super) type Motions = BTreeMap<Address, Motion>;
 
-/// An iteration's number, from 0, and whether that is odd where it matters.
+/// An iteration's number, from 0, and its parity, which matters only if pointers swap.
 pub(super) struct Moment {
     pub count: Index,
     pub is_odd: bool,
@@ -103,7 +104,7 @@ impl<'a> Executor<'a> {
         Ok(changed)
     }
 
-    /// Starts again if the loop assigned a cell, older than `roots`, that it was not expected to.
+    /// Retries if the loop assigned a cell, older than `roots`, that it was not expected to.
     pub(super) fn check_changed(&mut self, parts: &Loop, changed: &[Changed], roots: usize, writes: usize) -> Run<()> {
         let is_unexpected = |cell: &&Address| {
             self.is_cell(cell)
@@ -123,7 +124,7 @@ impl<'a> Executor<'a> {
         self.key(cell).and_then(|key| self.lessons.wrong_motions.get(&(parts.span, key))).copied().unwrap_or(0)
     }
 
-    /// The motions that need no trial: a pointer is expected to stay in its array.
+    /// The recurrences that need no trial: a pointer is expected to stay in its array.
     pub(super) fn cautious_motions(&mut self, parts: &Loop, changed: &[Changed]) -> Motions {
         let mut motion = |changed: &Changed| {
             let cell = &changed.cell;
@@ -191,7 +192,8 @@ impl<'a> Executor<'a> {
         })
     }
 
-    /// Runs `work` with a placeholder in each of `starts`. Gives each one's value before and after, where known.
+    /// Runs `work` with a placeholder in each cell of `starts`. Returns each cell's value before and after, where
+    /// known.
     pub(super) fn trial(
         &mut self,
         motions: &Motions,
@@ -218,7 +220,7 @@ impl<'a> Executor<'a> {
         let mut after = std::mem::replace(&mut self.bindings, bindings);
         match ran {
             Err(Stop::Retry) => return Err(Stop::Retry),
-            // The real iteration will say why.
+            // The real iteration will report the cause.
             Err(Stop::Refuse(_)) => after.clear(),
             Ok(_) => {}
         }
@@ -276,7 +278,7 @@ impl<'a> Executor<'a> {
         }
     }
 
-    /// Starts again unless each cell now holds what its motion predicts for `next`.
+    /// Retries unless each cell now holds what its recurrence predicts for `next`.
     pub(super) fn check_motions(&mut self, parts: &Loop, motions: &Motions, next: &Moment) -> Run<()> {
         let mut result = Ok(());
         for (cell, motion) in motions {

@@ -28,11 +28,11 @@ pub(super) struct Loop<'a> {
 struct Counted {
     counter: Var,
     motions: Motions,
-    /// The variable that the condition is about.
+    /// The induction variable that the condition tests.
     leader: Option<Address>,
     /// Whether an iteration runs, with its number in place of `counter`.
     test: Test,
-    /// What the test needs if signed integers wrap.
+    /// The preconditions of the test in a build where signed integers wrap.
     signed_needs: Vec<Need>,
     test_has_effects: bool,
     length: Length,
@@ -111,7 +111,7 @@ impl<'a> Executor<'a> {
             (self.no_overflows.len(), std::mem::replace(&mut self.tests_after_body, !parts.tests_first));
         let (truth, nodes) = self.capture(|this| this.truth(condition))?;
         self.tests_after_body = was_after;
-        // The counter has no bounds yet, so what mentions it is noted for each iteration instead.
+        // The counter has no bounds yet, so a precondition that mentions it is recorded for each iteration instead.
         let mut signed_needs = Vec::new();
         for noted in self.no_overflows[noted..].iter_mut().filter(|noted| noted.need.index.mentions(counter)) {
             let at_first = noted.need.replace(counter, &Index::default());
@@ -134,7 +134,8 @@ impl<'a> Executor<'a> {
         Ok(Some(counted))
     }
 
-    /// A `do` loop tests, at the end of one iteration, whether the next runs. Binds the values that the test sees.
+    /// Binds the values that a `do` loop's condition sees, since it tests at the end of one iteration whether the next
+    /// runs.
     fn step_back_over(&mut self, condition: &'a Expr, motions: &Motions) -> Run<()> {
         let known = |(cell, _): (&Address, &Motion)| match self.bindings.get(cell)? {
             Binding::Known(value, _) => Some((cell.clone(), value.clone())),
@@ -244,7 +245,7 @@ impl<'a> Executor<'a> {
         self.check_motions(parts, &counted.motions, &next)
     }
 
-    /// Assumes once that a loop's variable has not wrapped, so that its uses need not.
+    /// Assumes once that a loop's variable has not wrapped, so that its uses need no such assumption.
     fn settle(&mut self, cell: &Address) {
         if let Binding::Known(Sym::Number(number), needs) = self.binding(cell)
             && let Some(exact) = self.settled(&number)
@@ -256,7 +257,7 @@ impl<'a> Executor<'a> {
         }
     }
 
-    /// Binds the values that follow the loop. The bindings are those at the end of an iteration.
+    /// Binds the values that cells have after the loop, starting from the bindings at the end of an iteration.
     fn leave(&mut self, parts: &Loop<'a>, counted: &Counted, before: &Bindings) -> Run<()> {
         let trips = &counted.length.trips;
         let is_natural = [Need::at_least(trips.clone(), 0)];
@@ -317,7 +318,7 @@ impl<'a> Executor<'a> {
         let was_irregular = std::mem::replace(&mut self.in_irregular_loop, true);
         let ran = self.on_path(Path { depends_on_data: true, ..self.path.clone() }, |this| {
             this.capture(|this| {
-                // The loop may be left after any of these, so the motions must hold after each.
+                // The loop may be left after its test, body or step, so the recurrences must hold after each.
                 if parts.tests_first {
                     this.break_unless(parts.condition)?;
                     this.check_motions(parts, &motions, &moment)?;
@@ -333,7 +334,8 @@ impl<'a> Executor<'a> {
         });
         self.in_irregular_loop = was_irregular;
         let ((), body) = ran?; // A refusal inside is the likelier cause, so it comes first.
-        // Loops inside an irregular one cannot be tuned, so it is better left out unless more of them are around it.
+        // Loops inside an irregular loop cannot be tuned, so it is better left out unless more loops are around it than
+        // in it.
         let (inner, outer) = (loop_depth(parts.body), self.path.loops.len());
         if !was_irregular && (outer == 0 || inner > 0 && inner + 1 >= outer) {
             return Err(self.why_irregular(parts).into());

@@ -56,12 +56,12 @@ pub fn execute(site: &Site) -> Result<Draft, Refusal> {
 
 #[derive(Default)]
 struct Lessons {
-    /// Assignments in a loop that its text does not show.
+    /// The cells that each loop assigns although its text does not show it.
     hidden_writes: BTreeMap<Span, BTreeSet<Key>>,
-    /// How often a guess at the way a variable moves in a loop was wrong.
+    /// How often a guess at a cell's recurrence in a loop was wrong.
     wrong_motions: BTreeMap<(Span, Key), u8>,
     irregular_loops: BTreeSet<Span>,
-    /// Loads that the region's own stores may change, or that are not safe before it.
+    /// The loads that stay in the loops: the region's own stores may change them, or they are not safe before it.
     unhoisted: BTreeSet<String>,
     /// Constants that must be taken at their value.
     pinned: BTreeSet<String>,
@@ -106,7 +106,7 @@ enum Sym {
 struct Frame {
     function: Option<FunctionId>,
     result: Option<Address>,
-    /// How many of its loops are open.
+    /// How many of the frame's loops are open.
     loops: usize,
 }
 
@@ -118,10 +118,10 @@ struct Executor<'a> {
     /// The root that each variable now names.
     scope: HashMap<VarId, usize>,
     store_of: BTreeMap<Address, ArrayId>,
-    /// Stores that are assigned in one place only.
+    /// The buffers that are assigned in one place only.
     snapshots: BTreeSet<ArrayId>,
     bindings: Bindings,
-    /// The stores that have been given a value which no compiler can know.
+    /// The buffers that have been given a value which no compiler can know.
     hold_data: BTreeSet<ArrayId>,
     /// The constants that each variable has been given, on any path.
     stored_constants: BTreeMap<ArrayId, Vec<Value>>,
@@ -132,18 +132,18 @@ struct Executor<'a> {
     written: Vec<Address>,
     /// Memory that is read once, before the region, with its C text.
     hoisted: Vec<(Address, String)>,
-    /// Those of the stores so far that other code can reach.
+    /// The buffers stored to so far that other code can reach.
     stored: BTreeSet<ArrayId>,
     candidates: Vec<Candidate>,
-    /// By C text.
+    /// Where the original evaluates each expression, by its C text.
     occurrences: BTreeMap<String, Vec<Occurrence>>,
     no_overflows: Vec<NoOverflow>,
-    /// The condition of a `do` loop is being evaluated ahead of its body.
+    /// Whether the condition of a `do` loop is being evaluated ahead of its body.
     tests_after_body: bool,
-    /// What sets the offsets of pointers from outside to zero.
+    /// The assignments that set the offsets of pointers from outside to zero.
     prologue: Vec<Node>,
     line: usize,
-    /// This run only guesses how variables move: its output is dropped, and nothing needs proof.
+    /// Whether this run only guesses recurrences: its output is dropped, and nothing needs proof.
     is_trial: bool,
     in_irregular_loop: bool,
 }
@@ -216,7 +216,7 @@ impl<'a> Executor<'a> {
         self.draft.nodes.push(Node::Assign { target, value, line: self.line });
     }
 
-    /// Gives the nodes that `work` emits, instead of keeping them.
+    /// Runs `work`, and returns the nodes that it emits instead of adding them to the draft.
     fn capture<T>(&mut self, work: impl FnOnce(&mut Self) -> Run<T>) -> Run<(T, Vec<Node>)> {
         let before = std::mem::take(&mut self.draft.nodes);
         let result = work(self);
@@ -235,7 +235,7 @@ impl<'a> Executor<'a> {
         needs.iter().all(|need| self.path.proves(need, &mut self.draft.params))
     }
 
-    /// Makes the guard ensure `needs` on the current path, unless that would be unreasonable.
+    /// Makes the guard ensure the preconditions on the current path. False if it cannot, or they would seldom hold.
     fn assume(&mut self, needs: &[Need]) -> bool {
         if self.is_trial || needs.is_empty() {
             return true;

@@ -19,7 +19,7 @@ pub(super) struct NoOverflow {
 }
 
 impl Executor<'_> {
-    /// What makes a signed integer equal to its polynomial, unless no operation went into it.
+    /// The precondition under which a signed integer equals its polynomial. `None` if no operation could overflow.
     pub(super) fn signed_need(&self, index: &Index, ty: Scalar) -> Option<Need> {
         let model = &self.unit.model;
         let is_derived = index.any_var(&|var| self.draft.params.is_derived(var));
@@ -36,7 +36,7 @@ impl Executor<'_> {
         }
     }
 
-    /// The tests for each that was noted. One that cannot be tested rules out every call.
+    /// The guard's tests for each recorded assumption on overflow. One that cannot be tested rules out every call.
     pub(super) fn overflow_tests(&mut self) -> Vec<Assumptions> {
         let never = || Assumptions { excluded: vec![Polyhedron::default()], limits: Vec::new() };
         let (noted, params) = (&self.no_overflows, &mut self.draft.params);

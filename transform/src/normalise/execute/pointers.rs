@@ -24,7 +24,7 @@ impl<'a> Executor<'a> {
     fn subscript(&mut self, number: &Number) -> Index {
         let model = self.unit.model;
         let exact = number.polynomial(&model);
-        // Addresses wrap as such integers do.
+        // An integer as wide as a pointer wraps as addresses do.
         let exact =
             if model.bytes(number.ty()) >= model.pointer { Some(exact) } else { self.unwrapped(&exact, number.ty()) };
         let granted = exact.filter(|exact| {
@@ -92,7 +92,7 @@ impl<'a> Executor<'a> {
         if a.base() == b.base() {
             return Some(apart);
         }
-        // Only the two ends of a walk are known to be in one array, a whole number of elements apart.
+        // Only the two ends of a traversal are known to be in one array, a whole number of elements apart.
         let is_walk = !matches!(op, BinaryOp::Eq | BinaryOp::Ne) || !apart.is_invariant();
         let is_plain = |address: &Address| address.steps.len() == 1 && !self.is_inner(address);
         if !(is_walk

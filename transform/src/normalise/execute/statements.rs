@@ -25,7 +25,7 @@ impl<'a> Executor<'a> {
         Ok(())
     }
 
-    /// `rest` is what follows on the paths that do not jump.
+    /// Executes one statement. `rest` is what follows it on the paths that do not jump.
     fn statement(&mut self, statement: &'a Stmt, rest: &[&'a Stmt]) -> Run<()> {
         self.spend()?;
         if self.callers.is_empty() {
@@ -76,7 +76,7 @@ impl<'a> Executor<'a> {
         result
     }
 
-    /// For an array that is declared in the nest. Threads would share one that is declared before it.
+    /// Advice to declare an array before the nest. `None` in a helper, or where threads might then share the array.
     pub(super) fn hoisting_help(&self) -> Option<String> {
         let help = "declare it just before the nest, at its largest size, and keep any initialisation inside";
         (self.callers.is_empty() && !self.unit.may_have_pragmas_around(self.site.span)).then(|| help.into())
@@ -99,7 +99,8 @@ impl<'a> Executor<'a> {
         declared.init.iter().try_for_each(|init| self.effect(init))
     }
 
-    /// C takes `const int n = 8; float a[n];` for a variable length. The guard tests such a length, which fixes it.
+    /// A declared variable's type, if its length is fixed. C takes `const int n = 8; float a[n];` for a variable
+    /// length, but the guard can test that one.
     fn fixed_type(&mut self, declared: &'a Declared) -> Run<Option<Type>> {
         Ok(match (&self.unit[declared.variable].ty, &declared.lengths[..]) {
             (ty, []) => Some(ty.clone()),

@@ -11,20 +11,20 @@ use crate::types::{Scalar, Type};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-/// What is known of each cell that has been assigned. Any other cell from outside has the value it came with.
+/// What is known of each cell that has been assigned. Any other cell from outside has its value on entry.
 pub(super) type Bindings = BTreeMap<Address, Binding>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Binding {
-    /// Provided that the needs hold where it is read.
+    /// The cell has this value, provided that the preconditions hold where it is read.
     Known(Sym, Vec<Need>),
     /// A pointer into this array, at the offset that its temporary holds.
     Within(Address),
-    /// The first pointer if the index is even.
+    /// One of two pointers: the first if the index is even, and otherwise the second.
     Alternating(Address, Address, Index),
-    /// A number is in its temporary, and equals this value, which reads no variable.
+    /// The cell's number is in its temporary and equals this value, which reads no variable.
     Stored(Value),
-    /// A number is in its temporary, and a pointer cannot be followed.
+    /// Nothing is known: a number must be loaded from its temporary, and a pointer cannot be followed.
     Unknown,
 }
 
@@ -111,7 +111,7 @@ impl Executor<'_> {
         address.name(&self.draft.roots)
     }
 
-    /// The store of a number, of an array of numbers, or of a pointer's offset.
+    /// The buffer of a number, of an array of numbers, or of a pointer's offset.
     pub(super) fn store_for(&mut self, address: &Address) -> ArrayId {
         let shape = address.shape();
         if let Some(&known) = self.store_of.get(&shape) {
@@ -329,7 +329,7 @@ impl Executor<'_> {
         })
     }
 
-    /// The copy would miss a member that is not listed, or that another build adds.
+    /// Checks a struct's size, since a copy would miss a member that is not listed, or that another build adds.
     fn check_copied_whole(&mut self, target: &Address, source: &Address, id: crate::types::StructId) -> Run<()> {
         let ty = Type::Struct(id);
         let Some(bytes) = crate::normalise::layout::size_of(&ty, self.unit) else {
@@ -348,7 +348,7 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// The same value, safe from later stores.
+    /// A copy of `value` that later stores cannot change.
     pub(super) fn snapshot(&mut self, value: Sym) -> Sym {
         match value {
             Sym::Number(number) if number.value.reads_memory() => {

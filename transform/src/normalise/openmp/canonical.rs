@@ -1,4 +1,4 @@
-//! Takes apart the head of a loop that is in OpenMP's canonical form.
+//! Parses the head of a loop that is in OpenMP's canonical form.
 
 use crate::ast::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, VarId};
 use crate::front::{Unit, words};
@@ -8,13 +8,13 @@ use crate::normalise::refusal::Refusal;
 use crate::normalise::surroundings::type_check;
 use crate::types::Scalar;
 
-/// `for (counter = start; counter relation bound; counter += step) body`.
+/// A loop of the form `for (counter = start; counter relation bound; counter += step) body`.
 pub struct CanonicalLoop<'a> {
     pub counter: VarId,
     pub ty: Scalar,
     pub declares_counter: bool,
     pub start: &'a Expr,
-    /// `<`, `<=`, `>` or `>=`.
+    /// The loop's comparison: `<`, `<=`, `>` or `>=`.
     pub relation: BinaryOp,
     pub bound: &'a Expr,
     pub compared: Scalar,
@@ -31,7 +31,7 @@ pub fn unbraced(statement: &Stmt) -> &Stmt {
     }
 }
 
-/// Without the conversions that the source does not show.
+/// An expression without its implicit conversions.
 fn as_written(expr: &Expr) -> &Expr {
     match &expr.kind {
         ExprKind::Convert(inner) if inner.span == expr.span => as_written(inner),
@@ -71,7 +71,7 @@ fn literal(expr: &Expr, unit: &Unit) -> Option<i128> {
 }
 
 impl<'a> CanonicalLoop<'a> {
-    /// `None` unless it has that form, with an integer for a counter.
+    /// Parses a loop. `None` unless it has the canonical form and an integer counter.
     pub fn of(statement: &'a Stmt, unit: &Unit) -> Option<Self> {
         use BinaryOp::{Ge, Gt, Le, Lt, Ne};
         let StmtKind::For { init: Some(init), condition: Some(test), step: Some(increment), body } = &statement.kind
@@ -103,13 +103,13 @@ impl<'a> CanonicalLoop<'a> {
         Some(Self { counter, ty, declares_counter, start, relation, bound, compared, step, subtracts_step, body })
     }
 
-    /// The least value that its counter takes, if it rises from a literal.
+    /// The least value of the counter, if it rises from a literal.
     pub fn least(&self, unit: &Unit) -> Option<i64> {
         let start = literal(self.start, unit).filter(|_| matches!(self.relation, BinaryOp::Lt | BinaryOp::Le))?;
         i32::try_from(start).ok().map(i64::from)
     }
 
-    /// The same loop as C text.
+    /// The loop's head as C text.
     pub fn spelled(&self, unit: &Unit) -> Result<SharedLoop, Refusal> {
         let counter = unit[self.counter].name.clone();
         if unit.is_macro(&counter) {
@@ -137,7 +137,7 @@ impl<'a> CanonicalLoop<'a> {
     }
 }
 
-/// As an operand that may stand just before the loop.
+/// An expression's text, as an operand that may stand just before the loop.
 fn text(expr: &Expr, unit: &Unit) -> Result<String, Refusal> {
     // The step of `i++` has no text of its own.
     if matches!(as_written(expr).kind, ExprKind::Int(1)) {

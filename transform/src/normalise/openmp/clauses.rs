@@ -5,10 +5,10 @@ use crate::front::Unit;
 use crate::model::Blocks;
 use crate::normalise::refusal::Refusal;
 
-/// Each list is for one directive.
+/// The clauses of each directive that replaces the user's.
 pub struct Clauses {
     pub team: Vec<String>,
-    /// For the loop over blocks.
+    /// The clauses of the loop over blocks.
     pub blocks: Vec<String>,
     pub simd: Vec<String>,
     pub grouping: Blocks,

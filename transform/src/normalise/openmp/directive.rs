@@ -2,7 +2,7 @@
 
 use crate::front::{tokens, words};
 
-/// The words that name the construct, such as `parallel` and `for`, are clauses with no arguments.
+/// An OpenMP directive. The words that name the construct, such as `parallel` and `for`, are clauses with no arguments.
 #[derive(Clone, Debug)]
 pub struct Directive {
     pub clauses: Vec<Clause>,
@@ -11,7 +11,7 @@ pub struct Directive {
 #[derive(Clone, Debug)]
 pub struct Clause {
     pub name: String,
-    /// What is between its parentheses.
+    /// The text between the clause's parentheses.
     pub arguments: Option<String>,
 }
 
@@ -39,7 +39,7 @@ pub fn split<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
 }
 
 impl Directive {
-    /// `text` follows `#pragma`, and has no comments. Anything unexpected becomes a clause that nothing knows.
+    /// Parses the text after `#pragma`, which has no comments. Anything unexpected becomes an unknown clause.
     pub fn parse(text: &str) -> Self {
         let (mut clauses, mut opened) = (Vec::<Clause>::new(), 0);
         for (at, token) in outermost(text).into_iter().skip(1) {
@@ -72,7 +72,7 @@ impl Directive {
         self.clause("default").is_some_and(|clause| clause.text() == "none")
     }
 
-    /// How many nested loops it applies to. `None` if its text does not show that.
+    /// How many nested loops the directive applies to. `None` if its text does not show that.
     pub fn depth(&self) -> Option<usize> {
         let is_ordered_nest = self.clause("ordered").is_some_and(|clause| clause.arguments.is_some());
         let collapsed = self.clause("collapse").map_or(Some(1), |clause| clause.text().parse().ok());
@@ -85,7 +85,7 @@ impl Clause {
         self.arguments.as_deref().unwrap_or_default()
     }
 
-    /// What precedes a colon in its arguments, if they have one, and the rest.
+    /// The text before a colon in the clause's arguments, if they have one, and the rest.
     pub fn modifier(&self) -> (Option<&str>, &str) {
         let marks = outermost(self.text());
         match marks.into_iter().find(|(_, token)| matches!(*token, ":" | "?")) {
@@ -94,7 +94,7 @@ impl Clause {
         }
     }
 
-    /// For a clause that takes a list. A section such as `bins[:n]` counts as its array.
+    /// The variables of a clause that takes a list. A section such as `bins[:n]` counts as its array.
     pub fn variables(&self) -> Vec<&str> {
         let list = match self.modifier() {
             (Some(list), _) if matches!(self.name.as_str(), "linear" | "aligned") => list,

@@ -25,9 +25,9 @@ use crate::front::{Unit, tokens, words};
 use crate::model::Worksharing;
 
 pub struct Chunk<'a> {
-    /// With the counters among its private variables.
+    /// The loop's directive, with the counters added to its private variables.
     directive: Directive,
-    /// Outermost first.
+    /// The loops that the directive shares out, outermost first.
     pub loops: Vec<CanonicalLoop<'a>>,
     nest: &'a Stmt,
     body: &'a Stmt,
@@ -52,7 +52,7 @@ fn as_written(pragma: Span, unit: &Unit) -> Result<Directive, Refusal> {
 }
 
 impl<'a> Chunk<'a> {
-    /// `statements` are the directive and its loop. `read_after` has the variables that are live after them.
+    /// Parses `statements`, a directive and its loop. `read_after` has the variables that are live after them.
     pub fn of(statements: &'a [Stmt], read_after: &Variables, unit: &'a Unit) -> Result<Self, Refusal> {
         let [pragma, nest] = statements else {
             return Err(Refusal::new("another pragma stands between the OpenMP directive and its loop"));
@@ -81,7 +81,7 @@ impl<'a> Chunk<'a> {
         Ok(Self { directive, loops, nest, body, unit })
     }
 
-    /// As it applies to the added code, which drops `default(none)`.
+    /// The directive as it applies to the added code, which drops `default(none)`.
     pub fn directive_at_site(&self) -> Directive {
         Directive { clauses: self.directive.clauses.iter().filter(|it| it.name != "default").cloned().collect() }
     }
@@ -105,7 +105,7 @@ impl<'a> Chunk<'a> {
         originals.chain(results).chain(&reads - &counters).collect()
     }
 
-    /// `around` has the constructs outside this one.
+    /// Describes the construct for the back end. `around` has the constructs outside this one.
     pub fn worksharing(&self, around: &Enclosing) -> Result<Worksharing, Refusal> {
         let (unit, directive) = (self.unit, &self.directive);
         require_invariant_heads(&self.loops, self.nest, unit)?;
@@ -121,7 +121,8 @@ impl<'a> Chunk<'a> {
         })
     }
 
-    /// A thread whose guard fails runs this copy on its chunk, while the others go on with theirs.
+    /// The text of the loop's body. A thread whose guard fails runs this copy on its chunk, while the others go on with
+    /// theirs.
     fn copy_of_body(&self) -> Result<String, Refusal> {
         let refuse = |cause: &str| Refusal::new(format!("the body of the OpenMP loop cannot be copied: {cause}"));
         let (text, mut has_label) = (self.unit.excerpt(self.body.span).map_err(|cause| refuse(&cause))?, false);
@@ -134,7 +135,7 @@ impl<'a> Chunk<'a> {
     }
 }
 
-/// The site evaluates the heads once, outside the construct.
+/// Declines loops whose range the nest changes, since the site evaluates their heads once, outside the construct.
 fn require_invariant_heads(loops: &[CanonicalLoop], nest: &Stmt, unit: &Unit) -> Result<(), Refusal> {
     let changed = Effects::of(nest).writes;
     for expr in loops.iter().flat_map(|shared| [shared.start, shared.bound, shared.step]) {
