@@ -150,16 +150,25 @@ impl fmt::Display for Flags {
     }
 }
 
-impl FromStr for Flags {
-    type Err = String;
+/// Why a list of flags cannot be read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum FlagsError {
+    #[error("`{0}` is not one of {known}", known = FLAGS.map(|flag| flag.word).join(", "))]
+    Unknown(String),
+    #[error("`{0}` sets a parameter that is already set")]
+    AlreadySet(String),
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for Flags {
+    type Err = FlagsError;
+
+    fn from_str(text: &str) -> Result<Self, FlagsError> {
         text.split_whitespace().try_fold(Self::default(), |flags, word| {
             let own = Self(u32::MAX).filtered(|flag| flag.word == word);
             if own.is_empty() {
-                return Err(format!("`{word}` is not one of {}", FLAGS.map(|flag| flag.word).join(", ")));
+                return Err(FlagsError::Unknown(word.into()));
             }
-            flags.union(own).ok_or_else(|| format!("`{word}` sets a parameter that is already set"))
+            flags.union(own).ok_or_else(|| FlagsError::AlreadySet(word.into()))
         })
     }
 }

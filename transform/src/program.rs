@@ -109,7 +109,7 @@ impl Program {
                 let (function, location) = (unit[found.function].name.clone(), unit.locate(found.span));
                 let name = RegionName { function: function.clone(), ordinal };
                 let stamp = Stamp::of(&unit, found.span, &found.kernel.helpers, cpp);
-                let build_checks = require_own_freedoms(&unit, &found).and(build_checks);
+                let build_checks = require_own_freedoms(&unit, &found).and(build_checks.map_err(String::from));
                 match Region::new(name, location.clone(), found, build_checks, stamp) {
                     Ok(region) => regions.push(region),
                     Err(cause) => declined.push(Declined { function, location, cause, help: None }),

@@ -28,7 +28,7 @@ pub fn of<'a>(unit: &'a Unit, changes: &'a [Change], functions: &[(String, Flags
         let function = unit.definitions.iter().find(|function| function.name == *name);
         let function = function.ok_or_else(|| format!("the file defines no function `{name}`"))?;
         let refusal = |cause: String| format!("{}: {cause}, so it can take no settings", function.location);
-        let placement = unit.placement(name).map_err(refusal)?;
+        let placement = unit.placement(name).map_err(|error| refusal(error.to_string()))?;
         let head = function.head.ok_or_else(|| refusal(format!("`{name}` starts in the middle of a macro")))?;
         members.push((head, placement, Member::Function(function, head, *flags)));
     }

@@ -7,8 +7,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 use super::lexer::{Kind, quote, unquote, words};
+use super::placement::PlacementError;
 use super::resolve::{Claim, Fact};
 use super::source::{Directive, DirectiveKind, Source};
+use super::splice::WrapError;
 use super::stream::{Place, Stream, span};
 use super::{Placement, Preprocessor, Unit, library_function, preprocess, walk};
 use crate::ast::{Callee, Expr, ExprKind, FunctionId, Span};
@@ -56,6 +58,49 @@ impl BuildChecks {
 /// The name, without its prefix, of the variable that holds the result of [`BuildChecks::as_written`].
 pub const AS_WRITTEN: &str = "is_as_written";
 
+/// Why no conditions can ensure that a region means the same in another build.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BuildCheckError {
+    #[error(transparent)]
+    NotWrappable(#[from] WrapError),
+    #[error(transparent)]
+    NoPlacement(#[from] PlacementError),
+    #[error("in `{helper}`, {cause}")]
+    InHelper { helper: String, cause: Box<BuildCheckError> },
+    #[error("its header could not be read")]
+    UnreadableHeader,
+    #[error("its header has a `#line` directive")]
+    HeaderHasLineDirective,
+    #[error("its text is in more than one file")]
+    SeveralFiles,
+    #[error("there is an `#include`")]
+    HasInclude,
+    #[error("it uses `{0}`, which other files that include this one may not declare")]
+    MayBeUndeclared(String),
+    #[error("`{0}` depends on where it stands")]
+    PositionalMacro(String),
+    #[error("a change to the macro `{0}` could not be noticed")]
+    UncheckableMacro(String),
+    #[error("the macro `{0}` is not the same as at the loop")]
+    RedefinedMacro(String),
+    #[error("an `#if` tests `{0}`, and a change to that could not be noticed")]
+    UncheckableCondition(String),
+    #[error("`{0}` cannot be checked just before the loop")]
+    OutOfScope(String),
+    #[error("it uses a struct with too many members to check")]
+    TooManyMembers,
+    #[error("`{0}` does not expand the same just before the loop")]
+    ExpandsDifferently(String),
+    #[error("`{0}` is both a constant's macro and the name of a member or a variable")]
+    MacroNameClash(String),
+}
+
+impl From<BuildCheckError> for String {
+    fn from(error: BuildCheckError) -> Self {
+        error.to_string()
+    }
+}
+
 /// The checks of one region, before the preprocessor has said how its macro calls expand.
 struct Plan<'a> {
     unit: &'a Unit,
@@ -101,7 +146,7 @@ impl Unit {
         &self,
         requests: &[(Span, Vec<FunctionId>)],
         cpp: &dyn Preprocessor,
-    ) -> Vec<Result<BuildChecks, String>> {
+    ) -> Vec<Result<BuildChecks, BuildCheckError>> {
         let mut lookups = Lookups {
             positional: self.input.stream.macros.positional(),
             definitions: HashMap::new(),
@@ -140,7 +185,11 @@ impl Unit {
     }
 
     /// The string literal that each probe expands to, keyed by plan number and probe number.
-    fn run_probes(&self, plans: &[Result<Plan, String>], cpp: &dyn Preprocessor) -> HashMap<(usize, usize), String> {
+    fn run_probes(
+        &self,
+        plans: &[Result<Plan, BuildCheckError>],
+        cpp: &dyn Preprocessor,
+    ) -> HashMap<(usize, usize), String> {
         let source = &self.input.source;
         let (marker, nt) = (format!("{}probe_", self.prefix()), self.prefix().to_ascii_uppercase());
         let mut additions = Vec::new();
@@ -178,7 +227,12 @@ impl Unit {
 }
 
 impl<'a> Plan<'a> {
-    fn new(unit: &'a Unit, lookups: &'a Lookups<'a>, region: Span, helpers: &[FunctionId]) -> Result<Self, String> {
+    fn new(
+        unit: &'a Unit,
+        lookups: &'a Lookups<'a>,
+        region: Span,
+        helpers: &[FunctionId],
+    ) -> Result<Self, BuildCheckError> {
         let written = unit.wrappable(region)?;
         let mut plan = Self {
             unit,
@@ -196,7 +250,10 @@ impl<'a> Plan<'a> {
         let named = plan.cover_tree(region, true);
         plan.cover_text(region, &unit.input.source, written, &named)?;
         for &helper in helpers {
-            plan.cover_helper(helper).map_err(|cause| format!("in `{}`, {cause}", unit[helper].name))?;
+            plan.cover_helper(helper).map_err(|cause| BuildCheckError::InHelper {
+                helper: unit[helper].name.clone(),
+                cause: Box::new(cause),
+            })?;
         }
         plan.first_inexact = plan.probes.len();
         for &(source, test) in &lookups.override_tests {
@@ -274,7 +331,7 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn cover_helper(&mut self, helper: FunctionId) -> Result<(), String> {
+    fn cover_helper(&mut self, helper: FunctionId) -> Result<(), BuildCheckError> {
         let input = &self.unit.input;
         let code = self.unit[helper].span;
         let ends = input.stream.tokens.get(code.start).zip(input.stream.tokens.get(code.end - 1));
@@ -283,9 +340,9 @@ impl<'a> Plan<'a> {
         let (source, mut written) = match (origins, ends) {
             (Some((first, last)), _) => (&input.source, first.atom.tokens.start..last.atom.tokens.end),
             (None, Some((first, last))) if first.place == Place::UserHeader && first.file == last.file => {
-                let header = input.headers.get(&first.file).ok_or("its header could not be read")?;
+                let header = input.headers.get(&first.file).ok_or(BuildCheckError::UnreadableHeader)?;
                 if header.directives.iter().any(|directive| directive.kind == DirectiveKind::Line) {
-                    return Err("its header has a `#line` directive".into());
+                    return Err(BuildCheckError::HeaderHasLineDirective);
                 }
                 let written = header.tokens_on_lines(first.line, last.line);
                 if self.lookups.own_headers.contains(&first.file) {
@@ -297,7 +354,7 @@ impl<'a> Plan<'a> {
                 }
                 (header, written)
             }
-            _ => return Err("its text is in more than one file".into()),
+            _ => return Err(BuildCheckError::SeveralFiles),
         };
         // A macro call on the last line may run on, and the line numbers do not show it.
         let mut depth = written.clone().map(|token| parenthesis_step(source.text(token))).sum::<isize>();
@@ -306,7 +363,7 @@ impl<'a> Plan<'a> {
             written.end += 1;
         }
         if source.directives_in(written.clone()).iter().any(|directive| directive.kind == DirectiveKind::Include) {
-            return Err("there is an `#include`".into());
+            return Err(BuildCheckError::HasInclude);
         }
         self.cover_tree(code, false);
         self.cover_conditions_around(code, source, written.start)?;
@@ -314,7 +371,7 @@ impl<'a> Plan<'a> {
     }
 
     /// Checks what selects each `#include`, since another build could take a helper from another header.
-    fn cover_includes(&mut self, code: Span) -> Result<(), String> {
+    fn cover_includes(&mut self, code: Span) -> Result<(), BuildCheckError> {
         let input = &self.unit.input;
         let headers = self.lookups.own_headers.iter().filter_map(|file| input.headers.get(file));
         for source in std::iter::once(&input.source).chain(headers) {
@@ -337,7 +394,7 @@ impl<'a> Plan<'a> {
         source: &'a Source,
         written: Range<usize>,
         named: &[Span],
-    ) -> Result<(), String> {
+    ) -> Result<(), BuildCheckError> {
         let input = &self.unit.input;
         self.words.extend(input.stream.words(code));
         let named_at = |token: usize| {
@@ -382,7 +439,7 @@ impl<'a> Plan<'a> {
         source: &Source,
         written: Range<usize>,
         facts: &[&Fact],
-    ) -> Result<(), String> {
+    ) -> Result<(), BuildCheckError> {
         let Some(placement) = self.placement.filter(|it| !it.is_named_by_includer) else { return Ok(()) };
         let (unit, own_headers) = (self.unit, &self.lookups.own_headers);
         let mut names: Vec<_> = facts.iter().flat_map(|fact| &fact.names).map(|(name, at)| (name, *at)).collect();
@@ -400,9 +457,7 @@ impl<'a> Plan<'a> {
                 || placement.declaration.iter().any(|test| test.word.as_ref() == Some(name))
         };
         match names.into_iter().find(|&(name, at)| !code.contains(at) && is_includers(at) && !is_certain(name)) {
-            Some((name, _)) => {
-                Err(format!("it uses `{name}`, which other files that include this one may not declare"))
-            }
+            Some((name, _)) => Err(BuildCheckError::MayBeUndeclared(name.clone())),
             None => Ok(()),
         }
     }
@@ -413,7 +468,7 @@ impl<'a> Plan<'a> {
         source: &'a Source,
         call: Range<usize>,
         expansion: Option<Span>,
-    ) -> Result<(), String> {
+    ) -> Result<(), BuildCheckError> {
         let text = source.spell(call.clone());
         let is_fixed = |word: &str| word == "__LINE__" || self.stream().macros.is_system(word);
         // A macro that is defined further down may be named like a member or a variable here.
@@ -425,14 +480,14 @@ impl<'a> Plan<'a> {
             return Ok(());
         }
         if source.words(call.clone()).any(|word| self.lookups.positional.contains(word)) {
-            return Err(format!("`{text}` depends on where it stands"));
+            return Err(BuildCheckError::PositionalMacro(text));
         }
         let is_spellable = expansion.is_none_or(|tokens| {
             let step = |depth: usize, token| depth.checked_add_signed(parenthesis_step(self.stream().text(token)));
             !self.stream().has(tokens, "#pragma") && tokens.range().try_fold(0, step) == Some(0)
         });
         if !is_spellable || !source.directives_in(call.clone()).is_empty() {
-            return Err(format!("a change to the macro `{}` could not be noticed", source.text(call.start)));
+            return Err(BuildCheckError::UncheckableMacro(source.text(call.start).into()));
         }
         self.require_unchanged(code, source.words(call))?;
         self.probes.push((text, expansion));
@@ -440,19 +495,19 @@ impl<'a> Plan<'a> {
     }
 
     /// Fails unless the macros that `code` uses have the same definitions at the region.
-    fn require_unchanged(&self, code: Span, names: impl Iterator<Item = &'a str>) -> Result<(), String> {
+    fn require_unchanged(&self, code: Span, names: impl Iterator<Item = &'a str>) -> Result<(), BuildCheckError> {
         if code == self.region {
             return Ok(());
         }
         let macros = &self.stream().macros;
         let (first, last) = (code.start.min(self.region.start), (code.end - 1).max(self.region.start));
         match macros.reachable(names).into_iter().filter(|name| macros.changes_between(name, first, last)).min() {
-            Some(name) => Err(format!("the macro `{name}` is not the same as at the loop")),
+            Some(name) => Err(BuildCheckError::RedefinedMacro(name.into())),
             None => Ok(()),
         }
     }
 
-    fn cover_conditions_around(&mut self, code: Span, source: &'a Source, token: usize) -> Result<(), String> {
+    fn cover_conditions_around(&mut self, code: Span, source: &'a Source, token: usize) -> Result<(), BuildCheckError> {
         // The `#if` branches around the region need no check: they are compiled whenever the region is.
         let origins = &self.unit.input.origins;
         let is_beside = std::ptr::eq(source, &self.unit.input.source)
@@ -463,7 +518,12 @@ impl<'a> Plan<'a> {
         directives.try_for_each(|directive| self.cover_condition(code, source, directive))
     }
 
-    fn cover_condition(&mut self, code: Span, source: &'a Source, directive: &Directive) -> Result<(), String> {
+    fn cover_condition(
+        &mut self,
+        code: Span,
+        source: &'a Source,
+        directive: &Directive,
+    ) -> Result<(), BuildCheckError> {
         if !matches!(directive.kind, DirectiveKind::If | DirectiveKind::Else) {
             return Ok(());
         }
@@ -473,7 +533,7 @@ impl<'a> Plan<'a> {
             .try_for_each(|name| self.cover_tested(code, name))
     }
 
-    fn cover_tested(&mut self, code: Span, name: &'a str) -> Result<(), String> {
+    fn cover_tested(&mut self, code: Span, name: &'a str) -> Result<(), BuildCheckError> {
         // The bare name of a function-like macro expands to itself whether it is defined or not.
         let takes_arguments = |(source, define): &(&Source, &Directive)| {
             let after_name = define.operands().start + 1;
@@ -484,21 +544,21 @@ impl<'a> Plan<'a> {
             || self.stream().macros.is_function_like(name)
             || self.lookups.definitions.get(name).is_some_and(|definitions| definitions.iter().any(takes_arguments))
         {
-            return Err(format!("an `#if` tests `{name}`, and a change to that could not be noticed"));
+            return Err(BuildCheckError::UncheckableCondition(name.into()));
         }
         self.require_unchanged(code, [name].into_iter())?;
         self.probes.push((name.to_owned(), None));
         Ok(())
     }
 
-    fn cover_fact(&mut self, code: Span, fact: &'a Fact) -> Result<(), String> {
+    fn cover_fact(&mut self, code: Span, fact: &'a Fact) -> Result<(), BuildCheckError> {
         let own = fact.names.iter().filter(|(_, declared)| code.contains(*declared)).count();
         if own > 0 && own == fact.names.len() {
             // The fact follows from declarations in the code, which have checks of their own.
             return Ok(());
         }
         if own > 0 || !fact.names.iter().all(|(name, declared)| self.is_visible(code, name, *declared)) {
-            return Err(format!("`{}` cannot be checked just before the loop", fact.text));
+            return Err(BuildCheckError::OutOfScope(fact.text.clone()));
         }
         match &fact.claim {
             Claim::Value(value) => self.conditions.push(format!("(({}) == {value})", fact.text)),
@@ -520,7 +580,7 @@ impl<'a> Plan<'a> {
             || (declared < self.region.start && in_function.all(|&local| self.stream().text(local) != name))
     }
 
-    fn cover_type(&mut self, place: String, ty: &'a Type) -> Result<(), String> {
+    fn cover_type(&mut self, place: String, ty: &'a Type) -> Result<(), BuildCheckError> {
         let is = self.macro_name("IS");
         let mut structs = HashSet::new();
         let mut pending = vec![(place, ty)];
@@ -545,10 +605,14 @@ impl<'a> Plan<'a> {
                 _ => {}
             }
         }
-        Err("it uses a struct with too many members to check".into())
+        Err(BuildCheckError::TooManyMembers)
     }
 
-    fn finish(mut self, number: usize, spellings: &HashMap<(usize, usize), String>) -> Result<BuildChecks, String> {
+    fn finish(
+        mut self,
+        number: usize,
+        spellings: &HashMap<(usize, usize), String>,
+    ) -> Result<BuildChecks, BuildCheckError> {
         let without_spaces = |text: &[u8]| text.iter().copied().filter(|byte| *byte != b' ').collect::<Vec<u8>>();
         let mut if_inexact = Vec::new();
         for (probe, (call, expansion)) in self.probes.iter().enumerate() {
@@ -558,7 +622,7 @@ impl<'a> Plan<'a> {
                     && (expected.is_none() || expected == unquote(literal).map(|text| without_spaces(&text)))
             };
             let literal = spellings.get(&(number, probe)).filter(is_faithful);
-            let literal = literal.ok_or_else(|| format!("`{call}` does not expand the same just before the loop"))?;
+            let literal = literal.ok_or_else(|| BuildCheckError::ExpandsDifferently(call.clone()))?;
             let condition = format!("{}({call}, {literal})", self.macro_name("SAME"));
             if probe < self.first_inexact { &mut self.as_written } else { &mut if_inexact }.push(condition);
         }
@@ -570,12 +634,12 @@ impl<'a> Plan<'a> {
         Ok(BuildChecks { conditions, suspended, as_written, if_inexact })
     }
 
-    fn suspended(&self) -> Result<BTreeSet<String>, String> {
+    fn suspended(&self) -> Result<BTreeSet<String>, BuildCheckError> {
         let macros = &self.stream().macros;
         let quoted = self.conditions.iter().flat_map(|condition| words(condition));
         let needed: BTreeSet<_> = self.words.iter().copied().chain(quoted).filter(|it| macros.replaces(it)).collect();
         if let Some(name) = needed.iter().find(|name| self.named_macros.contains(*name)) {
-            return Err(format!("`{name}` is both a constant's macro and the name of a member or a variable"));
+            return Err(BuildCheckError::MacroNameClash(name.to_string()));
         }
         // A struct that is copied whole has members that the code does not name.
         let members = self.unit.structs.iter().flat_map(|it| &it.fields).map(|field| field.name.as_str());

@@ -26,7 +26,24 @@ pub enum DriverError {
     #[error("{value} does not fit `{name}`, whose type is `{ty}`")]
     SizeOutOfRange { name: String, value: i64, ty: &'static str },
     #[error("cannot call `{function}`: {cause}; add a `main` that calls it")]
-    Unsupported { function: String, cause: String },
+    Unsupported { function: String, cause: CallSetupError },
+}
+
+/// Why the driver cannot make the arguments and globals of a call.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum CallSetupError {
+    #[error("`#pragma {0}` is not of the form `size(n=512, m=3)`")]
+    MalformedPragma(String),
+    #[error("the type of `{0}` has no name")]
+    UnnamedType(String),
+    #[error("no value can be made for `{0}`")]
+    UnsupportedParameter(String),
+    #[error("`{0}` holds too many structs")]
+    TooManyStructs(String),
+    #[error("`{0}` is an array of structs that hold pointers")]
+    PointersInStructArray(String),
+    #[error("`{0}` is not a table of rows of numbers")]
+    NotRowTable(String),
 }
 
 fn quoted(names: &[String]) -> String {
@@ -115,7 +132,7 @@ impl Unit {
     }
 
     /// The sizes from `#pragma nestune size`. Pragmas in or just before the function win over those elsewhere.
-    pub(crate) fn pragma_sizes(&self, function: &Function) -> Result<BTreeMap<String, i64>, String> {
+    pub(crate) fn pragma_sizes(&self, function: &Function) -> Result<BTreeMap<String, i64>, CallSetupError> {
         let stream = &self.input.stream;
         let lead = (0..function.span.start).rev().take_while(|&token| stream.pragma(token).is_some()).count();
         let pragmas = |tokens: Span| tokens.range().filter_map(|token| stream.pragma(token));
@@ -134,7 +151,7 @@ impl Unit {
             };
             let items = list.strip_prefix('(').and_then(|list| list.strip_suffix(')'));
             let items: Option<Vec<_>> = items.and_then(|items| items.split(',').map(size).collect());
-            sizes.extend(items.ok_or_else(|| format!("`#pragma {text}` is not of the form `size(n=512, m=3)`"))?);
+            sizes.extend(items.ok_or_else(|| CallSetupError::MalformedPragma(text.into()))?);
         }
         Ok(sizes)
     }
@@ -170,13 +187,13 @@ impl Unit {
 }
 
 impl Call<'_> {
-    fn write(&mut self, function: &Function) -> Result<(), String> {
+    fn write(&mut self, function: &Function) -> Result<(), CallSetupError> {
         let (unit, nt) = (self.unit, self.unit.prefix());
         let mut arguments = Vec::new();
         for (position, &id) in function.parameters.iter().enumerate() {
             let (name, local) = (&unit[id].name, format!("{nt}argument{position}"));
             let spelled = |id: &StructId| {
-                unit.notes.struct_names.get(&id.0).ok_or_else(|| format!("the type of `{name}` has no name"))
+                unit.notes.struct_names.get(&id.0).ok_or_else(|| CallSetupError::UnnamedType(name.clone()))
             };
             arguments.push(match &unit[id].ty {
                 Type::Scalar(scalar) => self.scalar(name, *scalar, true).unwrap_or_else(|| "0".into()),
@@ -191,7 +208,7 @@ impl Call<'_> {
                     self.target(&local, name, target)?;
                     local
                 }
-                _ => return Err(format!("no value can be made for `{name}`")),
+                _ => return Err(CallSetupError::UnsupportedParameter(name.clone())),
             });
         }
         self.is_global = true;
@@ -242,7 +259,7 @@ impl Call<'_> {
         ));
     }
 
-    fn object(&mut self, place: &str, path: &str, ty: &Type) -> Result<(), String> {
+    fn object(&mut self, place: &str, path: &str, ty: &Type) -> Result<(), CallSetupError> {
         let is_used = self.uses.members.contains(path.rsplit('.').next().unwrap_or(path));
         match ty {
             Type::Scalar(scalar) => {
@@ -262,10 +279,10 @@ impl Call<'_> {
         Ok(())
     }
 
-    fn members(&mut self, place: &str, path: &str, id: StructId) -> Result<(), String> {
+    fn members(&mut self, place: &str, path: &str, id: StructId) -> Result<(), CallSetupError> {
         self.visited += 1;
         if self.visited > MOST_STRUCTS {
-            return Err(format!("`{path}` holds too many structs"));
+            return Err(CallSetupError::TooManyStructs(path.into()));
         }
         if !self.enclosing.contains(&id) {
             self.enclosing.push(id);
@@ -278,7 +295,7 @@ impl Call<'_> {
     }
 
     /// Sets up what a pointer to a fresh arena points to. Plain data stays zero, for the runtime to fill.
-    fn target(&mut self, pointer: &str, path: &str, target: &Type) -> Result<(), String> {
+    fn target(&mut self, pointer: &str, path: &str, target: &Type) -> Result<(), CallSetupError> {
         let has_pointers = |id: &StructId| {
             self.unit[*id]
                 .fields
@@ -287,9 +304,9 @@ impl Call<'_> {
         };
         match target {
             Type::Struct(id) if !self.uses.arrays_of.contains(id) => self.members(&format!("(*{pointer})"), path, *id),
-            Type::Struct(id) if has_pointers(id) => Err(format!("`{path}` is an array of structs that hold pointers")),
+            Type::Struct(id) if has_pointers(id) => Err(CallSetupError::PointersInStructArray(path.into())),
             Type::Pointer(element) => {
-                let element = element.scalar().ok_or_else(|| format!("`{path}` is not a table of rows of numbers"))?;
+                let element = element.scalar().ok_or_else(|| CallSetupError::NotRowTable(path.into()))?;
                 self.row_table(pointer, element);
                 Ok(())
             }

@@ -1,12 +1,22 @@
 //! Copies code as the user wrote it.
 
 use super::Unit;
+use super::splice::WrapError;
 use crate::ast::Span;
+
+/// Why code has no text that can be copied.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ExcerptError {
+    #[error(transparent)]
+    NotWrappable(#[from] WrapError),
+    #[error("it has a literal that is not UTF-8")]
+    NotUtf8,
+}
 
 impl Unit {
     /// The source of a statement or an expression, with its lines and directives and without its comments. The text
     /// means the same anywhere nearby, in every build.
-    pub(crate) fn excerpt(&self, span: Span) -> Result<String, String> {
+    pub(crate) fn excerpt(&self, span: Span) -> Result<String, ExcerptError> {
         let (source, written) = (&self.input.source, self.wrappable(span)?);
         let tokens: Vec<usize> = written.collect();
         let lines: Vec<_> = tokens.chunk_by(|&token, _| source.line_after(token).is_none()).collect();
@@ -17,10 +27,6 @@ impl Unit {
             format!("{}{}", String::from_utf8_lossy(indent), source.spell(line[0]..line[0] + line.len()))
         };
         let text = lines.iter().map(spell).collect::<Vec<_>>().join("\n");
-        if text.contains(char::REPLACEMENT_CHARACTER) {
-            Err("it has a literal that is not UTF-8".into())
-        } else {
-            Ok(text)
-        }
+        if text.contains(char::REPLACEMENT_CHARACTER) { Err(ExcerptError::NotUtf8) } else { Ok(text) }
     }
 }

@@ -39,7 +39,7 @@ use std::sync::OnceLock;
 
 pub(crate) use self::build_checks::{AS_WRITTEN, BuildChecks, TYPE_WORDS};
 pub use self::definitions::Definition;
-pub use self::driver::DriverError;
+pub use self::driver::{CallSetupError, DriverError};
 pub use self::expansion::check_expansion;
 pub use self::interface::{Dimensions, Linkage};
 pub use self::lexer::words;
@@ -49,6 +49,7 @@ pub use self::options::{Inherited, stricter_option};
 use self::origins::Origins;
 use self::overrides::Overrides;
 pub(crate) use self::overrides::{Override, is_arithmetic_pragma};
+use self::placement::PlacementCause;
 pub(crate) use self::placement::{FirstWord, Placement};
 use self::resolve::Notes;
 pub(crate) use self::resolve::{KNOWN, is_correctly_rounded, library_function};
@@ -148,7 +149,7 @@ pub struct Unit {
     /// Every declaration and definition at file scope, in order.
     declarations: Vec<Span>,
     /// Where each function's support code goes, by name. Empty unless other files include the main file.
-    placements: HashMap<String, Result<Placement, String>>,
+    placements: HashMap<String, Result<Placement, PlacementCause>>,
     input: Input,
 }
 

@@ -39,10 +39,43 @@ pub struct Placement {
     function: Span,
 }
 
+/// A function that can have no support code.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{function}` {cause}")]
+pub struct PlacementError {
+    function: String,
+    cause: PlacementCause,
+}
+
+impl From<PlacementError> for String {
+    fn from(error: PlacementError) -> Self {
+        error.to_string()
+    }
+}
+
+/// Why a function can have no support code. Each message follows the function's name.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PlacementCause {
+    #[error("starts or ends in another file")]
+    OtherFile,
+    #[error("starts in the middle of a macro or of an `#if` branch")]
+    StartsMidway,
+    #[error("has a `#define`, an `#include` or a pragma among the words that may start it")]
+    DirectiveInHead,
+    #[error("is named inside `{call}`, where `#if` cannot tell it from the other inclusions' functions")]
+    AmbiguousName { call: String },
+    #[error("may be `inline` but not `static` in another file, and could then not call the tuned code")]
+    MayBeExternalInline,
+}
+
 impl Unit {
     /// Where a function's support code goes. `None` unless other files include the main file.
-    pub(crate) fn placement(&self, function: &str) -> Result<Option<&Placement>, String> {
-        self.placements.get(function).map(Result::as_ref).transpose().map_err(|cause| format!("`{function}` {cause}"))
+    pub(crate) fn placement(&self, function: &str) -> Result<Option<&Placement>, PlacementError> {
+        self.placements
+            .get(function)
+            .map(Result::as_ref)
+            .transpose()
+            .map_err(|cause| PlacementError { function: function.into(), cause: cause.clone() })
     }
 
     pub(crate) fn spot(&self, placement: &Placement) -> Spot {
@@ -67,7 +100,7 @@ impl Input {
         &self,
         outlines: &[Outline],
         names: &[(usize, &str)],
-    ) -> HashMap<String, Result<Placement, String>> {
+    ) -> HashMap<String, Result<Placement, PlacementCause>> {
         let placement = |&(token, name): &(usize, &str)| {
             let outline = outline_at(outlines, token)?;
             let is_own = self.kind == FileKind::Included && self.stream.place(outline.body?) == Place::MainFile;
@@ -76,21 +109,21 @@ impl Input {
         names.iter().filter_map(placement).collect()
     }
 
-    fn placement(&self, outlines: &[Outline], outline: &Outline, name: &str) -> Result<Placement, String> {
+    fn placement(&self, outlines: &[Outline], outline: &Outline, name: &str) -> Result<Placement, PlacementCause> {
         let (source, function) = (&self.source, outline.span);
         let origins = self.origins.around(function.start);
         let name_token = outline.head.range().find(|&token| self.stream.text(token) == name).unwrap_or(function.start);
         let [Some(first), Some(named), Some(last)] =
             [function.start, name_token, function.end - 1].map(|token| origins.of(token))
         else {
-            return Err("starts or ends in another file".into());
+            return Err(PlacementCause::OtherFile);
         };
         let before = self.start_with_prefixes(origins, first.atom.tokens.start, last.atom.tokens.start);
         let next = origins.within(before..source.token_count()).first().unwrap_or(first).expansion.start;
         if outline_at(outlines, next).is_some_and(|outline| outline.span.start < next)
             || span(first.expansion.start, function.start).range().any(|token| self.stream.kind(token) != Kind::Pragma)
         {
-            return Err("starts in the middle of a macro or of an `#if` branch".into());
+            return Err(PlacementCause::StartsMidway);
         }
         let head_end = outline.body.and_then(|body| origins.of(body)).unwrap_or(named).atom.tokens.end;
         let mut declaration = self.linkage_tests(origins, before..named.atom.tokens.end, name_token)?;
@@ -99,7 +132,7 @@ impl Input {
         let tested = name.iter().chain(&declaration).flat_map(|test| words(&test.written));
         let tested = self.stream.macros.reachable(tested);
         if self.may_change_between(before..named.atom.tokens.start, &tested) {
-            return Err("has a `#define`, an `#include` or a pragma among the words that may start it".into());
+            return Err(PlacementCause::DirectiveInHead);
         }
         let is_named_by_includer = self.is_named_by_includer(named, name_token);
         Ok(Placement { name, is_named_by_includer, declaration, before, function })
@@ -154,7 +187,7 @@ impl Input {
         naming.any(|word| self.stream.macros.contains(word) && self.source.macro_bodies(word).next().is_none())
     }
 
-    fn name_tests(&self, named: &Origin, name_token: usize) -> Result<Vec<FirstWord>, String> {
+    fn name_tests(&self, named: &Origin, name_token: usize) -> Result<Vec<FirstWord>, PlacementCause> {
         if let Some(test) = self.first_word(named).filter(|_| named.expansion.start == name_token) {
             return Ok(vec![test]);
         }
@@ -165,16 +198,19 @@ impl Input {
         };
         if instances.filter(is_alike).count() > 1 {
             let call = self.source.text(named.atom.tokens.start);
-            return Err(format!(
-                "is named inside `{call}`, where `#if` cannot tell it from the other inclusions' functions"
-            ));
+            return Err(PlacementCause::AmbiguousName { call: call.into() });
         }
         Ok(parts.into_iter().map(|(part, word)| FirstWord { written: part.into(), word: Some(word.into()) }).collect())
     }
 
     /// Tests of the macros that give a function its linkage. If it is `inline` but not `static` in another unit, it may
     /// not call the support code there.
-    fn linkage_tests(&self, origins: &Inclusion, head: Range<usize>, name: usize) -> Result<Vec<FirstWord>, String> {
+    fn linkage_tests(
+        &self,
+        origins: &Inclusion,
+        head: Range<usize>,
+        name: usize,
+    ) -> Result<Vec<FirstWord>, PlacementCause> {
         let (source, stream) = (&self.source, &self.stream);
         let leading = || {
             origins
@@ -192,9 +228,7 @@ impl Input {
         if leading().any(is_always_static) {
             return Ok(Vec::new());
         } else if !source.directives_in(head.clone()).is_empty() && source.words(head.clone()).any(is_inline) {
-            return Err(
-                "may be `inline` but not `static` in another file, and could then not call the tuned code".into()
-            );
+            return Err(PlacementCause::MayBeExternalInline);
         }
         let is_linkage = |word: &str| {
             matches!(keyword(word), Some(Keyword::Specifier("static" | "extern" | "inline") | Keyword::Attribute))

@@ -39,6 +39,23 @@ pub struct Wrap {
     pub after: String,
 }
 
+/// Why a run of statements cannot be wrapped in every build.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum WrapError {
+    #[error("it starts or ends in another file")]
+    OtherFile,
+    #[error("it starts or ends inside a macro call")]
+    InsideMacroCall,
+    #[error("it holds `{0}`")]
+    HoldsDirective(String),
+    #[error("it starts and ends in different `#if` branches")]
+    DifferentBranches,
+    #[error("it follows `{0}`, which another build may turn into a pragma")]
+    FollowsEmptyMacro(String),
+    #[error("it follows `{0}` in another build")]
+    FollowsSkippedPragma(String),
+}
+
 enum Addition<'a> {
     Inline(String),
     Lines { text: &'a str, indent: &'a [u8] },
@@ -46,17 +63,17 @@ enum Addition<'a> {
 
 impl Unit {
     /// Checks that a run of statements can be put inside `if (..) { }`, in this build and any other.
-    pub fn can_wrap(&self, span: Span) -> Result<(), String> {
+    pub fn can_wrap(&self, span: Span) -> Result<(), WrapError> {
         self.wrappable(span).map(drop)
     }
 
     /// The source tokens that wrapping a run of statements would enclose.
-    pub(super) fn wrappable(&self, span: Span) -> Result<Range<usize>, String> {
+    pub(super) fn wrappable(&self, span: Span) -> Result<Range<usize>, WrapError> {
         let (source, origins) = (&self.input.source, self.input.origins.around(span.start));
         if origins.of(span.start).is_none() || origins.of(span.end.wrapping_sub(1)).is_none() {
-            return Err("it starts or ends in another file".into());
+            return Err(WrapError::OtherFile);
         }
-        let mut written = origins.written(span).ok_or("it starts or ends inside a macro call")?;
+        let mut written = origins.written(span).ok_or(WrapError::InsideMacroCall)?;
         let gap_start =
             origins.of(span.start.wrapping_sub(1)).map_or(written.start, |previous| previous.atom.tokens.end);
         for Origin { atom, .. } in origins.within(gap_start..written.start).iter().rev() {
@@ -75,27 +92,24 @@ impl Unit {
                     DirectiveKind::Define | DirectiveKind::Undef | DirectiveKind::Include | DirectiveKind::Line
                 )
             {
-                return Err(format!("it holds `{}`", source.spell(directive.tokens.clone())));
+                return Err(WrapError::HoldsDirective(source.spell(directive.tokens.clone())));
             }
         }
         if source.branch_at(written.start) != source.branch_at(written.end - 1) {
-            return Err("it starts and ends in different `#if` branches".into());
+            return Err(WrapError::DifferentBranches);
         }
 
         // In another build, what vanished just before the statements could be a pragma that needs its loop next.
         let gap = gap_start..written.start;
         let may_be_pragma = |empty: &&Origin| !self.input.is_statement_macro(source, empty.atom.tokens.clone());
         if let Some(empty) = origins.within(gap.clone()).iter().rfind(may_be_pragma) {
-            return Err(format!(
-                "it follows `{}`, which another build may turn into a pragma",
-                source.spell(empty.atom.tokens.clone())
-            ));
+            return Err(WrapError::FollowsEmptyMacro(source.spell(empty.atom.tokens.clone())));
         }
         let is_skipped_pragma = |directive: &&Directive| {
             directive.kind == DirectiveKind::Pragma && !matches!(pragma_name(directive), "scop" | "endscop" | "nestune")
         };
         match source.directives_in(gap).iter().find(is_skipped_pragma) {
-            Some(pragma) => Err(format!("it follows `{}` in another build", source.spell(pragma.tokens.clone()))),
+            Some(pragma) => Err(WrapError::FollowsSkippedPragma(source.spell(pragma.tokens.clone()))),
             None => Ok(written),
         }
     }

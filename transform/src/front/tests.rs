@@ -156,7 +156,7 @@ fn only_an_array_whose_layout_is_unseen_can_be_padded() {
 #[test]
 fn a_loop_that_is_part_of_a_macro_call_cannot_be_wrapped() {
     let unit = parse("#define TWO(a) for (;;) a++; a--\nvoid f(int a) { TWO(a); }");
-    assert_eq!(unit.can_wrap(nest(&unit)), Err("it starts or ends inside a macro call".into()));
+    assert_eq!(unit.can_wrap(nest(&unit)), Err(splice::WrapError::InsideMacroCall));
 }
 
 #[test]

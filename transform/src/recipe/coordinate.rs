@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::LoopName;
-use super::parse::{loop_name, number, statement};
+use super::parse::{ClauseError, loop_name, number, statement};
 
 const LARGEST_FACTOR: i32 = 16;
 const LARGEST_CONSTANT: i32 = 4096;
@@ -17,9 +17,8 @@ pub struct Coordinate {
 }
 
 impl Coordinate {
-    pub(super) fn read(word: &str) -> Result<Self, String> {
-        let (name, sum) =
-            word.split_once(':').ok_or_else(|| format!("`{word}` is not a coordinate, such as `S2:2t+i-1`"))?;
+    pub(super) fn read(word: &str) -> Result<Self, ClauseError> {
+        let (name, sum) = word.split_once(':').ok_or_else(|| ClauseError::NotCoordinate(word.into()))?;
         let mut coordinate = Self { statement: statement(name)?, terms: Vec::new(), constant: 0 };
         let spaced = sum.replace('+', " ").replace('-', " -");
         for term in spaced.split_whitespace() {

@@ -8,7 +8,7 @@ mod stamp;
 use std::fmt;
 
 pub(crate) use crate::flags::Effect;
-pub use crate::flags::{Dialect, Flags};
+pub use crate::flags::{Dialect, Flags, FlagsError};
 use crate::target::{Fp, Isa, Settings};
 pub use coordinate::Coordinate;
 pub use parse::RecipeError;

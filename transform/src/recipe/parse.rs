@@ -4,7 +4,8 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use super::{Coordinate, Flags, LoopName, Recipe, RegionName, SizeRange, Stamp, Step, VERSION};
+use super::{Coordinate, Flags, FlagsError, LoopName, Recipe, RegionName, SizeRange, Stamp, Step, VERSION};
+use crate::target::UnknownName;
 
 const LARGEST_TILE: u32 = 1 << 20;
 const LARGEST_FACTOR: u32 = 64;
@@ -51,7 +52,51 @@ const FORMS: [&str; 28] = [
 #[error("cannot read `{clause}` in the recipe: {cause}")]
 pub struct RecipeError {
     clause: String,
-    cause: String,
+    cause: ClauseError,
+}
+
+/// Why one clause of a recipe cannot be read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(super) enum ClauseError {
+    #[error("it has over {MOST_CLAUSES} clauses")]
+    TooManyClauses,
+    #[error("this nestune reads recipes up to {VERSION}")]
+    NewerVersion,
+    #[error("a clause starts with one of {}", FORMS.map(keyword).join(", "))]
+    UnknownKeyword,
+    #[error("its form is `{0}`")]
+    WrongForm(&'static str),
+    #[error(transparent)]
+    UnknownName(#[from] UnknownName),
+    #[error(transparent)]
+    Flags(#[from] FlagsError),
+    #[error("`{0}` has settings already")]
+    RepeatedFunction(String),
+    #[error("pragmas, `avx2` and `noinline` are only for `compile`")]
+    OnlyForCompile,
+    #[error("`{word}` is not a number from {least} to {greatest}")]
+    NotNumber { word: String, least: String, greatest: String },
+    #[error("`{0}` is not a name")]
+    NotName(String),
+    #[error("`{0}` is not an array's name")]
+    NotArrayName(String),
+    #[error("`{0}` is not a statement; they are S1, S2 and so on")]
+    NotStatement(String),
+    #[error("`{0}` is not a coordinate, such as `S2:2t+i-1`")]
+    NotCoordinate(String),
+    #[error("`{0}` is not a size and a number, like n=8")]
+    NotLeastSize(String),
+    #[error("`{0}` is not a range like n=64..511, n=..63 or n=512..")]
+    NotRange(String),
+    #[error("`{0}` holds no size")]
+    EmptyRange(String),
+    #[error("`{0}` is not a stamp of eight hexadecimal digits")]
+    NotStamp(String),
+}
+
+/// The first word of one of [`FORMS`].
+fn keyword(form: &str) -> &str {
+    form.split_once(' ').map_or(form, |(first, _)| first)
 }
 
 impl FromStr for Recipe {
@@ -61,11 +106,7 @@ impl FromStr for Recipe {
         let mut recipe = Self::default();
         for (count, clause) in clauses(text).enumerate() {
             let words: Vec<&str> = clause.split_whitespace().collect();
-            let read = if count < MOST_CLAUSES {
-                recipe.add(&words)
-            } else {
-                Err(format!("it has over {MOST_CLAUSES} clauses"))
-            };
+            let read = if count < MOST_CLAUSES { recipe.add(&words) } else { Err(ClauseError::TooManyClauses) };
             read.map_err(|cause| RecipeError { clause: words.join(" "), cause })?;
         }
         Ok(recipe)
@@ -88,16 +129,16 @@ impl Recipe {
         clauses(text).all(|clause| clause.trim().is_empty())
     }
 
-    fn add(&mut self, words: &[&str]) -> Result<(), String> {
+    fn add(&mut self, words: &[&str]) -> Result<(), ClauseError> {
         match *words {
             [] | [VERSION] => {}
             [version] if version.strip_prefix('v').is_some_and(|number| number.parse::<u32>().is_ok()) => {
-                return Err(format!("this nestune reads recipes up to {VERSION}"));
+                return Err(ClauseError::NewerVersion);
             }
-            ["target", isa] => self.isa = Some(isa.parse().map_err(|error| format!("{error}"))?),
-            ["fp", fp] => self.fp = Some(fp.parse().map_err(|error| format!("{error}"))?),
+            ["target", isa] => self.isa = Some(isa.parse()?),
+            ["fp", fp] => self.fp = Some(fp.parse()?),
             ["compile", name, _, ..] if self.functions.iter().any(|(known, _)| known == name) => {
-                return Err(format!("`{name}` has settings already"));
+                return Err(ClauseError::RepeatedFunction(name.into()));
             }
             ["compile", name, _, ..] => self.functions.push((identifier(name)?, words[2..].join(" ").parse()?)),
             ["in", name] => self.sections.push((Some(region(name)?), Vec::new())),
@@ -110,7 +151,7 @@ impl Recipe {
     }
 }
 
-fn step(words: &[&str]) -> Result<Step, String> {
+fn step(words: &[&str]) -> Result<Step, ClauseError> {
     let factor = |word| number(word, 1..=LARGEST_FACTOR);
     Ok(match *words {
         ["source", stamp] => Step::Source(Stamp::read(stamp)?),
@@ -121,21 +162,20 @@ fn step(words: &[&str]) -> Result<Step, String> {
         ["tile", _, ..] if words[1..].iter().all(|word| word.contains('=')) => {
             let sizes = words[1..].iter().filter_map(|word| word.split_once('='));
             let read = |(name, size)| Ok((loop_name(name)?, number(size, 1..=LARGEST_TILE)?));
-            Step::Tile(sizes.map(read).collect::<Result<_, String>>()?)
+            Step::Tile(sizes.map(read).collect::<Result<_, ClauseError>>()?)
         }
         ["block", sized, _, ..] if sized.contains('=') => {
-            let (name, size) = sized.split_once('=').unwrap_or_default();
+            let (name, size) = sized.split_once('=').expect("the arm's guard found an `=`");
             let coordinates = words[2..].iter().map(|word| Coordinate::read(word)).collect::<Result<_, _>>()?;
             Step::Block { name: identifier(name)?, size: number(size, 1..=LARGEST_TILE)?, coordinates }
         }
         ["parallel", name, threads] => Step::Parallel(loop_name(name)?, number(threads, 1..=MOST_THREADS)?),
         ["scratch", bytes] => Step::Scratch(number(bytes, 0..=MOST_SCRATCH)?),
         ["least", bound] if bound.contains('=') => {
-            let SizeRange { size, first, .. } = SizeRange::read(&format!("{bound}.."))
-                .ok()
-                .filter(|range| range.first.is_some())
-                .ok_or_else(|| format!("`{bound}` is not a size and a number, like n=8"))?;
-            Step::LeastSize(size, first.unwrap_or(0))
+            let Ok(SizeRange { size, first: Some(first), .. }) = SizeRange::read(&format!("{bound}..")) else {
+                return Err(ClauseError::NotLeastSize(bound.into()));
+            };
+            Step::LeastSize(size, first)
         }
         ["dense", percent] => Step::Dense(number(percent, 1..=100)?),
         ["least", iterations] => Step::Least(number(iterations, 0..=MOST_ITERATIONS)?),
@@ -143,7 +183,7 @@ fn step(words: &[&str]) -> Result<Step, String> {
         ["autovectorize" | "autovectorise"] => Step::Autovectorize,
         ["optimize" | "optimise", _, ..] => match words[1..].join(" ").parse::<Flags>()? {
             flags if flags == flags.for_region() => Step::Optimize(flags),
-            _ => return Err("pragmas, `avx2` and `noinline` are only for `compile`".into()),
+            _ => return Err(ClauseError::OnlyForCompile),
         },
         ["prefetch", name, distance] => Step::Prefetch(loop_name(name)?, number(distance, 1..=FURTHEST_PREFETCH)?),
         ["align", name] => Step::Align(loop_name(name)?),
@@ -164,41 +204,47 @@ fn step(words: &[&str]) -> Result<Step, String> {
         },
         ["pad", array, elements] => Step::Pad(array_name(array)?, number(elements, 1..=LARGEST_PAD)?),
         _ => {
-            let keyword = |form: &'static str| form.split(' ').next().unwrap_or(form);
             return Err(match FORMS.into_iter().find(|form| words.first() == Some(&keyword(form))) {
-                Some(form) => format!("its form is `{form}`"),
-                None => format!("a clause starts with one of {}", FORMS.map(keyword).join(", ")),
+                Some(form) => ClauseError::WrongForm(form),
+                None => ClauseError::UnknownKeyword,
             });
         }
     })
 }
 
-pub(super) fn number<T: FromStr + PartialOrd + Display>(word: &str, range: RangeInclusive<T>) -> Result<T, String> {
+pub(super) fn number<T: FromStr + PartialOrd + Display>(
+    word: &str,
+    range: RangeInclusive<T>,
+) -> Result<T, ClauseError> {
     let value = word.parse().ok().filter(|value| range.contains(value));
-    value.ok_or_else(|| format!("`{word}` is not a number from {} to {}", range.start(), range.end()))
+    value.ok_or_else(|| ClauseError::NotNumber {
+        word: word.into(),
+        least: range.start().to_string(),
+        greatest: range.end().to_string(),
+    })
 }
 
-fn identifier(word: &str) -> Result<String, String> {
+fn identifier(word: &str) -> Result<String, ClauseError> {
     let valid = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_$".contains(c));
-    if valid { Ok(word.into()) } else { Err(format!("`{word}` is not a name")) }
+    if valid { Ok(word.into()) } else { Err(ClauseError::NotName(word.into())) }
 }
 
-fn array_name(word: &str) -> Result<String, String> {
+fn array_name(word: &str) -> Result<String, ClauseError> {
     let word = word.replace("->", ".");
-    if super::array_word(&word) == word { Ok(word) } else { Err(format!("`{word}` is not an array's name")) }
+    if super::array_word(&word) == word { Ok(word) } else { Err(ClauseError::NotArrayName(word)) }
 }
 
-pub(super) fn statement(word: &str) -> Result<usize, String> {
+pub(super) fn statement(word: &str) -> Result<usize, ClauseError> {
     let number = word.strip_prefix('S').and_then(|number| number.parse::<usize>().ok()?.checked_sub(1));
-    number.ok_or_else(|| format!("`{word}` is not a statement; they are S1, S2 and so on"))
+    number.ok_or_else(|| ClauseError::NotStatement(word.into()))
 }
 
-fn region(word: &str) -> Result<RegionName, String> {
+fn region(word: &str) -> Result<RegionName, ClauseError> {
     let (function, ordinal) = word.split_once('#').unwrap_or((word, "1"));
     Ok(RegionName { function: identifier(function)?, ordinal: number(ordinal, 1..=MOST_CLAUSES)? })
 }
 
-pub(super) fn loop_name(word: &str) -> Result<LoopName, String> {
+pub(super) fn loop_name(word: &str) -> Result<LoopName, ClauseError> {
     let (name, around) = match word.split_once('@') {
         Some((name, around)) => (name, Some(statement(around)?)),
         None => (word, None),

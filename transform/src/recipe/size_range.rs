@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::parse::number;
+use super::parse::{ClauseError, number};
 
 const LARGEST_SIZE: i64 = 1 << 50;
 
@@ -16,8 +16,8 @@ pub struct SizeRange {
 }
 
 impl SizeRange {
-    pub(super) fn read(word: &str) -> Result<Self, String> {
-        let malformed = || format!("`{word}` is not a range like n=64..511, n=..63 or n=512..");
+    pub(super) fn read(word: &str) -> Result<Self, ClauseError> {
+        let malformed = || ClauseError::NotRange(word.into());
         let (size, ends) = word.split_once('=').ok_or_else(malformed)?;
         let (first, last) = ends.split_once("..").ok_or_else(malformed)?;
         let size = size.replace("->", ".");
@@ -26,7 +26,7 @@ impl SizeRange {
         }
         let end = |text: &str| (!text.is_empty()).then(|| number(text, -LARGEST_SIZE..=LARGEST_SIZE)).transpose();
         match (end(first)?, end(last)?) {
-            (Some(first), Some(last)) if first > last => Err(format!("`{word}` holds no size")),
+            (Some(first), Some(last)) if first > last => Err(ClauseError::EmptyRange(word.into())),
             (first, last) => Ok(Self { size, first, last }),
         }
     }

@@ -5,6 +5,7 @@ use std::fmt;
 
 use sha2::{Digest, Sha256};
 
+use super::parse::ClauseError;
 use crate::ast::{Function, FunctionId, Span};
 use crate::front::{Preprocessor, Unit, tokens};
 
@@ -27,9 +28,9 @@ impl Stamp {
         Self(u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]))
     }
 
-    pub(super) fn read(word: &str) -> Result<Self, String> {
+    pub(super) fn read(word: &str) -> Result<Self, ClauseError> {
         let number = u32::from_str_radix(word, 16).ok().filter(|_| word.len() == 8);
-        number.map(Self).ok_or_else(|| format!("`{word}` is not a stamp of eight hexadecimal digits"))
+        number.map(Self).ok_or_else(|| ClauseError::NotStamp(word.into()))
     }
 }
 

@@ -125,7 +125,8 @@ impl<'a> Chunk<'a> {
     /// theirs.
     fn copy_of_body(&self) -> Result<String, Refusal> {
         let refuse = |cause: &str| Refusal::new(format!("the body of the OpenMP loop cannot be copied: {cause}"));
-        let (text, mut has_label) = (self.unit.excerpt(self.body.span).map_err(|cause| refuse(&cause))?, false);
+        let (text, mut has_label) =
+            (self.unit.excerpt(self.body.span).map_err(|cause| refuse(&cause.to_string()))?, false);
         walk(self.body, &mut |statement| has_label |= matches!(statement.kind, StmtKind::Label(..)));
         let unique = words(&text).find(|word| matches!(*word, "goto" | "__LINE__")).map(|word| format!("`{word}`"));
         match unique.or(has_label.then(|| "a label".into())) {
