@@ -209,7 +209,7 @@ impl Input {
             .filter_map(|word| Some(word.split_once('_')?.0.to_ascii_lowercase()))
             .collect();
         let mut stems = std::iter::once("nt".to_owned()).chain((1..).map(|number| format!("nt{number}")));
-        stems.find(|stem| !taken.contains(stem)).unwrap_or_default() + "_"
+        stems.find(|stem| !taken.contains(stem)).expect("there are endless stems") + "_"
     }
 
     fn locate(&self, token: usize) -> Location {

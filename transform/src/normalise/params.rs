@@ -84,7 +84,7 @@ impl Params {
     }
 
     fn name(&self, index: &Index) -> String {
-        index.describe(&|var| self.get(var).map(|param| param.name.clone()).unwrap_or_default())
+        index.describe(&|var| self.get(var).expect("only polynomials of parameters are named").name.clone())
     }
 
     fn hint(&self, index: &Index) -> Option<i64> {

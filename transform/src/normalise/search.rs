@@ -331,6 +331,6 @@ fn assigns_shared(name: &str) -> Refusal {
 }
 
 pub fn span_of(statements: &[Stmt]) -> Span {
-    let ends = statements.first().zip(statements.last());
-    ends.map(|(first, last)| Span { start: first.span.start, end: last.span.end }).unwrap_or_default()
+    let (first, last) = statements.first().zip(statements.last()).expect("a region has a statement");
+    Span { start: first.span.start, end: last.span.end }
 }

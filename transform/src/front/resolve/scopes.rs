@@ -50,7 +50,7 @@ impl<'a> Scopes<'a> {
 
     /// Closes the innermost scope, and returns its bindings.
     pub fn leave(&mut self) -> Vec<(Name<'a>, Binding)> {
-        let names = self.open.pop().unwrap_or_default();
+        let names = self.open.pop().expect("every `leave` follows an `enter`");
         names.into_iter().filter_map(|name| Some((name, self.bindings.get_mut(&name)?.pop()?))).collect()
     }
 

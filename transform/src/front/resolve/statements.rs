@@ -47,9 +47,10 @@ impl Resolver<'_> {
     fn substatement(&mut self, mut rest: Span) -> Box<Stmt> {
         let start = rest.start;
         let mut statements = Vec::new();
-        while !rest.is_empty() && self.stream.kind(rest.start) == Kind::Pragma {
-            let text = self.stream.pragma(rest.start).unwrap_or_default().to_owned();
-            statements.push(Stmt { kind: StmtKind::Pragma(text), span: span(rest.start, rest.start + 1) });
+        while !rest.is_empty()
+            && let Some(text) = self.stream.pragma(rest.start)
+        {
+            statements.push(Stmt { kind: StmtKind::Pragma(text.to_owned()), span: span(rest.start, rest.start + 1) });
             rest.start += 1;
         }
         let statement = self.statement(rest);

@@ -25,10 +25,9 @@ impl Sizes {
     pub fn of(listing: &Listing, params: &Params) -> Self {
         let all = listing.statements.iter().zip(&listing.bounds);
         let deepest = all.rev().max_by_key(|(statement, _)| statement.loops.len());
-        let (loops, bounds) =
-            deepest.map(|(statement, bounds)| (statement.loops.clone(), bounds.clone())).unwrap_or_default();
+        let (statement, bounds) = deepest.expect("a nest without statements has been declined");
         let runs = bounds.shadow(&Var::is_param).given(&Polyhedron::default());
-        Self { runs, ordinary: ordinary_sizes(&params.informed(&bounds, &|_| false), &loops, params) }
+        Self { runs, ordinary: ordinary_sizes(&params.informed(bounds, &|_| false), &statement.loops, params) }
     }
 }
 

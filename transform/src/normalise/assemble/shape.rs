@@ -31,7 +31,7 @@ impl Shape<'_> {
     /// The C text of the object that the first `steps` steps of the address lead to.
     fn text(&self, steps: usize) -> String {
         let start = Address { root: self.address.root, steps: self.address.steps[..steps].to_vec() };
-        start.spell(&self.draft.roots, &|_| Some("0".into())).unwrap_or_default()
+        start.spell(&self.draft.roots, &|_| Some("0".into())).expect("every subscript has a spelling")
     }
 
     fn ty(&self, steps: usize) -> Type {

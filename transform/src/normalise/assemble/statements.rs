@@ -97,11 +97,11 @@ impl Lister<'_> {
     /// Gives a counter a name unlike the outer ones. Recipes choose loops by name, and a helper may reuse its caller's.
     fn name_apart(&mut self, counter: Var, outer: &[Var]) {
         let number = |var: &Var| if let Var::Loop(number) = var { Some(*number as usize) } else { None };
-        let Some(own) = number(&counter) else { return };
+        let own = number(&counter).expect("a loop's counter is a `Var::Loop`");
         let stem = self.counters[own].name.clone();
         let is_free = |name: &String| outer.iter().filter_map(number).all(|at| self.counters[at].name != *name);
         let mut names = std::iter::once(stem.clone()).chain((2..).map(|suffix| format!("{stem}_{suffix}")));
-        self.counters[own].name = names.find(is_free).unwrap_or_default();
+        self.counters[own].name = names.find(is_free).expect("there are endless suffixes");
     }
 }
 

@@ -45,7 +45,7 @@ impl<'a> Executor<'a> {
         let counter = Var::Loop(self.draft.counters.len() as u32);
         self.draft.counters.push(Counter { name: "element".into(), shown: counter.into() });
         let bounds: Polyhedron = [counter.into(), length - counter - 1].into_iter().collect();
-        let at_counter = |row: &Address| row.with_offset(row.offset().cloned().unwrap_or_default() + counter);
+        let at_counter = |row: &Address| row.with_offset(row.offset().cloned().expect("a row has an offset") + counter);
         let ((), body) = self.on_path(self.path.entering(counter, &bounds), |this| {
             this.capture(|this| {
                 let value = match filling {

@@ -69,7 +69,7 @@ impl<'a> Executor<'a> {
         let frame = Frame { function: Some(id), result: Some(result.clone()), loops: 0 };
         self.callers.push(std::mem::replace(&mut self.frame, frame));
         let ran = self.run(&[&function.body]);
-        self.frame = self.callers.pop().unwrap_or_default();
+        self.frame = self.callers.pop().expect("the caller's frame was pushed above");
         ran.map_err(|stop| match stop {
             Stop::Refuse(refusal) => {
                 Refusal { span: None, cause: format!("in `{}`: {}", function.name, refusal.cause), ..refusal }.into()

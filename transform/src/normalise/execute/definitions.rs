@@ -80,7 +80,7 @@ impl Executor<'_> {
         let StoreKind::Memory(shape) = &self.draft.stores[element.array.0].kind else { return None };
         let mut subscripts = element.subscripts.iter().cloned();
         let is_fixed = element.subscripts.iter().all(|subscript| subscript.as_constant().is_some());
-        is_fixed.then(|| shape.map(&mut |_| subscripts.next().unwrap_or_default()))
+        is_fixed.then(|| shape.map(&mut |_| subscripts.next().expect("an element has a subscript for each index step")))
     }
 
     /// An expanded value in terms of parameters alone, if it stays the same throughout the region.

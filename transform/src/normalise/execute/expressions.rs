@@ -149,7 +149,7 @@ impl<'a> Executor<'a> {
 
     fn assignment(&mut self, expr: &'a Expr, is_used: bool) -> Run<Sym> {
         let (ExprKind::Assign(place, value) | ExprKind::Update { place, value, .. }) = &expr.kind else {
-            return Ok(Sym::Void);
+            unreachable!("only assignments and updates are passed here");
         };
         let is_alone = !is_used && matches!((&expr.kind, &place.kind), (ExprKind::Assign(..), ExprKind::Var(_)));
         let mut new = if is_alone { self.whole(value)? } else { self.evaluate(value)? };

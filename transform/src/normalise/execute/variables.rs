@@ -104,7 +104,7 @@ impl Executor<'_> {
     }
 
     pub(super) fn type_at(&self, address: &Address) -> Type {
-        self.types_along(address).pop().unwrap_or(Type::Void)
+        self.types_along(address).pop().expect("the root has a type")
     }
 
     pub(super) fn name_of(&self, address: &Address) -> String {

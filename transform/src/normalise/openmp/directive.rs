@@ -22,7 +22,7 @@ pub const PRIVATISING: [&str; 5] = ["private", "firstprivate", "lastprivate", "r
 fn outermost(text: &str) -> Vec<(usize, &str)> {
     let (mut found, mut depth, mut end) = (Vec::new(), 0_usize, 0);
     for token in tokens(text) {
-        let start = end + text[end..].find(token).unwrap_or(0);
+        let start = end + text[end..].find(token).expect("the tokens are parts of the text, in order");
         end = start + token.len();
         depth = depth.saturating_sub(usize::from(matches!(token, ")" | "]")));
         found.extend((depth == 0).then_some((start, token)));
