@@ -34,7 +34,7 @@ pub struct Variable {
     /// Whether the object itself (for an array, its elements) is `const`.
     pub is_const: bool,
     pub is_restrict: bool,
-    pub is_register: bool,
+    pub(crate) is_register: bool,
     /// Whether `&` is applied to the variable or a member of it, or may be in code that was not understood.
     pub address_taken: bool,
     pub declared: Span,

@@ -133,7 +133,7 @@ struct Lookups<'a> {
 
 impl Unit {
     /// The definitions of the macros that sites use, in dependency order.
-    pub fn site_macros(&self) -> Vec<String> {
+    pub(crate) fn site_macros(&self) -> Vec<String> {
         let upper = self.prefix().to_ascii_uppercase();
         SITE_MACROS.trim_end().split("\n\n").map(|text| text.replace("NT_", &upper) + "\n").collect()
     }
@@ -142,7 +142,7 @@ impl Unit {
     /// what they did when parsed. An error says why that cannot be ensured.
     ///
     /// The types of variables declared outside, and the values of the region's own `Named`s, are not covered.
-    pub fn build_checks(
+    pub(crate) fn build_checks(
         &self,
         requests: &[(Span, Vec<FunctionId>)],
         cpp: &dyn Preprocessor,

@@ -86,7 +86,7 @@ struct Call<'a> {
 impl Unit {
     /// A `main` to append to the file, which calls each function in turn. `given` sizes win over those of
     /// `#pragma nestune size(n=512, m=3)`.
-    pub fn driver(&self, functions: &[FunctionId], given: &[(String, i64)]) -> Result<String, DriverError> {
+    pub(crate) fn driver(&self, functions: &[FunctionId], given: &[(String, i64)]) -> Result<String, DriverError> {
         let mut known = BTreeSet::new();
         let (mut declarations, mut body) = (String::new(), String::new());
         let mut first_missing = None;

@@ -11,8 +11,8 @@ pub struct Linkage {
     /// The token that first names the function.
     pub declared: usize,
     pub is_static: bool,
-    pub is_inline: bool,
-    pub forbids_inlining: bool,
+    pub(crate) is_inline: bool,
+    pub(crate) forbids_inlining: bool,
     /// Some declaration is `extern` or lacks `inline`, so an `inline` definition still gets a symbol.
     pub is_always_emitted: bool,
     /// A phrase for each thing that may change the function's symbol or calling convention.

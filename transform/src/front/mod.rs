@@ -54,8 +54,8 @@ pub(crate) use self::placement::{FirstWord, Placement};
 use self::resolve::Notes;
 pub(crate) use self::resolve::{KNOWN, is_correctly_rounded, library_function};
 use self::source::Source;
-pub use self::splice::{Edits, Spot, Wrap};
-pub use self::stream::FileKind;
+pub(crate) use self::splice::{Edits, Spot, Wrap};
+pub(crate) use self::stream::FileKind;
 use self::stream::{INCLUSION_MARK, Stream};
 use crate::ast::{Function, FunctionId, Span, VarId, Variable};
 use crate::types::{DataModel, Struct, StructId};
@@ -138,7 +138,7 @@ pub struct Unit {
     pub functions: Vec<Function>,
     pub structs: Vec<Struct>,
     unparsed: Vec<Unparsed>,
-    pub definitions: Vec<Definition>,
+    pub(crate) definitions: Vec<Definition>,
     pub(crate) options: Options,
     /// See [`Preprocessor::fuses`].
     pub(crate) fuses: bool,
@@ -270,7 +270,12 @@ fn read_headers(stream: &Stream, cpp: &dyn Preprocessor) -> BTreeMap<usize, Sour
 
 impl Unit {
     /// Preprocesses and parses a file. The caller needs a large stack: expressions nest up to about 1,000 deep.
-    pub fn parse(path: &Path, kind: FileKind, source: Vec<u8>, cpp: &dyn Preprocessor) -> Result<Unit, FrontError> {
+    pub(crate) fn parse(
+        path: &Path,
+        kind: FileKind,
+        source: Vec<u8>,
+        cpp: &dyn Preprocessor,
+    ) -> Result<Unit, FrontError> {
         let input = Input::read(path, kind, source, cpp)?;
         let model = input.data_model()?;
         let outlines = outline::file_scope(&input.stream);
@@ -314,11 +319,11 @@ impl Unit {
     }
 
     /// Whether other files include the main file. Each may do so with its own macros, declarations and flags.
-    pub fn is_included(&self) -> bool {
+    pub(crate) fn is_included(&self) -> bool {
         self.input.kind == FileKind::Included
     }
 
-    pub fn has_main(&self) -> bool {
+    pub(crate) fn has_main(&self) -> bool {
         self.notes.has_main
     }
 
@@ -345,12 +350,12 @@ impl Unit {
     }
 
     /// The body of a macro's first definition.
-    pub fn macro_text(&self, name: &str) -> Option<&str> {
+    pub(crate) fn macro_text(&self, name: &str) -> Option<&str> {
         self.input.stream.macros.first_body(name)
     }
 
     /// The prefix of added names: `nt_`, `nt1_` and so on. No identifier or macro starts with it, in either case.
-    pub fn prefix(&self) -> &str {
+    pub(crate) fn prefix(&self) -> &str {
         &self.input.prefix
     }
 

@@ -13,7 +13,7 @@ impl Unit {
     /// The array must be static or automatic, with two or more dimensions and no initialiser, and be declared in plain
     /// text in a main file that no other includes. Every mention of its name, in skipped branches and macro bodies too,
     /// must be a full subscript whose address is not taken.
-    pub fn can_pad(&self, array: VarId) -> bool {
+    pub(crate) fn can_pad(&self, array: VarId) -> bool {
         !self.is_included() && self.last_dimension(array).is_some() && self.is_only_named(array)
     }
 

@@ -63,7 +63,7 @@ enum Addition<'a> {
 
 impl Unit {
     /// Checks that a run of statements can be put inside `if (..) { }`, in this build and any other.
-    pub fn can_wrap(&self, span: Span) -> Result<(), WrapError> {
+    pub(crate) fn can_wrap(&self, span: Span) -> Result<(), WrapError> {
         self.wrappable(span).map(drop)
     }
 
@@ -143,7 +143,7 @@ impl Unit {
 
     /// The `#if` conditions of the branches inside the statements that hold compiled code. Text that names their
     /// variables must repeat these conditions, since another build may not declare the variables.
-    pub fn compiled_conditions(&self, span: Span) -> Vec<String> {
+    pub(crate) fn compiled_conditions(&self, span: Span) -> Vec<String> {
         let source = &self.input.source;
         let Some(written) = self.input.origins.written(span) else { return Vec::new() };
         let test = |directive: &Directive| {
@@ -170,7 +170,7 @@ impl Unit {
     }
 
     /// The source with the edits made. Added lines take the file's line ending and the region's indentation.
-    pub fn splice(&self, edits: &Edits) -> Vec<u8> {
+    pub(crate) fn splice(&self, edits: &Edits) -> Vec<u8> {
         let source = &self.input.source;
         let keeps_lines = self.uses_line_numbers();
         let mut wraps: Vec<_> =
@@ -283,7 +283,7 @@ impl Unit {
     }
 
     /// A spot outside any `#if`, before the function that holds a token and before its comments and pragmas.
-    pub fn unconditional_spot(&self, token: usize) -> Spot {
+    pub(crate) fn unconditional_spot(&self, token: usize) -> Spot {
         Spot { offset: self.support_offset(token), neighbour: 0 }
     }
 

@@ -11,7 +11,7 @@ use crate::ast::{Span, VarId};
 impl Unit {
     /// Whether the function around `region` names the variable, outside the region, in text that this build drops: a
     /// skipped `#if` branch, an unused macro argument (`assert` under `NDEBUG`), or a conditional `#define`.
-    pub fn is_mentioned_unseen(&self, variable: VarId, region: Span) -> bool {
+    pub(crate) fn is_mentioned_unseen(&self, variable: VarId, region: Span) -> bool {
         let (source, origins) = (&self.input.source, self.input.origins.around(region.start));
         let written = |code: Span| {
             Some(origins.of(code.start)?.atom.tokens.start..origins.of(code.end.checked_sub(1)?)?.atom.tokens.end)

@@ -18,7 +18,7 @@ pub enum Var {
 }
 
 impl Var {
-    pub fn is_param(self) -> bool {
+    pub(crate) fn is_param(self) -> bool {
         matches!(self, Self::Param(_))
     }
 
@@ -67,7 +67,7 @@ impl Affine {
     }
 
     /// Replaces, all at once, each variable for which `value` has an answer.
-    pub fn substitute(&self, value: &dyn Fn(Var) -> Option<Affine>) -> Self {
+    pub(crate) fn substitute(&self, value: &dyn Fn(Var) -> Option<Affine>) -> Self {
         self.terms.iter().fold(Self::from(self.constant), |sum, &(var, coefficient)| {
             sum + value(var).unwrap_or_else(|| var.into()) * coefficient
         })

@@ -43,7 +43,7 @@ impl Bound {
     }
 
     /// Whether `self <= other` is proved in `context`.
-    pub fn is_at_most(&self, other: &Self, context: &Polyhedron) -> bool {
+    pub(crate) fn is_at_most(&self, other: &Self, context: &Polyhedron) -> bool {
         match (self, other) {
             _ if self == other => true,
             (Self::Floor(a, over_a), Self::Floor(b, over_b)) => {

@@ -11,7 +11,7 @@ mod upright_band;
 
 pub use affine::{Affine, Var};
 pub use bound::{Bound, Range};
-pub use isl::{has_allowance, with_allowance};
-pub use isl_scheduler::{Edge, Vertex, outer_band};
+pub(crate) use isl::{has_allowance, with_allowance};
+pub(crate) use isl_scheduler::{Edge, Vertex, outer_band};
 pub use polyhedron::Polyhedron;
-pub use upright_band::upright_band;
+pub(crate) use upright_band::upright_band;

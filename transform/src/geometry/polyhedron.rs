@@ -29,13 +29,13 @@ impl Polyhedron {
         self.with_all([constraint])
     }
 
-    pub fn with_all(&self, constraints: impl IntoIterator<Item = Affine>) -> Self {
+    pub(crate) fn with_all(&self, constraints: impl IntoIterator<Item = Affine>) -> Self {
         let mut narrowed = self.clone();
         constraints.into_iter().for_each(|constraint| narrowed.require(constraint));
         narrowed
     }
 
-    pub fn with_zero(&self, difference: Affine) -> Self {
+    pub(crate) fn with_zero(&self, difference: Affine) -> Self {
         self.with_all([difference.clone(), -difference])
     }
 
@@ -52,7 +52,7 @@ impl Polyhedron {
     }
 
     /// Whether each constraint has at most one variable that is not a parameter.
-    pub fn is_box(&self) -> bool {
+    pub(crate) fn is_box(&self) -> bool {
         self.constraints().iter().all(|bound| bound.vars().filter(|var| !var.is_param()).count() <= 1)
     }
 
@@ -116,7 +116,7 @@ impl Polyhedron {
         self.0.iter().any(tighter) || self.with(constraint.negated()).is_empty()
     }
 
-    pub fn implies_all(&self, other: &Self) -> bool {
+    pub(crate) fn implies_all(&self, other: &Self) -> bool {
         other.0.iter().all(|constraint| self.implies(constraint))
     }
 
@@ -154,7 +154,7 @@ impl Polyhedron {
 
     /// Whether eliminating `var` is exact: every integer point of the projection has one over it (Pugh, the Omega
     /// test).
-    pub fn eliminates_exactly(&self, var: Var) -> bool {
+    pub(crate) fn eliminates_exactly(&self, var: Var) -> bool {
         let holds_an_integer = |lower: &Affine, upper: &Affine| {
             let (a, b) = (lower.coefficient(var), -upper.coefficient(var));
             let room = || (lower.clone() * b + upper.clone() * a).as_constant();
@@ -165,7 +165,7 @@ impl Polyhedron {
     }
 
     /// The value that an equality gives to `var`.
-    pub fn solved_for(&self, var: Var) -> Option<Affine> {
+    pub(crate) fn solved_for(&self, var: Var) -> Option<Affine> {
         let is_equality = |bound: &&Affine| bound.coefficient(var) == 1 && self.0.contains(&-(*bound).clone());
         self.lower_bounds(var).find(is_equality).map(|equality| -equality.without(var))
     }
@@ -227,7 +227,7 @@ impl Polyhedron {
     }
 
     /// The union of `pieces` as one polyhedron, if within `context` it is one.
-    pub fn convex_union(pieces: &[Self], context: &Self) -> Option<Self> {
+    pub(crate) fn convex_union(pieces: &[Self], context: &Self) -> Option<Self> {
         if let [only] = pieces {
             return Some(only.clone());
         }

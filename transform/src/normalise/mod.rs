@@ -23,7 +23,7 @@ mod surroundings;
 pub mod syntax;
 
 use self::refusal::Refusal;
-pub use self::semantics::Semantics;
+pub(crate) use self::semantics::Semantics;
 use self::surroundings::Site;
 use crate::ast::{Function, FunctionId, Span};
 use crate::front::{Location, Unit};
@@ -44,7 +44,7 @@ pub enum Selection {
     Among(Vec<String>),
 }
 
-pub struct Found {
+pub(crate) struct Found {
     pub function: FunctionId,
     pub span: Span,
     pub kernel: Kernel,
@@ -63,7 +63,7 @@ pub struct Declined {
 }
 
 /// The regions of the selected functions, in the order of the file.
-pub fn regions(unit: &Unit, selection: &Selection) -> (Vec<Found>, Vec<Declined>) {
+pub(crate) fn regions(unit: &Unit, selection: &Selection) -> (Vec<Found>, Vec<Declined>) {
     let is_output = is_output(unit);
     let is_ours = |name: &str| is_output && has_our_prefix(name);
     let own =
@@ -100,7 +100,7 @@ pub fn is_output(unit: &Unit) -> bool {
     unit.source().windows(OUTPUT_MARK.len()).any(|text| text == OUTPUT_MARK)
 }
 
-pub fn has_scop(unit: &Unit) -> bool {
+pub(crate) fn has_scop(unit: &Unit) -> bool {
     unit.functions.iter().any(|function| function.in_main_file && pragmas::has_scop(&function.body))
 }
 

@@ -25,11 +25,11 @@ impl Refusal {
         Self { help: Some(help.into()), ..self }
     }
 
-    pub fn covering_inner_loops(self) -> Self {
+    pub(crate) fn covering_inner_loops(self) -> Self {
         Self { covers_inner_loops: true, ..self }
     }
 
-    pub fn over_limit(what: &str, limit: usize) -> Self {
+    pub(crate) fn over_limit(what: &str, limit: usize) -> Self {
         Self::new(format!("the nest is over the limit of {limit} {what}"))
             .help("split it into smaller nests, if no statement needs what a later one wrote in an earlier iteration")
     }

@@ -1,12 +1,13 @@
 //! Syntactic queries on the typed tree: loops, jumps, and the variables that code reads and writes.
 
 use crate::ast::{BinaryOp, Expr, ExprKind, Span, Stmt, StmtKind, VarId};
-pub use crate::front::walk::{operands, parts, walk_operands};
+pub use crate::front::walk::operands;
+pub(crate) use crate::front::walk::{parts, walk_operands};
 use std::collections::BTreeSet;
 
 pub type Variables = BTreeSet<VarId>;
 
-pub fn encloses(outer: Span, inner: Span) -> bool {
+pub(crate) fn encloses(outer: Span, inner: Span) -> bool {
     outer.start <= inner.start && inner.start < outer.end
 }
 
@@ -15,7 +16,7 @@ pub fn walk<'a>(statement: &'a Stmt, visit: &mut dyn FnMut(&'a Stmt)) {
     parts(statement).1.into_iter().for_each(|inner| walk(inner, visit));
 }
 
-pub fn walk_expressions<'a>(code: &'a Stmt, visit: &mut dyn FnMut(&'a Expr)) {
+pub(crate) fn walk_expressions<'a>(code: &'a Stmt, visit: &mut dyn FnMut(&'a Expr)) {
     walk(code, &mut |statement| parts(statement).0.into_iter().for_each(|expr| walk_operands(expr, visit)));
 }
 
@@ -27,7 +28,7 @@ pub fn is_loop(statement: &Stmt) -> bool {
     }
 }
 
-pub fn loop_depth(statement: &Stmt) -> usize {
+pub(crate) fn loop_depth(statement: &Stmt) -> usize {
     usize::from(is_loop(statement)) + parts(statement).1.into_iter().map(loop_depth).max().unwrap_or(0)
 }
 
@@ -42,7 +43,7 @@ pub fn breaks(statement: &Stmt) -> bool {
 }
 
 /// Whether a statement has a `break`, `continue` or `return`, outside its own loops, that can skip what follows it.
-pub fn skips_ahead(statement: &Stmt) -> bool {
+pub(crate) fn skips_ahead(statement: &Stmt) -> bool {
     outside_loops(statement, &|kind| matches!(kind, StmtKind::Break | StmtKind::Continue | StmtKind::Return(_)))
 }
 
