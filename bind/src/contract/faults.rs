@@ -2,7 +2,7 @@
 
 use nestune_transform::ast::Span;
 use nestune_transform::front::Unit;
-use nestune_transform::normalise::refusal::Refusal;
+use nestune_transform::normalise::decline::DeclineReason;
 
 use super::extremes::Failure;
 
@@ -52,20 +52,22 @@ impl Fault {
 pub type Source = (Fault, Span);
 
 /// `data` is to blame, if there is any. With no `failure` there is a bound, but no ordinary call would meet it.
-pub fn refusal(unit: &Unit, (fault, span): Source, data: Option<Span>, failure: Option<Failure>) -> Refusal {
+pub fn refusal(unit: &Unit, (fault, span): Source, data: Option<Span>, failure: Option<Failure>) -> DeclineReason {
     let lead = format!("`{}` may {}", unit.text(span), fault.phrase());
     let refusal = match (failure, data.filter(|data| *data != Span::default())) {
-        (Some(Failure::TooComplex), _) => Refusal::new(format!("{lead}, and has too many cases to tell")),
+        (Some(Failure::TooComplex), _) => DeclineReason::new(format!("{lead}, and has too many cases to tell")),
         (_, Some(data)) => {
-            Refusal::new(format!("{lead}: it depends on `{}`, which the arguments do not bound", unit.text(data)))
+            DeclineReason::new(format!("{lead}: it depends on `{}`, which the arguments do not bound", unit.text(data)))
                 .help(fault.help_with_data())
         }
-        (Some(Failure::Unbounded), None) => Refusal::new(format!("{lead}: no bound on it was found"))
+        (Some(Failure::Unbounded), None) => DeclineReason::new(format!("{lead}: no bound on it was found"))
             .help("count each loop by a fixed step to a limit that the parameters give"),
         (None, None) => match fault {
-            Fault::BeforeArray => Refusal::new(lead).help("pass the start of the array, and add any offset in the C"),
-            Fault::Stack => Refusal::new(lead).help(fault.help_with_data()),
-            _ => Refusal::new(format!("{lead}, whatever the arguments")),
+            Fault::BeforeArray => {
+                DeclineReason::new(lead).help("pass the start of the array, and add any offset in the C")
+            }
+            Fault::Stack => DeclineReason::new(lead).help(fault.help_with_data()),
+            _ => DeclineReason::new(format!("{lead}, whatever the arguments")),
         },
     };
     refusal.at(span)

@@ -17,7 +17,7 @@ mod test;
 
 use nestune_transform::ast::{Function, VarId};
 use nestune_transform::front::{Location, Unit};
-use nestune_transform::normalise::refusal::Refusal;
+use nestune_transform::normalise::decline::DeclineReason;
 use nestune_transform::normalise::{self, Declined};
 
 pub use self::formula::{Comparison, Formula};
@@ -76,7 +76,7 @@ pub fn contracts(unit: &Unit, names: &[String]) -> (Vec<Contract>, Vec<Declined>
     for function in unit.functions.iter().filter(|function| function.in_main_file && is_selected(&function.name)) {
         match contract(unit, function) {
             Ok(contract) => contracts.push(contract),
-            Err(Refusal { span, cause, help, .. }) => {
+            Err(DeclineReason { span, cause, help, .. }) => {
                 let location = unit.locate(span.unwrap_or(function.span));
                 declined.push(Declined { function: function.name.clone(), location, cause, help });
             }
@@ -92,9 +92,9 @@ pub fn contracts(unit: &Unit, names: &[String]) -> (Vec<Contract>, Vec<Declined>
     (contracts, declined)
 }
 
-fn contract(unit: &Unit, function: &Function) -> Result<Contract, Refusal> {
+fn contract(unit: &Unit, function: &Function) -> Result<Contract, DeclineReason> {
     if normalise::is_output(unit) {
-        return Err(Refusal::new("this file was written by nestune, and its generated code is not analysed")
+        return Err(DeclineReason::new("this file was written by nestune, and its generated code is not analysed")
             .help("bind the original file: that wrapper holds for this one too"));
     }
     signature::require_linkable(unit, function)?;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nestune_transform::ast::BinaryOp;
 use nestune_transform::front::Unit;
-use nestune_transform::normalise::refusal::Refusal;
+use nestune_transform::normalise::decline::DeclineReason;
 
 use super::extremes::{Case, greatest};
 use super::faults::{Fault, Source, refusal};
@@ -45,7 +45,7 @@ pub struct Solver<'a> {
 }
 
 impl Solver<'_> {
-    pub fn solve(mut self, obligations: &[(Obligation, Source)]) -> Result<Conclusions, Refusal> {
+    pub fn solve(mut self, obligations: &[(Obligation, Source)]) -> Result<Conclusions, DeclineReason> {
         let mut excesses: Vec<(Case, Source)> = Vec::new();
         let mut lengths: BTreeMap<usize, Vec<(Case, Source)>> = BTreeMap::new();
         for (obligation, source) in obligations {
@@ -82,7 +82,7 @@ impl Solver<'_> {
     }
 
     /// The cases in which the value may be positive. Fails if a test of the arguments would be of no use.
-    fn extremes(&mut self, obligation: &Obligation, source: Source) -> Result<Vec<Case>, Refusal> {
+    fn extremes(&mut self, obligation: &Obligation, source: Source) -> Result<Vec<Case>, DeclineReason> {
         let Obligation { value, when, limit, .. } = obligation;
         let path = self.relevant(obligation);
         let own_data = when.values().into_iter().chain([value]).find_map(|value| self.symbols.data(value));

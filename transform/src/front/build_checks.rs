@@ -6,12 +6,12 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
-use super::lexer::{Kind, quote, unquote, words};
+use super::lexer::{TokenKind, quote, unquote, words};
 use super::placement::PlacementError;
-use super::resolve::{Claim, Fact};
-use super::source::{Directive, DirectiveKind, Source};
+use super::resolve::{BuildFact, FactKind};
+use super::source::{Directive, DirectiveKind, SourceBuffer};
 use super::splice::WrapError;
-use super::stream::{Place, Stream, span};
+use super::stream::{FileClass, TokenStream, span};
 use super::{Placement, Preprocessor, Unit, library_function, preprocess, walk};
 use crate::ast::{Callee, Expr, ExprKind, FunctionId, Span};
 use crate::types::{Scalar, Type};
@@ -102,9 +102,9 @@ impl From<BuildCheckError> for String {
 }
 
 /// The checks of one region, before the preprocessor has said how its macro calls expand.
-struct Plan<'a> {
+struct CheckPlan<'a> {
     unit: &'a Unit,
-    lookups: &'a Lookups<'a>,
+    macro_index: &'a MacroIndex<'a>,
     placement: Option<&'a Placement>,
     region: Span,
     written: Range<usize>,
@@ -122,11 +122,11 @@ struct Plan<'a> {
 }
 
 /// The tables of macros and headers that the checks of all regions share.
-struct Lookups<'a> {
+struct MacroIndex<'a> {
     positional: HashSet<&'a str>,
     /// Every `#define` in the user's files, in skipped branches too.
-    definitions: HashMap<&'a str, Vec<(&'a Source, &'a Directive)>>,
-    override_tests: Vec<(&'a Source, &'a Directive)>,
+    definitions: HashMap<&'a str, Vec<(&'a SourceBuffer, &'a Directive)>>,
+    override_tests: Vec<(&'a SourceBuffer, &'a Directive)>,
     /// The file numbers of the headers that come with the main file in every unit.
     own_headers: BTreeSet<usize>,
 }
@@ -147,7 +147,7 @@ impl Unit {
         requests: &[(Span, Vec<FunctionId>)],
         cpp: &dyn Preprocessor,
     ) -> Vec<Result<BuildChecks, BuildCheckError>> {
-        let mut lookups = Lookups {
+        let mut macro_index = MacroIndex {
             positional: self.input.stream.macros.positional(),
             definitions: HashMap::new(),
             override_tests: self.override_tests(),
@@ -156,16 +156,16 @@ impl Unit {
         for source in self.input.sources() {
             source
                 .definitions()
-                .for_each(|(name, define)| lookups.definitions.entry(name).or_default().push((source, define)));
+                .for_each(|(name, define)| macro_index.definitions.entry(name).or_default().push((source, define)));
         }
         let plans: Vec<_> =
-            requests.iter().map(|(region, helpers)| Plan::new(self, &lookups, *region, helpers)).collect();
+            requests.iter().map(|(region, helpers)| CheckPlan::new(self, &macro_index, *region, helpers)).collect();
         let spellings = self.run_probes(&plans, cpp);
         plans.into_iter().enumerate().map(|(number, plan)| plan?.finish(number, &spellings)).collect()
     }
 
     /// The `#if`s around the pragmas and macros that may set the rules of floating-point arithmetic.
-    fn override_tests(&self) -> Vec<(&Source, &Directive)> {
+    fn override_tests(&self) -> Vec<(&SourceBuffer, &Directive)> {
         let mut all = Vec::new();
         for source in self.input.sources() {
             let is_marked = |text: String| OVERRIDE_MARKS.iter().any(|mark| text.contains(mark));
@@ -187,31 +187,31 @@ impl Unit {
     /// The string literal that each probe expands to, keyed by plan number and probe number.
     fn run_probes(
         &self,
-        plans: &[Result<Plan, BuildCheckError>],
+        plans: &[Result<CheckPlan, BuildCheckError>],
         cpp: &dyn Preprocessor,
     ) -> HashMap<(usize, usize), String> {
         let source = &self.input.source;
         let (marker, nt) = (format!("{}probe_", self.prefix()), self.prefix().to_ascii_uppercase());
-        let mut additions = Vec::new();
+        let mut insertions = Vec::new();
         for (number, plan) in plans.iter().enumerate().filter_map(|(number, plan)| Some((number, plan.as_ref().ok()?)))
         {
             for (probe, (call, _)) in plan.probes.iter().enumerate() {
-                additions.push((
+                insertions.push((
                     source.start(plan.written.start),
                     format!("\n{marker}{number}_{probe} {nt}PROBE({call})\n"),
                 ));
             }
         }
-        if additions.is_empty() {
+        if insertions.is_empty() {
             return HashMap::new();
         }
-        additions.sort_by_key(|(offset, _)| *offset);
+        insertions.sort_by_key(|(offset, _)| *offset);
         let mut text =
             format!("#define {nt}SPELL(...) #__VA_ARGS__\n#define {nt}PROBE(call) {nt}SPELL(call)\n").into_bytes();
         let mut copied = source.text_start();
-        for (offset, addition) in additions.into_iter().chain([(source.bytes.len(), String::new())]) {
+        for (offset, insertion) in insertions.into_iter().chain([(source.bytes.len(), String::new())]) {
             text.extend_from_slice(source.bytes.get(copied..offset).unwrap_or_default());
-            text.extend_from_slice(addition.as_bytes());
+            text.extend_from_slice(insertion.as_bytes());
             copied = offset;
         }
         let stream = preprocess(&self.input.path, self.input.kind, &text, cpp, 2).unwrap_or_default();
@@ -220,23 +220,23 @@ impl Unit {
             let key: (usize, usize) = (plan.parse().ok()?, probe.parse().ok()?);
             let region = plans.get(key.0)?.as_ref().ok()?.region;
             let is_own = stream.tokens[token].inclusion == self.input.stream.tokens[region.start].inclusion;
-            (is_own && stream.kind(token + 1) == Kind::String).then(|| (key, stream.text(token + 1).to_owned()))
+            (is_own && stream.kind(token + 1) == TokenKind::String).then(|| (key, stream.text(token + 1).to_owned()))
         };
         (0..stream.tokens.len()).filter_map(spelling).collect()
     }
 }
 
-impl<'a> Plan<'a> {
+impl<'a> CheckPlan<'a> {
     fn new(
         unit: &'a Unit,
-        lookups: &'a Lookups<'a>,
+        macro_index: &'a MacroIndex<'a>,
         region: Span,
         helpers: &[FunctionId],
     ) -> Result<Self, BuildCheckError> {
         let written = unit.wrappable(region)?;
         let mut plan = Self {
             unit,
-            lookups,
+            macro_index,
             placement: unit.function_at(region.start).map_or(Ok(None), |function| unit.placement(&function.name))?,
             region,
             written: written.clone(),
@@ -256,14 +256,14 @@ impl<'a> Plan<'a> {
             })?;
         }
         plan.first_inexact = plan.probes.len();
-        for &(source, test) in &lookups.override_tests {
+        for &(source, test) in &macro_index.override_tests {
             // A test that cannot be probed, such as one of `__has_attribute`, is left out.
             let _unprobed = plan.cover_condition(region, source, test);
         }
         Ok(plan)
     }
 
-    fn stream(&self) -> &'a Stream {
+    fn stream(&self) -> &'a TokenStream {
         &self.unit.input.stream
     }
 
@@ -320,7 +320,7 @@ impl<'a> Plan<'a> {
     fn cover_library_call(&mut self, name: &'a str, call: Span) {
         self.probes.push((name.to_owned(), None));
         let stream = self.stream();
-        let declared = self.unit.notes.linkages.get(name).map(|linkage| linkage.declared);
+        let declared = self.unit.side_tables.linkages.get(name).map(|linkage| linkage.declared);
         let is_nameable = declared.is_some_and(|declared| self.is_visible(call, name, declared));
         if let Some(arguments) = library_function(name).and_then(|function| function.foldable_arguments())
             && stream.words(call).next() == Some(name)
@@ -339,13 +339,13 @@ impl<'a> Plan<'a> {
         let origins = inclusion.of(code.start).zip(inclusion.of(code.end - 1));
         let (source, mut written) = match (origins, ends) {
             (Some((first, last)), _) => (&input.source, first.atom.tokens.start..last.atom.tokens.end),
-            (None, Some((first, last))) if first.place == Place::UserHeader && first.file == last.file => {
+            (None, Some((first, last))) if first.file_class == FileClass::UserHeader && first.file == last.file => {
                 let header = input.headers.get(&first.file).ok_or(BuildCheckError::UnreadableHeader)?;
                 if header.directives.iter().any(|directive| directive.kind == DirectiveKind::Line) {
                     return Err(BuildCheckError::HeaderHasLineDirective);
                 }
                 let written = header.tokens_on_lines(first.line, last.line);
-                if self.lookups.own_headers.contains(&first.file) {
+                if self.macro_index.own_headers.contains(&first.file) {
                     self.cover_includes(code)?;
                 } else if !header.is_under_include_guard(written.start) {
                     // Another unit may have another function of this name.
@@ -373,11 +373,11 @@ impl<'a> Plan<'a> {
     /// Checks what selects each `#include`, since another build could take a helper from another header.
     fn cover_includes(&mut self, code: Span) -> Result<(), BuildCheckError> {
         let input = &self.unit.input;
-        let headers = self.lookups.own_headers.iter().filter_map(|file| input.headers.get(file));
+        let headers = self.macro_index.own_headers.iter().filter_map(|file| input.headers.get(file));
         for source in std::iter::once(&input.source).chain(headers) {
             for include in source.directives.iter().filter(|directive| directive.kind == DirectiveKind::Include) {
                 let operand = include.operands().start;
-                if source.kind(operand) == Kind::Word {
+                if source.kind(operand) == TokenKind::Word {
                     self.cover_tested(code, source.text(operand))?;
                 }
                 if !input.headers_named_by(source, include).is_empty() {
@@ -391,7 +391,7 @@ impl<'a> Plan<'a> {
     fn cover_text(
         &mut self,
         code: Span,
-        source: &'a Source,
+        source: &'a SourceBuffer,
         written: Range<usize>,
         named: &[Span],
     ) -> Result<(), BuildCheckError> {
@@ -417,11 +417,11 @@ impl<'a> Plan<'a> {
         }
         // A name that is no macro now becomes one if a skipped `#define` of it is compiled.
         for word in input.stream.words(code).collect::<BTreeSet<_>>() {
-            for &(source, define) in self.lookups.definitions.get(word).into_iter().flatten() {
+            for &(source, define) in self.macro_index.definitions.get(word).into_iter().flatten() {
                 self.cover_conditions_around(code, source, define.tokens.start)?;
             }
         }
-        let facts = &self.unit.notes.facts;
+        let facts = &self.unit.side_tables.facts;
         let inside = facts
             .iter()
             .skip(facts.partition_point(|fact| fact.token < code.start))
@@ -436,12 +436,12 @@ impl<'a> Plan<'a> {
     fn require_declared_everywhere(
         &self,
         code: Span,
-        source: &Source,
+        source: &SourceBuffer,
         written: Range<usize>,
-        facts: &[&Fact],
+        facts: &[&BuildFact],
     ) -> Result<(), BuildCheckError> {
         let Some(placement) = self.placement.filter(|it| !it.is_named_by_includer) else { return Ok(()) };
-        let (unit, own_headers) = (self.unit, &self.lookups.own_headers);
+        let (unit, own_headers) = (self.unit, &self.macro_index.own_headers);
         let mut names: Vec<_> = facts.iter().flat_map(|fact| &fact.names).map(|(name, at)| (name, *at)).collect();
         if let Some(function) = unit.function_at(code.start) {
             walk::expressions(&function.body, &mut |expr| match expr.kind {
@@ -465,7 +465,7 @@ impl<'a> Plan<'a> {
     fn cover_call(
         &mut self,
         code: Span,
-        source: &'a Source,
+        source: &'a SourceBuffer,
         call: Range<usize>,
         expansion: Option<Span>,
     ) -> Result<(), BuildCheckError> {
@@ -479,7 +479,7 @@ impl<'a> Plan<'a> {
         {
             return Ok(());
         }
-        if source.words(call.clone()).any(|word| self.lookups.positional.contains(word)) {
+        if source.words(call.clone()).any(|word| self.macro_index.positional.contains(word)) {
             return Err(BuildCheckError::PositionalMacro(text));
         }
         let is_spellable = expansion.is_none_or(|tokens| {
@@ -507,7 +507,12 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn cover_conditions_around(&mut self, code: Span, source: &'a Source, token: usize) -> Result<(), BuildCheckError> {
+    fn cover_conditions_around(
+        &mut self,
+        code: Span,
+        source: &'a SourceBuffer,
+        token: usize,
+    ) -> Result<(), BuildCheckError> {
         // The `#if` branches around the region need no check: they are compiled whenever the region is.
         let origins = &self.unit.input.origins;
         let is_beside = std::ptr::eq(source, &self.unit.input.source)
@@ -521,7 +526,7 @@ impl<'a> Plan<'a> {
     fn cover_condition(
         &mut self,
         code: Span,
-        source: &'a Source,
+        source: &'a SourceBuffer,
         directive: &Directive,
     ) -> Result<(), BuildCheckError> {
         if !matches!(directive.kind, DirectiveKind::If | DirectiveKind::Else) {
@@ -535,14 +540,14 @@ impl<'a> Plan<'a> {
 
     fn cover_tested(&mut self, code: Span, name: &'a str) -> Result<(), BuildCheckError> {
         // The bare name of a function-like macro expands to itself whether it is defined or not.
-        let takes_arguments = |(source, define): &(&Source, &Directive)| {
+        let takes_arguments = |(source, define): &(&SourceBuffer, &Directive)| {
             let after_name = define.operands().start + 1;
             source.text(after_name) == "(" && !source.is_spaced(after_name)
         };
         if name.starts_with("__has_")
-            || self.lookups.positional.contains(name)
+            || self.macro_index.positional.contains(name)
             || self.stream().macros.is_function_like(name)
-            || self.lookups.definitions.get(name).is_some_and(|definitions| definitions.iter().any(takes_arguments))
+            || self.macro_index.definitions.get(name).is_some_and(|definitions| definitions.iter().any(takes_arguments))
         {
             return Err(BuildCheckError::UncheckableCondition(name.into()));
         }
@@ -551,7 +556,7 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
-    fn cover_fact(&mut self, code: Span, fact: &'a Fact) -> Result<(), BuildCheckError> {
+    fn cover_fact(&mut self, code: Span, fact: &'a BuildFact) -> Result<(), BuildCheckError> {
         let own = fact.names.iter().filter(|(_, declared)| code.contains(*declared)).count();
         if own > 0 && own == fact.names.len() {
             // The fact follows from declarations in the code, which have checks of their own.
@@ -560,16 +565,16 @@ impl<'a> Plan<'a> {
         if own > 0 || !fact.names.iter().all(|(name, declared)| self.is_visible(code, name, *declared)) {
             return Err(BuildCheckError::OutOfScope(fact.text.clone()));
         }
-        match &fact.claim {
-            Claim::Value(value) => self.conditions.push(format!("(({}) == {value})", fact.text)),
-            Claim::Type(_) if fact.text == "bool" => {}
-            Claim::Type(ty) => self.cover_type(format!("(*({} *)0)", fact.text), ty)?,
+        match &fact.kind {
+            FactKind::Value(value) => self.conditions.push(format!("(({}) == {value})", fact.text)),
+            FactKind::Type(_) if fact.text == "bool" => {}
+            FactKind::Type(ty) => self.cover_type(format!("(*({} *)0)", fact.text), ty)?,
         }
         Ok(())
     }
 
     fn is_visible(&self, code: Span, name: &str, declared: usize) -> bool {
-        let locals = &self.unit.notes.local_names;
+        let locals = &self.unit.side_tables.local_names;
         let function_start = self.unit.function_at(self.region.start).map_or(0, |function| function.span.start);
         let earlier = span(function_start, self.region.start);
         let mut in_function = locals
@@ -645,7 +650,7 @@ impl<'a> Plan<'a> {
         let members = self.unit.structs.iter().flat_map(|it| &it.fields).map(|field| field.name.as_str());
         let members = members.filter(|name| macros.replaces(name) && !macros.is_system(name));
         let types =
-            TYPE_WORDS.into_iter().filter(|it| macros.contains(it) || self.lookups.definitions.contains_key(it));
+            TYPE_WORDS.into_iter().filter(|it| macros.contains(it) || self.macro_index.definitions.contains_key(it));
         let others = members.chain(types).filter(|name| !self.named_macros.contains(name));
         Ok(needed.into_iter().chain(others).map(String::from).collect())
     }

@@ -2,18 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::extent::{DeclarationExtent, after_attribute, is_name};
 use super::interface::Linkage;
-use super::lexer::{Kind, words};
-use super::origins::Origin;
-use super::outline::{Outline, after_attribute, is_name};
+use super::lexer::{TokenKind, words};
+use super::origins::AtomExpansion;
 use super::source::DirectiveKind;
-use super::stream::{Place, span};
-use super::{FileKind, Input, Location, Unit};
+use super::stream::{FileClass, span};
+use super::{FileKind, Location, PreprocessedFile, Unit};
 use crate::ast::Span;
 use crate::flags::{Effect, Flags};
 
 /// Attributes that clash with a second copy for another processor.
-const SINGLE: [&str; 6] = ["target", "target_clones", "noipa", "noclone", "always_inline", "naked"];
+const CLONE_BLOCKERS: [&str; 6] = ["target", "target_clones", "noipa", "noclone", "always_inline", "naked"];
 
 #[derive(Clone, Debug)]
 pub struct Definition {
@@ -66,23 +66,23 @@ impl Unit {
     }
 }
 
-impl Input {
+impl PreprocessedFile {
     /// The functions that the main file defines. `names` pairs a token of each function with its name.
-    pub(super) fn definitions(&self, outlines: &[Outline], names: &[(usize, &str)]) -> Vec<Definition> {
+    pub(super) fn definitions(&self, extents: &[DeclarationExtent], names: &[(usize, &str)]) -> Vec<Definition> {
         let stream = &self.stream;
         let mut mentions: HashMap<&str, usize> = HashMap::new();
-        for body in outlines.iter().filter_map(|outline| outline.body) {
+        for body in extents.iter().filter_map(|extent| extent.body) {
             stream.words(stream.inside(body)).for_each(|word| *mentions.entry(word).or_default() += 1);
         }
-        let (attributes, pragmas) = (self.attributes(outlines), self.pragmas_in_force());
+        let (attributes, pragmas) = (self.attributes(extents), self.pragmas_in_force());
         let definition = |&(token, name): &(usize, &str)| {
-            let outline = outlines.get(outlines.partition_point(|outline| outline.span.end <= token))?;
-            let body = stream.inside(outline.body.filter(|&body| stream.place(body) == Place::MainFile)?);
+            let extent = extents.get(extents.partition_point(|extent| extent.span.end <= token))?;
+            let body = stream.inside(extent.body.filter(|&body| stream.file_class(body) == FileClass::MainFile)?);
             let loops: Vec<_> = body.range().filter(|&token| self.is_loop(token)).collect();
             let is_inline =
-                stream.words(outline.head).any(|word| matches!(word.trim_matches('_'), "inline" | "always_inline"));
+                stream.words(extent.head).any(|word| matches!(word.trim_matches('_'), "inline" | "always_inline"));
             let is_preamble = |token: usize| stream.text(token) == "[" || stream.text(token) == "__extension__";
-            let head = stream.outermost(outline.head).find(|&token| !is_preamble(token));
+            let head = stream.outermost(extent.head).find(|&token| !is_preamble(token));
             let is_innermost = |at: usize| loops.get(at + 1).is_none_or(|&next| next >= self.loop_end(loops[at], body));
             let inner = (0..loops.len()).filter(|&at| is_innermost(at)).map(|at| loops[at]);
             let inner = inner.filter(|&token| self.starts_line(token) && self.has_plain_test(token));
@@ -93,10 +93,10 @@ impl Input {
                 |words: &[&str]| words.iter().any(|word| in_force.contains(word) || attributes.contains(&(name, word)));
             Some(Definition {
                 has_options: has(&["optimize"]) || self.kind == FileKind::Included && has(&["always_inline"]),
-                can_be_cloned: name != "main" && !has(&SINGLE) && !has_computed_goto,
+                can_be_cloned: name != "main" && !has(&CLONE_BLOCKERS) && !has_computed_goto,
                 can_stay_apart: true,
                 name: name.into(),
-                location: self.locate(outline.span.start),
+                location: self.locate(extent.span.start),
                 is_stage: !loops.is_empty() && !is_inline && mentions.get(name) == Some(&1),
                 head: head.filter(|&token| self.starts_atom(token)),
                 inner_loops: if self.may_have_pragmas(body) { Vec::new() } else { inner.collect() },
@@ -124,9 +124,9 @@ impl Input {
     }
 
     /// Every pair of a declared name and an attribute on its declaration.
-    fn attributes(&self, outlines: &[Outline]) -> HashSet<(&str, &str)> {
+    fn attributes(&self, extents: &[DeclarationExtent]) -> HashSet<(&str, &str)> {
         let (stream, mut attributes) = (&self.stream, HashSet::new());
-        for head in outlines.iter().map(|outline| outline.head) {
+        for head in extents.iter().map(|extent| extent.head) {
             let lists = stream.outermost(head).filter_map(|token| Some(span(token, after_attribute(stream, token)?)));
             for word in lists.flat_map(|list| stream.words(list)) {
                 let names = stream.outermost(head).filter(|&token| is_name(stream, token));
@@ -180,11 +180,12 @@ impl Input {
         let written = first.atom.tokens.start..last.atom.tokens.end;
         let is_mark = |word: &str| ["scop", "endscop", "nestune"].contains(&word);
         let mut directives = source.directives_in(written.clone()).iter();
-        let vanishes_before_loop = |origin: &Origin| origin.expansion.is_empty() && self.is_loop(origin.expansion.end);
+        let vanishes_before_loop =
+            |origin: &AtomExpansion| origin.expansion.is_empty() && self.is_loop(origin.expansion.end);
         directives.any(|it| it.kind == DirectiveKind::Pragma && !is_mark(source.text(it.operands().start)))
             || origins.within(written).iter().any(vanishes_before_loop)
-            || body
-                .range()
-                .any(|token| self.stream.kind(token) == Kind::Pragma && !self.stream.pragma(token).is_some_and(is_mark))
+            || body.range().any(|token| {
+                self.stream.kind(token) == TokenKind::Pragma && !self.stream.pragma(token).is_some_and(is_mark)
+            })
     }
 }

@@ -60,7 +60,7 @@ fn alternatives(known: &[String]) -> String {
 
 /// The variables and members that a function and its callees use.
 #[derive(Default)]
-struct Uses<'a> {
+struct UsedObjects<'a> {
     variables: BTreeSet<VarId>,
     members: HashSet<&'a str>,
     /// Structs that are reached by pointer arithmetic, and so come in arrays.
@@ -68,9 +68,9 @@ struct Uses<'a> {
 }
 
 /// The C statements that set up and make one call.
-struct Call<'a> {
+struct CallSetup<'a> {
     unit: &'a Unit,
-    uses: Uses<'a>,
+    uses: UsedObjects<'a>,
     sizes: BTreeMap<String, i64>,
     statements: Vec<String>,
     /// The structs being set up, which stops the recursion at a linked struct.
@@ -79,7 +79,7 @@ struct Call<'a> {
     /// Whether a global is being set up. It keeps its own value unless a size names it or it is a null pointer.
     is_global: bool,
     missing: Vec<String>,
-    misfit: Option<DriverError>,
+    out_of_range: Option<DriverError>,
     known: &'a mut BTreeSet<String>,
 }
 
@@ -98,7 +98,7 @@ impl Unit {
             // `--size rows=8` also wins over a pragma's `left.rows`.
             sizes.retain(|path, _| !given.iter().any(|(name, _)| path.ends_with(&format!(".{name}"))));
             sizes.extend(given.iter().cloned());
-            let mut call = Call {
+            let mut call = CallSetup {
                 unit: self,
                 uses: self.uses(id),
                 sizes,
@@ -107,11 +107,11 @@ impl Unit {
                 visited: 0,
                 is_global: false,
                 missing: Vec::new(),
-                misfit: None,
+                out_of_range: None,
                 known: &mut known,
             };
             call.write(&self[id]).map_err(unsupported)?;
-            call.misfit.map_or(Ok(()), Err)?;
+            call.out_of_range.map_or(Ok(()), Err)?;
             if !call.missing.is_empty() {
                 first_missing.get_or_insert(DriverError::MissingSize { function: name.clone(), names: call.missing });
             }
@@ -156,8 +156,8 @@ impl Unit {
         Ok(sizes)
     }
 
-    fn uses(&self, function: FunctionId) -> Uses<'_> {
-        let mut uses = Uses::default();
+    fn uses(&self, function: FunctionId) -> UsedObjects<'_> {
+        let mut uses = UsedObjects::default();
         let mut seen = HashSet::new();
         let mut pending = vec![function];
         while let Some(id) = pending.pop() {
@@ -186,14 +186,14 @@ impl Unit {
     }
 }
 
-impl Call<'_> {
+impl CallSetup<'_> {
     fn write(&mut self, function: &Function) -> Result<(), CallSetupError> {
         let (unit, nt) = (self.unit, self.unit.prefix());
         let mut arguments = Vec::new();
         for (position, &id) in function.parameters.iter().enumerate() {
             let (name, local) = (&unit[id].name, format!("{nt}argument{position}"));
             let spelled = |id: &StructId| {
-                unit.notes.struct_names.get(&id.0).ok_or_else(|| CallSetupError::UnnamedType(name.clone()))
+                unit.side_tables.struct_names.get(&id.0).ok_or_else(|| CallSetupError::UnnamedType(name.clone()))
             };
             arguments.push(match &unit[id].ty {
                 Type::Scalar(scalar) => self.scalar(name, *scalar, true).unwrap_or_else(|| "0".into()),
@@ -246,7 +246,11 @@ impl Call<'_> {
         };
         let (least, greatest) = self.unit.model.range(ty);
         if !(least..=greatest).contains(&value.into()) {
-            self.misfit.get_or_insert(DriverError::SizeOutOfRange { name: path.to_owned(), value, ty: ty.spelling() });
+            self.out_of_range.get_or_insert(DriverError::SizeOutOfRange {
+                name: path.to_owned(),
+                value,
+                ty: ty.spelling(),
+            });
         }
         Some(format!("({}){value}", ty.spelling()))
     }

@@ -8,8 +8,8 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::lexer::Kind;
-use super::source::{Directive, DirectiveKind, Source};
+use super::lexer::TokenKind;
+use super::source::{Directive, DirectiveKind, SourceBuffer};
 use super::{FrontError, Location, Preprocessor, limits};
 
 /// The deepest nesting of macros or arguments that is followed. Below it, each call counts as one token.
@@ -17,12 +17,12 @@ const DEPTH: usize = 200;
 
 /// The size of an expansion: `own` tokens, plus a number of copies of each parameter.
 #[derive(Clone, Default)]
-struct Size {
+struct ExpansionSize {
     own: f64,
     copies: HashMap<usize, f64>,
 }
 
-impl Size {
+impl ExpansionSize {
     fn add(&mut self, other: &Self, times: f64) {
         let product = |count: f64| (count * times).min(f64::MAX.sqrt());
         self.own += product(other.own);
@@ -32,35 +32,36 @@ impl Size {
 
 #[derive(Clone)]
 struct Macro<'a> {
-    source: &'a Source,
+    source: &'a SourceBuffer,
     /// The macro's parameters, or `None` if it is object-like.
     parameters: Option<Vec<&'a str>>,
     body: Range<usize>,
 }
 
 impl<'a> Macro<'a> {
-    fn new(source: &'a Source, define: &Directive) -> Self {
+    fn new(source: &'a SourceBuffer, define: &Directive) -> Self {
         let (after_name, end) = (define.operands().start + 1, define.tokens.end);
         if source.text(after_name) != "(" || source.is_spaced(after_name) {
             return Self { source, parameters: None, body: after_name..end };
         }
         let closer = (after_name..end).find(|&token| source.text(token) == ")").unwrap_or(end);
-        let rest = (source.text(closer - 1) == "..." && source.kind(closer - 2) != Kind::Word).then_some("__VA_ARGS__");
+        let rest =
+            (source.text(closer - 1) == "..." && source.kind(closer - 2) != TokenKind::Word).then_some("__VA_ARGS__");
         Self { source, parameters: Some(source.words(after_name..closer).chain(rest).collect()), body: closer + 1..end }
     }
 }
 
-struct Estimator<'a> {
+struct ExpansionEstimator<'a> {
     /// The shortest definition of each macro.
     macros: HashMap<&'a str, Macro<'a>>,
-    sizes: HashMap<&'a str, Size>,
+    sizes: HashMap<&'a str, ExpansionSize>,
 }
 
-impl<'a> Estimator<'a> {
-    fn of_macro(&mut self, name: &'a str, depth: usize) -> Size {
+impl<'a> ExpansionEstimator<'a> {
+    fn of_macro(&mut self, name: &'a str, depth: usize) -> ExpansionSize {
         if !self.sizes.contains_key(name) {
             // A macro is not expanded within itself.
-            self.sizes.insert(name, Size::default());
+            self.sizes.insert(name, ExpansionSize::default());
             let Macro { source, parameters, body } = self.macros[name].clone();
             let size = self.of_text(source, body, &parameters.unwrap_or_default(), depth + 1);
             self.sizes.insert(name, size);
@@ -68,8 +69,14 @@ impl<'a> Estimator<'a> {
         self.sizes[name].clone()
     }
 
-    fn of_text(&mut self, source: &'a Source, tokens: Range<usize>, parameters: &[&str], depth: usize) -> Size {
-        let (mut size, mut next) = (Size::default(), tokens.start);
+    fn of_text(
+        &mut self,
+        source: &'a SourceBuffer,
+        tokens: Range<usize>,
+        parameters: &[&str],
+        depth: usize,
+    ) -> ExpansionSize {
+        let (mut size, mut next) = (ExpansionSize::default(), tokens.start);
         while next < tokens.end {
             let (item, end) = self.of_item(source, next..tokens.end, parameters, depth);
             size.add(&item, 1.0);
@@ -81,18 +88,18 @@ impl<'a> Estimator<'a> {
     /// The size of the token or macro call at the start of `tokens`, and the token after it.
     fn of_item(
         &mut self,
-        source: &'a Source,
+        source: &'a SourceBuffer,
         tokens: Range<usize>,
         parameters: &[&str],
         depth: usize,
-    ) -> (Size, usize) {
+    ) -> (ExpansionSize, usize) {
         let (first, name) = (tokens.start, source.text(tokens.start));
-        let mut size = Size { own: 1.0, ..Size::default() };
+        let mut size = ExpansionSize { own: 1.0, ..ExpansionSize::default() };
         let is_operand = matches!(source.text(first.wrapping_sub(1)), "#" | "##") || source.text(first + 1) == "##";
         if is_operand || depth > DEPTH {
             return (size, first + 1);
         } else if let Some(position) = parameters.iter().position(|parameter| *parameter == name) {
-            return (Size { own: 0.0, copies: [(position, 1.0)].into() }, first + 1);
+            return (ExpansionSize { own: 0.0, copies: [(position, 1.0)].into() }, first + 1);
         }
         let (arguments, end) = match self.macros.get(name).map(|it| it.parameters.as_ref().map(Vec::len)) {
             Some(None) => (Vec::new(), first + 1),
@@ -111,7 +118,7 @@ impl<'a> Estimator<'a> {
 }
 
 /// Up to `count` arguments, of which the last takes the rest, and the token after their closing parenthesis.
-fn arguments(source: &Source, tokens: Range<usize>, count: usize) -> (Vec<Range<usize>>, usize) {
+fn arguments(source: &SourceBuffer, tokens: Range<usize>, count: usize) -> (Vec<Range<usize>>, usize) {
     let (mut all, mut start, mut depth) = (Vec::new(), tokens.start, 0);
     for token in tokens.clone() {
         match source.text(token) {
@@ -126,12 +133,12 @@ fn arguments(source: &Source, tokens: Range<usize>, count: usize) -> (Vec<Range<
 }
 
 /// The file, and the headers that it includes from its own folder or from those of `-I` and `-iquote`.
-fn with_headers(path: &Path, bytes: &[u8], cpp: &dyn Preprocessor) -> Vec<(PathBuf, Source)> {
+fn with_headers(path: &Path, bytes: &[u8], cpp: &dyn Preprocessor) -> Vec<(PathBuf, SourceBuffer)> {
     let options = cpp.options();
     let folders =
         options.windows(2).filter(|pair| matches!(&*pair[0], "-I" | "-iquote")).map(|pair| Path::new(&pair[1]));
     let folders: Vec<_> = folders.collect();
-    let (mut files, mut seen) = (vec![(path.to_owned(), Source::new(bytes.into()))], HashSet::new());
+    let (mut files, mut seen) = (vec![(path.to_owned(), SourceBuffer::new(bytes.into()))], HashSet::new());
     let (mut next, mut room) = (0, limits::SOURCE_BYTES);
     while let Some((path, source)) = files.get(next) {
         let includes = source.directives.iter().filter(|directive| directive.kind == DirectiveKind::Include);
@@ -140,7 +147,7 @@ fn with_headers(path: &Path, bytes: &[u8], cpp: &dyn Preprocessor) -> Vec<(PathB
             let mut places = path.parent().into_iter().chain(folders.iter().copied()).map(|folder| folder.join(&name));
             let (place, bytes) = places.find_map(|place| cpp.read_header(&place).map(|bytes| (place, bytes)))?;
             room = room.checked_sub(bytes.len())?;
-            Some((place, Source::new(bytes)))
+            Some((place, SourceBuffer::new(bytes)))
         };
         let found: Vec<_> = names.filter(|name| seen.insert(name.clone())).filter_map(&mut read).collect();
         files.extend(found);
@@ -150,7 +157,7 @@ fn with_headers(path: &Path, bytes: &[u8], cpp: &dyn Preprocessor) -> Vec<(PathB
 }
 
 /// The token ranges of a file in which macros are expanded, except those under `#if 0`.
-fn expanded_text(source: &Source) -> Vec<Range<usize>> {
+fn expanded_text(source: &SourceBuffer) -> Vec<Range<usize>> {
     let mut is_off = Vec::new();
     let (mut stretches, mut start, mut is_skipped) = (Vec::new(), 0, false);
     for directive in &source.directives {
@@ -172,7 +179,7 @@ pub fn check_expansion(path: &Path, bytes: &[u8], cpp: &dyn Preprocessor) -> Res
         return Err(FrontError::TooLarge { what: "the file", limit: limits::SOURCE_BYTES, unit: "bytes" });
     }
     let files = with_headers(path, bytes, cpp);
-    let mut estimator = Estimator { macros: HashMap::new(), sizes: HashMap::new() };
+    let mut estimator = ExpansionEstimator { macros: HashMap::new(), sizes: HashMap::new() };
     for (_, source) in &files {
         for (name, define) in source.definitions() {
             let new = Macro::new(source, define);
@@ -185,7 +192,7 @@ pub fn check_expansion(path: &Path, bytes: &[u8], cpp: &dyn Preprocessor) -> Res
     for file @ (_, source) in &files {
         for mut tokens in expanded_text(source) {
             while !tokens.is_empty() {
-                let (Size { own, .. }, end) = estimator.of_item(source, tokens.clone(), &[], 0);
+                let (ExpansionSize { own, .. }, end) = estimator.of_item(source, tokens.clone(), &[], 0);
                 total += own - 1.0;
                 if own > largest.0 {
                     largest = (own, file, tokens.start);

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::lexer::unquote;
-use super::source::{Directive, DirectiveKind, Source};
-use super::stream::{Place, Token};
-use super::{FileKind, Input};
+use super::source::{Directive, DirectiveKind, SourceBuffer};
+use super::stream::{FileClass, Token};
+use super::{FileKind, PreprocessedFile};
 
-impl Input {
+impl PreprocessedFile {
     /// The numbers of the headers that the main file includes, directly or through others.
     pub(super) fn own_headers(&self) -> BTreeSet<usize> {
         if self.kind == FileKind::Compiled {
@@ -24,7 +24,7 @@ impl Input {
     }
 
     /// The numbers of the user's headers that an `#include` may mean, whatever their folder.
-    pub(super) fn headers_named_by(&self, source: &Source, include: &Directive) -> Vec<usize> {
+    pub(super) fn headers_named_by(&self, source: &SourceBuffer, include: &Directive) -> Vec<usize> {
         let operand = source.spell(include.operands());
         let name = file_name(operand.trim_matches(['"', '<', '>']));
         self.stream.user_headers.iter().copied().filter(|&file| file_name(&self.stream.files[file]) == name).collect()
@@ -32,8 +32,10 @@ impl Input {
 
     /// Whether a token comes from a C file that includes the main file, as against a header that many units share.
     pub(super) fn is_in_including_source(&self, token: usize, own_headers: &BTreeSet<usize>) -> bool {
-        self.stream.tokens.get(token).is_some_and(|&Token { place, file, .. }| {
-            place == Place::UserHeader && !own_headers.contains(&file) && !self.stream.files[file].ends_with(".h")
+        self.stream.tokens.get(token).is_some_and(|&Token { file_class, file, .. }| {
+            file_class == FileClass::UserHeader
+                && !own_headers.contains(&file)
+                && !self.stream.files[file].ends_with(".h")
         })
     }
 
@@ -46,7 +48,7 @@ impl Input {
     }
 }
 
-impl Source {
+impl SourceBuffer {
     /// Whether the token is in an `#ifndef X` that starts with `#define X`. That macro then shows the file to be there.
     pub(super) fn is_under_include_guard(&self, token: usize) -> bool {
         self.branches_around(token).any(|branch| {

@@ -16,38 +16,38 @@ pub struct Linkage {
     /// Some declaration is `extern` or lacks `inline`, so an `inline` definition still gets a symbol.
     pub is_always_emitted: bool,
     /// A phrase for each thing that may change the function's symbol or calling convention.
-    pub oddities: Vec<String>,
+    pub abi_hazards: Vec<String>,
 }
 
 /// The array lengths in a parameter's declarator.
-pub struct Dimensions {
+pub struct ParameterDimensions {
     /// The lengths that are not constant, outermost first. The first may belong to the array that became a pointer.
     pub lengths: Vec<Expr>,
     /// The `n` of `[static n]`.
-    pub promised: Option<Expr>,
+    pub static_length: Option<Expr>,
 }
 
 impl Unit {
     pub fn linkage(&self, function: &Function) -> Option<&Linkage> {
-        self.notes.linkages.get(&function.name)
+        self.side_tables.linkages.get(&function.name)
     }
 
     /// The first pragma of the user's that gives functions attributes. Its extent is not tracked.
     pub fn attribute_pragma(&self) -> Option<&String> {
-        self.notes.attribute_pragma.as_ref()
+        self.side_tables.attribute_pragma.as_ref()
     }
 
-    pub fn dimensions(&self, parameter: VarId) -> Option<&Dimensions> {
-        self.notes.dimensions.get(&parameter)
+    pub fn dimensions(&self, parameter: VarId) -> Option<&ParameterDimensions> {
+        self.side_tables.dimensions.get(&parameter)
     }
 
     pub fn constant(&self, variable: VarId) -> Option<i128> {
-        self.notes.constants.get(&variable).copied()
+        self.side_tables.constants.get(&variable).copied()
     }
 
     /// The initialiser of a scalar with static storage that no other file can change.
     pub(crate) fn private_initialiser(&self, variable: VarId) -> Option<&Expr> {
-        self.notes.initialisers.get(&variable)
+        self.side_tables.initialisers.get(&variable)
     }
 
     /// Whether gcc and clang, when they optimise, can be relied on to inline the function.
@@ -65,13 +65,13 @@ impl Unit {
 
     /// A struct's tag or typedef name, if it has one and its members have the natural layout.
     pub fn plain_struct_name(&self, id: StructId) -> Option<&str> {
-        let name = self.notes.struct_names.get(&id.0).filter(|_| self.notes.layouts.contains_key(&id.0))?;
+        let name = self.side_tables.struct_names.get(&id.0).filter(|_| self.side_tables.layouts.contains_key(&id.0))?;
         Some(name.strip_prefix("struct ").unwrap_or(name))
     }
 
     /// A typedef in these tokens that promises the compiler an alignment.
     pub fn aligned_typedef(&self, tokens: Span) -> Option<&str> {
-        self.input.stream.words(tokens).find(|word| self.notes.aligned_typedefs.contains(*word))
+        self.input.stream.words(tokens).find(|word| self.side_tables.aligned_typedefs.contains(*word))
     }
 
     /// Whether these tokens write an alignment into a pointer's type, as against on an array.

@@ -1,7 +1,7 @@
 //! Splits bytes without line splices into preprocessing tokens. Any input is accepted.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum TokenKind {
     Word,
     Number,
     Character,
@@ -14,7 +14,7 @@ pub enum Kind {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Lexeme {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub start: usize,
     pub end: usize,
     /// The offset after the first line break since the previous token, comments apart. 0 for the first token.
@@ -41,18 +41,20 @@ pub fn canonical(text: &str) -> &str {
 /// The identifiers and keywords of `text`, outside literals and comments.
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
     Lexer::new(text.as_bytes())
-        .filter(|lexeme| lexeme.kind == Kind::Word)
+        .filter(|lexeme| lexeme.kind == TokenKind::Word)
         .filter_map(|word| text.get(word.start..word.end))
 }
 
 pub fn tokens(text: &str) -> impl Iterator<Item = &str> {
-    Lexer::new(text.as_bytes()).filter(|it| it.kind != Kind::End).filter_map(|token| text.get(token.start..token.end))
+    Lexer::new(text.as_bytes())
+        .filter(|it| it.kind != TokenKind::End)
+        .filter_map(|token| text.get(token.start..token.end))
 }
 
 /// `text` with each word replaced by its `replacement`, where it has one.
 pub fn with_words_replaced(text: &str, replacement: impl Fn(&str) -> Option<String>) -> String {
     let (mut result, mut copied) = (String::new(), 0);
-    for Lexeme { start, end, .. } in Lexer::new(text.as_bytes()).filter(|lexeme| lexeme.kind == Kind::Word) {
+    for Lexeme { start, end, .. } in Lexer::new(text.as_bytes()).filter(|lexeme| lexeme.kind == TokenKind::Word) {
         if let Some(new) = text.get(start..end).and_then(&replacement) {
             result.extend([&text[copied..start], &new]);
             copied = end;
@@ -96,7 +98,7 @@ pub fn unquote(literal: &str) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
-/// An iterator over every token of a text, and then one of kind [`Kind::End`].
+/// An iterator over every token of a text, and then one of kind [`TokenKind::End`].
 pub struct Lexer<'a> {
     bytes: &'a [u8],
     at: usize,
@@ -130,7 +132,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Scans a literal. As in the compilers, an unclosed one ends with its line: skipped text may hold apostrophes.
-    fn literal(&mut self, delimiter: u8) -> Kind {
+    fn literal(&mut self, delimiter: u8) -> TokenKind {
         self.at += 1;
         loop {
             match *self.rest() {
@@ -144,20 +146,20 @@ impl<'a> Lexer<'a> {
                 }
             }
         }
-        if delimiter == b'"' { Kind::String } else { Kind::Character }
+        if delimiter == b'"' { TokenKind::String } else { TokenKind::Character }
     }
 
-    fn number(&mut self) -> Kind {
+    fn number(&mut self) -> TokenKind {
         loop {
             self.at += match *self.rest() {
                 [b'e' | b'E' | b'p' | b'P', b'+' | b'-', ..] | [b'\'', b'0'..=b'9', ..] => 2,
                 [byte, ..] if is_word_byte(byte) || byte == b'.' => 1,
-                _ => return Kind::Number,
+                _ => return TokenKind::Number,
             };
         }
     }
 
-    fn word(&mut self) -> Kind {
+    fn word(&mut self) -> TokenKind {
         let start = self.at;
         loop {
             self.at += match *self.rest() {
@@ -168,18 +170,18 @@ impl<'a> Lexer<'a> {
                 {
                     return self.literal(delimiter);
                 }
-                _ => return Kind::Word,
+                _ => return TokenKind::Word,
             };
         }
     }
 
-    fn punctuator(&mut self) -> Kind {
+    fn punctuator(&mut self) -> TokenKind {
         let rest = self.rest();
         let may_be_long =
             matches!(rest, [_, b'.' | b'<' | b'>' | b'+' | b'-' | b'=' | b'&' | b'|' | b'#' | b':' | b'%', ..]);
         let long = may_be_long.then(|| LONG_PUNCTUATORS.iter().find(|long| rest.starts_with(long.as_bytes())));
         self.at += long.flatten().map_or(1, |long| long.len());
-        Kind::Punctuator
+        TokenKind::Punctuator
     }
 }
 
@@ -197,14 +199,14 @@ impl Iterator for Lexer<'_> {
         let after_break = self.skip_gap();
         let start = self.at;
         let kind = match *self.rest() {
-            [] => Kind::End,
+            [] => TokenKind::End,
             [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => self.number(),
             [delimiter @ (b'"' | b'\''), ..] => self.literal(delimiter),
             [b'\\', b'u' | b'U', ..] => self.word(),
             [byte, ..] if is_word_byte(byte) => self.word(),
             _ => self.punctuator(),
         };
-        self.finished = kind == Kind::End;
+        self.finished = kind == TokenKind::End;
         Some(Lexeme { kind, start, end: self.at, after_break })
     }
 }

@@ -14,10 +14,10 @@ pub const TYPE_DEPTH: usize = 32;
 pub const INITIALISER_PARTS: usize = 512;
 
 /// The most tokens in one full expression, or in one declaration without its initialisers.
-pub const PIECE_TOKENS: usize = 6_000;
-pub const PIECE_BRACKET_DEPTH: usize = 100;
+pub const FRAGMENT_TOKENS: usize = 6_000;
+pub const FRAGMENT_BRACKET_DEPTH: usize = 100;
 /// The deepest nesting of types. lang-c backtracks over them, in time exponential in their depth.
-pub const PIECE_TYPE_DEPTH: usize = 6;
+pub const FRAGMENT_TYPE_DEPTH: usize = 6;
 /// The parsing effort for a whole file. A plain token costs [`TOKEN_WORK`]; nesting costs more.
 pub const FILE_WORK: usize = 8_000_000;
 pub const TOKEN_WORK: usize = 8;

@@ -4,9 +4,9 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::Input;
+use super::PreprocessedFile;
 use super::lexer::words;
-use super::source::Source;
+use super::source::SourceBuffer;
 
 const PRAGMA_OPERATORS: [&str; 2] = ["_Pragma", "__pragma"];
 /// Words of the pragmas that only advise on how to compile a loop.
@@ -15,12 +15,12 @@ const HINT_WORDS: [&str; 6] = ["unroll", "nounroll", "ivdep", "loop", "vector", 
 const MEANINGFUL_WORDS: [&str; 7] = ["omp", "acc", "STDC", "fp", "float_control", "optimize", "diagnostic"];
 
 /// A range of tokens in one of the user's files.
-type Text<'a> = (&'a Source, Range<usize>);
+type SourceRange<'a> = (&'a SourceBuffer, Range<usize>);
 
-impl Input {
+impl PreprocessedFile {
     /// Whether a macro call expands to nothing or to a hint such as `_Pragma("GCC ivdep")`, so that it changes no
     /// result.
-    pub(super) fn is_loop_hint(&self, source: &Source, call: Range<usize>) -> bool {
+    pub(super) fn is_loop_hint(&self, source: &SourceBuffer, call: Range<usize>) -> bool {
         if !self.has_only_pragmas((source, call.clone()), &mut HashSet::new()) {
             return false;
         }
@@ -32,16 +32,17 @@ impl Input {
     }
 
     /// Whether a macro call stands for whole statements or declarations, where it stands for anything.
-    pub(super) fn is_statement_macro(&self, source: &Source, call: Range<usize>) -> bool {
+    pub(super) fn is_statement_macro(&self, source: &SourceBuffer, call: Range<usize>) -> bool {
         let mut written = self.bodies(source.text(call.start)).filter(|(_, body)| !body.is_empty()).peekable();
-        let has_pragma = |(source, text): &Text| source.words(text.clone()).any(|it| PRAGMA_OPERATORS.contains(&it));
+        let has_pragma =
+            |(source, text): &SourceRange| source.words(text.clone()).any(|it| PRAGMA_OPERATORS.contains(&it));
         written.peek().is_some()
             && written.all(|(source, body)| source.text(body.end - 1) == ";")
             && !self.texts_reached(source, call).iter().any(has_pragma)
     }
 
     /// Whether the text can only expand to pragmas. `checked` has the macros already visited.
-    fn has_only_pragmas<'a>(&'a self, (source, text): Text<'a>, checked: &mut HashSet<&'a str>) -> bool {
+    fn has_only_pragmas<'a>(&'a self, (source, text): SourceRange<'a>, checked: &mut HashSet<&'a str>) -> bool {
         let mut depth = 0;
         text.into_iter().all(|token| {
             let (word, is_outermost) = (source.text(token), depth == 0);
@@ -55,7 +56,7 @@ impl Input {
     }
 
     /// `tokens`, and the body of each macro that expanding them may reach.
-    fn texts_reached<'a>(&'a self, source: &'a Source, tokens: Range<usize>) -> Vec<Text<'a>> {
+    fn texts_reached<'a>(&'a self, source: &'a SourceBuffer, tokens: Range<usize>) -> Vec<SourceRange<'a>> {
         let (mut texts, mut seen, mut next) = (vec![(source, tokens)], HashSet::new(), 0);
         while let Some((source, text)) = texts.get(next).cloned() {
             texts.extend(source.words(text).filter(|name| seen.insert(*name)).flat_map(|name| self.bodies(name)));
@@ -64,7 +65,7 @@ impl Input {
         texts
     }
 
-    fn bodies<'a>(&'a self, name: &'a str) -> impl Iterator<Item = Text<'a>> {
+    fn bodies<'a>(&'a self, name: &'a str) -> impl Iterator<Item = SourceRange<'a>> {
         self.sources().flat_map(move |source| source.macro_bodies(name).map(move |body| (source, body)))
     }
 }

@@ -8,7 +8,7 @@ use super::lexer::{tokens, words};
 pub const POSITIONAL: [&str; 2] = ["__LINE__", "__COUNTER__"];
 
 #[derive(Debug)]
-struct Definition {
+struct MacroDefinition {
     is_function_like: bool,
     is_system: bool,
     body: String,
@@ -16,7 +16,7 @@ struct Definition {
 
 #[derive(Debug, Default)]
 pub struct Macros {
-    definitions: HashMap<String, Vec<Definition>>,
+    definitions: HashMap<String, Vec<MacroDefinition>>,
     /// For each name, how many tokens precede each `#define` and `#undef` of it, and which definition then holds.
     changes: HashMap<String, Vec<(usize, Option<usize>)>>,
 }
@@ -27,7 +27,7 @@ impl Macros {
         let (name, rest) = line.split_at(line.find(['(', ' ']).unwrap_or(line.len()));
         let is_function_like = rest.starts_with('(');
         let body = if is_function_like { rest.split_once(')').map_or("", |(_, body)| body) } else { rest };
-        let definition = Definition { is_function_like, is_system, body: body.trim().to_owned() };
+        let definition = MacroDefinition { is_function_like, is_system, body: body.trim().to_owned() };
         let all = self.definitions.entry(name.to_owned()).or_default();
         self.changes.entry(name.to_owned()).or_default().push((position, Some(all.len())));
         all.push(definition);
@@ -37,7 +37,7 @@ impl Macros {
         self.changes.entry(name.to_owned()).or_default().push((position, None));
     }
 
-    fn all(&self, name: &str) -> &[Definition] {
+    fn all(&self, name: &str) -> &[MacroDefinition] {
         self.definitions.get(name).map_or(&[], Vec::as_slice)
     }
 
@@ -56,7 +56,7 @@ impl Macros {
     /// The first word or integer that the bare name expands to at a token. `None` if the name is no macro there, or if
     /// a definition that it may reach starts with something else.
     pub fn first_word_at<'a>(&'a self, name: &'a str, token: usize) -> Option<&'a str> {
-        let start = |definition: &'a Definition| {
+        let start = |definition: &'a MacroDefinition| {
             let is_word = |first: &&str| first.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
             tokens(&definition.body).next().filter(|first| is_word(first) && !definition.is_function_like)
         };
@@ -67,7 +67,7 @@ impl Macros {
         (word != name).then_some(word)
     }
 
-    fn in_force(&self, name: &str, token: usize) -> Option<&Definition> {
+    fn in_force(&self, name: &str, token: usize) -> Option<&MacroDefinition> {
         self.all(name).get(self.changes.get(name)?.iter().rfind(|(at, _)| *at <= token)?.1?)
     }
 

@@ -8,6 +8,7 @@ mod definitions;
 mod driver;
 mod excerpt;
 mod expansion;
+mod extent;
 mod includes;
 mod interface;
 mod keywords;
@@ -17,18 +18,17 @@ mod loop_macros;
 mod macros;
 mod options;
 mod origins;
-mod outline;
 mod overrides;
 mod padding;
 mod placement;
 mod resolve;
+mod skipped_code;
 mod source;
 mod splice;
 mod stream;
 mod syntax;
 #[cfg(test)]
 mod tests;
-mod unseen;
 pub(crate) mod walk;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -41,22 +41,22 @@ pub(crate) use self::build_checks::{AS_WRITTEN, BuildChecks, TYPE_WORDS};
 pub use self::definitions::Definition;
 pub use self::driver::{CallSetupError, DriverError};
 pub use self::expansion::check_expansion;
-pub use self::interface::{Dimensions, Linkage};
+pub use self::interface::{Linkage, ParameterDimensions};
 pub use self::lexer::words;
 pub(crate) use self::lexer::{quote, tokens, with_words_replaced};
-pub(crate) use self::options::{FastMath, Options, switch};
+pub(crate) use self::options::{CompilerOptions, FastMath, switch};
 pub use self::options::{Inherited, stricter_option};
-use self::origins::Origins;
+use self::origins::SourceMap;
 use self::overrides::Overrides;
 pub(crate) use self::overrides::{Override, is_arithmetic_pragma};
 use self::placement::PlacementCause;
 pub(crate) use self::placement::{FirstWord, Placement};
-use self::resolve::Notes;
+use self::resolve::SideTables;
 pub(crate) use self::resolve::{KNOWN, is_correctly_rounded, library_function};
-use self::source::Source;
+use self::source::SourceBuffer;
 pub(crate) use self::splice::{Edits, Spot, Wrap};
 pub(crate) use self::stream::FileKind;
-use self::stream::{INCLUSION_MARK, Stream};
+use self::stream::{INCLUSION_MARK, TokenStream};
 use crate::ast::{Function, FunctionId, Span, VarId, Variable};
 use crate::types::{DataModel, Struct, StructId};
 
@@ -125,7 +125,7 @@ pub enum FrontError {
 
 /// A function of the main file that could not be parsed.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Unparsed {
+pub struct UnparsedFunction {
     pub name: String,
     pub location: Location,
     pub cause: String,
@@ -137,53 +137,53 @@ pub struct Unit {
     pub variables: Vec<Variable>,
     pub functions: Vec<Function>,
     pub structs: Vec<Struct>,
-    unparsed: Vec<Unparsed>,
+    unparsed: Vec<UnparsedFunction>,
     pub(crate) definitions: Vec<Definition>,
-    pub(crate) options: Options,
+    pub(crate) options: CompilerOptions,
     /// See [`Preprocessor::fuses`].
     pub(crate) fuses: bool,
     overrides: Overrides,
     /// For each variable, a cache of whether it keeps its initial value.
     pub(crate) unchanging: Vec<OnceLock<bool>>,
-    notes: Notes,
+    side_tables: SideTables,
     /// Every declaration and definition at file scope, in order.
     declarations: Vec<Span>,
     /// Where each function's support code goes, by name. Empty unless other files include the main file.
     placements: HashMap<String, Result<Placement, PlacementCause>>,
-    input: Input,
+    input: PreprocessedFile,
 }
 
 /// The file as written and as preprocessed.
-struct Input {
+struct PreprocessedFile {
     path: String,
     kind: FileKind,
-    source: Source,
+    source: SourceBuffer,
     /// The user's headers that could be read, by their number in the stream.
-    headers: BTreeMap<usize, Source>,
-    stream: Stream,
-    origins: Origins,
+    headers: BTreeMap<usize, SourceBuffer>,
+    stream: TokenStream,
+    origins: SourceMap,
     prefix: String,
 }
 
-impl Input {
+impl PreprocessedFile {
     fn read(path: &Path, kind: FileKind, source: Vec<u8>, cpp: &dyn Preprocessor) -> Result<Self, FrontError> {
         check_expansion(path, &source, cpp)?;
         let path = path.to_string_lossy().into_owned();
-        let source = Source::new(source);
+        let source = SourceBuffer::new(source);
         let stream = preprocess(&path, kind, source.bytes.get(source.text_start()..).unwrap_or_default(), cpp, 1)?;
         if stream.inclusions == 0 {
             return Err(FrontError::NotIncluded(path));
         }
         let headers = read_headers(&stream, cpp);
         let mut input =
-            Self { path, kind, source, headers, stream, origins: Origins::default(), prefix: String::new() };
+            Self { path, kind, source, headers, stream, origins: SourceMap::default(), prefix: String::new() };
         input.prefix = input.unused_prefix();
 
         let marker = format!("{}m", input.prefix);
         let atoms = input.source.atoms(0..input.source.token_count(), &input.stream.macros);
         let marked = preprocess(&input.path, kind, &origins::marked_copy(&input.source, &atoms, &marker), cpp, 3)
             .map_err(|_| FrontError::Untraceable(Location { file: input.path.clone(), line: 1, column: 1 }))?;
-        input.origins = Origins::align(&input.source, &atoms, &marker, &input.stream, &marked)
+        input.origins = SourceMap::align(&input.source, &atoms, &marker, &input.stream, &marked)
             .map_err(|token| FrontError::Untraceable(input.locate(token)))?;
         input.stream.pair_brackets().map_err(|token| FrontError::Unbalanced {
             location: input.locate(token),
@@ -193,7 +193,7 @@ impl Input {
     }
 
     /// The main file and the user's headers.
-    fn sources(&self) -> impl Iterator<Item = &Source> {
+    fn sources(&self) -> impl Iterator<Item = &SourceBuffer> {
         std::iter::once(&self.source).chain(self.headers.values())
     }
 
@@ -246,7 +246,7 @@ fn preprocess(
     text: &[u8],
     cpp: &dyn Preprocessor,
     growth: usize,
-) -> Result<Stream, FrontError> {
+) -> Result<TokenStream, FrontError> {
     let mark = if kind == FileKind::Included { format!("#line 1 {INCLUSION_MARK}\n") } else { String::new() };
     let opening = format!("{mark}#line 1 {}\n", lexer::quote(path.as_bytes()));
     let output = cpp.preprocess(&[opening.as_bytes(), text].concat()).map_err(FrontError::Preprocessor)?;
@@ -254,16 +254,16 @@ fn preprocess(
     if output.len() > growth * limits::PREPROCESSED_BYTES {
         return Err(too_large(limits::PREPROCESSED_BYTES, "bytes"));
     }
-    Stream::read(&output, kind, growth * limits::PREPROCESSED_TOKENS)
+    TokenStream::read(&output, kind, growth * limits::PREPROCESSED_TOKENS)
         .ok_or(too_large(limits::PREPROCESSED_TOKENS, "tokens"))
 }
 
-fn read_headers(stream: &Stream, cpp: &dyn Preprocessor) -> BTreeMap<usize, Source> {
+fn read_headers(stream: &TokenStream, cpp: &dyn Preprocessor) -> BTreeMap<usize, SourceBuffer> {
     let mut room = limits::SOURCE_BYTES;
     let mut read = |file: usize| {
         let bytes = cpp.read_header(Path::new(stream.files.get(file)?))?;
         room = room.checked_sub(bytes.len())?;
-        Some((file, Source::new(bytes)))
+        Some((file, SourceBuffer::new(bytes)))
     };
     stream.user_headers.iter().filter_map(|&file| read(file)).collect()
 }
@@ -276,22 +276,22 @@ impl Unit {
         source: Vec<u8>,
         cpp: &dyn Preprocessor,
     ) -> Result<Unit, FrontError> {
-        let input = Input::read(path, kind, source, cpp)?;
+        let input = PreprocessedFile::read(path, kind, source, cpp)?;
         let model = input.data_model()?;
-        let outlines = outline::file_scope(&input.stream);
-        let options = Options { list: cpp.options(), is_clang: input.stream.macros.contains("__clang__") };
-        let resolved = resolve::resolve(&input, &outlines, model, &options);
+        let extents = extent::file_scope(&input.stream);
+        let options = CompilerOptions { list: cpp.options(), is_clang: input.stream.macros.contains("__clang__") };
+        let resolved = resolve::resolve(&input, &extents, model, &options);
         let parsed = resolved.functions.iter().map(|function| (function.span.start, function.name.as_str()));
         let names = parsed.chain(resolved.unparsed.iter().map(|&(name, _)| (name, input.stream.text(name))));
         let names: Vec<_> = names.collect();
-        let (mut definitions, placements) = (input.definitions(&outlines, &names), input.placements(&outlines, &names));
+        let (mut definitions, placements) = (input.definitions(&extents, &names), input.placements(&extents, &names));
         for definition in &mut definitions {
             definition.head.take_if(|_| placements.get(&definition.name).is_some_and(Result::is_err));
-            if let Some(linkage) = resolved.notes.linkages.get(&definition.name) {
+            if let Some(linkage) = resolved.side_tables.linkages.get(&definition.name) {
                 definition.fit_to(linkage, kind);
             }
         }
-        let unparsed = resolved.unparsed.into_iter().map(|(name, cause)| Unparsed {
+        let unparsed = resolved.unparsed.into_iter().map(|(name, cause)| UnparsedFunction {
             name: input.stream.text(name).to_owned(),
             location: input.locate(name),
             cause,
@@ -304,17 +304,17 @@ impl Unit {
             structs: resolved.structs,
             unparsed: unparsed.collect(),
             definitions,
-            overrides: Overrides::read(&input.stream, &outlines, &options),
+            overrides: Overrides::read(&input.stream, &extents, &options),
             options,
             fuses: cpp.fuses(),
-            notes: resolved.notes,
-            declarations: outlines.iter().map(|outline| outline.span).collect(),
+            side_tables: resolved.side_tables,
+            declarations: extents.iter().map(|extent| extent.span).collect(),
             placements,
             input,
         })
     }
 
-    pub fn unparsed(&self) -> &[Unparsed] {
+    pub fn unparsed(&self) -> &[UnparsedFunction] {
         &self.unparsed
     }
 
@@ -324,7 +324,7 @@ impl Unit {
     }
 
     pub(crate) fn has_main(&self) -> bool {
-        self.notes.has_main
+        self.side_tables.has_main
     }
 
     /// The bytes that were parsed.

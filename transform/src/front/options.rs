@@ -7,7 +7,7 @@ use crate::flags::Dialect;
 
 /// The arguments of the compiler proper, in order.
 #[derive(Clone, Debug, Default)]
-pub struct Options {
+pub struct CompilerOptions {
     pub list: Vec<String>,
     pub is_clang: bool,
 }
@@ -50,7 +50,7 @@ impl Inherited {
         "delete-null-pointer-checks",
     ];
 
-    pub(crate) fn of(options: &Options) -> Self {
+    pub(crate) fn of(options: &CompilerOptions) -> Self {
         let mut states = Self::NAMES.map(|name| options.state(name));
         states[0] = states[0].or((options.value("-O") == Some("fast")).then_some(true));
         Self(states)
@@ -63,7 +63,7 @@ impl Inherited {
     }
 }
 
-impl Options {
+impl CompilerOptions {
     pub fn followed_by<'a>(&self, more: impl Iterator<Item = &'a str>) -> Self {
         Self { list: self.list.iter().cloned().chain(more.map(String::from)).collect(), ..*self }
     }
@@ -125,7 +125,7 @@ impl Options {
     }
 
     /// The options that restrict the compiler, and that no predefined macro need show.
-    fn hidden_rules(&self) -> impl Iterator<Item = &'static str> {
+    fn hidden_restrictions(&self) -> impl Iterator<Item = &'static str> {
         let is_given = |option| self.value(option).is_some();
         let rules = [
             ("-fno-strict-aliasing", !self.has_strict_aliasing()),
@@ -143,7 +143,7 @@ impl Options {
     }
 
     /// The option, if any, that makes a function of the C library an ordinary one, which the project may define.
-    pub fn disowning(&self, function: &str) -> Option<&str> {
+    pub fn builtin_disabled_by(&self, function: &str) -> Option<&str> {
         let general =
             |option: &&String| matches!(&***option, "-fbuiltin" | "-fno-builtin" | "-fhosted" | "-ffreestanding");
         let general = self.list.iter().rfind(general).filter(|option| !matches!(&***option, "-fbuiltin" | "-fhosted"));
@@ -200,12 +200,12 @@ impl Unit {
 /// An option of `other` that code generated for `analysed` may violate, and cannot test for. Both lists are arguments
 /// of a compiler proper. `fuses` says whether the analysed build fuses multiply-adds.
 pub fn stricter_option(other: &[String], analysed: &[String], fuses: bool) -> Option<&'static str> {
-    let [other, analysed] =
-        [other, analysed].map(|list| Options { list: list.into(), is_clang: list.iter().any(|it| it == "-cc1") });
-    let kept: Vec<_> = analysed.hidden_rules().collect();
+    let [other, analysed] = [other, analysed]
+        .map(|list| CompilerOptions { list: list.into(), is_clang: list.iter().any(|it| it == "-cc1") });
+    let kept: Vec<_> = analysed.hidden_restrictions().collect();
     // Under -fopenmp, the added code tests `_OPENMP`.
     let is_tested = |rule: &str| rule == "-fno-openmp-simd" && analysed.is_on("openmp");
-    let rule = other.hidden_rules().find(|rule| !kept.contains(rule) && !is_tested(rule));
+    let rule = other.hidden_restrictions().find(|rule| !kept.contains(rule) && !is_tested(rule));
     rule.or((fuses && other.forbids_fusing()).then_some("-ffp-contract=off"))
         .or(analysed.fast_math().exceeds(other.fast_math()).then_some("-fno-fast-math"))
 }
@@ -220,8 +220,8 @@ pub fn switch(option: &str) -> Option<(&str, bool)> {
 mod tests {
     use super::*;
 
-    fn gcc(flags: &str) -> Options {
-        Options { list: flags.split(' ').map(String::from).collect(), is_clang: false }
+    fn gcc(flags: &str) -> CompilerOptions {
+        CompilerOptions { list: flags.split(' ').map(String::from).collect(), is_clang: false }
     }
 
     #[test]
@@ -259,9 +259,9 @@ mod tests {
     #[test]
     fn the_last_of_two_options_wins() {
         assert!(!gcc("-ftrapv -fno-trapv").is_on("trapv"));
-        assert_eq!(gcc("-ffreestanding -fbuiltin").disowning("sqrtf"), None);
-        assert_eq!(gcc("-fno-builtin-sqrt").disowning("sqrtf"), None);
-        assert_eq!(gcc("-fno-builtin-sqrtf").disowning("sqrtf"), Some("-fno-builtin-sqrtf"));
+        assert_eq!(gcc("-ffreestanding -fbuiltin").builtin_disabled_by("sqrtf"), None);
+        assert_eq!(gcc("-fno-builtin-sqrt").builtin_disabled_by("sqrtf"), None);
+        assert_eq!(gcc("-fno-builtin-sqrtf").builtin_disabled_by("sqrtf"), Some("-fno-builtin-sqrtf"));
         assert!(gcc("-mavx -mno-avx").forbids("avx") && !gcc("-mno-avx -mavx").forbids("avx"));
     }
 }

@@ -6,30 +6,30 @@
 use std::fmt::Write;
 use std::ops::Range;
 
-use super::lexer::{Kind, words};
-use super::source::{Atom, DirectiveKind, Source};
-use super::stream::{Place, Stream, Token, span};
+use super::lexer::{TokenKind, words};
+use super::source::{DirectiveKind, SourceAtom, SourceBuffer};
+use super::stream::{FileClass, Token, TokenStream, span};
 use crate::ast::Span;
 
 /// An atom or `#pragma` line of the main file that is compiled, and the tokens that it became.
 #[derive(Clone, Debug)]
-pub struct Origin {
-    pub atom: Atom,
+pub struct AtomExpansion {
+    pub atom: SourceAtom,
     pub expansion: Span,
 }
 
 /// The expansions of the atoms in one inclusion of the main file, in the order of the file.
 #[derive(Clone, Default)]
-pub struct Inclusion(Vec<Origin>);
+pub struct InclusionMap(Vec<AtomExpansion>);
 
 #[derive(Default)]
-pub struct Origins {
-    inclusions: Vec<Inclusion>,
+pub struct SourceMap {
+    inclusions: Vec<InclusionMap>,
     /// Each token at which the main file continues in another inclusion, with that inclusion's number.
     switches: Vec<(usize, usize)>,
 }
 
-pub fn marked_copy(source: &Source, atoms: &[Atom], marker: &str) -> Vec<u8> {
+pub fn marked_copy(source: &SourceBuffer, atoms: &[SourceAtom], marker: &str) -> Vec<u8> {
     let mut copy = Vec::new();
     let mut copied = source.text_start();
     let mut text = String::new();
@@ -45,44 +45,47 @@ pub fn marked_copy(source: &Source, atoms: &[Atom], marker: &str) -> Vec<u8> {
     copy
 }
 
-impl Origins {
+impl SourceMap {
     /// Maps each atom to its expansion. Fails with the first token of `plain` at which the streams differ.
     pub fn align(
-        source: &Source,
-        atoms: &[Atom],
+        source: &SourceBuffer,
+        atoms: &[SourceAtom],
         marker: &str,
-        plain: &Stream,
-        marked: &Stream,
+        plain: &TokenStream,
+        marked: &TokenStream,
     ) -> Result<Self, usize> {
-        let mut this = Self { inclusions: vec![Inclusion::default(); plain.inclusions], switches: Vec::new() };
+        let mut this = Self { inclusions: vec![InclusionMap::default(); plain.inclusions], switches: Vec::new() };
         let mut next = 0;
         for (token, &Token { inclusion, .. }) in marked.tokens.iter().enumerate() {
-            let Inclusion(origins) = this.inclusions.get_mut(inclusion).ok_or(next)?;
+            let InclusionMap(origins) = this.inclusions.get_mut(inclusion).ok_or(next)?;
             if let Some(number) = marked.text(token).strip_prefix(marker) {
                 let atom = number.parse().ok().and_then(|number: usize| atoms.get(number)).ok_or(next)?;
                 if origins.last().is_some_and(|last| last.atom.tokens.end > atom.tokens.start) {
                     return Err(next);
                 }
-                origins.push(Origin { atom: atom.clone(), expansion: span(next, next) });
+                origins.push(AtomExpansion { atom: atom.clone(), expansion: span(next, next) });
                 continue;
             }
             // Strings may differ through `__TIME__`, and none is ever interpreted.
-            let are_strings = marked.kind(token) == Kind::String && plain.kind(next) == Kind::String;
+            let are_strings = marked.kind(token) == TokenKind::String && plain.kind(next) == TokenKind::String;
             if marked.text(token) != plain.text(next) && !are_strings {
                 return Err(next);
             }
-            if plain.place(next) == Place::MainFile {
+            if plain.file_class(next) == FileClass::MainFile {
                 if this.switches.last().is_none_or(|&(_, last)| last != inclusion) {
                     this.switches.push((next, inclusion));
                 }
                 if let Some(tokens) = pragma_line(source, plain, next, origins.last()) {
-                    origins.push(Origin { atom: Atom { tokens, is_call: false }, expansion: span(next, next + 1) });
+                    origins.push(AtomExpansion {
+                        atom: SourceAtom { tokens, is_call: false },
+                        expansion: span(next, next + 1),
+                    });
                 } else if let Some(last) = origins.last_mut()
                     && last.expansion.end == next
                     && (last.atom.is_call || last.expansion.is_empty())
                 {
                     last.expansion.end += 1;
-                } else if plain.kind(next) != Kind::Pragma {
+                } else if plain.kind(next) != TokenKind::Pragma {
                     return Err(next);
                 }
             }
@@ -91,17 +94,17 @@ impl Origins {
         if next == plain.tokens.len() { Ok(this) } else { Err(next) }
     }
 
-    pub fn inclusions(&self) -> &[Inclusion] {
+    pub fn inclusions(&self) -> &[InclusionMap] {
         &self.inclusions
     }
 
     /// The map of the inclusion that gave a token of the main file. It covers no token of another inclusion.
-    pub fn around(&self, token: usize) -> &Inclusion {
+    pub fn around(&self, token: usize) -> &InclusionMap {
         let earlier = &self.switches[..self.switches.partition_point(|&(start, _)| start <= token)];
         &self.inclusions[earlier.last().map_or(0, |&(_, inclusion)| inclusion)]
     }
 
-    pub fn of(&self, token: usize) -> Option<&Origin> {
+    pub fn of(&self, token: usize) -> Option<&AtomExpansion> {
         self.around(token).of(token)
     }
 
@@ -111,13 +114,13 @@ impl Origins {
     }
 }
 
-impl Inclusion {
+impl InclusionMap {
     fn index_of(&self, token: usize) -> Option<usize> {
         let index = self.0.partition_point(|origin| origin.expansion.end <= token);
         self.0.get(index).is_some_and(|origin| origin.expansion.contains(token)).then_some(index)
     }
 
-    pub fn of(&self, token: usize) -> Option<&Origin> {
+    pub fn of(&self, token: usize) -> Option<&AtomExpansion> {
         self.0.get(self.index_of(token)?)
     }
 
@@ -129,7 +132,7 @@ impl Inclusion {
     }
 
     /// The expansions of the atoms that start within a range of source tokens.
-    pub fn within(&self, tokens: Range<usize>) -> &[Origin] {
+    pub fn within(&self, tokens: Range<usize>) -> &[AtomExpansion] {
         let from = |token| self.0.partition_point(|origin| origin.atom.tokens.start < token);
         self.0.get(from(tokens.start)..from(tokens.end)).unwrap_or_default()
     }
@@ -137,7 +140,12 @@ impl Inclusion {
 
 /// The `#pragma` line that gave this token. Such lines carry no marker, so they are matched by line number, or by their
 /// words where `#line` has changed the numbers.
-fn pragma_line(source: &Source, plain: &Stream, token: usize, previous: Option<&Origin>) -> Option<Range<usize>> {
+fn pragma_line(
+    source: &SourceBuffer,
+    plain: &TokenStream,
+    token: usize,
+    previous: Option<&AtomExpansion>,
+) -> Option<Range<usize>> {
     let text = plain.pragma(token)?;
     let line = plain.tokens.get(token)?.line;
     let from = previous.map_or(0, |origin| origin.atom.tokens.end);

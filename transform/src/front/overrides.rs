@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::lexer::{Kind, tokens, unquote, words};
-use super::options::Options;
-use super::outline::{Outline, after_attribute, is_name};
+use super::extent::{DeclarationExtent, after_attribute, is_name};
+use super::lexer::{TokenKind, tokens, unquote, words};
+use super::options::CompilerOptions;
 use super::source::DirectiveKind;
-use super::stream::{Place, Stream, span};
-use super::{Input, Unit};
+use super::stream::{FileClass, TokenStream, span};
+use super::{PreprocessedFile, Unit};
 use crate::ast::{Function, Span};
 use crate::flags::Dialect;
 
@@ -27,28 +27,28 @@ pub struct Override {
 
 /// The overrides that pragmas push, save and restore. A state is the index of its newest entry.
 #[derive(Default)]
-struct History {
-    entries: Vec<HistoryEntry>,
+struct OverrideStack {
+    entries: Vec<PushedOverride>,
     saved: Vec<Option<usize>>,
     /// Each token at which the state changes, with the new state.
     changes: Vec<(usize, Option<usize>)>,
 }
 
-struct HistoryEntry {
-    says: Override,
+struct PushedOverride {
+    setting: Override,
     /// The token of the pragma.
     token: usize,
     previous_state: Option<usize>,
 }
 
-impl History {
+impl OverrideStack {
     fn state(&self) -> Option<usize> {
         self.changes.last().and_then(|&(_, state)| state)
     }
 
     fn add(&mut self, token: usize, overrides: Vec<Override>) {
         for each in overrides {
-            self.entries.push(HistoryEntry { says: each, token, previous_state: self.state() });
+            self.entries.push(PushedOverride { setting: each, token, previous_state: self.state() });
             self.changes.push((token, Some(self.entries.len() - 1)));
         }
     }
@@ -65,7 +65,7 @@ impl History {
     }
 
     /// The entries in force at a token, newest first.
-    fn entries_at(&self, token: usize) -> impl Iterator<Item = &HistoryEntry> {
+    fn entries_at(&self, token: usize) -> impl Iterator<Item = &PushedOverride> {
         let last = self.changes[..self.changes.partition_point(|&(at, _)| at <= token)].last();
         let entry = |state: Option<usize>| self.entries.get(state?);
         std::iter::successors(last.and_then(|&(_, state)| entry(state)), move |later| entry(later.previous_state))
@@ -73,7 +73,7 @@ impl History {
 
     /// The overrides in force at a token, oldest first.
     fn at(&self, token: usize) -> Vec<&Override> {
-        let mut all: Vec<_> = self.entries_at(token).map(|entry| &entry.says).collect();
+        let mut all: Vec<_> = self.entries_at(token).map(|entry| &entry.setting).collect();
         all.reverse();
         all
     }
@@ -83,18 +83,18 @@ impl History {
 pub struct Overrides {
     by_function: HashMap<String, Vec<Override>>,
     /// The overrides from `#pragma GCC optimize` and `#pragma GCC target`.
-    gcc_options: History,
+    gcc_options: OverrideStack,
     /// The overrides from `#pragma clang attribute`.
-    clang_attributes: History,
+    clang_attributes: OverrideStack,
     /// The overrides from `#pragma clang optimize off`.
-    clang_level: History,
+    clang_level: OverrideStack,
     /// The overrides from floating-point pragmas, which end with their block.
-    arithmetic: History,
+    arithmetic: OverrideStack,
 }
 
 impl Overrides {
     /// Collects the overrides of a unit. `options` are those of the command line.
-    pub fn read(stream: &Stream, outlines: &[Outline], options: &Options) -> Self {
+    pub fn read(stream: &TokenStream, extents: &[DeclarationExtent], options: &CompilerOptions) -> Self {
         let mut this = Self::default();
         for token in 0..stream.tokens.len() {
             match (stream.pragma(token), stream.text(token)) {
@@ -104,7 +104,7 @@ impl Overrides {
                 _ => {}
             }
         }
-        for head in outlines.iter().map(|outline| outline.head) {
+        for head in extents.iter().map(|extent| extent.head) {
             let lists = stream.outermost(head).filter_map(|token| Some(span(token, after_attribute(stream, token)?)));
             let overrides: Vec<_> = lists.flat_map(|list| attributes(&stream.spell(list))).collect();
             let names = stream.outermost(head).filter(|&token| is_name(stream, token) && !overrides.is_empty());
@@ -115,7 +115,7 @@ impl Overrides {
         this
     }
 
-    fn follow(&mut self, token: usize, text: &str, options: &Options) {
+    fn follow(&mut self, token: usize, text: &str, options: &CompilerOptions) {
         let written = |each: Override| Override { written: format!("`#pragma {text}`"), ..each };
         match words(text).collect::<Vec<_>>()[..] {
             ["GCC", "optimize" | "target", ..] => {
@@ -244,9 +244,9 @@ impl Unit {
     pub(crate) fn includers_pragma(&self, token: usize) -> Option<&str> {
         let Overrides { gcc_options, clang_attributes, arithmetic, .. } = &self.overrides;
         let mut entries = [gcc_options, clang_attributes, arithmetic].into_iter().flat_map(|it| it.entries_at(token));
-        let foreign =
-            entries.find(|entry| self.is_included() && self.input.stream.place(entry.token) != Place::MainFile);
-        foreign.map(|entry| entry.says.written.as_str())
+        let foreign = entries
+            .find(|entry| self.is_included() && self.input.stream.file_class(entry.token) != FileClass::MainFile);
+        foreign.map(|entry| entry.setting.written.as_str())
     }
 
     /// The first token of some code, and each later one at which the overrides change.
@@ -256,12 +256,13 @@ impl Unit {
     }
 }
 
-impl Input {
+impl PreprocessedFile {
     /// Whether, in this build or another, a pragma of the user's may apply to functions that follow it.
     pub(super) fn has_option_pragmas(&self) -> bool {
         let stream = &self.stream;
-        let mut compiled = (0..stream.tokens.len())
-            .filter(|&token| stream.kind(token) == Kind::Pragma && stream.place(token) != Place::SystemHeader);
+        let mut compiled = (0..stream.tokens.len()).filter(|&token| {
+            stream.kind(token) == TokenKind::Pragma && stream.file_class(token) != FileClass::SystemHeader
+        });
         compiled.any(|token| stream.pragma(token).is_some_and(is_option_pragma))
             || self.sources().any(|source| {
                 let mut pragmas = source.directives.iter().filter(|it| it.kind == DirectiveKind::Pragma);

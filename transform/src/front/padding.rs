@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::source::Source;
+use super::source::SourceBuffer;
 use super::{Unit, limits};
 use crate::ast::{Storage, VarId};
 use crate::types::Type;
@@ -23,7 +23,7 @@ impl Unit {
         let is_flat =
             matches!(self[variable].ty, Type::Struct(id) if self[id].fields.iter().all(|it| it.ty.scalar().is_some()));
         let may_be_taken = self[variable].address_taken && !is_flat;
-        let is_named_unseen = self.notes.external.contains(&variable)
+        let is_named_unseen = self.side_tables.external.contains(&variable)
             || self.is_included() && self[variable].storage == Storage::FileScope;
         !is_named_unseen && !may_be_taken && self.is_only_named(variable)
     }
@@ -36,9 +36,9 @@ impl Unit {
             _ => None,
         });
         let dimensions = layers.count() - 1;
-        let is_hidden_in = |source: &Source| {
+        let is_hidden_in = |source: &SourceBuffer| {
             only_subscripted(name, dimensions, source.token_count(), |token| source.text(token))
-                && !self.is_passed_to_unseen_macro(name, source)
+                && !self.is_passed_to_address_taking_macro(name, source)
         };
         only_subscripted(name, dimensions, input.stream.tokens.len(), |token| input.stream.text(token))
             && input.sources().all(is_hidden_in)
@@ -47,7 +47,7 @@ impl Unit {
     /// The source tokens of the brackets around the array's last dimension.
     pub(super) fn last_dimension(&self, array: VarId) -> Option<(usize, usize)> {
         let input = &self.input;
-        let opener = *self.notes.last_dimensions.get(&array)?;
+        let opener = *self.side_tables.last_dimensions.get(&array)?;
         let plain = |token| {
             input.origins.of(token).filter(|origin| !origin.atom.is_call).map(|origin| origin.atom.tokens.start)
         };
@@ -58,7 +58,7 @@ impl Unit {
     }
 
     /// Whether a macro whose expansion was not seen, in this build or another, could take an element's address.
-    fn is_passed_to_unseen_macro(&self, name: &str, source: &Source) -> bool {
+    fn is_passed_to_address_taking_macro(&self, name: &str, source: &SourceBuffer) -> bool {
         let input = &self.input;
         let definitions = || {
             input.sources().flat_map(|source| source.definitions().map(move |(name, define)| (source, name, define)))
@@ -94,7 +94,7 @@ impl Unit {
 fn only_subscripted<'a>(name: &str, dimensions: usize, count: usize, text: impl Fn(usize) -> &'a str) -> bool {
     let after_group = |opener: usize| {
         let mut depth = 0_isize;
-        let closer = (opener..count).take(limits::PIECE_TOKENS).find(|&token| {
+        let closer = (opener..count).take(limits::FRAGMENT_TOKENS).find(|&token| {
             depth += isize::from(text(token) == "[") - isize::from(text(token) == "]");
             depth == 0
         });

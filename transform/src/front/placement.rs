@@ -7,14 +7,14 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use super::extent::DeclarationExtent;
 use super::keywords::{Keyword, keyword};
-use super::lexer::{Kind, words};
-use super::origins::{Inclusion, Origin};
-use super::outline::Outline;
+use super::lexer::{TokenKind, words};
+use super::origins::{AtomExpansion, InclusionMap};
 use super::overrides::is_option_pragma;
-use super::source::{Directive, DirectiveKind, Source};
-use super::stream::{Place, span};
-use super::{FileKind, Input, Spot, Unit};
+use super::source::{Directive, DirectiveKind, SourceBuffer};
+use super::stream::{FileClass, span};
+use super::{FileKind, PreprocessedFile, Spot, Unit};
 use crate::ast::Span;
 
 /// Source text that an `#if` can test, with the first word of its expansion in one instance of a function.
@@ -84,7 +84,7 @@ impl Unit {
 
     /// Whether the support code at `first` can serve a later function too.
     pub(crate) fn can_share_support(&self, first: &Placement, later: &Placement) -> bool {
-        let Input { source, stream, origins, .. } = &self.input;
+        let PreprocessedFile { source, stream, origins, .. } = &self.input;
         let (start, end) = (first.function.start, later.function.start);
         let tested = stream.macros.reachable(later.declaration.iter().flat_map(|test| words(&test.written)));
         std::ptr::eq(origins.around(start), origins.around(end))
@@ -94,25 +94,30 @@ impl Unit {
     }
 }
 
-impl Input {
+impl PreprocessedFile {
     /// The placement of each function of an included main file. `names` pairs a token of each function with its name.
     pub(super) fn placements(
         &self,
-        outlines: &[Outline],
+        extents: &[DeclarationExtent],
         names: &[(usize, &str)],
     ) -> HashMap<String, Result<Placement, PlacementCause>> {
         let placement = |&(token, name): &(usize, &str)| {
-            let outline = outline_at(outlines, token)?;
-            let is_own = self.kind == FileKind::Included && self.stream.place(outline.body?) == Place::MainFile;
-            is_own.then(|| (name.to_owned(), self.placement(outlines, outline, name)))
+            let extent = extent_at(extents, token)?;
+            let is_own = self.kind == FileKind::Included && self.stream.file_class(extent.body?) == FileClass::MainFile;
+            is_own.then(|| (name.to_owned(), self.placement(extents, extent, name)))
         };
         names.iter().filter_map(placement).collect()
     }
 
-    fn placement(&self, outlines: &[Outline], outline: &Outline, name: &str) -> Result<Placement, PlacementCause> {
-        let (source, function) = (&self.source, outline.span);
+    fn placement(
+        &self,
+        extents: &[DeclarationExtent],
+        extent: &DeclarationExtent,
+        name: &str,
+    ) -> Result<Placement, PlacementCause> {
+        let (source, function) = (&self.source, extent.span);
         let origins = self.origins.around(function.start);
-        let name_token = outline.head.range().find(|&token| self.stream.text(token) == name).unwrap_or(function.start);
+        let name_token = extent.head.range().find(|&token| self.stream.text(token) == name).unwrap_or(function.start);
         let [Some(first), Some(named), Some(last)] =
             [function.start, name_token, function.end - 1].map(|token| origins.of(token))
         else {
@@ -120,12 +125,14 @@ impl Input {
         };
         let before = self.start_with_prefixes(origins, first.atom.tokens.start, last.atom.tokens.start);
         let next = origins.within(before..source.token_count()).first().unwrap_or(first).expansion.start;
-        if outline_at(outlines, next).is_some_and(|outline| outline.span.start < next)
-            || span(first.expansion.start, function.start).range().any(|token| self.stream.kind(token) != Kind::Pragma)
+        if extent_at(extents, next).is_some_and(|extent| extent.span.start < next)
+            || span(first.expansion.start, function.start)
+                .range()
+                .any(|token| self.stream.kind(token) != TokenKind::Pragma)
         {
             return Err(PlacementCause::StartsMidway);
         }
-        let head_end = outline.body.and_then(|body| origins.of(body)).unwrap_or(named).atom.tokens.end;
+        let head_end = extent.body.and_then(|body| origins.of(body)).unwrap_or(named).atom.tokens.end;
         let mut declaration = self.linkage_tests(origins, before..named.atom.tokens.end, name_token)?;
         declaration.extend(self.type_tests(named.atom.tokens.start..head_end, function.start, name));
         let name = self.name_tests(named, name_token)?;
@@ -139,12 +146,12 @@ impl Input {
     }
 
     /// The first source token of a function, or of what another build may make a part of it or apply to it.
-    fn start_with_prefixes(&self, origins: &Inclusion, first: usize, last: usize) -> usize {
+    fn start_with_prefixes(&self, origins: &InclusionMap, first: usize, last: usize) -> usize {
         let (source, stream) = (&self.source, &self.stream);
         let partial = source.branches_around(first).take_while(|&it| source.branches_around(last).all(|own| own != it));
         let mut start = partial.last().map_or(first, |branch| source.group_of(branch).tokens.start);
         loop {
-            let is_prefix = |origin: &&Origin| {
+            let is_prefix = |origin: &&AtomExpansion| {
                 origin.atom.tokens.end == start
                     && origin.expansion.range().all(|token| stream.pragma(token).is_some_and(binds_function))
             };
@@ -173,7 +180,7 @@ impl Input {
     }
 
     /// The macros, with their values, that form parts of a function's name in the atom `named`.
-    fn name_parts(&self, named: &Origin, name: usize) -> Vec<(&str, &str)> {
+    fn name_parts(&self, named: &AtomExpansion, name: usize) -> Vec<(&str, &str)> {
         let used = self.stream.macros.reachable(self.source.words(named.atom.tokens.clone()));
         let values = used.into_iter().filter_map(|used| Some((used, self.stream.macros.first_word_at(used, name)?)));
         let mut parts: Vec<_> = values.filter(|(_, word)| self.stream.text(name).contains(word)).collect();
@@ -181,19 +188,19 @@ impl Input {
         parts
     }
 
-    fn is_named_by_includer(&self, named: &Origin, name: usize) -> bool {
+    fn is_named_by_includer(&self, named: &AtomExpansion, name: usize) -> bool {
         let outermost = (named.expansion.start == name).then(|| self.source.text(named.atom.tokens.start));
         let mut naming = self.name_parts(named, name).into_iter().map(|(part, _)| part).chain(outermost);
         naming.any(|word| self.stream.macros.contains(word) && self.source.macro_bodies(word).next().is_none())
     }
 
-    fn name_tests(&self, named: &Origin, name_token: usize) -> Result<Vec<FirstWord>, PlacementCause> {
+    fn name_tests(&self, named: &AtomExpansion, name_token: usize) -> Result<Vec<FirstWord>, PlacementCause> {
         if let Some(test) = self.first_word(named).filter(|_| named.expansion.start == name_token) {
             return Ok(vec![test]);
         }
         let (macros, parts) = (&self.stream.macros, self.name_parts(named, name_token));
         let instances = self.origins.inclusions().iter().flat_map(|origins| origins.within(named.atom.tokens.clone()));
-        let is_alike = |other: &&Origin| {
+        let is_alike = |other: &&AtomExpansion| {
             parts.iter().all(|&(part, word)| macros.first_word_at(part, other.expansion.start) == Some(word))
         };
         if instances.filter(is_alike).count() > 1 {
@@ -207,7 +214,7 @@ impl Input {
     /// not call the support code there.
     fn linkage_tests(
         &self,
-        origins: &Inclusion,
+        origins: &InclusionMap,
         head: Range<usize>,
         name: usize,
     ) -> Result<Vec<FirstWord>, PlacementCause> {
@@ -218,7 +225,7 @@ impl Input {
                 .iter()
                 .filter(|origin| origin.expansion.start != name || origin.expansion.is_empty())
         };
-        let is_always_static = |origin: &Origin| {
+        let is_always_static = |origin: &AtomExpansion| {
             let token = origin.atom.tokens.start;
             !origin.atom.is_call
                 && source.text(token) == "static"
@@ -233,7 +240,7 @@ impl Input {
         let is_linkage = |word: &str| {
             matches!(keyword(word), Some(Keyword::Specifier("static" | "extern" | "inline") | Keyword::Attribute))
         };
-        let may_give_linkage = |origin: &&Origin| {
+        let may_give_linkage = |origin: &&AtomExpansion| {
             origin.atom.is_call && (origin.expansion.is_empty() || stream.words(origin.expansion).any(is_linkage))
         };
         Ok(leading().filter(may_give_linkage).filter_map(|origin| self.first_word(origin)).collect())
@@ -261,11 +268,11 @@ impl Input {
     }
 
     /// The test of an atom's first word. `None` if the atom cannot stand in an `#if`.
-    fn first_word(&self, origin: &Origin) -> Option<FirstWord> {
-        let (stream, Origin { atom, expansion }) = (&self.stream, origin);
+    fn first_word(&self, origin: &AtomExpansion) -> Option<FirstWord> {
+        let (stream, AtomExpansion { atom, expansion }) = (&self.stream, origin);
         let mut used = stream.macros.reachable(self.source.words(atom.tokens.clone())).into_iter();
         let is_testable = self.source.directives_in(atom.tokens.clone()).is_empty()
-            && (expansion.is_empty() || stream.kind(expansion.start) == Kind::Word)
+            && (expansion.is_empty() || stream.kind(expansion.start) == TokenKind::Word)
             && stream.find_outermost(*expansion, ",").is_none()
             && !stream.has(*expansion, "{")
             && !used.any(|word| matches!(word, "_Pragma" | "__LINE__" | "__COUNTER__"));
@@ -276,8 +283,8 @@ impl Input {
     }
 }
 
-fn outline_at(outlines: &[Outline], token: usize) -> Option<&Outline> {
-    outlines.get(outlines.partition_point(|outline| outline.span.end <= token))
+fn extent_at(extents: &[DeclarationExtent], token: usize) -> Option<&DeclarationExtent> {
+    extents.get(extents.partition_point(|extent| extent.span.end <= token))
 }
 
 /// Whether a pragma must stay next to the function that follows it.
@@ -289,7 +296,7 @@ fn binds_function(text: &str) -> bool {
 }
 
 /// Whether a branch of the group that `end` closes stops in the middle of a declaration.
-fn leaves_prefix(source: &Source, end: &Directive) -> bool {
+fn leaves_prefix(source: &SourceBuffer, end: &Directive) -> bool {
     let closers = std::iter::successors(Some(end), |closer| {
         source.directives.get(closer.depends_on?).filter(|opener| opener.kind == DirectiveKind::Else)
     });

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::lexer::{Kind, Lexeme, Lexer, canonical};
+use super::lexer::{Lexeme, Lexer, TokenKind, canonical};
 use super::macros::Macros;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
@@ -41,12 +41,12 @@ impl Directive {
 
 /// One token outside directives, or one whole macro call.
 #[derive(Clone, Debug)]
-pub struct Atom {
+pub struct SourceAtom {
     pub tokens: Range<usize>,
     pub is_call: bool,
 }
 
-pub struct Source {
+pub struct SourceBuffer {
     pub bytes: Vec<u8>,
     /// The bytes without byte order mark and line splices. Lexemes hold offsets in this.
     joined: Vec<u8>,
@@ -59,7 +59,7 @@ pub struct Source {
     defines: HashMap<String, Vec<usize>>,
 }
 
-impl Source {
+impl SourceBuffer {
     pub fn new(bytes: Vec<u8>) -> Self {
         let (joined, removed) = join_lines(&bytes);
         let lexemes = Lexer::new(&joined).collect();
@@ -83,8 +83,8 @@ impl Source {
         self.lexemes.len().saturating_sub(1)
     }
 
-    pub fn kind(&self, token: usize) -> Kind {
-        self.lexemes.get(token).map_or(Kind::End, |lexeme| lexeme.kind)
+    pub fn kind(&self, token: usize) -> TokenKind {
+        self.lexemes.get(token).map_or(TokenKind::End, |lexeme| lexeme.kind)
     }
 
     fn token_bytes(&self, token: usize) -> &[u8] {
@@ -97,7 +97,7 @@ impl Source {
     }
 
     pub fn words(&self, tokens: Range<usize>) -> impl Iterator<Item = &str> {
-        tokens.filter(|&token| self.kind(token) == Kind::Word).map(|token| self.text(token))
+        tokens.filter(|&token| self.kind(token) == TokenKind::Word).map(|token| self.text(token))
     }
 
     /// Whether white space or a comment precedes the token.
@@ -250,7 +250,7 @@ impl Source {
                 "include" | "include_next" | "import" | "embed" => DirectiveKind::Include,
                 "pragma" => DirectiveKind::Pragma,
                 "line" => DirectiveKind::Line,
-                _ if self.kind(start + 1) == Kind::Number => DirectiveKind::Line,
+                _ if self.kind(start + 1) == TokenKind::Number => DirectiveKind::Line,
                 _ => DirectiveKind::Other,
             };
             let depends_on = open.last().copied();
@@ -267,7 +267,7 @@ impl Source {
 
     /// Groups the tokens outside directives into atoms. Where the end of a macro call is unclear, the atom is the
     /// longer.
-    pub fn atoms(&self, tokens: Range<usize>, macros: &Macros) -> Vec<Atom> {
+    pub fn atoms(&self, tokens: Range<usize>, macros: &Macros) -> Vec<SourceAtom> {
         let mut is_code = vec![true; tokens.len()];
         for directive in self.directives_in(tokens.clone()) {
             is_code
@@ -289,14 +289,14 @@ impl Source {
         let mut atoms = Vec::new();
         let mut position = 0;
         while let Some(&first) = code.get(position) {
-            let name = if self.kind(first) == Kind::Word { self.text(first) } else { "" };
+            let name = if self.kind(first) == TokenKind::Word { self.text(first) } else { "" };
             let mut is_call = macros.is_object_like(name);
             if macros.may_take_arguments(name) {
                 while let Some(&Some(close)) = closer.get(position + 1) {
                     (position, is_call) = (close, true);
                 }
             }
-            atoms.push(Atom { tokens: first..code[position] + 1, is_call });
+            atoms.push(SourceAtom { tokens: first..code[position] + 1, is_call });
             position += 1;
         }
         atoms

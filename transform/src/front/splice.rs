@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::Unit;
-use super::lexer::Kind;
-use super::origins::{Inclusion, Origin};
+use super::lexer::TokenKind;
+use super::origins::{AtomExpansion, InclusionMap};
 use super::source::{Directive, DirectiveKind};
 use super::stream::span;
 use crate::ast::{Span, VarId};
@@ -56,7 +56,7 @@ pub enum WrapError {
     FollowsSkippedPragma(String),
 }
 
-enum Addition<'a> {
+enum Insertion<'a> {
     Inline(String),
     Lines { text: &'a str, indent: &'a [u8] },
 }
@@ -76,7 +76,7 @@ impl Unit {
         let mut written = origins.written(span).ok_or(WrapError::InsideMacroCall)?;
         let gap_start =
             origins.of(span.start.wrapping_sub(1)).map_or(written.start, |previous| previous.atom.tokens.end);
-        for Origin { atom, .. } in origins.within(gap_start..written.start).iter().rev() {
+        for AtomExpansion { atom, .. } in origins.within(gap_start..written.start).iter().rev() {
             if atom.tokens.end == written.start && self.input.is_loop_hint(source, atom.tokens.clone()) {
                 written.start = atom.tokens.start;
             }
@@ -101,7 +101,7 @@ impl Unit {
 
         // In another build, what vanished just before the statements could be a pragma that needs its loop next.
         let gap = gap_start..written.start;
-        let may_be_pragma = |empty: &&Origin| !self.input.is_statement_macro(source, empty.atom.tokens.clone());
+        let may_be_pragma = |empty: &&AtomExpansion| !self.input.is_statement_macro(source, empty.atom.tokens.clone());
         if let Some(empty) = origins.within(gap.clone()).iter().rfind(may_be_pragma) {
             return Err(WrapError::FollowsEmptyMacro(source.spell(empty.atom.tokens.clone())));
         }
@@ -178,26 +178,34 @@ impl Unit {
         wraps.sort_by_key(|(written, _)| (written.start, std::cmp::Reverse(written.end)));
 
         // The middle number orders insertions at one offset: closings, innermost first, and then openings.
-        let mut additions: Vec<(usize, isize, Addition)> = Vec::new();
+        let mut insertions: Vec<(usize, isize, Insertion)> = Vec::new();
         for (spot, text) in &edits.support {
-            additions.push((spot.offset, 0, Addition::Lines { text, indent: &[] }));
+            insertions.push((spot.offset, 0, Insertion::Lines { text, indent: &[] }));
         }
         for (order, (written, wrap)) in (1..).zip(&wraps) {
-            let code = wrap.span.range().find(|&token| self.input.stream.kind(token) != Kind::Pragma);
+            let code = wrap.span.range().find(|&token| self.input.stream.kind(token) != TokenKind::Pragma);
             let indent = source.indentation(
                 code.and_then(|code| self.input.origins.of(code))
                     .map_or(written.start, |origin| origin.atom.tokens.start),
             );
-            additions.push((self.offset_before(written.start), order, Addition::Lines { text: &wrap.before, indent }));
-            additions.push((self.offset_after(written.end - 1), -order, Addition::Lines { text: &wrap.after, indent }));
+            insertions.push((
+                self.offset_before(written.start),
+                order,
+                Insertion::Lines { text: &wrap.before, indent },
+            ));
+            insertions.push((
+                self.offset_after(written.end - 1),
+                -order,
+                Insertion::Lines { text: &wrap.after, indent },
+            ));
         }
         let prefaces = edits.prefaces.iter();
         let prefaces: Vec<_> = prefaces
             .filter_map(|(token, text)| Some((self.input.origins.of(*token)?.atom.tokens.start, text)))
             .collect();
         for &(written, text) in &prefaces {
-            let lines = Addition::Lines { text, indent: source.indentation(written) };
-            additions.push((self.offset_before(written), isize::MAX, lines));
+            let lines = Insertion::Lines { text, indent: source.indentation(written) };
+            insertions.push((self.offset_before(written), isize::MAX, lines));
         }
         if keeps_lines {
             // A build that skips a wrapped branch skips its `#line` too, and must be put right where the branch ends.
@@ -209,38 +217,38 @@ impl Unit {
                     && directive.depends_on.is_some_and(|branch| moved.contains(&branch))
                 {
                     moved.insert(index);
-                    additions.push((
+                    insertions.push((
                         self.offset_after(directive.tokens.end - 1),
                         isize::MIN,
-                        Addition::Lines { text: "", indent: &[] },
+                        Insertion::Lines { text: "", indent: &[] },
                     ));
                 }
             }
         }
         for &(array, pad) in &edits.pads {
             if let Some((opener, closer)) = self.last_dimension(array) {
-                additions.push((source.end(opener), 0, Addition::Inline("(".into())));
-                additions.push((source.start(closer), 0, Addition::Inline(format!(") + {pad}"))));
+                insertions.push((source.end(opener), 0, Insertion::Inline("(".into())));
+                insertions.push((source.start(closer), 0, Insertion::Inline(format!(") + {pad}"))));
             }
         }
         if !edits.epilogue.is_empty() {
-            additions.push((source.bytes.len(), isize::MAX, Addition::Lines { text: &edits.epilogue, indent: &[] }));
+            insertions.push((source.bytes.len(), isize::MAX, Insertion::Lines { text: &edits.epilogue, indent: &[] }));
         }
-        additions.sort_by_key(|&(offset, order, _)| (offset, order));
-        self.with_additions(&additions, keeps_lines)
+        insertions.sort_by_key(|&(offset, order, _)| (offset, order));
+        self.with_insertions(&insertions, keeps_lines)
     }
 
-    fn with_additions(&self, additions: &[(usize, isize, Addition)], keeps_lines: bool) -> Vec<u8> {
+    fn with_insertions(&self, insertions: &[(usize, isize, Insertion)], keeps_lines: bool) -> Vec<u8> {
         let source = &self.input.source;
         let ending = source.line_ending().as_bytes();
         let mut output = Vec::new();
         let mut copied = 0;
-        for &(offset, _, ref addition) in additions {
+        for &(offset, _, ref insertion) in insertions {
             output.extend_from_slice(source.bytes.get(copied..offset).unwrap_or_default());
             copied = offset;
-            let (text, indent) = match addition {
-                Addition::Lines { text, indent } => (text, indent),
-                Addition::Inline(text) => {
+            let (text, indent) = match insertion {
+                Insertion::Lines { text, indent } => (text, indent),
+                Insertion::Inline(text) => {
                     output.extend_from_slice(text.as_bytes());
                     continue;
                 }
@@ -356,7 +364,7 @@ impl Unit {
     }
 
     /// Whether a directive is outside every `#if`, or in a branch that holds compiled code.
-    fn is_compiled(&self, origins: &Inclusion, directive: &Directive) -> bool {
+    fn is_compiled(&self, origins: &InclusionMap, directive: &Directive) -> bool {
         let source = &self.input.source;
         let Some(branch) = directive.branch_after else { return true };
         let from = source.directives.get(branch).map_or(0, |opener| opener.tokens.end);

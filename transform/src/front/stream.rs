@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
-use super::lexer::{Kind, Lexer, canonical, unquote};
+use super::lexer::{Lexer, TokenKind, canonical, unquote};
 use super::macros::Macros;
 use crate::ast::Span;
 
@@ -20,7 +20,7 @@ pub enum FileKind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum FileClass {
     MainFile,
     /// A file of the user's other than the main file, even if the compiler is given it.
     UserHeader,
@@ -29,8 +29,8 @@ pub enum Place {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Token {
-    pub kind: Kind,
-    pub place: Place,
+    pub kind: TokenKind,
+    pub file_class: FileClass,
     /// For a token of the main file, the number of the inclusion that gave it, from 0.
     pub inclusion: usize,
     pub line: usize,
@@ -40,7 +40,7 @@ pub struct Token {
 }
 
 #[derive(Default)]
-pub struct Stream {
+pub struct TokenStream {
     output: String,
     pub tokens: Vec<Token>,
     pub files: Vec<String>,
@@ -71,21 +71,21 @@ pub fn span(start: usize, end: usize) -> Span {
     Span { start, end }
 }
 
-impl Stream {
+impl TokenStream {
     /// Tokenises the preprocessor's output. `None` if it has more than `most_tokens`.
     pub fn read(output: &[u8], kind: FileKind, most_tokens: usize) -> Option<Self> {
         let output = String::from_utf8_lossy(output).into_owned();
         let mut stream = Self { inclusions: usize::from(kind == FileKind::Compiled), ..Self::default() };
         let mut file_numbers = HashMap::new();
         // A line marker also flags system macros in the user's code, so a file is judged only as it is entered.
-        let mut current = (if kind == FileKind::Compiled { Place::MainFile } else { Place::UserHeader }, 0);
+        let mut current = (if kind == FileKind::Compiled { FileClass::MainFile } else { FileClass::UserHeader }, 0);
         let mut includers = Vec::new();
         let (mut file, mut line, mut offset) = (0, 0, 0);
         for text in output.split_inclusive('\n') {
-            let (place, inclusion) = current;
+            let (file_class, inclusion) = current;
             let token = |kind, start, end| Token {
                 kind,
-                place,
+                file_class,
                 inclusion,
                 line,
                 file,
@@ -97,25 +97,32 @@ impl Stream {
             let mut next_line = line + 1;
             match directive.map(|directive| directive.split_once(' ').unwrap_or((directive, ""))) {
                 None => {
-                    let lexemes = Lexer::new(text.as_bytes()).filter(|lexeme| lexeme.kind != Kind::End);
+                    let lexemes = Lexer::new(text.as_bytes()).filter(|lexeme| lexeme.kind != TokenKind::End);
                     let room = (most_tokens + 1).saturating_sub(stream.tokens.len());
                     stream.tokens.extend(lexemes.take(room).map(|lexeme| token(lexeme.kind, lexeme.start, lexeme.end)));
                 }
-                Some(("define", rest)) => stream.macros.define(rest, stream.tokens.len(), place == Place::SystemHeader),
+                Some(("define", rest)) => {
+                    stream.macros.define(rest, stream.tokens.len(), file_class == FileClass::SystemHeader)
+                }
                 Some(("undef", name)) => stream.macros.undefine(name, stream.tokens.len()),
                 Some(("pragma", rest)) => {
-                    stream.tokens.push(token(Kind::Pragma, trimmed.len() - rest.trim_start().len(), trimmed.len()));
+                    stream.tokens.push(token(
+                        TokenKind::Pragma,
+                        trimmed.len() - rest.trim_start().len(),
+                        trimmed.len(),
+                    ));
                 }
                 Some((number, rest)) => {
                     if let (Ok(number), Some(quote)) = (number.parse::<u32>(), rest.rfind('"')) {
                         let (name, flags) = rest.split_at(quote + 1);
                         if flags.contains('1') {
                             includers.push(current);
-                            current.0 = if flags.contains('3') { Place::SystemHeader } else { Place::UserHeader };
+                            current.0 =
+                                if flags.contains('3') { FileClass::SystemHeader } else { FileClass::UserHeader };
                         } else if flags.contains('2') {
                             current = includers.pop().unwrap_or(current);
                         } else if name == INCLUSION_MARK && kind == FileKind::Included {
-                            current = (Place::MainFile, stream.inclusions);
+                            current = (FileClass::MainFile, stream.inclusions);
                             stream.inclusions += 1;
                             stream.user_headers.remove(&file);
                         }
@@ -123,7 +130,7 @@ impl Stream {
                             stream.files.push(String::from_utf8_lossy(&unquote(name).unwrap_or_default()).into_owned());
                             stream.files.len() - 1
                         });
-                        let is_outermost = includers.is_empty() && current.0 == Place::UserHeader;
+                        let is_outermost = includers.is_empty() && current.0 == FileClass::UserHeader;
                         // clang also enters `<built-in>` and `<command line>`.
                         if (flags.trim() == "1" || is_outermost) && !name.starts_with("\"<") {
                             stream.user_headers.insert(file);
@@ -191,12 +198,12 @@ impl Stream {
         ends.scan(within.start, |start, end| Some(span(std::mem::replace(start, end + 1), end))).collect()
     }
 
-    pub fn kind(&self, token: usize) -> Kind {
-        self.tokens.get(token).map_or(Kind::End, |token| token.kind)
+    pub fn kind(&self, token: usize) -> TokenKind {
+        self.tokens.get(token).map_or(TokenKind::End, |token| token.kind)
     }
 
-    pub fn place(&self, token: usize) -> Place {
-        self.tokens.get(token).map_or(Place::SystemHeader, |token| token.place)
+    pub fn file_class(&self, token: usize) -> FileClass {
+        self.tokens.get(token).map_or(FileClass::SystemHeader, |token| token.file_class)
     }
 
     fn written(&self, token: usize) -> &str {
@@ -206,18 +213,18 @@ impl Stream {
     /// A token's text, or empty if there is none. A pragma reads as `#pragma`, so that it never passes for a word.
     pub fn text(&self, token: usize) -> &str {
         match self.kind(token) {
-            Kind::Pragma => "#pragma",
-            Kind::Punctuator => canonical(self.written(token)),
+            TokenKind::Pragma => "#pragma",
+            TokenKind::Punctuator => canonical(self.written(token)),
             _ => self.written(token),
         }
     }
 
     pub fn pragma(&self, token: usize) -> Option<&str> {
-        (self.kind(token) == Kind::Pragma).then(|| self.written(token))
+        (self.kind(token) == TokenKind::Pragma).then(|| self.written(token))
     }
 
     pub fn words(&self, within: Span) -> impl Iterator<Item = &str> {
-        within.range().filter(|&token| self.kind(token) == Kind::Word).map(|token| self.text(token))
+        within.range().filter(|&token| self.kind(token) == TokenKind::Word).map(|token| self.text(token))
     }
 
     pub fn has(&self, within: Span, text: &str) -> bool {

@@ -11,22 +11,22 @@ use lang_c::ast::{BlockItem, Declaration, Expression, ExternalDeclaration, Ident
 use lang_c::driver::{Config, Flavor, parse_preprocessed};
 use lang_c::span::Node;
 
+use super::extent::{after_attribute, tag_body};
 use super::keywords::{Keyword, is_harmless_attribute, keyword};
-use super::lexer::Kind;
+use super::lexer::TokenKind;
 use super::limits;
-use super::outline::{after_attribute, tag_body};
 use super::overrides::OPTION_ATTRIBUTES;
-use super::stream::{Stream, span};
+use super::stream::{TokenStream, span};
 use crate::ast::Span;
 
 /// A phrase that names unsupported code, which the tree keeps in its `Unsupported` nodes.
-pub type Cause = String;
+pub type UnsupportedReason = String;
 
 const NOT_PARSED: &str = "syntax that is not supported";
 
 /// An attribute or asm label that was removed before parsing, and that may change what the fragment means.
 #[derive(Debug)]
-pub struct Hazard {
+pub struct StrippedAttribute {
     pub token: usize,
     pub what: String,
     /// Whether the attribute only gives a function options of its own, which `overrides` tracks.
@@ -34,14 +34,14 @@ pub struct Hazard {
 }
 
 #[derive(Default)]
-pub struct Piece {
+pub struct Fragment {
     typedefs: String,
     text: String,
     /// The offset in `text` of each token kept, and its index in the stream.
     offsets: Vec<(usize, usize)>,
     /// The number of bytes before `text` in lang-c's input.
     shift: usize,
-    pub hazards: Vec<Hazard>,
+    pub stripped: Vec<StrippedAttribute>,
     /// Whether an alignment is asked for, so that sizes may not be the natural ones.
     pub is_aligned: bool,
     pub forbids_inlining: bool,
@@ -53,74 +53,78 @@ pub fn token_of(identifier: &Node<Identifier>) -> usize {
     identifier.node.name.strip_prefix('n').and_then(|number| number.parse().ok()).unwrap_or(usize::MAX)
 }
 
-impl Piece {
+impl Fragment {
     /// Joins `parts` into one fragment. `is_typedef` says whether the name at a token is a type.
-    pub fn new(stream: &Stream, parts: &[Span], is_typedef: impl Fn(usize) -> bool) -> Result<Self, Cause> {
-        if parts.iter().map(|part| part.range().len()).sum::<usize>() > limits::PIECE_TOKENS {
-            return Err(format!("an expression or declaration of more than {} tokens", limits::PIECE_TOKENS));
+    pub fn new(
+        stream: &TokenStream,
+        parts: &[Span],
+        is_typedef: impl Fn(usize) -> bool,
+    ) -> Result<Self, UnsupportedReason> {
+        if parts.iter().map(|part| part.range().len()).sum::<usize>() > limits::FRAGMENT_TOKENS {
+            return Err(format!("an expression or declaration of more than {} tokens", limits::FRAGMENT_TOKENS));
         }
-        let mut piece = Self::default();
+        let mut fragment = Self::default();
         let mut names = HashMap::new();
-        let mut nesting = Nesting::default();
+        let mut nesting = NestingCheck::default();
         for part in parts {
             let mut token = part.start;
             while token < part.end {
-                if let Some(end) = piece.remove_annotation(stream, token) {
+                if let Some(end) = fragment.remove_annotation(stream, token) {
                     token = end;
                     continue;
                 }
                 nesting.visit(stream, token, &is_typedef)?;
-                piece.work += nesting.work();
-                piece.offsets.push((piece.text.len(), token));
+                fragment.work += nesting.work();
+                fragment.offsets.push((fragment.text.len(), token));
                 let text = stream.text(token);
                 match (stream.kind(token), keyword(text)) {
-                    (Kind::Word, None) => {
+                    (TokenKind::Word, None) => {
                         let first = *names.entry(text).or_insert(token);
                         if first == token && is_typedef(token) {
-                            let _ = write!(piece.typedefs, "typedef int n{first};");
+                            let _ = write!(fragment.typedefs, "typedef int n{first};");
                         }
-                        let _ = write!(piece.text, "n{first}");
+                        let _ = write!(fragment.text, "n{first}");
                     }
                     (_, Some(Keyword::Specifier(word) | Keyword::Tag(word) | Keyword::Other(word))) => {
-                        piece.text += word
+                        fragment.text += word
                     }
-                    (_, Some(Keyword::Typeof)) => piece.text += "typeof",
+                    (_, Some(Keyword::Typeof)) => fragment.text += "typeof",
                     (_, Some(_)) => return Err(format!("`{text}`")),
-                    (Kind::Pragma, _) => return Err("a pragma inside an expression or declaration".into()),
-                    (Kind::String, _) => piece.text += "\"\"",
+                    (TokenKind::Pragma, _) => return Err("a pragma inside an expression or declaration".into()),
+                    (TokenKind::String, _) => fragment.text += "\"\"",
                     // Literals are read from their tokens.
-                    (Kind::Number | Kind::Character, _) => piece.text += "0",
-                    _ => piece.text += text,
+                    (TokenKind::Number | TokenKind::Character, _) => fragment.text += "0",
+                    _ => fragment.text += text,
                 }
-                piece.text.push(' ');
+                fragment.text.push(' ');
                 token += 1;
             }
         }
-        Ok(piece)
+        Ok(fragment)
     }
 
     /// If an attribute or the like starts at `token`, notes what it does and gives the token after it.
-    fn remove_annotation(&mut self, stream: &Stream, token: usize) -> Option<usize> {
+    fn remove_annotation(&mut self, stream: &TokenStream, token: usize) -> Option<usize> {
         let what = keyword(stream.text(token));
         if what == Some(Keyword::Ignored) {
             return Some(token + 1);
         }
         if what == Some(Keyword::Asm) && stream.text(token + 1) == "(" {
-            self.hazards.push(Hazard { token, what: "an asm label".into(), sets_options: false });
+            self.stripped.push(StrippedAttribute { token, what: "an asm label".into(), sets_options: false });
             return Some(stream.after(token + 1));
         }
         let end = after_attribute(stream, token)?;
         self.is_aligned |= what == Some(Keyword::Alignas);
         if what != Some(Keyword::Alignas) {
             let list = if what.is_some() { span(token + 3, end - 2) } else { span(token + 2, end - 2) };
-            for word in stream.outermost(list).filter(|&word| stream.kind(word) == Kind::Word) {
+            for word in stream.outermost(list).filter(|&word| stream.kind(word) == TokenKind::Word) {
                 let name = stream.text(word).trim_matches('_');
                 self.is_aligned |= name == "aligned";
                 self.forbids_inlining |=
                     matches!(name, "noinline" | "noipa" | "cold") || OPTION_ATTRIBUTES.contains(&name);
                 let may_lower_alignment = name == "aligned" && matches!(stream.text(word + 2), "1" | "2" | "4");
                 if may_lower_alignment || !is_harmless_attribute(name) {
-                    self.hazards.push(Hazard {
+                    self.stripped.push(StrippedAttribute {
                         token,
                         what: format!("the attribute `{name}`"),
                         sets_options: OPTION_ATTRIBUTES.contains(&name),
@@ -149,16 +153,16 @@ impl Piece {
     }
 
     /// Parses the fragment as a declaration, after `lead`: `int` there gives an old-style definition its implicit type.
-    pub fn declaration(&mut self, lead: &str) -> Result<Declaration, Cause> {
+    pub fn declaration(&mut self, lead: &str) -> Result<Declaration, UnsupportedReason> {
         match self.parse(lead) {
             Some(BlockItem::Declaration(declaration)) => Ok(declaration.node),
             _ => Err(NOT_PARSED.into()),
         }
     }
 
-    pub fn expression(&mut self) -> Result<Node<Expression>, Cause> {
-        if let Some(hazard) = self.hazards.first() {
-            return Err(hazard.what.clone());
+    pub fn expression(&mut self) -> Result<Node<Expression>, UnsupportedReason> {
+        if let Some(attribute) = self.stripped.first() {
+            return Err(attribute.what.clone());
         }
         match self.parse("return ") {
             Some(BlockItem::Statement(Node { node: Statement::Return(Some(value)), .. })) => Ok(*value),
@@ -169,19 +173,24 @@ impl Piece {
 
 /// Refuses the nesting that would exhaust lang-c's stack or time.
 #[derive(Default)]
-struct Nesting {
+struct NestingCheck {
     /// For each open bracket, whether a type is being written in it.
     open: Vec<bool>,
     types: usize,
 }
 
-impl Nesting {
-    fn visit(&mut self, stream: &Stream, token: usize, is_typedef: impl Fn(usize) -> bool) -> Result<(), Cause> {
+impl NestingCheck {
+    fn visit(
+        &mut self,
+        stream: &TokenStream,
+        token: usize,
+        is_typedef: impl Fn(usize) -> bool,
+    ) -> Result<(), UnsupportedReason> {
         match stream.text(token) {
             "(" if stream.text(token + 1) == "{" => return Err("a statement expression".into()),
             "(" | "[" | "{" => self.open.push(false),
             ")" | "]" | "}" => self.types -= usize::from(self.open.pop() == Some(true)),
-            word if stream.kind(token) == Kind::Word => {
+            word if stream.kind(token) == TokenKind::Word => {
                 let is_type = match keyword(word) {
                     Some(Keyword::Other(_)) => false,
                     Some(_) => true,
@@ -194,10 +203,10 @@ impl Nesting {
             }
             _ => {}
         }
-        if self.open.len() > limits::PIECE_BRACKET_DEPTH {
-            Err(format!("brackets nested more than {} deep", limits::PIECE_BRACKET_DEPTH))
-        } else if self.types > limits::PIECE_TYPE_DEPTH {
-            Err(format!("types nested more than {} deep", limits::PIECE_TYPE_DEPTH))
+        if self.open.len() > limits::FRAGMENT_BRACKET_DEPTH {
+            Err(format!("brackets nested more than {} deep", limits::FRAGMENT_BRACKET_DEPTH))
+        } else if self.types > limits::FRAGMENT_TYPE_DEPTH {
+            Err(format!("types nested more than {} deep", limits::FRAGMENT_TYPE_DEPTH))
         } else {
             Ok(())
         }
@@ -209,6 +218,6 @@ impl Nesting {
 }
 
 /// Whether the tokens define a struct, union or enumeration.
-pub fn defines_tag(stream: &Stream, within: Span) -> bool {
+pub fn defines_tag(stream: &TokenStream, within: Span) -> bool {
     within.range().any(|token| tag_body(stream, token).is_some())
 }

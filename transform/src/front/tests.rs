@@ -137,7 +137,8 @@ fn text_that_another_build_compiles_is_noticed() {
          void f(int a, int b, int c, int d, int e) {\nfor (;;) {\n#if 0\nd++;\n#endif\n}\n\
          assert(a);\n#if 0\nprint(b);\n#endif\nSHOW(1); d = e; }",
     );
-    let unseen = ["a", "b", "c", "d", "e"].map(|name| unit.is_mentioned_unseen(variable(&unit, name), nest(&unit)));
+    let unseen =
+        ["a", "b", "c", "d", "e"].map(|name| unit.is_mentioned_in_skipped_code(variable(&unit, name), nest(&unit)));
     assert_eq!(unseen, [true, true, true, false, false]);
 }
 

@@ -1,6 +1,6 @@
 //! Proves what a model needs, or turns it into a condition on the parameters for the guard.
 
-use super::number::{Need, has_data, is_piecewise_affine};
+use super::number::{Precondition, has_data, is_piecewise_affine};
 use super::params::{Params, is_param};
 use crate::geometry::{Affine, Polyhedron, Range, Var};
 use crate::model::{Cases, Condition, Index, Limit, Monomial, Value};
@@ -11,7 +11,7 @@ const FEW_ITERATIONS: i64 = 4;
 
 /// The iterations and conditions under which a piece of the region runs.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Path {
+pub struct PathCondition {
     pub loops: Vec<Var>,
     pub domain: Polyhedron,
     pub conditions: Vec<Condition>,
@@ -19,7 +19,7 @@ pub struct Path {
     pub depends_on_data: bool,
 }
 
-impl Path {
+impl PathCondition {
     pub fn entering(&self, counter: Var, bounds: &Polyhedron) -> Self {
         Self { loops: [self.loops.as_slice(), &[counter]].concat(), domain: self.domain.and(bounds), ..self.clone() }
     }
@@ -53,20 +53,20 @@ impl Path {
     /// Sets of the kept parameters that cover the calls which take this path, and whether all calls in them take it.
     pub fn reached(&self, params: &Params, keep: &dyn Fn(Var) -> bool) -> (Vec<Polyhedron>, bool) {
         let mut cases = Cases::new(&params.model);
-        let (mut shadows, mut is_exact) = (Vec::new(), self.is_exact());
+        let (mut projections, mut is_exact) = (Vec::new(), self.is_exact());
         for set in self.cases(Vec::new(), &mut cases, params) {
-            let (shadow, is_whole) = set.project(&Var::is_param);
-            let shadow = params.without_facts(&shadow);
-            is_exact &= is_whole && shadow.vars().into_iter().all(keep);
-            shadows.push(shadow.shadow(keep));
+            let (projection, is_whole) = set.project(&Var::is_param);
+            let projection = params.without_facts(&projection);
+            is_exact &= is_whole && projection.vars().into_iter().all(keep);
+            projections.push(projection.shadow(keep));
         }
-        (shadows, is_exact && cases.exact)
+        (projections, is_exact && cases.exact)
     }
 
     /// Sets that cover the points of the path at which `also` holds.
     fn cases(&self, also: Vec<Condition>, cases: &mut Cases, params: &Params) -> Vec<Polyhedron> {
         let all = Condition::All([self.conditions.clone(), also].concat());
-        let within = params.informed(&self.domain, &|var| all.any_var(&|known| known == var));
+        let within = params.with_facts(&self.domain, &|var| all.any_var(&|known| known == var));
         cases.of_condition(&all, &within)
     }
 
@@ -77,35 +77,35 @@ impl Path {
         }
     }
 
-    pub fn proves(&self, need: &Need, params: &mut Params) -> bool {
-        self.violations(need, params).is_some_and(|sets| sets.is_empty())
+    pub fn proves(&self, precondition: &Precondition, params: &mut Params) -> bool {
+        self.violations(precondition, params).is_some_and(|sets| sets.is_empty())
     }
 
     /// Sets that cover the points at which a precondition fails. `None` unless it is piecewise affine.
-    fn violations(&self, need: &Need, params: &mut Params) -> Option<Vec<Polyhedron>> {
-        Some(self.outside(need, Some(params.linear(&need.index)).filter(is_piecewise_affine)?, params))
+    fn violations(&self, precondition: &Precondition, params: &mut Params) -> Option<Vec<Polyhedron>> {
+        Some(self.outside(precondition, Some(params.linear(&precondition.index)).filter(is_piecewise_affine)?, params))
     }
 
     /// Sets that cover the points at which `index`, the precondition's linearised index, is outside its limits.
-    fn outside(&self, need: &Need, index: Index, params: &Params) -> Vec<Polyhedron> {
-        let above = need.greatest.map(|greatest| Condition::NonNegative(index.clone() - greatest - 1));
-        let below = Condition::NonNegative(-index + need.least - 1);
+    fn outside(&self, precondition: &Precondition, index: Index, params: &Params) -> Vec<Polyhedron> {
+        let above = precondition.greatest.map(|greatest| Condition::NonNegative(index.clone() - greatest - 1));
+        let below = Condition::NonNegative(-index + precondition.least - 1);
         let outside = Condition::Any([below].into_iter().chain(above).collect());
         if outside.as_constant() == Some(false) {
             return Vec::new();
         }
-        self.cases([need.when.clone(), vec![outside]].concat(), &mut Cases::new(&params.model), params)
+        self.cases([precondition.when.clone(), vec![outside]].concat(), &mut Cases::new(&params.model), params)
     }
 
     /// The parameter values of a typical call that takes this path.
-    fn ordinary(&self, params: &Params) -> Polyhedron {
+    fn typical(&self, params: &Params) -> Polyhedron {
         let reached = self.cases(Vec::new(), &mut Cases::new(&params.model), params).into_iter().next();
-        ordinary_sizes(reached.as_ref().unwrap_or(&self.domain), &self.loops, params)
+        typical_sizes(reached.as_ref().unwrap_or(&self.domain), &self.loops, params)
     }
 }
 
 /// The parameters for which the loops over `set` are not short, and constants have their present values.
-pub fn ordinary_sizes(set: &Polyhedron, loops: &[Var], params: &Params) -> Polyhedron {
+pub fn typical_sizes(set: &Polyhedron, loops: &[Var], params: &Params) -> Polyhedron {
     let mut set = set.clone();
     let mut prefer = |narrowed: &dyn Fn(&Polyhedron) -> Polyhedron| {
         let narrowed = narrowed(&set);
@@ -121,7 +121,7 @@ pub fn ordinary_sizes(set: &Polyhedron, loops: &[Var], params: &Params) -> Polyh
 }
 
 /// The parts of `set` outside all of `excluded`. `None` if there are too many.
-pub fn remainder(set: &Polyhedron, excluded: &[Polyhedron]) -> Option<Vec<Polyhedron>> {
+pub fn set_difference(set: &Polyhedron, excluded: &[Polyhedron]) -> Option<Vec<Polyhedron>> {
     const MOST_PARTS: usize = 32;
     let mut rest = vec![set.clone()];
     for gone in excluded {
@@ -138,8 +138,8 @@ pub fn remainder(set: &Polyhedron, excluded: &[Polyhedron]) -> Option<Vec<Polyhe
 }
 
 /// Whether some of `set` may lie outside all of `excluded`.
-pub fn survives(set: &Polyhedron, excluded: &[Polyhedron]) -> bool {
-    remainder(set, excluded).is_none_or(|rest| !rest.is_empty())
+pub fn may_lie_outside(set: &Polyhedron, excluded: &[Polyhedron]) -> bool {
+    set_difference(set, excluded).is_none_or(|rest| !rest.is_empty())
 }
 
 #[derive(Clone, Debug, Default)]
@@ -159,31 +159,31 @@ fn add_new<T: PartialEq>(known: &mut Vec<T>, more: Vec<T>) {
 impl Assumptions {
     /// The assumptions that make all preconditions hold on `path`. `None` if the guard could not test them, or they
     /// would seldom hold.
-    pub fn granting(needs: &[Need], path: &Path, params: &mut Params) -> Option<Self> {
+    pub fn ensuring_all(preconditions: &[Precondition], path: &PathCondition, params: &mut Params) -> Option<Self> {
         let mut all = Self::default();
-        for need in needs {
-            all.extend(Self::ensuring(need, path, params).filter(|_| !has_data(&need.index))?);
+        for precondition in preconditions {
+            all.extend(Self::ensuring(precondition, path, params).filter(|_| !has_data(&precondition.index))?);
         }
-        (all.excluded.is_empty() || survives(&path.ordinary(params), &all.excluded)).then_some(all)
+        (all.excluded.is_empty() || may_lie_outside(&path.typical(params), &all.excluded)).then_some(all)
     }
 
     /// The assumptions that make one precondition hold on `path`, however seldom. `None` if the guard could not test
     /// them.
-    pub fn ensuring(need: &Need, path: &Path, params: &mut Params) -> Option<Self> {
-        let (mut all, index) = (Self::default(), params.linear(&need.index));
+    pub fn ensuring(precondition: &Precondition, path: &PathCondition, params: &mut Params) -> Option<Self> {
+        let (mut all, index) = (Self::default(), params.linear(&precondition.index));
         if is_piecewise_affine(&index) || has_data(&index) {
-            let sets = path.outside(need, index, params);
+            let sets = path.outside(precondition, index, params);
             add_new(&mut all.excluded, sets.iter().map(|set| set.shadow(&Var::is_param)).collect());
         } else {
-            all.limit(need, path, params)?;
+            all.limit(precondition, path, params)?;
         }
         Some(all)
     }
 
     /// Bounds a polynomial as a sum of strides, each times an affine value.
-    fn limit(&mut self, need: &Need, path: &Path, params: &Params) -> Option<()> {
+    fn limit(&mut self, precondition: &Precondition, path: &PathCondition, params: &Params) -> Option<()> {
         let mut by_stride: BTreeMap<Monomial, Index> = BTreeMap::new();
-        for (monomial, coefficient) in need.index.terms() {
+        for (monomial, coefficient) in precondition.index.terms() {
             let (mut stride, mut varying): (Monomial, Monomial) = monomial.iter().cloned().partition(is_param);
             if varying.is_empty() && stride.len() == 1 {
                 std::mem::swap(&mut stride, &mut varying);
@@ -194,7 +194,7 @@ impl Assumptions {
         let mut terms = Vec::new();
         for (stride, varying) in by_stride {
             let mut cases = Cases::new(&params.model);
-            let sets = path.cases(need.when.clone(), &mut cases, params);
+            let sets = path.cases(precondition.when.clone(), &mut cases, params);
             let values: Vec<_> = sets.iter().flat_map(|set| cases.of_index(&varying, set)).collect();
             let values: Vec<_> = values.into_iter().map(|(set, value)| (set.given(params.known()), value)).collect();
             let range = Range::of(values.iter().map(|(set, value)| (value, set)), params.known())?;
@@ -202,7 +202,11 @@ impl Assumptions {
             factors.for_each(|factor| self.require(&factor));
             terms.push((Index::term(stride, 1), range));
         }
-        self.limits.push(Limit { terms, least: need.least, greatest: need.greatest.unwrap_or(1 << 62) });
+        self.limits.push(Limit {
+            terms,
+            least: precondition.least,
+            greatest: precondition.greatest.unwrap_or(1 << 62),
+        });
         Some(())
     }
 

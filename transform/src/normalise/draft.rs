@@ -10,11 +10,11 @@ use crate::types::{Scalar, Type};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub struct Draft {
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<DraftNode>,
     pub params: Params,
-    pub roots: Vec<Root>,
-    /// The buffer that each [`ArrayId`] in the nodes stands for. An element has a subscript for each [`Step::Index`].
-    pub stores: Vec<Store>,
+    pub roots: Vec<AddressRoot>,
+    /// The buffer that each [`ArrayId`] in the nodes stands for. An element has a subscript for each [`AddressStep::Index`].
+    pub buffers: Vec<Buffer>,
     pub counters: Vec<Counter>,
     pub assumptions: Assumptions,
     pub build: Vec<String>,
@@ -42,12 +42,12 @@ pub struct EarlyRead {
     /// The C expressions that the read's address is computed from.
     pub inputs: Vec<String>,
     /// Alternative conditions under which the read is safe. There is at least one, and the most precise is first.
-    pub gates: Vec<Gate>,
+    pub predicates: Vec<ReadPredicate>,
 }
 
 /// The calls in which an early read is safe.
 #[derive(Default)]
-pub struct Gate {
+pub struct ReadPredicate {
     pub sets: Vec<Polyhedron>,
     /// Whether `sets` hold every call that uses the value.
     pub is_complete: bool,
@@ -60,7 +60,7 @@ pub struct Gate {
 
 impl Draft {
     /// The root that owns the memory of `root`: the root itself, unless it is a cast.
-    pub fn origin(&self, root: usize) -> &Root {
+    pub fn origin(&self, root: usize) -> &AddressRoot {
         if let RootKind::Cast(of) = self.roots[root].kind { &self.roots[of] } else { &self.roots[root] }
     }
 
@@ -72,7 +72,7 @@ impl Draft {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Node {
+pub enum DraftNode {
     Assign {
         target: Element,
         value: Value,
@@ -80,18 +80,18 @@ pub enum Node {
     },
     If {
         condition: Value,
-        then: Vec<Node>,
-        otherwise: Vec<Node>,
+        then: Vec<DraftNode>,
+        otherwise: Vec<DraftNode>,
         line: usize,
     },
     Loop {
         counter: Var,
         bounds: Polyhedron,
-        body: Vec<Node>,
+        body: Vec<DraftNode>,
     },
     /// An irregular loop, which runs until a `Break`.
     Repeat {
-        body: Vec<Node>,
+        body: Vec<DraftNode>,
         line: usize,
     },
     Break,
@@ -99,8 +99,8 @@ pub enum Node {
     Declare(ArrayId),
 }
 
-impl Node {
-    pub fn blocks(&self) -> Vec<&Vec<Node>> {
+impl DraftNode {
+    pub fn blocks(&self) -> Vec<&Vec<DraftNode>> {
         match self {
             Self::If { then, otherwise, .. } => vec![then, otherwise],
             Self::Loop { body, .. } | Self::Repeat { body, .. } => vec![body],
@@ -108,7 +108,7 @@ impl Node {
         }
     }
 
-    pub fn blocks_mut(&mut self) -> Vec<&mut Vec<Node>> {
+    pub fn blocks_mut(&mut self) -> Vec<&mut Vec<DraftNode>> {
         match self {
             Self::If { then, otherwise, .. } => vec![then, otherwise],
             Self::Loop { body, .. } | Self::Repeat { body, .. } => vec![body],
@@ -116,16 +116,16 @@ impl Node {
         }
     }
 
-    pub fn any(&self, test: &dyn Fn(&Node) -> bool) -> bool {
+    pub fn any(&self, test: &dyn Fn(&DraftNode) -> bool) -> bool {
         test(self) || self.blocks().into_iter().flatten().any(|node| node.any(test))
     }
 
     /// This node and every node inside it.
-    pub fn flattened(&self) -> Vec<&Node> {
+    pub fn flattened(&self) -> Vec<&DraftNode> {
         std::iter::once(self).chain(self.blocks().into_iter().flatten().flat_map(Self::flattened)).collect()
     }
 
-    pub fn each_mut(nodes: &mut [Node], visit: &mut dyn FnMut(&mut Node)) {
+    pub fn each_mut(nodes: &mut [DraftNode], visit: &mut dyn FnMut(&mut DraftNode)) {
         for node in nodes {
             visit(node);
             node.blocks_mut().into_iter().for_each(|block| Self::each_mut(block, visit));
@@ -179,14 +179,14 @@ pub fn loads(value: &Value) -> Vec<ArrayId> {
 }
 
 #[derive(Clone, Debug)]
-pub struct Store {
+pub struct Buffer {
     pub name: String,
     pub element: Scalar,
-    pub kind: StoreKind,
+    pub kind: BufferKind,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum StoreKind {
+pub enum BufferKind {
     /// A variable declared in the region, with these lengths if it is an array.
     Local(Vec<i64>),
     /// A value with no name in the region's text: an argument, a result, or a copy of one.
@@ -197,19 +197,19 @@ pub enum StoreKind {
     Memory(Address),
 }
 
-impl Store {
+impl Buffer {
     pub fn is_variable(&self) -> bool {
-        !matches!(self.kind, StoreKind::Memory(_))
+        !matches!(self.kind, BufferKind::Memory(_))
     }
 
     pub fn is_scalar_variable(&self) -> bool {
-        self.is_variable() && !matches!(&self.kind, StoreKind::Local(lengths) if !lengths.is_empty())
+        self.is_variable() && !matches!(&self.kind, BufferKind::Local(lengths) if !lengths.is_empty())
     }
 }
 
 /// The object or pointer that an address starts from.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Root {
+pub struct AddressRoot {
     /// The root's name, which is a C expression if the root exists before the region.
     pub text: String,
     pub ty: Type,
@@ -231,18 +231,18 @@ pub enum RootKind {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Address {
     pub root: usize,
-    pub steps: Vec<Step>,
+    pub steps: Vec<AddressStep>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Step {
+pub enum AddressStep {
     Index(Index),
     Member(String),
     /// The load of a pointer from a table. An `Index` step follows it.
     Follow,
 }
 
-impl Step {
+impl AddressStep {
     /// The type that this step reaches from an object of type `ty`.
     pub fn leads_to(&self, ty: &Type, unit: &Unit) -> Type {
         match (self, ty) {
@@ -260,21 +260,23 @@ impl Address {
         Self { root, steps: Vec::new() }
     }
 
-    pub fn then(mut self, step: Step) -> Self {
+    pub fn then(mut self, step: AddressStep) -> Self {
         self.steps.push(step);
         self
     }
 
     pub fn first_element(self) -> Self {
-        self.then(Step::Index(Index::default()))
+        self.then(AddressStep::Index(Index::default()))
     }
 
     pub fn indices(&self) -> impl Iterator<Item = &Index> {
-        self.steps.iter().filter_map(|step| if let Step::Index(index) = step { Some(index) } else { None })
+        self.steps.iter().filter_map(|step| if let AddressStep::Index(index) = step { Some(index) } else { None })
     }
 
     pub fn map(&self, change: &mut dyn FnMut(&Index) -> Index) -> Self {
-        let step = |step: &Step| if let Step::Index(index) = step { Step::Index(change(index)) } else { step.clone() };
+        let step = |step: &AddressStep| {
+            if let AddressStep::Index(index) = step { AddressStep::Index(change(index)) } else { step.clone() }
+        };
         Self { root: self.root, steps: self.steps.iter().map(step).collect() }
     }
 
@@ -284,12 +286,12 @@ impl Address {
 
     /// The index that pointer arithmetic changes. There is none in the address of a lone variable or member.
     pub fn offset(&self) -> Option<&Index> {
-        if let Some(Step::Index(offset)) = self.steps.last() { Some(offset) } else { None }
+        if let Some(AddressStep::Index(offset)) = self.steps.last() { Some(offset) } else { None }
     }
 
     pub fn with_offset(&self, offset: Index) -> Self {
         let mut moved = self.clone();
-        if let Some(Step::Index(last)) = moved.steps.last_mut() {
+        if let Some(AddressStep::Index(last)) = moved.steps.last_mut() {
             *last = offset;
         }
         moved
@@ -300,25 +302,25 @@ impl Address {
     }
 
     /// The address as a C lvalue, if `index` can spell each subscript.
-    pub fn spell(&self, roots: &[Root], index: &dyn Fn(&Index) -> Option<String>) -> Option<String> {
+    pub fn spell(&self, roots: &[AddressRoot], index: &dyn Fn(&Index) -> Option<String>) -> Option<String> {
         self.steps.iter().try_fold(roots[self.root].text.clone(), |text, step| {
             Some(match step {
-                Step::Index(subscript) => format!("{text}[{}]", index(subscript)?),
-                Step::Member(name) => match text.strip_suffix("[0]") {
+                AddressStep::Index(subscript) => format!("{text}[{}]", index(subscript)?),
+                AddressStep::Member(name) => match text.strip_suffix("[0]") {
                     Some(pointer) => format!("{pointer}->{name}"),
                     None => format!("{text}.{name}"),
                 },
-                Step::Follow => text,
+                AddressStep::Follow => text,
             })
         })
     }
 
     /// The root's text and the members, for messages and recipes.
-    pub fn name(&self, roots: &[Root]) -> String {
+    pub fn name(&self, roots: &[AddressRoot]) -> String {
         let root = &roots[self.root];
         let mut name = if let RootKind::Cast(of) = root.kind { &roots[of].text } else { &root.text }.clone();
         for step in &self.steps {
-            if let Step::Member(member) = step {
+            if let AddressStep::Member(member) = step {
                 name = format!("{name}.{member}");
             }
         }

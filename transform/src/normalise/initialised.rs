@@ -1,18 +1,18 @@
 //! Definite assignment: whether a local variable surely has a value where a region starts.
 
-use super::surroundings::Site;
+use super::function_summary::RegionSite;
 use super::syntax::{encloses, operands, parts, skips_ahead};
 use crate::ast::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Storage, VarId};
 
 /// A variable, or the member of it that these names lead to.
 #[derive(Clone, Copy)]
-pub struct Place<'a> {
+pub struct VariablePath<'a> {
     pub variable: VarId,
     pub members: &'a [&'a str],
 }
 
-impl Place<'_> {
-    pub fn is_set_at(self, site: &Site) -> bool {
+impl VariablePath<'_> {
+    pub fn is_set_at(self, site: &RegionSite) -> bool {
         if site.chunk.is_some_and(|chunk| chunk.leaves_unset(self.variable)) {
             return false;
         } else if site.unit[self.variable].storage != Storage::Automatic {
@@ -23,7 +23,7 @@ impl Place<'_> {
     }
 
     /// Whether the part of `statement` that runs before the region assigns the variable.
-    fn is_set_within(self, statement: &Stmt, site: &Site) -> bool {
+    fn is_set_within(self, statement: &Stmt, site: &RegionSite) -> bool {
         let inner = parts(statement).1;
         let ahead = match &statement.kind {
             StmtKind::Block(_) => {

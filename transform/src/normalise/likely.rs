@@ -1,6 +1,6 @@
 //! Guesses the value that a compiler's constant propagation finds for a variable. The site tests each guess it uses.
 
-use super::draft::{Draft, Node, RootKind};
+use super::draft::{Draft, DraftNode, RootKind};
 use super::syntax::{parts, walk, walk_expressions, walk_operands};
 use crate::ast::{BinaryOp, Callee, Expr, ExprKind, Function, Stmt, StmtKind, Storage, UnaryOp, VarId};
 use crate::front::Unit;
@@ -10,13 +10,13 @@ use crate::types::{Scalar, Type};
 /// The most variables that one guess may pass through.
 const MOST_VARIABLES: usize = 16;
 
-pub struct Guesser<'a> {
+pub struct ConstantPropagator<'a> {
     unit: &'a Unit,
     variables_left: usize,
     /// If present, a parameter is taken to be any constant that passes this test and that some call gives it.
     wanted: Option<&'a dyn Fn(f64) -> bool>,
     /// A function that must be inlined for the guess to hold.
-    pub doubt: Option<&'a Function>,
+    pub must_inline: Option<&'a Function>,
 }
 
 /// The value of each assignment to a variable, initialisers included. `None` for an update or for unknown code.
@@ -82,7 +82,7 @@ pub fn keep_addresses_private(draft: &mut Draft, unit: &Unit) {
     };
     let is_call = |value: &Value| value.any(&|part| matches!(part.op, Op::Call(..)));
     let is_made_at_site = |param: &Param| matches!(&param.source, Source::Text(text) if text.starts_with("__builtin_"));
-    let mut values = draft.nodes.iter().flat_map(Node::flattened).flat_map(Node::values);
+    let mut values = draft.nodes.iter().flat_map(DraftNode::flattened).flat_map(DraftNode::values);
     if values.any(is_call) || draft.params.list.iter().any(is_made_at_site) {
         draft.watched.retain(|(text, is_written)| *is_written || !is_private(text));
     }
@@ -123,9 +123,9 @@ pub fn of_value(value: &Value, leaf: &dyn Fn(&Op) -> Option<f64>) -> Option<f64>
     Some(rounded(exact, value.ty)).filter(|it| it.is_finite() && value.ty != Scalar::LongDouble)
 }
 
-impl<'a> Guesser<'a> {
+impl<'a> ConstantPropagator<'a> {
     pub fn new(unit: &'a Unit) -> Self {
-        Self { unit, variables_left: MOST_VARIABLES, wanted: None, doubt: None }
+        Self { unit, variables_left: MOST_VARIABLES, wanted: None, must_inline: None }
     }
 
     pub fn for_some_call(unit: &'a Unit, wanted: &'a dyn Fn(f64) -> bool) -> Self {
@@ -166,7 +166,7 @@ impl<'a> Guesser<'a> {
         let common = values.first().copied().flatten().filter(|&first| values.iter().all(|it| *it == Some(first)));
         let Some(wanted) = self.wanted.filter(|_| common.is_none() || !linkage.is_static) else { return common };
         let value = values.into_iter().flatten().find(|&value| wanted(value) && !linkage.forbids_inlining)?;
-        self.doubt = Some(function);
+        self.must_inline = Some(function);
         Some(value)
     }
 

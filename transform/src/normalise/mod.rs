@@ -6,8 +6,10 @@
 
 mod assemble;
 mod assume;
+pub mod decline;
 mod draft;
 mod execute;
+mod function_summary;
 mod initialised;
 pub mod layout;
 mod likely;
@@ -16,15 +18,13 @@ mod number;
 mod openmp;
 mod params;
 mod pragmas;
-pub mod refusal;
-mod search;
+mod region_finder;
 mod semantics;
-mod surroundings;
 pub mod syntax;
 
-use self::refusal::Refusal;
+use self::decline::DeclineReason;
+use self::function_summary::RegionSite;
 pub(crate) use self::semantics::Semantics;
-use self::surroundings::Site;
 use crate::ast::{Function, FunctionId, Span};
 use crate::front::{Location, Unit};
 use crate::geometry::with_allowance;
@@ -77,9 +77,9 @@ pub(crate) fn regions(unit: &Unit, selection: &Selection) -> (Vec<Found>, Vec<De
     let (mut found, mut declined) = (Vec::new(), Vec::new());
     for (number, function) in own() {
         if is_selected(&function.name) || only_marked && is_marked(function) {
-            let (regions, refusals) = search::in_function(unit, FunctionId(number));
+            let (regions, reasons) = region_finder::in_function(unit, FunctionId(number));
             found.extend(regions);
-            declined.extend(refusals);
+            declined.extend(reasons);
         }
     }
     declined.extend(
@@ -109,14 +109,14 @@ pub fn has_our_prefix(name: &str) -> bool {
     rest.is_some_and(|rest| rest.trim_start_matches(|letter: char| letter.is_ascii_digit()).starts_with('_'))
 }
 
-fn model(site: &Site) -> Result<Kernel, Refusal> {
+fn model(site: &RegionSite) -> Result<Kernel, DeclineReason> {
     let work = || {
         let mut draft = execute::execute(site)?;
         likely::keep_addresses_private(&mut draft, site.unit);
         assemble::kernel(draft, site)
     };
     let kernel = with_allowance(limits::ISL_QUESTIONS as u64, work)
-        .unwrap_or_else(|| Err(Refusal::over_limit("integer tests", limits::ISL_QUESTIONS)))?;
-    crate::boundary::check(&kernel).map_err(Refusal::new)?;
+        .unwrap_or_else(|| Err(DeclineReason::over_limit("integer tests", limits::ISL_QUESTIONS)))?;
+    crate::boundary::check(&kernel).map_err(DeclineReason::new)?;
     Ok(kernel)
 }

@@ -12,37 +12,37 @@ const HIGHEST_DEGREE: usize = 6;
 pub struct Number {
     /// The value as C computes it, which is right whatever wraps.
     pub value: Value,
-    pub exact: Option<Exact>,
+    pub closed_form: Option<ClosedForm>,
     /// The equivalent condition, if the value is 1 or 0.
-    pub test: Option<Test>,
+    pub test: Option<SymbolicTest>,
 }
 
 /// An integer as a polynomial, which it equals if the preconditions hold.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Exact {
+pub struct ClosedForm {
     pub index: Index,
     /// Whether the integer and the polynomial are equal only modulo the size of the integer's type.
     pub wraps: bool,
-    pub needs: Vec<Need>,
+    pub preconditions: Vec<Precondition>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Test {
+pub struct SymbolicTest {
     pub condition: Condition,
-    pub needs: Vec<Need>,
+    pub preconditions: Vec<Precondition>,
 }
 
 /// The condition `least <= index <= greatest`, wherever all of `when` hold. It costs nothing until something relies on
 /// it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Need {
+pub struct Precondition {
     pub when: Vec<Condition>,
     pub index: Index,
     pub least: i64,
     pub greatest: Option<i64>,
 }
 
-impl Need {
+impl Precondition {
     pub fn at_least(index: Index, least: i64) -> Self {
         Self { when: Vec::new(), index, least, greatest: None }
     }
@@ -82,12 +82,12 @@ pub fn replace_in(condition: &Condition, var: Var, value: &Index) -> Condition {
     condition.map(&mut |operand| operand.replace(var, value))
 }
 
-pub fn replace_in_needs(needs: &[Need], var: Var, value: &Index) -> Vec<Need> {
-    needs.iter().map(|need| need.replace(var, value)).collect()
+pub fn replace_in_preconditions(preconditions: &[Precondition], var: Var, value: &Index) -> Vec<Precondition> {
+    preconditions.iter().map(|precondition| precondition.replace(var, value)).collect()
 }
 
-pub fn joined(first: &[Need], second: &[Need]) -> Vec<Need> {
-    first.iter().chain(second.iter().filter(|need| !first.contains(need))).cloned().collect()
+pub fn joined(first: &[Precondition], second: &[Precondition]) -> Vec<Precondition> {
+    first.iter().chain(second.iter().filter(|precondition| !first.contains(precondition))).cloned().collect()
 }
 
 pub fn has_data(index: &Index) -> bool {
@@ -108,13 +108,13 @@ pub fn is_piecewise_affine(index: &Index) -> bool {
 }
 
 /// Whether an index is small enough to compute with.
-pub fn is_tame(index: &Index) -> bool {
-    let is_tame_term = |(monomial, coefficient): (&Vec<Atom>, i64)| {
+pub fn is_within_limits(index: &Index) -> bool {
+    let is_small_term = |(monomial, coefficient): (&Vec<Atom>, i64)| {
         coefficient.abs() <= if monomial.is_empty() { LARGEST_PARAM } else { LARGEST_COEFFICIENT }
             && monomial.len() <= HIGHEST_DEGREE
             && monomial.iter().filter(|atom| matches!(atom, Atom::Data(_))).count() <= 1
     };
-    index.size() <= limits::INDEX_SIZE && index.terms().all(is_tame_term)
+    index.size() <= limits::INDEX_SIZE && index.terms().all(is_small_term)
 }
 
 /// The value of type `ty` that is congruent to `value`.
@@ -127,32 +127,34 @@ pub fn wrapped(value: i128, ty: Scalar, model: &DataModel) -> i128 {
     }
 }
 
-impl Exact {
+impl ClosedForm {
     pub fn plain(index: Index) -> Self {
-        Self { index, wraps: false, needs: Vec::new() }
+        Self { index, wraps: false, preconditions: Vec::new() }
     }
 
     /// This closed form without `wraps`, under the further precondition that it fits `ty`.
-    pub fn settled(&self, ty: Scalar, model: &DataModel) -> Option<Self> {
+    pub fn non_wrapping(&self, ty: Scalar, model: &DataModel) -> Option<Self> {
         if !self.wraps {
             return Some(self.clone());
         }
-        let need = Need::fitting(self.index.clone(), ty, model);
-        let needs = joined(&self.needs, need.as_slice());
-        (!has_data(&self.index)).then(|| Self { index: self.index.clone(), wraps: false, needs })
+        let precondition = Precondition::fitting(self.index.clone(), ty, model);
+        let preconditions = joined(&self.preconditions, precondition.as_slice());
+        (!has_data(&self.index)).then(|| Self { index: self.index.clone(), wraps: false, preconditions })
     }
 }
 
 impl Number {
     pub fn data(value: Value) -> Self {
-        Self { value, exact: None, test: None }
+        Self { value, closed_form: None, test: None }
     }
 
-    pub fn new(value: Value, exact: Option<Exact>) -> Self {
-        const MOST_NEEDS: usize = 24;
+    pub fn new(value: Value, closed_form: Option<ClosedForm>) -> Self {
+        const MOST_PRECONDITIONS: usize = 24;
         Self {
             value,
-            exact: exact.filter(|exact| is_tame(&exact.index) && exact.needs.len() <= MOST_NEEDS),
+            closed_form: closed_form.filter(|closed_form| {
+                is_within_limits(&closed_form.index) && closed_form.preconditions.len() <= MOST_PRECONDITIONS
+            }),
             test: None,
         }
     }
@@ -163,14 +165,20 @@ impl Number {
         let below_zero = value - model.range(ty).1 - 1;
         let wraps = model.is_unsigned(ty) && model.bytes(ty) >= model.int && below_zero >= -i128::from(u16::MAX);
         let index = i64::try_from(if wraps { below_zero } else { value }).ok().filter(|&value| value > i64::MIN);
-        Self::new(Value::new(ty, Op::Int(value)), index.map(|index| Exact { wraps, ..Exact::plain(index.into()) }))
+        Self::new(
+            Value::new(ty, Op::Int(value)),
+            index.map(|index| ClosedForm { wraps, ..ClosedForm::plain(index.into()) }),
+        )
     }
 
     /// The value of type `ty` that is congruent to a polynomial.
     pub fn of_index(index: Index, ty: Scalar, wraps: bool, model: &DataModel) -> Self {
         match index.as_constant() {
             Some(value) => Self::constant(value.into(), ty, model),
-            None => Self::new(Value::new(ty, Op::Index(index.clone())), Some(Exact { wraps, ..Exact::plain(index) })),
+            None => Self::new(
+                Value::new(ty, Op::Index(index.clone())),
+                Some(ClosedForm { wraps, ..ClosedForm::plain(index) }),
+            ),
         }
     }
 
@@ -183,14 +191,14 @@ impl Number {
     }
 
     /// The number's closed form, if that is in counters and parameters alone.
-    pub fn formula(&self) -> Option<&Exact> {
-        self.exact.as_ref().filter(|exact| !has_data(&exact.index))
+    pub fn formula(&self) -> Option<&ClosedForm> {
+        self.closed_form.as_ref().filter(|closed_form| !has_data(&closed_form.index))
     }
 
     /// An integer as a polynomial: at worst, itself as a single unknown.
-    pub fn polynomial(&self, model: &DataModel) -> Exact {
+    pub fn polynomial(&self, model: &DataModel) -> ClosedForm {
         let wraps = model.range(self.ty()).1 > i64::MAX.into();
-        self.exact.clone().unwrap_or_else(|| Exact { wraps, ..Exact::plain(self.as_unknown()) })
+        self.closed_form.clone().unwrap_or_else(|| ClosedForm { wraps, ..ClosedForm::plain(self.as_unknown()) })
     }
 
     pub fn as_unknown(&self) -> Index {
@@ -198,16 +206,16 @@ impl Number {
     }
 
     /// Whether the number can replace later reads of its variable, whatever has been stored meanwhile.
-    pub fn is_lasting(&self) -> bool {
+    pub fn is_propagatable(&self) -> bool {
         !self.ty().is_float() && !self.value.reads_memory() && self.value.size() <= limits::VALUE_SIZE
     }
 
     pub fn replace(&self, var: Var, value: &Index) -> Self {
-        let exact = self.exact.as_ref().map(|exact| Exact {
-            index: exact.index.replace(var, value),
-            wraps: exact.wraps,
-            needs: replace_in_needs(&exact.needs, var, value),
+        let closed_form = self.closed_form.as_ref().map(|closed_form| ClosedForm {
+            index: closed_form.index.replace(var, value),
+            wraps: closed_form.wraps,
+            preconditions: replace_in_preconditions(&closed_form.preconditions, var, value),
         });
-        Self::new(self.value.substitute(&|known| (known == var).then(|| value.clone())), exact)
+        Self::new(self.value.substitute(&|known| (known == var).then(|| value.clone())), closed_form)
     }
 }

@@ -37,14 +37,14 @@ impl Params {
     }
 
     /// `set`, with what is known of the parameters that it mentions.
-    pub fn informed(&self, set: &Polyhedron, also: &dyn Fn(Var) -> bool) -> Polyhedron {
+    pub fn with_facts(&self, set: &Polyhedron, also: &dyn Fn(Var) -> bool) -> Polyhedron {
         let relevant = |fact: &&Affine| fact.vars().any(|var| set.mentions(var) || also(var));
         set.with_all(self.known.constraints().iter().filter(relevant).cloned())
     }
 
     /// `set` without the constraints that always hold.
     pub fn without_facts(&self, set: &Polyhedron) -> Polyhedron {
-        set.given(&self.informed(&Polyhedron::default(), &|var| set.mentions(var)))
+        set.given(&self.with_facts(&Polyhedron::default(), &|var| set.mentions(var)))
     }
 
     fn intern(&mut self, name: String, ty: Scalar, source: Source, hint: Option<i64>) -> u32 {

@@ -1,6 +1,6 @@
 //! What a `#pragma` means for the loop after it.
 
-use super::refusal::Refusal;
+use super::decline::DeclineReason;
 use super::syntax::{Effects, parts};
 use crate::ast::{Stmt, StmtKind, VarId};
 use crate::front::is_arithmetic_pragma;
@@ -106,11 +106,14 @@ pub fn binds_inner_loops(text: &str) -> bool {
 }
 
 /// Refuses every pragma by which threads start or meet, and those that are not known.
-pub fn require_serial<'a>(statements: impl IntoIterator<Item = &'a Stmt>) -> Result<(), Refusal> {
+pub fn require_serial<'a>(statements: impl IntoIterator<Item = &'a Stmt>) -> Result<(), DeclineReason> {
     statements.into_iter().try_for_each(|statement| match &statement.kind {
         StmtKind::Pragma(text) if matches!(classify(text), Pragma::Parallel | Pragma::Team) => {
             let construct: Vec<_> = words(text).into_iter().take_while(|word| CONSTRUCTS.contains(word)).collect();
-            Err(Refusal::new(format!("the nest holds `#pragma {}`, which must stay where it is", construct.join(" "))))
+            Err(DeclineReason::new(format!(
+                "the nest holds `#pragma {}`, which must stay where it is",
+                construct.join(" ")
+            )))
         }
         StmtKind::Pragma(_) => check([statement], false).map(drop),
         _ => require_serial(parts(statement).1),
@@ -118,7 +121,7 @@ pub fn require_serial<'a>(statements: impl IntoIterator<Item = &'a Stmt>) -> Res
 }
 
 /// Whether the statements start OpenMP threads. Refuses pragmas without which they would mean something else.
-pub fn check<'a>(statements: impl IntoIterator<Item = &'a Stmt>, in_team: bool) -> Result<bool, Refusal> {
+pub fn check<'a>(statements: impl IntoIterator<Item = &'a Stmt>, in_team: bool) -> Result<bool, DeclineReason> {
     let (mut found, mut next_in_team) = (false, in_team);
     for statement in statements {
         let StmtKind::Pragma(text) = &statement.kind else {
@@ -126,7 +129,7 @@ pub fn check<'a>(statements: impl IntoIterator<Item = &'a Stmt>, in_team: bool) 
             next_in_team = in_team;
             continue;
         };
-        let refuse = |cause: &str| Refusal::new(format!("`#pragma {}` {cause}", text.trim())).at(statement.span);
+        let refuse = |cause: &str| DeclineReason::new(format!("`#pragma {}` {cause}", text.trim())).at(statement.span);
         match classify(text) {
             Pragma::Parallel => (found, next_in_team) = (true, true),
             Pragma::Team if !next_in_team => {

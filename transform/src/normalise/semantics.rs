@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::decline::DeclineReason;
 use super::pragmas;
-use super::refusal::Refusal;
-use super::search::span_of;
+use super::region_finder::span_of;
 use super::syntax::{parts, walk, walk_expressions};
 use crate::ast::{BinaryOp, Expr, Function, Span, Stmt, StmtKind, UnaryOp};
-use crate::front::{FastMath, Inherited, Options, Override, Unit, switch};
+use crate::front::{CompilerOptions, FastMath, Inherited, Override, Unit, switch};
 use crate::model::{ArrayId, Kernel, Op, Statement, Value};
 use crate::target::{Fp, Freedom, Reordering};
 use crate::types::Scalar;
@@ -58,39 +58,42 @@ impl Semantics {
 }
 
 /// The options in force at one place.
-struct Context<'a> {
+struct OptionScope<'a> {
     unit: &'a Unit,
     function: &'a Function,
     overrides: Vec<&'a Override>,
     /// The command's options, followed by the overrides that this compiler obeys.
-    options: Options,
+    options: CompilerOptions,
 }
 
-pub fn of(unit: &Unit, function: &Function, statements: &[Stmt], kernel: &Kernel) -> Result<Semantics, Refusal> {
+pub fn of(unit: &Unit, function: &Function, statements: &[Stmt], kernel: &Kernel) -> Result<Semantics, DeclineReason> {
     let helpers = || kernel.helpers.iter().map(|&id| (&unit[id], std::slice::from_ref(&unit[id].body)));
     let codes: Vec<_> = std::iter::once((function, statements)).chain(helpers()).collect();
-    let site = Context::at(unit, function, span_of(statements).start);
-    if let Some(refusal) = unfit_target(unit) {
-        return Err(refusal);
+    let site = OptionScope::at(unit, function, span_of(statements).start);
+    if let Some(reason) = unfit_target(unit) {
+        return Err(reason);
     }
     helpers().try_for_each(|(helper, _)| require_final(unit, helper))?;
     codes.iter().flat_map(|&(_, code)| code).try_for_each(|statement| require_no_bool_sum(statement, kernel))?;
     let mut floating = Vec::new();
     for &(function, code) in &codes {
-        Context::at(unit, function, span_of(code).start).check_any_code()?;
-        floating.extend(floating_tokens(unit, code).into_iter().map(|token| Context::at(unit, function, token)));
+        OptionScope::at(unit, function, span_of(code).start).check_any_code()?;
+        floating.extend(floating_tokens(unit, code).into_iter().map(|token| OptionScope::at(unit, function, token)));
     }
     floating.retain(|_| kernel.has_floating_point());
     let has_fma = site.has_fma();
     floating.iter().try_for_each(|context| context.check_floating_point(kernel, has_fma))?;
     let first = floating.first().unwrap_or(&site);
-    let state = |context: &Context| (context.fuses(has_fma), context.fast_math());
+    let state = |context: &OptionScope| (context.fuses(has_fma), context.fast_math());
     if let Some(other) = floating.iter().find(|other| state(other) != state(first)) {
-        let differs =
-            |a: &Context, b: &Context| a.overrides.iter().rfind(|it| !b.overrides.contains(it)).copied().cloned();
+        let differs = |a: &OptionScope, b: &OptionScope| {
+            a.overrides.iter().rfind(|it| !b.overrides.contains(it)).copied().cloned()
+        };
         let cause = differs(other, first).or_else(|| differs(first, other)).map(|it| it.written);
         let cause = cause.as_deref().unwrap_or("an option");
-        return Err(Refusal::new(format!("{cause} gives part of the nest other floating-point rules than the rest")));
+        return Err(DeclineReason::new(format!(
+            "{cause} gives part of the nest other floating-point rules than the rest"
+        )));
     }
 
     let (fuses, math) = state(first);
@@ -105,7 +108,7 @@ pub fn of(unit: &Unit, function: &Function, statements: &[Stmt], kernel: &Kernel
     if splits_products && first.options.is_on("rounding-math") && negates_product(kernel) {
         let cause =
             "under -frounding-math, clang rounds `a - b * c` as `a + -b * c`, which the added code cannot match";
-        return Err(Refusal::new(cause).help("build with -ffp-contract=off, which rounds it as written"));
+        return Err(DeclineReason::new(cause).help("build with -ffp-contract=off, which rounds it as written"));
     }
     Ok(Semantics {
         original: Freedom { fuses, reorders: reorders(math.reorders) },
@@ -113,9 +116,9 @@ pub fn of(unit: &Unit, function: &Function, statements: &[Stmt], kernel: &Kernel
             fuses: may_fuse && (fuses || math.reorders && contracts),
             reorders: reorders(math.reorders),
         },
-        insists_on_fusing: fuses && floating.iter().any(|it| it.heeded().any(|it| is_contraction(&it.option))),
+        insists_on_fusing: fuses && floating.iter().any(|it| it.obeyed().any(|it| is_contraction(&it.option))),
         relies_on_openmp,
-        relies_on_dialect: floating.iter().chain([&site]).any(Context::ignores_override)
+        relies_on_dialect: floating.iter().chain([&site]).any(OptionScope::ignores_override)
             || !math.reorders && reduced.iter().any(|&(_, is_clangs)| is_clangs),
         allowed: Freedom { fuses: may_fuse, reorders: reorders(may_reorder) },
         inherited: Inherited::of(&site.own_options()),
@@ -124,8 +127,8 @@ pub fn of(unit: &Unit, function: &Function, statements: &[Stmt], kernel: &Kernel
 
 /// Declines a helper that may be interposed: in a shared library, gcc lets the program's function of the same name
 /// replace an exported one.
-fn require_final(unit: &Unit, helper: &Function) -> Result<(), Refusal> {
-    let Options { is_clang, .. } = unit.options;
+fn require_final(unit: &Unit, helper: &Function) -> Result<(), DeclineReason> {
+    let CompilerOptions { is_clang, .. } = unit.options;
     let may_be_interposed = unit.is_macro("__PIC__")
         && !unit.is_macro("__PIE__")
         && unit.options.state("semantic-interposition").unwrap_or(!is_clang)
@@ -134,12 +137,13 @@ fn require_final(unit: &Unit, helper: &Function) -> Result<(), Refusal> {
         return Ok(());
     }
     let cause = format!("under -fPIC, a function of another file may take the place of `{}`", helper.name);
-    Err(Refusal::new(cause).help("if none is meant to, make it `static`, or build with -fno-semantic-interposition"))
+    Err(DeclineReason::new(cause)
+        .help("if none is meant to, make it `static`, or build with -fno-semantic-interposition"))
 }
 
 /// Declines a `reduction` that adds to a `_Bool`. gcc 12 adds the partial sums modulo 2, which the loops as written do
 /// not.
-fn require_no_bool_sum(statement: &Stmt, kernel: &Kernel) -> Result<(), Refusal> {
+fn require_no_bool_sum(statement: &Stmt, kernel: &Kernel) -> Result<(), DeclineReason> {
     let is_bool = |name: &&str| kernel.arrays.iter().any(|it| it.element == Scalar::Bool && it.name == **name);
     let mut found = None;
     walk(statement, &mut |inner| {
@@ -148,7 +152,7 @@ fn require_no_bool_sum(statement: &Stmt, kernel: &Kernel) -> Result<(), Refusal>
             && let Some(name) = pragmas::reduced_variables(text).into_iter().find(is_bool)
         {
             let cause = format!("a `reduction` clause adds to the `_Bool` `{name}`, on which compilers disagree");
-            found = Some(Refusal::new(cause).help("reduce it with `||`").at(inner.span));
+            found = Some(DeclineReason::new(cause).help("reduce it with `||`").at(inner.span));
         }
     });
     found.map_or(Ok(()), Err)
@@ -217,7 +221,7 @@ fn reduced_arrays(unit: &Unit, code: &[Stmt], kernel: &Kernel) -> BTreeSet<(Arra
 }
 
 /// Why a build could not compile the added code, if it could not.
-fn unfit_target(unit: &Unit) -> Option<Refusal> {
+fn unfit_target(unit: &Unit) -> Option<DeclineReason> {
     let lacks = |family, feature| unit.is_macro(family) && !unit.is_macro(feature);
     let is_pedantic = ["-pedantic", "-Wpedantic"].into_iter().any(|start| unit.options.value(start).is_some());
     let cause = if lacks("__x86_64__", "__SSE2__") || lacks("__aarch64__", "__ARM_FP") {
@@ -229,55 +233,55 @@ fn unfit_target(unit: &Unit) -> Option<Refusal> {
     } else {
         return None;
     };
-    Some(Refusal::new(cause))
+    Some(DeclineReason::new(cause))
 }
 
-impl<'a> Context<'a> {
+impl<'a> OptionScope<'a> {
     fn at(unit: &'a Unit, function: &'a Function, token: usize) -> Self {
         let overrides = unit.overrides_at(function, token);
-        let mut this = Self { unit, function, overrides, options: Options::default() };
-        this.options = unit.options.followed_by(this.heeded().map(|it| it.option.as_str()));
+        let mut this = Self { unit, function, overrides, options: CompilerOptions::default() };
+        this.options = unit.options.followed_by(this.obeyed().map(|it| it.option.as_str()));
         this
     }
 
-    fn heeded(&self) -> impl DoubleEndedIterator<Item = &'a Override> {
-        let is_heeded = |it: &&Override| {
+    fn obeyed(&self) -> impl DoubleEndedIterator<Item = &'a Override> {
+        let is_obeyed = |it: &&Override| {
             // Under `-ffp-contract=fast`, clang's back end fuses whatever the source says.
             let is_overruled = self.unit.ignores_contraction_pragmas() && is_contraction(&it.option);
             it.only.is_none_or(|dialect| dialect == self.unit.dialect()) && !is_overruled
         };
-        self.overrides.iter().copied().filter(is_heeded)
+        self.overrides.iter().copied().filter(is_obeyed)
     }
 
     /// Whether this compiler ignores an override that matters. The added code obeys those on contraction under any
     /// compiler, and those on speed change no result.
     fn ignores_override(&self) -> bool {
         let ignored = self.overrides.iter().filter(|it| it.only.is_some_and(|dialect| dialect != self.unit.dialect()));
-        let options = Options::default().followed_by(ignored.map(|it| it.option.as_str()));
+        let options = CompilerOptions::default().followed_by(ignored.map(|it| it.option.as_str()));
         let starts =
             ["-ffp-exception-behavior=strict", "-ffp-eval-method=", "-O0", "-fno-builtin", "-fwrapv", "-ftrapv"];
         Inherited::of(&options) != Inherited::default()
             || starts.into_iter().any(|start| options.value(start).is_some())
     }
 
-    fn own_options(&self) -> Options {
-        let none = Options { list: Vec::new(), ..self.unit.options };
-        none.followed_by(self.heeded().map(|it| it.option.as_str()))
+    fn own_options(&self) -> CompilerOptions {
+        let none = CompilerOptions { list: Vec::new(), ..self.unit.options };
+        none.followed_by(self.obeyed().map(|it| it.option.as_str()))
     }
 
     /// The attribute, pragma or flag behind the last option that begins with `start`.
     fn origin(&self, start: &str) -> String {
-        match self.heeded().rfind(|it| it.option.starts_with(start)) {
+        match self.obeyed().rfind(|it| it.option.starts_with(start)) {
             Some(found) => format!("{} on `{}`", found.written, self.function.name),
             None => format!("{start}{}", self.options.value(start).unwrap_or_default()),
         }
     }
 
-    fn refuse(&self, start: &str, effect: &str) -> Result<(), Refusal> {
-        Err(Refusal::new(format!("{} {effect}", self.origin(start))))
+    fn refuse(&self, start: &str, effect: &str) -> Result<(), DeclineReason> {
+        Err(DeclineReason::new(format!("{} {effect}", self.origin(start))))
     }
 
-    fn check_any_code(&self) -> Result<(), Refusal> {
+    fn check_any_code(&self) -> Result<(), DeclineReason> {
         let (all, own) = (&self.options, self.own_options());
         if all.is_on("trapv") {
             return self.refuse("-ftrapv", "makes signed overflow trap, which the added code would not do in order");
@@ -291,7 +295,8 @@ impl<'a> Context<'a> {
             return self.refuse("-mfpmath=", "computes in excess precision, which the added code cannot match");
         }
         // The guard learns from the file's flags whether signed integers wrap.
-        let wraps = |options: &Options| options.is_on("wrapv") || options.state("strict-overflow") == Some(false);
+        let wraps =
+            |options: &CompilerOptions| options.is_on("wrapv") || options.state("strict-overflow") == Some(false);
         if wraps(&own) && !wraps(&self.unit.options) {
             let start = if own.is_on("wrapv") { "-fwrapv" } else { "-fno-strict-overflow" };
             return self.refuse(start, "lets signed integers wrap in one function only, which the guard cannot see");
@@ -303,16 +308,18 @@ impl<'a> Context<'a> {
         }
         match ["single-precision-constant", "short-enums", "pack-struct"].into_iter().find(|name| own.is_on(name)) {
             Some(name) => self.refuse(&format!("-f{name}"), "changes the types of one function only"),
-            None if own.disowning("").is_some() => self.refuse("-fno-builtin", "may give its calls another meaning"),
+            None if own.builtin_disabled_by("").is_some() => {
+                self.refuse("-fno-builtin", "may give its calls another meaning")
+            }
             None => Ok(()),
         }
     }
 
-    fn check_floating_point(&self, kernel: &Kernel, has_fma: bool) -> Result<(), Refusal> {
+    fn check_floating_point(&self, kernel: &Kernel, has_fma: bool) -> Result<(), DeclineReason> {
         let has = |test: fn(&Value) -> bool| kernel.values().any(test);
         let (all, math, name) = (&self.options, self.fast_math(), &self.function.name);
         let ignored = |it: &Override, verb: &str, flag: &str| {
-            Err(Refusal::new(format!(
+            Err(DeclineReason::new(format!(
                 "the compiler ignores {} with these flags, and may {verb} in `{name}`",
                 it.written
             ))
@@ -321,10 +328,10 @@ impl<'a> Context<'a> {
         if all.value("-ffp-exception-behavior=") == Some("strict") {
             let effect = "makes every operation depend on the floating-point environment";
             let hint = "clang takes -ftrapping-math and -ffp-model=strict to mean the same";
-            self.refuse("-ffp-exception-behavior=", effect).map_err(|refusal| refusal.help(hint))
+            self.refuse("-ffp-exception-behavior=", effect).map_err(|reason| reason.help(hint))
         } else if self.unit.fast_math().exceeds(math) {
-            let cause = self.heeded().rfind(|it| it.only.is_some()).map_or("an option", |it| &it.written);
-            Err(Refusal::new(format!(
+            let cause = self.obeyed().rfind(|it| it.only.is_some()).map_or("an option", |it| &it.written);
+            Err(DeclineReason::new(format!(
                 "{cause} on `{name}` takes back some of the command's -ffast-math, which would apply to the added code"
             ))
             .help("give the function a file of its own, and build that without -ffast-math or -Ofast"))
@@ -351,7 +358,7 @@ impl<'a> Context<'a> {
 
     fn fast_math(&self) -> FastMath {
         let own = self.own_options();
-        if !self.heeded().any(|it| it.only.is_some()) {
+        if !self.obeyed().any(|it| it.only.is_some()) {
             self.unit.fast_math()
         } else if self.unit.attribute_resets_options() {
             let level = self.options.value("-O").map(|level| format!("-O{level}"));
@@ -374,7 +381,7 @@ impl<'a> Context<'a> {
 
     /// Whether the compiler fuses multiply-adds here. An inlined helper has the instructions of its caller.
     fn fuses(&self, caller_has_fma: bool) -> bool {
-        if self.heeded().next().is_none() && (self.unit.fuses || self.has_fma() || !caller_has_fma) {
+        if self.obeyed().next().is_none() && (self.unit.fuses || self.has_fma() || !caller_has_fma) {
             return self.unit.fuses;
         }
         let contracts = match self.options.value("-ffp-contract=") {

@@ -3,8 +3,8 @@
 use std::mem;
 
 use nestune_transform::ast::{Callee, Expr, Function, Span, VarId};
+use nestune_transform::normalise::decline::DeclineReason;
 use nestune_transform::normalise::layout::size_of;
-use nestune_transform::normalise::refusal::Refusal;
 use nestune_transform::types::{Scalar, Type};
 
 use super::state::{Pointer, Value};
@@ -40,7 +40,7 @@ impl<'a> Executor<'a> {
         require_plain(self.unit, function)?;
         if self.calls.len() > DEEPEST_CALLS || self.calls.iter().any(|running| running.span == function.span) {
             return Err(
-                Refusal::new(format!("`{}` is recursive, or called too deep", function.name)).help("use a loop")
+                DeclineReason::new(format!("`{}` is recursive, or called too deep", function.name)).help("use a loop")
             );
         }
         self.calls.push(function);
@@ -57,7 +57,8 @@ impl<'a> Executor<'a> {
         self.calls.pop();
         match mem::take(&mut self.state.result) {
             Value::Unset if function.returns != Type::Void && !self.state.is_dead => {
-                Err(Refusal::new(format!("`{}` may end without returning a value", function.name)).at(function.span))
+                Err(DeclineReason::new(format!("`{}` may end without returning a value", function.name))
+                    .at(function.span))
             }
             Value::Unset => Ok(Value::Other),
             Value::Pointer(pointer) => Ok(Value::Pointer(Pointer { lengths: Vec::new(), ..pointer })),
@@ -72,7 +73,7 @@ impl<'a> Executor<'a> {
         }
         self.create(id, value.clone())?;
         // The compiler may read all that `[static n]` promises.
-        let promised = self.unit.dimensions(id).and_then(|dimensions| dimensions.promised.as_ref());
+        let promised = self.unit.dimensions(id).and_then(|dimensions| dimensions.static_length.as_ref());
         if let (Some(promised), Value::Pointer(pointer)) = (promised, self.held_by(id, value)) {
             let count = self.integer(promised)? * self.stride(&pointer, &self.unit[id].ty)?;
             self.note_use(&pointer, |used| used.is_indexed = true);
@@ -116,7 +117,7 @@ impl<'a> Executor<'a> {
             _ => source == Value::Integer(0.into()),
         };
         if !takes_any_bits && !keeps_type {
-            return Err(Refusal::new(format!("`{name}` may leave bytes here that are no value of their type")));
+            return Err(DeclineReason::new(format!("`{name}` may leave bytes here that are no value of their type")));
         }
         if let Value::Pointer(source) = source {
             self.bytes_of(&source, &bytes, span)?;
@@ -149,14 +150,14 @@ impl<'a> Executor<'a> {
                 (Fault::Overlap, span),
             );
         } else if wholes(target).iter().any(|whole| wholes(source).contains(whole)) {
-            return Err(Refusal::new("the source and the target of `memcpy` may overlap").help("use `memmove`"));
+            return Err(DeclineReason::new("the source and the target of `memcpy` may overlap").help("use `memmove`"));
         }
         Ok(())
     }
 }
 
-fn unknown_call(name: &str) -> Refusal {
-    Refusal::new(format!("it calls `{name}`, whose effects are not known")).help(match name {
+fn unknown_call(name: &str) -> DeclineReason {
+    DeclineReason::new(format!("it calls `{name}`, whose effects are not known")).help(match name {
         "malloc" | "calloc" | "realloc" | "aligned_alloc" | "free" | "alloca" | "__builtin_alloca" => {
             "take the memory as a parameter, and let Rust own it"
         }

@@ -1,7 +1,7 @@
 //! Expressions, as values and as tests.
 
 use nestune_transform::ast::{BinaryOp, Expr, ExprKind, Span, UnaryOp};
-use nestune_transform::normalise::refusal::Refusal;
+use nestune_transform::normalise::decline::DeclineReason;
 use nestune_transform::normalise::syntax::Effects;
 use nestune_transform::normalise::syntax::operands;
 use nestune_transform::types::{Scalar, Type};
@@ -148,7 +148,7 @@ impl<'a> Executor<'a> {
             let mut others = effects.iter().enumerate().filter(|&(other, _)| other != at).map(|(_, other)| other);
             if let Some(&id) = others.find_map(|it| it.reads.union(&it.writes).find(|id| writer.writes.contains(id))) {
                 let cause = format!("`{}` is both changed and used here, in no fixed order", self.unit[id].name);
-                return Err(Refusal::new(cause).help("change it in a statement of its own"));
+                return Err(DeclineReason::new(cause).help("change it in a statement of its own"));
             }
         }
         Ok(())
@@ -228,7 +228,7 @@ impl<'a> Executor<'a> {
             Place::Variable(id) => match self.state.variables.get(id) {
                 None | Some(Value::Unset) => {
                     let cause = format!("`{}` may be read before it is given a value", self.unit[*id].name);
-                    Err(Refusal::new(cause).help("give it one where it is declared"))
+                    Err(DeclineReason::new(cause).help("give it one where it is declared"))
                 }
                 Some(value) => Ok(self.held_by(*id, value.clone())),
             },

@@ -1,8 +1,8 @@
 //! Objects, the pointers into them, and accesses.
 
 use nestune_transform::ast::{Expr, ExprKind, Span, Storage, VarId};
+use nestune_transform::normalise::decline::DeclineReason;
 use nestune_transform::normalise::layout::size_of;
-use nestune_transform::normalise::refusal::Refusal;
 use nestune_transform::types::Type;
 
 use super::state::{Pointer, Value};
@@ -56,7 +56,7 @@ fn elements(ty: &Type, lengths: &[Poly]) -> Run<Poly> {
         (Type::Array(inner, None), [length, rest @ ..]) if unknown_lengths(ty) == lengths.len() => {
             Ok(elements(inner, rest)? * length)
         }
-        (Type::Array(..), _) => Err(Refusal::new("the length of this array is not known")),
+        (Type::Array(..), _) => Err(DeclineReason::new("the length of this array is not known")),
         _ => Ok(1.into()),
     }
 }
@@ -105,7 +105,7 @@ impl<'a> Executor<'a> {
         }
         let length = elements(&variable.ty, lengths).map_err(|refusal| refusal.at(variable.declared))?;
         size_of(innermost(&variable.ty), self.unit).ok_or_else(|| {
-            Refusal::new(format!("the size of `{}` is not known", variable.name)).at(variable.declared)
+            DeclineReason::new(format!("the size of `{}` is not known", variable.name)).at(variable.declared)
         })?;
         let object = self.add_object(&variable.ty, Some(length), Life::Local);
         self.homes.insert(id, object);
@@ -143,7 +143,7 @@ impl<'a> Executor<'a> {
         let variable = &self.unit[id];
         if matches!(variable.storage, Storage::FileScope | Storage::StaticLocal) && !self.homes.contains_key(&id) {
             if !variable.is_const {
-                return Err(Refusal::new(format!(
+                return Err(DeclineReason::new(format!(
                     "`{}` is shared by all calls and can change, so calls from two threads could race",
                     variable.name
                 ))
@@ -210,7 +210,9 @@ impl<'a> Executor<'a> {
 
     fn require_type(&self, pointer: &Pointer, ty: &Type) -> Run<()> {
         if pointer.objects.iter().any(|&object| self.objects[object].element != *ty) {
-            return Err(Refusal::new("memory is used here as another type than its own").help("copy it with `memcpy`"));
+            return Err(
+                DeclineReason::new("memory is used here as another type than its own").help("copy it with `memcpy`")
+            );
         }
         Ok(())
     }
@@ -231,7 +233,7 @@ impl<'a> Executor<'a> {
     /// The difference of two pointers. Outside their array, their addresses could wrap.
     pub(super) fn apart(&mut self, first: &Pointer, second: &Pointer, span: Span) -> Run<Poly> {
         if first.objects.len() != 1 || first.objects != second.objects {
-            return Err(Refusal::new("these pointers may be into different arrays").at(span));
+            return Err(DeclineReason::new("these pointers may be into different arrays").at(span));
         }
         for pointer in [first, second] {
             self.require_elements(pointer, &0.into(), Test::TRUE, span)?;
@@ -264,12 +266,12 @@ impl<'a> Executor<'a> {
     pub(super) fn require_elements(&mut self, pointer: &Pointer, count: &Poly, when: Test, span: Span) -> Run<()> {
         let text = || self.unit.text(span);
         if pointer.objects.is_empty() {
-            return Err(Refusal::new(format!("it is not known which array `{}` is in", text()))
+            return Err(DeclineReason::new(format!("it is not known which array `{}` is in", text()))
                 .help("reach it from a parameter, by subscripts or by fixed steps")
                 .at(span));
         }
         if self.lives(pointer).contains(&Life::Ended) {
-            return Err(Refusal::new(format!("`{}` may be in a variable whose block has ended", text())).at(span));
+            return Err(DeclineReason::new(format!("`{}` may be in a variable whose block has ended", text())).at(span));
         }
         let end = &pointer.offset + count;
         self.oblige(when.clone(), -&pointer.offset, Limit::Zero, (Fault::BeforeArray, span));
@@ -302,7 +304,7 @@ impl<'a> Executor<'a> {
             match life {
                 Life::Argument(position) => self.uses.entry(position).or_default().is_written = true,
                 Life::Constant(id) => {
-                    return Err(Refusal::new(format!("the constant `{}` is written", self.unit[id].name)));
+                    return Err(DeclineReason::new(format!("the constant `{}` is written", self.unit[id].name)));
                 }
                 Life::Local | Life::Ended | Life::Member => {}
             }

@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use nestune_transform::ast::{Function, Span, VarId};
 use nestune_transform::front::Unit;
-use nestune_transform::normalise::refusal::Refusal;
+use nestune_transform::normalise::decline::DeclineReason;
 use nestune_transform::types::{Scalar, Type};
 
 use self::memory::Object;
@@ -30,7 +30,7 @@ use super::test::Test;
 const MOST_STEPS: usize = 400_000;
 const MOST_OBLIGATIONS: usize = 4_000;
 
-type Run<T> = Result<T, Refusal>;
+type Run<T> = Result<T, DeclineReason>;
 
 pub struct Outcome<'a> {
     pub solver: Solver<'a>,
@@ -135,7 +135,7 @@ impl Executor<'_> {
     fn step(&mut self) -> Run<()> {
         self.steps += 1;
         if self.steps > MOST_STEPS || self.obligations.len() > MOST_OBLIGATIONS {
-            return Err(Refusal::new("it is too large to bound").help("wrap its parts one by one"));
+            return Err(DeclineReason::new("it is too large to bound").help("wrap its parts one by one"));
         }
         Ok(())
     }

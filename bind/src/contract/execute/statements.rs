@@ -2,7 +2,7 @@
 
 use nestune_transform::ast::{Declared, Expr, Stmt, StmtKind, Storage};
 use nestune_transform::front::words;
-use nestune_transform::normalise::refusal::Refusal;
+use nestune_transform::normalise::decline::DeclineReason;
 use nestune_transform::normalise::syntax::is_loop;
 use nestune_transform::types::{Scalar, Type};
 
@@ -12,8 +12,8 @@ use super::{Executor, Run};
 use crate::contract::signature::innermost;
 use crate::contract::test::Test;
 
-pub(super) fn not_understood(what: &str) -> Refusal {
-    let refusal = Refusal::new(format!("it has {what}, which is not analysed"));
+pub(super) fn not_understood(what: &str) -> DeclineReason {
+    let refusal = DeclineReason::new(format!("it has {what}, which is not analysed"));
     match what {
         "a `switch`" => refusal.help("use `if` and `else`"),
         "a statement expression" => refusal.help("if that is an `assert`, bind and build with `-DNDEBUG`"),
@@ -83,12 +83,11 @@ impl<'a> Executor<'a> {
     fn pragma(&self, text: &str) -> Run<()> {
         let has = |word| words(text).any(|it| it == word);
         if has("aligned") {
-            return Err(
-                Refusal::new("this pragma promises an alignment that a slice need not have").help("remove `aligned`")
-            );
+            return Err(DeclineReason::new("this pragma promises an alignment that a slice need not have")
+                .help("remove `aligned`"));
         }
         if has("omp") && (has("parallel") || !has("simd")) && self.unit.is_macro("_OPENMP") {
-            return Err(Refusal::new("it starts threads, whose races are not analysed")
+            return Err(DeclineReason::new("it starts threads, whose races are not analysed")
                 .help("bind and build without `-fopenmp`"));
         }
         Ok(())
@@ -147,7 +146,7 @@ impl<'a> Executor<'a> {
             if init.is_empty() && self.homes.contains_key(variable) && self.has_bool(&self.unit[*variable].ty) {
                 let cause =
                     format!("a `_Bool` in `{}` may be read before it is given a value", self.unit[*variable].name);
-                return Err(Refusal::new(cause).help("declare it with `= {0}`, or use `unsigned char`"));
+                return Err(DeclineReason::new(cause).help("declare it with `= {0}`, or use `unsigned char`"));
             }
         }
         init.iter().try_for_each(|assignment: &Expr| self.value(assignment).map(drop))

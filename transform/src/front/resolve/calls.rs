@@ -2,15 +2,15 @@
 
 use lang_c::ast::{CallExpression, Expression};
 
-use super::declarators::Signature;
-use super::functions::Body;
+use super::declarators::FunctionType;
+use super::functions::CalleeBody;
 use super::library::{LibraryFunction, bit_function, library_function};
 use super::operators::{binary, conditional, convert, integer, promoted, unusable};
-use super::scopes::Symbol;
+use super::scopes::Entity;
 use super::{Resolver, unsupported};
 use crate::ast::{BinaryOp, Callee, Expr, ExprKind, Span};
-use crate::front::outline::is_name;
-use crate::front::syntax::{Cause, Piece};
+use crate::front::extent::is_name;
+use crate::front::syntax::{Fragment, UnsupportedReason};
 use crate::types::{Scalar, Type};
 
 /// Whether an operator writes to its operand.
@@ -19,14 +19,19 @@ pub fn is_effect(token: &str) -> bool {
 }
 
 impl Resolver<'_> {
-    pub(super) fn call(&mut self, piece: &Piece, call: &CallExpression, span: Span) -> Result<Expr, Cause> {
+    pub(super) fn call(
+        &mut self,
+        fragment: &Fragment,
+        call: &CallExpression,
+        span: Span,
+    ) -> Result<Expr, UnsupportedReason> {
         let Expression::Identifier(name) = &call.callee.node else { return Err("a call through a pointer".into()) };
-        let token = piece.span(name.span).start;
+        let token = fragment.span(name.span).start;
         let name = self.stream.text(token);
-        let (callee, signature) = match (self.symbol(token), name.strip_prefix("__builtin_")) {
-            (Some(Symbol::Function), _) => self.declared_callee(name),
+        let (callee, signature) = match (self.entity(token), name.strip_prefix("__builtin_")) {
+            (Some(Entity::Function), _) => self.declared_callee(name),
             (Some(_), _) => return Err(format!("a call through `{name}`")),
-            (None, Some(builtin)) => match self.builtin(piece, builtin, call, span) {
+            (None, Some(builtin)) => match self.builtin(fragment, builtin, call, span) {
                 Some(replacement) => return replacement,
                 None => library_function(builtin)
                     .or_else(|| bit_function(builtin))
@@ -41,12 +46,12 @@ impl Resolver<'_> {
         }
         let mut arguments = Vec::new();
         for (position, argument) in call.arguments.iter().enumerate() {
-            let value = self.value(piece, argument).and_then(|value| {
+            let value = self.value(fragment, argument).and_then(|value| {
                 let ty = parameters.get(position).cloned().unwrap_or_else(|| self.without_prototype(&value.ty));
                 convert(value, &ty)
             });
             arguments.push(match value {
-                Err(cause) if !is_known => self.opaque(cause, piece.span(argument.span)),
+                Err(cause) if !is_known => self.opaque(cause, fragment.span(argument.span)),
                 value => value?,
             });
         }
@@ -61,39 +66,47 @@ impl Resolver<'_> {
         }
     }
 
-    fn declared_callee(&self, name: &str) -> (Callee, Signature) {
-        let Some(callable) = self.callables.get(name) else { return unknown_callee(name) };
-        let declared = Signature::clone(&callable.signature);
-        let is_external = self.out.notes.linkages.get(name).is_some_and(|linkage| !linkage.is_static);
-        match callable.body {
+    fn declared_callee(&self, name: &str) -> (Callee, FunctionType) {
+        let Some(info) = self.function_info.get(name) else { return unknown_callee(name) };
+        let declared = FunctionType::clone(&info.signature);
+        let is_external = self.out.side_tables.linkages.get(name).is_some_and(|linkage| !linkage.is_static);
+        match info.body {
             // The compiler may put its own version in place of a call.
-            Body::Defined(_)
-                if is_external && library_function(name).is_some() && self.options.disowning(name).is_none() => {}
-            Body::Defined(id) => {
+            CalleeBody::Defined(_)
+                if is_external
+                    && library_function(name).is_some()
+                    && self.options.builtin_disabled_by(name).is_none() => {}
+            CalleeBody::Defined(id) => {
                 let parameters =
                     self.out.functions[id.0].parameters.iter().map(|&parameter| self.variable(parameter).ty.clone());
-                let defined = Signature { parameters: Some(parameters.collect()), ..declared.clone() };
+                let defined = FunctionType { parameters: Some(parameters.collect()), ..declared.clone() };
                 // An old-style definition narrows its arguments itself, after the call has converted them once.
                 let narrows = defined.parameters.iter().flatten().any(|ty| self.without_prototype(ty) != *ty);
                 if defined == declared || !narrows {
                     return (Callee::Defined(id), defined);
                 }
             }
-            Body::Elsewhere if self.options.disowning(name).is_some() => {}
-            Body::Elsewhere => {
+            CalleeBody::Elsewhere if self.options.builtin_disabled_by(name).is_some() => {}
+            CalleeBody::Elsewhere => {
                 if let Some(library) =
                     library_function(name).map(library_callee).filter(|(_, signature)| *signature == declared)
                 {
                     return library;
                 }
             }
-            Body::Opaque => {}
+            CalleeBody::Opaque => {}
         }
         (Callee::Unknown(name.to_owned()), declared)
     }
 
     /// The expression that replaces a call of a built-in such as `__builtin_inf`, which is not really called.
-    fn builtin(&mut self, piece: &Piece, name: &str, call: &CallExpression, span: Span) -> Option<Result<Expr, Cause>> {
+    fn builtin(
+        &mut self,
+        fragment: &Fragment,
+        name: &str,
+        call: &CallExpression,
+        span: Span,
+    ) -> Option<Result<Expr, UnsupportedReason>> {
         let constant = |stem: &str, suffix: &str, argument: &str| {
             let types = [("", Scalar::Double), ("f", Scalar::Float), ("l", Scalar::LongDouble)];
             let (_, ty) = types.into_iter().find(|(known, _)| *known == suffix)?;
@@ -105,16 +118,16 @@ impl Resolver<'_> {
         };
         match (name, call.arguments.as_slice()) {
             (_, []) => constant("inf", name.strip_prefix("inf").or(name.strip_prefix("huge_val"))?, "").map(Ok),
-            ("nan" | "nanf" | "nanl", [payload]) if self.stream.spell(piece.span(payload.span)) == "\"\"" => {
+            ("nan" | "nanf" | "nanl", [payload]) if self.stream.spell(fragment.span(payload.span)) == "\"\"" => {
                 constant("nan", name.strip_prefix("nan")?, "\"\"").map(Ok)
             }
             ("expect", [value, expected]) => {
-                let expected = self.value(piece, expected).ok()?;
+                let expected = self.value(fragment, expected).ok()?;
                 self.constant(&expected)?;
-                Some(self.value(piece, value).and_then(|value| convert(value, &Type::Scalar(Scalar::Long))))
+                Some(self.value(fragment, value).and_then(|value| convert(value, &Type::Scalar(Scalar::Long))))
             }
-            ("isnan" | "isfinite" | "isinf_sign", [operand]) if self.can_repeat(piece.span(operand.span)) => {
-                Some(self.value(piece, operand).and_then(|operand| self.classify(name, &operand, span)))
+            ("isnan" | "isfinite" | "isinf_sign", [operand]) if self.can_repeat(fragment.span(operand.span)) => {
+                Some(self.value(fragment, operand).and_then(|operand| self.classify(name, &operand, span)))
             }
             _ => None,
         }
@@ -127,7 +140,7 @@ impl Resolver<'_> {
         !tokens.range().any(|token| is_effect(self.stream.text(token)) || is_call(token))
     }
 
-    fn classify(&self, test: &str, operand: &Expr, span: Span) -> Result<Expr, Cause> {
+    fn classify(&self, test: &str, operand: &Expr, span: Span) -> Result<Expr, UnsupportedReason> {
         let model = &self.model;
         operand.ty.scalar().filter(|ty| ty.is_float()).ok_or_else(|| unusable(operand))?;
         let compare = |op, sign: &str| {
@@ -142,15 +155,15 @@ impl Resolver<'_> {
     }
 }
 
-fn library_callee(function: LibraryFunction) -> (Callee, Signature) {
+fn library_callee(function: LibraryFunction) -> (Callee, FunctionType) {
     let parameters = Some(function.parameters.into_iter().map(Type::Scalar).collect());
     (
         Callee::Library(function.name),
-        Signature { returns: Type::Scalar(function.returns), parameters, is_variadic: false },
+        FunctionType { returns: Type::Scalar(function.returns), parameters, is_variadic: false },
     )
 }
 
-fn unknown_callee(name: &str) -> (Callee, Signature) {
+fn unknown_callee(name: &str) -> (Callee, FunctionType) {
     let returns = unsupported(&format!("the result of `{name}`"));
-    (Callee::Unknown(name.to_owned()), Signature { returns, parameters: None, is_variadic: false })
+    (Callee::Unknown(name.to_owned()), FunctionType { returns, parameters: None, is_variadic: false })
 }

@@ -1,7 +1,7 @@
 //! Integer constant expressions, and which of them keep their names.
 
-use super::scopes::{Binding, Name, Symbol};
-use super::{Claim, Resolver};
+use super::scopes::{Entity, NameBinding, ScopedName};
+use super::{FactKind, Resolver};
 use crate::ast::{BinaryOp, Expr, ExprKind, Span, Storage, UnaryOp};
 use crate::front::stream::span;
 use crate::types::{Scalar, Type};
@@ -37,7 +37,7 @@ impl Resolver<'_> {
 
     /// An enumerator or a `sizeof`, as a `Named` constant if its text is stable.
     pub(super) fn named_constant(&mut self, tokens: Span, value: i128, ty: Scalar) -> Expr {
-        self.note_fact(tokens, Claim::Value(value));
+        self.note_fact(tokens, FactKind::Value(value));
         let bare = self.without_parentheses(tokens).last().unwrap_or(tokens);
         let text = match self.origins.written(bare) {
             Some(written) => self.stable_text(bare, written),
@@ -86,12 +86,12 @@ impl Resolver<'_> {
     }
 
     fn is_stable(&self, word: &str, at: usize) -> bool {
-        let is_outer = |binding: &Binding| match binding.symbol {
-            Symbol::Variable(id) if self.variable(id).storage == Storage::Parameter => true,
+        let is_outer = |binding: &NameBinding| match binding.entity {
+            Entity::Variable(id) if self.variable(id).storage == Storage::Parameter => true,
             _ => binding.depth == 0,
         };
         !self.positional_macros.contains(word)
-            && [Name::Ordinary(word), Name::Tag(word)]
+            && [ScopedName::Ordinary(word), ScopedName::Tag(word)]
                 .into_iter()
                 .all(|name| self.scopes.find(name, at).is_none_or(is_outer))
     }

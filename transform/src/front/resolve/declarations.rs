@@ -4,14 +4,14 @@ use lang_c::ast::StorageClassSpecifier as Class;
 
 use super::declarators::{Declarator, unknown_lengths};
 use super::operators::{convert, of_type};
-use super::scopes::Symbol;
+use super::scopes::Entity;
 use super::specifiers::Specifiers;
 use super::{Resolver, unsupported};
 use crate::ast::{Declared, Span, StmtKind, Storage, VarId, Variable};
+use crate::front::extent::{after_attribute, is_name};
 use crate::front::keywords::{Keyword, keyword};
-use crate::front::outline::{after_attribute, is_name};
 use crate::front::stream::span;
-use crate::front::syntax::{Cause, Piece, defines_tag};
+use crate::front::syntax::{Fragment, UnsupportedReason, defines_tag};
 use crate::types::Type;
 
 impl<'a> Resolver<'a> {
@@ -26,8 +26,8 @@ impl<'a> Resolver<'a> {
         match keyword(stream.text(token)) {
             Some(Keyword::Asm | Keyword::Other(_)) => false,
             Some(_) => true,
-            None if is_name(stream, token) => match self.symbol(token) {
-                Some(symbol) => matches!(symbol, Symbol::Typedef(_)) || is_name(stream, token + 1),
+            None if is_name(stream, token) => match self.entity(token) {
+                Some(entity) => matches!(entity, Entity::Typedef(_)) || is_name(stream, token + 1),
                 // An undeclared name that is not called can only be one of the compiler's own types.
                 None => stream.text(token + 1) != "(",
             },
@@ -57,24 +57,24 @@ impl<'a> Resolver<'a> {
         tokens: Span,
         parts: &[Span],
         initialisers: &[Option<Span>],
-    ) -> Result<StmtKind, Cause> {
-        let mut piece = self.piece(parts)?;
-        let declaration = piece.declaration("")?;
-        let specifiers = self.specifiers(&piece, &declaration.specifiers);
+    ) -> Result<StmtKind, UnsupportedReason> {
+        let mut fragment = self.fragment(parts)?;
+        let declaration = fragment.declaration("")?;
+        let specifiers = self.specifiers(&fragment, &declaration.specifiers);
         let mut declared = Vec::new();
         let mut declares_more = parts.iter().any(|&part| defines_tag(self.stream, part));
         for (written, &initialiser) in declaration.declarators.iter().zip(initialisers) {
-            let mut declarator = self.declarator(&piece, specifiers.base.clone(), Some(&written.node.declarator));
+            let mut declarator = self.declarator(&fragment, specifiers.base.clone(), Some(&written.node.declarator));
             let Some(name) = declarator.name else { continue };
-            if let Some(hazard) = piece.hazards.first() {
-                declarator.ty.ty = unsupported(&format!("marked with {}", hazard.what));
+            if let Some(attribute) = fragment.stripped.first() {
+                declarator.ty.ty = unsupported(&format!("marked with {}", attribute.what));
             } else if specifiers.is_thread_local {
                 declarator.ty.ty = unsupported("thread-local");
             }
             if specifiers.storage == Some(Class::Typedef) {
-                self.typedef(&piece, name, declarator);
+                self.typedef(&fragment, name, declarator);
             } else if let Some(signature) = declarator.ty.signature {
-                self.declare_function(name, signature, &piece, &specifiers);
+                self.declare_function(name, signature, &fragment, &specifiers);
             } else if self.scopes.depth() == 0 || specifiers.storage == Some(Class::Extern) {
                 self.linked_object(name, declarator, &specifiers, initialiser);
             } else {
@@ -89,14 +89,14 @@ impl<'a> Resolver<'a> {
         Ok(StmtKind::Declare(declared))
     }
 
-    fn typedef(&mut self, piece: &Piece, name: usize, declarator: Declarator<'a>) {
+    fn typedef(&mut self, fragment: &Fragment, name: usize, declarator: Declarator<'a>) {
         if let (Type::Struct(id), 0) = (&declarator.ty.ty, self.scopes.depth()) {
-            self.out.notes.struct_names.entry(id.0).or_insert_with(|| self.stream.text(name).to_owned());
+            self.out.side_tables.struct_names.entry(id.0).or_insert_with(|| self.stream.text(name).to_owned());
         }
-        if piece.is_aligned {
-            self.out.notes.aligned_typedefs.insert(self.stream.text(name).to_owned());
+        if fragment.is_aligned {
+            self.out.side_tables.aligned_typedefs.insert(self.stream.text(name).to_owned());
         }
-        self.bind(name, Symbol::Typedef(declarator.ty));
+        self.bind(name, Entity::Typedef(declarator.ty));
     }
 
     /// Declares an object with linkage. All its declarations give one variable, so that two never name one object.
@@ -118,19 +118,19 @@ impl<'a> Resolver<'a> {
                 (Type::Array(_, None), _) if completes => variable.ty = declarator.ty.ty,
                 _ => {}
             }
-            self.out.notes.last_dimensions.remove(&id);
+            self.out.side_tables.last_dimensions.remove(&id);
             id
         } else {
             let storage = if self.scopes.depth() == 0 { Storage::FileScope } else { Storage::StaticLocal };
             let id = self.new_variable(Some(name), declarator.ty, storage);
             self.linked.insert(text, id);
-            self.out.notes.external.extend((specifiers.storage != Some(Class::Static)).then_some(id));
+            self.out.side_tables.external.extend((specifiers.storage != Some(Class::Static)).then_some(id));
             if specifiers.storage == Some(Class::Static) && initialiser.is_none() {
                 self.note_last_dimension(id, name);
             }
             id
         };
-        self.bind(name, Symbol::Variable(id));
+        self.bind(name, Entity::Variable(id));
         if let Some(initialiser) = initialiser {
             self.static_initialiser(id, initialiser, specifiers);
         }
@@ -141,14 +141,14 @@ impl<'a> Resolver<'a> {
         let Variable { is_const, ty, .. } = self.variable(id).clone();
         if ty.scalar().is_some() && (is_const || specifiers.storage == Some(Class::Static)) {
             // The tree does not rely on the initial value, so a rebuild is free to change it.
-            let facts = self.out.notes.facts.len();
+            let facts = self.out.side_tables.facts.len();
             let value = self.parsed_value(initialiser).and_then(|value| convert(value, &ty));
-            self.out.notes.facts.truncate(facts);
+            self.out.side_tables.facts.truncate(facts);
             let Ok(value) = value else { return };
             if let Some(constant) = self.constant(&value).filter(|_| is_const) {
-                self.out.notes.constants.insert(id, constant);
+                self.out.side_tables.constants.insert(id, constant);
             }
-            self.out.notes.initialisers.insert(id, value);
+            self.out.side_tables.initialisers.insert(id, value);
         }
     }
 
@@ -171,7 +171,7 @@ impl<'a> Resolver<'a> {
             if is_static { Storage::StaticLocal } else { Storage::Automatic },
         );
         self.variable_mut(variable).is_register = specifiers.storage == Some(Class::Register);
-        self.bind(name, Symbol::Variable(variable));
+        self.bind(name, Entity::Variable(variable));
         let init = match (initialiser, &self.variable(variable).ty) {
             // The initialiser of a static object does not run here.
             (Some(initialiser), _) if is_static => {
@@ -198,7 +198,7 @@ impl<'a> Resolver<'a> {
             _ => None,
         });
         if let (Some(Type::Scalar(_)), [_, .., last]) = (element, brackets.as_slice()) {
-            self.out.notes.last_dimensions.insert(id, *last);
+            self.out.side_tables.last_dimensions.insert(id, *last);
         }
     }
 }

@@ -6,14 +6,14 @@ use lang_c::ast::{
 };
 use lang_c::span::Node;
 
-use super::declarators::{Qualified, unknown_lengths};
+use super::declarators::{QualifiedType, unknown_lengths};
 use super::literals::literal;
 use super::operators::{self, convert, decay, dereference, integer, of_type, unusable};
-use super::scopes::Symbol;
+use super::scopes::Entity;
 use super::{Resolver, unsupported};
 use crate::ast::{BinaryOp, Declared, Expr, ExprKind, Span, Storage, UnaryOp};
 use crate::front::limits;
-use crate::front::syntax::{Cause, Piece, defines_tag, token_of};
+use crate::front::syntax::{Fragment, UnsupportedReason, defines_tag, token_of};
 use crate::types::{Scalar, Type};
 
 impl Resolver<'_> {
@@ -21,24 +21,28 @@ impl Resolver<'_> {
         self.parsed_value(tokens).unwrap_or_else(|cause| self.opaque(cause, tokens))
     }
 
-    pub(super) fn parsed_value(&mut self, tokens: Span) -> Result<Expr, Cause> {
-        let piece = self.piece(&[tokens]);
+    pub(super) fn parsed_value(&mut self, tokens: Span) -> Result<Expr, UnsupportedReason> {
+        let fragment = self.fragment(&[tokens]);
         if defines_tag(self.stream, tokens) {
             self.shadow_tags(tokens);
-            return Err(piece.err().unwrap_or_else(|| "a type defined inside an expression".into()));
+            return Err(fragment.err().unwrap_or_else(|| "a type defined inside an expression".into()));
         }
-        let mut piece = piece?;
-        let expression = piece.expression()?;
-        self.value(&piece, &expression)
+        let mut fragment = fragment?;
+        let expression = fragment.expression()?;
+        self.value(&fragment, &expression)
     }
 
-    pub(super) fn value_or_opaque(&mut self, piece: &Piece, expression: &Node<Expression>) -> Expr {
-        self.value(piece, expression).unwrap_or_else(|cause| self.opaque(cause, piece.span(expression.span)))
+    pub(super) fn value_or_opaque(&mut self, fragment: &Fragment, expression: &Node<Expression>) -> Expr {
+        self.value(fragment, expression).unwrap_or_else(|cause| self.opaque(cause, fragment.span(expression.span)))
     }
 
     /// The expression as an operand, with an array decayed.
-    pub(super) fn value(&mut self, piece: &Piece, expression: &Node<Expression>) -> Result<Expr, Cause> {
-        let value = self.expression(piece, expression)?;
+    pub(super) fn value(
+        &mut self,
+        fragment: &Fragment,
+        expression: &Node<Expression>,
+    ) -> Result<Expr, UnsupportedReason> {
+        let value = self.expression(fragment, expression)?;
         if matches!((&value.kind, &value.ty), (ExprKind::Member(..), Type::Array(..))) {
             self.take_address(&value);
         }
@@ -46,21 +50,21 @@ impl Resolver<'_> {
     }
 
     /// The type that `typeof` gives for an expression.
-    pub(super) fn type_of(&mut self, piece: &Piece, expression: &Node<Expression>) -> Qualified {
-        let Ok(operand) = self.expression(piece, expression) else { return unsupported("an unknown type").into() };
+    pub(super) fn type_of(&mut self, fragment: &Fragment, expression: &Node<Expression>) -> QualifiedType {
+        let Ok(operand) = self.expression(fragment, expression) else { return unsupported("an unknown type").into() };
         match operand.kind {
-            ExprKind::Var(id) => Qualified { is_const: self.variable(id).is_const, ..operand.ty.into() },
+            ExprKind::Var(id) => QualifiedType { is_const: self.variable(id).is_const, ..operand.ty.into() },
             _ => operand.ty.into(),
         }
     }
 
-    fn expression(&mut self, piece: &Piece, expression: &Node<Expression>) -> Result<Expr, Cause> {
+    fn expression(&mut self, fragment: &Fragment, expression: &Node<Expression>) -> Result<Expr, UnsupportedReason> {
         if self.expression_depth >= limits::EXPRESSION_DEPTH {
             return Err(format!("an expression more than {} operators deep", limits::EXPRESSION_DEPTH));
         }
-        let span = piece.span(expression.span);
+        let span = fragment.span(expression.span);
         self.expression_depth += 1;
-        let expr = self.expression_kind(piece, &expression.node, span);
+        let expr = self.expression_kind(fragment, &expression.node, span);
         self.expression_depth -= 1;
         let mut expr = Expr { span, ..expr? };
         if let (Type::Unsupported(what), false) = (&expr.ty, matches!(expr.kind, ExprKind::Call(..))) {
@@ -70,11 +74,16 @@ impl Resolver<'_> {
         Ok(expr)
     }
 
-    fn expression_kind(&mut self, piece: &Piece, expression: &Expression, span: Span) -> Result<Expr, Cause> {
+    fn expression_kind(
+        &mut self,
+        fragment: &Fragment,
+        expression: &Expression,
+        span: Span,
+    ) -> Result<Expr, UnsupportedReason> {
         match expression {
-            Expression::Identifier(name) => self.identifier(piece.span(name.span)),
+            Expression::Identifier(name) => self.identifier(fragment.span(name.span)),
             Expression::Constant(constant) => {
-                let text = self.stream.text(piece.span(constant.span).start);
+                let text = self.stream.text(fragment.span(constant.span).start);
                 let (kind, ty) = literal(text, &self.model).ok_or_else(|| format!("the constant `{text}`"))?;
                 let (kind, ty) = match kind {
                     ExprKind::Float(text)
@@ -86,35 +95,35 @@ impl Resolver<'_> {
                 };
                 Ok(Expr { kind, ty: Type::Scalar(ty), span })
             }
-            Expression::Member(member) => self.member(piece, &member.node, span),
-            Expression::Call(call) => self.call(piece, &call.node, span),
+            Expression::Member(member) => self.member(fragment, &member.node, span),
+            Expression::Call(call) => self.call(fragment, &call.node, span),
             Expression::SizeOfTy(operand) => {
-                let ty = self.type_name(piece, &operand.node.0.node).ty.ty;
+                let ty = self.type_name(fragment, &operand.node.0.node).ty.ty;
                 self.size_of(&ty, span)
             }
             Expression::SizeOfVal(operand) => {
-                let ty = self.expression(piece, &operand.node.0)?.ty;
+                let ty = self.expression(fragment, &operand.node.0)?.ty;
                 self.size_of(&ty, span)
             }
-            Expression::UnaryOperator(unary) => self.unary(piece, &unary.node, span),
-            Expression::BinaryOperator(binary) => self.binary(piece, &binary.node, span),
+            Expression::UnaryOperator(unary) => self.unary(fragment, &unary.node, span),
+            Expression::BinaryOperator(binary) => self.binary(fragment, &binary.node, span),
             Expression::Cast(cast) => {
-                let ty = self.type_name(piece, &cast.node.type_name.node).ty.ty;
+                let ty = self.type_name(fragment, &cast.node.type_name.node).ty.ty;
                 if unknown_lengths(&ty) > 0 {
                     return Err("a cast to a variable-length array type".into());
                 }
-                convert(self.value(piece, &cast.node.expression)?, &ty)
+                convert(self.value(fragment, &cast.node.expression)?, &ty)
             }
             Expression::Conditional(parts) => {
-                let condition = self.value(piece, &parts.node.condition)?;
-                let then = self.value(piece, &parts.node.then_expression)?;
-                let otherwise = self.value(piece, &parts.node.else_expression)?;
+                let condition = self.value(fragment, &parts.node.condition)?;
+                let then = self.value(fragment, &parts.node.then_expression)?;
+                let otherwise = self.value(fragment, &parts.node.else_expression)?;
                 operators::conditional(&self.model, condition, then, otherwise, span)
             }
-            Expression::Comma(operands) => self.comma(piece, operands),
+            Expression::Comma(operands) => self.comma(fragment, operands),
             Expression::StringLiteral(_) => Err("a string literal".into()),
             Expression::GenericSelection(_) => Err("a `_Generic` selection".into()),
-            Expression::CompoundLiteral(literal) => self.compound_literal(piece, &literal.node, span),
+            Expression::CompoundLiteral(literal) => self.compound_literal(fragment, &literal.node, span),
             Expression::AlignOf(_) => Err("`_Alignof`".into()),
             Expression::OffsetOf(_) => Err("`offsetof`".into()),
             Expression::VaArg(_) => Err("`va_arg`".into()),
@@ -122,8 +131,13 @@ impl Resolver<'_> {
         }
     }
 
-    fn compound_literal(&mut self, piece: &Piece, literal: &CompoundLiteral, span: Span) -> Result<Expr, Cause> {
-        let ty = self.type_name(piece, &literal.type_name.node).ty.ty;
+    fn compound_literal(
+        &mut self,
+        fragment: &Fragment,
+        literal: &CompoundLiteral,
+        span: Span,
+    ) -> Result<Expr, UnsupportedReason> {
+        let ty = self.type_name(fragment, &literal.type_name.node).ty.ty;
         let opener = span.range().find(|&token| self.stream.text(token) == "{");
         let (Type::Struct(_), Some(opener)) = (&ty, opener) else { return Err("a compound literal".into()) };
         let variable = self.new_variable(None, ty.clone().into(), Storage::Automatic);
@@ -133,13 +147,13 @@ impl Resolver<'_> {
         Ok(Expr { kind: ExprKind::Literal(Declared { variable, init, lengths: Vec::new() }), ty, span })
     }
 
-    fn identifier(&mut self, span: Span) -> Result<Expr, Cause> {
-        match (self.symbol(span.start), self.stream.text(span.start)) {
-            (Some(&Symbol::Variable(id)), _) => {
+    fn identifier(&mut self, span: Span) -> Result<Expr, UnsupportedReason> {
+        match (self.entity(span.start), self.stream.text(span.start)) {
+            (Some(&Entity::Variable(id)), _) => {
                 Ok(Expr { kind: ExprKind::Var(id), ty: self.variable(id).ty.clone(), span })
             }
-            (Some(&Symbol::Enumerator(Some(value))), _) => Ok(self.named_constant(span, value, Scalar::Int)),
-            (Some(Symbol::Function), name) => Err(format!("the address of the function `{name}`")),
+            (Some(&Entity::Enumerator(Some(value))), _) => Ok(self.named_constant(span, value, Scalar::Int)),
+            (Some(Entity::Function), name) => Err(format!("the address of the function `{name}`")),
             (None, name @ ("true" | "false")) => {
                 Ok(Expr { kind: ExprKind::Int((name == "true").into()), ty: Type::Scalar(Scalar::Bool), span })
             }
@@ -147,14 +161,19 @@ impl Resolver<'_> {
         }
     }
 
-    fn size_of(&mut self, ty: &Type, span: Span) -> Result<Expr, Cause> {
+    fn size_of(&mut self, ty: &Type, span: Span) -> Result<Expr, UnsupportedReason> {
         let layout = self.layout(ty).ok_or("a `sizeof` whose value is not known")?;
         let size_t = operators::pointer_sized(&self.model, [Scalar::UInt, Scalar::ULong, Scalar::ULongLong]);
         Ok(self.named_constant(span, layout.bytes.into(), size_t))
     }
 
-    fn member(&mut self, piece: &Piece, member: &MemberExpression, span: Span) -> Result<Expr, Cause> {
-        let mut whole = self.value(piece, &member.expression)?;
+    fn member(
+        &mut self,
+        fragment: &Fragment,
+        member: &MemberExpression,
+        span: Span,
+    ) -> Result<Expr, UnsupportedReason> {
+        let mut whole = self.value(fragment, &member.expression)?;
         if member.operator.node == MemberOperator::Indirect {
             let span = whole.span;
             whole = dereference(whole, span)?;
@@ -169,14 +188,14 @@ impl Resolver<'_> {
         Ok(Expr { kind: ExprKind::Member(Box::new(whole), name.to_owned()), ty, span })
     }
 
-    fn comma(&mut self, piece: &Piece, operands: &[Node<Expression>]) -> Result<Expr, Cause> {
+    fn comma(&mut self, fragment: &Fragment, operands: &[Node<Expression>]) -> Result<Expr, UnsupportedReason> {
         // Halving keeps the tree shallow, and the order of evaluation is the same.
         let (left, right) = match operands {
             [] => return Err("an empty expression".into()),
-            [only] => return self.value(piece, only),
+            [only] => return self.value(fragment, only),
             _ => operands.split_at(operands.len().div_ceil(2)),
         };
-        let (left, right) = (self.comma(piece, left)?, self.comma(piece, right)?);
+        let (left, right) = (self.comma(fragment, left)?, self.comma(fragment, right)?);
         let (span, ty) = (Span { start: left.span.start, end: right.span.end }, right.ty.clone());
         Ok(Expr { kind: ExprKind::Comma(Box::new(left), Box::new(right)), ty, span })
     }
@@ -189,11 +208,16 @@ impl Resolver<'_> {
         }
     }
 
-    fn unary(&mut self, piece: &Piece, unary: &UnaryOperatorExpression, span: Span) -> Result<Expr, Cause> {
+    fn unary(
+        &mut self,
+        fragment: &Fragment,
+        unary: &UnaryOperatorExpression,
+        span: Span,
+    ) -> Result<Expr, UnsupportedReason> {
         let model = self.model;
         let operand = match unary.operator.node {
-            UnaryOperator::Address => self.expression(piece, &unary.operand)?,
-            _ => self.value(piece, &unary.operand)?,
+            UnaryOperator::Address => self.expression(fragment, &unary.operand)?,
+            _ => self.value(fragment, &unary.operand)?,
         };
         let step = |op, operand, yields_old| operators::update(&model, op, operand, integer(1, span), yields_old, span);
         match unary.operator.node {
@@ -214,9 +238,14 @@ impl Resolver<'_> {
         }
     }
 
-    fn binary(&mut self, piece: &Piece, binary: &BinaryOperatorExpression, span: Span) -> Result<Expr, Cause> {
+    fn binary(
+        &mut self,
+        fragment: &Fragment,
+        binary: &BinaryOperatorExpression,
+        span: Span,
+    ) -> Result<Expr, UnsupportedReason> {
         use BinaryOperator as C;
-        let (left, right) = (self.value(piece, &binary.lhs)?, self.value(piece, &binary.rhs)?);
+        let (left, right) = (self.value(fragment, &binary.lhs)?, self.value(fragment, &binary.rhs)?);
         let (op, assigns) = match binary.operator.node {
             C::Index => return dereference(operators::binary(&self.model, BinaryOp::Add, left, right, span)?, span),
             C::Assign => return operators::assign(left, right, span),

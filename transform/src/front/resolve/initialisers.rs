@@ -4,15 +4,15 @@ use super::Resolver;
 use super::declarators::Declarator;
 use super::operators::{assign, binary, decay, dereference, integer, of_type};
 use crate::ast::{BinaryOp, Expr, ExprKind, Span, VarId};
-use crate::front::lexer::Kind;
+use crate::front::lexer::TokenKind;
 use crate::front::limits;
 use crate::front::stream::span;
-use crate::front::syntax::Cause;
+use crate::front::syntax::UnsupportedReason;
 use crate::types::Type;
 
 const IRREGULAR: &str = "an initialiser with omitted braces or nested designators";
 
-struct Filling {
+struct InitialiserState {
     assignments: Vec<Expr>,
     parts: usize,
     whole: Span,
@@ -22,10 +22,11 @@ impl<'a> Resolver<'a> {
     pub(super) fn initialise(&mut self, id: VarId, initialiser: Span) -> Vec<Expr> {
         let variable = self.variable(id);
         let place = Expr { kind: ExprKind::Var(id), ty: variable.ty.clone(), span: variable.declared };
-        let mut filling = Filling { assignments: Vec::new(), parts: 0, whole: span(place.span.start, initialiser.end) };
-        match self.fill(place, Some(initialiser), &mut filling) {
-            Ok(()) => filling.assignments,
-            Err(cause) => vec![self.opaque(cause, filling.whole)],
+        let mut state =
+            InitialiserState { assignments: Vec::new(), parts: 0, whole: span(place.span.start, initialiser.end) };
+        match self.fill(place, Some(initialiser), &mut state) {
+            Ok(()) => state.assignments,
+            Err(cause) => vec![self.opaque(cause, state.whole)],
         }
     }
 
@@ -38,7 +39,7 @@ impl<'a> Resolver<'a> {
         let is_element = |item: &Span| match (&**element, self.stream.text(item.start)) {
             (_, "[") => false,
             (_, "{") | (Type::Pointer(_), _) => true,
-            (Type::Scalar(_), _) => !item.range().any(|token| self.stream.kind(token) == Kind::String),
+            (Type::Scalar(_), _) => !item.range().any(|token| self.stream.kind(token) == TokenKind::String),
             _ => false,
         };
         if items.iter().all(is_element) {
@@ -55,18 +56,23 @@ impl<'a> Resolver<'a> {
     }
 
     /// Appends the assignments that initialise `place`. With no initialiser, they store zeros.
-    fn fill(&mut self, place: Expr, initialiser: Option<Span>, filling: &mut Filling) -> Result<(), Cause> {
+    fn fill(
+        &mut self,
+        place: Expr,
+        initialiser: Option<Span>,
+        state: &mut InitialiserState,
+    ) -> Result<(), UnsupportedReason> {
         let too_large = || format!("an initialiser of more than {} values", limits::INITIALISER_PARTS);
-        filling.parts += 1;
-        if filling.parts > limits::INITIALISER_PARTS {
+        state.parts += 1;
+        if state.parts > limits::INITIALISER_PARTS {
             return Err(too_large());
         }
-        self.spend(limits::TOKEN_WORK + filling.parts / 16)?;
+        self.spend(limits::TOKEN_WORK + state.parts / 16)?;
         let is_aggregate = matches!(place.ty, Type::Array(..) | Type::Struct(_));
         // A `0` with its braces omitted zeroes the whole part only if nothing follows it, which `slots` ensures.
         let initialiser = initialiser.filter(|&tokens| !(is_aggregate && self.is_zero(tokens)));
         let items = initialiser.map_or(Some(Vec::new()), |tokens| self.braced_items(tokens));
-        let whole = filling.whole;
+        let whole = state.whole;
         let value = match (&place.ty, items, initialiser) {
             (Type::Unsupported(what), ..) => return Err(of_type(what)),
             (Type::Array(_, Some(length)), Some(items), _) => {
@@ -79,11 +85,11 @@ impl<'a> Resolver<'a> {
                     )
                 };
                 let elements = (0..length.ok_or_else(too_large)?).map(element).collect::<Result<_, _>>()?;
-                return self.fill_parts(elements, &items, filling);
+                return self.fill_parts(elements, &items, state);
             }
             (Type::Struct(id), Some(items), _) => {
                 let fields = &self.out.structs[id.0].fields;
-                if fields.is_empty() || filling.parts + fields.len() > limits::INITIALISER_PARTS {
+                if fields.is_empty() || state.parts + fields.len() > limits::INITIALISER_PARTS {
                     return Err("an initialiser of a large or unknown struct".into());
                 }
                 let members = fields.iter().map(|field| Expr {
@@ -91,7 +97,7 @@ impl<'a> Resolver<'a> {
                     ty: field.ty.clone(),
                     span: place.span,
                 });
-                return self.fill_parts(members.collect(), &items, filling);
+                return self.fill_parts(members.collect(), &items, state);
             }
             (Type::Array(..), ..) => return Err("an array initialised by a string, or with omitted braces".into()),
             (_, None, Some(tokens)) => self.parsed_value(tokens)?,
@@ -101,7 +107,7 @@ impl<'a> Resolver<'a> {
                 _ => return Err(IRREGULAR.into()),
             },
         };
-        filling.assignments.push(assign(place, value, whole)?);
+        state.assignments.push(assign(place, value, whole)?);
         Ok(())
     }
 
@@ -109,9 +115,14 @@ impl<'a> Resolver<'a> {
         tokens.range().len() == 1 && matches!(self.stream.text(tokens.start), "0" | "0.0" | "0." | "0.0f" | "0.f")
     }
 
-    fn fill_parts(&mut self, parts: Vec<Expr>, items: &[Span], filling: &mut Filling) -> Result<(), Cause> {
+    fn fill_parts(
+        &mut self,
+        parts: Vec<Expr>,
+        items: &[Span],
+        state: &mut InitialiserState,
+    ) -> Result<(), UnsupportedReason> {
         let slots = self.slots(&parts, items).ok_or(IRREGULAR)?;
-        parts.into_iter().zip(slots).try_for_each(|(part, slot)| self.fill(part, slot, filling))
+        parts.into_iter().zip(slots).try_for_each(|(part, slot)| self.fill(part, slot, state))
     }
 
     /// The item that initialises each part.

@@ -33,14 +33,14 @@ impl LibraryFunction {
 }
 
 /// A result type and parameter types. `None` stands for the floating type that the name's suffix selects.
-type Shape = (Option<Scalar>, &'static [Option<Scalar>]);
+type Prototype = (Option<Scalar>, &'static [Option<Scalar>]);
 
 macro_rules! families {
     ($($name:ident)*) => { &[$([stringify!($name), concat!(stringify!($name), "f"), concat!(stringify!($name), "l")]),*] };
 }
 
 // `lgamma` is missing because it writes `signgam`.
-const MATH: [(Shape, &[[&str; 3]]); 9] = [
+const MATH: [(Prototype, &[[&str; 3]]); 9] = [
     (
         (None, &[None]),
         families!(acos asin atan cos sin tan acosh asinh atanh cosh sinh tanh exp exp2 expm1 log log10 log1p log2 logb

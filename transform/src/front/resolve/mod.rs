@@ -19,42 +19,42 @@ mod statements;
 
 use std::collections::{HashMap, HashSet};
 
-use self::functions::Callable;
+use self::functions::FunctionInfo;
 pub(crate) use self::library::{KNOWN, is_correctly_rounded, library_function};
-use self::scopes::{Binding, Name, Scopes, Symbol};
-use super::interface::{Dimensions, Linkage};
-use super::lexer::{Kind, words};
-use super::origins::Origins;
-use super::outline::{Outline, is_name};
-use super::source::Source;
-use super::stream::{Place, Stream};
-use super::syntax::{Cause, Piece, defines_tag};
-use super::{Input, Options, limits};
+use self::scopes::{Entity, NameBinding, ScopedName, Scopes};
+use super::extent::{DeclarationExtent, is_name};
+use super::interface::{Linkage, ParameterDimensions};
+use super::lexer::{TokenKind, words};
+use super::origins::SourceMap;
+use super::source::SourceBuffer;
+use super::stream::{FileClass, TokenStream};
+use super::syntax::{Fragment, UnsupportedReason, defines_tag};
+use super::{CompilerOptions, PreprocessedFile, limits};
 use crate::ast::{Expr, Function, Span, VarId, Variable};
 use crate::types::{DataModel, Struct, Type};
 
 /// The value of a constant or the meaning of a type name, which the tree relies on and a rebuild could change.
 #[derive(Debug)]
-pub struct Fact {
+pub struct BuildFact {
     pub token: usize,
     /// A constant expression or a type name.
     pub text: String,
-    pub claim: Claim,
+    pub kind: FactKind,
     /// The names in `text`, each with the token that declares it.
     pub names: Vec<(String, usize)>,
 }
 
 #[derive(Debug)]
-pub enum Claim {
+pub enum FactKind {
     Value(i128),
     Type(Type),
 }
 
 /// What the resolver records besides the tree, for the rest of the front end.
 #[derive(Default)]
-pub struct Notes {
+pub struct SideTables {
     /// The facts that the tree relies on, in token order.
-    pub facts: Vec<Fact>,
+    pub facts: Vec<BuildFact>,
     /// The tokens that declare a parameter or a name in a block, in order.
     pub local_names: Vec<usize>,
     /// The opening bracket of the last dimension of each array whose declaration could be padded.
@@ -63,7 +63,7 @@ pub struct Notes {
     pub struct_names: HashMap<usize, String>,
     pub has_main: bool,
     pub linkages: HashMap<String, Linkage>,
-    pub dimensions: HashMap<VarId, Dimensions>,
+    pub dimensions: HashMap<VarId, ParameterDimensions>,
     /// The value of each `const` integer with static storage.
     pub constants: HashMap<VarId, i128>,
     /// The objects that another file can name.
@@ -73,37 +73,37 @@ pub struct Notes {
     /// Typedefs with an alignment of their own, which changes the layout of a struct that holds one.
     pub aligned_typedefs: HashSet<String>,
     /// The layout of each struct that no attribute or pragma rearranges.
-    pub layouts: HashMap<usize, Layout>,
+    pub layouts: HashMap<usize, TypeLayout>,
     pub attribute_pragma: Option<String>,
 }
 
 #[derive(Default)]
-pub struct Resolved {
+pub struct ResolvedUnit {
     pub variables: Vec<Variable>,
     pub functions: Vec<Function>,
     pub structs: Vec<Struct>,
     /// Each function that could not be parsed: the token of its name, or else its first token, and the reason.
-    pub unparsed: Vec<(usize, Cause)>,
-    pub notes: Notes,
+    pub unparsed: Vec<(usize, UnsupportedReason)>,
+    pub side_tables: SideTables,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Layout {
+pub struct TypeLayout {
     bytes: u64,
     alignment: u64,
 }
 
 struct Resolver<'a> {
-    stream: &'a Stream,
-    source: &'a Source,
-    origins: &'a Origins,
+    stream: &'a TokenStream,
+    source: &'a SourceBuffer,
+    origins: &'a SourceMap,
     model: DataModel,
-    options: &'a Options,
+    options: &'a CompilerOptions,
     positional_macros: HashSet<&'a str>,
     scopes: Scopes<'a>,
     /// The objects with linkage, by name, in whichever scope they are declared.
     linked: HashMap<&'a str, VarId>,
-    callables: HashMap<&'a str, Callable>,
+    function_info: HashMap<&'a str, FunctionInfo>,
     /// The stack of `#pragma pack` states. The last says whether packing is in force.
     packing: Vec<bool>,
     /// Whether a flag rearranges all structs, or a pragma whose extent is not tracked does: `pack` in a function body,
@@ -118,11 +118,16 @@ struct Resolver<'a> {
     work: usize,
     statement_depth: usize,
     expression_depth: usize,
-    out: Resolved,
+    out: ResolvedUnit,
 }
 
-pub(super) fn resolve(input: &Input, outlines: &[Outline], model: DataModel, options: &Options) -> Resolved {
-    let Input { stream, source, origins, .. } = input;
+pub(super) fn resolve(
+    input: &PreprocessedFile,
+    extents: &[DeclarationExtent],
+    model: DataModel,
+    options: &CompilerOptions,
+) -> ResolvedUnit {
+    let PreprocessedFile { stream, source, origins, .. } = input;
     let is_pragma = |token, name| stream.pragma(token).is_some_and(|text| words(text).next() == Some(name));
     let mut resolver = Resolver {
         stream,
@@ -133,10 +138,10 @@ pub(super) fn resolve(input: &Input, outlines: &[Outline], model: DataModel, opt
         positional_macros: stream.macros.positional(),
         scopes: Scopes::default(),
         linked: HashMap::new(),
-        callables: HashMap::new(),
+        function_info: HashMap::new(),
         packing: vec![false],
         has_unknown_layouts: options.rearranges_structs()
-            || outlines.iter().flat_map(|outline| outline.span.range()).any(|it| is_pragma(it, "pack"))
+            || extents.iter().flat_map(|extent| extent.span.range()).any(|it| is_pragma(it, "pack"))
             || (0..stream.tokens.len()).any(|token| is_pragma(token, "scalar_storage_order")),
         attributed_structs: HashSet::new(),
         latest_function: 0,
@@ -144,36 +149,39 @@ pub(super) fn resolve(input: &Input, outlines: &[Outline], model: DataModel, opt
         work: 0,
         statement_depth: 0,
         expression_depth: 0,
-        out: Resolved::default(),
+        out: ResolvedUnit::default(),
     };
-    resolver.file(outlines);
-    resolver.out.notes.facts.sort_by_key(|fact| fact.token);
-    resolver.out.notes.local_names.sort_unstable();
+    resolver.file(extents);
+    resolver.out.side_tables.facts.sort_by_key(|fact| fact.token);
+    resolver.out.side_tables.local_names.sort_unstable();
     resolver.out
 }
 
 impl<'a> Resolver<'a> {
-    fn file(&mut self, outlines: &[Outline]) {
+    fn file(&mut self, extents: &[DeclarationExtent]) {
         let stream = self.stream;
-        let users_tokens = (0..stream.tokens.len()).filter(|&token| stream.place(token) != Place::SystemHeader);
-        let users_words: HashSet<&str> =
-            users_tokens.filter(|&token| stream.kind(token) == Kind::Word).map(|token| stream.text(token)).collect();
+        let users_tokens =
+            (0..stream.tokens.len()).filter(|&token| stream.file_class(token) != FileClass::SystemHeader);
+        let users_words: HashSet<&str> = users_tokens
+            .filter(|&token| stream.kind(token) == TokenKind::Word)
+            .map(|token| stream.text(token))
+            .collect();
         // `bool` has a meaning even if no header defines it. The user may declare the name again.
         self.bind_builtin_bool();
 
         let mut heads = Vec::new();
         let mut previous_end = 0;
-        for outline in outlines {
-            (previous_end..outline.span.start).for_each(|token| self.follow_packing(token));
-            previous_end = outline.span.end;
-            let is_system = outline.span.range().all(|token| stream.place(token) == Place::SystemHeader);
-            if is_system && !self.is_needed(outline.head, &users_words) {
+        for extent in extents {
+            (previous_end..extent.span.start).for_each(|token| self.follow_packing(token));
+            previous_end = extent.span.end;
+            let is_system = extent.span.range().all(|token| stream.file_class(token) == FileClass::SystemHeader);
+            if is_system && !self.is_needed(extent.head, &users_words) {
                 continue;
             }
-            if outline.body.is_some() && !is_system {
-                heads.extend(self.function_head(outline));
-            } else if !outline.head.is_empty() && !self.is_assertion_or_asm(outline.head.start) {
-                self.declaration(outline.head);
+            if extent.body.is_some() && !is_system {
+                heads.extend(self.function_head(extent));
+            } else if !extent.head.is_empty() && !self.is_assertion_or_asm(extent.head.start) {
+                self.declaration(extent.head);
             }
         }
         (0..stream.tokens.len()).for_each(|token| self.follow_linkage_pragma(token));
@@ -211,48 +219,48 @@ impl<'a> Resolver<'a> {
         let Some(text) = self.stream.pragma(token) else { return };
         let is_attribute =
             matches!(words(text).take(2).collect::<Vec<_>>()[..], ["GCC", "target"] | ["clang", "attribute"]);
-        if is_attribute && self.stream.place(token) != Place::SystemHeader {
-            self.out.notes.attribute_pragma.get_or_insert_with(|| format!("`#pragma {text}`"));
+        if is_attribute && self.stream.file_class(token) != FileClass::SystemHeader {
+            self.out.side_tables.attribute_pragma.get_or_insert_with(|| format!("`#pragma {text}`"));
         }
         if !words(text).take(2).any(|word| matches!(word, "weak" | "redefine_extname" | "threadprivate")) {
             return;
         }
         for name in words(text) {
-            if let Some(&Binding { symbol: Symbol::Variable(variable), .. }) =
-                self.scopes.find(Name::Ordinary(name), usize::MAX)
+            if let Some(&NameBinding { entity: Entity::Variable(variable), .. }) =
+                self.scopes.find(ScopedName::Ordinary(name), usize::MAX)
             {
                 self.variable_mut(variable).ty = unsupported("named by a pragma that changes its storage");
             }
-            self.callables.entry(name).and_modify(Callable::make_opaque);
-            if let Some(linkage) = self.out.notes.linkages.get_mut(name) {
-                linkage.oddities.push(format!("`#pragma {text}`"));
+            self.function_info.entry(name).and_modify(FunctionInfo::make_opaque);
+            if let Some(linkage) = self.out.side_tables.linkages.get_mut(name) {
+                linkage.abi_hazards.push(format!("`#pragma {text}`"));
             }
         }
     }
 
     /// The binding of the ordinary name at a token.
-    fn binding(&self, token: usize) -> Option<&Binding> {
-        self.scopes.find(Name::Ordinary(self.stream.text(token)), token)
+    fn binding(&self, token: usize) -> Option<&NameBinding> {
+        self.scopes.find(ScopedName::Ordinary(self.stream.text(token)), token)
     }
 
-    fn symbol(&self, token: usize) -> Option<&Symbol> {
-        self.binding(token).map(|binding| &binding.symbol)
+    fn entity(&self, token: usize) -> Option<&Entity> {
+        self.binding(token).map(|binding| &binding.entity)
     }
 
     fn is_typedef(&self, token: usize) -> bool {
-        matches!(self.symbol(token), Some(Symbol::Typedef(_)))
+        matches!(self.entity(token), Some(Entity::Typedef(_)))
     }
 
     /// Declares the ordinary name at a token.
-    fn bind(&mut self, token: usize, symbol: Symbol) {
-        self.bind_as(Name::Ordinary(self.stream.text(token)), token, symbol);
+    fn bind(&mut self, token: usize, entity: Entity) {
+        self.bind_as(ScopedName::Ordinary(self.stream.text(token)), token, entity);
     }
 
-    fn bind_as(&mut self, name: Name<'a>, token: usize, symbol: Symbol) {
+    fn bind_as(&mut self, name: ScopedName<'a>, token: usize, entity: Entity) {
         if self.scopes.depth() > 0 {
-            self.out.notes.local_names.push(token);
+            self.out.side_tables.local_names.push(token);
         }
-        self.scopes.bind(name, symbol, token);
+        self.scopes.bind(name, entity, token);
     }
 
     fn variable(&self, id: VarId) -> &Variable {
@@ -263,16 +271,16 @@ impl<'a> Resolver<'a> {
         &mut self.out.variables[id.0]
     }
 
-    fn piece(&mut self, parts: &[Span]) -> Result<Piece, Cause> {
+    fn fragment(&mut self, parts: &[Span]) -> Result<Fragment, UnsupportedReason> {
         self.spend(0)?;
-        let mut piece = Piece::new(self.stream, parts, |token| self.is_typedef(token))?;
+        let mut fragment = Fragment::new(self.stream, parts, |token| self.is_typedef(token))?;
         let mut names = parts.iter().flat_map(|&part| self.stream.words(part));
-        piece.is_aligned |= names.any(|name| self.out.notes.aligned_typedefs.contains(name));
-        self.spend(piece.work + 4 * limits::TOKEN_WORK)?;
-        Ok(piece)
+        fragment.is_aligned |= names.any(|name| self.out.side_tables.aligned_typedefs.contains(name));
+        self.spend(fragment.work + 4 * limits::TOKEN_WORK)?;
+        Ok(fragment)
     }
 
-    fn spend(&mut self, work: usize) -> Result<(), Cause> {
+    fn spend(&mut self, work: usize) -> Result<(), UnsupportedReason> {
         self.work += work;
         if self.work > limits::FILE_WORK {
             Err("code past the limit on how much of one file is parsed".into())
@@ -285,7 +293,7 @@ impl<'a> Resolver<'a> {
     fn measured_subscripts(&self, tokens: Span) -> Vec<Span> {
         let stream = self.stream;
         let first = tokens.range().skip(1).find(|&token| !matches!(stream.text(token), "(" | "*"));
-        let is_variable = |&token: &usize| matches!(self.symbol(token), Some(Symbol::Variable(_)));
+        let is_variable = |&token: &usize| matches!(self.entity(token), Some(Entity::Variable(_)));
         let Some(first) = first.filter(is_variable).filter(|_| stream.text(tokens.start) == "sizeof") else {
             return Vec::new();
         };
@@ -296,12 +304,12 @@ impl<'a> Resolver<'a> {
             .collect()
     }
 
-    /// Records that the tokens, as a constant or a type name, are taken to mean `claim`.
-    fn note_fact(&mut self, tokens: Span, claim: Claim) {
+    /// Records that the tokens, as a constant or a type name, are taken to mean `kind`.
+    fn note_fact(&mut self, tokens: Span, kind: FactKind) {
         let stream = self.stream;
         let binding = |token: usize| match stream.text(token.wrapping_sub(1)) {
             "." | "->" => None,
-            "struct" | "union" | "enum" => self.scopes.find(Name::Tag(stream.text(token)), token),
+            "struct" | "union" | "enum" => self.scopes.find(ScopedName::Tag(stream.text(token)), token),
             _ => self.binding(token),
         };
         let subscripts = self.measured_subscripts(tokens);
@@ -309,8 +317,8 @@ impl<'a> Resolver<'a> {
         let names = kept().filter_map(|token| Some((stream.text(token).to_owned(), binding(token)?.declared)));
         let zeroed = || kept().map(|token| stream.text(token)).collect::<Vec<_>>().join(" ").replace(" [ ]", "[0]");
         let text = if subscripts.is_empty() { stream.spell(tokens) } else { zeroed() };
-        let fact = Fact { token: tokens.start, text, claim, names: names.collect() };
-        self.out.notes.facts.push(fact);
+        let fact = BuildFact { token: tokens.start, text, kind, names: names.collect() };
+        self.out.side_tables.facts.push(fact);
     }
 }
 

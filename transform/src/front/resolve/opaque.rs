@@ -1,22 +1,22 @@
 //! Code that is not understood: the variables that it may touch, and the names that it may declare.
 
-use super::scopes::{Name, Symbol};
+use super::scopes::{Entity, ScopedName};
 use super::{Resolver, unsupported};
 use crate::ast::{Expr, ExprKind, Span, Stmt, StmtKind, Storage, VarId};
+use crate::front::extent::{after_attribute, is_name, tag_body};
 use crate::front::keywords::{Keyword, keyword};
-use crate::front::lexer::Kind;
-use crate::front::outline::{after_attribute, is_name, tag_body};
+use crate::front::lexer::TokenKind;
 use crate::front::stream::span;
-use crate::front::syntax::Cause;
+use crate::front::syntax::UnsupportedReason;
 use crate::types::Type;
 
 impl Resolver<'_> {
-    pub(super) fn opaque(&mut self, what: Cause, span: Span) -> Expr {
+    pub(super) fn opaque(&mut self, what: UnsupportedReason, span: Span) -> Expr {
         let ty = unsupported(&what);
         Expr { kind: ExprKind::Unsupported { what, mentions: self.mentions(span) }, ty, span }
     }
 
-    pub(super) fn opaque_statement(&mut self, what: Cause, span: Span, inner: Vec<Stmt>) -> StmtKind {
+    pub(super) fn opaque_statement(&mut self, what: UnsupportedReason, span: Span, inner: Vec<Stmt>) -> StmtKind {
         StmtKind::Unsupported { what, mentions: self.mentions(span), inner }
     }
 
@@ -32,9 +32,9 @@ impl Resolver<'_> {
         let mut mentions = Vec::new();
         let mut follows_ampersand = false;
         for token in tokens.range() {
-            if stream.kind(token) == Kind::Word
+            if stream.kind(token) == TokenKind::Word
                 && !matches!(stream.text(token.wrapping_sub(1)), "." | "->")
-                && let Some(&Symbol::Variable(id)) = self.symbol(token)
+                && let Some(&Entity::Variable(id)) = self.entity(token)
             {
                 let variable = self.variable_mut(id);
                 let is_pointer = matches!(variable.ty, Type::Pointer(_));
@@ -46,7 +46,7 @@ impl Resolver<'_> {
             }
             follows_ampersand = match stream.text(token) {
                 "&" => {
-                    !matches!(stream.kind(token.wrapping_sub(1)), Kind::Number)
+                    !matches!(stream.kind(token.wrapping_sub(1)), TokenKind::Number)
                         && !self.is_object(token.wrapping_sub(1))
                 }
                 "(" | "__extension__" => follows_ampersand,
@@ -59,7 +59,7 @@ impl Resolver<'_> {
     }
 
     fn is_object(&self, token: usize) -> bool {
-        self.stream.text(token) == "]" || matches!(self.symbol(token), Some(Symbol::Variable(_)))
+        self.stream.text(token) == "]" || matches!(self.entity(token), Some(Entity::Variable(_)))
     }
 
     /// Hides every name that a declaration which could not be parsed may declare. `parts` leaves out initialisers.
@@ -109,15 +109,15 @@ impl Resolver<'_> {
         for (token, body) in tokens.range().filter_map(|token| Some((token, tag_body(stream, token)?))) {
             if let Some(tag) = stream.outermost(span(token, body)).find(|&tag| is_name(stream, tag)) {
                 self.bind_as(
-                    Name::Tag(stream.text(tag)),
+                    ScopedName::Tag(stream.text(tag)),
                     tag,
-                    Symbol::Tag(unsupported("a type that could not be parsed")),
+                    Entity::Tag(unsupported("a type that could not be parsed")),
                 );
             }
             if stream.text(token) == "enum" {
                 for enumerator in stream.split(stream.inside(body), ",").into_iter().filter(|item| !item.is_empty()) {
                     self.escape(enumerator.start);
-                    self.bind(enumerator.start, Symbol::Enumerator(None));
+                    self.bind(enumerator.start, Entity::Enumerator(None));
                 }
             }
         }
@@ -126,7 +126,7 @@ impl Resolver<'_> {
     /// Marks a variable that unparsed code may shadow as escaping. If it is not shadowed after all, its later uses go
     /// unseen.
     fn escape(&mut self, name: usize) {
-        if let Some(&Symbol::Variable(outer)) = self.symbol(name) {
+        if let Some(&Entity::Variable(outer)) = self.entity(name) {
             self.variable_mut(outer).address_taken = true;
         }
     }
@@ -136,7 +136,7 @@ impl Resolver<'_> {
         let text = self.stream.text(name);
         self.escape(name);
         if is_typedef {
-            return self.bind(name, Symbol::Typedef(ty.into()));
+            return self.bind(name, Entity::Typedef(ty.into()));
         }
         let is_file_scope = self.scopes.depth() == 0;
         let id = match self.linked.get(text) {
@@ -151,6 +151,6 @@ impl Resolver<'_> {
         if is_file_scope {
             self.linked.insert(text, id);
         }
-        self.bind(name, Symbol::Variable(id));
+        self.bind(name, Entity::Variable(id));
     }
 }

@@ -1,17 +1,17 @@
 //! C's typing rules for operators, applied to operands that are already typed.
 
 use crate::ast::{BinaryOp, Callee, Expr, ExprKind, Span, UnaryOp};
-use crate::front::syntax::Cause;
+use crate::front::syntax::UnsupportedReason;
 use crate::types::{DataModel, Scalar, Type};
 
 pub const INT: Type = Type::Scalar(Scalar::Int);
 
-pub fn of_type(what: &str) -> Cause {
+pub fn of_type(what: &str) -> UnsupportedReason {
     format!("an object whose type is not supported ({what})")
 }
 
 /// Why an operand cannot be used as it is.
-pub fn unusable(operand: &Expr) -> Cause {
+pub fn unusable(operand: &Expr) -> UnsupportedReason {
     match (&operand.kind, &operand.ty) {
         (ExprKind::Unsupported { what, .. }, _) => what.clone(),
         (ExprKind::Call(Callee::Unknown(name), _), _) => format!("a call to `{name}`"),
@@ -24,7 +24,7 @@ pub fn integer(value: i128, span: Span) -> Expr {
     Expr { kind: ExprKind::Int(value), ty: INT, span }
 }
 
-pub fn convert(value: Expr, to: &Type) -> Result<Expr, Cause> {
+pub fn convert(value: Expr, to: &Type) -> Result<Expr, UnsupportedReason> {
     let is_integer = |scalar: &Scalar| !scalar.is_float();
     match (&value.ty, to) {
         (Type::Unsupported(_), _) => return Err(unusable(&value)),
@@ -37,11 +37,11 @@ pub fn convert(value: Expr, to: &Type) -> Result<Expr, Cause> {
     Ok(Expr { span: value.span, ty: to.clone(), kind: ExprKind::Convert(Box::new(value)) })
 }
 
-pub fn testable(value: Expr) -> Result<Expr, Cause> {
+pub fn testable(value: Expr) -> Result<Expr, UnsupportedReason> {
     if matches!(value.ty, Type::Scalar(_) | Type::Pointer(_)) { Ok(value) } else { Err(unusable(&value)) }
 }
 
-fn scalar(value: &Expr) -> Result<Scalar, Cause> {
+fn scalar(value: &Expr) -> Result<Scalar, UnsupportedReason> {
     value.ty.scalar().ok_or_else(|| unusable(value))
 }
 
@@ -53,13 +53,13 @@ pub fn promoted(model: &DataModel, scalar: Scalar) -> Scalar {
     }
 }
 
-pub fn promote(model: &DataModel, value: Expr) -> Result<Expr, Cause> {
+pub fn promote(model: &DataModel, value: Expr) -> Result<Expr, UnsupportedReason> {
     let ty = Type::Scalar(promoted(model, scalar(&value)?));
     convert(value, &ty)
 }
 
 /// The usual arithmetic conversions. [`Scalar`] is ordered by rank, each unsigned type after its signed one.
-fn common(model: &DataModel, left: &Expr, right: &Expr) -> Result<Scalar, Cause> {
+fn common(model: &DataModel, left: &Expr, right: &Expr) -> Result<Scalar, UnsupportedReason> {
     let (left, right) = (promoted(model, scalar(left)?), promoted(model, scalar(right)?));
     let (low, high) = (left.min(right), left.max(right));
     let loses_values = model.is_unsigned(low) && model.bytes(low) == model.bytes(high);
@@ -71,7 +71,7 @@ fn common(model: &DataModel, left: &Expr, right: &Expr) -> Result<Scalar, Cause>
 }
 
 /// Checks that a pointer's target has a size, as arithmetic on it needs.
-fn steppable(pointer: &Expr) -> Result<(), Cause> {
+fn require_sized_target(pointer: &Expr) -> Result<(), UnsupportedReason> {
     match &pointer.ty {
         Type::Pointer(target) => match &**target {
             Type::Void => Err("arithmetic on a `void` pointer".into()),
@@ -82,19 +82,19 @@ fn steppable(pointer: &Expr) -> Result<(), Cause> {
     }
 }
 
-fn integral(value: Expr) -> Result<Expr, Cause> {
+fn integral(value: Expr) -> Result<Expr, UnsupportedReason> {
     if scalar(&value)?.is_float() { Err(unusable(&value)) } else { Ok(value) }
 }
 
-pub fn unary(model: &DataModel, op: UnaryOp, operand: Expr, span: Span) -> Result<Expr, Cause> {
+pub fn unary(model: &DataModel, op: UnaryOp, operand: Expr, span: Span) -> Result<Expr, UnsupportedReason> {
     let operand = if op == UnaryOp::Not { testable(operand)? } else { promote(model, operand)? };
     let ty = if op == UnaryOp::Not { INT } else { operand.ty.clone() };
     Ok(Expr { kind: ExprKind::Unary(op, Box::new(operand)), ty, span })
 }
 
-pub fn binary(model: &DataModel, op: BinaryOp, left: Expr, right: Expr, span: Span) -> Result<Expr, Cause> {
+pub fn binary(model: &DataModel, op: BinaryOp, left: Expr, right: Expr, span: Span) -> Result<Expr, UnsupportedReason> {
     let offset = |pointer: Expr, index: Expr| {
-        steppable(&pointer)?;
+        require_sized_target(&pointer)?;
         let ty = pointer.ty.clone();
         let kind = ExprKind::Offset {
             pointer: Box::new(pointer),
@@ -109,7 +109,7 @@ pub fn binary(model: &DataModel, op: BinaryOp, left: Expr, right: Expr, span: Sp
         (BinaryOp::Add | BinaryOp::Sub, (true, false)) => return offset(left, right),
         (BinaryOp::Add, (false, true)) => return offset(right, left),
         (BinaryOp::Sub, (true, true)) if left.ty == right.ty => {
-            steppable(&left)?;
+            require_sized_target(&left)?;
             (left, right, Type::Scalar(pointer_sized(model, [Scalar::Int, Scalar::Long, Scalar::LongLong])))
         }
         (_, (true, _) | (_, true)) if op.is_comparison() => {
@@ -134,7 +134,13 @@ pub fn pointer_sized(model: &DataModel, types: [Scalar; 3]) -> Scalar {
     types.into_iter().find(|&ty| model.bytes(ty) == model.pointer).unwrap_or(types[2])
 }
 
-pub fn conditional(model: &DataModel, condition: Expr, then: Expr, otherwise: Expr, span: Span) -> Result<Expr, Cause> {
+pub fn conditional(
+    model: &DataModel,
+    condition: Expr,
+    then: Expr,
+    otherwise: Expr,
+    span: Span,
+) -> Result<Expr, UnsupportedReason> {
     let is_null = |value: &Expr| match &value.kind {
         ExprKind::Convert(zero) => {
             value.ty == Type::Pointer(Type::Void.into()) && matches!(zero.kind, ExprKind::Int(0))
@@ -154,7 +160,7 @@ pub fn conditional(model: &DataModel, condition: Expr, then: Expr, otherwise: Ex
     Ok(Expr { kind: ExprKind::Conditional(condition, then, otherwise), ty, span })
 }
 
-pub fn dereference(pointer: Expr, span: Span) -> Result<Expr, Cause> {
+pub fn dereference(pointer: Expr, span: Span) -> Result<Expr, UnsupportedReason> {
     match pointer.ty.clone() {
         Type::Pointer(target) if *target != Type::Void => {
             Ok(Expr { ty: (*target).clone(), kind: ExprKind::Deref(Box::new(pointer)), span })
@@ -172,7 +178,7 @@ pub fn decay(value: Expr) -> Expr {
     }
 }
 
-pub fn place(expr: Expr) -> Result<Expr, Cause> {
+pub fn place(expr: Expr) -> Result<Expr, UnsupportedReason> {
     if matches!(expr.kind, ExprKind::Var(_) | ExprKind::Deref(_) | ExprKind::Member(..)) {
         Ok(expr)
     } else {
@@ -180,7 +186,7 @@ pub fn place(expr: Expr) -> Result<Expr, Cause> {
     }
 }
 
-pub fn assign(target: Expr, value: Expr, span: Span) -> Result<Expr, Cause> {
+pub fn assign(target: Expr, value: Expr, span: Span) -> Result<Expr, UnsupportedReason> {
     let ty = target.ty.clone();
     Ok(Expr { kind: ExprKind::Assign(Box::new(place(target)?), Box::new(convert(value, &ty)?)), ty, span })
 }
@@ -192,10 +198,10 @@ pub fn update(
     value: Expr,
     yields_old: bool,
     span: Span,
-) -> Result<Expr, Cause> {
+) -> Result<Expr, UnsupportedReason> {
     let (value, computed) = match (op, &target.ty) {
         (BinaryOp::Add | BinaryOp::Sub, Type::Pointer(_)) => {
-            steppable(&target)?;
+            require_sized_target(&target)?;
             (integral(value)?, None)
         }
         (BinaryOp::Shl | BinaryOp::Shr, _) => (promote(model, value)?, Some(promoted(model, scalar(&target)?))),

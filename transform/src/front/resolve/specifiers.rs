@@ -6,15 +6,15 @@ use lang_c::ast::{
 };
 use lang_c::span::Node;
 
-use super::declarators::{Declarator, Qualified};
-use super::scopes::{Name, Symbol};
-use super::{Claim, Layout, Resolver, unsupported};
+use super::declarators::{Declarator, QualifiedType};
+use super::scopes::{Entity, ScopedName};
+use super::{FactKind, Resolver, TypeLayout, unsupported};
 use crate::front::stream::span;
-use crate::front::syntax::{Piece, token_of};
+use crate::front::syntax::{Fragment, token_of};
 use crate::types::{Field, Scalar, Struct, StructId, Type};
 
 pub struct Specifiers {
-    pub base: Qualified,
+    pub base: QualifiedType,
     pub storage: Option<StorageClassSpecifier>,
     pub is_thread_local: bool,
     pub is_inline: bool,
@@ -22,10 +22,10 @@ pub struct Specifiers {
 
 impl<'a> Resolver<'a> {
     pub(super) fn bind_builtin_bool(&mut self) {
-        self.scopes.bind(Name::Ordinary("bool"), Symbol::Typedef(Type::Scalar(Scalar::Bool).into()), 0);
+        self.scopes.bind(ScopedName::Ordinary("bool"), Entity::Typedef(Type::Scalar(Scalar::Bool).into()), 0);
     }
 
-    pub(super) fn specifiers(&mut self, piece: &Piece, list: &[Node<DeclarationSpecifier>]) -> Specifiers {
+    pub(super) fn specifiers(&mut self, fragment: &Fragment, list: &[Node<DeclarationSpecifier>]) -> Specifiers {
         let (mut types, mut qualifiers) = (Vec::new(), Vec::new());
         let (mut storage, mut is_thread_local, mut is_inline) = (None, false, false);
         for specifier in list {
@@ -40,11 +40,11 @@ impl<'a> Resolver<'a> {
                 DeclarationSpecifier::Alignment(_) | DeclarationSpecifier::Extension(_) => {}
             }
         }
-        let base = self.base_type(piece, &types).qualify(qualifiers);
+        let base = self.base_type(fragment, &types).qualify(qualifiers);
         Specifiers { base, storage, is_thread_local, is_inline }
     }
 
-    fn specifiers_without_storage(&mut self, piece: &Piece, list: &[Node<SpecifierQualifier>]) -> Qualified {
+    fn specifiers_without_storage(&mut self, fragment: &Fragment, list: &[Node<SpecifierQualifier>]) -> QualifiedType {
         let (mut types, mut qualifiers) = (Vec::new(), Vec::<&TypeQualifier>::new());
         for specifier in list {
             match &specifier.node {
@@ -53,33 +53,33 @@ impl<'a> Resolver<'a> {
                 SpecifierQualifier::Extension(_) => {}
             }
         }
-        self.base_type(piece, &types).qualify(qualifiers)
+        self.base_type(fragment, &types).qualify(qualifiers)
     }
 
-    pub(super) fn type_name(&mut self, piece: &Piece, name: &TypeName) -> Declarator<'a> {
-        let base = self.specifiers_without_storage(piece, &name.specifiers);
-        self.declarator(piece, base, name.declarator.as_ref())
+    pub(super) fn type_name(&mut self, fragment: &Fragment, name: &TypeName) -> Declarator<'a> {
+        let base = self.specifiers_without_storage(fragment, &name.specifiers);
+        self.declarator(fragment, base, name.declarator.as_ref())
     }
 
-    fn base_type(&mut self, piece: &Piece, types: &[&Node<TypeSpecifier>]) -> Qualified {
+    fn base_type(&mut self, fragment: &Fragment, types: &[&Node<TypeSpecifier>]) -> QualifiedType {
         let [only] = types else { return arithmetic_type(types).into() };
         match &only.node {
             TypeSpecifier::TypedefName(name) => {
-                let tokens = piece.span(name.span);
-                let Some(Symbol::Typedef(ty)) = self.symbol(tokens.start).cloned() else {
+                let tokens = fragment.span(name.span);
+                let Some(Entity::Typedef(ty)) = self.entity(tokens.start).cloned() else {
                     return unsupported("an unknown type").into();
                 };
-                self.note_fact(tokens, Claim::Type(ty.ty.clone()));
+                self.note_fact(tokens, FactKind::Type(ty.ty.clone()));
                 ty
             }
-            TypeSpecifier::Struct(definition) => self.struct_type(piece, &definition.node).into(),
-            TypeSpecifier::Enum(definition) => self.enum_type(piece, &definition.node).into(),
+            TypeSpecifier::Struct(definition) => self.struct_type(fragment, &definition.node).into(),
+            TypeSpecifier::Enum(definition) => self.enum_type(fragment, &definition.node).into(),
             TypeSpecifier::TypeOf(operand) => {
                 let ty = match &operand.node {
-                    TypeOf::Type(name) => self.type_name(piece, &name.node).ty,
-                    TypeOf::Expression(value) => self.type_of(piece, value),
+                    TypeOf::Type(name) => self.type_name(fragment, &name.node).ty,
+                    TypeOf::Expression(value) => self.type_of(fragment, value),
                 };
-                self.note_fact(piece.span(only.span), Claim::Type(ty.ty.clone()));
+                self.note_fact(fragment.span(only.span), FactKind::Type(ty.ty.clone()));
                 ty
             }
             TypeSpecifier::Atomic(_) => unsupported("atomic").into(),
@@ -87,15 +87,15 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn struct_type(&mut self, piece: &Piece, definition: &StructType) -> Type {
+    fn struct_type(&mut self, fragment: &Fragment, definition: &StructType) -> Type {
         let stream = self.stream;
-        let tag = definition.identifier.as_ref().map(|tag| piece.span(tag.span).start);
+        let tag = definition.identifier.as_ref().map(|tag| fragment.span(tag.span).start);
         let declares_anew = definition.declarations.is_some() || tag.is_some_and(|tag| stream.text(tag + 1) == ";");
-        let known = tag.and_then(|tag| self.scopes.find(Name::Tag(stream.text(tag)), tag));
+        let known = tag.and_then(|tag| self.scopes.find(ScopedName::Tag(stream.text(tag)), tag));
         let ty =
-            match known.filter(|known| !declares_anew || known.depth == self.scopes.depth()).map(|known| &known.symbol)
+            match known.filter(|known| !declares_anew || known.depth == self.scopes.depth()).map(|known| &known.entity)
             {
-                Some(Symbol::Tag(ty)) => ty.clone(),
+                Some(Entity::Tag(ty)) => ty.clone(),
                 _ if definition.kind.node == StructKind::Union => unsupported("a union"),
                 _ => {
                     self.out.structs.push(Struct { fields: Vec::new() });
@@ -104,22 +104,23 @@ impl<'a> Resolver<'a> {
             };
         if let Some(tag) = tag {
             if declares_anew || known.is_none() {
-                self.bind_as(Name::Tag(stream.text(tag)), tag, Symbol::Tag(ty.clone()));
+                self.bind_as(ScopedName::Tag(stream.text(tag)), tag, Entity::Tag(ty.clone()));
             }
             if let (Type::Struct(id), 0) = (&ty, self.scopes.depth()) {
-                self.out.notes.struct_names.insert(id.0, format!("struct {}", stream.text(tag)));
+                self.out.side_tables.struct_names.insert(id.0, format!("struct {}", stream.text(tag)));
             }
-            self.note_fact(span(piece.span(definition.kind.span).start, tag + 1), Claim::Type(ty.clone()));
+            self.note_fact(span(fragment.span(definition.kind.span).start, tag + 1), FactKind::Type(ty.clone()));
         }
-        if let (Type::Struct(id), true) = (&ty, declares_anew && (piece.is_aligned || !piece.hazards.is_empty())) {
+        if let (Type::Struct(id), true) = (&ty, declares_anew && (fragment.is_aligned || !fragment.stripped.is_empty()))
+        {
             self.attributed_structs.insert(id.0);
         }
         if let Some(members) = &definition.declarations {
-            let fields = self.fields(piece, members);
+            let fields = self.fields(fragment, members);
             if let Type::Struct(id) = ty {
                 if let Some(layout) = self.natural_layout(&fields).filter(|_| !self.attributed_structs.contains(&id.0))
                 {
-                    self.out.notes.layouts.insert(id.0, layout);
+                    self.out.side_tables.layouts.insert(id.0, layout);
                 }
                 self.out.structs[id.0].fields = fields;
             }
@@ -127,19 +128,20 @@ impl<'a> Resolver<'a> {
         ty
     }
 
-    fn fields(&mut self, piece: &Piece, members: &[Node<StructDeclaration>]) -> Vec<Field> {
+    fn fields(&mut self, fragment: &Fragment, members: &[Node<StructDeclaration>]) -> Vec<Field> {
         let mut fields = Vec::new();
         for member in members {
             let StructDeclaration::Field(field) = &member.node else { continue };
-            let base = self.specifiers_without_storage(piece, &field.node.specifiers);
+            let base = self.specifiers_without_storage(fragment, &field.node.specifiers);
             if field.node.declarators.is_empty() {
                 fields.push(Field { name: String::new(), ty: unsupported("an anonymous member") });
             }
             for member in &field.node.declarators {
-                let Declarator { name, ty, .. } = self.declarator(piece, base.clone(), member.node.declarator.as_ref());
-                let ty = match piece.hazards.first() {
+                let Declarator { name, ty, .. } =
+                    self.declarator(fragment, base.clone(), member.node.declarator.as_ref());
+                let ty = match fragment.stripped.first() {
                     _ if member.node.bit_width.is_some() => unsupported("a bit-field"),
-                    Some(hazard) => unsupported(&format!("a member of a struct with {}", hazard.what)),
+                    Some(attribute) => unsupported(&format!("a member of a struct with {}", attribute.what)),
                     None if self.is_packed() => unsupported("a member of a packed struct"),
                     None => ty.ty,
                 };
@@ -149,10 +151,10 @@ impl<'a> Resolver<'a> {
         fields
     }
 
-    fn natural_layout(&self, fields: &[Field]) -> Option<Layout> {
-        let mut whole = Layout { bytes: 0, alignment: 1 };
+    fn natural_layout(&self, fields: &[Field]) -> Option<TypeLayout> {
+        let mut whole = TypeLayout { bytes: 0, alignment: 1 };
         for field in fields {
-            let Layout { bytes, alignment } = self.layout(&field.ty)?;
+            let TypeLayout { bytes, alignment } = self.layout(&field.ty)?;
             whole.bytes = whole.bytes.checked_next_multiple_of(alignment)?.checked_add(bytes)?;
             whole.alignment = whole.alignment.max(alignment);
         }
@@ -161,52 +163,52 @@ impl<'a> Resolver<'a> {
         (self.model.pointer == 8 || whole.alignment <= 4).then_some(whole)
     }
 
-    pub(super) fn layout(&self, ty: &Type) -> Option<Layout> {
-        let aligned = |bytes: u32| Some(Layout { bytes: bytes.into(), alignment: bytes.into() });
+    pub(super) fn layout(&self, ty: &Type) -> Option<TypeLayout> {
+        let aligned = |bytes: u32| Some(TypeLayout { bytes: bytes.into(), alignment: bytes.into() });
         match ty {
             Type::Scalar(scalar) => aligned(self.model.bytes(*scalar)),
             Type::Pointer(_) => aligned(self.model.pointer),
             Type::Array(element, length) => {
                 let element = self.layout(element)?;
-                Some(Layout { bytes: element.bytes.checked_mul((*length)?)?, ..element })
+                Some(TypeLayout { bytes: element.bytes.checked_mul((*length)?)?, ..element })
             }
-            Type::Struct(id) => self.out.notes.layouts.get(&id.0).copied(),
+            Type::Struct(id) => self.out.side_tables.layouts.get(&id.0).copied(),
             Type::Void | Type::Unsupported(_) => None,
         }
     }
 
-    fn enum_type(&mut self, piece: &Piece, definition: &EnumType) -> Type {
+    fn enum_type(&mut self, fragment: &Fragment, definition: &EnumType) -> Type {
         let stream = self.stream;
-        let tag = definition.identifier.as_ref().map(|tag| piece.span(tag.span).start);
+        let tag = definition.identifier.as_ref().map(|tag| fragment.span(tag.span).start);
         if let (Some(tag), true) = (tag, definition.enumerators.is_empty()) {
-            let known = self.scopes.find(Name::Tag(stream.text(tag)), tag).map(|known| known.symbol.clone());
-            let Some(Symbol::Tag(ty)) = known else { return unsupported("an unknown enumeration") };
-            self.note_fact(span(tag - 1, tag + 1), Claim::Type(ty.clone()));
+            let known = self.scopes.find(ScopedName::Tag(stream.text(tag)), tag).map(|known| known.entity.clone());
+            let Some(Entity::Tag(ty)) = known else { return unsupported("an unknown enumeration") };
+            self.note_fact(span(tag - 1, tag + 1), FactKind::Type(ty.clone()));
             return ty;
         }
         let (least, greatest) = self.model.range(Scalar::Int);
         let (mut next, mut all_known, mut lowest, mut highest) = (Some(0), true, 0, 0);
         for enumerator in &definition.enumerators {
             if let Some(value) = &enumerator.node.expression {
-                next = self.value(piece, value).ok().and_then(|value| self.constant(&value));
+                next = self.value(fragment, value).ok().and_then(|value| self.constant(&value));
             }
             let value = next.filter(|value| (least..=greatest).contains(value));
             let name = &enumerator.node.identifier;
             self.bind_as(
-                Name::Ordinary(stream.text(token_of(name))),
-                piece.span(name.span).start,
-                Symbol::Enumerator(value),
+                ScopedName::Ordinary(stream.text(token_of(name))),
+                fragment.span(name.span).start,
+                Entity::Enumerator(value),
             );
             all_known &= value.is_some();
             (lowest, highest) = value.map_or((lowest, highest), |value| (lowest.min(value), highest.max(value)));
             next = value.map(|value| value + 1);
         }
-        let ty = match piece.hazards.first() {
+        let ty = match fragment.stripped.first() {
             None if all_known => Type::Scalar(self.enumeration_type(lowest, highest)),
             _ => unsupported("an enumeration of unknown size"),
         };
         if let Some(tag) = tag {
-            self.bind_as(Name::Tag(stream.text(tag)), tag, Symbol::Tag(ty.clone()));
+            self.bind_as(ScopedName::Tag(stream.text(tag)), tag, Entity::Tag(ty.clone()));
         }
         ty
     }

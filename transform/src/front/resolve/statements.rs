@@ -3,14 +3,14 @@
 use super::Resolver;
 use super::operators::{convert, testable};
 use crate::ast::{Expr, Span, Stmt, StmtKind};
+use crate::front::extent::{after_attribute, extent, is_name};
 use crate::front::keywords::{Keyword, keyword};
-use crate::front::lexer::Kind;
+use crate::front::lexer::TokenKind;
 use crate::front::limits;
-use crate::front::outline::{after_attribute, is_name, outline};
 use crate::front::stream::span;
 
 /// A statement and the token after it.
-type Parsed = (StmtKind, usize);
+type ParsedStmt = (StmtKind, usize);
 
 impl Resolver<'_> {
     pub(super) fn block(&mut self, brace: usize) -> StmtKind {
@@ -62,7 +62,7 @@ impl Resolver<'_> {
         Box::new(Stmt { kind: StmtKind::Block(statements), span })
     }
 
-    fn statement_kind(&mut self, rest: Span) -> Option<Parsed> {
+    fn statement_kind(&mut self, rest: Span) -> Option<ParsedStmt> {
         let stream = self.stream;
         let first = rest.start;
         let from = |start| span(start, rest.end);
@@ -108,7 +108,7 @@ impl Resolver<'_> {
         })
     }
 
-    fn simple_statement(&mut self, rest: Span) -> Option<Parsed> {
+    fn simple_statement(&mut self, rest: Span) -> Option<ParsedStmt> {
         let stream = self.stream;
         let first = rest.start;
         if let Some(next) =
@@ -118,17 +118,17 @@ impl Resolver<'_> {
             return Some(self.opaque_around("a statement with an attribute", rest, next));
         }
         if self.starts_declaration(first) {
-            let outline = outline(stream, rest);
-            if outline.body.is_none() {
-                return Some((self.declaration(outline.head), outline.span.end));
+            let extent = extent(stream, rest);
+            if extent.body.is_none() {
+                return Some((self.declaration(extent.head), extent.span.end));
             }
             // A nested function can reach the variables that it names whenever it is called.
-            let mentions = self.mentions(outline.span);
+            let mentions = self.mentions(extent.span);
             mentions.iter().for_each(|&id| self.variable_mut(id).address_taken = true);
-            self.shadow(&[outline.head]);
+            self.shadow(&[extent.head]);
             return Some((
                 StmtKind::Unsupported { what: "a nested function".into(), mentions, inner: Vec::new() },
-                outline.span.end,
+                extent.span.end,
             ));
         }
         let tokens = span(first, stream.find_outermost(rest, ";")?);
@@ -142,7 +142,7 @@ impl Resolver<'_> {
     }
 
     /// An unsupported construct that is followed, at `body`, by the statement that it controls.
-    fn opaque_around(&mut self, what: &str, rest: Span, body: usize) -> Parsed {
+    fn opaque_around(&mut self, what: &str, rest: Span, body: usize) -> ParsedStmt {
         let body = *self.substatement(span(body, rest.end));
         let end = body.span.end;
         (self.opaque_statement(what.into(), span(rest.start, end), vec![body]), end)
@@ -156,12 +156,12 @@ impl Resolver<'_> {
         })
     }
 
-    fn if_statement(&mut self, rest: Span) -> Parsed {
+    fn if_statement(&mut self, rest: Span) -> ParsedStmt {
         let stream = self.stream;
         let condition = self.condition(stream.inside(rest.start + 1));
         let then = self.substatement(span(stream.after(rest.start + 1), rest.end));
         let end = then.span.end;
-        let next = (end..rest.end).find(|&token| stream.kind(token) != Kind::Pragma);
+        let next = (end..rest.end).find(|&token| stream.kind(token) != TokenKind::Pragma);
         let Some(next) = next.filter(|&next| stream.text(next) == "else") else {
             return (StmtKind::If(condition, then, None), end);
         };
@@ -173,7 +173,7 @@ impl Resolver<'_> {
         (StmtKind::If(condition, then, Some(otherwise)), whole.end)
     }
 
-    fn for_statement(&mut self, rest: Span) -> Option<Parsed> {
+    fn for_statement(&mut self, rest: Span) -> Option<ParsedStmt> {
         let stream = self.stream;
         let [init, condition, step] = stream.split(stream.inside(rest.start + 1), ";").try_into().ok()?;
         let present = |tokens: Span| Some(tokens).filter(|tokens| !tokens.is_empty());

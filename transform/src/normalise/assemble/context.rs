@@ -2,32 +2,32 @@
 
 use std::collections::BTreeSet;
 
-use super::statements::Listing;
+use super::statements::StatementList;
 use crate::geometry::{Affine, Polyhedron, Var};
 use crate::model::Kernel;
-use crate::normalise::assume::{ordinary_sizes, survives};
+use crate::normalise::assume::{may_lie_outside, typical_sizes};
+use crate::normalise::decline::DeclineReason;
 use crate::normalise::params::Params;
-use crate::normalise::refusal::Refusal;
 
 /// The largest constant of a constraint in the context. Larger ones only keep integers from wrapping, and would not
 /// help to schedule.
 const LARGEST_USEFUL_CONSTANT: i64 = 1 << 14;
 
-pub struct Sizes {
+pub struct SizeConstraints {
     /// The parameter values for which the deepest loops run.
     pub runs: Polyhedron,
     /// The parameter values for which the deepest loops are long enough to tune. An assumption that fails on all of
     /// them is useless.
-    pub ordinary: Polyhedron,
+    pub typical: Polyhedron,
 }
 
-impl Sizes {
-    pub fn of(listing: &Listing, params: &Params) -> Self {
+impl SizeConstraints {
+    pub fn of(listing: &StatementList, params: &Params) -> Self {
         let all = listing.statements.iter().zip(&listing.bounds);
         let deepest = all.rev().max_by_key(|(statement, _)| statement.loops.len());
         let (statement, bounds) = deepest.expect("a nest without statements has been declined");
         let runs = bounds.shadow(&Var::is_param).given(&Polyhedron::default());
-        Self { runs, ordinary: ordinary_sizes(&params.informed(bounds, &|_| false), &statement.loops, params) }
+        Self { runs, typical: typical_sizes(&params.with_facts(bounds, &|_| false), &statement.loops, params) }
     }
 }
 
@@ -39,12 +39,12 @@ fn is_useful(constraint: &Affine) -> bool {
 pub fn add_assumptions(
     kernel: &mut Kernel,
     excluded: Vec<Polyhedron>,
-    sizes: &Sizes,
+    sizes: &SizeConstraints,
     params: &Params,
-) -> Result<(), Refusal> {
+) -> Result<(), DeclineReason> {
     let mut rest: Vec<Polyhedron> = Vec::new();
     for set in &excluded {
-        let known = params.informed(&kernel.context, &|var| set.mentions(var));
+        let known = params.with_facts(&kernel.context, &|var| set.mentions(var));
         if known.and(set).is_empty() {
             continue;
         }
@@ -59,9 +59,9 @@ pub fn add_assumptions(
         }
     }
     rest.retain(|set| !kernel.context.and(set).is_empty());
-    let ordinary = sizes.ordinary.and(&kernel.context);
-    if ordinary.is_empty() || !survives(&ordinary, &rest) {
-        return Err(Refusal::new("the loops and subscripts need sizes that contradict each other"));
+    let typical = sizes.typical.and(&kernel.context);
+    if typical.is_empty() || !may_lie_outside(&typical, &rest) {
+        return Err(DeclineReason::new("the loops and subscripts need sizes that contradict each other"));
     }
     kernel.context = kernel.context.given(&Polyhedron::default());
     kernel.guard.excluded = rest;

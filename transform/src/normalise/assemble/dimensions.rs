@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::context::Sizes;
-use super::shape::Level;
-use super::strides::{self, Split};
+use super::context::SizeConstraints;
+use super::shape::SubscriptLevel;
+use super::strides::{self, StrideHeuristic};
 use crate::geometry::{Affine, Polyhedron, Range};
 use crate::model::{ArrayId, Cases, Condition, Dim, Index, Statement};
 use crate::normalise::number::is_piecewise_affine;
@@ -12,12 +12,12 @@ use crate::normalise::params::Params;
 use crate::types::DataModel;
 
 /// One list of subscripts of an array, and the iterations that may use it.
-pub struct Reference {
+pub struct ArrayReference {
     pub subscripts: Vec<Index>,
     iterations: Vec<(Polyhedron, Condition)>,
 }
 
-impl Reference {
+impl ArrayReference {
     /// The affine forms that an index takes where the reference is used, each with its set.
     fn values_of(&self, index: &Index, model: &DataModel) -> Vec<(Polyhedron, Affine)> {
         let mut values = Vec::new();
@@ -30,13 +30,13 @@ impl Reference {
 }
 
 /// A dimension, with the subscript that each reference has in it.
-pub struct Column {
+pub struct SplitDimension {
     pub dim: Dim,
     pub subscripts: Vec<Index>,
 }
 
-pub fn references(statements: &[Statement]) -> BTreeMap<ArrayId, Vec<Reference>> {
-    let mut all: BTreeMap<ArrayId, Vec<Reference>> = BTreeMap::new();
+pub fn references(statements: &[Statement]) -> BTreeMap<ArrayId, Vec<ArrayReference>> {
+    let mut all: BTreeMap<ArrayId, Vec<ArrayReference>> = BTreeMap::new();
     for statement in statements {
         for (element, condition) in statement.action.uses() {
             let (references, iterations) =
@@ -44,27 +44,26 @@ pub fn references(statements: &[Statement]) -> BTreeMap<ArrayId, Vec<Reference>>
             match references.iter_mut().find(|known| known.subscripts == element.subscripts) {
                 Some(known) if known.iterations.contains(&iterations) => {}
                 Some(known) => known.iterations.push(iterations),
-                None => {
-                    references.push(Reference { subscripts: element.subscripts.clone(), iterations: vec![iterations] })
-                }
+                None => references
+                    .push(ArrayReference { subscripts: element.subscripts.clone(), iterations: vec![iterations] }),
             }
         }
     }
     all
 }
 
-pub fn first_few(length: Affine) -> Range {
+pub fn zero_based_range(length: Affine) -> Range {
     Range { first: Affine::default().into(), last: (length - 1).into() }
 }
 
-pub struct Splitter<'a> {
-    pub references: &'a [Reference],
-    pub sizes: &'a Sizes,
+pub struct Delineariser<'a> {
+    pub references: &'a [ArrayReference],
+    pub sizes: &'a SizeConstraints,
     pub params: &'a mut Params,
 }
 
-impl Splitter<'_> {
-    pub fn columns(&mut self, levels: &[Level], split: Split) -> Vec<Column> {
+impl Delineariser<'_> {
+    pub fn columns(&mut self, levels: &[SubscriptLevel], split: StrideHeuristic) -> Vec<SplitDimension> {
         let (mut columns, mut written_at, mut is_in_first_row) = (Vec::new(), 0, false);
         for level in levels {
             let each =
@@ -78,15 +77,15 @@ impl Splitter<'_> {
             if let Some(length) = length.and_then(Index::as_affine)
                 && parts.iter().any(|part| part.dim.range.is_none() || !part.subscripts.iter().all(is_piecewise_affine))
             {
-                parts = self.parts(level, &subscripts, Split::AsWritten);
-                parts.iter_mut().for_each(|whole| whole.dim.range = Some(first_few(length.clone())));
+                parts = self.parts(level, &subscripts, StrideHeuristic::AsWritten);
+                parts.iter_mut().for_each(|whole| whole.dim.range = Some(zero_based_range(length.clone())));
             }
             columns.extend(parts);
         }
         columns
     }
 
-    fn parts(&mut self, level: &Level, subscripts: &[&Index], split: Split) -> Vec<Column> {
+    fn parts(&mut self, level: &SubscriptLevel, subscripts: &[&Index], split: StrideHeuristic) -> Vec<SplitDimension> {
         let strides = strides::find(subscripts, split);
         let rows = subscripts
             .iter()
@@ -100,7 +99,7 @@ impl Splitter<'_> {
             if is_table || !subscripts.iter().all(Index::is_zero) {
                 let dim =
                     Dim { stride: stride.clone() * level.stride.clone(), is_table, range: self.range(&subscripts) };
-                columns.push(Column { dim, subscripts });
+                columns.push(SplitDimension { dim, subscripts });
             }
         }
         columns
@@ -108,11 +107,11 @@ impl Splitter<'_> {
 
     /// Splits a subscript by `strides`. Division reads `a[i * n + n - 1 - j]` as `a[i + 1][-1 - j]`, so a negative part
     /// is carried back into its row.
-    fn split(&self, subscript: &Index, strides: &[Index], reference: &Reference) -> Vec<Index> {
+    fn split(&self, subscript: &Index, strides: &[Index], reference: &ArrayReference) -> Vec<Index> {
         let mut parts = strides::split(subscript, strides);
         let is_negative = |part: &Index| {
             let values = reference.values_of(part, &self.params.model);
-            values.into_iter().all(|(set, value)| set.and(&self.sizes.ordinary).with(value).is_empty())
+            values.into_iter().all(|(set, value)| set.and(&self.sizes.typical).with(value).is_empty())
         };
         for at in (1..parts.len()).rev() {
             let Some(length) = strides::exact_ratio(&strides[at - 1], &strides[at]) else { continue };

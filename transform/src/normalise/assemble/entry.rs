@@ -7,12 +7,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::geometry::Polyhedron;
 use crate::model::{ArrayId, Entry, Kernel, Object, Param, Source, Unread};
-use crate::normalise::assume::{Assumptions, remainder};
-use crate::normalise::draft::{EarlyRead, Gate};
+use crate::normalise::assume::{Assumptions, set_difference};
+use crate::normalise::decline::DeclineReason;
+use crate::normalise::draft::{EarlyRead, ReadPredicate};
 use crate::normalise::params::Params;
-use crate::normalise::refusal::Refusal;
 
-pub struct Planner<'a> {
+pub struct EntryPlanner<'a> {
     pub kernel: &'a Kernel,
     pub params: &'a Params,
     pub reads: &'a [EarlyRead],
@@ -21,9 +21,9 @@ pub struct Planner<'a> {
     pub has_strict_aliasing: bool,
 }
 
-impl Planner<'_> {
+impl EntryPlanner<'_> {
     /// The guard's early reads and the tests before each, in order. `no_overflow` covers the whole region.
-    pub fn plan(&self, no_overflow: &Assumptions) -> Result<Vec<Entry>, Refusal> {
+    pub fn plan(&self, no_overflow: &Assumptions) -> Result<Vec<Entry>, DeclineReason> {
         let (mut entries, mut tested) = (Vec::new(), [Assumptions::default(), Assumptions::default()]);
         let mut test_once = |tests: &Assumptions, is_signed: bool| {
             let fresh = tests.without(&tested[usize::from(is_signed)]);
@@ -34,16 +34,18 @@ impl Planner<'_> {
         };
         let mut required = self.params.known().clone();
         for (at, read) in self.reads.iter().enumerate() {
-            let (gate, apart) = self.best_gate(at)?;
-            entries.extend(test_once(&gate.assumed, false).into_iter().chain(test_once(&gate.no_overflow, true)));
+            let (predicate, apart) = self.best_predicate(at)?;
+            entries.extend(
+                test_once(&predicate.assumed, false).into_iter().chain(test_once(&predicate.no_overflow, true)),
+            );
             for pair in apart {
                 if !entries.contains(&pair) {
                     entries.push(pair);
                 }
             }
-            let covers = |set: &Polyhedron| remainder(set, &gate.sets).is_some_and(|rest| rest.is_empty());
-            let is_optional = gate.is_complete && !covers(&required.and(&self.kernel.guard.runs));
-            let sets = if covers(&required) { vec![Polyhedron::default()] } else { gate.sets.clone() };
+            let covers = |set: &Polyhedron| set_difference(set, &predicate.sets).is_some_and(|rest| rest.is_empty());
+            let is_optional = predicate.is_complete && !covers(&required.and(&self.kernel.guard.runs));
+            let sets = if covers(&required) { vec![Polyhedron::default()] } else { predicate.sets.clone() };
             if let ([only], false) = (sets.as_slice(), is_optional) {
                 required = required.and(only);
             }
@@ -62,19 +64,20 @@ impl Planner<'_> {
     }
 
     /// A read's first predicate that serves every call, or else its widest, with the overlap tests that it needs.
-    fn best_gate(&self, read: usize) -> Result<(&Gate, Vec<Entry>), Refusal> {
-        let gates = self.reads[read].gates.iter().map(|gate| Ok((gate, self.separations(read, gate)?)));
-        let (usable, refused): (Vec<_>, Vec<_>) = gates.partition(Result::is_ok);
-        let complete = usable.iter().flatten().position(|(gate, _)| gate.is_complete);
+    fn best_predicate(&self, read: usize) -> Result<(&ReadPredicate, Vec<Entry>), DeclineReason> {
+        let predicates =
+            self.reads[read].predicates.iter().map(|predicate| Ok((predicate, self.separations(read, predicate)?)));
+        let (usable, refused): (Vec<_>, Vec<_>) = predicates.partition(Result::is_ok);
+        let complete = usable.iter().flatten().position(|(predicate, _)| predicate.is_complete);
         let chosen = complete.unwrap_or(usable.len().saturating_sub(1));
-        usable.into_iter().chain(refused).nth(chosen).expect("an early read has a gate")
+        usable.into_iter().chain(refused).nth(chosen).expect("an early read has a predicate")
     }
 
-    fn separations(&self, read: usize, gate: &Gate) -> Result<Vec<Entry>, Refusal> {
+    fn separations(&self, read: usize, predicate: &ReadPredicate) -> Result<Vec<Entry>, DeclineReason> {
         let kernel = self.kernel;
-        let is_earlier = |store: &ArrayId| gate.stored.as_ref().is_none_or(|stored| stored.contains(store));
-        let stored = self.objects.iter().filter(|(store, object)| is_earlier(store) && object.is_written(kernel));
-        let tested = gate.sets.iter().flat_map(Polyhedron::vars).flat_map(|var| self.params.texts_in(var));
+        let is_earlier = |buffer: &ArrayId| predicate.stored.as_ref().is_none_or(|stored| stored.contains(buffer));
+        let stored = self.objects.iter().filter(|(buffer, object)| is_earlier(buffer) && object.is_written(kernel));
+        let tested = predicate.sets.iter().flat_map(Polyhedron::vars).flat_map(|var| self.params.texts_in(var));
         let inputs = self.with_their_inputs(self.reads[read].inputs.iter().cloned().chain(tested).collect());
         let mut entries = Vec::new();
         for (_, &target) in stored {
@@ -87,7 +90,7 @@ impl Planner<'_> {
                 } else if self.may_change(target, input.name(kernel)) {
                     let [text, input, target] = [&self.reads[read].text, input.name(kernel), target.name(kernel)];
                     let cause = format!("reading `{text}` relies on `{input}`, which a store to `{target}` may change");
-                    return Err(Refusal::new(cause)
+                    return Err(DeclineReason::new(cause)
                         .help(format!("if no store does, copy `{input}` to a variable before the nest")));
                 }
             }
@@ -97,7 +100,7 @@ impl Planner<'_> {
 
     /// Fails if a store to `target` may change a bound with which the guard walks `target`'s tables or scans its
     /// subscripts. A stale bound would take the guard too far.
-    fn check_walks(&self, read: usize, target: Object) -> Result<(), Refusal> {
+    fn check_walks(&self, read: usize, target: Object) -> Result<(), DeclineReason> {
         let (kernel, text) = (self.kernel, &self.reads[read].text);
         let is_walked =
             target.has_table(kernel) || matches!(target, Object::Array(array) if kernel.is_scanned_for(array));
@@ -106,9 +109,8 @@ impl Planner<'_> {
         if is_walked && is_number && is_exposed && self.may_change(target, text) {
             let cause =
                 format!("`{text}` is first read after a store to `{}`, which may change it", target.name(kernel));
-            return Err(
-                Refusal::new(cause).help(format!("if no store does, copy `{text}` to a variable before the nest"))
-            );
+            return Err(DeclineReason::new(cause)
+                .help(format!("if no store does, copy `{text}` to a variable before the nest")));
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 //!
 //! With no bounds, `table` could overlap anything that the loops write, and few loops could be reordered.
 
-use super::coverage::{Coverage, Witness};
+use super::coverage::{Coverage, CoverageRule};
 use crate::geometry::{Affine, Polyhedron, Range, Var};
 use crate::model::{
     Action, Array, ArrayId, Atom, Cases, Dim, Identity, Index, Kernel, Memory, Op, Param, Role, Source, Statement,
@@ -101,7 +101,8 @@ fn loaded_array(kernel: &Kernel, value: &Value) -> Option<ArrayId> {
 fn can_scan(kernel: &Kernel, id: ArrayId) -> bool {
     let array = &kernel[id];
     let coverage = Coverage { id, array, statements: &kernel.statements, model: &kernel.model };
-    let is_all_read = |last| coverage.gaps(last, Witness::Same, &kernel.context).is_some_and(|gaps| gaps.is_empty());
+    let is_all_read =
+        |last| coverage.gaps(last, CoverageRule::Same, &kernel.context).is_some_and(|gaps| gaps.is_empty());
     array.memory().is_some()
         && !array.written
         && !array.has_table()

@@ -1,19 +1,20 @@
 //! Ensures that different subscripts of a written array are different elements, as the dependence test supposes.
 
-use super::context::Sizes;
+use super::context::SizeConstraints;
 use super::strides::exact_ratio;
 use crate::model::{Dim, Index};
-use crate::normalise::assume::{Assumptions, Path, survives};
-use crate::normalise::number::Need;
+use crate::normalise::assume::{Assumptions, PathCondition, may_lie_outside};
+use crate::normalise::number::Precondition;
 use crate::normalise::params::Params;
 
 /// The assumptions under which each row ends before the next begins. `None` if they cannot be tested, or would seldom
 /// hold.
 ///
 /// The guard compares the rows of tables one by one, so only the dimensions within a row matter here.
-pub fn rows_apart(dims: &[Dim], sizes: &Sizes, params: &mut Params) -> Option<Assumptions> {
+pub fn disjoint_rows(dims: &[Dim], sizes: &SizeConstraints, params: &mut Params) -> Option<Assumptions> {
     let dims = dims.rsplit(|dim| dim.is_table).next()?;
-    let mut needs: Vec<Need> = dims.last().map(|last| Need::at_least(last.stride.clone(), 1)).into_iter().collect();
+    let mut preconditions: Vec<Precondition> =
+        dims.last().map(|last| Precondition::at_least(last.stride.clone(), 1)).into_iter().collect();
     for (outer, inner) in dims.iter().zip(dims.iter().skip(1)) {
         let range = inner.range.as_ref()?;
         let width = Index::from(&range.last) - Index::from(&range.first) + 1;
@@ -21,8 +22,12 @@ pub fn rows_apart(dims: &[Dim], sizes: &Sizes, params: &mut Params) -> Option<As
             Some(length) => length - width,
             None => outer.stride.clone() - width * inner.stride.clone(),
         };
-        needs.push(Need::at_least(room, 0));
+        preconditions.push(Precondition::at_least(room, 0));
     }
-    let granted = Assumptions::granting(&needs, &Path { domain: sizes.runs.clone(), ..Path::default() }, params)?;
-    survives(&sizes.ordinary.and(&params.hinted()), &granted.excluded).then_some(granted)
+    let assumed = Assumptions::ensuring_all(
+        &preconditions,
+        &PathCondition { domain: sizes.runs.clone(), ..PathCondition::default() },
+        params,
+    )?;
+    may_lie_outside(&sizes.typical.and(&params.hinted()), &assumed.excluded).then_some(assumed)
 }

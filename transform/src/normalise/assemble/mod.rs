@@ -3,15 +3,15 @@
 mod arrays;
 mod context;
 mod coverage;
+mod dead_stores;
 mod dimensions;
 mod entry;
-mod forward;
+mod forward_substitution;
 mod indirect;
 mod injective;
 mod liveness;
 mod predicates;
 mod privatise;
-mod prune;
 mod roles;
 mod shape;
 mod statements;
@@ -21,19 +21,19 @@ mod webs;
 
 use std::collections::BTreeMap;
 
-use super::draft::{Draft, Store, StoreKind};
+use super::decline::DeclineReason;
+use super::draft::{Buffer, BufferKind, Draft};
+use super::function_summary::RegionSite;
 use super::limits;
-use super::refusal::Refusal;
-use super::surroundings::Site;
 use crate::model::{Access, ArrayId, Errors, Guard, Kernel, Object, Statement};
 
-pub fn kernel(mut draft: Draft, site: &Site) -> Result<Kernel, Refusal> {
-    prune::remove_dead_stores(&mut draft);
-    forward::inline_unnamed_values(&mut draft);
+pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReason> {
+    dead_stores::remove_dead_stores(&mut draft);
+    forward_substitution::inline_unnamed_values(&mut draft);
     predicates::name_conditions(&mut draft); // Before privatising, which must see the new temporaries.
     let private = privatise::privatise(&mut draft);
     let mut listing = statements::list(&mut draft)?;
-    let sizes = context::Sizes::of(&listing, &draft.params);
+    let sizes = context::SizeConstraints::of(&listing, &draft.params);
     let (arrays, array_of) = arrays::lay_out(&mut draft, &mut listing.statements, &private, &sizes, site)?;
     check_size(&listing.statements)?;
     let tables = tables::readable(&arrays, &listing.statements, &sizes, &draft.params.model)?;
@@ -68,7 +68,7 @@ pub fn kernel(mut draft: Draft, site: &Site) -> Result<Kernel, Refusal> {
     context::add_assumptions(&mut kernel, assumptions.excluded, &sizes, &params)?;
     indirect::bound_subscripts(&mut kernel);
     let has_strict_aliasing = site.unit.options.has_strict_aliasing();
-    let planner = entry::Planner {
+    let planner = entry::EntryPlanner {
         kernel: &kernel,
         params: &params,
         reads: &draft.early_reads,
@@ -89,26 +89,26 @@ pub fn kernel(mut draft: Draft, site: &Site) -> Result<Kernel, Refusal> {
 /// The object in memory behind each buffer. A variable that the model keeps out of memory is still there for the
 /// original.
 fn stored_objects(draft: &Draft, array_of: &BTreeMap<ArrayId, ArrayId>) -> BTreeMap<ArrayId, Object> {
-    let object = |(store, Store { name, kind, .. }): (ArrayId, &Store)| {
+    let object = |(buffer, Buffer { name, kind, .. }): (ArrayId, &Buffer)| {
         let watched = draft.watched.iter().position(|(place, _)| place == name.trim_end_matches("_offset"));
-        let watched = watched.filter(|_| !matches!(kind, StoreKind::Memory(_))).map(Object::Watched);
-        Some((store, watched.or_else(|| array_of.get(&store).copied().map(Object::Array))?))
+        let watched = watched.filter(|_| !matches!(kind, BufferKind::Memory(_))).map(Object::Watched);
+        Some((buffer, watched.or_else(|| array_of.get(&buffer).copied().map(Object::Array))?))
     };
-    (0..).map(ArrayId).zip(&draft.stores).filter_map(object).collect()
+    (0..).map(ArrayId).zip(&draft.buffers).filter_map(object).collect()
 }
 
 /// Declines a nest with too many accesses, since the dependence test is quadratic in those to one array.
-fn check_size(statements: &[Statement]) -> Result<(), Refusal> {
+fn check_size(statements: &[Statement]) -> Result<(), DeclineReason> {
     let accesses: Vec<&Access> = statements.iter().flat_map(|statement| &statement.accesses).collect();
     if accesses.len() > limits::ACCESSES {
-        return Err(Refusal::over_limit("array references", limits::ACCESSES));
+        return Err(DeclineReason::over_limit("array references", limits::ACCESSES));
     }
     let pairs_with = |write: &&Access| {
         let same_array = accesses.iter().filter(|other| other.element.array == write.element.array);
         write.pieces.len() * same_array.map(|other| other.pieces.len()).sum::<usize>()
     };
     if accesses.iter().filter(|access| access.writes).map(pairs_with).sum::<usize>() > limits::ACCESS_PAIRS {
-        return Err(Refusal::over_limit("pairs of references to compare", limits::ACCESS_PAIRS));
+        return Err(DeclineReason::over_limit("pairs of references to compare", limits::ACCESS_PAIRS));
     }
     Ok(())
 }

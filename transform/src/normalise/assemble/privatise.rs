@@ -2,40 +2,40 @@
 
 use std::collections::BTreeMap;
 
-use super::liveness::{Stores, exposed};
+use super::liveness::{BufferSet, exposed};
 use super::webs::{self, Webs};
 use crate::geometry::{Polyhedron, Var};
 use crate::model::{ArrayId, Condition, Element, Elements, Index, Op, Value};
-use crate::normalise::draft::{Draft, Node, StoreKind};
+use crate::normalise::draft::{BufferKind, Draft, DraftNode};
 use crate::types::Scalar;
 
 /// For each temporary, the loops whose counters are its leading subscripts.
-pub type Private = BTreeMap<ArrayId, Vec<Var>>;
+pub type PrivateLoops = BTreeMap<ArrayId, Vec<Var>>;
 
-pub fn privatise(draft: &mut Draft) -> Private {
+pub fn privatise(draft: &mut Draft) -> PrivateLoops {
     let webs = webs::split(draft);
     let mut renamed = draft.nodes.clone();
-    Node::each_mut(&mut renamed, &mut |node| rename(node, &|store| Element::scalar(webs.web(store))));
+    DraftNode::each_mut(&mut renamed, &mut |node| rename(node, &|buffer| Element::scalar(webs.web(buffer))));
     let mut private = private_loops(&renamed);
-    let outlasting: Stores = webs.last.iter().map(|&store| webs.web(store)).collect();
-    private.retain(|&web, loops| match draft.stores[web.0].kind {
-        StoreKind::Memory(_) => false,
-        StoreKind::Outer(_) => webs.variable(web) != web && !(loops.is_empty() && outlasting.contains(&web)),
-        StoreKind::Local(_) | StoreKind::Unnamed => true,
+    let outlasting: BufferSet = webs.last.iter().map(|&buffer| webs.web(buffer)).collect();
+    private.retain(|&web, loops| match draft.buffers[web.0].kind {
+        BufferKind::Memory(_) => false,
+        BufferKind::Outer(_) => webs.variable(web) != web && !(loops.is_empty() && outlasting.contains(&web)),
+        BufferKind::Local(_) | BufferKind::Unnamed => true,
     });
-    let place = |store| match private.get(&webs.web(store)) {
-        Some(loops) => Element { array: webs.web(store), subscripts: loops.iter().map(|&var| var.into()).collect() },
-        None => Element::scalar(webs.variable(store)),
+    let place = |buffer| match private.get(&webs.web(buffer)) {
+        Some(loops) => Element { array: webs.web(buffer), subscripts: loops.iter().map(|&var| var.into()).collect() },
+        None => Element::scalar(webs.variable(buffer)),
     };
     copy_last_values(&mut draft.nodes, &[], &webs, &private);
-    Node::each_mut(&mut draft.nodes, &mut |node| rename(node, &place));
+    DraftNode::each_mut(&mut draft.nodes, &mut |node| rename(node, &place));
     private
 }
 
 /// Replaces each buffer in a node by its `place`, whose subscripts go before an element's own.
-fn rename(node: &mut Node, place: &dyn Fn(ArrayId) -> Element) {
-    if let Node::Declare(store) = node {
-        *store = place(*store).array;
+fn rename(node: &mut DraftNode, place: &dyn Fn(ArrayId) -> Element) {
+    if let DraftNode::Declare(buffer) = node {
+        *buffer = place(*buffer).array;
     }
     node.rewrite(&mut Elements(|element: Element| {
         let mut placed = place(element.array);
@@ -44,25 +44,25 @@ fn rename(node: &mut Node, place: &dyn Fn(ArrayId) -> Element) {
     }));
 }
 
-fn private_loops(nodes: &[Node]) -> Private {
-    fn visit(nodes: &[Node], loops: &[Var], around: &mut Private, carried: &mut BTreeMap<Var, Stores>) {
+fn private_loops(nodes: &[DraftNode]) -> PrivateLoops {
+    fn visit(nodes: &[DraftNode], loops: &[Var], around: &mut PrivateLoops, carried: &mut BTreeMap<Var, BufferSet>) {
         for node in nodes {
-            for store in node.reads().into_iter().chain(node.defines()) {
-                let common = around.entry(store).or_insert_with(|| loops.to_vec());
+            for buffer in node.reads().into_iter().chain(node.defines()) {
+                let common = around.entry(buffer).or_insert_with(|| loops.to_vec());
                 common.truncate(common.iter().zip(loops).take_while(|(a, b)| a == b).count());
             }
             let mut loops = loops.to_vec();
-            if let Node::Loop { counter, body, .. } = node {
+            if let DraftNode::Loop { counter, body, .. } = node {
                 carried.insert(*counter, exposed(body));
                 loops.push(*counter);
             }
             node.blocks().into_iter().for_each(|block| visit(block, &loops, around, carried));
         }
     }
-    let (mut around, mut carried) = (Private::new(), BTreeMap::new());
+    let (mut around, mut carried) = (PrivateLoops::new(), BTreeMap::new());
     visit(nodes, &[], &mut around, &mut carried);
-    for (store, loops) in &mut around {
-        loops.truncate(loops.iter().take_while(|counter| !carried[counter].contains(store)).count());
+    for (buffer, loops) in &mut around {
+        loops.truncate(loops.iter().take_while(|counter| !carried[counter].contains(buffer)).count());
     }
     around
 }
@@ -70,21 +70,22 @@ fn private_loops(nodes: &[Node]) -> Private {
 /// Follows each assignment that may be a private variable's last with a copy to the variable itself.
 ///
 /// `loops` are those around the nodes, from inside the nearest branch.
-fn copy_last_values(nodes: &mut Vec<Node>, loops: &[(Var, Polyhedron)], webs: &Webs, private: &Private) {
+fn copy_last_values(nodes: &mut Vec<DraftNode>, loops: &[(Var, Polyhedron)], webs: &Webs, private: &PrivateLoops) {
     for mut node in std::mem::take(nodes) {
         let inside = match &node {
-            Node::Loop { counter, bounds, .. } => [loops, &[(*counter, bounds.clone())]].concat(),
+            DraftNode::Loop { counter, bounds, .. } => [loops, &[(*counter, bounds.clone())]].concat(),
             _ => Vec::new(),
         };
         node.blocks_mut().into_iter().for_each(|block| copy_last_values(block, &inside, webs, private));
         let copy = match &node {
-            Node::Assign { target, value, line }
+            DraftNode::Assign { target, value, line }
                 if webs.last.contains(&target.array) && private.contains_key(&webs.web(target.array)) =>
             {
                 let value = Value::new(value.ty, Op::Load(target.clone()));
-                let copy = Node::Assign { target: Element::scalar(webs.variable(target.array)), value, line: *line };
+                let copy =
+                    DraftNode::Assign { target: Element::scalar(webs.variable(target.array)), value, line: *line };
                 let condition = Value::new(Scalar::Int, Op::Test(in_last_iteration(loops)));
-                Some(Node::If { condition, then: vec![copy], otherwise: Vec::new(), line: *line })
+                Some(DraftNode::If { condition, then: vec![copy], otherwise: Vec::new(), line: *line })
             }
             _ => None,
         };

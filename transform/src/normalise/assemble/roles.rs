@@ -6,12 +6,12 @@ use crate::geometry::{Polyhedron, Range, Var};
 use crate::model::{Entry, Index, Kernel, Limit, Op, Role, Source, Value};
 
 #[derive(Default)]
-struct Uses {
+struct ParamUses {
     data: BTreeSet<Var>,
     indices: BTreeSet<Var>,
 }
 
-impl Uses {
+impl ParamUses {
     fn index(&mut self, index: &Index) {
         self.indices.extend(index.vars());
     }
@@ -34,7 +34,7 @@ impl Uses {
 }
 
 pub fn assign(kernel: &mut Kernel) {
-    let mut uses = Uses::default();
+    let mut uses = ParamUses::default();
     for statement in &kernel.statements {
         uses.set(&statement.domain);
         statement.action.indices().for_each(|index| uses.index(index));

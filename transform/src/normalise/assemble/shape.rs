@@ -2,14 +2,14 @@
 
 use crate::ast::VarId;
 use crate::model::{Identity, Index, Memory};
-use crate::normalise::draft::{Address, Draft, RootKind, Step};
+use crate::normalise::draft::{Address, AddressStep, Draft, RootKind};
+use crate::normalise::function_summary::RegionSite;
 use crate::normalise::layout::size_of;
 use crate::normalise::limits;
-use crate::normalise::surroundings::Site;
 use crate::types::Type;
 
 /// One subscript as the source writes it.
-pub struct Level {
+pub struct SubscriptLevel {
     /// The stride in elements, or in pointers before a table's pointer is loaded.
     pub stride: Index,
     pub is_table: bool,
@@ -21,13 +21,13 @@ pub struct Level {
     pub fixed: Option<Index>,
 }
 
-pub struct Shape<'a> {
+pub struct DeclaredShape<'a> {
     pub draft: &'a mut Draft,
-    pub site: &'a Site<'a>,
+    pub site: &'a RegionSite<'a>,
     pub address: &'a Address,
 }
 
-impl Shape<'_> {
+impl DeclaredShape<'_> {
     /// The C text of the object that the first `steps` steps of the address lead to.
     fn text(&self, steps: usize) -> String {
         let start = Address { root: self.address.root, steps: self.address.steps[..steps].to_vec() };
@@ -42,26 +42,32 @@ impl Shape<'_> {
     /// The number of steps that lead to the next table's pointer, or else to the element.
     fn end_of_row(&self, from: usize) -> usize {
         let steps = &self.address.steps;
-        (from..steps.len()).find(|&at| steps[at] == Step::Follow).unwrap_or(steps.len())
+        (from..steps.len()).find(|&at| steps[at] == AddressStep::Follow).unwrap_or(steps.len())
     }
 
-    pub fn levels(&mut self) -> Vec<Level> {
+    pub fn levels(&mut self) -> Vec<SubscriptLevel> {
         let steps = &self.address.steps;
         if let Some(element) = self.ty(steps.len()).scalar() {
             self.draft.check_build(self.site.type_check(&self.text(steps.len()), element));
         }
-        let mut levels: Vec<Level> = Vec::new();
-        for at in (0..steps.len()).filter(|&at| matches!(steps[at], Step::Index(_))) {
+        let mut levels: Vec<SubscriptLevel> = Vec::new();
+        for at in (0..steps.len()).filter(|&at| matches!(steps[at], AddressStep::Index(_))) {
             let (ty, end) = (self.ty(at), self.end_of_row(at));
             let is_array = matches!(ty, Type::Array(..));
             if at > 0 || is_array {
                 self.draft.check_build(self.site.pointer_check(&self.text(at), !is_array));
             }
-            let is_row = at > 0 && matches!(steps[at - 1], Step::Index(_));
+            let is_row = at > 0 && matches!(steps[at - 1], AddressStep::Index(_));
             // A struct's last member may be longer than its declaration says.
             let length = (is_row && is_array || matches!(ty, Type::Array(_, Some(2..)))).then(|| self.length(at));
-            levels.push(Level { stride: self.size(at + 1, end), is_table: false, length, is_row, fixed: None });
-            if !steps[at + 1..end].iter().any(|step| matches!(step, Step::Index(_))) {
+            levels.push(SubscriptLevel {
+                stride: self.size(at + 1, end),
+                is_table: false,
+                length,
+                is_row,
+                fixed: None,
+            });
+            if !steps[at + 1..end].iter().any(|step| matches!(step, AddressStep::Index(_))) {
                 levels.extend(self.member_offset(end));
                 levels.last_mut().into_iter().for_each(|last| last.is_table = end < steps.len());
             }
@@ -112,18 +118,19 @@ impl Shape<'_> {
 
     /// The subscript for the members in a table's row. Members before the first table's pointer are part of the address
     /// instead.
-    fn member_offset(&mut self, end: usize) -> Option<Level> {
+    fn member_offset(&mut self, end: usize) -> Option<SubscriptLevel> {
         let steps = &self.address.steps[..end];
-        let row = steps.iter().rposition(|step| *step == Step::Follow)?;
-        let first = (row..end).find(|&at| matches!(steps[at], Step::Member(_)))?;
+        let row = steps.iter().rposition(|step| *step == AddressStep::Follow)?;
+        let first = (row..end).find(|&at| matches!(steps[at], AddressStep::Member(_)))?;
         let (path, bytes) = self.offset_of(first, end);
         let fixed = Some(self.in_units(&format!("offset({path})"), &bytes, None, end));
-        Some(Level { stride: 1.into(), is_table: false, length: None, is_row: false, fixed })
+        Some(SubscriptLevel { stride: 1.into(), is_table: false, length: None, is_row: false, fixed })
     }
 
     /// The members and subscripts from step `first` up to `end`, and a C constant for the bytes that they move by.
     fn offset_of(&self, first: usize, end: usize) -> (String, String) {
-        let part = |step: &Step| if let Step::Member(name) = step { format!(".{name}") } else { "[0]".into() };
+        let part =
+            |step: &AddressStep| if let AddressStep::Member(name) = step { format!(".{name}") } else { "[0]".into() };
         let path = self.address.steps[first..end].iter().map(part).collect::<String>().split_off(1);
         let bytes = format!("__builtin_offsetof(__typeof__({}), {path})", self.text(first));
         (path, bytes)
@@ -132,7 +139,7 @@ impl Shape<'_> {
     /// The C address of what `end` steps lead to. It is computed in integers, since the pointer may be null.
     fn start(&self, end: usize) -> String {
         let root = &self.draft.roots[self.address.root];
-        match self.address.steps[..end].iter().position(|step| matches!(step, Step::Member(_))) {
+        match self.address.steps[..end].iter().position(|step| matches!(step, AddressStep::Member(_))) {
             None => root.text.clone(),
             Some(_) if matches!(root.kind, RootKind::Outer(_)) => format!("&{}", self.text(end)),
             Some(first) => format!("(unsigned long){} + {}", root.text, self.offset_of(first, end).1),
@@ -151,12 +158,12 @@ impl Shape<'_> {
 
     fn placed(&self, number: usize, is_written: bool) -> Memory {
         let (root, steps) = (&self.draft.roots[self.address.root], &self.address.steps);
-        let (end, has_members) = (self.end_of_row(0), steps.iter().any(|step| matches!(step, Step::Member(_))));
+        let (end, has_members) = (self.end_of_row(0), steps.iter().any(|step| matches!(step, AddressStep::Member(_))));
         let has_table = end < steps.len();
         let identity = match root.kind {
             _ if has_table => Identity::Pointed,
             RootKind::Outer(_) => Identity::Declared,
-            RootKind::Pointee(Some(pointer)) if self.is_only_way_in(pointer) => Identity::Restricted,
+            RootKind::Pointee(Some(pointer)) if self.is_exclusive_pointer(pointer) => Identity::Restricted,
             _ => Identity::Pointed,
         };
         let has_long_rows =
@@ -179,9 +186,9 @@ impl Shape<'_> {
 
     /// Whether `restrict` rules out every alias of `pointer`. It says nothing of pointers that the function derived
     /// from it.
-    fn is_only_way_in(&self, pointer: VarId) -> bool {
-        let Site { unit, surroundings, span, .. } = self.site;
-        let is_as_passed = |pointer| surroundings.is_as_passed(pointer, *span);
+    fn is_exclusive_pointer(&self, pointer: VarId) -> bool {
+        let RegionSite { unit, summary, span, .. } = self.site;
+        let is_as_passed = |pointer| summary.is_as_passed(pointer, *span);
         let is_independent = |kind: RootKind| match kind {
             RootKind::Pointee(other) => other.is_some_and(is_as_passed),
             _ => true,
@@ -191,6 +198,6 @@ impl Shape<'_> {
         unit[pointer].is_restrict
             && is_as_passed(pointer)
             && !kinds().any(is_cast)
-            && (!surroundings.is_used_outside(pointer, *span) || kinds().all(is_independent))
+            && (!summary.is_used_outside(pointer, *span) || kinds().all(is_independent))
     }
 }

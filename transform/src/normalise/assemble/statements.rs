@@ -2,12 +2,12 @@
 
 use crate::geometry::{Polyhedron, Var};
 use crate::model::{Action, Counter, Nest, Op, Statement, Value};
-use crate::normalise::draft::{Draft, Node};
+use crate::normalise::decline::DeclineReason;
+use crate::normalise::draft::{Draft, DraftNode};
 use crate::normalise::limits;
-use crate::normalise::refusal::Refusal;
 use crate::types::DataModel;
 
-pub struct Listing {
+pub struct StatementList {
     /// The statements, whose accesses are not listed yet.
     pub statements: Vec<Statement>,
     pub body: Vec<Nest>,
@@ -16,7 +16,7 @@ pub struct Listing {
 }
 
 #[derive(Clone, Default)]
-struct Position {
+struct LoopContext {
     loops: Vec<Var>,
     bounds: Polyhedron,
     domain: Polyhedron,
@@ -24,54 +24,54 @@ struct Position {
     conditions: Vec<Value>,
 }
 
-struct Lister<'a> {
+struct StatementCollector<'a> {
     model: DataModel,
     counters: &'a mut [Counter],
-    listing: Listing,
+    listing: StatementList,
 }
 
-pub fn list(draft: &mut Draft) -> Result<Listing, Refusal> {
-    let listing = Listing { statements: Vec::new(), body: Vec::new(), bounds: Vec::new() };
-    let mut lister = Lister { model: draft.params.model, counters: &mut draft.counters, listing };
-    let body = lister.block(&draft.nodes, &Position::default());
-    let listing = Listing { body, ..lister.listing };
+pub fn list(draft: &mut Draft) -> Result<StatementList, DeclineReason> {
+    let listing = StatementList { statements: Vec::new(), body: Vec::new(), bounds: Vec::new() };
+    let mut collector = StatementCollector { model: draft.params.model, counters: &mut draft.counters, listing };
+    let body = collector.block(&draft.nodes, &LoopContext::default());
+    let listing = StatementList { body, ..collector.listing };
     if listing.statements.len() > limits::STATEMENTS {
-        Err(Refusal::over_limit("statements", limits::STATEMENTS))
+        Err(DeclineReason::over_limit("statements", limits::STATEMENTS))
     } else if listing.statements.iter().all(|statement| statement.loops.is_empty()) {
-        Err(Refusal::new("the loop stores nothing that is read later"))
+        Err(DeclineReason::new("the loop stores nothing that is read later"))
     } else {
         Ok(listing)
     }
 }
 
-impl Lister<'_> {
-    fn block(&mut self, nodes: &[Node], position: &Position) -> Vec<Nest> {
+impl StatementCollector<'_> {
+    fn block(&mut self, nodes: &[DraftNode], position: &LoopContext) -> Vec<Nest> {
         nodes.iter().flat_map(|node| self.node(node, position)).collect()
     }
 
-    fn node(&mut self, node: &Node, position: &Position) -> Vec<Nest> {
+    fn node(&mut self, node: &DraftNode, position: &LoopContext) -> Vec<Nest> {
         match node {
-            Node::Loop { counter, bounds, body } => {
-                self.name_apart(*counter, &position.loops);
+            DraftNode::Loop { counter, bounds, body } => {
+                self.make_name_unique(*counter, &position.loops);
                 let mut inside = position.clone();
                 inside.loops.push(*counter);
                 (inside.bounds, inside.domain) = (position.bounds.and(bounds), position.domain.and(bounds));
                 let body = self.block(body, &inside);
                 if body.is_empty() { Vec::new() } else { vec![Nest::Loop(*counter, body)] }
             }
-            Node::If { condition, then, otherwise, .. } if node.holds_loop() => {
+            DraftNode::If { condition, then, otherwise, .. } if node.holds_loop() => {
                 let mut nests = self.block(then, &self.where_true(condition.clone(), position));
                 nests.extend(self.block(otherwise, &self.where_true(condition.clone().negated(), position)));
                 nests
             }
-            Node::Assign { line, .. } | Node::If { line, .. } | Node::Repeat { line, .. } => {
+            DraftNode::Assign { line, .. } | DraftNode::If { line, .. } | DraftNode::Repeat { line, .. } => {
                 self.statement(node, *line, position).into_iter().collect()
             }
-            Node::Break | Node::Declare(_) => Vec::new(),
+            DraftNode::Break | DraftNode::Declare(_) => Vec::new(),
         }
     }
 
-    fn where_true(&self, condition: Value, position: &Position) -> Position {
+    fn where_true(&self, condition: Value, position: &LoopContext) -> LoopContext {
         let mut position = position.clone();
         let convex =
             if let Op::Test(test) = &condition.op { test.as_convex(&position.domain, &self.model) } else { None };
@@ -82,7 +82,7 @@ impl Lister<'_> {
         position
     }
 
-    fn statement(&mut self, node: &Node, line: usize, position: &Position) -> Option<Nest> {
+    fn statement(&mut self, node: &DraftNode, line: usize, position: &LoopContext) -> Option<Nest> {
         let guarded = |action, condition: &Value| Action::If(condition.clone(), vec![action], Vec::new());
         let action = position.conditions.iter().rev().fold(action(node)?, guarded);
         if position.domain.is_empty() {
@@ -95,7 +95,7 @@ impl Lister<'_> {
     }
 
     /// Gives a counter a name unlike the outer ones. Recipes choose loops by name, and a helper may reuse its caller's.
-    fn name_apart(&mut self, counter: Var, outer: &[Var]) {
+    fn make_name_unique(&mut self, counter: Var, outer: &[Var]) {
         let number = |var: &Var| if let Var::Loop(number) = var { Some(*number as usize) } else { None };
         let own = number(&counter).expect("a loop's counter is a `Var::Loop`");
         let stem = self.counters[own].name.clone();
@@ -105,16 +105,18 @@ impl Lister<'_> {
     }
 }
 
-fn action(node: &Node) -> Option<Action> {
-    let each = |nodes: &[Node]| nodes.iter().filter_map(action).collect();
+fn action(node: &DraftNode) -> Option<Action> {
+    let each = |nodes: &[DraftNode]| nodes.iter().filter_map(action).collect();
     match node {
-        Node::Assign { target, value, .. } => Some(Action::Assign(target.clone(), value.clone())),
-        Node::If { condition, then, otherwise, .. } if then.is_empty() => {
+        DraftNode::Assign { target, value, .. } => Some(Action::Assign(target.clone(), value.clone())),
+        DraftNode::If { condition, then, otherwise, .. } if then.is_empty() => {
             Some(Action::If(condition.clone().negated(), each(otherwise), Vec::new()))
         }
-        Node::If { condition, then, otherwise, .. } => Some(Action::If(condition.clone(), each(then), each(otherwise))),
-        Node::Repeat { body, .. } => Some(Action::Repeat(each(body))),
-        Node::Break => Some(Action::Break),
-        Node::Loop { .. } | Node::Declare(_) => None,
+        DraftNode::If { condition, then, otherwise, .. } => {
+            Some(Action::If(condition.clone(), each(then), each(otherwise)))
+        }
+        DraftNode::Repeat { body, .. } => Some(Action::Repeat(each(body))),
+        DraftNode::Break => Some(Action::Break),
+        DraftNode::Loop { .. } | DraftNode::Declare(_) => None,
     }
 }

@@ -10,7 +10,7 @@ use crate::normalise::limits;
 
 /// Which multipliers of counters are taken for strides.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Split {
+pub enum StrideHeuristic {
     /// Variable multipliers and large constants.
     All,
     Variable,
@@ -19,7 +19,7 @@ pub enum Split {
     AsWritten,
 }
 
-impl Split {
+impl StrideHeuristic {
     pub const PREFERRED: [Self; 4] = [Self::All, Self::Variable, Self::Products, Self::AsWritten];
 }
 
@@ -41,16 +41,16 @@ fn leading_term(index: &Index) -> Option<(&Monomial, i64)> {
 }
 
 /// The strides, largest first and ending in 1.
-pub fn find(subscripts: &[&Index], kind: Split) -> Vec<Index> {
+pub fn find(subscripts: &[&Index], kind: StrideHeuristic) -> Vec<Index> {
     // For each polynomial without its common factor: the factor that all its uses share, and the outermost term it
     // multiplies.
     let mut seen: BTreeMap<Index, (i64, Monomial)> = BTreeMap::new();
     for (varying, coefficient) in subscripts.iter().flat_map(|subscript| coefficients(subscript)) {
         let (constant, products) = coefficient.partition(Vec::is_empty);
         let coefficient = match kind {
-            Split::All | Split::Variable => products + constant,
-            Split::Products => products,
-            Split::AsWritten => break,
+            StrideHeuristic::All | StrideHeuristic::Variable => products + constant,
+            StrideHeuristic::Products => products,
+            StrideHeuristic::AsWritten => break,
         };
         // Nothing tells whether `w - k` or `k - w` is the positive one, but most subscripts rise with their counters.
         let is_reversed = seen.contains_key(&-coefficient.clone());
@@ -58,7 +58,7 @@ pub fn find(subscripts: &[&Index], kind: Split) -> Vec<Index> {
         let factor = match coefficient.as_constant() {
             // The multiple of a quotient in `i % 64` is no stride.
             Some(_) if varying.iter().any(|atom| matches!(atom, Atom::Quotient(..))) => continue,
-            Some(constant) if kind == Split::All && constant.abs() > limits::SMALL_CONSTANT => 1,
+            Some(constant) if kind == StrideHeuristic::All && constant.abs() > limits::SMALL_CONSTANT => 1,
             Some(_) => continue,
             None => coefficient.terms().fold(0, |factor, (_, c)| num_integer::gcd(factor, c)),
         };

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::context::Sizes;
-use super::coverage::{Coverage, Witness};
+use super::context::SizeConstraints;
+use super::coverage::{Coverage, CoverageRule};
 use crate::geometry::Polyhedron;
 use crate::model::{Array, ArrayId, Statement};
-use crate::normalise::assume::survives;
-use crate::normalise::refusal::Refusal;
+use crate::normalise::assume::may_lie_outside;
+use crate::normalise::decline::DeclineReason;
 use crate::types::DataModel;
 
 #[derive(Default)]
-pub struct Tables {
+pub struct TableReads {
     /// The parameters for which the range of some table's subscripts holds an entry that may not exist.
     pub unsafe_sizes: Vec<Polyhedron>,
     /// See [`crate::model::Guard::used_rows`].
@@ -21,19 +21,20 @@ pub struct Tables {
 pub fn readable(
     arrays: &[Array],
     statements: &[Statement],
-    sizes: &Sizes,
+    sizes: &SizeConstraints,
     model: &DataModel,
-) -> Result<Tables, Refusal> {
-    let mut all = Tables::default();
+) -> Result<TableReads, DeclineReason> {
+    let mut all = TableReads::default();
     for (id, array) in (0..).map(ArrayId).zip(arrays).filter(|(_, array)| array.is_bounded()) {
         let coverage = Coverage { id, array, statements, model };
         let tables: Vec<usize> = (0..array.dims.len()).filter(|&dim| array.dims[dim].is_table).collect();
         for &dim in &tables {
             // An entry between two that are read exists too, but what it points to may not.
             let is_last = tables.last() == Some(&dim);
-            let witnesses: &[_] = if is_last { &[Witness::NoLower, Witness::NoHigher] } else { &[Witness::Same] };
-            let gaps: Option<Vec<_>> = witnesses.iter().map(|&it| coverage.gaps(dim, it, &sizes.runs)).collect();
-            match gaps.map(|gaps| gaps.concat()).filter(|gaps| survives(&sizes.ordinary, gaps)) {
+            let rules: &[_] =
+                if is_last { &[CoverageRule::NoLower, CoverageRule::NoHigher] } else { &[CoverageRule::Same] };
+            let gaps: Option<Vec<_>> = rules.iter().map(|&it| coverage.gaps(dim, it, &sizes.runs)).collect();
+            match gaps.map(|gaps| gaps.concat()).filter(|gaps| may_lie_outside(&sizes.typical, gaps)) {
                 Some(gaps) => all.unsafe_sizes.extend(gaps),
                 None => {
                     all.used_rows
@@ -45,13 +46,13 @@ pub fn readable(
     Ok(all)
 }
 
-fn unknown_rows(table: &Array) -> Refusal {
+fn unknown_rows(table: &Array) -> DeclineReason {
     let mut tables = table.dims.iter().filter(|dim| dim.is_table);
     if tables.all(|dim| dim.range.as_ref().is_some_and(|range| range.first == range.last)) {
         let cause = format!("the pointer `{}` may not exist, and only the data decides whether it is used", table.name);
-        return Refusal::new(cause).help("if it always exists, copy it to a variable just before the nest");
+        return DeclineReason::new(cause).help("if it always exists, copy it to a variable just before the nest");
     }
-    Refusal::new(format!(
+    DeclineReason::new(format!(
         "the rows of `{}` could share memory, and which of them the loops use is not known",
         table.name
     ))

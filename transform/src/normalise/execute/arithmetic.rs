@@ -1,33 +1,35 @@
 //! C's operators on numbers, with the polynomial that each integer result equals.
 
-use super::{Executor, Run};
+use super::{ExecResult, RegionExecutor};
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::geometry::Var;
 use crate::model::{Condition, Index, LARGEST_COEFFICIENT, Op, Rounding, Value};
-use crate::normalise::number::{Exact, Need, Number, Test, has_data, is_piecewise_affine, is_tame, joined};
+use crate::normalise::number::{
+    ClosedForm, Number, Precondition, SymbolicTest, has_data, is_piecewise_affine, is_within_limits, joined,
+};
 use crate::types::Scalar;
 use std::sync::Arc;
 
-impl Executor<'_> {
+impl RegionExecutor<'_> {
     fn int(&self, value: i128, ty: Scalar) -> Number {
         Number::constant(value, ty, &self.unit.model)
     }
 
-    pub(super) fn settled(&mut self, number: &Number) -> Option<Exact> {
+    pub(super) fn non_wrapping(&mut self, number: &Number) -> Option<ClosedForm> {
         self.unwrapped(number.formula()?, number.ty())
     }
 
     /// The polynomial that an integer equals outright, and not only modulo the size of its type.
-    pub(super) fn unwrapped(&mut self, exact: &Exact, ty: Scalar) -> Option<Exact> {
-        let mut settled = exact.settled(ty, &self.unit.model)?;
-        let signed = self.signed_need(&exact.index, ty).filter(|_| !exact.wraps);
+    pub(super) fn unwrapped(&mut self, closed_form: &ClosedForm, ty: Scalar) -> Option<ClosedForm> {
+        let mut non_wrapping = closed_form.non_wrapping(ty, &self.unit.model)?;
+        let signed = self.signed_precondition(&closed_form.index, ty).filter(|_| !closed_form.wraps);
         // Only a subscript relies on a polynomial of data, so the precondition is deferred until one does.
-        if has_data(&exact.index) {
-            settled.needs.extend(signed)
+        if has_data(&closed_form.index) {
+            non_wrapping.preconditions.extend(signed)
         } else {
-            self.rely_on(signed)
+            self.assume_no_overflow(signed)
         }
-        Some(settled)
+        Some(non_wrapping)
     }
 
     pub(super) fn convert(&mut self, number: Number, to: Scalar) -> Number {
@@ -44,11 +46,13 @@ impl Executor<'_> {
             return if truth.test.is_some() { Number { value, ..truth } } else { Number::data(value) };
         }
         let ((least, greatest), (low, high)) = (model.range(from), model.range(to));
-        let exact = number.polynomial(&model);
-        let exact = if model.bytes(to) > model.bytes(from) { self.unwrapped(&exact, from) } else { Some(exact) };
+        let closed_form = number.polynomial(&model);
+        let closed_form =
+            if model.bytes(to) > model.bytes(from) { self.unwrapped(&closed_form, from) } else { Some(closed_form) };
         let may_wrap = number.test.is_none() && (least < low || greatest > high);
-        let exact = exact.map(|exact| Exact { wraps: exact.wraps || may_wrap, ..exact });
-        Number { test: number.test, ..Number::new(value, exact) }
+        let closed_form =
+            closed_form.map(|closed_form| ClosedForm { wraps: closed_form.wraps || may_wrap, ..closed_form });
+        Number { test: number.test, ..Number::new(value, closed_form) }
     }
 
     pub(super) fn unary(&mut self, op: UnaryOp, operand: Number) -> Number {
@@ -57,12 +61,15 @@ impl Executor<'_> {
             return self.int(-constant - i128::from(less), ty);
         }
         let wraps = self.unit.model.is_unsigned(ty);
-        let exact =
-            operand.exact.map(|exact| Exact { index: -exact.index - less, wraps: wraps || exact.wraps, ..exact });
-        Number::new(Value::new(ty, Op::Unary(op, Arc::new(operand.value))), exact)
+        let closed_form = operand.closed_form.map(|closed_form| ClosedForm {
+            index: -closed_form.index - less,
+            wraps: wraps || closed_form.wraps,
+            ..closed_form
+        });
+        Number::new(Value::new(ty, Op::Unary(op, Arc::new(operand.value))), closed_form)
     }
 
-    pub(super) fn binary(&mut self, op: BinaryOp, left: Number, right: Number) -> Run<Number> {
+    pub(super) fn binary(&mut self, op: BinaryOp, left: Number, right: Number) -> ExecResult<Number> {
         use BinaryOp::*;
         let ty = if op.is_comparison() { Scalar::Int } else { left.ty() };
         let value = Value::new(ty, Op::Binary(op, Arc::new(left.value.clone()), Arc::new(right.value.clone())));
@@ -73,45 +80,45 @@ impl Executor<'_> {
             return Ok(self.int(folded, ty));
         }
         if op.is_comparison() {
-            let test = self.settled(&left).zip(self.settled(&right)).map(|(left, right)| Test {
+            let test = self.non_wrapping(&left).zip(self.non_wrapping(&right)).map(|(left, right)| SymbolicTest {
                 condition: comparison(op, left.index, right.index),
-                needs: joined(&left.needs, &right.needs),
+                preconditions: joined(&left.preconditions, &right.preconditions),
             });
             return Ok(self.tested(value, test));
         }
-        let is_invariant = left.exact.as_ref().is_some_and(|exact| exact.index.is_invariant());
-        if let (Div | Rem | Shl | Shr | BitAnd, false, Some(exact)) = (op, is_invariant, &right.exact) {
-            self.pin_if_constant(&exact.index)?;
+        let is_invariant = left.closed_form.as_ref().is_some_and(|closed_form| closed_form.index.is_invariant());
+        if let (Div | Rem | Shl | Shr | BitAnd, false, Some(closed_form)) = (op, is_invariant, &right.closed_form) {
+            self.pin_if_constant(&closed_form.index)?;
         }
-        let exact = match op {
-            Add | Sub | Mul => self.ring(op, &left, &right),
+        let closed_form = match op {
+            Add | Sub | Mul => self.ring_operation(op, &left, &right),
             _ => self.by_constant(op, &left, &right).or_else(|| self.by_parameter(op, &left, &right)),
         };
-        Ok(Number::new(value, exact))
+        Ok(Number::new(value, closed_form))
     }
 
     /// The closed form of a sum, difference or product. Signed overflow is undefined, so only unsigned results wrap.
-    fn ring(&self, op: BinaryOp, left: &Number, right: &Number) -> Option<Exact> {
+    fn ring_operation(&self, op: BinaryOp, left: &Number, right: &Number) -> Option<ClosedForm> {
         let model = &self.unit.model;
         let (a, b) = (left.polynomial(model), right.polynomial(model));
         let wraps = a.wraps || b.wraps || model.is_unsigned(left.ty());
-        let needs = joined(&a.needs, &b.needs);
-        (is_tame(&a.index) && is_tame(&b.index)).then(|| {
+        let preconditions = joined(&a.preconditions, &b.preconditions);
+        (is_within_limits(&a.index) && is_within_limits(&b.index)).then(|| {
             let index = match op {
                 BinaryOp::Add => a.index + b.index,
                 BinaryOp::Sub => a.index - b.index,
                 _ => a.index * b.index,
             };
-            Exact { index, wraps, needs }
+            ClosedForm { index, wraps, preconditions }
         })
     }
 
-    fn by_constant(&mut self, op: BinaryOp, left: &Number, right: &Number) -> Option<Exact> {
-        let constant = right.exact.as_ref().filter(|_| right.as_constant().is_some())?.index.as_constant()?;
+    fn by_constant(&mut self, op: BinaryOp, left: &Number, right: &Number) -> Option<ClosedForm> {
+        let constant = right.closed_form.as_ref().filter(|_| right.as_constant().is_some())?.index.as_constant()?;
         let power = || (0..24).contains(&constant).then(|| 1 << constant);
         let is_power = |value: i64| value > 0 && value.count_ones() == 1;
         let (divisor, rounding) = match op {
-            BinaryOp::Shl => return self.ring(BinaryOp::Mul, left, &self.int(power()?.into(), left.ty())),
+            BinaryOp::Shl => return self.ring_operation(BinaryOp::Mul, left, &self.int(power()?.into(), left.ty())),
             BinaryOp::Shr => (power()?, Rounding::Down),
             BinaryOp::Div | BinaryOp::Rem => (constant, Rounding::TowardZero),
             BinaryOp::BitAnd if is_power(constant + 1) => (constant + 1, Rounding::Down),
@@ -123,14 +130,14 @@ impl Executor<'_> {
         }
         // Low bits are the same whether or not the operand has wrapped.
         let keeps_low_bits = op == BinaryOp::BitAnd && constant >= 0;
-        let exact = if keeps_low_bits { left.formula()?.clone() } else { self.settled(left)? };
-        let quotient = self.quotient(&exact.index, divisor, rounding);
+        let closed_form = if keeps_low_bits { left.formula()?.clone() } else { self.non_wrapping(left)? };
+        let quotient = self.quotient(&closed_form.index, divisor, rounding);
         let index = match op {
             BinaryOp::Shr | BinaryOp::Div => quotient,
             BinaryOp::BitAnd if !keeps_low_bits => quotient * divisor,
-            _ => exact.index - quotient * divisor,
+            _ => closed_form.index - quotient * divisor,
         };
-        Some(Exact { index, wraps: false, needs: exact.needs })
+        Some(ClosedForm { index, wraps: false, preconditions: closed_form.preconditions })
     }
 
     /// A quotient by a constant: a parameter where possible, since that keeps sets convex and their projections exact.
@@ -146,55 +153,62 @@ impl Executor<'_> {
             Rounding::Down => None,
         };
         derived.unwrap_or_else(|| {
-            let is_natural = rounding == Rounding::Down || self.proves(&[Need::at_least(numerator.clone(), 0)]);
+            let is_natural = rounding == Rounding::Down || self.proves(&[Precondition::at_least(numerator.clone(), 0)]);
             numerator.clone().quotient(divisor, if is_natural { Rounding::Down } else { rounding })
         })
     }
 
-    fn by_parameter(&mut self, op: BinaryOp, left: &Number, right: &Number) -> Option<Exact> {
-        let (a, b) = (self.settled(left)?, self.settled(right)?);
-        let needs = joined(&a.needs, &b.needs);
+    fn by_parameter(&mut self, op: BinaryOp, left: &Number, right: &Number) -> Option<ClosedForm> {
+        let (a, b) = (self.non_wrapping(left)?, self.non_wrapping(right)?);
+        let preconditions = joined(&a.preconditions, &b.preconditions);
         if let Some(index) = self.draft.params.derive(op, &a.index, &b.index) {
-            return Some(Exact { index, wraps: op == BinaryOp::Shl, needs });
+            return Some(ClosedForm { index, wraps: op == BinaryOp::Shl, preconditions });
         }
         let index = match op {
             BinaryOp::Shl => a.index * self.draft.params.derive(op, &1.into(), &b.index)?,
             BinaryOp::Rem => self.periodic(a.index, &b.index)?,
             _ => return None,
         };
-        Some(Exact { index, wraps: op == BinaryOp::Shl, needs })
+        Some(ClosedForm { index, wraps: op == BinaryOp::Shl, preconditions })
     }
 
     /// A remainder that wraps round a boundary, as `(i + 1) % n` and `(i + offset + n) % n` do.
     fn periodic(&mut self, value: Index, period: &Index) -> Option<Index> {
         const MOST_PERIODS: i64 = 3;
         let less = |periods: i64| value.clone() - period.clone() * periods;
-        let periods = (1..=MOST_PERIODS)
-            .find(|&periods| self.proves(&[Need::at_least(value.clone(), 0), Need::at_least(-less(periods), 1)]))?;
+        let periods = (1..=MOST_PERIODS).find(|&periods| {
+            self.proves(&[Precondition::at_least(value.clone(), 0), Precondition::at_least(-less(periods), 1)])
+        })?;
         let wrapped = |below, periods| Index::select(Condition::NonNegative(less(periods)), less(periods), below);
         Some((1..periods).fold(value.clone(), wrapped))
     }
 
     /// The 1 or 0 that `value` computes, as a test on counters and parameters where that is proved.
-    pub(super) fn tested(&mut self, value: Value, test: Option<Test>) -> Number {
+    pub(super) fn tested(&mut self, value: Value, test: Option<SymbolicTest>) -> Number {
         let Some(test) = test else { return Number::data(value) };
         let params = &mut self.draft.params;
         let linear = test.condition.map(&mut |operand| params.linear(operand));
-        if !linear.operands().into_iter().all(|operand| is_piecewise_affine(operand) && is_tame(operand)) {
-            return Number { value, exact: None, test: Some(test) };
+        if !linear.operands().into_iter().all(|operand| is_piecewise_affine(operand) && is_within_limits(operand)) {
+            return Number { value, closed_form: None, test: Some(test) };
         }
         // The guard bounds whatever is in a test, which would be unfair to a 64-bit seed or mask.
         let is_wide = |var: Var| params.depends_on(var, &|param| params.model.bytes(param.ty) >= 8);
         let is_fair = linear.any_var(&|var| !var.is_param()) || !linear.any_var(&is_wide);
-        let is_proved = is_fair && self.proves(&test.needs);
+        let is_proved = is_fair && self.proves(&test.preconditions);
         if let Some(holds) = linear.as_constant().filter(|_| is_proved) {
             return self.int(holds.into(), value.ty);
         }
-        let needs = if is_proved { Vec::new() } else { test.needs };
-        let exact =
-            Exact { index: Index::select(linear.clone(), 1.into(), 0.into()), wraps: false, needs: needs.clone() };
+        let preconditions = if is_proved { Vec::new() } else { test.preconditions };
+        let closed_form = ClosedForm {
+            index: Index::select(linear.clone(), 1.into(), 0.into()),
+            wraps: false,
+            preconditions: preconditions.clone(),
+        };
         let value = if is_proved { Value::new(value.ty, Op::Test(linear)) } else { value };
-        Number { test: Some(Test { condition: test.condition, needs }), ..Number::new(value, Some(exact)) }
+        Number {
+            test: Some(SymbolicTest { condition: test.condition, preconditions }),
+            ..Number::new(value, Some(closed_form))
+        }
     }
 
     /// A value that is true when `number` is, with its test if it has one.
@@ -205,9 +219,12 @@ impl Executor<'_> {
             return self.int((constant != 0).into(), Scalar::Int);
         }
         let test = number.test.clone().or_else(|| {
-            let exact = self.settled(&number)?;
+            let closed_form = self.non_wrapping(&number)?;
             let op = if self.unit.model.is_unsigned(number.ty()) { BinaryOp::Gt } else { BinaryOp::Ne };
-            Some(Test { condition: comparison(op, exact.index, Index::default()), needs: exact.needs })
+            Some(SymbolicTest {
+                condition: comparison(op, closed_form.index, Index::default()),
+                preconditions: closed_form.preconditions,
+            })
         });
         if test.is_none() { number } else { self.tested(number.value.truth(), test) }
     }
@@ -216,7 +233,7 @@ impl Executor<'_> {
         if let Some(constant) = truth.as_constant() {
             return self.int((constant == 0).into(), Scalar::Int);
         }
-        let test = truth.test.map(|test| Test { condition: test.condition.negated(), ..test });
+        let test = truth.test.map(|test| SymbolicTest { condition: test.condition.negated(), ..test });
         self.tested(truth.value.negated(), test)
     }
 }

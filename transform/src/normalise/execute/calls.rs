@@ -1,61 +1,74 @@
 //! Calls: of the C library's pure functions, and of helpers, which are inlined.
 
-use super::{Executor, Frame, Run, Stop, Sym};
+use super::{Abort, CallFrame, ExecResult, RegionExecutor, SymbolicValue};
 use crate::ast::{Callee, Expr, FunctionId};
 use crate::front::library_function;
 use crate::model::Index;
+use crate::normalise::decline::DeclineReason;
 use crate::normalise::draft::Address;
-use crate::normalise::number::{Exact, Number};
-use crate::normalise::refusal::Refusal;
+use crate::normalise::number::{ClosedForm, Number};
 use crate::normalise::syntax::loop_depth;
 use crate::normalise::{limits, pragmas};
 use crate::types::{Scalar, Type};
 
-impl<'a> Executor<'a> {
-    pub(super) fn call(&mut self, callee: &Callee, arguments: &'a [Expr], ty: &Type, may_write: bool) -> Run<Sym> {
+impl<'a> RegionExecutor<'a> {
+    pub(super) fn call(
+        &mut self,
+        callee: &Callee,
+        arguments: &'a [Expr],
+        ty: &Type,
+        may_write: bool,
+    ) -> ExecResult<SymbolicValue> {
         match callee {
-            Callee::Library(name) => self.library(name, arguments, ty.scalar().unwrap_or(Scalar::Int)).map(Sym::Number),
+            Callee::Library(name) => {
+                self.library(name, arguments, ty.scalar().unwrap_or(Scalar::Int)).map(SymbolicValue::Number)
+            }
             Callee::Defined(function) => self.inline(*function, arguments, may_write),
             Callee::Unknown(name) => Err(self.unknown(name).into()),
         }
     }
 
-    fn unknown(&self, name: &str) -> Refusal {
+    fn unknown(&self, name: &str) -> DeclineReason {
         let remedy = "define it in this file or one of its headers";
-        match self.unit.options.disowning(name).filter(|_| library_function(name).is_some()) {
-            Some(flag) => Refusal::new(format!("the nest calls `{name}`, which under {flag} may be the project's own"))
-                .help(format!("{remedy}; or, if it is the C library's, call `__builtin_{name}`")),
-            None if library_function(name).is_some() && self.unit.functions.iter().any(|it| it.name == name) => {
-                Refusal::new(format!("the file defines `{name}`, but the compiler may use its built-in one instead"))
-                    .help(format!("rename it, or build with -fno-builtin-{name}"))
+        match self.unit.options.builtin_disabled_by(name).filter(|_| library_function(name).is_some()) {
+            Some(flag) => {
+                DeclineReason::new(format!("the nest calls `{name}`, which under {flag} may be the project's own"))
+                    .help(format!("{remedy}; or, if it is the C library's, call `__builtin_{name}`"))
             }
-            None => Refusal::new(format!("the nest calls `{name}`, whose effects are not known")).help(format!(
+            None if library_function(name).is_some() && self.unit.functions.iter().any(|it| it.name == name) => {
+                DeclineReason::new(format!(
+                    "the file defines `{name}`, but the compiler may use its built-in one instead"
+                ))
+                .help(format!("rename it, or build with -fno-builtin-{name}"))
+            }
+            None => DeclineReason::new(format!("the nest calls `{name}`, whose effects are not known")).help(format!(
                 "{remedy}; or give the call a loop of its own, if the rest of the nest does not affect it"
             )),
         }
     }
 
-    fn library(&mut self, name: &'static str, written: &'a [Expr], ty: Scalar) -> Run<Number> {
-        let arguments = written.iter().map(|argument| self.number(argument)).collect::<Run<Vec<_>>>()?;
-        let exact = match (name, arguments.as_slice()) {
-            ("abs" | "labs" | "llabs", [only]) => {
-                self.settled(only).map(|exact| Exact { index: Index::max(exact.index.clone(), -exact.index), ..exact })
-            }
+    fn library(&mut self, name: &'static str, written: &'a [Expr], ty: Scalar) -> ExecResult<Number> {
+        let arguments = written.iter().map(|argument| self.number(argument)).collect::<ExecResult<Vec<_>>>()?;
+        let closed_form = match (name, arguments.as_slice()) {
+            ("abs" | "labs" | "llabs", [only]) => self.non_wrapping(only).map(|closed_form| ClosedForm {
+                index: Index::max(closed_form.index.clone(), -closed_form.index),
+                ..closed_form
+            }),
             _ => None,
         };
         let values = arguments.into_iter().map(|argument| argument.value).collect();
-        Ok(Number::new(self.library_call(name, ty, written, values)?, exact))
+        Ok(Number::new(self.library_call(name, ty, written, values)?, closed_form))
     }
 
-    fn inline(&mut self, id: FunctionId, arguments: &'a [Expr], may_write: bool) -> Run<Sym> {
+    fn inline(&mut self, id: FunctionId, arguments: &'a [Expr], may_write: bool) -> ExecResult<SymbolicValue> {
         let function = &self.unit[id];
         self.check_inlinable(id, arguments.len())?;
-        let values = arguments.iter().map(|argument| self.evaluate(argument)).collect::<Run<Vec<_>>>()?;
+        let values = arguments.iter().map(|argument| self.evaluate(argument)).collect::<ExecResult<Vec<_>>>()?;
         let (roots, writes) = (self.draft.roots.len(), self.written.len());
         for (&parameter, value) in function.parameters.iter().zip(values) {
             let (address, ty) = (Address::of(self.declare(parameter)), &self.unit[parameter].ty);
             if has_unknown_length(ty) {
-                return Err(Refusal::new(format!("`{}` takes a variable-length array", function.name))
+                return Err(DeclineReason::new(format!("`{}` takes a variable-length array", function.name))
                     .help("pass a pointer to one row")
                     .into());
             }
@@ -66,15 +79,16 @@ impl<'a> Executor<'a> {
         if function.returns != Type::Void {
             self.mark_undefined(result.clone(), &function.returns)?;
         }
-        let frame = Frame { function: Some(id), result: Some(result.clone()), loops: 0 };
+        let frame = CallFrame { function: Some(id), result: Some(result.clone()), loops: 0 };
         self.callers.push(std::mem::replace(&mut self.frame, frame));
         let ran = self.run(&[&function.body]);
         self.frame = self.callers.pop().expect("the caller's frame was pushed above");
-        ran.map_err(|stop| match stop {
-            Stop::Refuse(refusal) => {
-                Refusal { span: None, cause: format!("in `{}`: {}", function.name, refusal.cause), ..refusal }.into()
+        ran.map_err(|abort| match abort {
+            Abort::Refuse(reason) => {
+                DeclineReason { span: None, cause: format!("in `{}`: {}", function.name, reason.cause), ..reason }
+                    .into()
             }
-            Stop::Retry => stop,
+            Abort::Retry => abort,
         })?;
         self.draft.helpers.insert(id);
 
@@ -83,32 +97,32 @@ impl<'a> Executor<'a> {
         if let (false, Some(address)) = (may_write, self.written[writes..].iter().find(is_visible)) {
             let cause =
                 format!("`{}` changes `{}` in the middle of an expression", function.name, self.name_of(address));
-            return Err(Refusal::new(cause)
+            return Err(DeclineReason::new(cause)
                 .help("call it just before that statement, to initialise a variable that is declared there")
                 .into());
         }
         self.load(&result, &function.returns)
     }
 
-    fn check_inlinable(&self, id: FunctionId, arguments: usize) -> Result<(), Refusal> {
+    fn check_inlinable(&self, id: FunctionId, arguments: usize) -> Result<(), DeclineReason> {
         let (function, name) = (&self.unit[id], &self.unit[id].name);
         let frames = || self.callers.iter().chain([&self.frame]);
         if frames().any(|frame| frame.function == Some(id)) {
-            Err(Refusal::new(format!("`{name}` is recursive")))
+            Err(DeclineReason::new(format!("`{name}` is recursive")))
         } else if self.callers.len() >= limits::CALL_DEPTH {
-            Err(Refusal::over_limit("calls inside calls", limits::CALL_DEPTH))
+            Err(DeclineReason::over_limit("calls inside calls", limits::CALL_DEPTH))
         } else if arguments != function.parameters.len() {
-            Err(Refusal::new(format!("`{name}` is not called with one argument for each parameter")))
+            Err(DeclineReason::new(format!("`{name}` is not called with one argument for each parameter")))
         } else if loop_depth(&function.body) > frames().map(|frame| frame.loops).sum() {
-            Err(Refusal::new(format!("the loop calls `{name}`, whose deeper nest is tuned on its own")))
-        } else if pragmas::check([&function.body], false).map_err(|refusal| Refusal { span: None, ..refusal })? {
-            Err(Refusal::new(format!("the loop calls `{name}`, which starts OpenMP threads")))
+            Err(DeclineReason::new(format!("the loop calls `{name}`, whose deeper nest is tuned on its own")))
+        } else if pragmas::check([&function.body], false).map_err(|reason| DeclineReason { span: None, ..reason })? {
+            Err(DeclineReason::new(format!("the loop calls `{name}`, which starts OpenMP threads")))
         } else {
             Ok(())
         }
     }
 
-    pub(super) fn give_result(&mut self, value: &'a Expr) -> Run<()> {
+    pub(super) fn give_result(&mut self, value: &'a Expr) -> ExecResult<()> {
         let result = self.whole(value)?;
         self.frame.result.clone().map_or(Ok(()), |address| self.store(&address, &value.ty, result))
     }

@@ -1,6 +1,6 @@
 //! Puts the ends of one thread's chunk in place of those of a loop that OpenMP shares.
 
-use super::{Executor, Run, refuse};
+use super::{ExecResult, RegionExecutor, refuse};
 use crate::ast::{BinaryOp, Expr};
 use crate::geometry::Var;
 use crate::model::{Index, SharedLoop};
@@ -8,9 +8,9 @@ use crate::normalise::number::Number;
 use crate::normalise::openmp::CanonicalLoop;
 use crate::types::Scalar;
 
-impl<'a> Executor<'a> {
+impl<'a> RegionExecutor<'a> {
     /// The chunk's value for the start or the bound of a shared loop. `None` for any other expression.
-    pub(super) fn end_of_chunk(&mut self, expr: &Expr) -> Option<Run<Number>> {
+    pub(super) fn end_of_chunk(&mut self, expr: &Expr) -> Option<ExecResult<Number>> {
         let is_end = |shared: &CanonicalLoop| std::ptr::eq(expr, shared.start) || std::ptr::eq(expr, shared.bound);
         let (depth, shared) = self.site.chunk?.loops.iter().enumerate().find(|(_, shared)| is_end(shared))?;
         let (name, [first, count]) =
@@ -24,9 +24,10 @@ impl<'a> Executor<'a> {
     }
 
     /// The bound that ends a chunk. The site has made sure that it fits its type.
-    fn bound_of_chunk(&mut self, shared: &CanonicalLoop<'a>, first: Var, count: Var) -> Run<Number> {
+    fn bound_of_chunk(&mut self, shared: &CanonicalLoop<'a>, first: Var, count: Var) -> ExecResult<Number> {
         let step = self.number(shared.step)?;
-        let Some(step) = self.settled(&step).filter(|step| step.index.is_invariant() && self.assume(&step.needs))
+        let Some(step) =
+            self.non_wrapping(&step).filter(|step| step.index.is_invariant() && self.assume(&step.preconditions))
         else {
             return refuse("the step of the loop that OpenMP shares is not known before it starts");
         };

@@ -1,21 +1,21 @@
 //! Constants that another build may change: taken by name as parameters, or at their value under a check.
 
-use super::{Executor, Run, Stop};
+use super::{Abort, ExecResult, RegionExecutor};
 use crate::geometry::Var;
 use crate::model::{Index, Op, Source, Value};
 use crate::normalise::limits;
-use crate::normalise::number::{Exact, Number};
+use crate::normalise::number::{ClosedForm, Number};
 use crate::types::Scalar;
 
-impl Executor<'_> {
+impl RegionExecutor<'_> {
     pub(super) fn input(&mut self, name: &str, text: &str, ty: Scalar, hint: Option<i64>) -> Number {
         let param = self.draft.params.read(name, text, ty, hint);
-        let exact = (!ty.is_float()).then(|| Exact::plain(Var::Param(param).into()));
-        Number::new(Value::new(ty, Op::Input(param)), exact)
+        let closed_form = (!ty.is_float()).then(|| ClosedForm::plain(Var::Param(param).into()));
+        Number::new(Value::new(ty, Op::Input(param)), closed_form)
     }
 
     fn is_pinned(&self, text: &str, value: i128) -> bool {
-        value.abs() <= limits::SMALL_CONSTANT.into() || self.lessons.pinned.contains(text)
+        value.abs() <= limits::SMALL_CONSTANT.into() || self.retry_state.pinned.contains(text)
     }
 
     pub(super) fn named(&mut self, name: &str, value: i128, ty: Scalar) -> Number {
@@ -40,7 +40,7 @@ impl Executor<'_> {
     /// The value of a variable that is expected to hold `value`, which the guard tests if the model relies on it.
     pub(super) fn likely_constant(&mut self, name: &str, value: i32, ty: Scalar) -> Number {
         let input = self.input(name, name, ty, Some(value.into()));
-        let param = input.exact.as_ref().and_then(|exact| exact.index.as_affine());
+        let param = input.closed_form.as_ref().and_then(|closed_form| closed_form.index.as_affine());
         let Some(param) = param.filter(|_| self.is_pinned(name, value.into())) else { return input };
         let difference = param - i64::from(value);
         self.draft.assumptions.require(&difference);
@@ -49,20 +49,20 @@ impl Executor<'_> {
     }
 
     /// Retries with the named constants in `index` taken at their values, if there are any.
-    pub(super) fn pin_constants(&mut self, index: &Index) -> Run<()> {
-        let (params, before) = (&self.draft.params, self.lessons.pinned.len());
+    pub(super) fn pin_constants(&mut self, index: &Index) -> ExecResult<()> {
+        let (params, before) = (&self.draft.params, self.retry_state.pinned.len());
         for param in params.list.iter().filter(|param| param.hint.is_some()) {
             if let Source::Text(text) = &param.source
                 && index.any_var(&|var| params.depends_on(var, &|known| known.source == param.source))
             {
-                self.lessons.pinned.insert(text.clone());
+                self.retry_state.pinned.insert(text.clone());
             }
         }
-        if self.lessons.pinned.len() > before { Err(Stop::Retry) } else { Ok(()) }
+        if self.retry_state.pinned.len() > before { Err(Abort::Retry) } else { Ok(()) }
     }
 
     /// Retries as [`Self::pin_constants`] does, but only if that would make all of `index` a number.
-    pub(super) fn pin_if_constant(&mut self, index: &Index) -> Run<()> {
+    pub(super) fn pin_if_constant(&mut self, index: &Index) -> ExecResult<()> {
         let params = &self.draft.params;
         let varies = |var: Var| !var.is_param() || params.depends_on(var, &|param| param.hint.is_none());
         if index.is_invariant() && !index.any_var(&varies) { self.pin_constants(index) } else { Ok(()) }

@@ -4,26 +4,26 @@
 
 use std::collections::BTreeSet;
 
-use super::{Executor, Run, Stop, Sym};
+use super::{Abort, ExecResult, RegionExecutor, SymbolicValue};
 use crate::geometry::{Polyhedron, Var};
 use crate::model::{ArrayId, Op, Source};
-use crate::normalise::assume::{Assumptions, Path, remainder};
-use crate::normalise::draft::{Address, EarlyRead, Gate, RootKind, Step};
-use crate::normalise::initialised::Place;
-use crate::normalise::refusal::Refusal;
+use crate::normalise::assume::{Assumptions, PathCondition, set_difference};
+use crate::normalise::decline::DeclineReason;
+use crate::normalise::draft::{Address, AddressStep, EarlyRead, ReadPredicate, RootKind};
+use crate::normalise::initialised::VariablePath;
 
 /// An expression that is not safe to evaluate in every call.
-pub(super) struct Candidate {
+pub(super) struct EarlyReadCandidate {
     text: String,
     inputs: Vec<String>,
     /// An expression whose evaluation also shows that this one is safe.
     witness: Option<String>,
-    fallback: Fallback,
+    fallback: EarlyReadFallback,
 }
 
 /// What to do if the original is never sure to evaluate an expression.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fallback {
+pub(super) enum EarlyReadFallback {
     /// The tuned code loads the value where the original does.
     Load,
     /// The guard reads the variable anyway: its address has escaped, so C gives it some value.
@@ -33,23 +33,23 @@ pub(super) enum Fallback {
 
 /// One place at which the original evaluates an expression.
 pub(super) struct Occurrence {
-    path: Path,
+    path: PathCondition,
     /// The buffers that may have been stored to before the first evaluation. `None` for all that the region stores to.
     stored: Option<BTreeSet<ArrayId>>,
     /// How many assumptions precede the evaluation: excluded sets, limits, and assumptions on signed overflow.
     assumed: [usize; 3],
 }
 
-impl Executor<'_> {
+impl RegionExecutor<'_> {
     pub(super) fn add_candidate(
         &mut self,
         text: &str,
         inputs: Vec<String>,
         witness: Option<String>,
-        fallback: Fallback,
+        fallback: EarlyReadFallback,
     ) {
         if !self.is_trial && !self.is_candidate(text) {
-            self.candidates.push(Candidate { text: text.into(), inputs, witness, fallback });
+            self.candidates.push(EarlyReadCandidate { text: text.into(), inputs, witness, fallback });
         }
         self.note_occurrence(text);
     }
@@ -74,7 +74,7 @@ impl Executor<'_> {
 
     /// The struct that a member belongs to, if a pointer leads to it.
     pub(super) fn pointed_struct(&self, address: &Address) -> Option<String> {
-        let [first @ Step::Index(_), Step::Member(_), ..] = address.steps.as_slice() else { return None };
+        let [first @ AddressStep::Index(_), AddressStep::Member(_), ..] = address.steps.as_slice() else { return None };
         let whole = Address::of(address.root).then(first.clone());
         let is_pointed = matches!(self.draft.roots[address.root].kind, RootKind::Pointee(_));
         whole.spell(&self.draft.roots, &|index| self.draft.params.spell(index)).filter(|_| is_pointed)
@@ -88,19 +88,19 @@ impl Executor<'_> {
     }
 
     /// Records a read of a variable from outside that may be unset. `value` is what a load of the cell gives.
-    pub(super) fn note_variable_read(&mut self, cell: &Address, value: &Sym) {
+    pub(super) fn note_variable_read(&mut self, cell: &Address, value: &SymbolicValue) {
         let RootKind::Outer(variable) = self.draft.roots[cell.root].kind else { return };
         let (text, params) = (self.name_of(cell), &self.draft.params);
         let is_own = |var| params.depends_on(var, &|param| matches!(&param.source, Source::Text(own) if *own == text));
-        let is_escaping = self.site.surroundings.escapes(variable);
+        let is_escaping = self.site.summary.escapes(variable);
         let fallback = match value {
-            Sym::Number(number)
+            SymbolicValue::Number(number)
                 if number.value.any_var(&is_own)
                     || number.value.any(&|part| matches!(part.op, Op::Input(at) if is_own(Var::Param(at)))) =>
             {
-                Fallback::Load
+                EarlyReadFallback::Load
             }
-            Sym::Pointer(address) if self.draft.roots[address.root].text == text => Fallback::Refuse,
+            SymbolicValue::Pointer(address) if self.draft.roots[address.root].text == text => EarlyReadFallback::Refuse,
             _ => return,
         };
         if !self.is_set(cell) {
@@ -108,7 +108,7 @@ impl Executor<'_> {
             if !is_escaping && !declared.is_const && declared.name == text {
                 self.draft.unset_variables.insert(text.clone());
             }
-            self.add_candidate(&text, Vec::new(), None, if is_escaping { Fallback::Read } else { fallback });
+            self.add_candidate(&text, Vec::new(), None, if is_escaping { EarlyReadFallback::Read } else { fallback });
         }
     }
 
@@ -117,61 +117,65 @@ impl Executor<'_> {
         let RootKind::Outer(variable) = self.draft.roots[cell.root].kind else { return false };
         let steps = cell.steps.iter();
         let members: Vec<_> =
-            steps.filter_map(|step| if let Step::Member(name) = step { Some(&**name) } else { None }).collect();
+            steps.filter_map(|step| if let AddressStep::Member(name) = step { Some(&**name) } else { None }).collect();
         let text = self.name_of(cell);
-        *self.draft.set_cells.entry(text).or_insert_with(|| Place { variable, members: &members }.is_set_at(self.site))
+        *self
+            .draft
+            .set_cells
+            .entry(text)
+            .or_insert_with(|| VariablePath { variable, members: &members }.is_set_at(self.site))
     }
 
     /// Finds when each early read is safe. Retries if a value must be loaded in the loops after all.
-    pub(super) fn settle_early_reads(&mut self) -> Run<()> {
-        let (signed, unhoisted) = (self.overflow_tests(), self.lessons.unhoisted.len());
+    pub(super) fn plan_early_reads(&mut self) -> ExecResult<()> {
+        let (signed, unhoisted) = (self.overflow_tests(), self.retry_state.unhoisted.len());
         for (at, candidate) in self.candidates.iter().enumerate() {
-            let Candidate { text, inputs, witness, fallback } = candidate;
+            let EarlyReadCandidate { text, inputs, witness, fallback } = candidate;
             let evidence = [text].into_iter().chain(witness).filter_map(|text| self.occurrences.get(text));
-            let gates: Vec<_> = evidence.filter_map(|shown| self.gate(at, shown, &signed)).collect();
+            let predicates: Vec<_> = evidence.filter_map(|shown| self.predicate(at, shown, &signed)).collect();
             match fallback {
-                _ if !gates.is_empty() => {
-                    self.draft.early_reads.push(EarlyRead { text: text.clone(), inputs: inputs.clone(), gates })
+                _ if !predicates.is_empty() => {
+                    self.draft.early_reads.push(EarlyRead { text: text.clone(), inputs: inputs.clone(), predicates })
                 }
-                Fallback::Load if self.lessons.unhoisted.insert(text.clone()) => {}
-                Fallback::Read => {}
-                Fallback::Load | Fallback::Refuse => {
+                EarlyReadFallback::Load if self.retry_state.unhoisted.insert(text.clone()) => {}
+                EarlyReadFallback::Read => {}
+                EarlyReadFallback::Load | EarlyReadFallback::Refuse => {
                     let cause = format!("`{text}` may have no value, and only the data decides whether it is used");
-                    return Err(Refusal::new(cause).help("initialise it where it is declared").into());
+                    return Err(DeclineReason::new(cause).help("initialise it where it is declared").into());
                 }
             }
         }
         signed.into_iter().for_each(|tests| self.draft.no_overflow.extend(tests));
-        if self.lessons.unhoisted.len() > unhoisted { Err(Stop::Retry) } else { Ok(()) }
+        if self.retry_state.unhoisted.len() > unhoisted { Err(Abort::Retry) } else { Ok(()) }
     }
 
     /// The predicate that the occurrences in `shown` give to a candidate. It uses no value that is read later.
-    fn gate(&self, candidate: usize, shown: &[Occurrence], signed: &[Assumptions]) -> Option<Gate> {
+    fn predicate(&self, candidate: usize, shown: &[Occurrence], signed: &[Assumptions]) -> Option<ReadPredicate> {
         let (params, later) = (&self.draft.params, &self.candidates[candidate..]);
         let is_late = |text: &String| later.iter().any(|candidate| candidate.text == *text);
         let is_known = |var: Var| var.is_param() && !params.texts_in(var).iter().any(is_late);
-        let mut gate = Gate { stored: Some(BTreeSet::new()), ..Gate::default() };
+        let mut predicate = ReadPredicate { stored: Some(BTreeSet::new()), ..ReadPredicate::default() };
         let is_covered = |set: &Polyhedron, by: &[Polyhedron]| {
-            remainder(&params.informed(set, &|_| false), by).is_some_and(|rest| rest.is_empty())
+            set_difference(&params.with_facts(set, &|_| false), by).is_some_and(|rest| rest.is_empty())
         };
         for Occurrence { path, stored, assumed: [excluded, limits, overflows] } in shown {
             let (sets, is_exact) = path.reached(params, &is_known);
-            let sets: Vec<_> = sets.into_iter().filter(|set| !is_covered(set, &gate.sets)).collect();
+            let sets: Vec<_> = sets.into_iter().filter(|set| !is_covered(set, &predicate.sets)).collect();
             let all = &self.draft.assumptions;
             let assumed =
                 Assumptions { excluded: all.excluded[..*excluded].into(), limits: all.limits[..*limits].into() };
             let signed = &signed[..*overflows];
             let is_testable = || signed.iter().chain([&assumed]).flat_map(Assumptions::vars).all(is_known);
             if is_exact && !sets.is_empty() && is_testable() {
-                gate.sets.extend(sets);
-                gate.stored = gate.stored.zip(stored.as_ref()).map(|(known, more)| &known | more);
-                gate.assumed.extend(assumed);
-                signed.iter().for_each(|tests| gate.no_overflow.extend(tests.clone()));
+                predicate.sets.extend(sets);
+                predicate.stored = predicate.stored.zip(stored.as_ref()).map(|(known, more)| &known | more);
+                predicate.assumed.extend(assumed);
+                signed.iter().for_each(|tests| predicate.no_overflow.extend(tests.clone()));
             }
         }
         let uses = self.occurrences.get(&later[0].text)?.iter();
         let mut needed = uses.flat_map(|occurrence| occurrence.path.reached(params, &is_known).0);
-        gate.is_complete = needed.all(|set| is_covered(&set, &gate.sets));
-        (gate.is_complete || !gate.sets.is_empty()).then_some(gate)
+        predicate.is_complete = needed.all(|set| is_covered(&set, &predicate.sets));
+        (predicate.is_complete || !predicate.sets.is_empty()).then_some(predicate)
     }
 }

@@ -1,18 +1,18 @@
 //! Expressions: their values, the places that they name, and assignment.
 
-use super::blocks::is_block_function;
+use super::memory_functions::is_block_function;
 use super::statements::unsupported;
-use super::{Executor, Run, Sym, refuse};
+use super::{ExecResult, RegionExecutor, SymbolicValue, refuse};
 use crate::ast::{BinaryOp, Callee, Expr, ExprKind, UnaryOp};
 use crate::model::{Op, Value};
-use crate::normalise::draft::{Address, Step};
+use crate::normalise::decline::DeclineReason;
+use crate::normalise::draft::{Address, AddressStep};
 use crate::normalise::number::Number;
-use crate::normalise::refusal::Refusal;
 use crate::types::{Scalar, Type};
 
-impl<'a> Executor<'a> {
+impl<'a> RegionExecutor<'a> {
     /// Evaluates an expression whose value is not used.
-    pub(super) fn effect(&mut self, expr: &'a Expr) -> Run<()> {
+    pub(super) fn effect(&mut self, expr: &'a Expr) -> ExecResult<()> {
         let result = match &expr.kind {
             ExprKind::Comma(left, right) => self.effect(left).and_then(|()| self.effect(right)),
             ExprKind::Convert(inner) if expr.ty == Type::Void => self.effect(inner),
@@ -24,49 +24,49 @@ impl<'a> Executor<'a> {
                 arguments.iter().try_for_each(|argument| self.effect(argument))
             }
             ExprKind::Unsupported { .. } if self.unit.text(expr.span).starts_with("assert") => {
-                Err(Refusal::new("the nest has an `assert`")
+                Err(DeclineReason::new("the nest has an `assert`")
                     .help("check the condition outside the nest; or build with -DNDEBUG, which drops every `assert`")
                     .into())
             }
             _ => self.whole(expr).map(drop),
         };
-        result.map_err(|stop| stop.at(expr.span))
+        result.map_err(|abort| abort.at(expr.span))
     }
 
     /// Evaluates an expression that nothing else is unsequenced with, so that a call in it may have effects.
-    pub(super) fn whole(&mut self, expr: &'a Expr) -> Run<Sym> {
+    pub(super) fn whole(&mut self, expr: &'a Expr) -> ExecResult<SymbolicValue> {
         if let Some(end) = self.end_of_chunk(expr) {
-            return end.map(Sym::Number);
+            return end.map(SymbolicValue::Number);
         }
         match &expr.kind {
             ExprKind::Call(callee, arguments) => {
-                self.call(callee, arguments, &expr.ty, true).map_err(|stop| stop.at(expr.span))
+                self.call(callee, arguments, &expr.ty, true).map_err(|abort| abort.at(expr.span))
             }
             _ => self.evaluate(expr),
         }
     }
 
-    pub(super) fn evaluate(&mut self, expr: &'a Expr) -> Run<Sym> {
+    pub(super) fn evaluate(&mut self, expr: &'a Expr) -> ExecResult<SymbolicValue> {
         self.spend()?;
-        let end = self.end_of_chunk(expr).map(|end| end.map(Sym::Number));
-        end.unwrap_or_else(|| self.value_of(expr)).map_err(|stop| stop.at(expr.span))
+        let end = self.end_of_chunk(expr).map(|end| end.map(SymbolicValue::Number));
+        end.unwrap_or_else(|| self.value_of(expr)).map_err(|abort| abort.at(expr.span))
     }
 
-    pub(super) fn number(&mut self, expr: &'a Expr) -> Run<Number> {
+    pub(super) fn number(&mut self, expr: &'a Expr) -> ExecResult<Number> {
         match self.evaluate(expr)? {
-            Sym::Number(number) => Ok(number),
+            SymbolicValue::Number(number) => Ok(number),
             _ => refuse(format!("`{}` is used as a number", self.unit.text(expr.span))),
         }
     }
 
-    pub(super) fn pointer(&mut self, expr: &'a Expr) -> Run<Address> {
+    pub(super) fn pointer(&mut self, expr: &'a Expr) -> ExecResult<Address> {
         match self.evaluate(expr)? {
-            Sym::Pointer(address) => Ok(address),
+            SymbolicValue::Pointer(address) => Ok(address),
             _ => refuse(format!("`{}` is used as a pointer", self.unit.text(expr.span))),
         }
     }
 
-    fn value_of(&mut self, expr: &'a Expr) -> Run<Sym> {
+    fn value_of(&mut self, expr: &'a Expr) -> ExecResult<SymbolicValue> {
         let ty = expr.ty.scalar().unwrap_or(Scalar::Int);
         let number = match &expr.kind {
             ExprKind::Int(value) => Number::constant(*value, ty, &self.unit.model),
@@ -76,11 +76,11 @@ impl<'a> Executor<'a> {
                 let place = self.place(expr)?;
                 return self.load(&place, &expr.ty);
             }
-            ExprKind::AddressOf(place) => return self.place(place).map(Sym::Pointer),
-            ExprKind::Decay(array) => return Ok(Sym::Pointer(self.place(array)?.first_element())),
+            ExprKind::AddressOf(place) => return self.place(place).map(SymbolicValue::Pointer),
+            ExprKind::Decay(array) => return Ok(SymbolicValue::Pointer(self.place(array)?.first_element())),
             ExprKind::Offset { pointer, index, subtract } => {
                 let (pointer, index) = (self.pointer(pointer)?, self.number(index)?);
-                return self.moved(&pointer, &index, *subtract).map(Sym::Pointer);
+                return self.moved(&pointer, &index, *subtract).map(SymbolicValue::Pointer);
             }
             ExprKind::Convert(inner) => return self.conversion(inner, &expr.ty),
             ExprKind::Unary(UnaryOp::Not, operand) => {
@@ -108,46 +108,46 @@ impl<'a> Executor<'a> {
             ExprKind::Call(callee, arguments) => return self.call(callee, arguments, &expr.ty, false),
             ExprKind::Literal(declared) => {
                 self.declaration(declared)?;
-                return self.root_of(declared.variable).map(|root| Sym::Struct(Address::of(root)));
+                return self.root_of(declared.variable).map(|root| SymbolicValue::Struct(Address::of(root)));
             }
             ExprKind::Unsupported { what, .. } => return Err(unsupported(what)),
         };
-        Ok(Sym::Number(number))
+        Ok(SymbolicValue::Number(number))
     }
 
-    fn conversion(&mut self, inner: &'a Expr, to: &Type) -> Run<Sym> {
+    fn conversion(&mut self, inner: &'a Expr, to: &Type) -> ExecResult<SymbolicValue> {
         match (&inner.ty, to) {
-            (_, Type::Void) => self.effect(inner).map(|()| Sym::Void),
+            (_, Type::Void) => self.effect(inner).map(|()| SymbolicValue::Void),
             (Type::Pointer(_), Type::Scalar(Scalar::Bool)) => {
                 let truth = self.truth(inner)?;
-                Ok(Sym::Number(self.convert(truth, Scalar::Bool)))
+                Ok(SymbolicValue::Number(self.convert(truth, Scalar::Bool)))
             }
             (Type::Pointer(from), Type::Pointer(to)) => {
                 let pointer = self.pointer(inner)?;
-                self.cast(pointer, from, to).map(Sym::Pointer)
+                self.cast(pointer, from, to).map(SymbolicValue::Pointer)
             }
             (Type::Scalar(_), Type::Pointer(_)) => refuse("the nest makes a pointer from a number, or a null pointer"),
             (_, Type::Scalar(to)) => {
                 let number = self.number(inner)?;
-                Ok(Sym::Number(self.convert(number, *to)))
+                Ok(SymbolicValue::Number(self.convert(number, *to)))
             }
             _ => self.evaluate(inner).and_then(|_| refuse("the nest has a cast to a type that is not supported")),
         }
     }
 
-    pub(super) fn place(&mut self, expr: &'a Expr) -> Run<Address> {
+    pub(super) fn place(&mut self, expr: &'a Expr) -> ExecResult<Address> {
         match &expr.kind {
             ExprKind::Var(variable) => self.root_of(*variable).map(Address::of),
             ExprKind::Deref(pointer) => self.pointer(pointer),
-            ExprKind::Member(whole, name) => Ok(self.place(whole)?.then(Step::Member(name.clone()))),
+            ExprKind::Member(whole, name) => Ok(self.place(whole)?.then(AddressStep::Member(name.clone()))),
             _ => match self.evaluate(expr)? {
-                Sym::Struct(address) => Ok(address),
+                SymbolicValue::Struct(address) => Ok(address),
                 _ => refuse(format!("`{}` is not an object", self.unit.text(expr.span))),
             },
         }
     }
 
-    fn assignment(&mut self, expr: &'a Expr, is_used: bool) -> Run<Sym> {
+    fn assignment(&mut self, expr: &'a Expr, is_used: bool) -> ExecResult<SymbolicValue> {
         let (ExprKind::Assign(place, value) | ExprKind::Update { place, value, .. }) = &expr.kind else {
             unreachable!("only assignments and updates are passed here");
         };
@@ -155,7 +155,8 @@ impl<'a> Executor<'a> {
         let mut new = if is_alone { self.whole(value)? } else { self.evaluate(value)? };
         let address = self.place(place)?;
         let mut result = None;
-        if let (ExprKind::Update { op, computed, yields_old, .. }, Sym::Number(operand)) = (&expr.kind, &new) {
+        if let (ExprKind::Update { op, computed, yields_old, .. }, SymbolicValue::Number(operand)) = (&expr.kind, &new)
+        {
             let mut old = self.load(&address, &place.ty)?;
             if is_used && *yields_old {
                 old = self.snapshot(old);
@@ -170,15 +171,23 @@ impl<'a> Executor<'a> {
         Ok(result.unwrap_or(new))
     }
 
-    fn updated(&mut self, old: Sym, op: BinaryOp, operand: Number, computed: Option<Scalar>) -> Run<Sym> {
+    fn updated(
+        &mut self,
+        old: SymbolicValue,
+        op: BinaryOp,
+        operand: Number,
+        computed: Option<Scalar>,
+    ) -> ExecResult<SymbolicValue> {
         match (old, computed) {
-            (Sym::Number(old), Some(computed)) => {
+            (SymbolicValue::Number(old), Some(computed)) => {
                 let ty = old.ty();
                 let old = self.convert(old, computed);
                 let new = self.binary(op, old, operand)?;
-                Ok(Sym::Number(self.convert(new, ty)))
+                Ok(SymbolicValue::Number(self.convert(new, ty)))
             }
-            (Sym::Pointer(old), _) => self.moved(&old, &operand, op == BinaryOp::Sub).map(Sym::Pointer),
+            (SymbolicValue::Pointer(old), _) => {
+                self.moved(&old, &operand, op == BinaryOp::Sub).map(SymbolicValue::Pointer)
+            }
             _ => refuse("the nest updates something that is neither a number nor a pointer"),
         }
     }

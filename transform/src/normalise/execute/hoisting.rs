@@ -1,13 +1,13 @@
 //! Reads integers and pointers that stay the same, such as `m->rows` and `m->data`, once before the region.
 
-use super::early_reads::Fallback;
-use super::{Executor, Run, Stop, Sym};
+use super::early_reads::EarlyReadFallback;
+use super::{Abort, ExecResult, RegionExecutor, SymbolicValue};
 use crate::model::Index;
-use crate::normalise::draft::{Address, RootKind, Step};
+use crate::normalise::draft::{Address, AddressStep, RootKind};
 use crate::types::Type;
 
-impl Executor<'_> {
-    pub(super) fn hoist(&mut self, address: &Address, ty: &Type) -> Option<Sym> {
+impl RegionExecutor<'_> {
+    pub(super) fn hoist(&mut self, address: &Address, ty: &Type) -> Option<SymbolicValue> {
         let is_wanted = match ty {
             Type::Scalar(scalar) => !scalar.is_float(),
             // `rows[0]` stays in its table, with the rows that other subscripts select.
@@ -17,12 +17,12 @@ impl Executor<'_> {
         if is_wanted { self.read_early(address, ty) } else { None }
     }
 
-    pub(super) fn read_early(&mut self, address: &Address, ty: &Type) -> Option<Sym> {
-        if self.is_inner(address) || address.steps.contains(&Step::Follow) {
+    pub(super) fn read_early(&mut self, address: &Address, ty: &Type) -> Option<SymbolicValue> {
+        if self.is_inner(address) || address.steps.contains(&AddressStep::Follow) {
             return None;
         }
         let text = address.spell(&self.draft.roots, &|index| self.draft.params.spell(index))?;
-        if self.lessons.unhoisted.contains(&text) {
+        if self.retry_state.unhoisted.contains(&text) {
             return None;
         }
         if !self.is_trial && !self.hoisted.iter().any(|(known, _)| known == address) {
@@ -31,30 +31,34 @@ impl Executor<'_> {
         }
         let subscripts = address.indices().flat_map(Index::vars).flat_map(|var| self.draft.params.texts_in(var));
         let inputs = subscripts.chain([self.draft.origin(address.root).text.clone()]).collect();
-        let is_fixed = address.steps.iter().skip(1).all(|step| matches!(step, Step::Member(_)));
-        self.add_candidate(&text, inputs, self.pointed_struct(address).filter(|_| is_fixed), Fallback::Load);
+        let is_fixed = address.steps.iter().skip(1).all(|step| matches!(step, AddressStep::Member(_)));
+        self.add_candidate(&text, inputs, self.pointed_struct(address).filter(|_| is_fixed), EarlyReadFallback::Load);
         Some(match ty.scalar() {
             Some(scalar) => {
                 self.draft.check_build(self.site.type_check(&text, scalar));
-                Sym::Number(self.input(&text, &text, scalar, None))
+                SymbolicValue::Number(self.input(&text, &text, scalar, None))
             }
-            None => Sym::Pointer(Address::of(self.shared_root(&text, ty, RootKind::Pointee(None))).first_element()),
+            None => SymbolicValue::Pointer(
+                Address::of(self.shared_root(&text, ty, RootKind::Pointee(None))).first_element(),
+            ),
         })
     }
 
     /// Retries if the region writes to what was hoisted. The guard finds writes through other pointers.
-    pub(super) fn check_hoisted(&mut self) -> Run<()> {
-        let before = self.lessons.unhoisted.len();
+    pub(super) fn check_hoisted(&mut self) -> ExecResult<()> {
+        let before = self.retry_state.unhoisted.len();
         for (read, text) in &self.hoisted {
             if self.written.iter().any(|written| may_surround(written, read)) {
-                self.lessons.unhoisted.insert(text.clone());
+                self.retry_state.unhoisted.insert(text.clone());
             }
         }
-        if self.lessons.unhoisted.len() > before { Err(Stop::Retry) } else { Ok(()) }
+        if self.retry_state.unhoisted.len() > before { Err(Abort::Retry) } else { Ok(()) }
     }
 }
 
 fn may_surround(written: &Address, read: &Address) -> bool {
     let fork = written.steps.iter().zip(&read.steps).find(|(a, b)| a != b);
-    written.root == read.root && !written.steps.contains(&Step::Follow) && !matches!(fork, Some((Step::Member(_), _)))
+    written.root == read.root
+        && !written.steps.contains(&AddressStep::Follow)
+        && !matches!(fork, Some((AddressStep::Member(_), _)))
 }

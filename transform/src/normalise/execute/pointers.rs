@@ -1,14 +1,14 @@
 //! Pointer arithmetic, comparisons and casts.
 
 use super::arithmetic::comparison;
-use super::early_reads::Fallback;
-use super::{Executor, Run, refuse};
+use super::early_reads::EarlyReadFallback;
+use super::{ExecResult, RegionExecutor, refuse};
 use crate::ast::{BinaryOp, Expr, ExprKind};
 use crate::model::{Atom, Index, Op, Rounding, Value};
-use crate::normalise::draft::{Address, RootKind, Step};
-use crate::normalise::number::{Need, Number, Test, has_data, is_tame};
+use crate::normalise::decline::DeclineReason;
+use crate::normalise::draft::{Address, AddressStep, RootKind};
+use crate::normalise::number::{Number, Precondition, SymbolicTest, has_data, is_within_limits};
 use crate::normalise::params::is_param;
-use crate::normalise::refusal::Refusal;
 use crate::types::{Scalar, Type};
 use std::sync::Arc;
 
@@ -19,37 +19,41 @@ fn is_null(expr: &Expr) -> bool {
     }
 }
 
-impl<'a> Executor<'a> {
+impl<'a> RegionExecutor<'a> {
     /// An integer as a subscript: its polynomial if the guard can ensure that, and otherwise an unknown.
     fn subscript(&mut self, number: &Number) -> Index {
         let model = self.unit.model;
-        let exact = number.polynomial(&model);
+        let closed_form = number.polynomial(&model);
         // An integer as wide as a pointer wraps as addresses do.
-        let exact =
-            if model.bytes(number.ty()) >= model.pointer { Some(exact) } else { self.unwrapped(&exact, number.ty()) };
-        let granted = exact.filter(|exact| {
-            let (signed, others): (Vec<Need>, Vec<Need>) =
-                exact.needs.iter().cloned().partition(|need| has_data(&need.index));
-            let (narrow, wide): (Vec<Need>, Vec<Need>) = others.into_iter().partition(Need::is_narrow);
-            self.rely_on(signed);
+        let closed_form = if model.bytes(number.ty()) >= model.pointer {
+            Some(closed_form)
+        } else {
+            self.unwrapped(&closed_form, number.ty())
+        };
+        let assumed = closed_form.filter(|closed_form| {
+            let (signed, others): (Vec<Precondition>, Vec<Precondition>) =
+                closed_form.preconditions.iter().cloned().partition(|precondition| has_data(&precondition.index));
+            let (narrow, wide): (Vec<Precondition>, Vec<Precondition>) =
+                others.into_iter().partition(Precondition::is_narrow);
+            self.assume_no_overflow(signed);
             self.proves(&narrow) && self.assume(&wide)
         });
-        granted.map_or_else(|| number.as_unknown(), |exact| exact.index)
+        assumed.map_or_else(|| number.as_unknown(), |closed_form| closed_form.index)
     }
 
-    pub(super) fn moved(&mut self, pointer: &Address, by: &Number, subtract: bool) -> Run<Address> {
+    pub(super) fn moved(&mut self, pointer: &Address, by: &Number, subtract: bool) -> ExecResult<Address> {
         let by = self.subscript(by) * if subtract { -1 } else { 1 };
         match pointer.offset().map(|offset| offset.clone() + by.clone()) {
-            Some(offset) if is_tame(&offset) => Ok(pointer.with_offset(offset)),
+            Some(offset) if is_within_limits(&offset) => Ok(pointer.with_offset(offset)),
             Some(_) => refuse(format!("a subscript of `{}` is too large or too long", self.name_of(pointer))),
             None if by.is_zero() => Ok(pointer.clone()),
             None => refuse(format!("the address of `{}` is used as an array", self.name_of(pointer))),
         }
     }
 
-    pub(super) fn is_not_null(&mut self, pointer: &Address) -> Run<Number> {
+    pub(super) fn is_not_null(&mut self, pointer: &Address) -> ExecResult<Number> {
         let root = self.draft.origin(pointer.root);
-        if pointer.steps.contains(&Step::Follow) {
+        if pointer.steps.contains(&AddressStep::Follow) {
             return refuse(format!("the nest tests whether a row of `{}` is null", self.name_of(pointer)));
         } else if !matches!(root.kind, RootKind::Pointee(_)) {
             return Ok(Number::constant(1, Scalar::Int, &self.unit.model));
@@ -57,13 +61,19 @@ impl<'a> Executor<'a> {
         let text = format!("({} != 0)", root.text);
         if self.is_candidate(&root.text) {
             let pointer = root.text.clone();
-            self.add_candidate(&text, vec![pointer.clone()], Some(pointer), Fallback::Refuse);
+            self.add_candidate(&text, vec![pointer.clone()], Some(pointer), EarlyReadFallback::Refuse);
         }
         let flag = self.input(&text, &text, Scalar::Bool, None);
         Ok(self.nonzero(flag))
     }
 
-    pub(super) fn relate_pointers(&mut self, op: BinaryOp, left: &'a Expr, right: &'a Expr, ty: Scalar) -> Run<Number> {
+    pub(super) fn relate_pointers(
+        &mut self,
+        op: BinaryOp,
+        left: &'a Expr,
+        right: &'a Expr,
+        ty: Scalar,
+    ) -> ExecResult<Number> {
         if matches!(op, BinaryOp::Eq | BinaryOp::Ne) && (is_null(left) || is_null(right)) {
             let truth = self.truth(if is_null(left) { right } else { left })?;
             return Ok(if op == BinaryOp::Ne { truth } else { self.negation(truth) });
@@ -81,8 +91,8 @@ impl<'a> Executor<'a> {
         }
         let long = |op| Arc::new(Value::new(Scalar::Long, op));
         let value = Value::new(ty, Op::Binary(op, long(Op::Index(distance.clone())), long(Op::Int(0))));
-        let test =
-            (!has_data(&distance)).then(|| Test { condition: comparison(op, distance, 0.into()), needs: vec![] });
+        let test = (!has_data(&distance))
+            .then(|| SymbolicTest { condition: comparison(op, distance, 0.into()), preconditions: vec![] });
         Ok(self.tested(value, test))
     }
 
@@ -106,13 +116,13 @@ impl<'a> Executor<'a> {
         let (from, to) = (&self.draft.roots[a.root].text, &self.draft.roots[b.root].text);
         let text = format!("({to} - {from})");
         if self.is_candidate(from) || self.is_candidate(to) {
-            self.add_candidate(&text, vec![from.clone(), to.clone()], None, Fallback::Refuse);
+            self.add_candidate(&text, vec![from.clone(), to.clone()], None, EarlyReadFallback::Refuse);
         }
-        Some(apart - self.input(&text, &text, Scalar::Long, None).exact?.index)
+        Some(apart - self.input(&text, &text, Scalar::Long, None).closed_form?.index)
     }
 
     /// Views memory as scalars of another type, as in `(float *)((char *)base + y * pitch)`.
-    pub(super) fn cast(&mut self, pointer: Address, from: &Type, to: &Type) -> Run<Address> {
+    pub(super) fn cast(&mut self, pointer: Address, from: &Type, to: &Type) -> ExecResult<Address> {
         let model = self.unit.model;
         let bytes = |ty: &Type| match ty {
             Type::Scalar(scalar) => Some(i64::from(model.bytes(*scalar))),
@@ -121,12 +131,12 @@ impl<'a> Executor<'a> {
         };
         let offset = match (pointer.steps.as_slice(), bytes(from), bytes(to)) {
             _ if self.is_inner(&pointer) => None,
-            ([Step::Index(offset)], _, Some(_)) if offset.is_zero() => Some(Index::default()),
-            ([Step::Index(offset)], Some(from), Some(to)) => self.in_elements(&(offset.clone() * from), to),
+            ([AddressStep::Index(offset)], _, Some(_)) if offset.is_zero() => Some(Index::default()),
+            ([AddressStep::Index(offset)], Some(from), Some(to)) => self.in_elements(&(offset.clone() * from), to),
             _ => None,
         };
         let Some(offset) = offset else {
-            return Err(Refusal::new(format!(
+            return Err(DeclineReason::new(format!(
                 "the nest casts a pointer into `{}` to another type",
                 self.name_of(&pointer)
             ))
@@ -145,7 +155,7 @@ impl<'a> Executor<'a> {
             let text = format!("(({name} *)(__UINTPTR_TYPE__){})", self.draft.roots[origin].text);
             self.shared_root(&text, &Type::Pointer(Arc::new(to.clone())), RootKind::Cast(origin))
         };
-        Ok(Address::of(root).then(Step::Index(offset)))
+        Ok(Address::of(root).then(AddressStep::Index(offset)))
     }
 
     /// Divides an offset in bytes, assuming that each pitch in it is a whole number of elements.
@@ -155,7 +165,7 @@ impl<'a> Executor<'a> {
             let (pitch, varying): (Vec<Atom>, Vec<Atom>) = monomial.iter().cloned().partition(is_param);
             let pitch = Index::term(pitch, coefficient.abs());
             let quotient = self.quotient(&pitch, size, Rounding::TowardZero);
-            if !self.assume(&[Need::equal(pitch - quotient.clone() * size, 0)]) {
+            if !self.assume(&[Precondition::equal(pitch - quotient.clone() * size, 0)]) {
                 return None;
             }
             elements = elements + quotient * Index::term(varying, coefficient.signum());

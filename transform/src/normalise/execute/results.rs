@@ -1,19 +1,19 @@
 //! The variables that the region assigns and that are read after it.
 
-use super::variables::Binding;
-use super::{Executor, Run, Sym};
+use super::variables::CellBinding;
+use super::{ExecResult, RegionExecutor, SymbolicValue};
 use crate::model::{Final, Index, Op, Outcome, Rounding, Value};
+use crate::normalise::decline::DeclineReason;
 use crate::normalise::draft::{Address, RootKind};
 use crate::normalise::number::has_data;
-use crate::normalise::refusal::Refusal;
 use crate::types::Scalar;
 
 fn long(index: Index) -> Value {
     Value::new(Scalar::Long, Op::Index(index))
 }
 
-impl Executor<'_> {
-    pub(super) fn settle_results(&mut self) -> Run<()> {
+impl RegionExecutor<'_> {
+    pub(super) fn record_results(&mut self) -> ExecResult<()> {
         for (cell, binding) in std::mem::take(&mut self.bindings) {
             let RootKind::Outer(variable) = self.draft.roots[cell.root].kind else { continue };
             if !self.site.is_live_after(variable) || !self.written.contains(&cell) {
@@ -23,10 +23,10 @@ impl Executor<'_> {
             if let Some(value) = self.final_value(binding) {
                 self.draft.results.push(Outcome { variable, value });
             } else if self.type_at(&cell).scalar().is_some() {
-                let store = self.store_for(&cell);
-                self.draft.live_out.insert(store);
+                let buffer = self.buffer_for(&cell);
+                self.draft.live_out.insert(buffer);
             } else {
-                return Err(Refusal::new(format!(
+                return Err(DeclineReason::new(format!(
                     "`{variable}` is used after the nest, and where it ends is not known"
                 ))
                 .help("use subscripts in the nest, and give the pointer its final value after it")
@@ -36,14 +36,16 @@ impl Executor<'_> {
         Ok(())
     }
 
-    fn final_value(&mut self, binding: Binding) -> Option<Final> {
+    fn final_value(&mut self, binding: CellBinding) -> Option<Final> {
         match binding {
-            Binding::Known(Sym::Number(number), needs) => self.assume(&needs).then_some(Final::Integer(number.value)),
-            Binding::Known(Sym::Pointer(address), needs) => {
-                let (start, offset) = (self.spell_pointer(&address.base())?, address.offset()?.clone());
-                (!has_data(&offset) && self.assume(&needs)).then(|| Final::Pointer(start, long(offset)))
+            CellBinding::Known(SymbolicValue::Number(number), preconditions) => {
+                self.assume(&preconditions).then_some(Final::Integer(number.value))
             }
-            Binding::Alternating(even, odd, count) => {
+            CellBinding::Known(SymbolicValue::Pointer(address), preconditions) => {
+                let (start, offset) = (self.spell_pointer(&address.base())?, address.offset()?.clone());
+                (!has_data(&offset) && self.assume(&preconditions)).then(|| Final::Pointer(start, long(offset)))
+            }
+            CellBinding::Alternating(even, odd, count) => {
                 let parity = count.clone() - count.quotient(2, Rounding::Down) * 2;
                 Some(Final::Either(self.spell_pointer(&odd)?, self.spell_pointer(&even)?, long(parity)))
             }

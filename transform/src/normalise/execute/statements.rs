@@ -1,10 +1,10 @@
 //! Statements. A jump is removed by moving what it would skip into the other branch of its `if`.
 
-use super::loops::Loop;
-use super::{Executor, Run, Stop};
+use super::loops::LoopParts;
+use super::{Abort, ExecResult, RegionExecutor};
 use crate::ast::{Declared, Stmt, StmtKind, Storage};
-use crate::normalise::draft::{Address, Node};
-use crate::normalise::refusal::Refusal;
+use crate::normalise::decline::DeclineReason;
+use crate::normalise::draft::{Address, DraftNode};
 use crate::normalise::syntax::{is_loop, skips_ahead};
 use crate::types::Type;
 
@@ -12,12 +12,12 @@ fn followed_by<'a>(first: impl IntoIterator<Item = &'a Stmt>, rest: &[&'a Stmt])
     first.into_iter().chain(rest.iter().copied()).collect()
 }
 
-impl<'a> Executor<'a> {
+impl<'a> RegionExecutor<'a> {
     /// Runs statements to their end, or to a jump.
-    pub(super) fn run(&mut self, work: &[&'a Stmt]) -> Run<()> {
+    pub(super) fn run(&mut self, work: &[&'a Stmt]) -> ExecResult<()> {
         for (at, &statement) in work.iter().enumerate() {
             let rest = skips_ahead(statement).then(|| &work[at + 1..]);
-            self.statement(statement, rest.unwrap_or_default()).map_err(|stop| stop.at(statement.span))?;
+            self.statement(statement, rest.unwrap_or_default()).map_err(|abort| abort.at(statement.span))?;
             if rest.is_some() {
                 break;
             }
@@ -26,7 +26,7 @@ impl<'a> Executor<'a> {
     }
 
     /// Executes one statement. `rest` is what follows it on the paths that do not jump.
-    fn statement(&mut self, statement: &'a Stmt, rest: &[&'a Stmt]) -> Run<()> {
+    fn statement(&mut self, statement: &'a Stmt, rest: &[&'a Stmt]) -> ExecResult<()> {
         self.spend()?;
         if self.callers.is_empty() {
             self.line = self.unit.locate(statement.span).line;
@@ -45,14 +45,20 @@ impl<'a> Executor<'a> {
             }
             StmtKind::For { init, condition, step, body } => {
                 self.run(init.as_deref().as_slice())?;
-                self.repeat(&Loop { span, condition: condition.as_ref(), step: step.as_ref(), body, tests_first: true })
+                self.repeat(&LoopParts {
+                    span,
+                    condition: condition.as_ref(),
+                    step: step.as_ref(),
+                    body,
+                    tests_first: true,
+                })
             }
             StmtKind::DoWhile(body, condition) if is_loop(statement) => {
-                self.repeat(&Loop { span, condition: Some(condition), step: None, body, tests_first: false })
+                self.repeat(&LoopParts { span, condition: Some(condition), step: None, body, tests_first: false })
             }
             StmtKind::DoWhile(body, _) => self.loop_body(body),
             StmtKind::Break if self.frame.loops > 0 => {
-                self.draft.nodes.push(Node::Break);
+                self.draft.nodes.push(DraftNode::Break);
                 Ok(())
             }
             StmtKind::Continue if self.frame.loops > 0 => Ok(()),
@@ -62,14 +68,14 @@ impl<'a> Executor<'a> {
             StmtKind::Break => Err(leaves("break")),
             StmtKind::Continue => Err(leaves("continue")),
             StmtKind::Return(_) => Err(leaves("return")),
-            StmtKind::Goto(label) => Err(Refusal::new(format!("the nest has a `goto {label}`"))
+            StmtKind::Goto(label) => Err(DeclineReason::new(format!("the nest has a `goto {label}`"))
                 .help("use `break`, `continue` or `if` instead")
                 .into()),
             StmtKind::Unsupported { what, .. } => Err(unsupported(what)),
         }
     }
 
-    pub(super) fn loop_body(&mut self, body: &'a Stmt) -> Run<()> {
+    pub(super) fn loop_body(&mut self, body: &'a Stmt) -> ExecResult<()> {
         self.frame.loops += 1;
         let result = self.run(&[body]);
         self.frame.loops -= 1;
@@ -82,16 +88,19 @@ impl<'a> Executor<'a> {
         (self.callers.is_empty() && !self.unit.may_have_pragmas_around(self.site.span)).then(|| help.into())
     }
 
-    pub(super) fn declaration(&mut self, declared: &'a Declared) -> Run<()> {
+    pub(super) fn declaration(&mut self, declared: &'a Declared) -> ExecResult<()> {
         let variable = &self.unit[declared.variable];
         if variable.storage == Storage::StaticLocal {
-            return Err(Refusal::new(format!("`{}` is a static variable declared inside the nest", variable.name))
-                .help("declare it before the nest, still as `static`")
-                .into());
+            return Err(DeclineReason::new(format!(
+                "`{}` is a static variable declared inside the nest",
+                variable.name
+            ))
+            .help("declare it before the nest, still as `static`")
+            .into());
         }
         let Some(ty) = self.fixed_type(declared)? else {
-            let refusal = Refusal::new(format!("`{}` has a variable-length type, inside the nest", variable.name));
-            return Err(Refusal { help: self.hoisting_help(), ..refusal }.into());
+            let reason = DeclineReason::new(format!("`{}` has a variable-length type, inside the nest", variable.name));
+            return Err(DeclineReason { help: self.hoisting_help(), ..reason }.into());
         };
         let root = self.declare(declared.variable);
         self.draft.roots[root].ty = ty.clone();
@@ -101,12 +110,12 @@ impl<'a> Executor<'a> {
 
     /// A declared variable's type, if its length is fixed. C takes `const int n = 8; float a[n];` for a variable
     /// length, but the guard can test that one.
-    fn fixed_type(&mut self, declared: &'a Declared) -> Run<Option<Type>> {
+    fn fixed_type(&mut self, declared: &'a Declared) -> ExecResult<Option<Type>> {
         Ok(match (&self.unit[declared.variable].ty, &declared.lengths[..]) {
             (ty, []) => Some(ty.clone()),
             (Type::Array(element, None), [length]) if element.scalar().is_some() => {
                 let length = self.number(length)?;
-                length.formula().map_or(Ok(()), |exact| self.pin_if_constant(&exact.index))?;
+                length.formula().map_or(Ok(()), |closed_form| self.pin_if_constant(&closed_form.index))?;
                 let length = length.as_constant().and_then(|length| u64::try_from(length).ok());
                 length.map(|length| Type::Array(element.clone(), Some(length)))
             }
@@ -115,12 +124,12 @@ impl<'a> Executor<'a> {
     }
 }
 
-fn leaves(keyword: &str) -> Stop {
+fn leaves(keyword: &str) -> Abort {
     let help = "if its test does not depend on what the nest writes, find where to stop in a loop of its own first";
-    Refusal::new(format!("`{keyword}` leaves the nest early")).help(help).into()
+    DeclineReason::new(format!("`{keyword}` leaves the nest early")).help(help).into()
 }
 
-pub(super) fn unsupported(what: &str) -> Stop {
+pub(super) fn unsupported(what: &str) -> Abort {
     let help = match what {
         _ if what.contains("volatile") => {
             Some("if it is only read, and nothing changes it while the nest runs, copy it to a plain variable first")
@@ -128,5 +137,5 @@ pub(super) fn unsupported(what: &str) -> Stop {
         _ if what.contains("switch") => Some("write it with `if` and `else`, or move it outside the nest"),
         _ => None,
     };
-    Refusal { help: help.map(str::to_owned), ..Refusal::new(format!("the nest has {what}")) }.into()
+    DeclineReason { help: help.map(str::to_owned), ..DeclineReason::new(format!("the nest has {what}")) }.into()
 }

@@ -1,23 +1,23 @@
 //! Loads and stores. A *cell* is a scalar or pointer variable, or such a member of a struct variable.
 
-use super::{Executor, Run, Sym, refuse};
+use super::{ExecResult, RegionExecutor, SymbolicValue, refuse};
 use crate::ast::{Storage, VarId};
 use crate::model::{ArrayId, Atom, Element, Index, Op, Value};
-use crate::normalise::draft::{Address, Node, Root, RootKind, Step, Store, StoreKind};
+use crate::normalise::decline::DeclineReason;
+use crate::normalise::draft::{Address, AddressRoot, AddressStep, Buffer, BufferKind, DraftNode, RootKind};
 use crate::normalise::limits;
-use crate::normalise::number::{Need, Number, has_data};
-use crate::normalise::refusal::Refusal;
+use crate::normalise::number::{Number, Precondition, has_data};
 use crate::types::{Scalar, Type};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// What is known of each cell that has been assigned. Any other cell from outside has its value on entry.
-pub(super) type Bindings = BTreeMap<Address, Binding>;
+pub(super) type CellBindings = BTreeMap<Address, CellBinding>;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Binding {
+pub(super) enum CellBinding {
     /// The cell has this value, provided that the preconditions hold where it is read.
-    Known(Sym, Vec<Need>),
+    Known(SymbolicValue, Vec<Precondition>),
     /// A pointer into this array, at the offset that its temporary holds.
     Within(Address),
     /// One of two pointers: the first if the index is even, and otherwise the second.
@@ -28,24 +28,26 @@ pub(super) enum Binding {
     Unknown,
 }
 
-impl Binding {
-    pub fn known(value: Sym) -> Self {
+impl CellBinding {
+    pub fn known(value: SymbolicValue) -> Self {
         Self::Known(value, Vec::new())
     }
 
     /// The array that a pointer is certainly in.
     pub fn base(&self) -> Option<Address> {
         match self {
-            Self::Known(Sym::Pointer(address), needs) if needs.is_empty() => address.offset().map(|_| address.base()),
+            Self::Known(SymbolicValue::Pointer(address), preconditions) if preconditions.is_empty() => {
+                address.offset().map(|_| address.base())
+            }
             Self::Within(base) => Some(base.clone()),
             _ => None,
         }
     }
 }
 
-impl Executor<'_> {
+impl RegionExecutor<'_> {
     fn add_root(&mut self, text: &str, ty: &Type, kind: RootKind) -> usize {
-        self.draft.roots.push(Root { text: text.to_owned(), ty: ty.clone(), kind });
+        self.draft.roots.push(AddressRoot { text: text.to_owned(), ty: ty.clone(), kind });
         self.draft.roots.len() - 1
     }
 
@@ -64,21 +66,21 @@ impl Executor<'_> {
         Address::of(self.add_root(name, ty, RootKind::Unnamed))
     }
 
-    pub(super) fn root_of(&mut self, id: VarId) -> Run<usize> {
+    pub(super) fn root_of(&mut self, id: VarId) -> ExecResult<usize> {
         let variable = &self.unit[id];
         if !self.callers.is_empty()
             && variable.storage == Storage::FileScope
             && self.site.enclosing.hides(&variable.name)
         {
             let cause = format!("`{}` is used, and OpenMP's clauses do not share it with the nest", variable.name);
-            return Err(Refusal::new(cause).help("pass it as an argument").into());
+            return Err(DeclineReason::new(cause).help("pass it as an argument").into());
         }
         if let Some(&root) = self.scope.get(&id) {
             return Ok(root);
         }
-        let is_hidden = self.site.surroundings.declares(&variable.name) || self.unit.is_macro(&variable.name);
+        let is_hidden = self.site.summary.declares(&variable.name) || self.unit.is_macro(&variable.name);
         if variable.declared.start >= self.site.span.start || (!self.callers.is_empty() && is_hidden) {
-            return Err(Refusal::new(format!("`{}` cannot be named where the nest starts", variable.name))
+            return Err(DeclineReason::new(format!("`{}` cannot be named where the nest starts", variable.name))
                 .help("declare it above this function, or rename the local variable or macro that hides it")
                 .into());
         }
@@ -92,7 +94,7 @@ impl Executor<'_> {
     }
 
     pub(super) fn is_cell(&self, address: &Address) -> bool {
-        address.steps.iter().all(|step| matches!(step, Step::Member(_)))
+        address.steps.iter().all(|step| matches!(step, AddressStep::Member(_)))
     }
 
     fn types_along(&self, address: &Address) -> Vec<Type> {
@@ -112,29 +114,29 @@ impl Executor<'_> {
     }
 
     /// The buffer of a number, of an array of numbers, or of a pointer's offset.
-    pub(super) fn store_for(&mut self, address: &Address) -> ArrayId {
+    pub(super) fn buffer_for(&mut self, address: &Address) -> ArrayId {
         let shape = address.shape();
-        if let Some(&known) = self.store_of.get(&shape) {
+        if let Some(&known) = self.buffer_of.get(&shape) {
             return known;
         }
-        let (id, ty) = (ArrayId(self.draft.stores.len()), self.type_at(address));
+        let (id, ty) = (ArrayId(self.draft.buffers.len()), self.type_at(address));
         let kind = match (self.draft.roots[address.root].kind, &ty) {
             (RootKind::Outer(_), Type::Pointer(_)) => {
                 let value = Value::new(Scalar::Long, Op::Int(0));
-                self.prologue.push(Node::Assign { target: Element::scalar(id), value, line: self.line });
-                StoreKind::Local(Vec::new())
+                self.prologue.push(DraftNode::Assign { target: Element::scalar(id), value, line: self.line });
+                BufferKind::Local(Vec::new())
             }
-            (RootKind::Outer(variable), _) if self.is_cell(address) => StoreKind::Outer(variable),
-            (RootKind::Unnamed, _) if self.is_cell(address) => StoreKind::Unnamed,
+            (RootKind::Outer(variable), _) if self.is_cell(address) => BufferKind::Outer(variable),
+            (RootKind::Unnamed, _) if self.is_cell(address) => BufferKind::Unnamed,
             (RootKind::Inner(id), _) if self.is_cell(address) && self.unit[id].storage == Storage::Parameter => {
-                StoreKind::Unnamed
+                BufferKind::Unnamed
             }
-            _ if self.is_inner(address) => StoreKind::Local(self.lengths(address)),
-            _ => StoreKind::Memory(shape.clone()),
+            _ if self.is_inner(address) => BufferKind::Local(self.lengths(address)),
+            _ => BufferKind::Memory(shape.clone()),
         };
         let name = self.name_of(address) + if ty.scalar().is_some() { "" } else { "_offset" };
-        self.draft.stores.push(Store { name, element: ty.scalar().unwrap_or(Scalar::Long), kind });
-        self.store_of.insert(shape, id);
+        self.draft.buffers.push(Buffer { name, element: ty.scalar().unwrap_or(Scalar::Long), kind });
+        self.buffer_of.insert(shape, id);
         id
     }
 
@@ -143,62 +145,68 @@ impl Executor<'_> {
         self.types_along(address).into_iter().filter_map(length).collect()
     }
 
-    fn element(&mut self, address: &Address) -> Run<Element> {
+    fn element(&mut self, address: &Address) -> ExecResult<Element> {
         let subscripts: Vec<Index> = address.indices().cloned().collect();
         if self.is_inner(address) {
             // Walking from one row of a local array into the next would hide a dependence.
             let within = |(index, length): (&Index, i64)| {
-                (!has_data(index)).then(|| Need { greatest: Some(length - 1), ..Need::at_least(index.clone(), 0) })
+                (!has_data(index))
+                    .then(|| Precondition { greatest: Some(length - 1), ..Precondition::at_least(index.clone(), 0) })
             };
-            let needs: Vec<Need> = subscripts.iter().zip(self.lengths(address)).skip(1).filter_map(within).collect();
-            if !self.assume(&needs) {
+            let preconditions: Vec<Precondition> =
+                subscripts.iter().zip(self.lengths(address)).skip(1).filter_map(within).collect();
+            if !self.assume(&preconditions) {
                 return refuse(format!("a subscript of `{}` runs past the end of its row", self.name_of(address)));
             }
         }
-        Ok(Element { array: self.store_for(address), subscripts })
+        Ok(Element { array: self.buffer_for(address), subscripts })
     }
 
     /// Notes that a new object holds no value from an earlier iteration.
-    pub(super) fn mark_undefined(&mut self, address: Address, ty: &Type) -> Run<()> {
+    pub(super) fn mark_undefined(&mut self, address: Address, ty: &Type) -> ExecResult<()> {
         self.spend()?;
         match ty {
             Type::Array(element, Some(1..)) => self.mark_undefined(address.first_element(), element),
             Type::Array(..) => refuse(format!("`{}` has no fixed length", self.name_of(&address))),
             Type::Struct(id) => (self.unit[*id].fields.iter()).try_for_each(|field| {
-                self.mark_undefined(address.clone().then(Step::Member(field.name.clone())), &field.ty)
+                self.mark_undefined(address.clone().then(AddressStep::Member(field.name.clone())), &field.ty)
             }),
             _ if self.lengths(&address).into_iter().fold(1, i64::saturating_mul) > limits::LOCAL_ARRAY as i64 => {
                 let what = format!("elements in the local array `{}`", self.name_of(&address));
-                Err(Refusal { help: self.hoisting_help(), ..Refusal::over_limit(&what, limits::LOCAL_ARRAY) }.into())
+                Err(DeclineReason {
+                    help: self.hoisting_help(),
+                    ..DeclineReason::over_limit(&what, limits::LOCAL_ARRAY)
+                }
+                .into())
             }
             _ => {
-                let store = self.store_for(&address);
-                self.draft.nodes.push(Node::Declare(store));
+                let buffer = self.buffer_for(&address);
+                self.draft.nodes.push(DraftNode::Declare(buffer));
                 Ok(())
             }
         }
     }
 
-    pub(super) fn binding(&mut self, cell: &Address) -> Binding {
+    pub(super) fn binding(&mut self, cell: &Address) -> CellBinding {
         if let Some(binding) = self.bindings.get(cell) {
             return binding.clone();
         }
-        let RootKind::Outer(variable) = self.draft.roots[cell.root].kind else { return Binding::Unknown };
+        let RootKind::Outer(variable) = self.draft.roots[cell.root].kind else { return CellBinding::Unknown };
         let (text, ty) = (self.name_of(cell), self.type_at(cell));
-        let likely = self.site.surroundings.likely_value(variable);
+        let likely = self.site.summary.likely_value(variable);
         let value = match (ty.scalar(), likely.and_then(|value| i32::try_from(value).ok())) {
             (Some(ty), Some(value)) if !ty.is_float() && cell.steps.is_empty() => {
-                Sym::Number(self.likely_constant(&text, value, ty))
+                SymbolicValue::Number(self.likely_constant(&text, value, ty))
             }
-            (Some(_), _) if self.lessons.unhoisted.contains(&text) => return Binding::Unknown,
-            (Some(ty), _) => Sym::Number(self.input(&text, &text, ty, None)),
+            (Some(_), _) if self.retry_state.unhoisted.contains(&text) => return CellBinding::Unknown,
+            (Some(ty), _) => SymbolicValue::Number(self.input(&text, &text, ty, None)),
             (None, _) => {
                 let kind = RootKind::Pointee(cell.steps.is_empty().then_some(variable));
-                Sym::Pointer(Address::of(self.shared_root(&text, &ty, kind)).first_element())
+                SymbolicValue::Pointer(Address::of(self.shared_root(&text, &ty, kind)).first_element())
             }
         };
         self.note_outer(cell, false);
-        Binding::known(value)
+        CellBinding::known(value)
     }
 
     /// Has the guard check the type of a cell from outside, and that no array hides it.
@@ -212,7 +220,7 @@ impl Executor<'_> {
         if is_written {
             self.draft.assigned.insert(variable);
         }
-        if self.site.surroundings.escapes(variable) && !self.unit[variable].is_const {
+        if self.site.summary.escapes(variable) && !self.unit[variable].is_const {
             self.watch(text, is_written);
         }
     }
@@ -224,11 +232,11 @@ impl Executor<'_> {
         }
     }
 
-    pub(super) fn load(&mut self, address: &Address, ty: &Type) -> Run<Sym> {
+    pub(super) fn load(&mut self, address: &Address, ty: &Type) -> ExecResult<SymbolicValue> {
         match ty {
-            Type::Struct(_) => return Ok(Sym::Struct(address.clone())),
+            Type::Struct(_) => return Ok(SymbolicValue::Struct(address.clone())),
             Type::Scalar(_) | Type::Pointer(_) => {}
-            Type::Void => return Ok(Sym::Void),
+            Type::Void => return Ok(SymbolicValue::Void),
             _ => return refuse(format!("`{}` has a type that is not supported", self.name_of(address))),
         }
         if !self.is_cell(address) {
@@ -238,52 +246,55 @@ impl Executor<'_> {
             }
         } else {
             match self.binding(address) {
-                Binding::Known(value, needs) if self.assume(&needs) => {
+                CellBinding::Known(value, preconditions) if self.assume(&preconditions) => {
                     self.note_variable_read(address, &value);
                     return Ok(value);
                 }
-                Binding::Within(base) => {
-                    self.note_variable_read(address, &Sym::Pointer(base.clone()));
+                CellBinding::Within(base) => {
+                    self.note_variable_read(address, &SymbolicValue::Pointer(base.clone()));
                     let offset = Value::new(Scalar::Long, Op::Load(self.element(address)?));
-                    return Ok(Sym::Pointer(base.with_offset(Atom::Data(Arc::new(offset)).into())));
+                    return Ok(SymbolicValue::Pointer(base.with_offset(Atom::Data(Arc::new(offset)).into())));
                 }
                 _ => self.note_outer(address, false),
             }
         }
         match ty {
-            Type::Scalar(ty) => Ok(Sym::Number(Number::data(Value::new(*ty, Op::Load(self.element(address)?))))),
-            _ if self.is_cell(address) || self.is_inner(address) => {
-                Err(Refusal::new(format!("`{}` does not always point into the same array", self.name_of(address)))
-                    .help("write a branch for each array; or, if the choice never changes, make it before the nest")
-                    .into())
+            Type::Scalar(ty) => {
+                Ok(SymbolicValue::Number(Number::data(Value::new(*ty, Op::Load(self.element(address)?)))))
             }
-            _ => Ok(Sym::Pointer(address.clone().then(Step::Follow).first_element())),
+            _ if self.is_cell(address) || self.is_inner(address) => Err(DeclineReason::new(format!(
+                "`{}` does not always point into the same array",
+                self.name_of(address)
+            ))
+            .help("write a branch for each array; or, if the choice never changes, make it before the nest")
+            .into()),
+            _ => Ok(SymbolicValue::Pointer(address.clone().then(AddressStep::Follow).first_element())),
         }
     }
 
-    pub(super) fn store(&mut self, address: &Address, ty: &Type, value: Sym) -> Run<()> {
+    pub(super) fn store(&mut self, address: &Address, ty: &Type, value: SymbolicValue) -> ExecResult<()> {
         let binding = match value {
-            Sym::Void => return Ok(()),
-            Sym::Struct(source) => {
+            SymbolicValue::Void => return Ok(()),
+            SymbolicValue::Struct(source) => {
                 let (target, source) = (self.snapshot_address(address), self.snapshot_address(&source));
                 return self.copy(&target, &source, ty, &mut 0);
             }
-            Sym::Number(number) => {
+            SymbolicValue::Number(number) => {
                 let target = self.element(address)?;
                 self.emit(target.clone(), number.value.clone());
-                match number.is_lasting() {
-                    true => Binding::known(Sym::Number(number)),
+                match number.is_propagatable() {
+                    true => CellBinding::known(SymbolicValue::Number(number)),
                     false => self.stored_binding(target.array, &number.value),
                 }
             }
-            Sym::Pointer(pointer) if self.is_cell(address) => {
+            SymbolicValue::Pointer(pointer) if self.is_cell(address) => {
                 let pointer = self.snapshot_address(&pointer);
                 let target = self.element(address)?;
                 self.emit(target, Value::new(Scalar::Long, Op::Index(pointer.offset().cloned().unwrap_or_default())));
-                Binding::known(Sym::Pointer(pointer))
+                CellBinding::known(SymbolicValue::Pointer(pointer))
             }
-            Sym::Pointer(_) => {
-                return Err(Refusal::new(format!("the nest stores a pointer in `{}`", self.name_of(address)))
+            SymbolicValue::Pointer(_) => {
+                return Err(DeclineReason::new(format!("the nest stores a pointer in `{}`", self.name_of(address)))
                     .help("if the pointers do not depend on the rest of the nest, store them in a loop of their own")
                     .into());
             }
@@ -294,26 +305,26 @@ impl Executor<'_> {
         }
         self.note_access(address);
         if !self.is_trial && !self.is_inner(address) {
-            let store = self.store_for(address);
-            self.stored.insert(store);
+            let buffer = self.buffer_for(address);
+            self.stored.insert(buffer);
         }
         self.written.push(address.clone());
         Ok(())
     }
 
     /// Copies a struct, scalar by scalar.
-    fn copy(&mut self, target: &Address, source: &Address, ty: &Type, copied: &mut usize) -> Run<()> {
+    fn copy(&mut self, target: &Address, source: &Address, ty: &Type, copied: &mut usize) -> ExecResult<()> {
         let too_large = || {
-            Refusal::over_limit("scalars in a copied struct", limits::STRUCT_COPY)
+            DeclineReason::over_limit("scalars in a copied struct", limits::STRUCT_COPY)
                 .help("copy only the members that are needed")
         };
-        let steps: Vec<Step> = match ty {
+        let steps: Vec<AddressStep> = match ty {
             Type::Struct(id) if !self.unit[*id].fields.is_empty() => {
                 self.check_copied_whole(target, source, *id)?;
-                self.unit[*id].fields.iter().map(|field| Step::Member(field.name.clone())).collect()
+                self.unit[*id].fields.iter().map(|field| AddressStep::Member(field.name.clone())).collect()
             }
             Type::Array(_, Some(length)) if *length <= limits::STRUCT_COPY as u64 => {
-                (0..*length as i64).map(|at| Step::Index(at.into())).collect()
+                (0..*length as i64).map(|at| AddressStep::Index(at.into())).collect()
             }
             Type::Struct(_) | Type::Array(..) => return Err(too_large().into()),
             _ if *copied >= limits::STRUCT_COPY => return Err(too_large().into()),
@@ -330,7 +341,7 @@ impl Executor<'_> {
     }
 
     /// Checks a struct's size, since a copy would miss a member that is not listed, or that another build adds.
-    fn check_copied_whole(&mut self, target: &Address, source: &Address, id: crate::types::StructId) -> Run<()> {
+    fn check_copied_whole(&mut self, target: &Address, source: &Address, id: crate::types::StructId) -> ExecResult<()> {
         let ty = Type::Struct(id);
         let Some(bytes) = crate::normalise::layout::size_of(&ty, self.unit) else {
             return refuse(format!(
@@ -349,20 +360,20 @@ impl Executor<'_> {
     }
 
     /// A copy of `value` that later stores cannot change.
-    pub(super) fn snapshot(&mut self, value: Sym) -> Sym {
+    pub(super) fn snapshot(&mut self, value: SymbolicValue) -> SymbolicValue {
         match value {
-            Sym::Number(number) if number.value.reads_memory() => {
-                Sym::Number(Number::data(self.copy_of(&number.value)))
+            SymbolicValue::Number(number) if number.value.reads_memory() => {
+                SymbolicValue::Number(Number::data(self.copy_of(&number.value)))
             }
-            Sym::Pointer(address) => Sym::Pointer(self.snapshot_address(&address)),
-            Sym::Struct(address) => Sym::Struct(self.snapshot_address(&address)),
+            SymbolicValue::Pointer(address) => SymbolicValue::Pointer(self.snapshot_address(&address)),
+            SymbolicValue::Struct(address) => SymbolicValue::Struct(self.snapshot_address(&address)),
             _ => value,
         }
     }
 
     fn copy_of(&mut self, value: &Value) -> Value {
         let copy = self.unnamed("saved", &Type::Scalar(value.ty));
-        let element = Element::scalar(self.store_for(&copy));
+        let element = Element::scalar(self.buffer_for(&copy));
         self.snapshots.insert(element.array);
         self.emit(element.clone(), value.clone());
         Value::new(value.ty, Op::Load(element))

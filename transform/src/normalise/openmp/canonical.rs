@@ -3,9 +3,9 @@
 use crate::ast::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, VarId};
 use crate::front::{Unit, words};
 use crate::model::SharedLoop;
+use crate::normalise::decline::DeclineReason;
+use crate::normalise::function_summary::type_check;
 use crate::normalise::number::wrapped;
-use crate::normalise::refusal::Refusal;
-use crate::normalise::surroundings::type_check;
 use crate::types::Scalar;
 
 /// A loop of the form `for (counter = start; counter relation bound; counter += step) body`.
@@ -110,10 +110,10 @@ impl<'a> CanonicalLoop<'a> {
     }
 
     /// The loop's head as C text.
-    pub fn spelled(&self, unit: &Unit) -> Result<SharedLoop, Refusal> {
+    pub fn spelled(&self, unit: &Unit) -> Result<SharedLoop, DeclineReason> {
         let counter = unit[self.counter].name.clone();
         if unit.is_macro(&counter) {
-            return Err(Refusal::new(format!("`{counter}` is both the loop's counter and a macro")));
+            return Err(DeclineReason::new(format!("`{counter}` is both the loop's counter and a macro")));
         }
         let (start, bound, step) = (text(self.start, unit)?, text(self.bound, unit)?, text(self.step, unit)?);
         let mut type_checks = Vec::from_iter((!self.declares_counter).then(|| type_check(unit, &counter, self.ty)));
@@ -138,7 +138,7 @@ impl<'a> CanonicalLoop<'a> {
 }
 
 /// An expression's text, as an operand that may stand just before the loop.
-fn text(expr: &Expr, unit: &Unit) -> Result<String, Refusal> {
+fn text(expr: &Expr, unit: &Unit) -> Result<String, DeclineReason> {
     // The step of `i++` has no text of its own.
     if matches!(as_written(expr).kind, ExprKind::Int(1)) {
         return Ok("1".into());
@@ -146,7 +146,7 @@ fn text(expr: &Expr, unit: &Unit) -> Result<String, Refusal> {
     // Part of a macro call is spelled as it expands, and must not expand again.
     let expanded = || Some(unit.text(expr.span)).filter(|text| !words(text).any(|word| unit.is_macro(word)));
     let text = unit.excerpt(expr.span).ok().or_else(expanded).ok_or_else(|| {
-        Refusal::new(format!("`{}` cannot be evaluated just before the loop", unit.text(expr.span))).at(expr.span)
+        DeclineReason::new(format!("`{}` cannot be evaluated just before the loop", unit.text(expr.span))).at(expr.span)
     })?;
     let is_plain = !unit.is_macro(&text) && text.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
     Ok(if is_plain { text } else { format!("({text})") })

@@ -1,9 +1,9 @@
 //! Shares out the clauses of a loop's directive among the directives that replace it, or refuses one by name.
 
-use super::directive::{Clause, Directive, split};
+use super::directive::{OmpClause, OmpDirective, split};
 use crate::front::Unit;
 use crate::model::Blocks;
-use crate::normalise::refusal::Refusal;
+use crate::normalise::decline::DeclineReason;
 
 /// The clauses of each directive that replaces the user's.
 pub struct Clauses {
@@ -14,11 +14,11 @@ pub struct Clauses {
     pub grouping: Blocks,
 }
 
-fn unsupported(clause: &Clause) -> Refusal {
-    Refusal::new(format!("the OpenMP clause `{clause}` is not supported"))
+fn unsupported(clause: &OmpClause) -> DeclineReason {
+    DeclineReason::new(format!("the OpenMP clause `{clause}` is not supported"))
 }
 
-pub fn distribute(directive: &Directive, unit: &Unit) -> Result<Clauses, Refusal> {
+pub fn distribute(directive: &OmpDirective, unit: &Unit) -> Result<Clauses, DeclineReason> {
     let starts_team = directive.has("parallel");
     let (schedule, grouping) = schedule(directive.clause("schedule"))?;
     let mut all = Clauses { team: Vec::new(), blocks: vec![schedule], simd: Vec::new(), grouping };
@@ -40,7 +40,7 @@ pub fn distribute(directive: &Directive, unit: &Unit) -> Result<Clauses, Refusal
         lists.into_iter().for_each(|list| list.push(clause.to_string()));
         let takes_list = super::directive::PRIVATISING.contains(&clause.name.as_str());
         if let Some(name) = clause.variables().into_iter().find(|name| takes_list && unit.is_macro(name)) {
-            return Err(Refusal::new(format!(
+            return Err(DeclineReason::new(format!(
                 "the OpenMP clause `{clause}` names variables through the macro `{name}`"
             )));
         }
@@ -51,7 +51,7 @@ pub fn distribute(directive: &Directive, unit: &Unit) -> Result<Clauses, Refusal
 }
 
 /// The schedule of the blocks that gives each thread the iterations that `clause` would, or that it could.
-fn schedule(clause: Option<&Clause>) -> Result<(String, Blocks), Refusal> {
+fn schedule(clause: Option<&OmpClause>) -> Result<(String, Blocks), DeclineReason> {
     let one_each = || Ok(("schedule(static, 1)".into(), Blocks::OnePerThread));
     let Some(clause) = clause else { return one_each() };
     let (modifier, arguments) = clause.modifier();

@@ -4,12 +4,12 @@ use crate::front::{tokens, words};
 
 /// An OpenMP directive. The words that name the construct, such as `parallel` and `for`, are clauses with no arguments.
 #[derive(Clone, Debug)]
-pub struct Directive {
-    pub clauses: Vec<Clause>,
+pub struct OmpDirective {
+    pub clauses: Vec<OmpClause>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Clause {
+pub struct OmpClause {
     pub name: String,
     /// The text between the clause's parentheses.
     pub arguments: Option<String>,
@@ -38,24 +38,24 @@ pub fn split<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
     ends.chain([text.len()]).scan(0, part).collect()
 }
 
-impl Directive {
+impl OmpDirective {
     /// Parses the text after `#pragma`, which has no comments. Anything unexpected becomes an unknown clause.
     pub fn parse(text: &str) -> Self {
-        let (mut clauses, mut opened) = (Vec::<Clause>::new(), 0);
+        let (mut clauses, mut opened) = (Vec::<OmpClause>::new(), 0);
         for (at, token) in outermost(text).into_iter().skip(1) {
             match (token, clauses.last_mut()) {
                 (",", _) => {}
-                ("(", Some(Clause { arguments: None, .. })) => opened = at + 1,
-                (")", Some(Clause { arguments: arguments @ None, .. })) => {
+                ("(", Some(OmpClause { arguments: None, .. })) => opened = at + 1,
+                (")", Some(OmpClause { arguments: arguments @ None, .. })) => {
                     *arguments = Some(text[opened..at].trim().into());
                 }
-                _ => clauses.push(Clause { name: token.into(), arguments: None }),
+                _ => clauses.push(OmpClause { name: token.into(), arguments: None }),
             }
         }
         Self { clauses }
     }
 
-    pub fn clause(&self, name: &str) -> Option<&Clause> {
+    pub fn clause(&self, name: &str) -> Option<&OmpClause> {
         self.clauses.iter().find(|clause| clause.name == name)
     }
 
@@ -80,7 +80,7 @@ impl Directive {
     }
 }
 
-impl Clause {
+impl OmpClause {
     pub fn text(&self) -> &str {
         self.arguments.as_deref().unwrap_or_default()
     }
@@ -104,7 +104,7 @@ impl Clause {
     }
 }
 
-impl std::fmt::Display for Clause {
+impl std::fmt::Display for OmpClause {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         match &self.arguments {
             Some(arguments) => write!(formatter, "{}({arguments})", self.name),
@@ -120,8 +120,8 @@ mod tests {
     #[test]
     fn clauses_are_split_outside_brackets_and_literals() {
         let directive =
-            Directive::parse("omp parallel for if(c == ')' ? f(a, b) : 0), reduction(+ : s, h[0:n]) nowait");
-        let clauses: Vec<_> = directive.clauses.iter().map(Clause::to_string).collect();
+            OmpDirective::parse("omp parallel for if(c == ')' ? f(a, b) : 0), reduction(+ : s, h[0:n]) nowait");
+        let clauses: Vec<_> = directive.clauses.iter().map(OmpClause::to_string).collect();
         assert_eq!(clauses, ["parallel", "for", "if(c == ')' ? f(a, b) : 0)", "reduction(+ : s, h[0:n])", "nowait"]);
         assert_eq!(directive.clauses[2].modifier().0, None);
         assert_eq!(directive.clauses[3].variables(), ["s", "h"]);

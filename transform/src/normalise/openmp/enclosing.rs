@@ -1,15 +1,15 @@
 //! The OpenMP constructs around a statement, and which variables their threads share.
 
-use super::directive::{Directive, PRIVATISING};
+use super::directive::{OmpDirective, PRIVATISING};
 use crate::ast::{Span, Storage, Variable};
 use crate::normalise::syntax::encloses;
 
 /// Each directive with the statement that it applies to, outermost first.
 #[derive(Clone, Default)]
-pub struct Enclosing(Vec<(Directive, Span)>);
+pub struct EnclosingConstructs(Vec<(OmpDirective, Span)>);
 
-impl Enclosing {
-    pub fn with(&self, directive: Directive, statement: Span) -> Self {
+impl EnclosingConstructs {
+    pub fn with(&self, directive: OmpDirective, statement: Span) -> Self {
         Self(self.0.iter().cloned().chain([(directive, statement)]).collect())
     }
 

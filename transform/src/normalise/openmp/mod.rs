@@ -14,11 +14,11 @@ mod directive;
 mod enclosing;
 
 pub use self::canonical::{CanonicalLoop, unbraced};
-pub use self::directive::Directive;
+pub use self::directive::OmpDirective;
 use self::directive::PRIVATISING;
-pub use self::enclosing::Enclosing;
+pub use self::enclosing::EnclosingConstructs;
+use super::decline::DeclineReason;
 use super::pragmas;
-use super::refusal::Refusal;
 use super::syntax::{Effects, Variables, walk};
 use crate::ast::{Span, Stmt, StmtKind, VarId};
 use crate::front::{Unit, tokens, words};
@@ -26,7 +26,7 @@ use crate::model::Worksharing;
 
 pub struct Chunk<'a> {
     /// The loop's directive, with the counters added to its private variables.
-    directive: Directive,
+    directive: OmpDirective,
     /// The loops that the directive shares out, outermost first.
     pub loops: Vec<CanonicalLoop<'a>>,
     nest: &'a Stmt,
@@ -40,29 +40,31 @@ pub fn is_on(unit: &Unit) -> bool {
 }
 
 /// The pragma with its macros unexpanded.
-fn as_written(pragma: Span, unit: &Unit) -> Result<Directive, Refusal> {
+fn as_written(pragma: Span, unit: &Unit) -> Result<OmpDirective, DeclineReason> {
     let text = unit.text(pragma);
     let operands = match tokens(&text).collect::<Vec<_>>()[..] {
         ["#", "pragma", ..] => text.split_once("pragma").map(|(_, rest)| rest),
         ["_Pragma", "(", literal, ")"] if !literal.contains('\\') => literal.split('"').nth(1),
         _ => None,
     };
-    let cause = || Refusal::new(format!("the directive `{text}` comes from a macro, which another build may change"));
-    operands.map(Directive::parse).ok_or_else(|| cause().help("write it as `#pragma omp`, under `#ifdef _OPENMP`"))
+    let cause =
+        || DeclineReason::new(format!("the directive `{text}` comes from a macro, which another build may change"));
+    operands.map(OmpDirective::parse).ok_or_else(|| cause().help("write it as `#pragma omp`, under `#ifdef _OPENMP`"))
 }
 
 impl<'a> Chunk<'a> {
     /// Parses `statements`, a directive and its loop. `read_after` has the variables that are live after them.
-    pub fn of(statements: &'a [Stmt], read_after: &Variables, unit: &'a Unit) -> Result<Self, Refusal> {
+    pub fn of(statements: &'a [Stmt], read_after: &Variables, unit: &'a Unit) -> Result<Self, DeclineReason> {
         let [pragma, nest] = statements else {
-            return Err(Refusal::new("another pragma stands between the OpenMP directive and its loop"));
+            return Err(DeclineReason::new("another pragma stands between the OpenMP directive and its loop"));
         };
         let mut directive = as_written(pragma.span, unit)?;
-        clauses::distribute(&directive, unit).map_err(|refusal| refusal.at(pragma.span))?;
+        clauses::distribute(&directive, unit).map_err(|reason| reason.at(pragma.span))?;
         let (mut loops, mut body) = (Vec::new(), nest);
         for _ in 0..directive.depth().unwrap_or(1) {
             let shared = CanonicalLoop::of(unbraced(body), unit).ok_or_else(|| {
-                Refusal::new("OpenMP shares a loop that is not a lone `for` with an integer counter").at(body.span)
+                DeclineReason::new("OpenMP shares a loop that is not a lone `for` with an integer counter")
+                    .at(body.span)
             })?;
             body = shared.body;
             loops.push(shared);
@@ -73,17 +75,17 @@ impl<'a> Chunk<'a> {
             if directive.lists(&PRIVATISING, name) {
                 continue;
             } else if directive.has("simd") && read_after.contains(&shared.counter) {
-                return Err(Refusal::new(format!("the counter `{name}` of a `simd` loop is used after it"))
+                return Err(DeclineReason::new(format!("the counter `{name}` of a `simd` loop is used after it"))
                     .help("declare the counter in the loop, or name it in a `lastprivate` clause"));
             }
-            directive.clauses.push(directive::Clause { name: "private".into(), arguments: Some(name.clone()) });
+            directive.clauses.push(directive::OmpClause { name: "private".into(), arguments: Some(name.clone()) });
         }
         Ok(Self { directive, loops, nest, body, unit })
     }
 
     /// The directive as it applies to the added code, which drops `default(none)`.
-    pub fn directive_at_site(&self) -> Directive {
-        Directive { clauses: self.directive.clauses.iter().filter(|it| it.name != "default").cloned().collect() }
+    pub fn directive_at_site(&self) -> OmpDirective {
+        OmpDirective { clauses: self.directive.clauses.iter().filter(|it| it.name != "default").cloned().collect() }
     }
 
     fn lists(&self, clauses: &[&str], variable: VarId) -> bool {
@@ -106,7 +108,7 @@ impl<'a> Chunk<'a> {
     }
 
     /// Describes the construct for the back end. `around` has the constructs outside this one.
-    pub fn worksharing(&self, around: &Enclosing) -> Result<Worksharing, Refusal> {
+    pub fn worksharing(&self, around: &EnclosingConstructs) -> Result<Worksharing, DeclineReason> {
         let (unit, directive) = (self.unit, &self.directive);
         require_invariant_heads(&self.loops, self.nest, unit)?;
         let clauses = clauses::distribute(directive, unit)?;
@@ -123,8 +125,8 @@ impl<'a> Chunk<'a> {
 
     /// The text of the loop's body. A thread whose guard fails runs this copy on its chunk, while the others go on with
     /// theirs.
-    fn copy_of_body(&self) -> Result<String, Refusal> {
-        let refuse = |cause: &str| Refusal::new(format!("the body of the OpenMP loop cannot be copied: {cause}"));
+    fn copy_of_body(&self) -> Result<String, DeclineReason> {
+        let refuse = |cause: &str| DeclineReason::new(format!("the body of the OpenMP loop cannot be copied: {cause}"));
         let (text, mut has_label) =
             (self.unit.excerpt(self.body.span).map_err(|cause| refuse(&cause.to_string()))?, false);
         walk(self.body, &mut |statement| has_label |= matches!(statement.kind, StmtKind::Label(..)));
@@ -137,13 +139,13 @@ impl<'a> Chunk<'a> {
 }
 
 /// Declines loops whose range the nest changes, since the site evaluates their heads once, outside the construct.
-fn require_invariant_heads(loops: &[CanonicalLoop], nest: &Stmt, unit: &Unit) -> Result<(), Refusal> {
+fn require_invariant_heads(loops: &[CanonicalLoop], nest: &Stmt, unit: &Unit) -> Result<(), DeclineReason> {
     let changed = Effects::of(nest).writes;
     for expr in loops.iter().flat_map(|shared| [shared.start, shared.bound, shared.step]) {
         let Effects { reads, writes, .. } = Effects::of_expr(expr);
         if let Some(&variable) = (&reads | &writes).intersection(&changed).next() {
             let cause = format!("the range of a loop that OpenMP shares depends on `{}`", unit[variable].name);
-            return Err(Refusal::new(cause + ", which the nest changes").at(expr.span));
+            return Err(DeclineReason::new(cause + ", which the nest changes").at(expr.span));
         }
     }
     Ok(())

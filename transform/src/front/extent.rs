@@ -1,12 +1,12 @@
 //! Finds where declarations and function definitions end, from brackets alone.
 
 use super::keywords::{Keyword, keyword};
-use super::lexer::Kind;
-use super::stream::{Stream, span};
+use super::lexer::TokenKind;
+use super::stream::{TokenStream, span};
 use crate::ast::Span;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Outline {
+pub struct DeclarationExtent {
     pub span: Span,
     /// The tokens before the `;`, the body, or the parameter declarations of an old-style definition.
     pub head: Span,
@@ -14,12 +14,12 @@ pub struct Outline {
     pub body: Option<usize>,
 }
 
-pub fn is_name(stream: &Stream, token: usize) -> bool {
-    stream.kind(token) == Kind::Word && keyword(stream.text(token)).is_none()
+pub fn is_name(stream: &TokenStream, token: usize) -> bool {
+    stream.kind(token) == TokenKind::Word && keyword(stream.text(token)).is_none()
 }
 
 /// The token after the attribute that starts here, if one does.
-pub fn after_attribute(stream: &Stream, token: usize) -> Option<usize> {
+pub fn after_attribute(stream: &TokenStream, token: usize) -> Option<usize> {
     match (stream.text(token), stream.text(token + 1)) {
         ("[", "[") => Some(stream.after(token)),
         (word, "(") if matches!(keyword(word), Some(Keyword::Attribute | Keyword::Alignas)) => {
@@ -30,27 +30,29 @@ pub fn after_attribute(stream: &Stream, token: usize) -> Option<usize> {
 }
 
 /// The opening brace of the definition that this `struct`, `union` or `enum` begins, if it begins one.
-pub fn tag_body(stream: &Stream, token: usize) -> Option<usize> {
+pub fn tag_body(stream: &TokenStream, token: usize) -> Option<usize> {
     let Keyword::Tag(tag) = keyword(stream.text(token))? else { return None };
     let mut at = std::iter::successors(Some(token + 1), |&at| after_attribute(stream, at)).last()?;
     at += usize::from(is_name(stream, at));
     if tag == "enum" && stream.text(at) == ":" {
-        at = (at + 1..).find(|&at| stream.kind(at) != Kind::Word)?;
+        at = (at + 1..).find(|&at| stream.kind(at) != TokenKind::Word)?;
     }
     (stream.text(at) == "{").then_some(at)
 }
 
 /// The declaration or definition at the start of `within`. It is never empty unless `within` is.
-pub fn outline(stream: &Stream, within: Span) -> Outline {
+pub fn extent(stream: &TokenStream, within: Span) -> DeclarationExtent {
     let mut head_end = None;
     let mut is_initialised = false;
     let mut at = within.start;
     while at < within.end {
         let head = span(within.start, head_end.unwrap_or(at));
         match stream.text(at) {
-            ";" if head_end.is_none() => return Outline { span: span(within.start, at + 1), head, body: None },
+            ";" if head_end.is_none() => {
+                return DeclarationExtent { span: span(within.start, at + 1), head, body: None };
+            }
             "{" if !is_initialised => {
-                return Outline { span: span(within.start, stream.after(at)), head, body: Some(at) };
+                return DeclarationExtent { span: span(within.start, stream.after(at)), head, body: Some(at) };
             }
             "=" => is_initialised = true,
             "(" if !is_initialised && head_end.is_none() && lists_old_style_parameters(stream, at) => {
@@ -60,13 +62,13 @@ pub fn outline(stream: &Stream, within: Span) -> Outline {
         }
         at = stream.after(at);
     }
-    Outline { span: within, head: within, body: None }
+    DeclarationExtent { span: within, head: within, body: None }
 }
 
-fn lists_old_style_parameters(stream: &Stream, opener: usize) -> bool {
+fn lists_old_style_parameters(stream: &TokenStream, opener: usize) -> bool {
     let next = stream.after(opener);
     let list = stream.inside(opener);
-    stream.kind(next) == Kind::Word
+    stream.kind(next) == TokenKind::Word
         && matches!(keyword(stream.text(next)), None | Some(Keyword::Specifier(_) | Keyword::Tag(_)))
         && is_name(stream, opener.wrapping_sub(1))
         && !list.is_empty()
@@ -74,17 +76,17 @@ fn lists_old_style_parameters(stream: &Stream, opener: usize) -> bool {
 }
 
 /// Every declaration and definition at file scope. Pragmas between them belong to none.
-pub fn file_scope(stream: &Stream) -> Vec<Outline> {
-    let mut outlines = Vec::new();
+pub fn file_scope(stream: &TokenStream) -> Vec<DeclarationExtent> {
+    let mut extents = Vec::new();
     let mut at = 0;
     while at < stream.tokens.len() {
-        if stream.kind(at) == Kind::Pragma {
+        if stream.kind(at) == TokenKind::Pragma {
             at += 1;
         } else {
-            let next = outline(stream, span(at, stream.tokens.len()));
+            let next = extent(stream, span(at, stream.tokens.len()));
             at = next.span.end;
-            outlines.push(next);
+            extents.push(next);
         }
     }
-    outlines
+    extents
 }

@@ -9,16 +9,16 @@
 
 use std::collections::BTreeSet;
 
-use super::early_reads::Fallback;
-use super::{Executor, Run};
+use super::early_reads::EarlyReadFallback;
+use super::{ExecResult, RegionExecutor};
 use crate::ast::{BinaryOp, Callee, Expr, ExprKind, FunctionId, Storage, UnaryOp, VarId};
 use crate::front::{KNOWN, is_correctly_rounded};
 use crate::geometry::{Affine, Var};
 use crate::model::{Condition, Errors, Index, Op, Source, Value};
-use crate::normalise::draft::{RootKind, StoreKind, loads};
-use crate::normalise::likely::{self, Guesser};
+use crate::normalise::decline::DeclineReason;
+use crate::normalise::draft::{BufferKind, RootKind, loads};
+use crate::normalise::likely::{self, ConstantPropagator};
 use crate::normalise::pragmas;
-use crate::normalise::refusal::Refusal;
 use crate::normalise::syntax::walk_operands;
 use crate::recipe::Dialect;
 use crate::types::Scalar;
@@ -29,7 +29,7 @@ const MOST_UNROLLED: i64 = 64;
 const SPECIAL_EXPONENTS: [f64; 6] = [-1.0, -0.5, 0.0, 0.5, 1.0, 2.0];
 
 /// An argument that stays the same throughout the region.
-struct Invariant {
+struct InvariantArgument {
     value: Value,
     /// The argument as C, for the site.
     text: String,
@@ -63,7 +63,7 @@ fn literal(number: f64, ty: Scalar) -> Value {
     }
 }
 
-impl Executor<'_> {
+impl RegionExecutor<'_> {
     /// The value of a call of the C library. `values` are those of the `written` arguments.
     pub(super) fn library_call(
         &mut self,
@@ -71,7 +71,7 @@ impl Executor<'_> {
         ty: Scalar,
         written: &[Expr],
         mut values: Vec<Value>,
-    ) -> Run<Value> {
+    ) -> ExecResult<Value> {
         let is_inlined = name.starts_with("fabs") || name.starts_with("copysign");
         if is_inlined || !values.first().is_some_and(|first| first.ty.is_float()) {
             return Ok(Value::new(ty, Op::Call(name, values)));
@@ -134,7 +134,7 @@ impl Executor<'_> {
         self.unit.prefix().to_ascii_uppercase() + name
     }
 
-    fn argument(&mut self, expanded: &Value, written: &Expr) -> Option<Invariant> {
+    fn argument(&mut self, expanded: &Value, written: &Expr) -> Option<InvariantArgument> {
         let value = self.invariant(expanded)?;
         let mut vars = Vec::new();
         value.walk(&mut |part| match &part.op {
@@ -142,7 +142,7 @@ impl Executor<'_> {
             _ => vars.extend(part.indices().into_iter().flat_map(Index::vars)),
         });
         let is_variable = |kind: &ExprKind| matches!(kind, ExprKind::Var(_) | ExprKind::Call(Callee::Defined(_), _));
-        Some(Invariant {
+        Some(InvariantArgument {
             text: self.spell(&value)?,
             inputs: vars.into_iter().flat_map(|var| self.draft.params.texts_in(var)).collect(),
             is_literal: !has_part(written, &is_variable),
@@ -201,21 +201,21 @@ impl Executor<'_> {
         name: &'static str,
         ty: Scalar,
         written: &[Expr],
-        arguments: &[&Invariant],
+        arguments: &[&InvariantArgument],
     ) -> Option<Value> {
         if arguments.iter().all(|argument| argument.inputs.is_empty()) {
             return None;
         }
         // A variable in the nest may have stood between a macro and the call.
-        let has_variable = |argument: &Invariant| argument.inputs.iter().any(|text| !text.starts_with('('));
+        let has_variable = |argument: &InvariantArgument| argument.inputs.iter().any(|text| !text.starts_with('('));
         let values = arguments.iter().map(|it| constant(it.value.clone(), it.is_literal || has_variable(it)));
         let call = Value::new(ty, Op::Call(name, values.collect()));
         let text = self.spell(&call)?;
-        if self.lessons.unhoisted.contains(&text) {
+        if self.retry_state.unhoisted.contains(&text) {
             return None;
         }
         let inputs = arguments.iter().flat_map(|argument| argument.inputs.iter().cloned()).collect();
-        self.add_candidate(&text, inputs, None, Fallback::Load);
+        self.add_candidate(&text, inputs, None, EarlyReadFallback::Load);
         let shown: Vec<_> = written.iter().map(|argument| self.unit.text(argument.span)).collect();
         let result = self.input(&format!("{name}({})", shown.join(", ")), &text, ty, None).value;
         if let (Op::Input(param), false) = (&result.op, self.is_trial) {
@@ -224,12 +224,14 @@ impl Executor<'_> {
         Some(result)
     }
 
-    fn guess(&self, argument: &Invariant) -> Option<f64> {
+    fn guess(&self, argument: &InvariantArgument) -> Option<f64> {
         let param = |var: Var| {
             let param = self.draft.params.get(var)?;
             let Source::Text(text) = &param.source else { return None };
             let variable = self.variable_named(text);
-            variable.map_or(param.hint.map(|hint| hint as f64), |variable| Guesser::new(self.unit).variable(variable))
+            variable.map_or(param.hint.map(|hint| hint as f64), |variable| {
+                ConstantPropagator::new(self.unit).variable(variable)
+            })
         };
         likely::of_value(&argument.value, &|leaf| match leaf {
             Op::Input(number) => param(Var::Param(*number)),
@@ -239,7 +241,7 @@ impl Executor<'_> {
     }
 
     /// The argument as a constant. The guard fails unless the argument has that value and the compiler knows it.
-    fn pinned(&mut self, argument: &Invariant) -> Option<Value> {
+    fn pinned(&mut self, argument: &InvariantArgument) -> Option<Value> {
         if argument.inputs.is_empty() {
             return Some(constant(argument.value.clone(), argument.is_literal));
         }
@@ -259,15 +261,15 @@ impl Executor<'_> {
             return self.draft.check_build(format!("!{test}"));
         }
         // clang evaluates the operand, so the test has to wait until that is safe.
-        if !self.lessons.unhoisted.contains(&test) {
-            self.add_candidate(&test, Vec::new(), None, Fallback::Load);
+        if !self.retry_state.unhoisted.contains(&test) {
+            self.add_candidate(&test, Vec::new(), None, EarlyReadFallback::Load);
             let name = format!("is_constant({})", inputs.into_iter().collect::<Vec<_>>().join(", "));
             let param = Var::Param(self.draft.params.read(&name, &test, Scalar::Bool, None));
             self.draft.assumptions.require(&-Affine::from(param));
         }
     }
 
-    fn exponent(&mut self, argument: &Option<Invariant>, otherwise: Value) -> Value {
+    fn exponent(&mut self, argument: &Option<InvariantArgument>, otherwise: Value) -> Value {
         let Some(argument) = argument else { return otherwise };
         if argument.inputs.is_empty() || self.guess(argument).is_some_and(|it| SPECIAL_EXPONENTS.contains(&it)) {
             return self.pinned(argument).unwrap_or(otherwise);
@@ -279,7 +281,7 @@ impl Executor<'_> {
 
     /// The base of a `pow`, pinned if it is a constant: clang calls `exp2` or `exp10` for a base that it knows to suit
     /// them.
-    fn base(&mut self, argument: &Option<Invariant>, otherwise: Value) -> Value {
+    fn base(&mut self, argument: &Option<InvariantArgument>, otherwise: Value) -> Value {
         let Some(argument) = argument else { return otherwise };
         if argument.inputs.is_empty() || self.unit.dialect() == Dialect::Clang && self.guess(argument).is_some() {
             return self.pinned(argument).unwrap_or(otherwise);
@@ -289,7 +291,12 @@ impl Executor<'_> {
     }
 
     /// Guards or declines a call in a helper whose argument the compiler knows only if it inlines the helper.
-    fn check_inlining(&mut self, name: &str, written: &[Expr], arguments: &[Option<Invariant>]) -> Run<()> {
+    fn check_inlining(
+        &mut self,
+        name: &str,
+        written: &[Expr],
+        arguments: &[Option<InvariantArgument>],
+    ) -> ExecResult<()> {
         let unit = self.unit;
         let is_local = |kind: &ExprKind| matches!(kind, ExprKind::Var(id) if matches!(unit[*id].storage, Storage::Parameter | Storage::Automatic));
         let passed = arguments.iter().zip(written).filter(|(_, expr)| has_part(expr, &is_local));
@@ -299,7 +306,7 @@ impl Executor<'_> {
         }
         let inputs: BTreeSet<_> = passed.iter().flat_map(|argument| argument.inputs.iter().cloned()).collect();
         let is_constant = passed.iter().all(|argument| argument.inputs.is_empty() || self.guess(argument).is_some());
-        let is_special = |argument: &Option<Invariant>| {
+        let is_special = |argument: &Option<InvariantArgument>| {
             argument.as_ref().and_then(|it| self.guess(it)).is_some_and(|it| SPECIAL_EXPONENTS.contains(&it))
         };
         let may_fold = arguments[0].is_some() || arguments.last().is_some_and(is_special) || !is_constant;
@@ -310,7 +317,9 @@ impl Executor<'_> {
             Some(id) if is_constant => {
                 let cause =
                     format!("the last bit of `{name}` depends on whether the compiler inlines `{}`", unit[id].name);
-                return Err(Refusal::new(cause).help("make it `static inline`, unless another file calls it").into());
+                return Err(DeclineReason::new(cause)
+                    .help("make it `static inline`, unless another file calls it")
+                    .into());
             }
             Some(_) => self.require_unknown(inputs, None),
         }
@@ -319,19 +328,24 @@ impl Executor<'_> {
 
     /// Declines a call whose argument is a caller's constant: the tuned function is larger, and may no longer be
     /// inlined there.
-    fn check_callers(&self, name: &str, arguments: &[&Invariant], matters: &dyn Fn(f64) -> bool) -> Run<()> {
+    fn check_callers(
+        &self,
+        name: &str,
+        arguments: &[&InvariantArgument],
+        matters: &dyn Fn(f64) -> bool,
+    ) -> ExecResult<()> {
         let mut doubt = None;
         for input in arguments.iter().flat_map(|argument| &argument.inputs) {
             let Some(variable) = self.variable_named(input) else { continue };
-            let mut guesser = Guesser::for_some_call(self.unit, matters);
-            if guesser.variable(variable).is_none() {
+            let mut propagator = ConstantPropagator::for_some_call(self.unit, matters);
+            if propagator.variable(variable).is_none() {
                 return Ok(());
             }
-            doubt = doubt.or(guesser.doubt);
+            doubt = doubt.or(propagator.must_inline);
         }
         let Some(function) = doubt else { return Ok(()) };
         let cause = format!("the last bit of `{name}` depends on whether the compiler inlines `{}`", function.name);
-        Err(Refusal::new(cause).help("give it `__attribute__((noinline))`").covering_inner_loops().into())
+        Err(DeclineReason::new(cause).help("give it `__attribute__((noinline))`").covering_inner_loops().into())
     }
 
     fn variable_named(&self, text: &str) -> Option<VarId> {
@@ -343,7 +357,7 @@ impl Executor<'_> {
 
     /// Declines a call that becomes constant if the compiler unrolls a short loop completely. Nothing shows whether it
     /// has.
-    fn check_unrolling(&self, name: &str, arguments: &[Value]) -> Run<()> {
+    fn check_unrolling(&self, name: &str, arguments: &[Value]) -> ExecResult<()> {
         let params = &self.draft.params;
         let is_data = |part: &Value| match &part.op {
             Op::Input(number) => self.guess_input(*number, part.ty).is_none(),
@@ -353,8 +367,8 @@ impl Executor<'_> {
         let has_hint = |var: Var| params.get(var).is_some_and(|param| param.hint.is_some());
         let mentions = |test: &dyn Fn(Var) -> bool| arguments.iter().any(|argument| argument.any_var(test));
         let counters: Vec<_> = self.path.loops.iter().copied().filter(|&it| mentions(&|var| var == it)).collect();
-        let mut loaded = arguments.iter().flat_map(loads).map(|array| &self.draft.stores[array.0]);
-        let local_array = loaded.find(|store| matches!(store.kind, StoreKind::Local(_)));
+        let mut loaded = arguments.iter().flat_map(loads).map(|array| &self.draft.buffers[array.0]);
+        let local_array = loaded.find(|buffer| matches!(buffer.kind, BufferKind::Local(_)));
         if counters.is_empty() && local_array.is_none()
             || is_correctly_rounded(name)
             || self.unit.fast_math().reorders
@@ -375,12 +389,12 @@ impl Executor<'_> {
             _ => return Ok(()),
         };
         let cause = format!("the last bit of `{name}` depends on whether the compiler {doubt}");
-        Err(Refusal::new(cause).help(help).covering_inner_loops().into())
+        Err(DeclineReason::new(cause).help(help).covering_inner_loops().into())
     }
 
     pub(super) fn guess_input(&self, number: u32, ty: Scalar) -> Option<f64> {
         let value = Value::new(ty, Op::Input(number));
-        self.guess(&Invariant { value, text: String::new(), inputs: BTreeSet::new(), is_literal: false })
+        self.guess(&InvariantArgument { value, text: String::new(), inputs: BTreeSet::new(), is_literal: false })
     }
 
     fn may_be_unrolled(&self, counter: Var) -> bool {

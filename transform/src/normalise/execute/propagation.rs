@@ -1,45 +1,45 @@
 //! Propagates the values of a region's floating-point variables, as a compiler's constant propagation does.
 
-use super::choices::MOST_CONSTANTS;
-use super::variables::Binding;
-use super::{Executor, Sym};
+use super::constant_arguments::MOST_CONSTANTS;
+use super::variables::CellBinding;
+use super::{RegionExecutor, SymbolicValue};
 use crate::ast::BinaryOp;
 use crate::model::{ArrayId, Element, Op, Rewrite, Value};
-use crate::normalise::draft::{Address, RootKind, StoreKind, loads};
+use crate::normalise::draft::{Address, BufferKind, RootKind, loads};
 use crate::normalise::{likely, limits};
 use crate::types::Type;
 
 /// Replaces the loads of variables by the values that they are known to hold.
-struct Expansion<'a>(&'a Executor<'a>);
+struct CopyPropagation<'a>(&'a RegionExecutor<'a>);
 
-impl Rewrite for Expansion<'_> {
+impl Rewrite for CopyPropagation<'_> {
     fn value(&mut self, value: Value) -> Value {
         let cell = if let Op::Load(element) = &value.op { self.0.address_of(element.array) } else { None };
         match cell.and_then(|cell| self.0.bindings.get(cell)) {
-            Some(Binding::Stored(stored)) => stored.clone(),
+            Some(CellBinding::Stored(stored)) => stored.clone(),
             _ => value,
         }
     }
 }
 
 /// Replaces the loads of elements at fixed places by parameters.
-struct EarlyLoads<'a, 'b>(&'a mut Executor<'b>);
+struct EarlyLoads<'a, 'b>(&'a mut RegionExecutor<'b>);
 
 impl Rewrite for EarlyLoads<'_, '_> {
     fn value(&mut self, value: Value) -> Value {
         let address = if let Op::Load(element) = &value.op { self.0.fixed_address(element) } else { None };
         match address.and_then(|address| self.0.read_early(&address, &Type::Scalar(value.ty))) {
-            Some(Sym::Number(number)) => number.value,
+            Some(SymbolicValue::Number(number)) => number.value,
             _ => value,
         }
     }
 }
 
-impl Executor<'_> {
+impl RegionExecutor<'_> {
     /// The binding of a variable after a store of a value that cannot be propagated.
-    pub(super) fn stored_binding(&mut self, target: ArrayId, value: &Value) -> Binding {
-        if !self.draft.stores[target.0].is_variable() {
-            return Binding::Unknown;
+    pub(super) fn stored_binding(&mut self, target: ArrayId, value: &Value) -> CellBinding {
+        if !self.draft.buffers[target.0].is_variable() {
+            return CellBinding::Unknown;
         }
         let value = self.expanded(value);
         for constant in self.possible_constants(&value) {
@@ -50,19 +50,19 @@ impl Executor<'_> {
         }
         let is_data = |part: &Value| matches!(&part.op, Op::Load(element) if self.fixed_address(element).is_none() && !self.is_constant_table(element));
         if value.size() <= limits::VALUE_SIZE && !value.any(&is_data) {
-            return Binding::Stored(value);
+            return CellBinding::Stored(value);
         }
         self.hold_data.insert(target);
-        Binding::Unknown
+        CellBinding::Unknown
     }
 
-    fn address_of(&self, store: ArrayId) -> Option<&Address> {
-        self.store_of.iter().find(|(_, id)| **id == store).map(|(address, _)| address)
+    fn address_of(&self, buffer: ArrayId) -> Option<&Address> {
+        self.buffer_of.iter().find(|(_, id)| **id == buffer).map(|(address, _)| address)
     }
 
     /// `value`, with each variable replaced by the value that it was assigned.
     pub(super) fn expanded(&self, value: &Value) -> Value {
-        value.rewrite(&mut Expansion(self))
+        value.rewrite(&mut CopyPropagation(self))
     }
 
     /// Whether a compiler that knows the subscripts may know the element.
@@ -77,7 +77,7 @@ impl Executor<'_> {
 
     /// The address of an element of memory whose subscripts are all constants.
     fn fixed_address(&self, element: &Element) -> Option<Address> {
-        let StoreKind::Memory(shape) = &self.draft.stores[element.array.0].kind else { return None };
+        let BufferKind::Memory(shape) = &self.draft.buffers[element.array.0].kind else { return None };
         let mut subscripts = element.subscripts.iter().cloned();
         let is_fixed = element.subscripts.iter().all(|subscript| subscript.as_constant().is_some());
         is_fixed.then(|| shape.map(&mut |_| subscripts.next().expect("an element has a subscript for each index step")))

@@ -3,11 +3,11 @@
 //! A compiler may give such a path its own copy of the call, and work that out itself. Nothing shows whether it has, so
 //! the guard tests that it makes no difference.
 
-use super::{Executor, Run};
+use super::{ExecResult, RegionExecutor};
 use crate::geometry::{Affine, Var};
 use crate::model::{Op, Value};
+use crate::normalise::decline::DeclineReason;
 use crate::normalise::likely;
-use crate::normalise::refusal::Refusal;
 use crate::types::Scalar;
 
 /// The most constants that are tracked for one value.
@@ -33,7 +33,7 @@ fn estimate(name: &str, ty: Scalar, arguments: &[f64]) -> Option<f64> {
     })
 }
 
-impl Executor<'_> {
+impl RegionExecutor<'_> {
     /// The constants that an expanded value may be.
     pub(super) fn possible_constants(&self, value: &Value) -> Vec<Value> {
         let of = |operand: &Value| self.possible_constants(operand).into_iter();
@@ -56,7 +56,7 @@ impl Executor<'_> {
     }
 
     /// Makes the guard fail if the library and the compiler round a call differently, for a constant that may reach it.
-    pub(super) fn require_same_rounding(&mut self, name: &str, ty: Scalar, arguments: &[Value]) -> Run<()> {
+    pub(super) fn require_same_rounding(&mut self, name: &str, ty: Scalar, arguments: &[Value]) -> ExecResult<()> {
         let mut calls = vec![Vec::new()];
         for constants in arguments.iter().map(|argument| self.possible_constants(argument)) {
             let longer =
@@ -72,7 +72,7 @@ impl Executor<'_> {
             let Some(result) = estimate(name, ty, &numbers) else {
                 let cause =
                     format!("the last bit of `{name}` depends on whether the compiler works it out for {}", numbers[0]);
-                return Err(Refusal::new(cause).covering_inner_loops().into());
+                return Err(DeclineReason::new(cause).covering_inner_loops().into());
             };
             // A compiler leaves a call that fails to the library, and the test must not set `errno`.
             let succeeds = if ty == Scalar::Float { (result as f32).is_normal() } else { result.is_normal() };

@@ -3,7 +3,7 @@
 use crate::ast::Span;
 
 #[derive(Clone, Debug)]
-pub struct Refusal {
+pub struct DeclineReason {
     /// The construct to blame, if it is narrower than the nest.
     pub span: Option<Span>,
     pub cause: String,
@@ -12,7 +12,7 @@ pub struct Refusal {
     pub covers_inner_loops: bool,
 }
 
-impl Refusal {
+impl DeclineReason {
     pub fn new(cause: impl Into<String>) -> Self {
         Self { span: None, cause: cause.into(), help: None, covers_inner_loops: false }
     }

@@ -1,12 +1,12 @@
 //! What the rest of a function says about the variables of a region in it.
 
-use super::openmp::{Chunk, Enclosing};
+use super::openmp::{Chunk, EnclosingConstructs};
 use super::syntax::{Variables, encloses, parts, walk, walk_operands};
 use crate::ast::{Expr, ExprKind, FunctionId, Span, Stmt, StmtKind, Storage, VarId};
 use crate::front::Unit;
 use std::collections::{HashMap, HashSet};
 
-pub struct Surroundings<'a> {
+pub struct FunctionSummary<'a> {
     unit: &'a Unit,
     /// The span from the first mention of each variable to its last.
     mentions: HashMap<VarId, Span>,
@@ -31,7 +31,7 @@ fn constant(expr: &Expr) -> Option<i128> {
     }
 }
 
-impl<'a> Surroundings<'a> {
+impl<'a> FunctionSummary<'a> {
     pub fn of(unit: &'a Unit, function: FunctionId) -> Self {
         let mut this = Self {
             unit,
@@ -113,7 +113,8 @@ impl<'a> Surroundings<'a> {
     }
 
     pub fn is_used_outside(&self, variable: VarId, region: Span) -> bool {
-        reaches_outside(self.mentions.get(&variable), region) || self.unit.is_mentioned_unseen(variable, region)
+        reaches_outside(self.mentions.get(&variable), region)
+            || self.unit.is_mentioned_in_skipped_code(variable, region)
     }
 
     /// Whether the variable is a parameter that still has the caller's value whenever the region is first entered.
@@ -129,15 +130,15 @@ fn reaches_outside(uses: Option<&Span>, region: Span) -> bool {
 }
 
 /// A run of statements to model, and where it stands.
-pub struct Site<'a> {
+pub struct RegionSite<'a> {
     pub unit: &'a Unit,
-    pub surroundings: &'a Surroundings<'a>,
+    pub summary: &'a FunctionSummary<'a>,
     pub statements: &'a [Stmt],
     pub span: Span,
     /// The variables that the function may read by name afterwards.
     pub read_after: &'a Variables,
     /// The OpenMP constructs around the statements, their own included.
-    pub enclosing: &'a Enclosing,
+    pub enclosing: &'a EnclosingConstructs,
     /// The chunk to model, if the statements are a loop that OpenMP shares.
     pub chunk: Option<&'a Chunk<'a>>,
 }
@@ -147,11 +148,11 @@ pub fn type_check(unit: &Unit, place: &str, ty: crate::types::Scalar) -> String 
     format!("{}IS({place}, {})", unit.prefix().to_ascii_uppercase(), ty.spelling())
 }
 
-impl Site<'_> {
+impl RegionSite<'_> {
     pub fn is_live_after(&self, variable: VarId) -> bool {
         self.read_after.contains(&variable)
-            || self.surroundings.escapes(variable)
-            || self.unit.is_mentioned_unseen(variable, self.span)
+            || self.summary.escapes(variable)
+            || self.unit.is_mentioned_in_skipped_code(variable, self.span)
     }
 
     pub fn type_check(&self, place: &str, ty: crate::types::Scalar) -> String {

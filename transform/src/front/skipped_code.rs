@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::Unit;
-use super::origins::Inclusion;
-use super::source::{Directive, Source};
+use super::origins::InclusionMap;
+use super::source::{Directive, SourceBuffer};
 use crate::ast::{Span, VarId};
 
 impl Unit {
     /// Whether the function around `region` names the variable, outside the region, in text that this build drops: a
     /// skipped `#if` branch, an unused macro argument (`assert` under `NDEBUG`), or a conditional `#define`.
-    pub(crate) fn is_mentioned_unseen(&self, variable: VarId, region: Span) -> bool {
+    pub(crate) fn is_mentioned_in_skipped_code(&self, variable: VarId, region: Span) -> bool {
         let (source, origins) = (&self.input.source, self.input.origins.around(region.start));
         let written = |code: Span| {
             Some(origins.of(code.start)?.atom.tokens.start..origins.of(code.end.checked_sub(1)?)?.atom.tokens.end)
@@ -24,7 +24,7 @@ impl Unit {
             || self.may_expand_to(name, around.into_iter().flat_map(|tokens| source.words(tokens)).collect())
     }
 
-    fn drops(&self, name: &str, origins: &Inclusion, tokens: Range<usize>) -> bool {
+    fn drops(&self, name: &str, origins: &InclusionMap, tokens: Range<usize>) -> bool {
         let input = &self.input;
         let count = |tokens: Range<usize>| input.source.words(tokens).filter(|word| *word == name).count();
         let compiled = origins.within(tokens.clone()).iter().map(|origin| {
@@ -35,7 +35,7 @@ impl Unit {
 
     /// Whether one of `words` leads, through the user's macros, to a conditional definition that holds the name.
     fn may_expand_to<'a>(&'a self, name: &str, mut words: HashSet<&'a str>) -> bool {
-        let mut unused: Vec<(&Source, &str, &Directive)> = (self.input.sources())
+        let mut unused: Vec<(&SourceBuffer, &str, &Directive)> = (self.input.sources())
             .flat_map(|source| source.definitions().map(move |(name, define)| (source, name, define)))
             .collect();
         loop {
@@ -55,7 +55,7 @@ impl Unit {
 }
 
 /// The words of a macro's body that are not its parameters.
-fn free_words<'a>(source: &'a Source, define: &Directive) -> impl Iterator<Item = &'a str> {
+fn free_words<'a>(source: &'a SourceBuffer, define: &Directive) -> impl Iterator<Item = &'a str> {
     let (after_name, end) = (define.operands().start + 1, define.tokens.end);
     let has_parameters = source.text(after_name) == "(" && !source.is_spaced(after_name);
     let body = (after_name..end).find(|&token| !has_parameters || source.text(token) == ")").unwrap_or(end);

@@ -1,15 +1,15 @@
 //! `memset` and `memcpy` of one row, as loops over its elements.
 
-use super::{Executor, Run, Stop, Sym};
+use super::{Abort, ExecResult, RegionExecutor, SymbolicValue};
 use crate::ast::{Expr, ExprKind};
 use crate::geometry::{Affine, Polyhedron, Var};
 use crate::model::{Counter, Index};
-use crate::normalise::draft::{Address, Node};
-use crate::normalise::refusal::Refusal;
+use crate::normalise::decline::DeclineReason;
+use crate::normalise::draft::{Address, DraftNode};
 use crate::types::{Scalar, Type};
 
-enum Filling {
-    Value(Sym),
+enum RowFill {
+    Value(SymbolicValue),
     CopyOf(Address),
 }
 
@@ -17,26 +17,26 @@ pub(super) fn is_block_function(name: &str) -> bool {
     matches!(name.trim_start_matches("__builtin_"), "memset" | "memcpy")
 }
 
-fn not_a_row(name: &str) -> Stop {
-    Refusal::new(format!("the nest calls `{name}` on something other than one row of numbers"))
+fn not_a_row(name: &str) -> Abort {
+    DeclineReason::new(format!("the nest calls `{name}` on something other than one row of numbers"))
         .help("write it as loops")
         .into()
 }
 
-impl<'a> Executor<'a> {
-    pub(super) fn fill_row(&mut self, name: &str, arguments: &'a [Expr]) -> Run<()> {
+impl<'a> RegionExecutor<'a> {
+    pub(super) fn fill_row(&mut self, name: &str, arguments: &'a [Expr]) -> ExecResult<()> {
         let [target, source, bytes] = arguments else { return Err(not_a_row(name)) };
         let (target, ty) = self.row(target)?.ok_or_else(|| not_a_row(name))?;
-        let filling = if name.ends_with("memcpy") {
-            self.row(source)?.filter(|(_, from)| *from == ty).map(|(source, _)| Filling::CopyOf(source))
+        let fill = if name.ends_with("memcpy") {
+            self.row(source)?.filter(|(_, from)| *from == ty).map(|(source, _)| RowFill::CopyOf(source))
         } else {
             let byte = self.number(source)?;
             let is_whole = byte.as_constant() == Some(0) || self.unit.model.bytes(ty) == 1;
-            let value = Sym::Number(self.convert(byte, ty));
-            is_whole.then(|| Filling::Value(self.snapshot(value)))
+            let value = SymbolicValue::Number(self.convert(byte, ty));
+            is_whole.then(|| RowFill::Value(self.snapshot(value)))
         };
         let length = self.elements_in(bytes, ty)?;
-        let (Some(filling), Some(length), false) = (filling, length, self.in_irregular_loop) else {
+        let (Some(fill), Some(length), false) = (fill, length, self.in_irregular_loop) else {
             return Err(not_a_row(name));
         };
         if self.is_trial {
@@ -48,19 +48,19 @@ impl<'a> Executor<'a> {
         let at_counter = |row: &Address| row.with_offset(row.offset().cloned().expect("a row has an offset") + counter);
         let ((), body) = self.on_path(self.path.entering(counter, &bounds), |this| {
             this.capture(|this| {
-                let value = match filling {
-                    Filling::Value(value) => value,
-                    Filling::CopyOf(source) => this.load(&at_counter(&source), &Type::Scalar(ty))?,
+                let value = match fill {
+                    RowFill::Value(value) => value,
+                    RowFill::CopyOf(source) => this.load(&at_counter(&source), &Type::Scalar(ty))?,
                 };
                 this.store(&at_counter(&target), &Type::Scalar(ty), value)
             })
         })?;
-        self.draft.nodes.push(Node::Loop { counter, bounds, body });
+        self.draft.nodes.push(DraftNode::Loop { counter, bounds, body });
         Ok(())
     }
 
     /// Where an argument points, if that is into an array of numbers whose every bit counts.
-    fn row(&mut self, argument: &'a Expr) -> Run<Option<(Address, Scalar)>> {
+    fn row(&mut self, argument: &'a Expr) -> ExecResult<Option<(Address, Scalar)>> {
         let is_untyped = matches!(&argument.ty, Type::Pointer(target) if **target == Type::Void);
         let start = match &argument.kind {
             ExprKind::Convert(typed) if is_untyped => self.pointer(typed)?,
@@ -72,9 +72,11 @@ impl<'a> Executor<'a> {
 
     /// The number of elements in `bytes`, if affine. A product of sizes means several rows, which one loop would hide
     /// from the dependence test.
-    fn elements_in(&mut self, bytes: &'a Expr, ty: Scalar) -> Run<Option<Affine>> {
+    fn elements_in(&mut self, bytes: &'a Expr, ty: Scalar) -> ExecResult<Option<Affine>> {
         let bytes = self.number(bytes)?;
-        let Some(bytes) = self.settled(&bytes).filter(|bytes| self.assume(&bytes.needs)) else { return Ok(None) };
+        let Some(bytes) = self.non_wrapping(&bytes).filter(|bytes| self.assume(&bytes.preconditions)) else {
+            return Ok(None);
+        };
         Ok(bytes.index.exactly_over(self.unit.model.bytes(ty).into()).as_ref().and_then(Index::as_affine))
     }
 }

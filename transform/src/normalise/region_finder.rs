@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::openmp::{self, Chunk, Directive, Enclosing, unbraced};
+use super::decline::DeclineReason;
+use super::function_summary::{FunctionSummary, RegionSite};
+use super::openmp::{self, Chunk, EnclosingConstructs, OmpDirective, unbraced};
 use super::pragmas::{self, Pragma};
-use super::refusal::Refusal;
-use super::surroundings::{Site, Surroundings};
 use super::syntax::{Effects, Variables, encloses, is_loop, loop_depth, parts};
 use super::{Declined, Found, limits, model, semantics};
 use crate::ast::{Callee, ExprKind, FunctionId, Span, Stmt, StmtKind};
@@ -13,32 +13,32 @@ use crate::front::Unit;
 use crate::model::Kernel;
 
 pub fn in_function(unit: &Unit, function: FunctionId) -> (Vec<Found>, Vec<Declined>) {
-    let (surroundings, body) = (Surroundings::of(unit, function), &unit[function].body);
-    let live = Live { next: Variables::new(), after_jump: surroundings.live_at_labels() };
+    let (summary, body) = (FunctionSummary::of(unit, function), &unit[function].body);
+    let live = Liveness { next: Variables::new(), after_jump: summary.live_at_labels() };
     let is_wanted = !pragmas::has_scop(body);
-    let mut search = Search {
+    let mut finder = RegionFinder {
         unit,
         function,
-        surroundings,
+        summary,
         is_wanted,
-        enclosing: Enclosing::default(),
+        enclosing: EnclosingConstructs::default(),
         found: Vec::new(),
         declined: Vec::new(),
         last_declined: Span::default(),
     };
-    search.inside(body, &live);
-    search.found.sort_by_key(|found| found.span);
-    (search.found, search.declined)
+    finder.inside(body, &live);
+    finder.found.sort_by_key(|found| found.span);
+    (finder.found, finder.declined)
 }
 
-struct Search<'a> {
+struct RegionFinder<'a> {
     unit: &'a Unit,
     function: FunctionId,
-    surroundings: Surroundings<'a>,
+    summary: FunctionSummary<'a>,
     /// Whether nests here are selected: false outside the `#pragma scop` ranges of a function that has some.
     is_wanted: bool,
     /// The OpenMP constructs around the current statement.
-    enclosing: Enclosing,
+    enclosing: EnclosingConstructs,
     found: Vec<Found>,
     declined: Vec<Declined>,
     last_declined: Span,
@@ -46,12 +46,12 @@ struct Search<'a> {
 
 /// The variables that may be read after a statement.
 #[derive(Clone)]
-struct Live {
+struct Liveness {
     next: Variables,
     after_jump: Variables,
 }
 
-impl Live {
+impl Liveness {
     fn before(&self, effects: Effects) -> Self {
         let mut next = effects.reads;
         next.extend(self.next.difference(&effects.kills));
@@ -68,9 +68,9 @@ impl Live {
 }
 
 /// A nest that has a model of its own, with the pragmas before it.
-struct Nest {
+struct ModelledNest {
     statements: Range<usize>,
-    live: Live,
+    live: Liveness,
     found: Found,
 }
 
@@ -83,9 +83,9 @@ fn starts_team(statements: &[Stmt]) -> bool {
 }
 
 /// The directive, if the statement is one by which threads start or meet.
-fn directive(statement: &Stmt) -> Option<Directive> {
+fn directive(statement: &Stmt) -> Option<OmpDirective> {
     let (_, text) = pragma(statement).filter(|(kind, _)| matches!(kind, Pragma::Parallel | Pragma::Team))?;
-    Some(Directive::parse(text))
+    Some(OmpDirective::parse(text))
 }
 
 /// Whether a statement between two nests may join their region. Braces would hide a declaration from what follows, and
@@ -102,8 +102,8 @@ fn is_bounded(kernel: &Kernel) -> bool {
     kernel.arrays.iter().all(|array| array.memory().is_none() || array.is_bounded())
 }
 
-impl Search<'_> {
-    fn inside(&mut self, statement: &Stmt, live: &Live) {
+impl RegionFinder<'_> {
+    fn inside(&mut self, statement: &Stmt, live: &Liveness) {
         let (exprs, inner) = parts(statement);
         let live = match &statement.kind {
             StmtKind::Block(statements) => return self.block(statements, live),
@@ -116,7 +116,7 @@ impl Search<'_> {
         inner.into_iter().for_each(|inner| self.block(std::slice::from_ref(inner), &live));
     }
 
-    fn block(&mut self, statements: &[Stmt], live: &Live) {
+    fn block(&mut self, statements: &[Stmt], live: &Liveness) {
         let (mut live, mut after_loops) = (live.clone(), Vec::new());
         for statement in statements.iter().rev() {
             after_loops.push((loop_depth(statement) > 0).then(|| live.clone()));
@@ -145,7 +145,7 @@ impl Search<'_> {
     }
 
     /// Models a statement that holds loops, or else searches inside it. Its pragmas come first in `range`.
-    fn nest(&mut self, block: &[Stmt], range: Range<usize>, live: Live) -> Option<Nest> {
+    fn nest(&mut self, block: &[Stmt], range: Range<usize>, live: Liveness) -> Option<ModelledNest> {
         let statements = &block[range.clone()];
         let statement = statements.last()?;
         let is_known = statements.iter().filter_map(pragma).all(|(kind, _)| kind != Pragma::Unknown);
@@ -155,18 +155,18 @@ impl Search<'_> {
         }
         let mut whole = None;
         if self.is_wanted && (is_loop(statement) || starts_team(statements)) {
-            if let Err(refusal) = self.wrappable(statements) {
+            if let Err(reason) = self.wrappable(statements) {
                 // Another build may have a pragma here that binds the inner loops too.
-                self.decline(refusal, statement);
+                self.decline(reason, statement);
                 return None;
             }
             match self.region(statements, &live) {
-                Ok(found) => whole = Some(Nest { statements: range, live: live.clone(), found }),
-                Err(refusal) if refusal.covers_inner_loops => {
-                    self.decline(refusal, statement);
+                Ok(found) => whole = Some(ModelledNest { statements: range, live: live.clone(), found }),
+                Err(reason) if reason.covers_inner_loops => {
+                    self.decline(reason, statement);
                     return None;
                 }
-                Err(refusal) => self.decline(refusal, statement),
+                Err(reason) => self.decline(reason, statement),
             }
         }
         let Some(nest) = whole else {
@@ -185,28 +185,28 @@ impl Search<'_> {
         let cause = format!(
             "which elements of `{array}` the whole nest writes is not known, so only the loops inside it are tuned"
         );
-        self.decline(Refusal::new(cause), statement);
+        self.decline(DeclineReason::new(cause), statement);
         None
     }
 
     /// Searches inside the last of the statements, unless the pragmas before it forbid that.
-    fn under_pragmas(&mut self, statements: &[Stmt], live: &Live) {
+    fn under_pragmas(&mut self, statements: &[Stmt], live: &Liveness) {
         let is_bound = statements.iter().filter_map(pragma).any(|(_, text)| pragmas::binds_inner_loops(text));
         if let Some(statement) = statements.last().filter(|_| !is_bound) {
             let directives = statements.iter().filter_map(directive);
             let inner = directives.fold(self.enclosing.clone(), |all, one| all.with(one, statement.span));
-            self.within(inner, |search| search.inside(statement, live));
+            self.within(inner, |finder| finder.inside(statement, live));
         }
     }
 
-    fn within(&mut self, enclosing: Enclosing, work: impl FnOnce(&mut Self)) {
+    fn within(&mut self, enclosing: EnclosingConstructs, work: impl FnOnce(&mut Self)) {
         let outer = std::mem::replace(&mut self.enclosing, enclosing);
         work(self);
         self.enclosing = outer;
     }
 
     /// Searches a statement with its pragmas, in a build that obeys OpenMP's.
-    fn construct(&mut self, statements: &[Stmt], live: &Live) {
+    fn construct(&mut self, statements: &[Stmt], live: &Liveness) {
         let [first, rest @ ..] = statements else { return };
         // Any other pragma needs its loop next, so it cannot come first in valid code.
         let (Some(directive), Some(statement)) = (directive(first), rest.last()) else { return };
@@ -214,20 +214,20 @@ impl Search<'_> {
         if takes_loop && self.is_wanted {
             match self.wrappable(statements).and_then(|()| self.chunk(statements, live)) {
                 Ok(found) => return self.found.push(found),
-                Err(refusal) if refusal.covers_inner_loops => return self.decline(refusal, statement),
-                Err(refusal) => self.decline(refusal, statement),
+                Err(reason) if reason.covers_inner_loops => return self.decline(reason, statement),
+                Err(reason) => self.decline(reason, statement),
             }
         }
         let depth = directive.depth().filter(|_| rest.len() == 1);
-        self.within(self.enclosing.with(directive, statement.span), |search| match depth {
-            _ if !takes_loop => search.block(rest, live),
-            Some(depth) => search.under_loops(statement, depth, live),
+        self.within(self.enclosing.with(directive, statement.span), |finder| match depth {
+            _ if !takes_loop => finder.block(rest, live),
+            Some(depth) => finder.under_loops(statement, depth, live),
             None => {}
         });
     }
 
     /// Searches inside perfectly nested loops that must stay as they are.
-    fn under_loops(&mut self, statement: &Stmt, depth: usize, live: &Live) {
+    fn under_loops(&mut self, statement: &Stmt, depth: usize, live: &Liveness) {
         let statement = unbraced(statement);
         match &statement.kind {
             StmtKind::For { .. } if depth == 1 => self.inside(statement, live),
@@ -240,7 +240,7 @@ impl Search<'_> {
     }
 
     /// Makes one region of neighbouring nests, or as few as halving the run finds.
-    fn join(&mut self, block: &[Stmt], mut run: Vec<Nest>) {
+    fn join(&mut self, block: &[Stmt], mut run: Vec<ModelledNest>) {
         let [first, .., last] = run.as_slice() else { return self.found.extend(run.pop().map(|nest| nest.found)) };
         let statements = &block[first.statements.start..last.statements.end];
         if run.len() <= limits::NESTS_IN_REGION
@@ -254,18 +254,20 @@ impl Search<'_> {
         self.join(block, second_half);
     }
 
-    fn wrappable(&self, statements: &[Stmt]) -> Result<(), Refusal> {
+    fn wrappable(&self, statements: &[Stmt]) -> Result<(), DeclineReason> {
         let function = &self.unit[self.function];
         if function.is_inline_definition {
             let cause = format!("`{}` is `inline` but not `static`, so it may not call the tuned code", function.name);
-            return Err(Refusal::new(cause).help("make it `static inline`, unless another file calls this definition"));
+            return Err(
+                DeclineReason::new(cause).help("make it `static inline`, unless another file calls this definition")
+            );
         }
         self.unit
             .can_wrap(span_of(statements))
-            .map_err(|cause| Refusal::new(format!("the nest cannot be replaced: {cause}")))
+            .map_err(|cause| DeclineReason::new(format!("the nest cannot be replaced: {cause}")))
     }
 
-    fn region(&self, statements: &[Stmt], live: &Live) -> Result<Found, Refusal> {
+    fn region(&self, statements: &[Stmt], live: &Liveness) -> Result<Found, DeclineReason> {
         let is_threaded = openmp::is_on(self.unit);
         if is_threaded {
             pragmas::require_serial(statements)?;
@@ -279,7 +281,7 @@ impl Search<'_> {
     }
 
     /// Models one thread's chunk of a loop, which comes with its OpenMP directive.
-    fn chunk(&self, statements: &[Stmt], live: &Live) -> Result<Found, Refusal> {
+    fn chunk(&self, statements: &[Stmt], live: &Liveness) -> Result<Found, DeclineReason> {
         let chunk = Chunk::of(statements, &live.next, self.unit)?;
         let enclosing = self.enclosing.with(chunk.directive_at_site(), span_of(statements));
         let mut found = self.modelled(statements, &chunk.read_after(&live.next), &enclosing, Some(&chunk))?;
@@ -294,11 +296,11 @@ impl Search<'_> {
         &self,
         statements: &[Stmt],
         read_after: &Variables,
-        enclosing: &Enclosing,
+        enclosing: &EnclosingConstructs,
         chunk: Option<&Chunk>,
-    ) -> Result<Found, Refusal> {
-        let (unit, surroundings, span) = (self.unit, &self.surroundings, span_of(statements));
-        let kernel = model(&Site { unit, surroundings, statements, span, read_after, enclosing, chunk })?;
+    ) -> Result<Found, DeclineReason> {
+        let (unit, summary, span) = (self.unit, &self.summary, span_of(statements));
+        let kernel = model(&RegionSite { unit, summary, statements, span, read_after, enclosing, chunk })?;
         let semantics = semantics::of(unit, &unit[self.function], statements, &kernel)?;
         Ok(Found { function: self.function, span, has_openmp: false, kernel, semantics })
     }
@@ -313,7 +315,7 @@ impl Search<'_> {
     }
 
     /// Records a declined nest. The loops of one nest often fail for the same reason, which is given once.
-    fn decline(&mut self, Refusal { span, cause, help, .. }: Refusal, nest: &Stmt) {
+    fn decline(&mut self, DeclineReason { span, cause, help, .. }: DeclineReason, nest: &Stmt) {
         let location = self.unit.locate(span.unwrap_or(nest.span));
         let declined = Declined { function: self.unit[self.function].name.clone(), location, cause, help };
         let is_repeat =
@@ -325,8 +327,8 @@ impl Search<'_> {
     }
 }
 
-fn assigns_shared(name: &str) -> Refusal {
-    Refusal::new(format!("the nest assigns `{name}`, which OpenMP's threads share"))
+fn assigns_shared(name: &str) -> DeclineReason {
+    DeclineReason::new(format!("the nest assigns `{name}`, which OpenMP's threads share"))
         .help("if each thread needs its own, name it in a `private` or `reduction` clause")
 }
 
