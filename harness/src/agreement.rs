@@ -13,7 +13,8 @@ pub enum Agreement {
 }
 
 impl Agreement {
-    /// For `float` and for `double`, relative to the larger of an element's magnitude and its array's mean magnitude.
+    /// The tolerances for `float` and for `double`, relative to the larger of an element's magnitude and its array's
+    /// mean magnitude.
     pub(crate) fn tolerances(self) -> (f64, f64) {
         match self {
             Self::Exact => (0.0, 0.0),

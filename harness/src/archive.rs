@@ -20,7 +20,8 @@ pub struct Members {
 }
 
 impl Members {
-    /// `None` unless `archive` is one, and `is_wanted` holds for the file name of some member.
+    /// Extracts every member of `archive`. `None` if the file is not an archive, or `is_wanted` holds for no member's
+    /// file name.
     pub fn extract(archive: &Path, is_wanted: impl Fn(&OsStr) -> bool) -> io::Result<Option<Self>> {
         let cache = ReadCache::new(File::open(archive)?);
         let Ok(parsed) = ArchiveFile::parse(&cache) else { return Ok(None) };
@@ -46,7 +47,7 @@ impl Members {
     }
 }
 
-/// The functions that an object defines, as the source names them. Empty if it is not an object of machine code.
+/// The functions that an object file defines, by their names in the source. Empty if the file holds no machine code.
 pub fn functions_in(object: &Path) -> HashSet<String> {
     let bytes = fs::read(object).unwrap_or_default();
     let Ok(file) = object::File::parse(&*bytes) else { return HashSet::new() };
@@ -54,7 +55,7 @@ pub fn functions_in(object: &Path) -> HashSet<String> {
     defined.filter_map(|symbol| Some(symbol.name().ok()?.split('.').next()?.into())).collect()
 }
 
-/// Whether it is an object that was compiled from a C file, or a static library that has one.
+/// Whether `file` is an object compiled from a C file, or a static library with such a member.
 pub fn is_compiled_c(file: &Path) -> bool {
     let Ok(cache) = File::open(file).map(ReadCache::new) else { return false };
     match ArchiveFile::parse(&cache) {

@@ -1,8 +1,8 @@
-//! What the compiler's assembly shows of a variant before it has run. It reads x86-64 (AT&T) and AArch64.
+//! Static measures of a variant's assembly, for x86-64 (AT&T syntax) and AArch64.
 
 use std::collections::HashMap;
 
-/// A loop that holds no other.
+/// The instruction counts of an innermost loop.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct InnerLoop {
     pub instructions: usize,
@@ -11,7 +11,7 @@ pub struct InnerLoop {
 }
 
 impl InnerLoop {
-    /// The one with most instructions, which is the full tile's where there are remainders too.
+    /// The innermost loop with most instructions. Where there are remainder loops too, that is the full tile's loop.
     pub(crate) fn longest(assembly: &str) -> Self {
         let (mut instructions, mut labels) = (Vec::new(), HashMap::new());
         let (mut longest, mut latest_loop_end) = (0..0, 0);
@@ -31,7 +31,7 @@ impl InnerLoop {
     }
 }
 
-/// AArch64 writes its constants with `#` too, but with no space after it.
+/// Strips a line's comment. AArch64 writes immediates with `#` too, but with no space after it.
 fn without_comment(line: &str) -> &str {
     let end = ["# ", "//", "#APP", "#NO_APP"].iter().filter_map(|mark| line.find(mark)).min();
     line[..end.unwrap_or(line.len())].trim()

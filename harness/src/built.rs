@@ -1,4 +1,4 @@
-//! A private folder with a source text, and what the compiler makes of it.
+//! A private folder that holds a source text and the compiler's output for it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -22,7 +22,8 @@ impl Built {
         self.0.path()
     }
 
-    /// Deep down, so that `#include "../x.h"` cannot find a stranger in the temporary folder.
+    /// The source file. It is nested deeply, so that `#include "../x.h"` cannot find an unrelated file in the temporary
+    /// folder.
     pub(crate) fn input(&self) -> PathBuf {
         self.folder().join("in/its/own/folder/nestune-input.c")
     }

@@ -1,4 +1,4 @@
-//! What a run did to files, in a form that is small however much it wrote.
+//! Digests of the files that a run changed, in bounded memory for each file.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -11,26 +11,27 @@ use crate::digests::Digests;
 use crate::transcript::{LONGEST_LINE, is_ignored, quote};
 use crate::{Cancel, Error};
 
-/// A file is text unless it has a null byte this near its start. So much of a text is kept, to quote from.
+/// A file is text unless it has a null byte within this many bytes of its start. As many bytes of a text are kept for
+/// quoting.
 const START_BYTES: usize = 1 << 14;
 const BLOCK_BYTES: u64 = 64;
 const MOST_DIGESTS: usize = 1 << 16;
 
-/// Each entry that a run made, changed or removed, by its path on the machine where it ran.
+/// Each directory entry that a run made, changed or removed, by its path on the machine where it ran.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Changes(pub(crate) BTreeMap<PathBuf, Written>);
 
-/// An entry as a run left it. Its parts are the lines of a text, or else blocks.
+/// A directory entry as a run left it. A text file's segments are its lines; a binary file's are fixed-size blocks.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Written {
-    /// Its type and permissions, or `None` if it was removed.
+    /// The file type and permissions, or `None` if the entry was removed.
     pub mode: Option<u32>,
     pub digests: Digests<MOST_DIGESTS>,
     start: Vec<u8>,
 }
 
 impl Changes {
-    /// `changed` is from the supervisor's report. Lines that have one of the `ignored` texts in them are left out.
+    /// Digests the `changed` entries of the supervisor's report. Lines that contain an `ignored` text are left out.
     pub(crate) fn read(
         changed: Vec<(PathBuf, Option<PathBuf>)>,
         ignored: &[String],
@@ -61,7 +62,7 @@ impl Written {
             written.digests.add(fs::read_link(path)?.as_os_str().as_bytes());
         } else if status.is_file() {
             match File::open(path) {
-                // The user could not read it either.
+                // The user could not read this file either, so only its mode is compared.
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => {}
                 file => written.add_contents(file?, ignored, cancel)?,
             }
@@ -88,12 +89,12 @@ impl Written {
         Ok(())
     }
 
-    /// Its mode and its number of parts. The parts of two entries can be matched only if these agree.
+    /// The mode and the number of segments. Two files can be compared segment by segment only if both agree.
     pub(crate) fn shape(&self) -> (Option<u32>, usize) {
         (self.mode, self.digests.parts())
     }
 
-    /// The line with this digest, if it is near the start of a text.
+    /// The line at position `digest`, in quotes, if it is within the kept start of a text file.
     pub(crate) fn quote(&self, digest: usize) -> Option<String> {
         self.start.split_inclusive(|&byte| byte == b'\n').nth(digest).map(quote)
     }

@@ -1,4 +1,4 @@
-//! A child process that is spoken to through a socket.
+//! A child process that exchanges messages with nestune over a socket.
 
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::Shutdown;
@@ -18,7 +18,7 @@ pub(crate) enum Event<T> {
     TimedOut,
 }
 
-/// Where the child writes to us. It always reads from standard input.
+/// The stream on which the child replies. The child always reads from its standard input.
 #[derive(Clone, Copy)]
 pub(crate) enum Replies {
     OnInput,
@@ -44,7 +44,7 @@ impl Channel {
         Ok(Self { process, cancel, socket: BufReader::new(ours) })
     }
 
-    /// If the child has gone, the next event says how.
+    /// Sends `text` and a null byte. A failed write is ignored: if the child has gone, the next event says how.
     pub(crate) fn send(&mut self, text: &[u8]) {
         let _gone = self.socket.get_mut().write_all(&[text, b"\0"].concat());
     }
@@ -53,7 +53,7 @@ impl Channel {
         let _gone = self.socket.get_ref().shutdown(Shutdown::Write);
     }
 
-    /// The bytes before the next `end`.
+    /// Receives the bytes before the next `end` byte.
     pub(crate) fn receive(&mut self, end: u8, deadline: Instant) -> Result<Event<Vec<u8>>, Error> {
         let (mut bytes, mut exited) = (Vec::new(), None);
         loop {
@@ -65,7 +65,8 @@ impl Channel {
             if !read.is_err_and(|error| matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut)) {
                 return Ok(self.process.wait(deadline, &self.cancel)?.map_or(Event::TimedOut, Event::Exited));
             }
-            // A grandchild can keep the socket open. One more read collects the child's last words.
+            // A grandchild can keep the socket open after the child exits. One more read collects the child's last
+            // message.
             if let Some(status) = exited {
                 return Ok(Event::Exited(status));
             }
@@ -76,7 +77,7 @@ impl Channel {
         }
     }
 
-    /// Skips all before `mark`, and gives the rest of its line.
+    /// Skips all output before `mark`, and gives the rest of that line.
     pub(crate) fn line_after(&mut self, mark: &str, deadline: Instant) -> Result<Event<Vec<u8>>, Error> {
         loop {
             match self.receive(b'\n', deadline)? {
@@ -91,7 +92,7 @@ impl Channel {
     }
 }
 
-/// It waits as long as it must, unless it is cancelled.
+/// Reading has no deadline: it blocks until there is data or the channel is cancelled.
 impl Read for Channel {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {

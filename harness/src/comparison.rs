@@ -1,49 +1,51 @@
 //! The paired comparison from which a speedup is claimed: a group-sequential test with three looks.
 //!
-//! Adding pairs until an interval pleases finds gains that are not there. So the pairs at which the data is looked at are
-//! fixed before any ratio is known, and the looks share one 5% chance of error. By Bonferroni's inequality their
-//! intervals then hold together, and it does not matter after which one, or why, the comparison stops.
+//! Adding pairs until an interval shows a gain finds gains that are not there. So the numbers of pairs at which the
+//! data is looked at are fixed before any ratio is known, and the looks share one 5% chance of error. By Bonferroni's
+//! inequality their intervals then hold together, and it does not matter after which look, or why, the comparison
+//! stops.
 
 use std::time::{Duration, Instant};
 
 use crate::Speedup;
 
-/// The chance that the interval of each look misses the truth.
+/// For each look, the chance that its interval misses the true speedup.
 const ERRORS: [f64; 3] = [0.03, 0.01, 0.01];
-/// The pairs before the first look: the fewest that have a scatter, and the most that are worth their time.
+/// The range of pairs before the first look: the fewest that have a variance, and the most that are worth their time.
 const FIRST_LOOK: (usize, usize) = (2, 20);
-/// However little time there is, pairs are added to the first look up to so many, for so many seconds.
+/// However small the budget, the first look gets up to this many pairs, as far as they fit in this many seconds.
 const CHEAP: (usize, f64) = (5, 0.5);
-/// A first pair that takes longer than this has warmed itself up, and is too dear to throw away.
+/// A first pair that takes this long has warmed itself up, and costs too much to discard.
 pub(crate) const SELF_WARMING_SECONDS: f64 = 0.1;
-/// Two processes of one program differ by up to this fraction, through where their pages lie. No repeating reveals it.
+/// Two processes of one program differ by up to this fraction, through where their pages lie. Repeating runs does not
+/// reveal the effect.
 const PLACEMENT_EFFECT: f64 = 0.03;
 /// An interval that reaches further than this fraction from its estimate is worth another look.
 const ROUGH: f64 = 0.25;
 
-/// The time for a comparison.
+/// The time that a paired comparison may take.
 #[derive(Clone, Copy, Debug)]
 pub struct Allowance {
-    /// For the pairs before the first look.
+    /// The time for the pairs before the first look.
     pub time: Duration,
-    /// No later look is begun that would end after this.
+    /// No later look is begun that would end after this deadline.
     pub deadline: Instant,
-    /// A look that may prove a gain can end this much later.
+    /// A look that may prove a gain can end this long after the deadline.
     pub grace: Duration,
 }
 
 impl Allowance {
-    /// The fewest pairs, and no second look.
+    /// A budget for the fewest pairs and no second look.
     pub fn least() -> Self {
         Self { time: Duration::ZERO, deadline: Instant::now(), grace: Duration::ZERO }
     }
 }
 
-/// The seconds of the candidate and of the reference, for each thing that is timed.
-pub type Pair = Vec<(f64, f64)>;
+/// The seconds of the candidate and of the reference in one pair of runs, for each quantity that is timed.
+type Pair = Vec<(f64, f64)>;
 
-/// Gives a speedup for each thing that `run_pair` times. There is a further look only if the verdict `is_in_doubt`, or
-/// a gain is known too roughly.
+/// Gives a speedup for each quantity that `run_pair` times. There is a further look only if `is_in_doubt` holds, or a
+/// gain's interval is too wide.
 pub fn compare_in_pairs<E>(
     allowance: Allowance,
     mut run_pair: impl FnMut() -> Result<Pair, E>,
@@ -63,7 +65,8 @@ pub fn compare_in_pairs<E>(
     sequential_test(Vec::from_iter(is_warm.then_some(first)), planned, run_pair, goes_on)
 }
 
-/// `goes_on` is told the speedups so far, and how many more pairs the next look needs.
+/// Runs pairs up to each look in turn. `should_continue` is given the speedups so far, and how many more pairs the next
+/// look needs.
 fn sequential_test<E>(
     mut pairs: Vec<Pair>,
     planned: usize,
@@ -78,7 +81,7 @@ fn sequential_test<E>(
         while pairs.len() < look {
             pairs.push(run_pair()?);
         }
-        let timed = pairs.iter().map(Vec::len).min().unwrap_or(0);
+        let timed = pairs.iter().map(Vec::len).min().expect("every look has at least one pair");
         let speedup = |at: usize| Speedup::with_error(pairs.iter().map(|pair| pair[at]), error);
         speedups = (0..timed).map(|at| speedup(at).widened(PLACEMENT_EFFECT)).collect();
     }
@@ -86,7 +89,7 @@ fn sequential_test<E>(
 }
 
 impl Speedup {
-    /// Whether it suggests a gain that more pairs could prove.
+    /// Whether the estimate suggests a gain that more pairs could prove.
     pub fn is_unproved(&self) -> bool {
         self.low <= 1.0 && self.estimate > 1.0 + PLACEMENT_EFFECT
     }

@@ -1,8 +1,8 @@
-//! A digest for each part of a long text or file, in bounded memory.
+//! A digest for each segment (a line or a block) of a long text or file, in bounded memory.
 
 use std::hash::{DefaultHasher, Hasher};
 
-/// Past the first `MOST` parts, further ones share the digests in turn.
+/// Holds at most `MOST` digests. Further segments are hashed into those in turn.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Digests<const MOST: usize> {
     parts: usize,
@@ -28,7 +28,7 @@ impl<const MOST: usize> Digests<MOST> {
         self.all.len()
     }
 
-    /// The positions of those that both have, and that differ.
+    /// The positions at which both lists have a digest, and the two differ.
     pub(crate) fn differing(&self, other: &Self) -> impl Iterator<Item = usize> {
         self.all.iter().zip(&other.all).enumerate().filter(|(_, (a, b))| a != b).map(|(at, _)| at)
     }

@@ -1,26 +1,28 @@
-//! The result of a program's original: its status, what it prints, and what it does to files.
+//! The expected output of a program: the original's status, what it prints, and what it does to files.
 //!
-//! A program may print times and process numbers, and write them to its files and into their names. So whatever differs between runs
-//! of the original is left out of the comparison, and no more: a time in a file's first line hides only that line.
+//! A program may print times and process numbers, and write them to its files and into their names. So whatever differs
+//! between runs of the original is left out of the comparison, and no more: a time in a file's first line hides only
+//! that line.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
-use crate::changes::Written;
-use crate::process::describe_ending;
-use crate::{Changes, Failure, Run, Transcript};
+use crate::changes::{Changes, Written};
+use crate::error::describe_ending;
+use crate::transcript::Transcript;
+use crate::{Failure, Run};
 
 #[derive(Clone, Debug)]
 pub struct Expected {
     status: ExitStatus,
     status_varies: bool,
     output: Transcript,
-    /// Of `output`. `None` if their number varies, so that none can be matched.
+    /// The lines of `output` that vary between runs. `None` if the number of lines varies, so that none can be matched.
     varying_lines: Option<BTreeSet<usize>>,
     files: Changes,
-    /// By the path in `files`.
+    /// How each file varies between runs, by its path in `files`.
     varying: BTreeMap<PathBuf, Variation>,
     /// Whether a run of the original has had more files than the first.
     may_write_more: bool,
@@ -30,25 +32,25 @@ pub struct Expected {
 #[derive(Clone, Debug, Default)]
 struct Variation {
     name: bool,
-    /// Its length, its mode or whether it is there, so that its parts cannot be matched.
+    /// Whether the file's length, mode or existence varies, so that its segments cannot be matched.
     shape: bool,
     digests: BTreeSet<usize>,
 }
 
-/// How far two runs are compared.
+/// How much of two runs' output is compared.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
-    /// The status, and which files are written. That is all that a change of rounding must keep.
+    /// The status, and which files are written. A change of rounding need keep no more than those.
     Names,
-    /// All that is printed and written too. Nothing is quoted, since a program's results may be private.
+    /// The status, the output and the files' contents. Nothing is quoted, since a program's results may be private.
     Contents,
-    /// A line of a file that differs is also shown.
+    /// The same checks as [`Self::Contents`], and a file's differing line is quoted.
     Quoted,
 }
 
 type Entry<'a> = (&'a PathBuf, &'a Written);
 
-/// An entry of the first run, one of another run, or both.
+/// A file that the first run changed, one that another run changed, or a matching pair.
 enum Pair<'a> {
     Missing(Entry<'a>),
     Extra(Entry<'a>),
@@ -68,7 +70,7 @@ impl Expected {
         }
     }
 
-    /// Takes in another run of the original.
+    /// Notes what varies in another run of the original.
     pub fn learn(&mut self, original: &Run) {
         self.status_varies |= original.status != self.status;
         let lines = self.varying_lines.take().zip(original.output.differing_lines(&self.output));
@@ -88,7 +90,7 @@ impl Expected {
         }
     }
 
-    /// Its text completes "the program ...".
+    /// How `run` differs from the original, in words that complete "the program ...".
     pub fn difference(&self, run: &Run, detail: Detail) -> Option<Failure> {
         if run.status != self.status && !self.status_varies {
             let usual = describe_ending(self.status);
@@ -105,8 +107,8 @@ impl Expected {
         printed.or_else(written).map(Failure::Wrong)
     }
 
-    /// As [`Self::difference`], but before it blames `run` it learns from one more run of the original. A rounded time
-    /// or a date may have stayed the same so far.
+    /// Compares as [`Self::difference`] does, but runs the original once more before it reports wrong output. A rounded
+    /// time or a date may have stayed the same in the runs so far.
     pub fn judge<E>(
         &mut self,
         run: &Run,
@@ -119,7 +121,7 @@ impl Expected {
         Ok(self.difference(run, detail))
     }
 
-    /// Standard output and the files, if they are not compared in full, as the user would name them.
+    /// The user's names for the outputs (standard output and files) that are not compared in full.
     pub fn unchecked(&self) -> Vec<String> {
         let output_varies = self.varying_lines.as_ref().is_none_or(|lines| !lines.is_empty());
         let files = self.varying.iter().filter(|(_, it)| it.shape || !it.digests.is_empty());
@@ -159,7 +161,7 @@ impl Expected {
     }
 }
 
-/// Matches entries by name, then by contents, and the rest in the order of their names.
+/// Matches the files of two runs by name, then by contents, and the rest in the order of their names.
 fn pairs<'a>(first: &'a Changes, other: &'a Changes) -> Vec<Pair<'a>> {
     let (mut unmatched, mut pairs, mut missing) = (HashMap::<_, Vec<_>>::new(), Vec::new(), Vec::new());
     for entry in other.0.iter().rev().filter(|(path, _)| !first.0.contains_key(*path)) {

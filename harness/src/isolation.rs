@@ -10,16 +10,17 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
-use crate::process::{Keep, Process, QUOTED_STDERR_BYTES, REFUSAL, deadline_after, describe_ending};
+use crate::error::{IsolationError, REFUSAL};
+use crate::process::{Keep, Process, QUOTED_STDERR_BYTES, deadline_after};
 use crate::{Cancel, Error, Scratch};
 
-/// Empty on an architecture that it does not know.
+/// The supervisor's executable. Empty on an architecture that it does not support.
 const SUPERVISOR: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/supervisor"));
-/// Without a `main`.
+/// The supervisor's source, without a `main`.
 pub(crate) const SUPERVISOR_SOURCE: &str = include_str!(concat!(env!("OUT_DIR"), "/supervisor.c"));
 const TRIAL_LIMIT: Duration = Duration::from_secs(60);
 
-/// The folder for one run's writes. It must outlive the run.
+/// The folder for one run's writes, which must outlive the run.
 #[derive(Debug)]
 pub(crate) struct Overlay {
     folder: Scratch,
@@ -28,16 +29,16 @@ pub(crate) struct Overlay {
 
 /// What the supervisor saw of a run that has ended.
 pub(crate) struct Report {
-    /// From the program's start to its end, less the supervisor's own work.
+    /// The time from the program's start to its end, less the supervisor's own work.
     pub seconds: f64,
-    /// The program's path of each entry that it changed, and where that is now unless it was removed.
+    /// Each changed entry: its path as the program saw it, and its path in the overlay unless it was removed.
     pub changed: Vec<(PathBuf, Option<PathBuf>)>,
 }
 
 impl Overlay {
     pub(crate) fn new() -> Result<Self, Error> {
         if SUPERVISOR.is_empty() {
-            return Err(Error::Unisolated("that needs x86-64 or AArch64".into()));
+            return Err(IsolationError::UnsupportedArchitecture.into());
         }
         let make = || {
             let overlay = Self { folder: Scratch::new()?, wants_report: false };
@@ -54,19 +55,19 @@ impl Overlay {
         self.folder
     }
 
-    /// The words to put before a command. `name` is for its `argv[0]`.
+    /// The words that put a command under the supervisor. `name` is for the command's `argv[0]`.
     pub(crate) fn words(&self, name: Option<&OsStr>) -> [OsString; 5] {
         let report = if self.wants_report { self.report_path() } else { PathBuf::new() };
         let (own, folder) = (self.folder.root().into(), self.folder.path().into());
         [self.supervisor().into(), own, folder, report.into(), name.unwrap_or_default().into()]
     }
 
-    /// It takes only the arguments and the variables of `command`.
+    /// `command` under the supervisor. Only its arguments and environment variables carry over.
     pub(crate) fn supervise(&self, command: &Command) -> Command {
         behind(self.words(None), command)
     }
 
-    /// `None` if the supervisor did not get to write it.
+    /// The supervisor's report. `None` if the supervisor did not get as far as writing it.
     pub(crate) fn report(&self) -> Option<Report> {
         let bytes = fs::read(self.report_path()).ok()?;
         let words: Vec<_> = bytes.strip_suffix(b"\0")?.split(|&byte| byte == 0).map(OsStr::from_bytes).collect();
@@ -85,11 +86,11 @@ impl Overlay {
     }
 }
 
-/// `command`, with its arguments and variables, after some more words.
+/// `command`, with its arguments and environment variables, after the prefix `words`.
 pub(crate) fn behind(words: impl IntoIterator<Item = impl Into<OsString>>, command: &Command) -> Command {
     let own = [command.get_program()].into_iter().chain(command.get_args());
     let mut words = words.into_iter().map(Into::into).chain(own.map(OsString::from));
-    let mut whole = Command::new(words.next().unwrap_or_default());
+    let mut whole = Command::new(words.next().expect("the words include the command's own program"));
     whole.args(words);
     for (name, value) in command.get_envs() {
         match value {
@@ -110,9 +111,9 @@ pub(crate) fn require_support(cancel: &Cancel) -> Result<(), Error> {
     let mut process = spawned.map_err(Error::io("run a program from the temporary folder, which $TMPDIR chooses"))?;
     match process.wait(deadline_after(TRIAL_LIMIT), cancel)? {
         Some(status) if status.success() => Ok(()),
-        Some(status) if is_refusal(status) => Err(Error::Unisolated(process.end().1)),
-        Some(status) => Err(Error::Unisolated(format!("the supervisor {}", describe_ending(status)))),
-        None => Err(Error::Unisolated("the supervisor gave no answer".into())),
+        Some(status) if is_refusal(status) => Err(IsolationError::Refused { stderr: process.end().1 }.into()),
+        Some(status) => Err(IsolationError::SupervisorEnded(status).into()),
+        None => Err(IsolationError::SupervisorTimedOut.into()),
     }
 }
 
@@ -120,8 +121,8 @@ pub(crate) fn is_refusal(status: ExitStatus) -> bool {
     status.signal() == Some(REFUSAL.as_raw())
 }
 
-/// Linux will not run a file that is open for writing, and another thread's child has our descriptor until its exec.
-/// The lock on that descriptor lasts just as long.
+/// Writes a file that can be run at once. Linux will not run a file that is open for writing, and another thread's
+/// child has our descriptor until its exec. The lock on that descriptor lasts just as long, so this waits for the lock.
 pub(crate) fn write_executable(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = File::options().write(true).create_new(true).mode(0o700).open(path)?;
     file.write_all(bytes)?;

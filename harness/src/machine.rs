@@ -10,16 +10,16 @@ const MOST_CACHES: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Processor {
-    /// Tells apart processors whose timings should not be mixed.
+    /// A name that tells apart processors whose timings should not be mixed.
     pub name: String,
     pub caches: Caches,
-    /// The widest.
+    /// The widest vector unit.
     pub vector_unit: Option<VectorUnit>,
     pub is_emulated: bool,
 }
 
 impl Processor {
-    /// The part of its name that people know it by.
+    /// The model name, without the architecture and the model numbers.
     pub fn model(&self) -> &str {
         self.name.split_once(", model name ").map_or(&self.name, |(_, model)| model)
     }
@@ -30,7 +30,7 @@ impl Processor {
         Self { name: processor_name(), caches, vector_unit: VectorUnit::widest(), is_emulated: false }
     }
 
-    /// `facts` are those of `runtime/survey.c`.
+    /// The processor that the `facts` from `runtime/survey.c` describe.
     pub(crate) fn surveyed(facts: &HashMap<String, String>) -> Self {
         let fact = |name| facts.get(name).map_or("", String::as_str);
         let vector_unit = match fact("vectors") {
@@ -50,7 +50,7 @@ impl Processor {
 pub struct Cache {
     pub bytes: usize,
     pub ways: usize,
-    /// In bytes.
+    /// The line size in bytes.
     pub line: usize,
 }
 
@@ -63,7 +63,7 @@ pub struct Caches {
 }
 
 impl Default for Caches {
-    /// Modest sizes, for a machine that does not say.
+    /// Modest sizes, for a machine that does not report its caches.
     fn default() -> Self {
         let cache = |bytes| Cache { bytes, ways: 8, line: 64 };
         Self { l1: cache(32 << 10), l2: cache(512 << 10), l3: None }
@@ -71,7 +71,7 @@ impl Default for Caches {
 }
 
 impl Caches {
-    /// `file` gives the text of those in Linux's folder of a core's caches.
+    /// `file` gives the text of a file in Linux's sysfs folder of a core's caches.
     fn read(file: impl Fn(&str) -> Option<String>) -> Self {
         let cache = |index| read_data_cache(|name| file(&format!("index{index}/{name}")));
         let found: Vec<_> = (0..MOST_CACHES).filter_map(cache).collect();
@@ -81,7 +81,7 @@ impl Caches {
     }
 }
 
-/// With its level. Virtual machines often give a size and no more.
+/// A data or unified cache, with its level. Virtual machines often report a size and no more.
 fn read_data_cache(text: impl Fn(&str) -> Option<String>) -> Option<(usize, Cache)> {
     let number = |name| text(name)?.trim().trim_end_matches('K').parse::<usize>().ok().filter(|&number| number > 0);
     let usual = Caches::default().l1;
@@ -97,9 +97,9 @@ fn read_data_cache(text: impl Fn(&str) -> Option<String>) -> Option<(usize, Cach
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum VectorUnit {
     Sse2,
-    /// With FMA.
+    /// AVX2 with FMA.
     Avx2,
-    /// The F, VL, BW and DQ subsets.
+    /// AVX-512 with the F, VL, BW and DQ subsets.
     Avx512,
     Neon,
 }
@@ -129,7 +129,7 @@ pub fn processor_name() -> String {
     name_of(std::env::consts::ARCH, core_in(&cpuinfo, first_core()))
 }
 
-/// Of those that this process may use. Cores may differ, and `taskset` or Slurm may have chosen among them.
+/// The first core that this process may use. Cores may differ, and `taskset` or Slurm may have chosen among them.
 fn first_core() -> usize {
     let allowed = sched_getaffinity(None).ok();
     allowed.and_then(|allowed| (0..CpuSet::MAX_CPU).find(|&core| allowed.is_set(core))).unwrap_or(0)

@@ -1,7 +1,7 @@
 //! Child processes that have a time limit, can be cancelled, and outlive neither their handle nor nestune.
 
 use std::io::{self, Read};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
@@ -14,10 +14,8 @@ use crate::{Error, Scratch};
 
 /// How long to wait for a pipe to close once its writers are dead. Only a daemon that left the group holds it longer.
 const DRAIN_LIMIT: Duration = Duration::from_secs(5);
-/// So much of the end of a failing program's standard error is shown.
+/// How much of the end of a failing program's standard error is shown.
 pub(crate) const QUOTED_STDERR_BYTES: usize = 600;
-/// The supervisor ends by it when it cannot do its job, and the program with it.
-pub(crate) const REFUSAL: Signal = Signal::SYS;
 const LONGEST_NAP: Duration = Duration::from_millis(20);
 
 /// Makes every wait in the harness end with [`Error::Cancelled`]. Clones share one flag.
@@ -44,7 +42,7 @@ impl From<Arc<AtomicBool>> for Cancel {
     }
 }
 
-/// A process group that is killed when this is dropped, or when nestune dies.
+/// A process group that is killed when this handle is dropped, or when nestune dies.
 ///
 /// Its leader is a shell that waits on a pipe from us. The kernel's parent-death signal would not do: it misses
 /// grandchildren, such as the compiler's passes, and fires when the spawning thread ends.
@@ -53,12 +51,12 @@ struct Group(Child);
 impl Group {
     fn new() -> io::Result<Self> {
         let mut leader = Command::new("/bin/sh");
-        // It also turns deaf to the signals that a program may send to its own group, or that an orphaned group gets.
+        // The leader ignores the signals that a program may send to its own group, or that an orphaned group gets.
         leader.args(["-c", "trap '' HUP INT TERM; read -r line; kill -s KILL 0"]).env_clear().process_group(0);
         leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
     }
 
-    /// The leader is reaped last, so its number cannot have passed to another group.
+    /// Kills the group. The leader is reaped last, so its number cannot have passed to another group.
     fn kill(&self) {
         let _already_gone = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
     }
@@ -78,7 +76,7 @@ pub(crate) enum Keep {
     Last(usize),
 }
 
-/// An output that a thread is reading, so that its writer never blocks.
+/// A thread that reads a child's output, so that the writer never blocks.
 pub(crate) struct Drain<T = Vec<u8>>(mpsc::Receiver<T>);
 
 impl<T: Default + Send + 'static> Drain<T> {
@@ -88,9 +86,13 @@ impl<T: Default + Send + 'static> Drain<T> {
         Ok(Self(receiver))
     }
 
-    /// Once the writers are dead.
+    /// What was read. Call this once the writers are dead. Empty if the pipe is still open after [`DRAIN_LIMIT`].
     pub(crate) fn finish(self) -> T {
-        self.0.recv_timeout(DRAIN_LIMIT).unwrap_or_default()
+        match self.0.recv_timeout(DRAIN_LIMIT) {
+            Ok(output) => output,
+            Err(mpsc::RecvTimeoutError::Timeout) => T::default(),
+            Err(mpsc::RecvTimeoutError::Disconnected) => panic!("the reader thread sends its output unless it panics"),
+        }
     }
 }
 
@@ -119,12 +121,13 @@ pub(crate) struct Process {
     stdout: Option<Drain>,
     stderr: Option<Drain>,
     pub started: Instant,
-    /// Where it writes. It is dropped last, when the group is dead.
+    /// The folder that the process writes to. This field is dropped last, when the group is dead.
     pub folder: Option<Scratch>,
 }
 
 impl Process {
-    /// Standard output is discarded unless some is to be kept. The command is consumed, to close our copy of its input.
+    /// Starts `command`. Standard output is discarded if `stdout` is `None`. The command is consumed, to close our copy
+    /// of its input.
     pub(crate) fn spawn(command: Command, stdout: Option<Keep>, stderr: Keep) -> io::Result<Self> {
         let mut process =
             Self::spawn_into(command, if stdout.is_some() { Stdio::piped() } else { Stdio::null() }, stderr)?;
@@ -146,9 +149,9 @@ impl Process {
         self.child.try_wait().map_err(Error::io("wait for a process"))
     }
 
-    /// `None` if it is still running at the deadline.
+    /// Waits for the process to end. `None` if it is still running at the deadline.
     pub(crate) fn wait(&mut self, deadline: Instant, cancel: &Cancel) -> Result<Option<ExitStatus>, Error> {
-        // It wakes this thread as soon as the process ends, which a timed run needs.
+        // A watcher wakes this thread as soon as the process ends, which a timed run needs.
         let (child, waiter) = (Pid::from_child(&self.child), thread::current());
         let watch = move || {
             let _reaped_already = waitid(WaitId::Pid(child), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
@@ -177,28 +180,13 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        // By itself too, in case it left the group.
+        // The child is killed directly too, in case it left the group.
         let _already_gone = self.child.kill();
         let _status = self.child.wait();
     }
 }
 
-/// Completes "the program ...".
-pub(crate) fn describe_ending(status: ExitStatus) -> String {
-    let Some(number) = status.signal() else { return format!("exited with status {}", status.code().unwrap_or(-1)) };
-    match Signal::from_named_raw(number) {
-        Some(Signal::SEGV) => "crashed with a segmentation fault".into(),
-        Some(Signal::BUS) => "crashed with a bus error".into(),
-        Some(Signal::FPE) => "crashed with an arithmetic exception, such as a division by zero".into(),
-        Some(Signal::ILL | Signal::TRAP) => "crashed on an illegal instruction".into(),
-        Some(Signal::ABORT) => "crashed by aborting".into(),
-        Some(Signal::KILL) => "was killed, perhaps for lack of memory".into(),
-        Some(REFUSAL) => "was stopped, since it could not be kept from changing your files".into(),
-        _ => format!("was ended by signal {number}"),
-    }
-}
-
-/// Limits too long to add to the clock become a year.
+/// The instant `limit` from now. The limit is capped at a year, so that the sum cannot overflow.
 pub(crate) fn deadline_after(limit: Duration) -> Instant {
     Instant::now() + limit.min(Duration::from_secs(365 * 24 * 3600))
 }

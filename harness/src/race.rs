@@ -1,4 +1,4 @@
-//! Decides how often two things are run in turn. It does not know where or how they run.
+//! Decides how often a candidate and a reference are run in turn, without knowing where or how they run.
 //!
 //! A machine's speed drifts by more than most differences between variants, so only the ratio within a pair counts.
 
@@ -15,11 +15,11 @@ const NEGLIGIBLE_SHARE: f64 = 0.03;
 /// A candidate that takes this many times as long has lost, whatever the noise.
 const HOPELESS: f64 = 2.0;
 
-/// When to stop repeating.
+/// When a race stops adding pairs.
 struct Patience {
     least_pairs: usize,
     most_pairs: usize,
-    /// Of runs, after which `least_pairs` are enough.
+    /// The total seconds of runs after which `least_pairs` are enough.
     seconds: f64,
     /// Half the relative width of an interval that is tight enough.
     precision: f64,
@@ -27,14 +27,14 @@ struct Patience {
 
 const SCREENING: Patience = Patience { least_pairs: 2, most_pairs: 10, seconds: 0.4, precision: 0.03 };
 const FINALS: Patience = Patience { least_pairs: 3, most_pairs: 40, seconds: 1.0, precision: 0.01 };
-/// A few pairs can agree closely by luck.
+/// The fewest pairs whose interval is trusted. Fewer can agree closely by luck.
 const PAIRS_TO_TRUST: usize = 4;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Terms {
     /// A run of the candidate is abandoned after this many seconds.
     pub run_limit: f64,
-    /// No pair of runs but the first is started after this.
+    /// No pair of runs but the first is started after this deadline.
     pub deadline: Instant,
     /// Whether small differences matter, as they do between finalists.
     pub precise: bool,
@@ -65,14 +65,15 @@ fn total(run: &[f64]) -> f64 {
 }
 
 impl Samples {
-    /// A checked pair, which is kept only if it is long.
+    /// Runs one checked pair. It is discarded as a warm-up unless it is long.
     fn warmed_up(runner: &mut impl Runner, has_reference: bool) -> Result<Self, Halt> {
         let mut samples = Self::default();
         samples.add_pair(runner, has_reference, true)?;
         Ok(if samples.seconds() < SELF_WARMING_SECONDS { Self::default() } else { samples })
     }
 
-    /// Strictly in turn: a side that ran twice in a row would find its data in the caches the second time.
+    /// Runs the candidate and then the reference. The sides alternate strictly: one that ran twice in a row would find
+    /// its data in the caches the second time.
     fn add_pair(&mut self, runner: &mut impl Runner, has_reference: bool, is_checked: bool) -> Result<(), Halt> {
         self.candidate.push(runner(Side::Candidate, is_checked)?);
         if has_reference {
@@ -89,16 +90,18 @@ impl Samples {
         self.candidate.iter().chain(&self.reference).map(|run| total(run).max(SAMPLE_SECONDS)).sum()
     }
 
-    /// With no reference, only the width of the interval means anything.
+    /// The speedup in the quantity that `time` takes from a run. With no reference, only the width of the interval
+    /// means anything.
     fn speedup(&self, time: impl Fn(&[f64]) -> f64) -> Speedup {
         let reference = |index: usize| self.reference.get(index).map_or(1.0, |run| time(run));
         Speedup::of(self.candidate.iter().enumerate().map(|(index, run)| (time(run), reference(index))))
     }
 
-    /// Each part has its own search, so a candidate that loses in one may still win in another.
+    /// Whether every part is negligible, lost or measured precisely. Each part has its own search, so a candidate that
+    /// loses in one may still win in another.
     fn is_decided(&self, patience: &Patience) -> bool {
         let first_runs = || self.candidate.first().into_iter().chain(self.reference.first());
-        let parts = first_runs().map(Vec::len).max().unwrap_or(0);
+        let parts = first_runs().map(Vec::len).max().expect("a race is judged only after its first pair");
         (0..parts).all(|part| {
             let time = |run: &[f64]| run.get(part).copied().unwrap_or(0.0);
             let speedup = self.speedup(time);
@@ -123,7 +126,7 @@ impl Samples {
 pub(crate) fn race(runner: &mut impl Runner, has_reference: bool, terms: Terms) -> Result<Samples, Halt> {
     let patience = if terms.precise { &FINALS } else { &SCREENING };
     let mut samples = Samples::warmed_up(runner, has_reference)?;
-    // While runs are this slow, the search gains more from new candidates than from a second look.
+    // While runs are this slow, the search gains more from new candidates than from a second pair.
     let is_dear = |samples: &Samples| !terms.precise && samples.seconds() >= 2.0 * patience.seconds;
     while samples.pairs() == 0
         || !(samples.is_decided(patience)

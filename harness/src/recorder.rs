@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use crate::built::read;
 use crate::isolation::write_executable;
-use crate::process::{Keep, Process, deadline_after, describe_ending};
+use crate::process::{Keep, Process, deadline_after};
 use crate::{Cancel, Error, Scratch};
 
 const RECORDER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/recorder"));
@@ -19,11 +19,11 @@ const QUOTED_BYTES: usize = 3000;
 #[derive(Clone, Debug, Default)]
 pub struct Execution {
     pub folder: PathBuf,
-    /// With every link followed. For a script, it is the interpreter.
+    /// The executable's path with every link followed. For a script, this is the interpreter.
     pub executable: PathBuf,
-    /// As it was started, from `folder`.
+    /// The path by which the program was started, from `folder`.
     pub path: PathBuf,
-    /// From `argv[0]` on, with the words of each response file in place of its name.
+    /// The arguments from `argv[0]` on, with the words of each response file in place of its name.
     pub arguments: Vec<String>,
     /// `NAME=VALUE`, for the variables that say where a compiler searches.
     pub variables: Vec<String>,
@@ -43,17 +43,15 @@ pub fn record_build(line: &str, cancel: &Cancel) -> Result<Vec<Execution>, Error
     let (_, messages) = process.end();
     match status {
         Some(status) if status.success() => Ok(executions(&read(&log)?)),
-        status => {
-            let what = status.map_or("did not end".into(), describe_ending);
-            Err(Error::UserBuild { command: line.into(), what, messages })
-        }
+        status => Err(Error::UserBuild { command: line.into(), status, messages }),
     }
 }
 
 fn executions(log: &[u8]) -> Vec<Execution> {
     let mut words = log.split(|&byte| byte == 0);
     let number = |word: Option<&[u8]>| str::from_utf8(word?).ok()?.parse::<i64>().ok();
-    // Each execution with whether it has succeeded, and the one that each process is in, with its start.
+    // `all` has each execution and whether it succeeded. `running` has each process's index in `all` and its start
+    // time.
     let (mut all, mut running) = (Vec::<(Execution, bool)>::new(), HashMap::new());
     while let Some(kind) = words.next() {
         if kind == b"exec" || kind == b"exit" {

@@ -14,7 +14,7 @@ const PREFIX: &str = "nestune-";
 const LOCK: &str = "nestune.lock";
 const PRIVATE: u32 = 0o700;
 
-/// A private folder, which is removed when this is dropped.
+/// A private folder, which is removed when this handle is dropped.
 #[derive(Debug)]
 pub struct Scratch {
     folder: Folder,
@@ -22,7 +22,7 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    /// Under `$TMPDIR`.
+    /// Makes a folder under `$TMPDIR`.
     pub fn new() -> io::Result<Self> {
         static CURRENT: Mutex<Weak<Root>> = Mutex::new(Weak::new());
         static CLEARED: Once = Once::new();
@@ -37,7 +37,7 @@ impl Scratch {
         &self.folder.0
     }
 
-    /// It holds all the others too.
+    /// The folder that holds all of this process's scratch folders.
     pub(crate) fn root(&self) -> &Path {
         self.root.path()
     }
@@ -45,7 +45,7 @@ impl Scratch {
 
 #[derive(Debug)]
 pub(crate) struct Root {
-    /// It is closed first, since NFS keeps the folder of a file that is open.
+    /// The lock file is closed before the folder is removed, since NFS keeps the folder of a file that is open.
     _lock: File,
     folder: Folder,
 }
@@ -66,7 +66,8 @@ impl Root {
     }
 }
 
-/// It names the host, since a cluster's file system may not show one node the locks of another.
+/// The contents of a lock file. They name the host, since a cluster's file system may not show one node the locks of
+/// another.
 fn signature() -> Vec<u8> {
     [b"nestune on ", rustix::system::uname().nodename().to_bytes()].concat()
 }
@@ -108,7 +109,8 @@ impl Drop for Folder {
     }
 }
 
-/// A program may have left folders that cannot be listed or changed. Links are not followed.
+/// Makes every folder under `top` accessible, since a program may have left some that cannot be listed or changed.
+/// Links are not followed.
 fn open_folders(top: &Path) {
     let mut waiting = vec![top.to_owned()];
     while let Some(folder) = waiting.pop() {

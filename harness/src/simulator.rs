@@ -6,15 +6,16 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 use std::{fs, io};
 
+use crate::error::SimulatorError;
 use crate::isolation::Overlay;
-use crate::process::{Keep, Process, describe_ending};
+use crate::process::{Keep, Process};
 use crate::runner::{LIBRARY_ROOT, Local, Runner};
 use crate::{Cache, Call, Error, Scratch, Workload};
 
 /// The cycles charged for each of cachegrind's events: an instruction, and a miss in the first and the last cache.
 const CYCLES: [(&str, f64); 7] =
     [("Ir", 1.0), ("I1mr", 10.0), ("D1mr", 10.0), ("D1mw", 10.0), ("ILmr", 100.0), ("DLmr", 100.0), ("DLmw", 100.0)];
-/// Fixed, so that the cost does not depend on the machine that simulates.
+/// The instruction cache is fixed, so that the cost does not depend on the machine that simulates.
 const INSTRUCTION_CACHE: Cache = Cache { bytes: 32 << 10, ways: 8, line: 64 };
 const KEPT_BYTES: usize = 1000;
 
@@ -24,19 +25,19 @@ pub enum Simulator {
         first: Cache,
         last: Cache,
     },
-    /// The program takes the place of `{}`, or else follows the words.
+    /// The user's simulator. The simulated program's path replaces `{}` in the arguments, or else follows them.
     Command {
         program: String,
         arguments: Vec<String>,
     },
 }
 
-/// How far a simulated program runs.
+/// Where a simulated program stops, relative to one call.
 #[derive(Clone, Copy, Debug)]
 pub enum Extent {
     UpTo(Call),
     Through(Call),
-    /// Through it, having forked a child that ends before it.
+    /// The program runs through the call, having forked a child that stops before it.
     Both(Call),
 }
 
@@ -53,8 +54,8 @@ impl Extent {
 }
 
 impl Simulator {
-    /// A call's cost is the second's cycles less the first's. cachegrind counts both in one run, which is exact: the
-    /// set-ups of two runs differ by a few misses.
+    /// The runs that measure `call`: its cost is the second run's cycles less the first's. cachegrind counts both in
+    /// one run, which is exact: the set-ups of two runs differ by a few misses.
     pub fn extents(&self, call: Call) -> (Option<Extent>, Extent) {
         match self {
             Self::Cachegrind { .. } => (None, Extent::Both(call)),
@@ -62,7 +63,7 @@ impl Simulator {
         }
     }
 
-    /// Of a program that was built with an [`Extent`]. `None` if it is still running at the deadline.
+    /// The cycles of a workload that was built with a [`StopPoint`]. `None` if it is still running at the deadline.
     pub fn cycles(&self, workload: &Workload, deadline: Instant) -> Result<Option<f64>, Error> {
         let counts = Scratch::new().map_err(Error::io("write to the temporary folder"))?;
         let (simulator, overlay) = (self.command(&workload.built.output(), counts.path()), Overlay::new()?);
@@ -74,30 +75,29 @@ impl Simulator {
             command.env(LIBRARY_ROOT, root);
         }
         let name = simulator.get_program().to_string_lossy().into_owned();
-        let failed = |what: String| Error::Simulator { command: name.clone(), what };
+        let failed = |cause| Error::Simulator { command: name.clone(), cause };
 
         let spawned = Process::spawn(command, Some(Keep::Last(KEPT_BYTES)), Keep::Last(KEPT_BYTES));
-        let mut process = spawned.map_err(|error| failed(format!("cannot be started: {error}")))?;
+        let mut process = spawned.map_err(|error| failed(SimulatorError::Spawn(error.to_string())))?;
         let Some(status) = process.wait(deadline, &workload.cancel)? else { return Ok(None) };
         let (printed, complaints) = process.end();
-        // The supervisor is what starts it.
+        // The supervisor starts the simulator, so a failure to start shows on standard error.
         if let Some(cause) = complaints.strip_prefix(&format!("{name} cannot be started: ")) {
-            return Err(failed(format!("cannot be started: {cause}")));
+            return Err(failed(SimulatorError::Spawn(cause.into())));
         }
         if !status.success() {
-            return Err(failed(format!("{}\n{complaints}", describe_ending(status)).trim_end().into()));
+            return Err(failed(SimulatorError::Failed { status, stderr: complaints }));
         }
         let cycles = match self {
             Self::Cachegrind { .. } => {
                 match counts_in(counts.path()).map_err(Error::io("read cachegrind's counts"))?[..] {
                     [Some(first), Some(second)] => Ok((first - second).abs()),
-                    _ => Err("cannot count a program that starts other processes"),
+                    _ => Err(SimulatorError::OtherProcesses),
                 }
             }
-            Self::Command { .. } => last_number(&String::from_utf8_lossy(&printed))
-                .ok_or("gave no count; it must be the last number on standard output"),
+            Self::Command { .. } => last_number(&String::from_utf8_lossy(&printed)).ok_or(SimulatorError::NoCount),
         };
-        cycles.map(Some).map_err(|what| failed(what.into()))
+        cycles.map(Some).map_err(failed)
     }
 
     fn command(&self, executable: &Path, counts: &Path) -> Command {
@@ -108,7 +108,7 @@ impl Simulator {
                 for (name, Cache { bytes, ways, line }) in [("I1", &INSTRUCTION_CACHE), ("D1", first), ("LL", last)] {
                     command.arg(format!("--{name}={bytes},{ways},{line}"));
                 }
-                // By way of a variable, since valgrind would expand a `%` in the path.
+                // The path goes through a variable, since valgrind would expand a `%` in it.
                 command
                     .arg("--cachegrind-out-file=%q{NESTUNE_COUNTS}/%p")
                     .env("NESTUNE_COUNTS", counts)
@@ -127,7 +127,7 @@ impl Simulator {
     }
 }
 
-/// One for each process.
+/// The cycles of each process, from cachegrind's output files in `folder`.
 fn counts_in(folder: &Path) -> io::Result<Vec<Option<f64>>> {
     fs::read_dir(folder)?.map(|file| Ok(weighted(&String::from_utf8_lossy(&fs::read(file?.path())?)))).collect()
 }
@@ -141,7 +141,7 @@ fn weighted(counts: &str) -> Option<f64> {
     CYCLES.into_iter().map(cycles).sum()
 }
 
-/// Commas and underscores may group its digits.
+/// The last number in `printed`. Commas and underscores may group its digits.
 fn last_number(printed: &str) -> Option<f64> {
     let number = |word: &str| word.replace([',', '_'], "").parse::<f64>().ok().filter(|number| number.is_finite());
     printed.rsplit(|c: char| c.is_whitespace() || ":=".contains(c)).find_map(number)

@@ -1,4 +1,4 @@
-//! The sampler's call stacks, in the names of the source.
+//! The sampler's call stacks, and their resolution to source functions and lines.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
@@ -8,11 +8,12 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::process::{Keep, Process, deadline_after, describe_ending};
+use crate::error::describe_ending;
+use crate::process::{Keep, Process, deadline_after};
 use crate::{Cancel, Error};
 
 pub(crate) const VARIABLE: &str = "NESTUNE_SAMPLES";
-/// A weight and the addresses.
+/// The words in one sample: a weight and then the addresses.
 const SAMPLE_WORDS: usize = 16;
 const NAMING_LIMIT: Duration = Duration::from_secs(120);
 const MOST_NAME_BYTES: usize = 64 << 20;
@@ -24,12 +25,12 @@ pub struct Frame {
     pub line: usize,
 }
 
-/// Where some of the processor's time went.
+/// A call stack, with the processor time that was sampled in it.
 #[derive(Clone, Debug)]
 pub struct Stack {
     pub seconds: f64,
-    /// The functions of the machine code, innermost first and without those of libraries. Each lists those that were
-    /// inlined into it, innermost first, and then itself.
+    /// The functions of the machine code, innermost first and without those of libraries. Each entry lists the frames
+    /// inlined into a function, innermost first, and then the function itself.
     pub calls: Vec<Arc<[Frame]>>,
     pub leaf: Leaf,
 }
@@ -42,7 +43,7 @@ pub enum Leaf {
     Source,
     /// This function of the executable, which has no line numbers.
     Symbol(String),
-    /// A shared library's, with the executable's function that called it.
+    /// Code in a shared library, with the executable's function that called it.
     SharedLibrary { caller: Option<String> },
 }
 
@@ -56,13 +57,13 @@ impl Stack {
         }
     }
 
-    /// Innermost first, inlined or not.
+    /// Every frame, inlined or not, innermost first.
     pub fn frames(&self) -> impl Iterator<Item = &Frame> {
         self.calls.iter().flat_map(|call| &**call)
     }
 }
 
-/// The seconds at each list of addresses. The first is 0 if the program was in a shared library.
+/// The seconds sampled at each list of addresses. A list's first address is 0 if the program was in a shared library.
 #[derive(Debug, Default)]
 pub struct RawStacks(HashMap<Vec<u64>, f64>);
 
@@ -80,7 +81,7 @@ impl RawStacks {
         Ok(Self::of(&bytes))
     }
 
-    /// From the start of the sampler's file.
+    /// Parses the sampler's file, or its first bytes.
     pub(crate) fn of(bytes: &[u8]) -> Self {
         let words: Vec<_> = bytes.as_chunks().0.iter().skip(1).map(|word| u64::from_ne_bytes(*word)).collect();
         let mut stacks = Self::default();
@@ -93,12 +94,12 @@ impl RawStacks {
     }
 }
 
-/// The frames at each address of one executable that has been asked about.
+/// Resolves one executable's addresses to frames, and caches them.
 #[derive(Debug, Default)]
 pub(crate) struct Names(HashMap<u64, Arc<[Frame]>>);
 
 impl Names {
-    /// The stacks of each run.
+    /// Resolves the stacks of each run.
     pub(crate) fn of(
         &mut self,
         executable: &Path,
@@ -125,7 +126,7 @@ impl Names {
     }
 }
 
-/// The stacks of each run of one executable.
+/// Resolves the stacks of each run of one executable, with no cache.
 pub(crate) fn name(executable: &Path, runs: &[RawStacks], cancel: &Cancel) -> Result<Vec<Vec<Stack>>, Error> {
     Names::default().of(executable, runs, cancel)
 }
@@ -152,12 +153,13 @@ fn addr2line(executable: &Path, addresses: &BTreeSet<u64>, cancel: &Cancel) -> R
     Ok(String::from_utf8_lossy(&text).into())
 }
 
-/// Code with no line numbers is not compiled by nestune.
+/// Whether the frames have line numbers. Code that has none was not compiled by nestune.
 fn has_lines(frames: &[Frame]) -> bool {
     frames.last().is_some_and(|frame| frame.line > 0 || frame.file.contains('/'))
 }
 
-/// Files have their canonical names, since a header has as many others as there are ways to include it.
+/// Parses addr2line's output. File names are made canonical, since a header has as many names as there are ways to
+/// include it.
 fn frames_by_address(text: &str) -> HashMap<u64, Arc<[Frame]>> {
     let mut files = HashMap::new();
     let entry = |entry: &str| {
@@ -165,7 +167,7 @@ fn frames_by_address(text: &str) -> HashMap<u64, Arc<[Frame]>> {
         let (address, pairs) = lines.split_first()?;
         let frame = |&[function, place]: &[&str; 2]| {
             let (file, line) = place.rsplit_once(':')?;
-            // The compiler's copies and parts of a function have its name before a dot.
+            // The compiler names a function's clones and split parts by adding a dot and a suffix.
             let function = function.split('.').next()?.into();
             let canonical = || {
                 file.starts_with('/')

@@ -3,13 +3,13 @@
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::{Data, Median, Statistics};
 
-/// The chance that an interval misses the truth.
+/// The chance that an ordinary interval misses the true speedup.
 const USUAL_ERROR: f64 = 0.05;
-/// One in so many pairs is trimmed from each end, since an interruption can ruin either run of a pair.
+/// One in this many pairs is trimmed from each end, since an interruption can ruin either run of a pair.
 const TRIMMED_ONE_IN: usize = 5;
-/// The trimmed interval of fewer pairs misses the truth more often than it says.
+/// The fewest pairs to trim for a claim. The trimmed interval of fewer misses the true speedup more often than it says.
 const FEWEST_TO_TRIM: usize = 8;
-/// A time can be too short for the clock.
+/// The floor of a time, since a run can be too short for the clock.
 const SHORTEST_SECONDS: f64 = 1e-9;
 
 /// The reference's time over the candidate's, with its 95% confidence interval.
@@ -21,7 +21,7 @@ pub struct Speedup {
     pub pairs: usize,
     /// The fraction by which a pair's ratio typically misses the estimate: their mean distance from it.
     pub scatter: f64,
-    /// The median of its runs.
+    /// The median time of the reference's runs.
     pub reference_seconds: f64,
 }
 
@@ -33,13 +33,13 @@ impl From<Speedup> for [f64; 3] {
 }
 
 impl Speedup {
-    /// From the candidate's and the reference's seconds: the trimmed mean of the logarithms of their ratios, with
-    /// Tukey and McLaughlin's interval. One pair gives an unbounded interval.
-    pub fn of(pairs: impl IntoIterator<Item = (f64, f64)>) -> Self {
+    /// Estimates a speedup from pairs of the candidate's and the reference's seconds: the trimmed mean of the
+    /// logarithms of their ratios, with Tukey and McLaughlin's interval. One pair gives an unbounded interval.
+    pub(crate) fn of(pairs: impl IntoIterator<Item = (f64, f64)>) -> Self {
         Self::estimated(pairs, USUAL_ERROR, 0)
     }
 
-    /// For a claim, whose interval must not miss the truth more often than `chance`.
+    /// Estimates a speedup for a claim, whose interval must not miss the true value more often than `alpha`.
     pub(crate) fn with_error(pairs: impl IntoIterator<Item = (f64, f64)>, chance: f64) -> Self {
         Self::estimated(pairs, chance, FEWEST_TO_TRIM)
     }
@@ -71,14 +71,14 @@ impl Speedup {
         }
     }
 
-    /// Allows for an independent error of this fraction.
+    /// Widens the interval to allow for an independent error of this fraction.
     pub(crate) fn widened(self, fraction: f64) -> Self {
         let factor = (self.high / self.estimate).ln().hypot(fraction.ln_1p()).exp();
         Self { low: self.estimate / factor, high: self.estimate * factor, ..self }
     }
 
     /// Whether the interval reaches no further than this fraction from the estimate.
-    pub fn is_within(&self, fraction: f64) -> bool {
+    pub(crate) fn is_within(&self, fraction: f64) -> bool {
         self.high <= self.estimate * (1.0 + fraction)
     }
 }

@@ -1,12 +1,12 @@
-//! What a program printed, in a form that is small however much that was.
+//! A digest of what a program printed, in bounded memory.
 
 use std::io::{BufRead, BufReader, Read};
 
 use crate::digests::Digests;
 
-/// So much of the start is kept, to quote where two runs differ.
+/// How much of the output's start is kept, to quote where two runs differ.
 const KEPT_BYTES: usize = 1 << 20;
-/// A longer line is taken as several.
+/// A line longer than this is split into several.
 pub(crate) const LONGEST_LINE: u64 = 1 << 16;
 const MOST_DIGESTS: usize = 1 << 14;
 const QUOTED_CHARACTERS: usize = 100;
@@ -18,7 +18,7 @@ pub struct Transcript {
 }
 
 impl Transcript {
-    /// Leaves out each line that has one of the `ignored` texts in it.
+    /// Digests `output`, leaving out each line that contains an `ignored` text.
     pub(crate) fn read(output: impl Read, ignored: &[String]) -> Self {
         let (mut output, mut line) = (BufReader::with_capacity(1 << 16, output), Vec::new());
         let (mut lines, mut start) = (Digests::default(), Vec::new());
@@ -41,8 +41,9 @@ impl Transcript {
         self.lines.positions()
     }
 
-    /// The positions, from 0, of the lines that differ. `None` if one has more lines, so that they cannot be matched.
-    pub fn differing_lines(&self, other: &Self) -> Option<Vec<usize>> {
+    /// The positions, from 0, of the lines that differ. `None` if one output has more lines, so that they cannot be
+    /// matched.
+    pub(crate) fn differing_lines(&self, other: &Self) -> Option<Vec<usize>> {
         (self.lines.parts() == other.lines.parts()).then(|| self.lines.differing(&other.lines).collect())
     }
 

@@ -13,7 +13,7 @@ use crate::{Error, InnerLoop};
 pub struct Variant {
     pub(crate) built: Arc<Built>,
     pub assembly: String,
-    /// Of its instructions and constants.
+    /// The bytes of the variant's instructions and constants.
     pub code_bytes: u64,
 }
 
@@ -28,7 +28,7 @@ impl Variant {
     }
 }
 
-/// The instructions and constants of an object file.
+/// The bytes of instructions and constants in an object file.
 pub(crate) fn code_bytes(path: &Path) -> Result<u64, Error> {
     let bytes = read(path)?;
     let file = object::File::parse(&*bytes);

@@ -1,4 +1,4 @@
-//! Links objects into a program, by the user's own command or by the usual one.
+//! Links objects into a program, with the user's own link command or a default one.
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
@@ -9,7 +9,7 @@ use crate::built::Built;
 use crate::{Error, Executable, Failure, Workload};
 
 const SAMPLER: &str = include_str!("../../runtime/sampler.c");
-/// Without the header, a static executable's unwinder has no tables yet when the sampler starts, and aborts.
+/// Without `--eh-frame-hdr`, a static executable's unwinder has no tables yet when the sampler starts, and aborts.
 const FOR_SAMPLER: [&str; 3] = ["-lrt", "-lpthread", "-Wl,--eh-frame-hdr"];
 
 /// A link command without its output.
@@ -17,9 +17,9 @@ const FOR_SAMPLER: [&str; 3] = ["-lrt", "-lpthread", "-Wl,--eh-frame-hdr"];
 pub struct LinkCommand {
     /// The compiler's driver, which may be several words.
     pub driver: Vec<OsString>,
-    /// Its flags and operands, in order.
+    /// The driver's flags and operands, in order.
     pub words: Vec<OsString>,
-    /// Where it runs.
+    /// The command's working folder.
     pub folder: PathBuf,
 }
 
@@ -53,7 +53,7 @@ impl LinkCommand {
 }
 
 impl Compiler {
-    /// With this compiler's flags and libraries.
+    /// The default command to link `operands`, with this compiler's flags and libraries.
     pub fn link_command(&self, operands: &[PathBuf]) -> LinkCommand {
         let operands = operands.iter().map(|path| as_operand(path).into());
         let libraries = self.libraries.iter().cloned().chain(["-lm", "-lpthread"].map(OsString::from));
@@ -76,26 +76,26 @@ impl Compiler {
         };
         Ok(match self.run(command, &built, BUILD_LIMIT)? {
             Ok(_) => Ok(Executable::new(built, runner.clone(), self.cancel.clone())),
-            Err(why) => Err(Failure::Build(why.text())),
+            Err(why) => Err(Failure::Build(why.to_string())),
         })
     }
 
-    /// As [`Self::workload`], for objects that are compiled already.
+    /// Links a workload as [`Self::workload`] does, from objects that are already compiled.
     pub fn link_workload(&self, link: &LinkCommand, arguments: &[OsString]) -> Result<Workload, Error> {
         let (runner, built) = (self.target()?.runner.clone(), Built::new(b"")?);
         let mut command = link.start(&built, |word| !LINK_MODES.iter().any(|mode| word == *mode));
         command.args(loadable_mode(&link.words)).arg(self.runtime()?.output()).args(NAMES).args(FOR_RUNTIME);
-        self.run(command, &built, BUILD_LIMIT)?.map_err(|why| Error::Build(why.text()))?;
+        self.run(command, &built, BUILD_LIMIT)?.map_err(|why| Error::Build(why.to_string()))?;
         Ok(Workload::new(built, arguments.into(), self.threads, runner, self.cancel.clone()))
     }
 
     pub fn archive(&self, members: &[PathBuf]) -> Result<Archive, Error> {
         let (archive, mut ask) = (Archive(Built::new(b"")?), self.for_own_code());
         ask.arg("-print-prog-name=ar");
-        let archiver = self.run(ask, &archive.0, BUILD_LIMIT)?.map_err(|why| self.broken(why.text()))?;
+        let archiver = self.run(ask, &archive.0, BUILD_LIMIT)?.map_err(|why| self.broken(why.into()))?;
         let mut command = Command::new(String::from_utf8_lossy(&archiver).trim_end());
         command.arg("qcs").arg(archive.path()).args(members).stdin(Stdio::null());
-        self.run(command, &archive.0, BUILD_LIMIT)?.map_err(|why| Error::Build(why.text()))?;
+        self.run(command, &archive.0, BUILD_LIMIT)?.map_err(|why| Error::Build(why.to_string()))?;
         Ok(archive)
     }
 }

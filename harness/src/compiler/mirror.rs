@@ -15,10 +15,10 @@ use std::{fs, io};
 use super::Compiler;
 use crate::{Error, Scratch};
 
-/// Each is followed by a folder or a header, in the same word or the next.
+/// The flags that take a folder or a header, in the same word or the next.
 const SEARCHING: [&str; 6] = ["-I", "-iquote", "-isystem", "-idirafter", "-include", "-imacros"];
 
-/// All its paths are canonical.
+/// A copy of the project's folders, made of links. All of its paths are canonical.
 #[derive(Debug)]
 pub(super) struct Mirror {
     scratch: Scratch,
@@ -27,7 +27,8 @@ pub(super) struct Mirror {
 }
 
 impl Compiler {
-    /// `included` are all the headers that the source includes, other than the system's.
+    /// This compiler, with new texts for the `replaced` headers. `included` lists every header that the source
+    /// includes, other than the system's.
     pub fn with_headers_replaced(&self, replaced: &[(&Path, &[u8])], included: &[PathBuf]) -> Result<Self, Error> {
         let named = search_paths(&self.flags).map(|(_, _, path)| path).chain([self.source_folder()]);
         let mirror = Mirror::new(replaced, included, named).map_err(Error::io("mirror the project's folders"))?;
@@ -39,7 +40,7 @@ impl Compiler {
     }
 }
 
-/// The position of each word that has a path, with what comes before the path in that word.
+/// Each search path in `flags`: the position of its word, the flag before it in that word, and the path.
 fn search_paths(flags: &[OsString]) -> impl Iterator<Item = (usize, &'static str, &Path)> {
     flags.iter().enumerate().filter_map(|(at, word)| {
         if at > 0 && SEARCHING.iter().any(|flag| flags[at - 1] == *flag) {
@@ -61,7 +62,7 @@ impl Mirror {
         let texts = texts.collect::<io::Result<HashMap<_, _>>>()?;
         let here = Path::new(".").canonicalize()?;
         let holds_all = |folder: &&Path| texts.keys().all(|file| file.starts_with(folder));
-        let root = here.ancestors().find(holds_all).unwrap_or(Path::new("/"));
+        let root = here.ancestors().find(holds_all).expect("`/` holds every canonical path");
 
         let beside = included.iter().map(|header| Path::new(".").join(header).with_file_name(""));
         let used = beside.chain(searched.map(PathBuf::from)).filter_map(|folder| folder.canonicalize().ok());
@@ -101,10 +102,10 @@ impl Mirror {
     }
 
     fn image(&self, canonical: &Path) -> PathBuf {
-        self.root().join(canonical.strip_prefix("/").unwrap_or(canonical))
+        self.root().join(canonical.strip_prefix("/").expect("a canonical path is absolute"))
     }
 
-    /// A mirrored folder's image, or that of a file in one. Any other path stays.
+    /// The path in the mirror of a mirrored folder, or of a file in one. Any other path is unchanged.
     pub(super) fn redirect(&self, path: &Path) -> PathBuf {
         let is_mirrored = |path: &PathBuf| {
             self.folders.contains(path) || path.is_file() && self.folders.contains(&path.with_file_name(""))

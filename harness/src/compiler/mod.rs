@@ -14,8 +14,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use crate::built::Built;
-use crate::error::{Halt, separate};
-use crate::process::{Keep, Process, deadline_after, describe_ending};
+use crate::error::{CompilerError, Halt, Rejection, describe_ending, separate};
+use crate::process::{Keep, Process, deadline_after};
 use crate::runner::Route;
 use crate::{Cancel, Error, Failure, Variant, Workload, variant};
 pub use link::{Archive, Extra, LinkCommand};
@@ -23,7 +23,7 @@ use mirror::Mirror;
 pub use objects::{Counts, Object, Purpose};
 use target::Target;
 
-/// One translation unit, so that only the probes are visible to the program.
+/// The runtime's source. It is one translation unit, so that only the probes are visible to the program.
 const RUNTIME: &str = concat!(
     include_str!("../../runtime/channel.c"),
     include_str!("../../runtime/footprint.c"),
@@ -41,12 +41,13 @@ const RUNTIME: &str = concat!(
 );
 const FOR_RUNTIME: [&str; 4] = ["-lm", "-ldl", "-lpthread", "-lrt"];
 const LIBC_CHECK: &str = include_str!("../../runtime/libc.c");
-/// Names and lines for the sampler. They do not change the code. addr2line 2.40 misnames the files of DWARF 5.
+/// Flags for the function names and lines that the sampler needs. They do not change the code. DWARF 4 is used because
+/// addr2line 2.40 misnames the files of DWARF 5.
 const NAMES: [&str; 3] = ["-gdwarf-4", "-g1", "-gno-split-dwarf"];
 const PROBE: &str = "double nestune_probe(double, double, double);\n\
     double nestune_probe(double nt_a, double nt_b, double nt_c) { return nt_a * nt_b + nt_c; }\n";
 
-/// The starts of the flags that say which machine and which libraries a program is for.
+/// The prefixes of the flags that choose a program's machine and libraries.
 const ABI_FLAGS: [&str; 14] = [
     "-m32",
     "-m64",
@@ -63,7 +64,7 @@ const ABI_FLAGS: [&str; 14] = [
     "-Wl,-dynamic-linker,",
     "-Wl,-rpath=",
 ];
-/// Such flags whose value is the next word.
+/// The ABI flags whose value is the next word.
 const ABI_FLAGS_WITH_VALUES: [&str; 2] = ["-target", "--sysroot"];
 const LINK_MODES: [&str; 4] = ["-static", "-static-pie", "-pie", "-no-pie"];
 const UNUSED_CODE_DROPPED: [&str; 3] = ["-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"];
@@ -77,29 +78,30 @@ const MOST_DIAGNOSTIC_BYTES: usize = 4000;
 /// The user's build command, in pieces.
 #[derive(Clone, Debug, Default)]
 pub struct Toolchain {
-    /// Else `$CC`, else `cc`. It is split into words as a shell would, and so are the flags.
+    /// The compiler's command. The default is `$CC`, or else `cc`. Both `cc` and `cflags` are split into words as a
+    /// shell would.
     pub cc: Option<String>,
     pub cflags: String,
     pub includes: Vec<PathBuf>,
     pub defines: Vec<String>,
     pub libraries: Vec<String>,
-    /// What runs the programs that it builds, if this machine does not.
+    /// The command that runs built programs, if this machine does not run them directly.
     pub runner: Option<String>,
 }
 
 /// A working compiler, set up for one source file.
 #[derive(Clone, Debug)]
 pub struct Compiler {
-    /// Never empty.
+    /// The words of the compiler's command. There is at least one.
     command: Vec<String>,
     flags: Vec<OsString>,
     libraries: Vec<OsString>,
     source: PathBuf,
-    /// If some headers are replaced.
+    /// The mirrored project, if some headers are replaced.
     mirror: Option<Arc<Mirror>>,
     fuses: bool,
     is_cross: bool,
-    /// With the text that it came from.
+    /// The user's `--runner` text, and its parsed form.
     route: Option<(String, Route)>,
     target: Arc<OnceLock<Target>>,
     threads: u32,
@@ -108,30 +110,15 @@ pub struct Compiler {
     sampler: Arc<OnceLock<Built>>,
 }
 
-/// Why a run of the compiler made nothing.
-enum Rejection {
-    Diagnostics(String),
-    TimedOut(Duration),
-}
-
-impl Rejection {
-    fn text(self) -> String {
-        match self {
-            Self::Diagnostics(text) => text,
-            Self::TimedOut(limit) => format!("the compiler gave no answer in {} s", limit.as_secs()),
-        }
-    }
-}
-
 impl Compiler {
-    /// Tries the compiler and the flags on a function of our own, so that later complaints are about the user's C.
+    /// Tries the compiler and the flags on a function of our own, so that later diagnostics are about the user's C.
     pub fn new(toolchain: &Toolchain, source: &Path, cancel: Cancel) -> Result<Self, Error> {
         let from_environment = || env::var("CC").ok().filter(|cc| !cc.trim().is_empty());
         let cc = toolchain.cc.clone().or_else(from_environment).unwrap_or_else(|| "cc".into());
-        let broken = |cause: &str| Error::BrokenCompiler { command: cc.clone(), cause: cause.into() };
+        let broken = |cause| Error::BrokenCompiler { command: cc.clone(), cause };
         let command = if Path::new(&cc).is_file() { Some(vec![cc.clone()]) } else { shlex::split(&cc) };
-        let command = command.filter(|words| !words.is_empty()).ok_or_else(|| broken("it is not a command"))?;
-        let cflags = shlex::split(&toolchain.cflags).ok_or_else(|| broken("its flags have an unclosed quote"))?;
+        let command = command.filter(|words| !words.is_empty()).ok_or_else(|| broken(CompilerError::NotACommand))?;
+        let cflags = shlex::split(&toolchain.cflags).ok_or_else(|| broken(CompilerError::UnclosedQuote))?;
 
         // Libraries must follow the files that need them.
         let (libraries, cflags): (Vec<_>, Vec<_>) =
@@ -158,10 +145,10 @@ impl Compiler {
         let probe = Built::new((target::native_mark() + PROBE).as_bytes())?;
         let mut command = compiler.on(&probe);
         command.args(["-w", "-fno-lto", "-g0", "-S", "-o", "-"]);
-        let assembly = compiler.run(command, &probe, PROBE_LIMIT)?.map_err(|why| broken(&why.text()))?;
+        let assembly = compiler.run(command, &probe, PROBE_LIMIT)?.map_err(|why| broken(why.into()))?;
         let assembly = String::from_utf8_lossy(&assembly);
         if !assembly.contains("nestune_probe") {
-            return Err(broken("it compiled nothing; nestune needs gcc or clang"));
+            return Err(broken(CompilerError::NoOutput));
         }
         let mut mnemonics = assembly.lines().filter_map(|line| line.split_whitespace().next());
         compiler.fuses = mnemonics.any(|mnemonic| mnemonic.contains("fmadd"));
@@ -174,7 +161,7 @@ impl Compiler {
         self.fuses
     }
 
-    /// With more than one, everything is built with OpenMP, and a timed region may use so many.
+    /// Lets a timed region use `threads` threads. With more than one, everything is built with OpenMP.
     pub fn with_threads(mut self, threads: u32) -> Self {
         if threads > 1 && !self.flags.iter().any(|flag| starts_with(flag, "-fopenmp") && flag != "-fopenmp-simd") {
             self.flags.push("-fopenmp".into());
@@ -194,22 +181,22 @@ impl Compiler {
         compiler
     }
 
-    /// As [`Toolchain::cc`] would give it, wherever it came from.
+    /// The compiler's command in the form of [`Toolchain::cc`], even if it came from `$CC` or the default.
     pub fn name(&self) -> String {
         shlex::try_join(self.command.iter().map(String::as_str)).unwrap_or_else(|_| self.command.join(" "))
     }
 
-    /// Differs between compilers, versions and flags.
+    /// A text that differs between compilers, versions and flags.
     pub fn identity(&self) -> String {
         format!("{} {}", self.version(), self.flags_text())
     }
 
-    /// Differs between commands and flags.
+    /// A text that differs between commands and flags.
     pub fn flags_text(&self) -> String {
         format!("{:?} {:?} {:?}", self.command, self.flags, self.libraries)
     }
 
-    /// The first line that it prints about itself.
+    /// The first line of the compiler's `--version`. Empty if that command fails.
     pub fn version(&self) -> String {
         let mut command = self.bare();
         command.arg("--version");
@@ -223,17 +210,18 @@ impl Compiler {
         self.examine(text, &["-w", "-E", "-dD"])
     }
 
-    /// A program's C with all that it includes. It is the same on every run, whatever the date.
+    /// The preprocessed text of `text` and of the C files among `others`. It is the same on every run, whatever the
+    /// date.
     pub fn with_headers(&self, text: &[u8], others: &[PathBuf]) -> Result<Vec<u8>, Error> {
         let built = Built::new(text)?;
         let mut command = self.on(&built);
         let sources = others.iter().filter(|path| path.extension().is_some_and(|extension| extension == "c"));
         command.args(["-w", "-E", "-P"]).args(sources.map(|path| as_operand(path)));
         command.args(["FILE", "BASE_FILE", "DATE", "TIME", "TIMESTAMP"].map(|name| format!("-D__{name}__=\"\"")));
-        self.run(command, &built, BUILD_LIMIT)?.map_err(|why| Error::Build(why.text()))
+        self.run(command, &built, BUILD_LIMIT)?.map_err(|why| Error::Build(why.to_string()))
     }
 
-    /// Whether `text` would compile in place of the source file.
+    /// Checks that `text` would compile in place of the source file.
     pub fn check(&self, text: &[u8]) -> Result<(), Error> {
         // clang needs this flag to overlook the linker's, and gcc remarks on it after any error.
         const FLAG: &str = "-Wno-unused-command-line-argument";
@@ -249,10 +237,10 @@ impl Compiler {
         let built = Built::new(text)?;
         let mut command = self.on(&built);
         command.args(mode);
-        self.run(command, &built, BUILD_LIMIT)?.map_err(|why| Error::InvalidC(why.text()))
+        self.run(command, &built, BUILD_LIMIT)?.map_err(|why| Error::InvalidC(why.to_string()))
     }
 
-    /// Whether one of these files has a `main`, which is so if a second one cannot be linked with them.
+    /// Whether one of `others` defines `main`, which is so if a second `main` cannot be linked with them.
     pub fn defines_main(&self, others: &[PathBuf]) -> Result<bool, Error> {
         let link_with = |text: &[u8]| {
             let built = Built::new(text)?;
@@ -265,17 +253,18 @@ impl Compiler {
         if others.is_empty() || link_with(b"int main(void) { return 0; }\n")?.is_ok() {
             return Ok(false);
         }
-        link_with(b"int nestune_probe;\n")?.map(|_| true).map_err(|why| Error::Build(why.text()))
+        link_with(b"int nestune_probe;\n")?.map(|_| true).map_err(|why| Error::Build(why.to_string()))
     }
 
-    /// Gives [`Failure::TimedOut`] if the compiler is still at work at the deadline.
+    /// Compiles `code` to a shared object. Gives [`Failure::TimedOut`] if the compiler is still running at the
+    /// deadline.
     pub fn variant(&self, code: &str, deadline: Instant) -> Result<Result<Variant, Failure>, Error> {
-        let build = || -> Result<Variant, Halt> {
+        let attempt = || -> Result<Variant, Halt> {
             let built = Built::new(code.as_bytes())?;
             let mut compile = self.to_load_from(&built.input(), &built.assembly());
             compile.args(["-fPIC", "-fvisibility=default", "-fno-lto", "-g0", "-S"]);
             let mut link = self.to_load_from(&built.assembly(), &built.output());
-            // Start-up code would count towards its size.
+            // Start-up code would count towards the variant's size.
             link.args(["-shared", "-nostartfiles", "-fno-lto", "-g0", "-lm"]);
             for command in [compile, link] {
                 match self.run(
@@ -290,19 +279,19 @@ impl Compiler {
             }
             Ok(Variant::read(built)?)
         };
-        separate(build())
+        separate(attempt())
     }
 
-    /// The instructions and constants that `text` compiles to, in place of the source file.
+    /// The bytes of instructions and constants that `text` compiles to, in place of the source file.
     pub fn code_bytes(&self, text: &[u8]) -> Result<u64, Error> {
         let built = Built::new(text)?;
         let mut command = self.on(&built);
         command.args(["-w", "-fno-lto", "-g0", "-c", "-o"]).arg(built.output());
-        self.run(command, &built, BUILD_LIMIT)?.map_err(|why| Error::Build(why.text()))?;
+        self.run(command, &built, BUILD_LIMIT)?.map_err(|why| Error::Build(why.to_string()))?;
         variant::code_bytes(&built.output())
     }
 
-    /// Builds `instrumented` in place of the source file, and links it with the others and with the runtime.
+    /// Builds `instrumented` in place of the source file, and links it with `others` and the runtime.
     pub fn workload(&self, instrumented: &[u8], others: &[PathBuf], arguments: &[OsString]) -> Result<Workload, Error> {
         let runner = self.target()?.runner.clone();
         let (built, runtime) = (Built::new(instrumented)?, self.runtime()?);
@@ -318,14 +307,14 @@ impl Compiler {
             Err(Rejection::Diagnostics(_)) if link(&UNUSED_CODE_DROPPED)?.is_ok() => {}
             // The linker would cite lines of the instrumented text.
             Err(why @ Rejection::Diagnostics(_)) => {
-                return Err(Error::Build(link(&["-g0"])?.err().unwrap_or(why).text()));
+                return Err(Error::Build(link(&["-g0"])?.err().unwrap_or(why).to_string()));
             }
-            Err(why) => return Err(Error::Build(why.text())),
+            Err(why) => return Err(Error::Build(why.to_string())),
         }
         Ok(Workload::new(built, arguments.into(), self.threads, runner, self.cancel.clone()))
     }
 
-    /// Builds what all workloads share, which the first of them would otherwise have to.
+    /// Builds the runtime that all workloads share, so that the first workload's build does not include it.
     pub fn prepare(&self) -> Result<(), Error> {
         self.runtime().map(drop)
     }
@@ -347,12 +336,12 @@ impl Compiler {
         let mut command = self.for_own_code();
         command.arg(built.input()).arg("-o").arg(built.output());
         command.args(["-std=gnu11", "-O2", "-fno-fast-math", "-fno-lto", "-fPIC", "-w", "-pipe"]).args(mode);
-        let cannot = |why: Rejection| self.broken(format!("it cannot build nestune's runtime:\n{}", why.text()));
-        self.run(command, &built, BUILD_LIMIT)?.map_err(cannot)?;
+        self.run(command, &built, BUILD_LIMIT)?.map_err(|why| self.broken(CompilerError::Runtime(why)))?;
         Ok(built)
     }
 
-    /// Takes only the flags that choose the ABI: the user's macros or `-ffast-math` would break our code.
+    /// A command for nestune's own C. It takes only the user's ABI flags: their macros or `-ffast-math` would break
+    /// that code.
     fn for_own_code(&self) -> Command {
         let (mut command, mut flags) = (self.bare(), self.flags.iter());
         while let Some(flag) = flags.next() {
@@ -375,8 +364,8 @@ impl Compiler {
         self.with_flags(&built.input(), |_| true)
     }
 
-    /// For a program that loads shared objects, or for one of those. Sanitizers would be timed too, and object to the
-    /// runtime's reading past arrays.
+    /// A command for a program that loads shared objects, or for such an object. Sanitizers are dropped: they would be
+    /// timed too, and would report the runtime's reads past arrays.
     fn to_load(&self, built: &Built) -> Command {
         let mut command = self.to_load_from(&built.input(), &built.output());
         command.args(loadable_mode(&self.flags));
@@ -403,7 +392,7 @@ impl Compiler {
         self.source.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
     }
 
-    /// Gives the compiler's standard output.
+    /// Runs `command`, and gives its standard output.
     fn run(&self, command: Command, built: &Built, limit: Duration) -> Result<Result<Vec<u8>, Rejection>, Error> {
         Ok(self.run_with_diagnostics(command, built, limit, MOST_DIAGNOSTIC_BYTES)?.map(|(output, _)| output))
     }
@@ -419,7 +408,7 @@ impl Compiler {
         // A compiler that is killed leaves its temporary files behind.
         command.env("TMPDIR", built.folder());
         let spawned = Process::spawn(command, Some(Keep::First(MOST_OUTPUT_BYTES)), Keep::First(most_bytes));
-        let mut process = spawned.map_err(|error| self.broken(format!("it cannot be started: {error}")))?;
+        let mut process = spawned.map_err(|error| self.broken(CompilerError::Spawn(error)))?;
         let status = process.wait(deadline_after(limit), &self.cancel)?;
         let (output, diagnostics) = process.end();
         Ok(match status {
@@ -437,12 +426,13 @@ impl Compiler {
         })
     }
 
-    fn broken(&self, cause: String) -> Error {
+    fn broken(&self, cause: CompilerError) -> Error {
         Error::BrokenCompiler { command: self.name(), cause }
     }
 }
 
-/// Code from `-fno-pie` links only at a fixed address, which `-static` implies.
+/// The dynamic counterpart of the link mode in `flags`. Code from `-fno-pie` links only at a fixed address, which
+/// `-static` implies.
 fn loadable_mode(flags: &[OsString]) -> Option<&'static str> {
     let last = flags.iter().rfind(|flag| LINK_MODES.iter().any(|mode| *flag == mode));
     last.map(|mode| if mode == "-static" || mode == "-no-pie" { "-no-pie" } else { "-pie" })
@@ -452,7 +442,7 @@ fn starts_with(flag: &OsStr, prefix: &str) -> bool {
     flag.as_encoded_bytes().starts_with(prefix.as_bytes())
 }
 
-/// A relative path could be taken for an option.
+/// Puts `./` before a path that would be taken for an option.
 fn as_operand(path: &Path) -> PathBuf {
     if starts_with(path.as_os_str(), "-") { Path::new(".").join(path) } else { path.into() }
 }

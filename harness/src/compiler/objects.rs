@@ -9,13 +9,15 @@ use std::time::Instant;
 
 use object::{Object as _, ObjectSection, ObjectSymbol, SymbolKind};
 
-use super::{BUILD_LIMIT, Compiler, MOST_DIAGNOSTIC_BYTES, NAMES, Rejection};
+use super::{BUILD_LIMIT, Compiler, MOST_DIAGNOSTIC_BYTES, NAMES};
 use crate::built::{Built, read};
+use crate::error::Rejection;
 use crate::{Error, Failure};
 
 /// Enough to count all of a file's warnings.
 const MOST_WARNING_BYTES: usize = 16 << 20;
-/// Counts find their function by its number and not its line, and `O3` does not inline more before they are taken.
+/// Flags that let counts carry over between builds: counts find their function by its number and not its line, and
+/// `-O3` does not inline more before they are taken.
 const COUNTED_ALIKE: [&str; 4] =
     ["--param=profile-func-internal-id=1", "--param=early-inlining-insns=6", "-fno-lto", "-w"];
 
@@ -23,20 +25,20 @@ const COUNTED_ALIKE: [&str; 4] =
 pub enum Purpose<'a> {
     /// The code that the user's command gives.
     Running,
-    /// gcc's, which counts its branches as it runs.
+    /// gcc's code with branch counters.
     Counting,
     /// gcc's assembly, with each block's count in a comment. It cannot be linked.
     Listing(&'a Counts),
 }
 
-/// What a counting build of a file wrote.
+/// The `.gcda` file that a run with branch counters wrote for one object.
 #[derive(Debug)]
 pub struct Counts(Vec<u8>);
 
 #[derive(Debug)]
 pub struct Object {
     built: Built,
-    /// With `-Wall` and `-Wextra`. Each ends in its option, as in `[-Wunused]`, if it has one.
+    /// The warnings under `-Wall` and `-Wextra`. Each ends in its option, as in `[-Wunused]`, if it has one.
     warnings: Vec<String>,
 }
 
@@ -49,7 +51,7 @@ impl Object {
         !self.warnings.is_empty()
     }
 
-    /// A warning of a kind that it has more of than `original` has.
+    /// A warning of a kind that this object has more of than `original` has.
     pub fn new_warning(&self, original: &Self) -> Option<&str> {
         fn kind(warning: &str) -> Option<&str> {
             warning.rsplit_once("[-W").map(|(_, option)| option)
@@ -60,7 +62,7 @@ impl Object {
         self.warnings.iter().map(String::as_str).find(|warning| surplus[&kind(warning)] > 0)
     }
 
-    /// The next run counts from zero.
+    /// Reads and removes the object's branch counts, so that the next run counts from zero.
     pub fn take_counts(&self) -> Option<Counts> {
         let counts = fs::read(self.file("gcda")).ok()?;
         fs::remove_file(self.file("gcda")).ok().map(|()| Counts(counts))
@@ -70,12 +72,13 @@ impl Object {
         self.text("s")
     }
 
-    /// Those that it included, other than the system's.
+    /// The headers that the object's source included, other than the system's.
     pub fn headers(&self) -> Result<Vec<PathBuf>, Error> {
         Ok(prerequisites(&self.text("d")?, &self.built))
     }
 
-    /// A digest of a function's machine code, with its copies and parts. `None` if it has none of its own.
+    /// A digest of a function's machine code, with its clones and split parts. `None` if the object has no code under
+    /// that name.
     pub fn code_digest(&self, function: &str) -> Option<u64> {
         let bytes = fs::read(self.path()).ok()?;
         let (file, mut hasher) = (object::File::parse(&*bytes).ok()?, None);
@@ -105,17 +108,17 @@ impl Compiler {
         Self { source: source.into(), ..self.clone() }
     }
 
-    /// What a source file is called in its object, and so in a profile. gcc would cut the name at a `=`.
+    /// A source file's name in its object, and so in a profile. `=` is replaced, since gcc would cut the name there.
     pub fn compiled_name(source: &Path) -> PathBuf {
         source.to_string_lossy().replace('=', "_").into()
     }
 
-    /// Those that `text` includes in place of the source file, other than the system's.
+    /// The headers that `text` includes in place of the source file, other than the system's.
     pub fn headers(&self, text: &[u8]) -> Result<Vec<PathBuf>, Error> {
         let built = Built::new(text)?;
         let mut command = self.on(&built);
         command.args(["-w", "-MM"]);
-        let rule = self.run(command, &built, BUILD_LIMIT)?.map_err(|why| Error::InvalidC(why.text()))?;
+        let rule = self.run(command, &built, BUILD_LIMIT)?.map_err(|why| Error::InvalidC(why.to_string()))?;
         Ok(prerequisites(&String::from_utf8_lossy(&rule), &built))
     }
 
@@ -167,7 +170,7 @@ impl Compiler {
         })
     }
 
-    /// One that was to be replaced, and that the object has as it is.
+    /// A header that was to be replaced, but whose original text the object included.
     fn missed_header(&self, object: &Object) -> Result<Option<PathBuf>, Error> {
         let Some(mirror) = self.mirror.as_ref().filter(|_| object.file("d").exists()) else { return Ok(None) };
         let mut included = object.headers()?.into_iter().filter_map(|header| header.canonicalize().ok());
@@ -175,7 +178,7 @@ impl Compiler {
     }
 }
 
-/// The files that a rule for `make` depends on, without the source in `built`.
+/// The prerequisites of a `make` rule, without the source in `build`.
 fn prerequisites(rule: &str, built: &Built) -> Vec<PathBuf> {
     let rule = rule.replace("\\\n", " ").replace('\'', "\\'").replace("$$", "$");
     let words = shlex::split(&rule).unwrap_or_default().into_iter().skip(1).map(PathBuf::from);

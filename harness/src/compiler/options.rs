@@ -5,6 +5,7 @@ use std::path::Path;
 use super::{Compiler, PROBE_LIMIT};
 use crate::Error;
 use crate::built::Built;
+use crate::error::CompilerError;
 
 const MOST_BYTES: usize = 4 << 20;
 
@@ -16,10 +17,10 @@ impl Compiler {
         command.args(["-###", "-fsyntax-only"]);
         let (_, listing) = self
             .run_with_diagnostics(command, &built, PROBE_LIMIT, MOST_BYTES)?
-            .map_err(|why| self.broken(why.text()))?;
+            .map_err(|why| self.broken(why.into()))?;
         let is_compiler = |word: &String| word == "-cc1" || Path::new(word).ends_with("cc1");
         let mut commands = listing.lines().filter_map(shlex::split);
         let found = commands.find(|words| words.iter().take(2).any(is_compiler));
-        found.ok_or_else(|| self.broken("`-###` lists no `cc1`; nestune needs gcc or clang".into()))
+        found.ok_or_else(|| self.broken(CompilerError::NoCc1))
     }
 }

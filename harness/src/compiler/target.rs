@@ -1,4 +1,4 @@
-//! The machine that the compiler's programs are for, and how they get to run there.
+//! The machine that the compiler builds for, and how programs are run there.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -14,14 +14,15 @@ use object::{Object, ObjectSection};
 use super::{Compiler, PROBE_LIMIT};
 use crate::built::{Built, read};
 use crate::channel::Event;
+use crate::error::{IsolationError, ProgramError, RunnerError};
 use crate::isolation::{self, SUPERVISOR_SOURCE};
-use crate::process::{deadline_after, describe_ending};
+use crate::process::deadline_after;
 use crate::runner::{LIBRARY_ROOT, Local, Remote, Route, Runner, Supervised, despite_drops};
 use crate::workload::protocol::{Message, Program};
 use crate::{Error, Processor};
 
 const SURVEY: &str = concat!(include_str!("../../runtime/channel.c"), include_str!("../../runtime/survey.c"));
-/// It follows the supervisor.
+/// The deputy's source, to be appended to the supervisor's.
 const DEPUTY: &str = concat!(
     include_str!("../../runtime/channel.c"),
     include_str!("../../runtime/result.c"),
@@ -47,7 +48,8 @@ pub(super) fn native_mark() -> String {
 }
 
 impl Compiler {
-    /// That of the machine where programs run, which is asked once. `None` for a cross compiler with no runner.
+    /// The processor on which programs run. Its machine is surveyed only once. `None` for a cross compiler with no
+    /// runner.
     pub fn processor(&self) -> Result<Option<&Processor>, Error> {
         match self.target() {
             Err(Error::NoRunner { .. }) => Ok(None),
@@ -55,17 +57,18 @@ impl Compiler {
         }
     }
 
-    /// The same, for work that has to run programs. It fails if they could not be kept from changing files.
+    /// The processor on which programs run, for work that must run them. Fails if they could not be kept from changing
+    /// files.
     pub fn require_processor(&self) -> Result<&Processor, Error> {
         let target = self.target()?;
-        // A runner's survey has shown it already.
+        // With a runner, the survey has already shown that the supervisor works.
         if self.route.is_none() {
             isolation::require_support(&self.cancel)?;
         }
         Ok(&target.processor)
     }
 
-    /// As the user gave it.
+    /// The `--runner` text as the user gave it.
     pub fn runner(&self) -> Option<&str> {
         self.route.as_ref().map(|(text, _)| text.as_str())
     }
@@ -74,7 +77,7 @@ impl Compiler {
         matches!(self.route, Some((_, Route::Ssh(_))))
     }
 
-    /// How often the connection has had to be made again.
+    /// How often the ssh connection has had to be made again.
     pub fn reconnections(&self) -> usize {
         match self.target.get().map(|target| &target.runner) {
             Some(Runner::Remote(remote)) => remote.reconnections(),
@@ -99,8 +102,8 @@ impl Compiler {
         let ask = |runner: &Runner| {
             despite_drops(|_| self.survey(runner, &survey)).map_err(|error| match error {
                 Error::Program { .. } | Error::TooLong { .. } => {
-                    let what = format!("cannot run a small program that `{}` built: {error}", self.name());
-                    Error::Runner { command: text.into(), what }
+                    let cause = RunnerError::Survey { compiler: self.name(), error: error.into() };
+                    Error::Runner { command: text.into(), cause }
                 }
                 error => error,
             })
@@ -120,12 +123,12 @@ impl Compiler {
         };
         let facts = ask(&runner)?;
         if facts.get("supervised").is_none_or(|fact| fact != "1") {
-            return Err(Error::Unisolated(format!("the runner `{text}` has another process start it")));
+            return Err(IsolationError::Unsupervised { runner: text.into() }.into());
         }
         Ok(Target { runner, processor: Processor::surveyed(&facts) })
     }
 
-    /// The values of each name, run together.
+    /// Runs the survey, and gives its facts by name. The values of a repeated name are concatenated.
     fn survey(&self, runner: &Runner, survey: &Arc<Built>) -> Result<HashMap<String, String>, Error> {
         let venue = runner.venue()?;
         let mut command = Command::new(venue.place(survey)?);
@@ -140,7 +143,7 @@ impl Compiler {
                 }
                 Event::Message(other) => return Err(program.confused(&other)),
                 Event::Exited(status) if status.success() => return Ok(facts),
-                Event::Exited(status) => return Err(program.error(describe_ending(status))),
+                Event::Exited(status) => return Err(program.error(ProgramError::Ended(status))),
                 Event::TimedOut => return Err(Error::TooLong { limit: SURVEY_LIMIT }),
             }
         }

@@ -1,4 +1,4 @@
-//! A whole program, run from start to end as its user would run it, but with its writes kept apart.
+//! A whole program, run from start to end as its user would run it, but with its writes sent to an overlay.
 
 mod remote;
 
@@ -11,20 +11,23 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use crate::built::Built;
+use crate::changes::Changes;
+use crate::error::{IsolationError, describe_ending};
 use crate::isolation::{Overlay, is_refusal};
-use crate::process::{Drain, Keep, Process, QUOTED_STDERR_BYTES, deadline_after, describe_ending};
+use crate::process::{Drain, Keep, Process, QUOTED_STDERR_BYTES, deadline_after};
 use crate::runner::{Link, Local, Runner, Venue, despite_drops};
 use crate::stacks::{self, Names, RawStacks, Stack};
-use crate::{Cancel, Changes, Error, Transcript};
+use crate::transcript::Transcript;
+use crate::{Cancel, Error};
 
 #[derive(Clone, Debug, Default)]
 pub struct Launch {
     /// What the program finds in `argv[0]`, which it may print.
     pub name: OsString,
     pub arguments: Vec<OsString>,
-    /// Without one, its standard input is empty.
+    /// The file for the program's standard input, which is otherwise empty.
     pub input: Option<PathBuf>,
-    /// Lines of its output and its text files that have one of these texts in them are not compared.
+    /// Lines of output and of text files that contain one of these texts are not compared.
     pub ignored: Vec<String>,
     /// Whether a program with the sampler is made to take twice its time, which changes every time that it prints.
     pub is_slowed: bool,
@@ -40,19 +43,19 @@ pub struct Executable {
 
 #[derive(Debug)]
 pub struct Run {
-    /// By the clock, without the setting up of its overlay or the copying of files into it.
+    /// The wall-clock time, without the setting up of the overlay or the copying of files into it.
     pub seconds: f64,
     pub status: ExitStatus,
     pub output: Transcript,
     pub files: Changes,
-    /// The end of its standard error.
+    /// The end of the program's standard error.
     pub messages: String,
-    /// Empty unless it was linked with the sampler, and ran on this machine.
+    /// Empty unless the program was linked with the sampler and ran on this machine.
     pub stacks: RawStacks,
 }
 
 impl Run {
-    /// Completes "the program ...".
+    /// How the run ended, in words that complete "the program ...".
     pub fn ending(&self) -> String {
         describe_ending(self.status)
     }
@@ -63,7 +66,7 @@ impl Executable {
         Self { built: Arc::new(built), runner, cancel, names: Mutex::default() }
     }
 
-    /// `None` if it is still running at the limit.
+    /// Runs the program once. `None` if it is still running at the limit.
     pub fn run(&self, launch: &Launch, limit: Duration) -> Result<Option<Run>, Error> {
         self.cancel.check()?;
         despite_drops(|_| match self.runner.venue()? {
@@ -83,7 +86,7 @@ impl Executable {
         let mut command = Command::new(self.built.output());
         command.args(&launch.arguments).env(stacks::VARIABLE, &samples);
         command.envs(launch.is_slowed.then_some(("NESTUNE_SLOWED", "1")));
-        // They would send a counting build's counts elsewhere.
+        // These variables would send the branch counts to another folder.
         command.env_remove("GCOV_PREFIX").env_remove("GCOV_PREFIX_STRIP");
         let overlay = Overlay::new()?.with_report();
         let mut command = runner.command(&command, &overlay, Some(&launch.name));
@@ -102,15 +105,15 @@ impl Executable {
         let Some(status) = status else { return Ok(None) };
         let (seconds, files) = match overlay.report() {
             Some(report) => (report.seconds, Changes::read(report.changed, &launch.ignored, &self.cancel)?),
-            None if is_refusal(status) => return Err(Error::Unisolated(messages)),
-            None if status.success() => return Err(Error::Unisolated("the supervisor left no report".into())),
+            None if is_refusal(status) => return Err(IsolationError::Refused { stderr: messages }.into()),
+            None if status.success() => return Err(IsolationError::NoReport.into()),
             // The supervisor was killed along with the program.
             None => (seconds, Changes::default()),
         };
         Ok(Some(Run { seconds, status, output, files, messages, stacks }))
     }
 
-    /// For runs of this executable.
+    /// Resolves the sampled addresses of each of this executable's `runs` to source frames.
     pub fn name_stacks(&self, runs: &[RawStacks]) -> Result<Vec<Vec<Stack>>, Error> {
         self.names.lock().unwrap_or_else(PoisonError::into_inner).of(&self.built.output(), runs, &self.cancel)
     }

@@ -9,17 +9,20 @@ use std::process::{Command, ExitStatus};
 use std::str::FromStr;
 use std::time::Duration;
 
-use crate::changes::Written;
+use crate::changes::{Changes, Written};
+use crate::error::IsolationError;
 use crate::isolation::is_refusal;
 use crate::process::deadline_after;
 use crate::runner::Link;
-use crate::{Cancel, Changes, Error, Launch, RawStacks, Run, Transcript};
+use crate::transcript::Transcript;
+use crate::{Cancel, Error, Launch, RawStacks, Run};
 
-/// For the program's standard error, which comes apart from its result.
+/// How long to wait for the program's standard error, which arrives apart from its result.
 const LAST_WORDS_LIMIT: Duration = Duration::from_secs(2);
 
 impl Link {
-    /// `None` if it is still running at the limit. The deputy keeps that, so that a slow link is no part of it.
+    /// Runs `command` to its end. `None` if it is still running at the limit. The deputy enforces the limit, so that a
+    /// slow connection does not count towards it.
     pub(super) fn run_whole(&self, command: &Command, launch: &Launch, limit: Duration) -> Result<Option<Run>, Error> {
         let input = launch.input.as_deref().map(|input| self.export_input(input)).transpose()?;
         let mut channel = self.start_deputy("whole", command, &launch.name)?;
@@ -31,14 +34,14 @@ impl Link {
         let status = channel.process.wait(deadline_after(LAST_WORDS_LIMIT), &cancel)?;
         let messages = channel.process.end().1;
         match result {
-            Ok(Some(run)) if is_refusal(run.status) => Err(Error::Unisolated(messages)),
+            Ok(Some(run)) if is_refusal(run.status) => Err(IsolationError::Refused { stderr: messages }.into()),
             Ok(run) => Ok(run.map(|run| Run { messages, ..run })),
-            Err(_) => Err(self.blame("cannot run the program on its host", status, &messages)),
+            Err(_) => Err(self.blame("run the program on its host", status, &messages)),
         }
     }
 }
 
-/// Paths are taken from `work`, which is another folder after each connection.
+/// Parses the deputy's result. Paths are made relative to `work`, since that folder changes with each connection.
 fn read_result(mut stream: impl BufRead, work: &Path, ignored: &[String], cancel: &Cancel) -> io::Result<Option<Run>> {
     if number::<u8>(&mut stream)? == 0 {
         return Ok(None);

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-/// An argument such as `in.dat` or `--input=in.dat` may name the program's data. Gives the text before the file too.
+/// The file that an argument such as `in.dat` or `--input=in.dat` names, after the text that precedes it.
 pub fn file_named_by(argument: &OsStr) -> Option<(&OsStr, &Path)> {
     let bytes = argument.as_bytes();
     let starts = [0].into_iter().chain(bytes.iter().position(|&byte| byte == b'=').map(|at| at + 1));
@@ -16,14 +16,15 @@ pub fn file_named_by(argument: &OsStr) -> Option<(&OsStr, &Path)> {
 /// A file that a program on another machine needs.
 pub(super) struct Export<'a> {
     pub file: &'a Path,
-    /// From the program's working folder.
+    /// The path of the remote copy, from the program's working folder.
     pub copy: PathBuf,
-    /// What the program is given.
+    /// The argument, rewritten to name the copy.
     pub argument: OsString,
 }
 
 impl<'a> Export<'a> {
-    /// A file under the current folder keeps its name, so an argument that only happens to name one is unharmed.
+    /// The file that `argument` names, if any. A file under the current folder keeps its name, so an argument that only
+    /// happens to name one is unharmed.
     pub(super) fn for_argument(position: usize, argument: &'a OsStr) -> Option<Self> {
         let (option, file) = file_named_by(argument)?;
         let is_inside = file.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));

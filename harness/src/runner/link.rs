@@ -1,4 +1,4 @@
-//! One connection to another machine, and the folder there that lasts as long.
+//! One ssh connection to another machine, and the remote folder that lasts as long as the connection.
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
@@ -15,34 +15,35 @@ use super::data::Export;
 use super::ssh::{Host, MARK, Role};
 use crate::built::Built;
 use crate::channel::{Channel, Event, Replies, after};
-use crate::process::{Keep, Process, QUOTED_STDERR_BYTES, deadline_after, describe_ending};
+use crate::error::{RunnerError, ScriptFailure};
+use crate::process::{Keep, Process, QUOTED_STDERR_BYTES, deadline_after};
 use crate::scratch::{Root, remove_abandoned};
 use crate::{Cancel, Error};
 
-/// Makes the folder, and removes it once the connection has ended for any reason. A connection that fell silent may
-/// have left the one in `$2`.
+/// The master's script. It makes the remote folder, and removes it once the connection has ended for any reason. It
+/// also removes the folder `$2`, which a connection that fell silent may have left.
 const KEEPER: &str = r#"d=${TMPDIR:-/tmp}/$1; trap "" HUP INT TERM PIPE; mkdir -m 700 "$d" || exit;
     remove() { chmod -R u+rwx "$1"; rm -rf "$1"; } 2>/dev/null;
     case $2 in ?*) remove "$2"; esac; cd "$d" && d=$PWD && mkdir work own && echo "MARK$d" && read -r line; cd /; remove "$d""#;
-/// Its further values are folders that are no longer needed.
+/// The script that stores its standard input as `$3`. Arguments after that are folders to remove.
 const UPLOAD: &str =
     r#"cd "$1" && mkdir -p "$2" && cat >"$3" && chmod 700 "$3" && shift 3 && for d; do rm -rf "$d"; done"#;
 const DEPUTY: &str = r#"echo MARK; exec "$@""#;
 
-/// For a login, and for a command that has next to nothing to do.
+/// The time limit of a login, and of a command that has next to nothing to do.
 const LOGIN_LIMIT: Duration = Duration::from_secs(120);
 const PARTING_LIMIT: Duration = Duration::from_secs(3);
 const MOST_FETCHED_BYTES: usize = 64 << 20;
-/// ssh's own status, which it also gives if a signal ended the command.
+/// ssh's exit status for its own failures, and for a command that a signal ended.
 const SSH_FAILED: i32 = 255;
 
 pub(crate) struct Link {
     host: Host,
     cancel: Cancel,
     master: Mutex<Channel>,
-    /// Here. It holds the master's socket.
+    /// The local folder that holds the master's socket.
     home: Root,
-    /// There.
+    /// The folder on the remote machine.
     folder: PathBuf,
     deputy: PathBuf,
     placed: Mutex<Vec<(Weak<Built>, PathBuf)>>,
@@ -51,35 +52,35 @@ pub(crate) struct Link {
 
 impl Link {
     pub(super) fn open(host: &Host, deputy: &Arc<Built>, cancel: &Cancel, lost: Option<&Self>) -> Result<Self, Error> {
-        let failed = |what: String| Error::Runner { command: host.text.clone(), what };
-        // Not in $TMPDIR, since a socket's path must be short.
+        let failed = |cause| Error::Runner { command: host.text.clone(), cause };
+        // The socket is not in $TMPDIR, since a socket's path must be short.
         remove_abandoned("/tmp".as_ref());
         let home = Root::new("/tmp".as_ref()).map_err(Error::io("make a folder in /tmp for ssh's socket"))?;
-        let name = OsString::from_iter([home.path().file_name().unwrap_or_default(), ".run".as_ref()]);
+        let name = OsString::from_iter([home.path().file_name().expect("a scratch root has a name"), ".run".as_ref()]);
         let values = [&*name, lost.map(|lost| lost.folder.as_os_str()).unwrap_or_default()];
         let command = host.command(Role::Master, &socket(&home), &script(KEEPER), &values);
         let mut master = Channel::open(command, Replies::OnOutput, cancel.clone())
-            .map_err(|error| failed(format!("cannot be started: {error}")))?;
+            .map_err(|error| failed(RunnerError::Spawn(error)))?;
         let folder = match master.line_after(MARK, deadline_after(LOGIN_LIMIT))? {
             Event::Message(folder) => PathBuf::from(OsString::from_vec(folder)),
             Event::Exited(status) if status.code() != Some(SSH_FAILED) => {
-                let cause = describe_failure(status, &master.process.end().1);
-                return Err(failed(format!("cannot make a temporary folder on its host: {cause}")));
+                let failure = ScriptFailure::Ended { status, stderr: master.process.end().1 };
+                return Err(failed(RunnerError::TempFolder(failure)));
             }
-            Event::Exited(_) => return Err(failed(format!("cannot connect: {}", master.process.end().1))),
-            Event::TimedOut => return Err(failed(format!("gave no answer in {} s", LOGIN_LIMIT.as_secs()))),
+            Event::Exited(_) => return Err(failed(RunnerError::Connect { stderr: master.process.end().1 })),
+            Event::TimedOut => return Err(failed(RunnerError::TimedOut(LOGIN_LIMIT))),
         };
         // A path that was cut short names someone else's folder, which the next connection would remove.
         if folder.file_name() != Some(&name) {
             master.hang_up();
             master.process.wait(deadline_after(PARTING_LIMIT), cancel)?;
-            return Err(failed("cannot use a $TMPDIR with a line break or a backslash on its host".into()));
+            return Err(failed(RunnerError::UnusableTempFolder));
         }
         let (host, cancel, (deputy_path, placed, exported)) = (host.clone(), cancel.clone(), Default::default());
         let mut link =
             Self { host, cancel, master: master.into(), home, folder, deputy: deputy_path, placed, exported };
         link.deputy = link.place(deputy).map_err(|error| match error {
-            Error::Dropped { .. } => failed("loses its connection at once".into()),
+            Error::Dropped { .. } => failed(RunnerError::DropsAtOnce),
             error => error,
         })?;
         Ok(link)
@@ -89,7 +90,8 @@ impl Link {
         matches!(lock(&self.master).process.status(), Ok(None))
     }
 
-    /// It waits until ssh can tell a silent link from a slow one. A link that fails is closed for good.
+    /// Fails if the connection is lost, and then closes it for good. This waits until ssh can tell a silent connection
+    /// from a slow one.
     pub(super) fn require_intact(&self) -> Result<(), Error> {
         if self.is_open() && self.attempt(r#"cd "$1""#, &[self.folder.as_ref()], Stdio::null(), LOGIN_LIMIT)?.is_ok() {
             return Ok(());
@@ -100,20 +102,21 @@ impl Link {
         Err(self.dropped())
     }
 
-    /// For a command that has ended before its time.
-    pub(crate) fn blame(&self, what: &str, status: Option<ExitStatus>, complaint: &str) -> Error {
+    /// The error for a command that ended early: either the connection was lost, or the command itself failed.
+    pub(crate) fn blame(&self, action: &'static str, status: Option<ExitStatus>, detail: &str) -> Error {
         match (self.require_intact(), status.and_then(|status| status.code())) {
             (Err(error), _) => error,
             (Ok(()), None | Some(SSH_FAILED)) => self.dropped(),
             (Ok(()), Some(_)) => {
-                Error::Runner { command: self.host.text.clone(), what: format!("{what}: {complaint}") }
+                let cause = RunnerError::Command { action, detail: detail.into() };
+                Error::Runner { command: self.host.text.clone(), cause }
             }
         }
     }
 
     pub(crate) fn place(&self, built: &Arc<Built>) -> Result<PathBuf, Error> {
         let mut placed = lock(&self.placed);
-        let folder = self.own().join(built.folder().file_name().unwrap_or_default());
+        let folder = self.own().join(built.folder().file_name().expect("a scratch folder has a name"));
         let copy = folder.join("nestune-output");
         if !placed.iter().any(|(known, _)| known.as_ptr() == Arc::as_ptr(built)) {
             let unwanted = placed.extract_if(.., |(built, _)| built.strong_count() == 0);
@@ -123,7 +126,7 @@ impl Link {
         Ok(copy)
     }
 
-    /// Starts a program that has been placed, with the files that its arguments name.
+    /// Starts a deployed program, after uploading the files that its arguments name.
     pub(super) fn start(&self, command: &Command) -> Result<Channel, Error> {
         self.start_deputy("run", command, PROGRAM_NAME.as_ref())
     }
@@ -137,7 +140,7 @@ impl Link {
         let ssh = self.command(DEPUTY, &[self.deputy.as_ref(), task.as_ref()]);
         let mut channel = Channel::open(ssh, Replies::OnOutput, self.cancel.clone()).map_err(Error::io("start ssh"))?;
         if !matches!(channel.line_after(MARK, deadline_after(LOGIN_LIMIT))?, Event::Message(_)) {
-            return Err(self.blame("cannot start a program", channel.process.status()?, &channel.process.end().1));
+            return Err(self.blame("start a program", channel.process.status()?, &channel.process.end().1));
         }
         for folder in [self.work(), self.own()] {
             channel.send(folder.as_os_str().as_encoded_bytes());
@@ -152,7 +155,7 @@ impl Link {
 
     pub(super) fn take_samples(&self, path: &Path) -> Result<Vec<u8>, Error> {
         let values = [self.deputy.as_ref(), "send".as_ref(), path.as_ref()];
-        let output = self.run("cannot fetch the profile", DEPUTY, &values, Stdio::null())?;
+        let output = self.run("fetch the profile", DEPUTY, &values, Stdio::null())?;
         Ok(after(&output, &format!("{MARK}\n")).unwrap_or_default().into())
     }
 
@@ -163,7 +166,7 @@ impl Link {
         self.upload_once(file, &self.work().join(copy)).map(|()| argument)
     }
 
-    /// Gives the path there of a program's standard input.
+    /// Uploads a program's standard input, and gives its remote path.
     pub(crate) fn export_input(&self, file: &Path) -> Result<PathBuf, Error> {
         let mut hasher = DefaultHasher::new();
         file.hash(&mut hasher);
@@ -182,32 +185,39 @@ impl Link {
 
     fn upload(&self, file: &Path, copy: &Path, unwanted: &[PathBuf]) -> Result<(), Error> {
         let input = File::open(file).map_err(Error::io("read a file that the other machine needs"))?;
-        let paths = [&self.folder, copy.parent().unwrap_or(copy), copy];
+        let paths = [&self.folder, copy.parent().expect("a copy lies in the remote folder"), copy];
         let values: Vec<_> =
             paths.into_iter().chain(unwanted.iter().map(PathBuf::as_path)).map(Path::as_os_str).collect();
-        self.run("cannot copy a file to its host", UPLOAD, &values, input.into()).map(drop)
+        self.run("copy a file to its host", UPLOAD, &values, input.into()).map(drop)
     }
 
-    /// There is no limit, since a file may be large, and ssh notices a silent link.
-    fn run(&self, what: &str, script: &str, values: &[&OsStr], input: Stdio) -> Result<Vec<u8>, Error> {
+    /// Runs a script on the host. There is no time limit, since a file may be large and ssh notices a silent
+    /// connection.
+    fn run(&self, action: &'static str, script: &str, values: &[&OsStr], input: Stdio) -> Result<Vec<u8>, Error> {
         if !self.is_open() {
             return Err(self.dropped());
         }
         let outcome = self.attempt(script, values, input, Duration::MAX)?;
-        outcome.map_err(|(status, complaint)| self.blame(what, status, &complaint))
+        outcome.map_err(|failure| self.blame(action, failure.status(), &failure.to_string()))
     }
 
-    fn attempt(&self, script: &str, values: &[&OsStr], input: Stdio, limit: Duration) -> Result<Attempt, Error> {
+    fn attempt(
+        &self,
+        script: &str,
+        values: &[&OsStr],
+        input: Stdio,
+        limit: Duration,
+    ) -> Result<Result<Vec<u8>, ScriptFailure>, Error> {
         let mut command = self.command(script, values);
         command.stdin(input);
         let spawned = Process::spawn(command, Some(Keep::First(MOST_FETCHED_BYTES)), Keep::Last(QUOTED_STDERR_BYTES));
         let mut process = spawned.map_err(Error::io("start ssh"))?;
         let status = process.wait(deadline_after(limit), &self.cancel)?;
-        let (output, complaint) = process.end();
+        let (output, stderr) = process.end();
         Ok(match status {
             Some(status) if status.success() => Ok(output),
-            Some(status) => Err((Some(status), describe_failure(status, &complaint))),
-            None => Err((None, complaint)),
+            Some(status) => Err(ScriptFailure::Ended { status, stderr }),
+            None => Err(ScriptFailure::TimedOut { stderr }),
         })
     }
 
@@ -215,12 +225,12 @@ impl Link {
         self.host.command(Role::Passenger, &socket(&self.home), &script(text), values)
     }
 
-    /// Where programs run.
+    /// The remote folder in which programs run.
     pub(crate) fn work(&self) -> PathBuf {
         self.folder.join("work")
     }
 
-    /// For what is placed, and for overlays. Only here do a program's writes last.
+    /// The remote folder for deployed builds and for overlays. Only there do a program's writes last.
     fn own(&self) -> PathBuf {
         self.folder.join("own")
     }
@@ -230,11 +240,8 @@ impl Link {
     }
 }
 
-/// The output; or how it ended, and its complaint.
-type Attempt = Result<Vec<u8>, (Option<ExitStatus>, String)>;
-
 impl Drop for Link {
-    /// Waits for the keeper, so that the folder has gone when nestune has.
+    /// Waits for the master's script, so that the remote folder is gone before nestune exits.
     fn drop(&mut self) {
         let mut master = lock(&self.master);
         master.hang_up();
@@ -242,14 +249,9 @@ impl Drop for Link {
     }
 }
 
-/// On one line, which any login shell can quote.
+/// Puts a script on one line, which any login shell can quote, and fills in the mark.
 fn script(text: &str) -> String {
     text.replace('\n', "").replace("MARK", MARK)
-}
-
-/// The complaint alone may be empty, or only what every login prints.
-fn describe_failure(status: ExitStatus, complaint: &str) -> String {
-    format!("the command {}\n{complaint}", describe_ending(status)).trim_end().into()
 }
 
 fn socket(home: &Root) -> PathBuf {

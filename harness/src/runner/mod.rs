@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use crate::built::Built;
 use crate::channel::{Channel, Replies};
+use crate::error::RunnerError;
 use crate::isolation::{Overlay, behind};
 use crate::{Cancel, Error, RawStacks};
 pub use data::file_named_by;
@@ -20,10 +21,11 @@ pub(crate) use remote::{Remote, despite_drops};
 pub(crate) use ssh::Host;
 
 pub(crate) const LIBRARY_ROOT: &str = "QEMU_LD_PREFIX";
-/// For `argv[0]`. A file that a program names after its real path would outlast the run, in nestune's own folder.
+/// Every workload's `argv[0]`. A file that a program named after its real path would outlast the run, in nestune's own
+/// folder.
 const PROGRAM_NAME: &str = "./a.out";
 
-/// What the user asked for.
+/// A parsed `--runner` option.
 #[derive(Clone, Debug)]
 pub(crate) enum Route {
     Prefix(Vec<String>),
@@ -32,16 +34,16 @@ pub(crate) enum Route {
 
 impl Route {
     pub(crate) fn parse(text: &str) -> Result<Self, Error> {
-        let unfit = |what: &str| Error::Runner { command: text.into(), what: what.into() };
+        let invalid = |cause| Error::Runner { command: text.into(), cause };
         let words = if Path::new(text).is_file() { Some(vec![text.into()]) } else { shlex::split(text) };
-        let mut words = words.ok_or_else(|| unfit("has an unclosed quote"))?;
-        if words.first().ok_or_else(|| unfit("is not a command"))?.starts_with("ssh://") {
+        let mut words = words.ok_or_else(|| invalid(RunnerError::UnclosedQuote))?;
+        if words.first().ok_or_else(|| invalid(RunnerError::NotACommand))?.starts_with("ssh://") {
             words.insert(0, "ssh".into());
         }
         if Path::new(&words[0]).file_name() != Some("ssh".as_ref()) {
             return Ok(Self::Prefix(words));
         }
-        Host::parse(text, words).map(Self::Ssh).ok_or_else(|| unfit("names no host"))
+        Host::parse(text, words).map(Self::Ssh).ok_or_else(|| invalid(RunnerError::NoHost))
     }
 }
 
@@ -52,7 +54,7 @@ pub(crate) enum Runner {
 }
 
 impl Runner {
-    /// Connects, if there is no connection that works.
+    /// Where to run a program now. Connects again if the connection is lost.
     pub(crate) fn venue(&self) -> Result<Venue, Error> {
         match self {
             Self::Local(local) => Ok(Venue::Local(local.clone())),
@@ -61,7 +63,7 @@ impl Runner {
     }
 }
 
-/// It shares our files.
+/// A runner on this machine, which shares our files.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Local {
     pub prefix: Vec<String>,
@@ -76,14 +78,15 @@ pub(crate) enum Supervised {
     /// The prefix starts the supervisor, and so is free to raise its rights or to hand the work to a daemon.
     #[default]
     Program,
-    /// An emulator makes the program's system calls for it.
+    /// The prefix is supervised too, since an emulator makes the program's system calls for it.
     PrefixToo,
-    /// For nestune's own survey, which finds out whether the prefix is an emulator.
+    /// No supervisor, for nestune's own survey, which finds out whether the prefix is an emulator.
     Nothing,
 }
 
 impl Local {
-    /// It takes only the arguments and the variables of `program`. `name` is for its `argv[0]`.
+    /// `program` behind the prefix and the supervisor. Only its arguments and environment variables carry over. `name`
+    /// is for its `argv[0]`.
     pub(crate) fn command(&self, program: &Command, overlay: &Overlay, name: Option<&OsStr>) -> Command {
         let mut command = match self.supervised {
             Supervised::Program => behind(&self.prefix, &behind(overlay.words(name), program)),
@@ -102,11 +105,11 @@ impl Local {
         if self.prefix.is_empty() {
             return Error::io("run a program from the temporary folder, which $TMPDIR chooses")(error);
         }
-        Error::Runner { command: self.prefix.join(" "), what: format!("cannot be started: {error}") }
+        Error::Runner { command: self.prefix.join(" "), cause: RunnerError::Spawn(error) }
     }
 }
 
-/// A place with files and processes. Another machine's lasts as long as one connection.
+/// A machine on which files are deployed and programs started. A remote endpoint lasts as long as one connection.
 #[derive(Clone)]
 pub(crate) enum Venue {
     Local(Local),
@@ -114,7 +117,7 @@ pub(crate) enum Venue {
 }
 
 impl Venue {
-    /// The path of what was built, in a folder of its own there.
+    /// Makes a build's output available at this endpoint, in a folder of its own, and gives its path.
     pub(crate) fn place(&self, built: &Arc<Built>) -> Result<PathBuf, Error> {
         match self {
             Self::Local(_) => Ok(built.output()),
@@ -122,8 +125,9 @@ impl Venue {
         }
     }
 
-    /// It takes only the arguments and variables of `command`, whose executable must have been placed.
-    /// What the program writes outside the folders of what was placed goes to an overlay, and ends with it.
+    /// Starts `command`, whose executable must have been deployed. Only its arguments and environment variables carry
+    /// over. What the program writes outside the deployed folders goes to an overlay, which is removed when the program
+    /// ends.
     pub(crate) fn start(&self, command: Command, cancel: &Cancel) -> Result<Channel, Error> {
         cancel.check()?;
         Ok(match self {

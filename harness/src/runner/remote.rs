@@ -1,4 +1,4 @@
-//! Another machine, to which there is a new connection whenever the last has dropped.
+//! A remote machine, which is connected to again whenever the connection drops.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 
 use super::{Host, Link};
 use crate::built::Built;
+use crate::error::RunnerError;
 use crate::{Cancel, Error};
 
-/// Before each try to connect again, in seconds.
+/// The pause before each try to connect again, in seconds.
 const PAUSES: [u64; 5] = [0, 1, 2, 4, 8];
-/// In the course of one measurement.
+/// One measurement gives up when the connection has dropped this often.
 const MOST_DROPS: usize = 5;
 const NAP: Duration = Duration::from_millis(20);
 
@@ -24,7 +25,7 @@ pub(crate) struct Remote {
 }
 
 impl Remote {
-    /// A host that has never answered gets one try.
+    /// Makes the first connection. A host that has never answered gets only one try.
     pub(crate) fn connect(host: Host, deputy: Arc<Built>, cancel: Cancel) -> Result<Self, Error> {
         host.require_recent_client(&cancel)?;
         let link = Mutex::new(Arc::new(Link::open(&host, &deputy, &cancel, None)?));
@@ -45,7 +46,7 @@ impl Remote {
     }
 
     fn reconnect(&self, lost: &Link) -> Result<Link, Error> {
-        let mut cause = String::new();
+        let mut last = None;
         for seconds in PAUSES {
             let end = Instant::now() + Duration::from_secs(seconds);
             while Instant::now() < end {
@@ -53,11 +54,15 @@ impl Remote {
                 thread::sleep(NAP);
             }
             match Link::open(&self.host, &self.deputy, &self.cancel, Some(lost)) {
-                Err(Error::Runner { what, .. }) => cause = what,
+                Err(Error::Runner { cause, .. }) => last = Some(cause),
                 outcome => return outcome,
             }
         }
-        Err(gone(&self.host.text, &format!("lost its connection, and after {} tries it still {cause}", PAUSES.len())))
+        let last = Box::new(last.expect("there is at least one try"));
+        Err(Error::Runner {
+            command: self.host.text.clone(),
+            cause: RunnerError::Reconnect { tries: PAUSES.len(), last },
+        })
     }
 }
 
@@ -67,21 +72,16 @@ impl std::fmt::Debug for Remote {
     }
 }
 
-/// Repeats work that a dropped connection has cut short. `attempt` is told whether that has happened.
+/// Repeats `attempt` whenever a lost connection cuts it short. Its argument says whether this is a repeat.
 pub(crate) fn despite_drops<T>(mut attempt: impl FnMut(bool) -> Result<T, Error>) -> Result<T, Error> {
     let mut drops = 0;
     loop {
         match attempt(drops > 0) {
             Err(Error::Dropped { command }) if drops + 1 == MOST_DROPS => {
-                return Err(gone(&command, &format!("lost its connection {MOST_DROPS} times in one measurement")));
+                return Err(Error::Runner { command, cause: RunnerError::TooManyDrops(MOST_DROPS) });
             }
             Err(Error::Dropped { .. }) => drops += 1,
             outcome => return outcome,
         }
     }
-}
-
-fn gone(command: &str, what: &str) -> Error {
-    let help = "what was measured is in the journal, and the same command resumes";
-    Error::Runner { command: command.into(), what: format!("{what}\n  help: {help}") }
 }

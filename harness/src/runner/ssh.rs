@@ -6,15 +6,17 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use crate::error::RunnerError;
 use crate::process::{Keep, Process, deadline_after};
 use crate::{Cancel, Error};
 
-/// The first to know `ssh://`. `RemoteCommand` came with the one before.
+/// The first OpenSSH version that knows `ssh://`. `RemoteCommand` came one version earlier.
 const LEAST_OPENSSH: (u32, u32) = (7, 7);
 const VERSION_LIMIT: Duration = Duration::from_secs(20);
 /// The letters of ssh's options that take a value.
 const TAKE_A_VALUE: &str = "BbcDEeFIiJLlmOoPpQRSWw";
-/// ssh keeps the first value that it is given, so these come before the user's options, and the defaults after them.
+/// Options that the user cannot override. ssh keeps the first value that it is given, so these come before the user's
+/// options, and the defaults after them.
 const REQUIRED: [&str; 6] = [
     "BatchMode=yes",
     "ControlPersist=no",
@@ -25,23 +27,23 @@ const REQUIRED: [&str; 6] = [
 ];
 const DEFAULTS: [&str; 3] = ["ConnectTimeout=10", "ServerAliveInterval=5", "ServerAliveCountMax=3"];
 
-/// A script prints this first, since a login may have printed anything before it.
+/// The text that a script prints first, since the login may have printed anything before it.
 pub(super) const MARK: &str = "nestune-begins:";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Host {
-    /// As the user gave it.
+    /// The `--runner` text as the user gave it.
     pub text: String,
     program: String,
     options: Vec<String>,
     destination: String,
-    /// What runs each script there, such as `taskset -c 1`.
+    /// The command that runs each script on the host, such as `taskset -c 1`.
     prefix: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
-    /// It makes the connection that the others share.
+    /// The ssh process that makes the connection which the clients share.
     Master,
     Passenger,
 }
@@ -62,23 +64,22 @@ impl Host {
         Some(Self { text: text.into(), program, options, destination: destination?, prefix: words.collect() })
     }
 
-    /// A wrapper that gives no version gets its chance.
+    /// Fails if the ssh client is too old. A wrapper that reports no version is accepted.
     pub(super) fn require_recent_client(&self, cancel: &Cancel) -> Result<(), Error> {
-        let unfit = |what| Error::Runner { command: self.text.clone(), what };
+        let failed = |cause| Error::Runner { command: self.text.clone(), cause };
         let mut command = Command::new(&self.program);
         command.arg("-V").stdin(Stdio::null());
         let spawned = Process::spawn(command, None, Keep::First(1000));
-        let mut process = spawned.map_err(|error| unfit(format!("cannot be started: {error}")))?;
+        let mut process = spawned.map_err(|error| failed(RunnerError::Spawn(error)))?;
         process.wait(deadline_after(VERSION_LIMIT), cancel)?;
-        match (openssh_version(&process.end().1), LEAST_OPENSSH) {
-            (Some(found @ (major, minor)), least) if found < least => {
-                Err(unfit(format!("needs OpenSSH {}.{} or later, and this is {major}.{minor}", least.0, least.1)))
-            }
+        match openssh_version(&process.end().1) {
+            Some(found) if found < LEAST_OPENSSH => Err(failed(RunnerError::OldClient { least: LEAST_OPENSSH, found })),
             _ => Ok(()),
         }
     }
 
-    /// `script` is for `sh`, and finds `values` in `$1` and so on. It needs nothing of the login shell but quotes.
+    /// The ssh command that runs `script` in `sh`, with `values` in `$1` and so on. It needs nothing of the login shell
+    /// but quotes.
     pub(super) fn command(&self, role: Role, socket: &Path, script: &str, values: &[&OsStr]) -> Command {
         let options = |list: &[&str]| list.iter().map(|option| format!("-o{option}")).collect::<Vec<_>>();
         let mut command = Command::new(&self.program);
@@ -93,7 +94,7 @@ impl Host {
     }
 }
 
-/// From a text such as `OpenSSH_9.2p1 Debian-2`.
+/// The major and minor version in a text such as `OpenSSH_9.2p1 Debian-2`.
 fn openssh_version(text: &str) -> Option<(u32, u32)> {
     let mut numbers = text.split_once("OpenSSH_")?.1.split(|c: char| !c.is_ascii_digit()).map(str::parse);
     Some((numbers.next()?.ok()?, numbers.next()?.ok()?))

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use super::stopped::{Stopped, run_limit};
-use crate::error::{Halt, separate};
+use crate::error::{Halt, ProgramError, separate};
 use crate::race::{self, Side};
 use crate::runner::despite_drops;
 use crate::{Agreement, Allowance, Call, Error, Failure, Samples, Speedup, Terms, Variant, Workload, compare_in_pairs};
 
-/// A stopped program. It holds memory, but uses no processor time between calls.
+/// A program that is stopped at one call. It holds memory, but uses no processor time between measurements.
 pub struct Capture {
     workload: Workload,
     subject: Subject,
@@ -23,15 +23,15 @@ pub struct Capture {
 /// A stopped program that has a reference output.
 struct Subject {
     stopped: Stopped,
-    /// The reference comes from another run of the program, to save running a slow original. That run's data may
-    /// have been different.
+    /// Whether the reference output comes from another run of the program, which saves running a slow original. That
+    /// run's data may have been different.
     is_borrowed: bool,
-    /// For one run of the original.
+    /// The time limit of one run of the original, in seconds.
     limit: f64,
 }
 
 impl Subject {
-    /// Whether there was a borrowed reference to replace.
+    /// Replaces a borrowed reference output with the program's own, and says whether there was one to replace.
     fn stop_borrowing(&mut self) -> Result<bool, Error> {
         let was_borrowed = std::mem::take(&mut self.is_borrowed);
         if was_borrowed {
@@ -40,7 +40,8 @@ impl Subject {
         Ok(was_borrowed)
     }
 
-    /// Only the program's own reference can convict a variant.
+    /// Runs `attempt`. A mismatch with a borrowed reference proves nothing, so it is tried again with the program's
+    /// own.
     fn judge<T>(&mut self, mut attempt: impl FnMut(&mut Stopped) -> Result<T, Halt>) -> Result<T, Halt> {
         match attempt(&mut self.stopped) {
             Err(Halt::Failure(Failure::Wrong(_))) if self.stop_borrowing()? => attempt(&mut self.stopped),
@@ -49,7 +50,7 @@ impl Subject {
     }
 }
 
-/// Enough for work that has been seen to take `seconds`, however busy the machine gets.
+/// A time limit for work that has been seen to take `seconds`, however busy the machine gets.
 fn generous_limit(seconds: f64) -> f64 {
     10.0 * seconds + 10.0
 }
@@ -73,7 +74,7 @@ impl Capture {
         Ok(capture)
     }
 
-    /// If the connection drops, the program is brought back to the call and `measure` starts afresh.
+    /// Runs `measure`. If the connection drops, the program is brought back to the call and `measure` starts afresh.
     fn persist<T>(
         &mut self,
         mut measure: impl FnMut(&mut Self) -> Result<T, Halt>,
@@ -87,15 +88,13 @@ impl Capture {
     }
 
     fn restart(&mut self) -> Result<(), Error> {
-        let unsteady =
-            |what: String| Error::Program { what: format!("{what} when it was started again"), stderr: String::new() };
+        let unsteady = |cause| Error::Program { cause, stderr: String::new() };
         let stopped = self.workload.stop_at(self.call, self.lead_limit())?;
-        let mut stopped = stopped.ok_or_else(|| unsteady("failed a run-time test".into()))?;
+        let mut stopped = stopped.ok_or_else(|| unsteady(ProgramError::RestartDeclined))?;
         let limit = self.subject.limit;
         match &self.stand_in {
-            Some(variant) => {
-                separate(stopped.record_variant(variant, limit))?.map_err(|it| unsteady(it.to_string()))?
-            }
+            Some(variant) => separate(stopped.record_variant(variant, limit))?
+                .map_err(|it| unsteady(ProgramError::RestartFailed(it)))?,
             None => stopped.record(limit)?,
         };
         if self.has_cold_heap() {
@@ -109,7 +108,8 @@ impl Capture {
         run_limit(generous_limit(self.lead_time.as_secs_f64()))
     }
 
-    /// A region that a program runs once never finds its scratch memory left over from an earlier call.
+    /// Whether each run pays for its scratch memory's pages. A region that a program runs once never finds them left
+    /// over from an earlier call.
     fn has_cold_heap(&self) -> bool {
         self.workload.runs_once(self.call.region) && !self.subject.stopped.is_synthetic()
     }
@@ -153,7 +153,7 @@ impl Capture {
             let mut runner = |side, is_checked: bool| match side {
                 Side::Reference => worker.run(1, generous.max(terms.run_limit), None),
                 Side::Candidate => {
-                    // Once it has kept the limit, a longer run is the machine's fault.
+                    // Once the candidate has kept the limit, a longer run is the machine's fault.
                     let limit = if has_kept_limit { generous.max(terms.run_limit) } else { terms.run_limit };
                     has_kept_limit = true;
                     worker.run(0, limit, is_checked.then_some(terms.agreement))
@@ -164,8 +164,8 @@ impl Capture {
         self.persist(|capture| capture.subject.judge(race))
     }
 
-    /// Runs each variant once, with a check if asked, and gives the seconds of its parts. None has a warm-up of its own.
-    /// The last ones are left out if `must_stop` says so.
+    /// Runs each variant once, with a check if asked, and gives the seconds of its parts. No variant has a warm-up of
+    /// its own. The remaining variants are left out once `must_stop` holds.
     pub fn run_each(
         &mut self,
         variants: &[&Variant],
@@ -174,7 +174,8 @@ impl Capture {
         must_stop: impl Fn() -> bool,
     ) -> Result<Vec<Result<Vec<f64>, Failure>>, Error> {
         let mut runs = Vec::new();
-        // They share a worker until one of them fails. An earlier one may be to blame, so it gets a fresh worker.
+        // Variants share a worker until one fails. An earlier variant may be to blame, so the failed one is tried again
+        // in a fresh worker.
         while runs.len() < variants.len() && !must_stop() {
             let mut first = runs.len();
             let mut run_rest = |stopped: &mut Stopped| {
@@ -193,8 +194,8 @@ impl Capture {
         Ok(runs)
     }
 
-    /// While `work` runs, `stand_in` takes the original's place: results are compared with its results. `work` is told
-    /// its seconds, or `None` if it failed and the original has kept its place.
+    /// Runs `work` with the results of `stand_in` as the reference output. `work` is given the stand-in's seconds, or
+    /// `None` if it failed and the original is still the reference.
     pub fn with_stand_in<T>(
         &mut self,
         stand_in: &Variant,
@@ -211,7 +212,8 @@ impl Capture {
         let outcome = work(self, Some(seconds));
         self.stand_in = None;
         if !self.subject.stopped.is_connected() {
-            // It may be what ended the work. The next measurement starts the program again, with its own reference.
+            // The lost connection may be what ended `work`. The next measurement starts the program again, with its own
+            // reference.
             return Ok(outcome);
         }
         let _no_variant_ran = self.persist(|Self { subject: Subject { stopped, is_borrowed, .. }, .. }| {
@@ -231,7 +233,8 @@ impl Capture {
         self.lead_time.as_secs_f64()
     }
 
-    /// The bytes of the call's arrays on pages that the program has yet to touch. Runs here do not pay for that.
+    /// The bytes of the call's arrays on pages that the program has yet to touch. Runs of a capture do not pay for
+    /// those page faults.
     pub fn untouched_bytes(&self) -> u64 {
         self.subject.stopped.untouched_bytes
     }
@@ -241,7 +244,7 @@ impl Capture {
         self.alongside(tuned, |original, tuned| tuned.stopped.site()?.run(0, original.limit, Some(agreement)).map(drop))
     }
 
-    /// Stops `tuned` at the same call, checks its results, and times its region in turn with this one's.
+    /// Stops `tuned` at the same call, checks its results, and times its region in turn with the original's.
     pub fn compare(
         &mut self,
         tuned: &Workload,
@@ -272,7 +275,7 @@ impl Capture {
     fn stop_alongside(&mut self, tuned: &Workload) -> Result<Subject, Halt> {
         let mut stopped = match tuned.stop_at(self.call, self.lead_limit()) {
             Ok(stopped) => stopped.ok_or(Failure::GuardDeclined)?,
-            Err(Error::Program { what, .. }) => return Err(Failure::Crashed(what).into()),
+            Err(Error::Program { cause, .. }) => return Err(Failure::Crashed(cause.to_string()).into()),
             Err(Error::TooLong { .. }) => return Err(Failure::TimedOut.into()),
             Err(error) => return Err(error.into()),
         };
@@ -289,7 +292,8 @@ impl Capture {
     }
 }
 
-/// The first two runs of each side are checked, since the second shows that a run can be repeated.
+/// Times the two programs in pairs. The first two runs of each side are checked, since the second shows that a run can
+/// be repeated.
 fn run_in_turn(
     original: &mut Subject,
     tuned: &mut Subject,

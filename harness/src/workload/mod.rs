@@ -14,7 +14,8 @@ use std::time::{Duration, Instant};
 
 use crate::built::Built;
 use crate::channel::Event;
-use crate::process::{deadline_after, describe_ending};
+use crate::error::ProgramError;
+use crate::process::deadline_after;
 use crate::runner::{Runner, Venue, despite_drops};
 use crate::stacks::{self, Stack};
 use crate::{Cancel, Error};
@@ -26,34 +27,35 @@ use stopped::Stopped;
 pub struct Workload {
     pub(crate) built: Arc<Built>,
     pub(crate) arguments: Vec<OsString>,
-    /// Its output is a link to the program's standard input, so that it reaches another machine as a build does.
+    /// The program's standard input, as a build whose output links to the file. So it reaches another machine as any
+    /// build does.
     pub(crate) input: Option<Arc<Built>>,
     threads: u32,
     pub(crate) runner: Runner,
     pub(crate) cancel: Cancel,
-    /// By region, once profiled.
+    /// The number of calls of each region, once the program is profiled.
     calls: BTreeMap<usize, u64>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Profile {
     pub timing: Timing,
-    /// Empty if the data is generated.
+    /// The sampled call stacks. Empty if the data is generated.
     pub stacks: Vec<Stack>,
 }
 
-/// One whole run.
+/// The times of one whole run.
 #[derive(Clone, Debug, Default)]
 pub struct Timing {
-    /// Of the whole program, on its own machine's clock.
+    /// The whole program's time, on its own machine's clock.
     pub seconds: f64,
-    /// Only those that ran outside any other.
+    /// The regions that ran outside any other region.
     pub regions: BTreeMap<usize, RegionProfile>,
-    /// Each region that ran as part of another, with that other. Its time there is the other's.
+    /// Maps each region that ran inside another to that outer region, which is charged with its time.
     pub within: BTreeMap<usize, usize>,
-    /// Only a profile of a program's own data has them.
+    /// The shapes of the calls. Only a profile on the program's own data has any.
     pub shapes: Vec<Shape>,
-    /// Not an error, since small programs often return a result.
+    /// The exit code. A nonzero code is not an error, since small programs often return a result.
     pub exit_code: i32,
     /// The runtime's description of each array that it filled.
     generated: Vec<String>,
@@ -61,20 +63,20 @@ pub struct Timing {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct RegionProfile {
-    /// Summed over all threads and processes.
+    /// The time in the region, summed over all threads and processes.
     pub seconds: f64,
-    /// A loop that a team of threads divides is one call.
+    /// The number of calls. A loop that a team of threads divides is one call.
     pub calls: u64,
-    /// The mean number of threads or processes in it, while any is.
-    pub at_once: f64,
-    /// Half of the processor's time is in longer calls than this one, and half in shorter ones.
+    /// The mean number of threads or processes in the region, while any is in it.
+    pub(crate) at_once: f64,
+    /// The time-weighted median call: half of the processor time is in longer calls, and half in shorter ones.
     pub typical: Call,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Call {
     pub region: usize,
-    /// From 0.
+    /// The call's position among the region's calls, from 0.
     pub ordinal: u64,
     pub seconds: f64,
 }
@@ -83,14 +85,14 @@ pub struct Call {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Shape {
     pub first: Call,
-    /// The index and the value of each, at that call.
+    /// The index and the value of each integer parameter at the first call.
     pub parameters: Vec<(usize, i64)>,
-    /// The processor's, over all those calls. It is estimated from a sample if they are many.
+    /// The processor time of all calls of this shape. It is estimated from a sample if they are many.
     pub seconds: f64,
 }
 
 impl RegionProfile {
-    /// About how much of the run's time its calls take, since those made at once overlap.
+    /// The approximate wall-clock time of the region's calls, allowing for those that overlap.
     pub fn wall_seconds(&self) -> f64 {
         self.seconds / self.at_once.max(1.0)
     }
@@ -108,7 +110,7 @@ impl Workload {
         Self { built: Arc::new(built), arguments, input: None, threads, runner, cancel, calls: BTreeMap::new() }
     }
 
-    /// Every run reads this file as its standard input, which is otherwise empty.
+    /// Makes every run read `file` as its standard input, which is otherwise empty.
     pub fn with_input(self, file: Option<&Path>) -> Result<Self, Error> {
         let link = |file| {
             let built = Built::new(b"")?;
@@ -126,21 +128,16 @@ impl Workload {
     fn profile_once(&mut self, limit: Duration) -> Result<Profile, Error> {
         let venue = self.runner.venue()?;
         let executable = venue.place(&self.built)?;
-        let task = OsString::from_iter(["profile ".as_ref(), executable.parent().unwrap_or(&executable).as_os_str()]);
+        let folder = executable.parent().expect("a deployed executable has a folder of its own");
+        let task = OsString::from_iter(["profile ".as_ref(), folder.as_os_str()]);
         let samples = executable.with_file_name("samples");
         let mut command = self.serial_command(&venue, &executable, task)?;
         command.env(stacks::VARIABLE, &samples);
         let mut program = Program::start(&venue, command, &self.cancel)?;
         let timing = follow(&mut program, limit)?;
         if timing.exit_code != 0 && timing.regions.is_empty() {
-            let input = if self.input.is_none() {
-                " (its standard input was empty; `--stdin FILE` or `--stdin -` gives one)"
-            } else {
-                ""
-            };
-            return Err(
-                program.error(format!("exited with status {} before it ran any loop nest{input}", timing.exit_code))
-            );
+            let (exit_code, has_input) = (timing.exit_code, self.input.is_some());
+            return Err(program.error(ProgramError::EndedBeforeAnyRegion { exit_code, has_input }));
         }
         self.calls = timing.regions.iter().map(|(&index, region)| (index, region.calls)).collect();
         let mut stacks = Vec::new();
@@ -155,7 +152,7 @@ impl Workload {
         despite_drops(|_| follow(&mut self.start_whole("time")?, limit))
     }
 
-    /// For a driver with no probes: the seconds of one call of each of its functions. They get the data that was
+    /// The seconds of one call of each function of a driver with no probes. The functions get the data that was
     /// generated in `probed`, a run of the same text with probes.
     pub fn time_functions(&self, probed: &Timing, limit: Duration) -> Result<Vec<f64>, Error> {
         despite_drops(|_| {
@@ -168,7 +165,7 @@ impl Workload {
                     Event::Message(other) => return Err(program.confused(&other)),
                     Event::TimedOut => return Err(Error::TooLong { limit }),
                     Event::Exited(status) if status.success() => return Ok(seconds),
-                    Event::Exited(status) => return Err(program.crashed(&describe_ending(status))),
+                    Event::Exited(status) => return Err(program.crashed(status)),
                 }
             }
         })
@@ -200,12 +197,9 @@ impl Workload {
                 Event::Message(other) => return Err(program.confused(&other)),
                 Event::TimedOut => return Err(Error::TooLong { limit }),
                 Event::Exited(status) if status.code().is_none() => {
-                    return Err(program.crashed(&describe_ending(status)));
+                    return Err(program.crashed(status));
                 }
-                Event::Exited(status) => {
-                    let what = "before the call that is to be measured; it must do the same work on every run";
-                    return Err(program.error(format!("{} {what}", describe_ending(status))));
-                }
+                Event::Exited(status) => return Err(program.error(ProgramError::EndedBeforeCall(status))),
             }
         }
     }
@@ -226,10 +220,10 @@ impl Workload {
         Program::start(&venue, self.command(&venue, &venue.place(&self.built)?, task.into())?, &self.cancel)
     }
 
-    /// For a run that stops at a call, and for the profile, which must make the same calls.
+    /// A serial command, for a run that stops at a call and for the profile, which must make the same calls.
     fn serial_command(&self, venue: &Venue, executable: &Path, task: OsString) -> Result<Command, Error> {
         let (mut command, threads) = (self.command(venue, executable, task)?, self.threads.to_string());
-        // A child forked after a parallel OpenMP region hangs in its next one, so only workers turn those on.
+        // A child forked after a parallel OpenMP region hangs in its next one, so only workers turn parallelism on.
         command.env("OMP_MAX_ACTIVE_LEVELS", "0").env("OMP_NUM_THREADS", &threads).env("OMP_THREAD_LIMIT", &threads);
         // Lazy binding and a shared heap would both change bytes next to the program's arrays during a check.
         command.env("LD_BIND_NOW", "1").env_remove("MALLOC_ARENA_MAX");
@@ -255,7 +249,7 @@ fn follow(program: &mut Program, limit: Duration) -> Result<Timing, Error> {
             Event::Message(other) => return Err(program.confused(&other)),
             Event::TimedOut => return Err(Error::TooLong { limit }),
             Event::Exited(status) => {
-                let exit_code = status.code().ok_or_else(|| program.crashed(&describe_ending(status)))?;
+                let exit_code = status.code().ok_or_else(|| program.crashed(status))?;
                 return Ok(Timing {
                     seconds: own_seconds.unwrap_or(started.elapsed().as_secs_f64()),
                     exit_code,

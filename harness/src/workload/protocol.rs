@@ -5,11 +5,12 @@ use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use crate::channel::{Channel, Event};
-use crate::process::{deadline_after, describe_ending};
+use crate::error::ProgramError;
+use crate::process::deadline_after;
 use crate::runner::Venue;
 use crate::{Call, Cancel, Error, RegionProfile, Shape};
 
-/// For the standard error of a program that has ended on another machine.
+/// How long to wait for the standard error of a program that has ended on another machine.
 const LAST_WORDS_LIMIT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, PartialEq)]
@@ -22,7 +23,7 @@ pub(crate) enum Message {
     /// The first region was called from within the second.
     Within(usize, usize),
     Parameter(usize, i64),
-    /// With the bytes of the call's arrays that are on untouched pages.
+    /// The program has stopped at the call. The value is the bytes of the call's arrays that are on untouched pages.
     Stopped(u64),
     /// Describes an array that was filled, in words that only the runtime reads.
     Generated(String),
@@ -36,7 +37,7 @@ pub(crate) enum Message {
     /// A worker passed its time limit, and is gone.
     Overran,
     Ended(ExitStatus),
-    /// The program itself has, on another machine.
+    /// The program itself, and not a worker, has ended on another machine.
     Exited(ExitStatus),
     Fatal(String),
 }
@@ -97,7 +98,7 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    /// See [`Venue::start`].
+    /// Starts `command` as [`Endpoint::start`] does.
     pub(crate) fn start(venue: &Venue, command: Command, cancel: &Cancel) -> Result<Self, Error> {
         let channel = venue.start(command, cancel)?;
         Ok(Self { channel, venue: venue.clone(), has_started: false, is_synthetic: false })
@@ -107,7 +108,7 @@ impl Program {
         self.is_synthetic
     }
 
-    /// If the program has gone, the next event says how.
+    /// Sends a command to the runtime. If the program has gone, the next event says how.
     pub(crate) fn send(&mut self, command: &[u8]) {
         self.channel.send(command);
     }
@@ -122,9 +123,9 @@ impl Program {
             match event {
                 Event::Message(Message::Started) => self.has_started = true,
                 Event::Message(Message::Synthetic) => self.is_synthetic = true,
-                Event::Message(Message::Fatal(what)) => return Err(self.error(what)),
+                Event::Message(Message::Fatal(text)) => return Err(self.error(ProgramError::Fatal(text))),
                 Event::Exited(status) if !self.has_started => {
-                    return Err(self.error(format!("{} before it reached `main`", describe_ending(status))));
+                    return Err(self.error(ProgramError::EndedBeforeMain(status)));
                 }
                 event => return Ok(event),
             }
@@ -142,26 +143,24 @@ impl Program {
             }
             // Only ssh has ended, with no word of the program.
             (Event::Exited(status), Venue::Remote(link)) => {
-                let what = "cannot run the compiler's programs on its host";
                 let status = Some(status).filter(|_| !self.has_started);
-                Err(link.blame(what, status, &self.channel.process.end().1))
+                Err(link.blame("run the compiler's programs on its host", status, &self.channel.process.end().1))
             }
             (Event::Exited(status), Venue::Local(_)) => Ok(Event::Exited(status)),
             (Event::TimedOut, venue) => venue.require_intact().map(|()| Event::TimedOut),
         }
     }
 
-    /// Ends the program. `what` completes "the program ...".
-    pub(crate) fn error(&mut self, what: impl Into<String>) -> Error {
-        Error::Program { what: what.into(), stderr: self.channel.process.end().1 }
+    /// Ends the program, and gives an error that quotes its standard error.
+    pub(crate) fn error(&mut self, cause: ProgramError) -> Error {
+        Error::Program { cause, stderr: self.channel.process.end().1 }
     }
 
     pub(crate) fn confused(&mut self, message: &dyn std::fmt::Debug) -> Error {
-        self.error(format!("sent nestune the unexpected message {message:?}"))
+        self.error(ProgramError::UnexpectedMessage(format!("{message:?}")))
     }
 
-    pub(crate) fn crashed(&mut self, ending: &str) -> Error {
-        let help = if self.is_synthetic { " on generated data; add a `main` that calls the kernel" } else { "" };
-        self.error(format!("{ending}{help}"))
+    pub(crate) fn crashed(&mut self, status: ExitStatus) -> Error {
+        self.error(ProgramError::Crashed { status, is_synthetic: self.is_synthetic })
     }
 }

@@ -5,19 +5,19 @@ use std::time::Duration;
 
 use super::protocol::{Message, Program};
 use crate::channel::Event;
-use crate::error::Halt;
-use crate::process::{deadline_after, describe_ending};
+use crate::error::{Halt, ProgramError, describe_ending};
+use crate::process::deadline_after;
 use crate::{Agreement, Error, Failure, Variant};
 
-/// For all that is not a run: copying, comparing and loading.
+/// The time limit of all that is not a run: copying, comparing and loading.
 const HOUSEKEEPING_LIMIT: Duration = Duration::from_secs(120);
-/// Added to every run's limit, so that a short one is not lost to the scheduler.
+/// The time added to every run's limit, so that a short run is not lost to the scheduler.
 const GRACE: Duration = Duration::from_millis(30);
 const LONGEST_RUN: Duration = Duration::from_secs(30 * 24 * 3600);
 
 pub(crate) struct Stopped {
     program: Program,
-    /// On the machine where it runs.
+    /// The executable's path on the machine where it runs.
     executable: PathBuf,
     pub parameters: Vec<(usize, i64)>,
     pub untouched_bytes: u64,
@@ -72,17 +72,19 @@ impl Stopped {
         match halt {
             Halt::Error(error) => error,
             Halt::Failure(Failure::TimedOut) => Error::TooLong { limit },
-            Halt::Failure(failure) => self.program.crashed(&format!("{failure} when its loop nest was run again")),
+            Halt::Failure(failure) => {
+                self.program.error(ProgramError::RerunFailed { failure, is_synthetic: self.is_synthetic() })
+            }
         }
     }
 
-    /// Whether the file held an output of the right size, which is now the reference.
+    /// Loads the reference output from a file, and says whether the file held one of the right size.
     pub(crate) fn load(&mut self, path: &Path) -> Result<bool, Error> {
-        Ok(self.enquire(&with_path("load", path))?.is_ok())
+        Ok(self.enquire(&with_path("load", path))?.is_some())
     }
 
     pub(crate) fn save(&mut self, path: &Path) -> Result<bool, Error> {
-        Ok(self.enquire(&with_path("save", path))?.is_ok())
+        Ok(self.enquire(&with_path("save", path))?.is_some())
     }
 
     pub(crate) fn remove(&mut self, path: &Path) -> Result<(), Error> {
@@ -91,10 +93,10 @@ impl Stopped {
 
     /// An array in which the reference output has a NaN, an infinity or a denormal number.
     pub(crate) fn abnormal_array(&mut self) -> Result<Option<String>, Error> {
-        Ok(self.enquire(b"abnormal")?.ok())
+        self.enquire(b"abnormal")
     }
 
-    /// From now on, every run pays for the pages of its scratch memory.
+    /// Makes every later run pay for the pages of its scratch memory.
     pub(crate) fn use_cold_heap(&mut self) -> Result<(), Error> {
         self.enquire(b"cold-heap").map(drop)
     }
@@ -118,15 +120,17 @@ impl Stopped {
         Ok(worker)
     }
 
-    fn enquire(&mut self, command: &[u8]) -> Result<Result<String, String>, Error> {
+    /// The text of the runtime's `yes` to `command`, or `None` if it answers `no`.
+    fn enquire(&mut self, command: &[u8]) -> Result<Option<String>, Error> {
         match self.ask(command, Duration::ZERO)? {
-            Message::Yes(text) => Ok(Ok(text)),
-            Message::No(text) => Ok(Err(text)),
+            Message::Yes(text) => Ok(Some(text)),
+            Message::No(_) => Ok(None),
             other => Err(self.program.confused(&other)),
         }
     }
 
-    /// Workers keep their own time limits. Ours is for one that cannot, and costs the whole program.
+    /// Sends a command and waits for the reply. Workers keep their own time limits. The limit here is for a worker that
+    /// cannot, and ends the whole program.
     fn ask(&mut self, command: &[u8], run_limit: Duration) -> Result<Message, Error> {
         self.program.send(command);
         match self.program.next(deadline_after(run_limit + HOUSEKEEPING_LIMIT))? {
@@ -134,8 +138,8 @@ impl Stopped {
                 self.has_worker &= !matches!(message, Message::Ended(_) | Message::Overran);
                 Ok(message)
             }
-            Event::Exited(status) => Err(self.program.error(describe_ending(status) + " while it was measured")),
-            Event::TimedOut => Err(self.program.error("stopped answering while it was measured")),
+            Event::Exited(status) => Err(self.program.error(ProgramError::EndedWhileMeasured(status))),
+            Event::TimedOut => Err(self.program.error(ProgramError::Unresponsive)),
         }
     }
 }
@@ -191,7 +195,7 @@ impl Worker<'_> {
 impl Drop for Worker<'_> {
     fn drop(&mut self) {
         if self.0.has_worker {
-            // An error has ended the program, and so recurs at the next command.
+            // An error here has ended the program, and so recurs at the next command.
             let _ended = self.0.ask(b"quit", Duration::ZERO);
         }
     }

@@ -27,9 +27,10 @@ impl RealBuild {
         let run = match self {
             Self::Program(executable, launch) => executable.run(launch, limit).and_then(|run| match run {
                 None => Err(harness::Error::TooLong { limit }),
-                Some(run) if run.status.code().is_none() => {
-                    Err(harness::Error::Program { what: run.ending(), stderr: run.messages })
-                }
+                Some(run) if run.status.code().is_none() => Err(harness::Error::Program {
+                    cause: harness::ProgramError::Ended(run.status),
+                    stderr: run.messages,
+                }),
                 Some(run) => Ok(RealRun { seconds: vec![run.seconds], result: Some(run) }),
             }),
             Self::Reporting(workload) => workload.time(limit).map(|timing| timed(vec![timing.seconds])),
@@ -43,7 +44,7 @@ impl RealBuild {
 pub(crate) fn blame_program<T>(outcome: Result<T, harness::Error>) -> Result<Result<T, Failure>, Error> {
     match outcome {
         Ok(value) => Ok(Ok(value)),
-        Err(harness::Error::Program { what, .. }) => Ok(Err(Failure::Crashed(what))),
+        Err(harness::Error::Program { cause, .. }) => Ok(Err(Failure::Crashed(cause.to_string()))),
         Err(harness::Error::Build(log)) => Ok(Err(Failure::Build(log))),
         Err(harness::Error::TooLong { .. }) => Ok(Err(Failure::TimedOut)),
         Err(error) => Err(error.into()),
