@@ -14,12 +14,12 @@ use crate::Scratch;
 
 /// A static library's members as files, in its order.
 #[derive(Debug)]
-pub struct Members {
+pub struct ArchiveMembers {
     pub files: Vec<PathBuf>,
     _folder: Scratch,
 }
 
-impl Members {
+impl ArchiveMembers {
     /// Extracts every member of `archive`. `None` if the file is not an archive, or `is_wanted` holds for no member's
     /// file name.
     pub fn extract(archive: &Path, is_wanted: impl Fn(&OsStr) -> bool) -> io::Result<Option<Self>> {
@@ -48,7 +48,7 @@ impl Members {
 }
 
 /// The functions that an object file defines, by their names in the source. Empty if the file holds no machine code.
-pub fn functions_in(object: &Path) -> HashSet<String> {
+pub fn defined_functions(object: &Path) -> HashSet<String> {
     let bytes = fs::read(object).unwrap_or_default();
     let Ok(file) = object::File::parse(&*bytes) else { return HashSet::new() };
     let defined = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined());

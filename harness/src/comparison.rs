@@ -10,22 +10,22 @@ use std::time::{Duration, Instant};
 use crate::Speedup;
 
 /// For each look, the chance that its interval misses the true speedup.
-const ERRORS: [f64; 3] = [0.03, 0.01, 0.01];
+const ALPHA_BY_LOOK: [f64; 3] = [0.03, 0.01, 0.01];
 /// The range of pairs before the first look: the fewest that have a variance, and the most that are worth their time.
-const FIRST_LOOK: (usize, usize) = (2, 20);
+const FIRST_LOOK_PAIRS: (usize, usize) = (2, 20);
 /// However small the budget, the first look gets up to this many pairs, as far as they fit in this many seconds.
-const CHEAP: (usize, f64) = (5, 0.5);
+const CHEAP_PAIRS: (usize, f64) = (5, 0.5);
 /// A first pair that takes this long has warmed itself up, and costs too much to discard.
 pub(crate) const SELF_WARMING_SECONDS: f64 = 0.1;
 /// Two processes of one program differ by up to this fraction, through where their pages lie. Repeating runs does not
 /// reveal the effect.
 const PLACEMENT_EFFECT: f64 = 0.03;
 /// An interval that reaches further than this fraction from its estimate is worth another look.
-const ROUGH: f64 = 0.25;
+const WIDE_INTERVAL: f64 = 0.25;
 
 /// The time that a paired comparison may take.
 #[derive(Clone, Copy, Debug)]
-pub struct Allowance {
+pub struct ComparisonBudget {
     /// The time for the pairs before the first look.
     pub time: Duration,
     /// No later look is begun that would end after this deadline.
@@ -34,55 +34,57 @@ pub struct Allowance {
     pub grace: Duration,
 }
 
-impl Allowance {
+impl ComparisonBudget {
     /// A budget for the fewest pairs and no second look.
-    pub fn least() -> Self {
+    pub fn minimal() -> Self {
         Self { time: Duration::ZERO, deadline: Instant::now(), grace: Duration::ZERO }
     }
 }
 
 /// The seconds of the candidate and of the reference in one pair of runs, for each quantity that is timed.
-type Pair = Vec<(f64, f64)>;
+type PairTimes = Vec<(f64, f64)>;
 
 /// Gives a speedup for each quantity that `run_pair` times. There is a further look only if `is_in_doubt` holds, or a
 /// gain's interval is too wide.
 pub fn compare_in_pairs<E>(
-    allowance: Allowance,
-    mut run_pair: impl FnMut() -> Result<Pair, E>,
+    budget: ComparisonBudget,
+    mut run_pair: impl FnMut() -> Result<PairTimes, E>,
     is_in_doubt: impl Fn(&[Speedup]) -> bool,
 ) -> Result<Vec<Speedup>, E> {
     let started = Instant::now();
     let first = run_pair()?;
     let cost = started.elapsed().as_secs_f64();
     let is_warm = first.iter().map(|(candidate, reference)| candidate + reference).sum::<f64>() >= SELF_WARMING_SECONDS;
-    let affordable = (allowance.time.as_secs_f64() / cost).round() as usize;
-    let planned = affordable.max(CHEAP.0.min((CHEAP.1 / cost) as usize)).clamp(FIRST_LOOK.0, FIRST_LOOK.1);
-    let goes_on = |speedups: &[Speedup], more: usize| {
+    let affordable = (budget.time.as_secs_f64() / cost).round() as usize;
+    let planned = affordable
+        .max(CHEAP_PAIRS.0.min((CHEAP_PAIRS.1 / cost) as usize))
+        .clamp(FIRST_LOOK_PAIRS.0, FIRST_LOOK_PAIRS.1);
+    let should_continue = |speedups: &[Speedup], more: usize| {
         let ends_by = |end: Instant| more as f64 * cost < end.saturating_duration_since(Instant::now()).as_secs_f64();
-        is_in_doubt(speedups) && ends_by(allowance.deadline + allowance.grace)
-            || speedups.iter().any(|it| it.low > 1.0 && !it.is_within(ROUGH)) && ends_by(allowance.deadline)
+        is_in_doubt(speedups) && ends_by(budget.deadline + budget.grace)
+            || speedups.iter().any(|it| it.low > 1.0 && !it.is_within(WIDE_INTERVAL)) && ends_by(budget.deadline)
     };
-    sequential_test(Vec::from_iter(is_warm.then_some(first)), planned, run_pair, goes_on)
+    sequential_test(Vec::from_iter(is_warm.then_some(first)), planned, run_pair, should_continue)
 }
 
 /// Runs pairs up to each look in turn. `should_continue` is given the speedups so far, and how many more pairs the next
 /// look needs.
 fn sequential_test<E>(
-    mut pairs: Vec<Pair>,
+    mut pairs: Vec<PairTimes>,
     planned: usize,
-    mut run_pair: impl FnMut() -> Result<Pair, E>,
-    goes_on: impl Fn(&[Speedup], usize) -> bool,
+    mut run_pair: impl FnMut() -> Result<PairTimes, E>,
+    should_continue: impl Fn(&[Speedup], usize) -> bool,
 ) -> Result<Vec<Speedup>, E> {
     let mut speedups = Vec::new();
-    for (look, error) in [planned, planned + planned.div_ceil(2), 4 * planned].into_iter().zip(ERRORS) {
-        if !speedups.is_empty() && !goes_on(&speedups, look - pairs.len()) {
+    for (look, alpha) in [planned, planned + planned.div_ceil(2), 4 * planned].into_iter().zip(ALPHA_BY_LOOK) {
+        if !speedups.is_empty() && !should_continue(&speedups, look - pairs.len()) {
             break;
         }
         while pairs.len() < look {
             pairs.push(run_pair()?);
         }
         let timed = pairs.iter().map(Vec::len).min().expect("every look has at least one pair");
-        let speedup = |at: usize| Speedup::with_error(pairs.iter().map(|pair| pair[at]), error);
+        let speedup = |at: usize| Speedup::with_alpha(pairs.iter().map(|pair| pair[at]), alpha);
         speedups = (0..timed).map(|at| speedup(at).widened(PLACEMENT_EFFECT)).collect();
     }
     Ok(speedups)
@@ -107,14 +109,14 @@ mod tests {
     const TRIALS: u64 = 2000;
 
     /// The outcome on a machine whose runs have log-normal noise and an occasional interruption.
-    fn simulated(seed: u64, truth: f64, noise: f64, planned: usize, goes_on: fn(&Speedup) -> bool) -> Speedup {
+    fn simulated(seed: u64, truth: f64, noise: f64, planned: usize, should_continue: fn(&Speedup) -> bool) -> Speedup {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         let mut run = || {
             let normal = Normal::standard().inverse_cdf(rand::distr::Open01.sample(&mut rng));
             (noise * normal).exp() * if rng.random_bool(0.03) { 1.5 } else { 1.0 }
         };
         let pair = || Ok::<_, ()>(vec![(run(), truth * run())]);
-        sequential_test(Vec::new(), planned, pair, |speedups, _| goes_on(&speedups[0])).unwrap()[0]
+        sequential_test(Vec::new(), planned, pair, |speedups, _| should_continue(&speedups[0])).unwrap()[0]
     }
 
     #[test]
@@ -151,7 +153,7 @@ mod tests {
                 runs += 1;
                 Ok::<_, ()>(vec![(seconds, 2.0 * seconds)])
             };
-            let pairs = compare_in_pairs(Allowance::least(), pair, |_| false).unwrap()[0].pairs;
+            let pairs = compare_in_pairs(ComparisonBudget::minimal(), pair, |_| false).unwrap()[0].pairs;
             assert_eq!(runs, pairs + discarded);
         }
     }

@@ -5,22 +5,22 @@ use std::hash::{DefaultHasher, Hasher};
 /// Holds at most `MOST` digests. Further segments are hashed into those in turn.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Digests<const MOST: usize> {
-    parts: usize,
+    segments: usize,
     all: Vec<u64>,
 }
 
 impl<const MOST: usize> Digests<MOST> {
-    pub(crate) fn add(&mut self, part: &[u8]) {
-        self.all.resize(MOST.min(self.parts + 1), 0);
-        let (digest, mut hasher) = (&mut self.all[self.parts % MOST], DefaultHasher::new());
+    pub(crate) fn add(&mut self, segment: &[u8]) {
+        self.all.resize(MOST.min(self.segments + 1), 0);
+        let (digest, mut hasher) = (&mut self.all[self.segments % MOST], DefaultHasher::new());
         hasher.write_u64(*digest);
-        hasher.write(part);
+        hasher.write(segment);
         *digest = hasher.finish();
-        self.parts += 1;
+        self.segments += 1;
     }
 
-    pub(crate) fn parts(&self) -> usize {
-        self.parts
+    pub(crate) fn segments(&self) -> usize {
+        self.segments
     }
 
     /// How many positions [`Self::differing`] can give.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use rustix::process::Signal;
 
 /// The signal that ends the supervisor, and the program with it, when the program cannot be isolated.
-pub(crate) const REFUSAL: Signal = Signal::SYS;
+pub(crate) const ISOLATION_FAILURE_SIGNAL: Signal = Signal::SYS;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -30,7 +30,7 @@ pub enum Error {
     #[error("the program {cause}{}", quote_stderr(.stderr))]
     Program { cause: ProgramError, stderr: String },
     #[error("the program did not finish in {:.1} s", .limit.as_secs_f64())]
-    TooLong { limit: Duration },
+    ProgramTimedOut { limit: Duration },
     #[error("the simulator `{command}` {cause}")]
     Simulator { command: String, cause: SimulatorError },
     #[error("the runner `{command}` {cause}")]
@@ -41,10 +41,10 @@ pub enum Error {
     )]
     NoRunner { compiler: String },
     #[error("cannot keep the program from changing your files: {0}")]
-    Unisolated(IsolationError),
+    Isolation(IsolationError),
     /// The harness handles a lost connection by connecting again.
     #[error("the runner `{command}` lost its connection")]
-    Dropped { command: String },
+    ConnectionLost { command: String },
     #[error("cannot {action}: {source}")]
     Io { action: &'static str, source: io::Error },
 }
@@ -57,13 +57,13 @@ impl Error {
 
 impl From<IsolationError> for Error {
     fn from(cause: IsolationError) -> Self {
-        Self::Unisolated(cause)
+        Self::Isolation(cause)
     }
 }
 
 /// Why a run of the compiler made nothing.
 #[derive(Debug, thiserror::Error)]
-pub enum Rejection {
+pub enum CompileFailure {
     #[error("{0}")]
     Diagnostics(String),
     #[error("the compiler gave no answer in {} s", .0.as_secs())]
@@ -80,13 +80,13 @@ pub enum CompilerError {
     #[error("it cannot be started: {0}")]
     Spawn(io::Error),
     #[error(transparent)]
-    Rejected(#[from] Rejection),
+    Rejected(#[from] CompileFailure),
     #[error("it compiled nothing; nestune needs gcc or clang")]
     NoOutput,
     #[error("`-###` lists no `cc1`; nestune needs gcc or clang")]
     NoCc1,
     #[error("it cannot build nestune's runtime:\n{0}")]
-    Runtime(Rejection),
+    Runtime(CompileFailure),
 }
 
 /// Why the user's program cannot be measured. The message completes "the program ...".
@@ -223,7 +223,7 @@ pub(crate) fn describe_ending(status: ExitStatus) -> String {
         Some(Signal::ILL | Signal::TRAP) => "crashed on an illegal instruction".into(),
         Some(Signal::ABORT) => "crashed by aborting".into(),
         Some(Signal::KILL) => "was killed, perhaps for lack of memory".into(),
-        Some(REFUSAL) => "was stopped, since it could not be kept from changing your files".into(),
+        Some(ISOLATION_FAILURE_SIGNAL) => "was stopped, since it could not be kept from changing your files".into(),
         _ => format!("was ended by signal {number}"),
     }
 }
@@ -267,17 +267,17 @@ pub enum Failure {
 
 /// An [`Error`] or a [`Failure`], so that `?` carries both.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Halt {
+pub(crate) enum ErrorOrFailure {
     #[error(transparent)]
     Error(#[from] Error),
     #[error(transparent)]
     Failure(#[from] Failure),
 }
 
-pub(crate) fn separate<T>(result: Result<T, Halt>) -> Result<Result<T, Failure>, Error> {
+pub(crate) fn split_failure<T>(result: Result<T, ErrorOrFailure>) -> Result<Result<T, Failure>, Error> {
     match result {
         Ok(value) => Ok(Ok(value)),
-        Err(Halt::Failure(failure)) => Ok(Err(failure)),
-        Err(Halt::Error(error)) => Err(error),
+        Err(ErrorOrFailure::Failure(failure)) => Ok(Err(failure)),
+        Err(ErrorOrFailure::Error(error)) => Err(error),
     }
 }

@@ -10,15 +10,15 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
-use crate::error::{IsolationError, REFUSAL};
-use crate::process::{Keep, Process, QUOTED_STDERR_BYTES, deadline_after};
+use crate::error::{ISOLATION_FAILURE_SIGNAL, IsolationError};
+use crate::process::{OutputLimit, Process, QUOTED_STDERR_BYTES, deadline_after};
 use crate::{Cancel, Error, Scratch};
 
 /// The supervisor's executable. Empty on an architecture that it does not support.
 const SUPERVISOR: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/supervisor"));
 /// The supervisor's source, without a `main`.
 pub(crate) const SUPERVISOR_SOURCE: &str = include_str!(concat!(env!("OUT_DIR"), "/supervisor.c"));
-const TRIAL_LIMIT: Duration = Duration::from_secs(60);
+const SELF_TEST_LIMIT: Duration = Duration::from_secs(60);
 
 /// The folder for one run's writes, which must outlive the run.
 #[derive(Debug)]
@@ -28,7 +28,7 @@ pub(crate) struct Overlay {
 }
 
 /// What the supervisor saw of a run that has ended.
-pub(crate) struct Report {
+pub(crate) struct SupervisorReport {
     /// The time from the program's start to its end, less the supervisor's own work.
     pub seconds: f64,
     /// Each changed entry: its path as the program saw it, and its path in the overlay unless it was removed.
@@ -64,17 +64,17 @@ impl Overlay {
 
     /// `command` under the supervisor. Only its arguments and environment variables carry over.
     pub(crate) fn supervise(&self, command: &Command) -> Command {
-        behind(self.words(None), command)
+        with_prefix(self.words(None), command)
     }
 
     /// The supervisor's report. `None` if the supervisor did not get as far as writing it.
-    pub(crate) fn report(&self) -> Option<Report> {
+    pub(crate) fn report(&self) -> Option<SupervisorReport> {
         let bytes = fs::read(self.report_path()).ok()?;
         let words: Vec<_> = bytes.strip_suffix(b"\0")?.split(|&byte| byte == 0).map(OsStr::from_bytes).collect();
         let (nanoseconds, paths) = words.split_first()?;
         let entry = |&[path, now]: &[&OsStr; 2]| (path.into(), (!now.is_empty()).then(|| now.into()));
         let seconds = nanoseconds.to_str()?.parse::<f64>().ok()? * 1e-9;
-        Some(Report { seconds, changed: paths.as_chunks().0.iter().map(entry).collect() })
+        Some(SupervisorReport { seconds, changed: paths.as_chunks().0.iter().map(entry).collect() })
     }
 
     fn supervisor(&self) -> PathBuf {
@@ -87,7 +87,7 @@ impl Overlay {
 }
 
 /// `command`, with its arguments and environment variables, after the prefix `words`.
-pub(crate) fn behind(words: impl IntoIterator<Item = impl Into<OsString>>, command: &Command) -> Command {
+pub(crate) fn with_prefix(words: impl IntoIterator<Item = impl Into<OsString>>, command: &Command) -> Command {
     let own = [command.get_program()].into_iter().chain(command.get_args());
     let mut words = words.into_iter().map(Into::into).chain(own.map(OsString::from));
     let mut whole = Command::new(words.next().expect("the words include the command's own program"));
@@ -107,18 +107,18 @@ pub(crate) fn require_support(cancel: &Cancel) -> Result<(), Error> {
     let [supervisor, arguments @ ..] = overlay.words(None);
     let mut command = Command::new(supervisor);
     command.args(arguments).stdin(Stdio::null());
-    let spawned = Process::spawn(command, None, Keep::Last(QUOTED_STDERR_BYTES));
+    let spawned = Process::spawn(command, None, OutputLimit::Last(QUOTED_STDERR_BYTES));
     let mut process = spawned.map_err(Error::io("run a program from the temporary folder, which $TMPDIR chooses"))?;
-    match process.wait(deadline_after(TRIAL_LIMIT), cancel)? {
+    match process.wait(deadline_after(SELF_TEST_LIMIT), cancel)? {
         Some(status) if status.success() => Ok(()),
-        Some(status) if is_refusal(status) => Err(IsolationError::Refused { stderr: process.end().1 }.into()),
+        Some(status) if is_isolation_failure(status) => Err(IsolationError::Refused { stderr: process.end().1 }.into()),
         Some(status) => Err(IsolationError::SupervisorEnded(status).into()),
         None => Err(IsolationError::SupervisorTimedOut.into()),
     }
 }
 
-pub(crate) fn is_refusal(status: ExitStatus) -> bool {
-    status.signal() == Some(REFUSAL.as_raw())
+pub(crate) fn is_isolation_failure(status: ExitStatus) -> bool {
+    status.signal() == Some(ISOLATION_FAILURE_SIGNAL.as_raw())
 }
 
 /// Writes a file that can be run at once. Linux will not run a file that is open for writing, and another thread's

@@ -24,7 +24,7 @@ impl Processor {
         self.name.split_once(", model name ").map_or(&self.name, |(_, model)| model)
     }
 
-    pub(crate) fn here() -> Self {
+    pub(crate) fn host() -> Self {
         let folder = PathBuf::from(format!("/sys/devices/system/cpu/cpu{}/cache", first_core()));
         let caches = Caches::read(|name| fs::read_to_string(folder.join(name)).ok());
         Self { name: processor_name(), caches, vector_unit: VectorUnit::widest(), is_emulated: false }
@@ -76,19 +76,19 @@ impl Caches {
         let cache = |index| read_data_cache(|name| file(&format!("index{index}/{name}")));
         let found: Vec<_> = (0..MOST_CACHES).filter_map(cache).collect();
         let at = |wanted| found.iter().find(|(level, _)| *level == wanted).map(|(_, cache)| *cache);
-        let usual = Self::default();
-        Self { l1: at(1).unwrap_or(usual.l1), l2: at(2).unwrap_or(usual.l2), l3: at(3) }
+        let default = Self::default();
+        Self { l1: at(1).unwrap_or(default.l1), l2: at(2).unwrap_or(default.l2), l3: at(3) }
     }
 }
 
 /// A data or unified cache, with its level. Virtual machines often report a size and no more.
 fn read_data_cache(text: impl Fn(&str) -> Option<String>) -> Option<(usize, Cache)> {
     let number = |name| text(name)?.trim().trim_end_matches('K').parse::<usize>().ok().filter(|&number| number > 0);
-    let usual = Caches::default().l1;
+    let default = Caches::default().l1;
     let cache = Cache {
         bytes: number("size")?.checked_mul(1024)?,
-        ways: number("ways_of_associativity").unwrap_or(usual.ways),
-        line: number("coherency_line_size").unwrap_or(usual.line),
+        ways: number("ways_of_associativity").unwrap_or(default.ways),
+        line: number("coherency_line_size").unwrap_or(default.line),
     };
     let has_a_set = cache.ways.checked_mul(cache.line)? <= cache.bytes;
     (has_a_set && text("type")?.trim() != "Instruction").then_some((number("level")?, cache))
@@ -126,7 +126,7 @@ impl VectorUnit {
 /// This machine's [`Processor::name`].
 pub fn processor_name() -> String {
     let cpuinfo = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    name_of(std::env::consts::ARCH, core_in(&cpuinfo, first_core()))
+    name_of(std::env::consts::ARCH, cpuinfo_of_core(&cpuinfo, first_core()))
 }
 
 /// The first core that this process may use. Cores may differ, and `taskset` or Slurm may have chosen among them.
@@ -136,7 +136,7 @@ fn first_core() -> usize {
 }
 
 /// The paragraph of /proc/cpuinfo that describes a core, or the whole if none does.
-fn core_in(cpuinfo: &str, core: usize) -> &str {
+fn cpuinfo_of_core(cpuinfo: &str, core: usize) -> &str {
     let number =
         |paragraph: &str| paragraph.lines().next()?.strip_prefix("processor")?.split_once(':')?.1.trim().parse().ok();
     cpuinfo.split("\n\n").find(|paragraph| number(paragraph) == Some(core)).unwrap_or(cpuinfo)
@@ -162,7 +162,7 @@ mod tests {
         let pinned = std::thread::spawn(move || rustix::thread::sched_setaffinity(None, &only).map(|()| first_core()));
         assert_eq!(pinned.join().unwrap(), Ok(last));
         let cpuinfo = "processor\t: 0\nCPU part\t: 0xd05\n\nprocessor\t: 4\nCPU part\t: 0xd0b\n\n";
-        assert_eq!(name_of("aarch64", core_in(cpuinfo, 4)), "aarch64, CPU part 0xd0b");
+        assert_eq!(name_of("aarch64", cpuinfo_of_core(cpuinfo, 4)), "aarch64, CPU part 0xd0b");
     }
 
     #[test]

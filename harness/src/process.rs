@@ -16,7 +16,7 @@ use crate::{Error, Scratch};
 const DRAIN_LIMIT: Duration = Duration::from_secs(5);
 /// How much of the end of a failing program's standard error is shown.
 pub(crate) const QUOTED_STDERR_BYTES: usize = 600;
-const LONGEST_NAP: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Makes every wait in the harness end with [`Error::Cancelled`]. Clones share one flag.
 #[derive(Clone, Debug, Default)]
@@ -46,9 +46,9 @@ impl From<Arc<AtomicBool>> for Cancel {
 ///
 /// Its leader is a shell that waits on a pipe from us. The kernel's parent-death signal would not do: it misses
 /// grandchildren, such as the compiler's passes, and fires when the spawning thread ends.
-struct Group(Child);
+struct ProcessGroup(Child);
 
-impl Group {
+impl ProcessGroup {
     fn new() -> io::Result<Self> {
         let mut leader = Command::new("/bin/sh");
         // The leader ignores the signals that a program may send to its own group, or that an orphaned group gets.
@@ -62,7 +62,7 @@ impl Group {
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         self.kill();
         let _status = self.0.wait();
@@ -71,15 +71,15 @@ impl Drop for Group {
 
 /// Which bytes of an output to keep.
 #[derive(Clone, Copy)]
-pub(crate) enum Keep {
+pub(crate) enum OutputLimit {
     First(usize),
     Last(usize),
 }
 
 /// A thread that reads a child's output, so that the writer never blocks.
-pub(crate) struct Drain<T = Vec<u8>>(mpsc::Receiver<T>);
+pub(crate) struct BackgroundReader<T = Vec<u8>>(mpsc::Receiver<T>);
 
-impl<T: Default + Send + 'static> Drain<T> {
+impl<T: Default + Send + 'static> BackgroundReader<T> {
     pub(crate) fn with(read: impl FnOnce() -> T + Send + 'static) -> io::Result<Self> {
         let (sender, receiver) = mpsc::channel();
         thread::Builder::new().spawn(move || sender.send(read()).is_ok())?;
@@ -96,8 +96,8 @@ impl<T: Default + Send + 'static> Drain<T> {
     }
 }
 
-impl Drain {
-    fn start(mut pipe: impl Read + Send + 'static, keep: Keep) -> io::Result<Self> {
+impl BackgroundReader {
+    fn start(mut pipe: impl Read + Send + 'static, keep: OutputLimit) -> io::Result<Self> {
         Self::with(move || {
             let (mut kept, mut buffer) = (Vec::new(), vec![0; 1 << 16]);
             loop {
@@ -107,8 +107,8 @@ impl Drain {
                     Ok(count) => kept.extend_from_slice(&buffer[..count]),
                 }
                 match keep {
-                    Keep::First(most) => kept.truncate(most),
-                    Keep::Last(most) => drop(kept.drain(..kept.len().saturating_sub(most))),
+                    OutputLimit::First(most) => kept.truncate(most),
+                    OutputLimit::Last(most) => drop(kept.drain(..kept.len().saturating_sub(most))),
                 }
             }
         })
@@ -117,9 +117,9 @@ impl Drain {
 
 pub(crate) struct Process {
     child: Child,
-    group: Group,
-    stdout: Option<Drain>,
-    stderr: Option<Drain>,
+    group: ProcessGroup,
+    stdout: Option<BackgroundReader>,
+    stderr: Option<BackgroundReader>,
     pub started: Instant,
     /// The folder that the process writes to. This field is dropped last, when the group is dead.
     pub folder: Option<Scratch>,
@@ -128,20 +128,20 @@ pub(crate) struct Process {
 impl Process {
     /// Starts `command`. Standard output is discarded if `stdout` is `None`. The command is consumed, to close our copy
     /// of its input.
-    pub(crate) fn spawn(command: Command, stdout: Option<Keep>, stderr: Keep) -> io::Result<Self> {
+    pub(crate) fn spawn(command: Command, stdout: Option<OutputLimit>, stderr: OutputLimit) -> io::Result<Self> {
         let mut process =
             Self::spawn_into(command, if stdout.is_some() { Stdio::piped() } else { Stdio::null() }, stderr)?;
         let pipe = process.child.stdout.take().zip(stdout);
-        process.stdout = pipe.map(|(pipe, keep)| Drain::start(pipe, keep)).transpose()?;
+        process.stdout = pipe.map(|(pipe, keep)| BackgroundReader::start(pipe, keep)).transpose()?;
         Ok(process)
     }
 
-    pub(crate) fn spawn_into(mut command: Command, stdout: Stdio, stderr: Keep) -> io::Result<Self> {
-        let (group, started) = (Group::new()?, Instant::now());
+    pub(crate) fn spawn_into(mut command: Command, stdout: Stdio, stderr: OutputLimit) -> io::Result<Self> {
+        let (group, started) = (ProcessGroup::new()?, Instant::now());
         command.stdout(stdout).stderr(Stdio::piped());
         let child = command.process_group(Pid::from_child(&group.0).as_raw_nonzero().get()).spawn()?;
         let mut process = Self { child, group, stdout: None, stderr: None, started, folder: None };
-        process.stderr = process.child.stderr.take().map(|pipe| Drain::start(pipe, stderr)).transpose()?;
+        process.stderr = process.child.stderr.take().map(|pipe| BackgroundReader::start(pipe, stderr)).transpose()?;
         Ok(process)
     }
 
@@ -164,7 +164,7 @@ impl Process {
             if status.is_some() || Instant::now() >= deadline {
                 return Ok(status);
             }
-            thread::park_timeout(LONGEST_NAP.min(deadline.saturating_duration_since(Instant::now())));
+            thread::park_timeout(POLL_INTERVAL.min(deadline.saturating_duration_since(Instant::now())));
         }
     }
 
@@ -172,7 +172,7 @@ impl Process {
     pub(crate) fn end(&mut self) -> (Vec<u8>, String) {
         self.group.kill();
         let _already_gone = self.child.kill();
-        let kept = |drain: Option<Drain>| drain.map(Drain::finish);
+        let kept = |drain: Option<BackgroundReader>| drain.map(BackgroundReader::finish);
         let stderr = kept(self.stderr.take()).unwrap_or_default();
         (kept(self.stdout.take()).unwrap_or_default(), String::from_utf8_lossy(&stderr).trim_end().to_owned())
     }
@@ -195,13 +195,13 @@ pub(crate) fn deadline_after(limit: Duration) -> Instant {
 mod tests {
     use super::*;
 
-    fn shell(script: &str, keep: Keep) -> Process {
+    fn shell(script: &str, keep: OutputLimit) -> Process {
         let mut command = Command::new("/bin/sh");
         command.args(["-c", script]).stdin(Stdio::null());
         Process::spawn(command, Some(keep), keep).unwrap()
     }
 
-    fn finished(script: &str, keep: Keep) -> Process {
+    fn finished(script: &str, keep: OutputLimit) -> Process {
         let mut process = shell(script, keep);
         assert!(process.wait(deadline_after(Duration::MAX), &Cancel::default()).unwrap().unwrap().success());
         process
@@ -210,13 +210,13 @@ mod tests {
     #[test]
     fn only_the_wanted_end_of_an_output_is_kept() {
         let script = "echo first; seq 100000; echo last";
-        assert_eq!(finished(script, Keep::First(5)).end().0, b"first");
-        assert_eq!(finished(script, Keep::Last(5)).end().0, b"last\n");
+        assert_eq!(finished(script, OutputLimit::First(5)).end().0, b"first");
+        assert_eq!(finished(script, OutputLimit::Last(5)).end().0, b"last\n");
     }
 
     #[test]
     fn grandchildren_die_when_our_end_of_the_pipe_closes() {
-        let mut process = finished("sleep 1000 & echo started", Keep::First(100));
+        let mut process = finished("sleep 1000 & echo started", OutputLimit::First(100));
         drop(process.group.0.stdin.take());
         // The output ends only once `sleep`, which inherited it, is dead.
         let output = process.stdout.take().unwrap().0.recv_timeout(Duration::from_secs(100));
@@ -225,7 +225,7 @@ mod tests {
 
     #[test]
     fn a_wait_ends_at_its_deadline_or_when_cancelled() {
-        let (mut process, cancel) = (shell("sleep 1000", Keep::First(0)), Cancel::default());
+        let (mut process, cancel) = (shell("sleep 1000", OutputLimit::First(0)), Cancel::default());
         assert!(process.wait(Instant::now(), &cancel).unwrap().is_none());
         cancel.cancel();
         assert!(matches!(process.wait(deadline_after(Duration::MAX), &cancel), Err(Error::Cancelled)));

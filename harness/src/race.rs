@@ -5,7 +5,7 @@
 use std::time::Instant;
 
 use crate::comparison::SELF_WARMING_SECONDS;
-use crate::error::Halt;
+use crate::error::ErrorOrFailure;
 use crate::{Agreement, Speedup};
 
 /// The runtime repeats a shorter region until its sample takes this long.
@@ -13,10 +13,10 @@ const SAMPLE_SECONDS: f64 = 1e-3;
 /// A part with less than this share of the time is not worth more runs.
 const NEGLIGIBLE_SHARE: f64 = 0.03;
 /// A candidate that takes this many times as long has lost, whatever the noise.
-const HOPELESS: f64 = 2.0;
+const LOSING_SLOWDOWN: f64 = 2.0;
 
 /// When a race stops adding pairs.
-struct Patience {
+struct StoppingRule {
     least_pairs: usize,
     most_pairs: usize,
     /// The total seconds of runs after which `least_pairs` are enough.
@@ -25,13 +25,13 @@ struct Patience {
     precision: f64,
 }
 
-const SCREENING: Patience = Patience { least_pairs: 2, most_pairs: 10, seconds: 0.4, precision: 0.03 };
-const FINALS: Patience = Patience { least_pairs: 3, most_pairs: 40, seconds: 1.0, precision: 0.01 };
+const SCREENING: StoppingRule = StoppingRule { least_pairs: 2, most_pairs: 10, seconds: 0.4, precision: 0.03 };
+const FINALS: StoppingRule = StoppingRule { least_pairs: 3, most_pairs: 40, seconds: 1.0, precision: 0.01 };
 /// The fewest pairs whose interval is trusted. Fewer can agree closely by luck.
 const PAIRS_TO_TRUST: usize = 4;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Terms {
+pub struct RaceOptions {
     /// A run of the candidate is abandoned after this many seconds.
     pub run_limit: f64,
     /// No pair of runs but the first is started after this deadline.
@@ -56,9 +56,9 @@ pub(crate) enum Side {
 }
 
 /// Runs one side once, checking its results if asked, and gives the seconds of each part.
-pub(crate) trait Runner: FnMut(Side, bool) -> Result<Vec<f64>, Halt> {}
+pub(crate) trait Measure: FnMut(Side, bool) -> Result<Vec<f64>, ErrorOrFailure> {}
 
-impl<F: FnMut(Side, bool) -> Result<Vec<f64>, Halt>> Runner for F {}
+impl<F: FnMut(Side, bool) -> Result<Vec<f64>, ErrorOrFailure>> Measure for F {}
 
 fn total(run: &[f64]) -> f64 {
     run.iter().sum()
@@ -66,18 +66,23 @@ fn total(run: &[f64]) -> f64 {
 
 impl Samples {
     /// Runs one checked pair. It is discarded as a warm-up unless it is long.
-    fn warmed_up(runner: &mut impl Runner, has_reference: bool) -> Result<Self, Halt> {
+    fn warmed_up(measure: &mut impl Measure, has_reference: bool) -> Result<Self, ErrorOrFailure> {
         let mut samples = Self::default();
-        samples.add_pair(runner, has_reference, true)?;
+        samples.add_pair(measure, has_reference, true)?;
         Ok(if samples.seconds() < SELF_WARMING_SECONDS { Self::default() } else { samples })
     }
 
     /// Runs the candidate and then the reference. The sides alternate strictly: one that ran twice in a row would find
     /// its data in the caches the second time.
-    fn add_pair(&mut self, runner: &mut impl Runner, has_reference: bool, is_checked: bool) -> Result<(), Halt> {
-        self.candidate.push(runner(Side::Candidate, is_checked)?);
+    fn add_pair(
+        &mut self,
+        measure: &mut impl Measure,
+        has_reference: bool,
+        is_checked: bool,
+    ) -> Result<(), ErrorOrFailure> {
+        self.candidate.push(measure(Side::Candidate, is_checked)?);
         if has_reference {
-            self.reference.push(runner(Side::Reference, is_checked)?);
+            self.reference.push(measure(Side::Reference, is_checked)?);
         }
         Ok(())
     }
@@ -94,12 +99,12 @@ impl Samples {
     /// means anything.
     fn speedup(&self, time: impl Fn(&[f64]) -> f64) -> Speedup {
         let reference = |index: usize| self.reference.get(index).map_or(1.0, |run| time(run));
-        Speedup::of(self.candidate.iter().enumerate().map(|(index, run)| (time(run), reference(index))))
+        Speedup::from_pairs(self.candidate.iter().enumerate().map(|(index, run)| (time(run), reference(index))))
     }
 
     /// Whether every part is negligible, lost or measured precisely. Each part has its own search, so a candidate that
     /// loses in one may still win in another.
-    fn is_decided(&self, patience: &Patience) -> bool {
+    fn is_decided(&self, rule: &StoppingRule) -> bool {
         let first_runs = || self.candidate.first().into_iter().chain(self.reference.first());
         let parts = first_runs().map(Vec::len).max().expect("a race is judged only after its first pair");
         (0..parts).all(|part| {
@@ -107,34 +112,37 @@ impl Samples {
             let speedup = self.speedup(time);
             let is_trusted = self.pairs() >= PAIRS_TO_TRUST;
             // One short run can be slow through a single interruption.
-            let is_hopeless =
-                speedup.estimate < 1.0 / HOPELESS && (self.pairs() > 1 || self.seconds() >= SELF_WARMING_SECONDS);
-            let has_lost = is_hopeless || speedup.high < 1.0 - patience.precision;
+            let is_far_slower = speedup.estimate < 1.0 / LOSING_SLOWDOWN
+                && (self.pairs() > 1 || self.seconds() >= SELF_WARMING_SECONDS);
+            let has_lost = is_far_slower || speedup.high < 1.0 - rule.precision;
             first_runs().all(|run| time(run) < NEGLIGIBLE_SHARE * total(run))
                 || has_lost && !self.reference.is_empty()
-                || is_trusted && speedup.is_within(patience.precision)
+                || is_trusted && speedup.is_within(rule.precision)
         })
     }
 
-    fn has_used_up(&self, patience: &Patience) -> bool {
-        self.pairs() >= patience.most_pairs
-            || self.pairs() >= patience.least_pairs && self.seconds() >= patience.seconds
+    fn has_reached_limit(&self, rule: &StoppingRule) -> bool {
+        self.pairs() >= rule.most_pairs || self.pairs() >= rule.least_pairs && self.seconds() >= rule.seconds
     }
 }
 
 /// Checks the candidate, then times it until each part's interval is tight, or it has clearly lost there.
-pub(crate) fn race(runner: &mut impl Runner, has_reference: bool, terms: Terms) -> Result<Samples, Halt> {
-    let patience = if terms.precise { &FINALS } else { &SCREENING };
-    let mut samples = Samples::warmed_up(runner, has_reference)?;
+pub(crate) fn race(
+    measure: &mut impl Measure,
+    has_reference: bool,
+    options: RaceOptions,
+) -> Result<Samples, ErrorOrFailure> {
+    let rule = if options.precise { &FINALS } else { &SCREENING };
+    let mut samples = Samples::warmed_up(measure, has_reference)?;
     // While runs are this slow, the search gains more from new candidates than from a second pair.
-    let is_dear = |samples: &Samples| !terms.precise && samples.seconds() >= 2.0 * patience.seconds;
+    let is_slow = |samples: &Samples| !options.precise && samples.seconds() >= 2.0 * rule.seconds;
     while samples.pairs() == 0
-        || !(samples.is_decided(patience)
-            || samples.has_used_up(patience)
-            || is_dear(&samples)
-            || Instant::now() >= terms.deadline)
+        || !(samples.is_decided(rule)
+            || samples.has_reached_limit(rule)
+            || is_slow(&samples)
+            || Instant::now() >= options.deadline)
     {
-        samples.add_pair(runner, has_reference, false)?;
+        samples.add_pair(measure, has_reference, false)?;
     }
     Ok(samples)
 }
@@ -149,13 +157,13 @@ mod tests {
     use super::*;
 
     /// A machine whose speed wanders, with noise on each run and an occasional interruption.
-    fn machine(seed: u64, candidate: &[f64], reference: &[f64]) -> impl Runner {
-        let (mut rng, mut pace) = (ChaCha8Rng::seed_from_u64(seed), 1.0f64);
+    fn machine(seed: u64, candidate: &[f64], reference: &[f64]) -> impl Measure {
+        let (mut rng, mut slowdown) = (ChaCha8Rng::seed_from_u64(seed), 1.0f64);
         move |side, _| {
-            pace = (pace * rng.random_range(0.98..1.02)).clamp(1.0, 1.7);
+            slowdown = (slowdown * rng.random_range(0.98..1.02)).clamp(1.0, 1.7);
             let noise = rng.random_range(0.95..1.05) * if rng.random_bool(0.03) { 1.5 } else { 1.0 };
             let parts = if side == Side::Candidate { candidate } else { reference };
-            Ok(parts.iter().map(|seconds| seconds * pace * noise).collect())
+            Ok(parts.iter().map(|seconds| seconds * slowdown * noise).collect())
         }
     }
 
@@ -164,8 +172,8 @@ mod tests {
     }
 
     fn pairs_raced(candidate: &[f64], reference: &[f64], precise: bool, deadline: Instant) -> usize {
-        let terms = Terms { run_limit: 1.0, deadline, precise, agreement: Agreement::Exact };
-        let samples = race(&mut machine(1, candidate, reference), true, terms).unwrap();
+        let options = RaceOptions { run_limit: 1.0, deadline, precise, agreement: Agreement::Exact };
+        let samples = race(&mut machine(1, candidate, reference), true, options).unwrap();
         assert_eq!(samples.candidate.len(), samples.reference.len());
         samples.pairs()
     }

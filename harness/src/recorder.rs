@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use crate::built::read;
+use crate::build_folder::read;
 use crate::isolation::write_executable;
-use crate::process::{Keep, Process, deadline_after};
+use crate::process::{OutputLimit, Process, deadline_after};
 use crate::{Cancel, Error, Scratch};
 
 const RECORDER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/recorder"));
@@ -38,7 +38,8 @@ pub fn record_build(line: &str, cancel: &Cancel) -> Result<Vec<Execution>, Error
     let mut command = Command::new(recorder);
     // On a hit in its cache, ccache would start no compiler.
     command.arg(&log).args(["/bin/sh", "-c", line]).env("CCACHE_DISABLE", "1").stdin(Stdio::null());
-    let mut process = Process::spawn(command, None, Keep::Last(QUOTED_BYTES)).map_err(Error::io("start the build"))?;
+    let mut process =
+        Process::spawn(command, None, OutputLimit::Last(QUOTED_BYTES)).map_err(Error::io("start the build"))?;
     let status = process.wait(deadline_after(Duration::MAX), cancel)?;
     let (_, messages) = process.end();
     match status {

@@ -17,20 +17,20 @@ const PRIVATE: u32 = 0o700;
 /// A private folder, which is removed when this handle is dropped.
 #[derive(Debug)]
 pub struct Scratch {
-    folder: Folder,
-    root: Arc<Root>,
+    folder: TempFolder,
+    root: Arc<ScratchRoot>,
 }
 
 impl Scratch {
     /// Makes a folder under `$TMPDIR`.
     pub fn new() -> io::Result<Self> {
-        static CURRENT: Mutex<Weak<Root>> = Mutex::new(Weak::new());
+        static CURRENT: Mutex<Weak<ScratchRoot>> = Mutex::new(Weak::new());
         static CLEARED: Once = Once::new();
         CLEARED.call_once(|| remove_abandoned(&env::temp_dir()));
         let mut current = CURRENT.lock().unwrap_or_else(PoisonError::into_inner);
-        let root = current.upgrade().map_or_else(|| Root::new(&env::temp_dir()).map(Arc::new), Ok)?;
+        let root = current.upgrade().map_or_else(|| ScratchRoot::new(&env::temp_dir()).map(Arc::new), Ok)?;
         *current = Arc::downgrade(&root);
-        Ok(Self { folder: Folder::new(root.path(), "")?, root })
+        Ok(Self { folder: TempFolder::new(root.path(), "")?, root })
     }
 
     pub fn path(&self) -> &Path {
@@ -44,15 +44,15 @@ impl Scratch {
 }
 
 #[derive(Debug)]
-pub(crate) struct Root {
+pub(crate) struct ScratchRoot {
     /// The lock file is closed before the folder is removed, since NFS keeps the folder of a file that is open.
     _lock: File,
-    folder: Folder,
+    folder: TempFolder,
 }
 
-impl Root {
+impl ScratchRoot {
     pub(crate) fn new(parent: &Path) -> io::Result<Self> {
-        let folder = Folder::new(parent, PREFIX)?;
+        let folder = TempFolder::new(parent, PREFIX)?;
         let mut lock = File::create(folder.0.join(LOCK))?;
         // Only a locked root is signed, so one that is still being made, or that cannot be locked, is never removed.
         if lock.try_lock().is_ok() {
@@ -84,15 +84,15 @@ pub(crate) fn remove_abandoned(parent: &Path) {
     };
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes()) && is_abandoned(&entry) == Some(true) {
-            drop(Folder(entry.path()));
+            drop(TempFolder(entry.path()));
         }
     }
 }
 
 #[derive(Debug)]
-struct Folder(PathBuf);
+struct TempFolder(PathBuf);
 
-impl Folder {
+impl TempFolder {
     fn new(parent: &Path, prefix: &str) -> io::Result<Self> {
         let mut builder = tempfile::Builder::new();
         builder.prefix(prefix).rand_bytes(12).permissions(Permissions::from_mode(PRIVATE));
@@ -100,10 +100,10 @@ impl Folder {
     }
 }
 
-impl Drop for Folder {
+impl Drop for TempFolder {
     fn drop(&mut self) {
         if fs::remove_dir_all(&self.0).is_err() {
-            open_folders(&self.0);
+            make_accessible(&self.0);
             let _left_to_its_root = fs::remove_dir_all(&self.0);
         }
     }
@@ -111,7 +111,7 @@ impl Drop for Folder {
 
 /// Makes every folder under `top` accessible, since a program may have left some that cannot be listed or changed.
 /// Links are not followed.
-fn open_folders(top: &Path) {
+fn make_accessible(top: &Path) {
     let mut waiting = vec![top.to_owned()];
     while let Some(folder) = waiting.pop() {
         let _gone_already = fs::set_permissions(&folder, Permissions::from_mode(PRIVATE));
@@ -139,11 +139,11 @@ mod tests {
     fn only_the_abandoned_roots_of_this_host_are_removed() {
         let parent = Scratch::new().unwrap();
         let unlocked = |prefix, signed: &[u8]| {
-            let folder = Folder::new(parent.path(), prefix).unwrap();
+            let folder = TempFolder::new(parent.path(), prefix).unwrap();
             fs::write(folder.0.join(LOCK), signed).unwrap();
             folder
         };
-        let (live, abandoned) = (Root::new(parent.path()).unwrap(), unlocked(PREFIX, &signature()));
+        let (live, abandoned) = (ScratchRoot::new(parent.path()).unwrap(), unlocked(PREFIX, &signature()));
         let others = [unlocked(PREFIX, b""), unlocked(PREFIX, b"nestune on another"), unlocked("mine", &signature())];
         std::os::unix::fs::symlink(&others[2].0, parent.path().join("nestune-link")).unwrap();
         remove_abandoned(parent.path());

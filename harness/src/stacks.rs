@@ -9,14 +9,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::error::describe_ending;
-use crate::process::{Keep, Process, deadline_after};
+use crate::process::{OutputLimit, Process, deadline_after};
 use crate::{Cancel, Error};
 
-pub(crate) const VARIABLE: &str = "NESTUNE_SAMPLES";
+pub(crate) const SAMPLES_VARIABLE: &str = "NESTUNE_SAMPLES";
 /// The words in one sample: a weight and then the addresses.
 const SAMPLE_WORDS: usize = 16;
-const NAMING_LIMIT: Duration = Duration::from_secs(120);
-const MOST_NAME_BYTES: usize = 64 << 20;
+const ADDR2LINE_LIMIT: Duration = Duration::from_secs(120);
+const MOST_ADDR2LINE_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Frame {
@@ -32,12 +32,12 @@ pub struct Stack {
     /// The functions of the machine code, innermost first and without those of libraries. Each entry lists the frames
     /// inlined into a function, innermost first, and then the function itself.
     pub calls: Vec<Arc<[Frame]>>,
-    pub leaf: Leaf,
+    pub leaf: StackLeaf,
 }
 
 /// The code that was running.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Leaf {
+pub enum StackLeaf {
     /// The first of the stack's calls.
     #[default]
     Source,
@@ -51,9 +51,9 @@ impl Stack {
     /// The innermost function of the executable's machine code, with or without line numbers.
     pub fn symbol(&self) -> Option<&str> {
         match &self.leaf {
-            Leaf::Source => Some(&self.calls.first()?.last()?.function),
-            Leaf::Symbol(symbol) => Some(symbol),
-            Leaf::SharedLibrary { caller } => caller.as_deref(),
+            StackLeaf::Source => Some(&self.calls.first()?.last()?.function),
+            StackLeaf::Symbol(symbol) => Some(symbol),
+            StackLeaf::SharedLibrary { caller } => caller.as_deref(),
         }
     }
 
@@ -78,11 +78,11 @@ impl RawStacks {
             fs::remove_file(path).map(|()| bytes)
         };
         let bytes = if path.exists() { read().map_err(Error::io("read the profile"))? } else { Vec::new() };
-        Ok(Self::of(&bytes))
+        Ok(Self::parse(&bytes))
     }
 
     /// Parses the sampler's file, or its first bytes.
-    pub(crate) fn of(bytes: &[u8]) -> Self {
+    pub(crate) fn parse(bytes: &[u8]) -> Self {
         let words: Vec<_> = bytes.as_chunks().0.iter().skip(1).map(|word| u64::from_ne_bytes(*word)).collect();
         let mut stacks = Self::default();
         for [nanoseconds, addresses @ ..] in words.as_chunks::<SAMPLE_WORDS>().0 {
@@ -96,11 +96,11 @@ impl RawStacks {
 
 /// Resolves one executable's addresses to frames, and caches them.
 #[derive(Debug, Default)]
-pub(crate) struct Names(HashMap<u64, Arc<[Frame]>>);
+pub(crate) struct Symbolizer(HashMap<u64, Arc<[Frame]>>);
 
-impl Names {
+impl Symbolizer {
     /// Resolves the stacks of each run.
-    pub(crate) fn of(
+    pub(crate) fn symbolize(
         &mut self,
         executable: &Path,
         runs: &[RawStacks],
@@ -118,17 +118,17 @@ impl Names {
         let symbol = |address: &u64| Some(&self.0.get(address)?.last()?.function).filter(|name| *name != "??").cloned();
         let own = |address: &u64| self.0.get(address).filter(|frames| has_lines(frames));
         let leaf = match addresses.first().map(|address| (own(address), symbol(address))) {
-            Some((Some(_), _)) => Leaf::Source,
-            Some((None, Some(symbol))) => Leaf::Symbol(symbol),
-            _ => Leaf::SharedLibrary { caller: addresses.iter().find_map(symbol) },
+            Some((Some(_), _)) => StackLeaf::Source,
+            Some((None, Some(symbol))) => StackLeaf::Symbol(symbol),
+            _ => StackLeaf::SharedLibrary { caller: addresses.iter().find_map(symbol) },
         };
         Stack { seconds, calls: addresses.iter().filter_map(own).cloned().collect(), leaf }
     }
 }
 
 /// Resolves the stacks of each run of one executable, with no cache.
-pub(crate) fn name(executable: &Path, runs: &[RawStacks], cancel: &Cancel) -> Result<Vec<Vec<Stack>>, Error> {
-    Names::default().of(executable, runs, cancel)
+pub(crate) fn symbolize(executable: &Path, runs: &[RawStacks], cancel: &Cancel) -> Result<Vec<Vec<Stack>>, Error> {
+    Symbolizer::default().symbolize(executable, runs, cancel)
 }
 
 fn addr2line(executable: &Path, addresses: &BTreeSet<u64>, cancel: &Cancel) -> Result<String, Error> {
@@ -137,14 +137,14 @@ fn addr2line(executable: &Path, addresses: &BTreeSet<u64>, cancel: &Cancel) -> R
         fs::write(&list, addresses.iter().map(|address| format!("{address:x}\n")).collect::<String>())?;
         let mut command = Command::new("addr2line");
         command.args(["--addresses", "--functions", "--inlines", "--exe"]).arg(executable).stdin(File::open(&list)?);
-        Process::spawn(command, Some(Keep::First(MOST_NAME_BYTES)), Keep::First(1000))
+        Process::spawn(command, Some(OutputLimit::First(MOST_ADDR2LINE_BYTES)), OutputLimit::First(1000))
     };
     let failure = Error::io("name the profile's functions with addr2line, which comes with binutils");
     let mut process = match start() {
         Ok(process) => process,
         Err(error) => return Err(failure(error)),
     };
-    let status = process.wait(deadline_after(NAMING_LIMIT), cancel)?;
+    let status = process.wait(deadline_after(ADDR2LINE_LIMIT), cancel)?;
     let (text, complaint) = process.end();
     if !status.is_some_and(|status| status.success()) {
         let ending = status.map_or("gave no answer".into(), describe_ending);
@@ -192,12 +192,12 @@ mod tests {
     fn inlined_functions_come_first_and_libraries_are_left_out() {
         let text = "0x0010\ninner\n/a b:c/x.h:3 (discriminator 2)\nouter.part.0\n/a/x.c:9\n\
                     0x0020\n_start\n??:?\n0x0030\nframe_dummy\ncrtstuff.c:?\n";
-        let names = Names(frames_by_address(text));
+        let symbolizer = Symbolizer(frames_by_address(text));
         let frame = |function: &str, file: &str, line| Frame { function: function.into(), file: file.into(), line };
-        let stack = names.stack(&[16, 32, 48], 1.0);
+        let stack = symbolizer.stack(&[16, 32, 48], 1.0);
         assert_eq!(stack.calls, [[frame("inner", "/a b:c/x.h", 3), frame("outer", "/a/x.c", 9)].into()]);
         assert_eq!(stack.symbol(), Some("outer"));
-        assert_eq!(names.stack(&[32, 16], 1.0).leaf, Leaf::Symbol("_start".into()));
-        assert_eq!(names.stack(&[0, 16], 1.0).leaf, Leaf::SharedLibrary { caller: Some("outer".into()) });
+        assert_eq!(symbolizer.stack(&[32, 16], 1.0).leaf, StackLeaf::Symbol("_start".into()));
+        assert_eq!(symbolizer.stack(&[0, 16], 1.0).leaf, StackLeaf::SharedLibrary { caller: Some("outer".into()) });
     }
 }

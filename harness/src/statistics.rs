@@ -4,7 +4,7 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::{Data, Median, Statistics};
 
 /// The chance that an ordinary interval misses the true speedup.
-const USUAL_ERROR: f64 = 0.05;
+const DEFAULT_ALPHA: f64 = 0.05;
 /// One in this many pairs is trimmed from each end, since an interruption can ruin either run of a pair.
 const TRIMMED_ONE_IN: usize = 5;
 /// The fewest pairs to trim for a claim. The trimmed interval of fewer misses the true speedup more often than it says.
@@ -35,16 +35,16 @@ impl From<Speedup> for [f64; 3] {
 impl Speedup {
     /// Estimates a speedup from pairs of the candidate's and the reference's seconds: the trimmed mean of the
     /// logarithms of their ratios, with Tukey and McLaughlin's interval. One pair gives an unbounded interval.
-    pub(crate) fn of(pairs: impl IntoIterator<Item = (f64, f64)>) -> Self {
-        Self::estimated(pairs, USUAL_ERROR, 0)
+    pub(crate) fn from_pairs(pairs: impl IntoIterator<Item = (f64, f64)>) -> Self {
+        Self::estimated(pairs, DEFAULT_ALPHA, 0)
     }
 
     /// Estimates a speedup for a claim, whose interval must not miss the true value more often than `alpha`.
-    pub(crate) fn with_error(pairs: impl IntoIterator<Item = (f64, f64)>, chance: f64) -> Self {
-        Self::estimated(pairs, chance, FEWEST_TO_TRIM)
+    pub(crate) fn with_alpha(pairs: impl IntoIterator<Item = (f64, f64)>, alpha: f64) -> Self {
+        Self::estimated(pairs, alpha, FEWEST_TO_TRIM)
     }
 
-    fn estimated(pairs: impl IntoIterator<Item = (f64, f64)>, chance: f64, fewest_to_trim: usize) -> Self {
+    fn estimated(pairs: impl IntoIterator<Item = (f64, f64)>, alpha: f64, fewest_to_trim: usize) -> Self {
         let log = |seconds: f64| seconds.max(SHORTEST_SECONDS).ln();
         let (mut ratios, references): (Vec<_>, Vec<_>) =
             pairs.into_iter().map(|(candidate, reference)| (log(reference) - log(candidate), reference)).unzip();
@@ -56,7 +56,7 @@ impl Speedup {
             ([least, .., greatest], Ok(student)) => {
                 let winsorised = ratios.iter().map(|ratio| ratio.max(*least).min(*greatest));
                 let error = winsorised.std_dev() * (count as f64).sqrt() / kept.len() as f64;
-                student.inverse_cdf(1.0 - chance / 2.0) * error
+                student.inverse_cdf(1.0 - alpha / 2.0) * error
             }
             _ => f64::INFINITY,
         };
@@ -89,7 +89,7 @@ mod tests {
 
     #[test]
     fn a_few_pairs_give_students_interval() {
-        let speedup = Speedup::of([0.9f64, 1.0, 1.1].map(|log| (2.0, 2.0 * log.exp())));
+        let speedup = Speedup::from_pairs([0.9f64, 1.0, 1.1].map(|log| (2.0, 2.0 * log.exp())));
         let half_width = 4.302_653 * 0.1 / 3f64.sqrt();
         assert!((speedup.estimate.ln() - 1.0).abs() < 1e-9);
         assert!((speedup.low.ln() - (1.0 - half_width)).abs() < 1e-4);
@@ -98,9 +98,9 @@ mod tests {
 
     #[test]
     fn one_pair_proves_nothing_and_one_outlier_spoils_nothing() {
-        let single = Speedup::of([(1.0, 9.0)]);
+        let single = Speedup::from_pairs([(1.0, 9.0)]);
         assert_eq!((single.low, single.high), (0.0, f64::INFINITY));
-        let disturbed = Speedup::of([2.0, 2.01, 1.99, 2.0, 50.0].map(|reference| (1.0, reference)));
+        let disturbed = Speedup::from_pairs([2.0, 2.01, 1.99, 2.0, 50.0].map(|reference| (1.0, reference)));
         assert!(disturbed.is_within(0.03) && (disturbed.reference_seconds - 2.0).abs() < 1e-9);
     }
 }

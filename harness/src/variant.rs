@@ -5,22 +5,22 @@ use std::sync::Arc;
 
 use object::{Object, ObjectSection};
 
-use crate::built::{Built, read};
+use crate::build_folder::{BuildFolder, read};
 use crate::{Error, InnerLoop};
 
 /// A shared object that exports `nestune_trial`.
 #[derive(Clone, Debug)]
 pub struct Variant {
-    pub(crate) built: Arc<Built>,
+    pub(crate) build: Arc<BuildFolder>,
     pub assembly: String,
     /// The bytes of the variant's instructions and constants.
     pub code_bytes: u64,
 }
 
 impl Variant {
-    pub(crate) fn read(built: Built) -> Result<Self, Error> {
-        let assembly = String::from_utf8_lossy(&read(&built.assembly())?).into_owned();
-        Ok(Self { assembly, code_bytes: code_bytes(&built.output())?, built: built.into() })
+    pub(crate) fn read(build: BuildFolder) -> Result<Self, Error> {
+        let assembly = String::from_utf8_lossy(&read(&build.assembly())?).into_owned();
+        Ok(Self { assembly, code_bytes: code_bytes(&build.output())?, build: build.into() })
     }
 
     pub fn longest_loop(&self) -> InnerLoop {

@@ -88,7 +88,7 @@ fn require_usual_abi(input: &Input, compiler: &Compiler, source: &[u8]) -> Resul
         return Err(Error::Usage(format!("with {flag}, C's types or calls differ from Rust's; build without it")));
     }
     if compiler.check(abi::ENUMS_ARE_INTS).is_err() {
-        let text = compiler.with_headers(source, &[])?;
+        let text = compiler.preprocess_reproducibly(source, &[])?;
         if text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').any(|word| word == b"enum") {
             return Err(Error::Usage("its enums may be narrower than `int`; build with -fno-short-enums".into()));
         }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use nestune_harness::{Agreement, Allowance, Cancel, Compiler, Toolchain};
+use nestune_harness::{Agreement, Cancel, ComparisonBudget, Compiler, Toolchain};
 use nestune_transform::Recipe;
 
 use crate::analysis::Analysis;
@@ -48,8 +48,9 @@ pub fn compare(input: &Input, recipe: &Recipe, rival: Rival) -> Result<Compariso
         let call = original.profile(LIMIT)?.timing.hottest_call().ok_or_else(|| failed("no nest ran"))?;
         let mut capture = original.capture(call, LIMIT)?.ok_or_else(|| failed("a run-time test fails"))?;
         // The peer may fuse multiply-adds.
-        let allowance = Allowance { time: FIRST_LOOK, deadline: Instant::now() + LIMIT, grace: Duration::ZERO };
-        let compared = capture.compare(&tuned, Agreement::Fused, allowance)?;
+        let comparison_budget =
+            ComparisonBudget { time: FIRST_LOOK, deadline: Instant::now() + LIMIT, grace: Duration::ZERO };
+        let compared = capture.compare(&tuned, Agreement::Fused, comparison_budget)?;
         let measured = compared.map_err(|failure| failed(&format!("the tuned file {failure}")))?;
         let speedup = Speedup::measured(measured);
         Ok(Comparison { peer_seconds: capture.original_seconds(), speedup })

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use nestune_harness::{Caches, Object, Toolchain};
+use nestune_harness::{Caches, ObjectFile, Toolchain};
 use nestune_transform::{Fp, Isa};
 
 /// A file, how it is built, and what code to make for it.
@@ -40,7 +40,7 @@ pub struct Input {
 #[derive(Clone, Debug)]
 pub struct Prebuilt {
     pub source: PathBuf,
-    pub(crate) object: Arc<Object>,
+    pub(crate) object: Arc<ObjectFile>,
 }
 
 /// Values for the integer parameters of a kernel that has no `main`.

@@ -38,7 +38,8 @@ impl Results {
                 input.standard_input.as_deref().and_then(|it| Fingerprint::of_file(it).ok())
             ),
         ];
-        let mut texts = vec![program.source().to_vec(), compiler.with_headers(program.source(), &input.others)?];
+        let mut texts =
+            vec![program.source().to_vec(), compiler.preprocess_reproducibly(program.source(), &input.others)?];
         texts.extend(input.others.iter().map(|other| read(other)).collect::<Result<Vec<_>, _>>()?);
         let digest = Fingerprint::of(texts.iter().map(Vec::as_slice).chain(conditions.iter().map(String::as_bytes)));
         Ok(Self::named(&input.file, &digest, folder))

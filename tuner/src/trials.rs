@@ -77,7 +77,7 @@ pub(crate) struct Track<'a> {
 impl Racer<Trial> for Track<'_> {
     fn race(&mut self, candidate: &Trial, reference: Option<&Trial>, terms: Terms) -> Result<Raced, Error> {
         let Terms { run_limit, deadline, precise } = terms;
-        let terms = harness::Terms { run_limit, deadline, precise, agreement: self.agreement };
+        let terms = harness::RaceOptions { run_limit, deadline, precise, agreement: self.agreement };
         let raced = self.capture.race(&candidate.variant, reference.map(|trial| &trial.variant), terms)?;
         let laps = |runs: Vec<Vec<f64>>| {
             if self.is_whole { runs.iter().map(|run| vec![run.iter().sum()]).collect() } else { runs }

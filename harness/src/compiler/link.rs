@@ -4,13 +4,13 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use super::{BUILD_LIMIT, Compiler, FOR_RUNTIME, LINK_MODES, NAMES, as_operand, loadable_mode};
-use crate::built::Built;
+use super::{BUILD_LIMIT, Compiler, DEBUG_INFO_FLAGS, LINK_MODES, RUNTIME_LIBRARIES, as_operand, loadable_mode};
+use crate::build_folder::BuildFolder;
 use crate::{Error, Executable, Failure, Workload};
 
 const SAMPLER: &str = include_str!("../../runtime/sampler.c");
 /// Without `--eh-frame-hdr`, a static executable's unwinder has no tables yet when the sampler starts, and aborts.
-const FOR_SAMPLER: [&str; 3] = ["-lrt", "-lpthread", "-Wl,--eh-frame-hdr"];
+const SAMPLER_LINK_FLAGS: [&str; 3] = ["-lrt", "-lpthread", "-Wl,--eh-frame-hdr"];
 
 /// A link command without its output.
 #[derive(Clone, Debug)]
@@ -25,15 +25,15 @@ pub struct LinkCommand {
 
 /// What is linked into a program besides its own files.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Extra {
-    Nothing,
+pub enum Instrumentation {
+    None,
     Counters,
     Sampler,
 }
 
 /// A static library in a private folder.
 #[derive(Debug)]
-pub struct Archive(Built);
+pub struct Archive(BuildFolder);
 
 impl Archive {
     pub fn path(&self) -> PathBuf {
@@ -42,12 +42,12 @@ impl Archive {
 }
 
 impl LinkCommand {
-    fn start(&self, built: &Built, is_wanted: impl Fn(&OsStr) -> bool) -> Command {
+    fn start(&self, build: &BuildFolder, is_wanted: impl Fn(&OsStr) -> bool) -> Command {
         let mut driver = self.driver.iter();
         let mut command = Command::new(driver.next().map_or("cc".as_ref(), OsString::as_os_str));
         command.args(driver).current_dir(&self.folder).stdin(Stdio::null());
         command.args(self.words.iter().filter(|word| is_wanted(word)));
-        command.args(["-w", "-o"]).arg(built.output());
+        command.args(["-w", "-o"]).arg(build.output());
         command
     }
 }
@@ -64,33 +64,42 @@ impl Compiler {
         }
     }
 
-    pub fn link(&self, link: &LinkCommand, extra: Extra) -> Result<Result<Executable, Failure>, Error> {
-        let (runner, built) = (&self.target()?.runner, Built::new(b"")?);
-        let mut command = link.start(&built, |_| true);
-        match extra {
-            Extra::Nothing => &mut command,
-            Extra::Counters => command.arg("-fprofile-arcs"),
-            Extra::Sampler => {
-                command.arg(self.own_object(&self.sampler, SAMPLER)?.output()).args(NAMES).args(FOR_SAMPLER)
-            }
+    pub fn link(
+        &self,
+        link: &LinkCommand,
+        instrumentation: Instrumentation,
+    ) -> Result<Result<Executable, Failure>, Error> {
+        let (runner, build) = (&self.target()?.runner, BuildFolder::new(b"")?);
+        let mut command = link.start(&build, |_| true);
+        match instrumentation {
+            Instrumentation::None => &mut command,
+            Instrumentation::Counters => command.arg("-fprofile-arcs"),
+            Instrumentation::Sampler => command
+                .arg(self.runtime_object(&self.sampler, SAMPLER)?.output())
+                .args(DEBUG_INFO_FLAGS)
+                .args(SAMPLER_LINK_FLAGS),
         };
-        Ok(match self.run(command, &built, BUILD_LIMIT)? {
-            Ok(_) => Ok(Executable::new(built, runner.clone(), self.cancel.clone())),
+        Ok(match self.run(command, &build, BUILD_LIMIT)? {
+            Ok(_) => Ok(Executable::new(build, runner.clone(), self.cancel.clone())),
             Err(why) => Err(Failure::Build(why.to_string())),
         })
     }
 
     /// Links a workload as [`Self::workload`] does, from objects that are already compiled.
     pub fn link_workload(&self, link: &LinkCommand, arguments: &[OsString]) -> Result<Workload, Error> {
-        let (runner, built) = (self.target()?.runner.clone(), Built::new(b"")?);
-        let mut command = link.start(&built, |word| !LINK_MODES.iter().any(|mode| word == *mode));
-        command.args(loadable_mode(&link.words)).arg(self.runtime()?.output()).args(NAMES).args(FOR_RUNTIME);
-        self.run(command, &built, BUILD_LIMIT)?.map_err(|why| Error::Build(why.to_string()))?;
-        Ok(Workload::new(built, arguments.into(), self.threads, runner, self.cancel.clone()))
+        let (runner, build) = (self.target()?.runner.clone(), BuildFolder::new(b"")?);
+        let mut command = link.start(&build, |word| !LINK_MODES.iter().any(|mode| word == *mode));
+        command
+            .args(loadable_mode(&link.words))
+            .arg(self.runtime()?.output())
+            .args(DEBUG_INFO_FLAGS)
+            .args(RUNTIME_LIBRARIES);
+        self.run(command, &build, BUILD_LIMIT)?.map_err(|why| Error::Build(why.to_string()))?;
+        Ok(Workload::new(build, arguments.into(), self.threads, runner, self.cancel.clone()))
     }
 
     pub fn archive(&self, members: &[PathBuf]) -> Result<Archive, Error> {
-        let (archive, mut ask) = (Archive(Built::new(b"")?), self.for_own_code());
+        let (archive, mut ask) = (Archive(BuildFolder::new(b"")?), self.runtime_command());
         ask.arg("-print-prog-name=ar");
         let archiver = self.run(ask, &archive.0, BUILD_LIMIT)?.map_err(|why| self.broken(why.into()))?;
         let mut command = Command::new(String::from_utf8_lossy(&archiver).trim_end());

@@ -1,8 +1,8 @@
 //! Compiles with some headers replaced, and none of the user's files touched.
 //!
-//! gcc has no option for that, and finds `#include "x.h"` beside the file that has it before it searches any `-I`. So the
-//! project's folders are mirrored in a private one, with a link for each entry but the replaced files, and the search
-//! paths are pointed there.
+//! gcc has no option to replace a header, and finds `#include "x.h"` beside the including file before it searches any
+//! `-I`. So the project's folders are mirrored in a private one, with a link for each entry but the replaced files, and
+//! the search paths are pointed there.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::{OsStr, OsString};
@@ -16,7 +16,7 @@ use super::Compiler;
 use crate::{Error, Scratch};
 
 /// The flags that take a folder or a header, in the same word or the next.
-const SEARCHING: [&str; 6] = ["-I", "-iquote", "-isystem", "-idirafter", "-include", "-imacros"];
+const SEARCH_PATH_FLAGS: [&str; 6] = ["-I", "-iquote", "-isystem", "-idirafter", "-include", "-imacros"];
 
 /// A copy of the project's folders, made of links. All of its paths are canonical.
 #[derive(Debug)]
@@ -43,11 +43,11 @@ impl Compiler {
 /// Each search path in `flags`: the position of its word, the flag before it in that word, and the path.
 fn search_paths(flags: &[OsString]) -> impl Iterator<Item = (usize, &'static str, &Path)> {
     flags.iter().enumerate().filter_map(|(at, word)| {
-        if at > 0 && SEARCHING.iter().any(|flag| flags[at - 1] == *flag) {
+        if at > 0 && SEARCH_PATH_FLAGS.iter().any(|flag| flags[at - 1] == *flag) {
             return Some((at, "", Path::new(word)));
         }
         let (flag, path) =
-            SEARCHING.iter().find_map(|flag| Some((*flag, word.as_bytes().strip_prefix(flag.as_bytes())?)))?;
+            SEARCH_PATH_FLAGS.iter().find_map(|flag| Some((*flag, word.as_bytes().strip_prefix(flag.as_bytes())?)))?;
         (!path.is_empty()).then(|| (at, flag, Path::new(OsStr::from_bytes(path))))
     })
 }
@@ -76,22 +76,25 @@ impl Mirror {
         let outside = included.iter().filter_map(|header| header.canonicalize().ok());
         for header in outside.filter(|header| !header.starts_with(root)) {
             let branch = header.ancestors().take_while(|path| !root.starts_with(path)).last();
-            branch.iter().filter(|it| !mirror.image(it).exists()).try_for_each(|it| symlink(it, mirror.image(it)))?;
+            branch
+                .iter()
+                .filter(|it| !mirror.mirrored_path(it).exists())
+                .try_for_each(|it| symlink(it, mirror.mirrored_path(it)))?;
         }
         Ok(mirror)
     }
 
     fn fill(&self, folder: &Path, texts: &HashMap<PathBuf, &[u8]>) -> io::Result<()> {
-        fs::create_dir_all(self.image(folder))?;
+        fs::create_dir_all(self.mirrored_path(folder))?;
         for entry in fs::read_dir(folder)? {
             let (entry, is_link) = entry.and_then(|entry| Ok((entry.path(), entry.file_type()?.is_symlink())))?;
             let target = if is_link { entry.canonicalize().ok() } else { None };
             match target.filter(|target| self.folders.contains(target) || texts.contains_key(target)) {
-                Some(target) => symlink(self.image(&target), self.image(&entry))?,
-                None if texts.contains_key(&entry) => fs::write(self.image(&entry), texts[&entry])?,
+                Some(target) => symlink(self.mirrored_path(&target), self.mirrored_path(&entry))?,
+                None if texts.contains_key(&entry) => fs::write(self.mirrored_path(&entry), texts[&entry])?,
                 // gcc would take a precompiled header in place of the new text.
                 None if self.folders.contains(&entry) || entry.extension().is_some_and(|it| it == "gch") => {}
-                None => symlink(&entry, self.image(&entry))?,
+                None => symlink(&entry, self.mirrored_path(&entry))?,
             }
         }
         Ok(())
@@ -101,7 +104,7 @@ impl Mirror {
         self.scratch.path()
     }
 
-    fn image(&self, canonical: &Path) -> PathBuf {
+    fn mirrored_path(&self, canonical: &Path) -> PathBuf {
         self.root().join(canonical.strip_prefix("/").expect("a canonical path is absolute"))
     }
 
@@ -110,7 +113,7 @@ impl Mirror {
         let is_mirrored = |path: &PathBuf| {
             self.folders.contains(path) || path.is_file() && self.folders.contains(&path.with_file_name(""))
         };
-        path.canonicalize().ok().filter(is_mirrored).map_or(path.into(), |canonical| self.image(&canonical))
+        path.canonicalize().ok().filter(is_mirrored).map_or(path.into(), |canonical| self.mirrored_path(&canonical))
     }
 }
 

@@ -13,15 +13,15 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use crate::built::Built;
-use crate::error::{CompilerError, Halt, Rejection, describe_ending, separate};
-use crate::process::{Keep, Process, deadline_after};
-use crate::runner::Route;
+use crate::build_folder::BuildFolder;
+use crate::error::{CompileFailure, CompilerError, ErrorOrFailure, describe_ending, split_failure};
+use crate::process::{OutputLimit, Process, deadline_after};
+use crate::runner::RunnerSpec;
 use crate::{Cancel, Error, Failure, Variant, Workload, variant};
-pub use link::{Archive, Extra, LinkCommand};
+pub use link::{Archive, Instrumentation, LinkCommand};
 use mirror::Mirror;
-pub use objects::{Counts, Object, Purpose};
-use target::Target;
+pub use objects::{BranchCounts, CompileMode, ObjectFile};
+use target::TargetMachine;
 
 /// The runtime's source. It is one translation unit, so that only the probes are visible to the program.
 const RUNTIME: &str = concat!(
@@ -39,11 +39,11 @@ const RUNTIME: &str = concat!(
     "#define ONLY_WHILE_BUSY\n",
     include_str!("../../runtime/sampler.c"),
 );
-const FOR_RUNTIME: [&str; 4] = ["-lm", "-ldl", "-lpthread", "-lrt"];
+const RUNTIME_LIBRARIES: [&str; 4] = ["-lm", "-ldl", "-lpthread", "-lrt"];
 const LIBC_CHECK: &str = include_str!("../../runtime/libc.c");
 /// Flags for the function names and lines that the sampler needs. They do not change the code. DWARF 4 is used because
 /// addr2line 2.40 misnames the files of DWARF 5.
-const NAMES: [&str; 3] = ["-gdwarf-4", "-g1", "-gno-split-dwarf"];
+const DEBUG_INFO_FLAGS: [&str; 3] = ["-gdwarf-4", "-g1", "-gno-split-dwarf"];
 const PROBE: &str = "double nestune_probe(double, double, double);\n\
     double nestune_probe(double nt_a, double nt_b, double nt_c) { return nt_a * nt_b + nt_c; }\n";
 
@@ -67,7 +67,7 @@ const ABI_FLAGS: [&str; 14] = [
 /// The ABI flags whose value is the next word.
 const ABI_FLAGS_WITH_VALUES: [&str; 2] = ["-target", "--sysroot"];
 const LINK_MODES: [&str; 4] = ["-static", "-static-pie", "-pie", "-no-pie"];
-const UNUSED_CODE_DROPPED: [&str; 3] = ["-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"];
+const GC_SECTIONS_FLAGS: [&str; 3] = ["-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"];
 
 const PROBE_LIMIT: Duration = Duration::from_secs(20);
 const VARIANT_LIMIT: Duration = Duration::from_secs(20);
@@ -102,12 +102,12 @@ pub struct Compiler {
     fuses: bool,
     is_cross: bool,
     /// The user's `--runner` text, and its parsed form.
-    route: Option<(String, Route)>,
-    target: Arc<OnceLock<Target>>,
+    runner_spec: Option<(String, RunnerSpec)>,
+    target: Arc<OnceLock<TargetMachine>>,
     threads: u32,
     cancel: Cancel,
-    runtime: Arc<OnceLock<Built>>,
-    sampler: Arc<OnceLock<Built>>,
+    runtime: Arc<OnceLock<BuildFolder>>,
+    sampler: Arc<OnceLock<BuildFolder>>,
 }
 
 impl Compiler {
@@ -134,7 +134,11 @@ impl Compiler {
             mirror: None,
             fuses: false,
             is_cross: false,
-            route: toolchain.runner.clone().map(|text| Route::parse(&text).map(|route| (text, route))).transpose()?,
+            runner_spec: toolchain
+                .runner
+                .clone()
+                .map(|text| RunnerSpec::parse(&text).map(|runner_spec| (text, runner_spec)))
+                .transpose()?,
             target: Arc::default(),
             threads: 1,
             cancel,
@@ -142,8 +146,8 @@ impl Compiler {
             sampler: Arc::default(),
         };
 
-        let probe = Built::new((target::native_mark() + PROBE).as_bytes())?;
-        let mut command = compiler.on(&probe);
+        let probe = BuildFolder::new((target::native_mark() + PROBE).as_bytes())?;
+        let mut command = compiler.compile_command(&probe);
         command.args(["-w", "-fno-lto", "-g0", "-S", "-o", "-"]);
         let assembly = compiler.run(command, &probe, PROBE_LIMIT)?.map_err(|why| broken(why.into()))?;
         let assembly = String::from_utf8_lossy(&assembly);
@@ -198,34 +202,34 @@ impl Compiler {
 
     /// The first line of the compiler's `--version`. Empty if that command fails.
     pub fn version(&self) -> String {
-        let mut command = self.bare();
+        let mut command = self.bare_command();
         command.arg("--version");
-        let version = Built::new(b"").and_then(|folder| self.run(command, &folder, PROBE_LIMIT));
+        let version = BuildFolder::new(b"").and_then(|folder| self.run(command, &folder, PROBE_LIMIT));
         let version = version.ok().and_then(Result::ok).unwrap_or_default();
         String::from_utf8_lossy(&version).lines().next().unwrap_or("").into()
     }
 
     /// The output of `-E -dD`, as if `text` were the source file.
     pub fn preprocess(&self, text: &[u8]) -> Result<Vec<u8>, Error> {
-        self.examine(text, &["-w", "-E", "-dD"])
+        self.run_front_end(text, &["-w", "-E", "-dD"])
     }
 
     /// The preprocessed text of `text` and of the C files among `others`. It is the same on every run, whatever the
     /// date.
-    pub fn with_headers(&self, text: &[u8], others: &[PathBuf]) -> Result<Vec<u8>, Error> {
-        let built = Built::new(text)?;
-        let mut command = self.on(&built);
+    pub fn preprocess_reproducibly(&self, text: &[u8], others: &[PathBuf]) -> Result<Vec<u8>, Error> {
+        let build = BuildFolder::new(text)?;
+        let mut command = self.compile_command(&build);
         let sources = others.iter().filter(|path| path.extension().is_some_and(|extension| extension == "c"));
         command.args(["-w", "-E", "-P"]).args(sources.map(|path| as_operand(path)));
         command.args(["FILE", "BASE_FILE", "DATE", "TIME", "TIMESTAMP"].map(|name| format!("-D__{name}__=\"\"")));
-        self.run(command, &built, BUILD_LIMIT)?.map_err(|why| Error::Build(why.to_string()))
+        self.run(command, &build, BUILD_LIMIT)?.map_err(|why| Error::Build(why.to_string()))
     }
 
     /// Checks that `text` would compile in place of the source file.
     pub fn check(&self, text: &[u8]) -> Result<(), Error> {
         // clang needs this flag to overlook the linker's, and gcc remarks on it after any error.
         const FLAG: &str = "-Wno-unused-command-line-argument";
-        self.examine(text, &["-fsyntax-only", FLAG]).map(drop).map_err(|error| match error {
+        self.run_front_end(text, &["-fsyntax-only", FLAG]).map(drop).map_err(|error| match error {
             Error::InvalidC(text) => {
                 Error::InvalidC(text.lines().filter(|line| !line.contains(FLAG)).collect::<Vec<_>>().join("\n"))
             }
@@ -233,22 +237,22 @@ impl Compiler {
         })
     }
 
-    fn examine(&self, text: &[u8], mode: &[&str]) -> Result<Vec<u8>, Error> {
-        let built = Built::new(text)?;
-        let mut command = self.on(&built);
+    fn run_front_end(&self, text: &[u8], mode: &[&str]) -> Result<Vec<u8>, Error> {
+        let build = BuildFolder::new(text)?;
+        let mut command = self.compile_command(&build);
         command.args(mode);
-        self.run(command, &built, BUILD_LIMIT)?.map_err(|why| Error::InvalidC(why.to_string()))
+        self.run(command, &build, BUILD_LIMIT)?.map_err(|why| Error::InvalidC(why.to_string()))
     }
 
     /// Whether one of `others` defines `main`, which is so if a second `main` cannot be linked with them.
     pub fn defines_main(&self, others: &[PathBuf]) -> Result<bool, Error> {
         let link_with = |text: &[u8]| {
-            let built = Built::new(text)?;
-            let mut command = self.to_load_from(&built.input(), &built.output());
+            let build = BuildFolder::new(text)?;
+            let mut command = self.loadable_command_from(&build.input(), &build.output());
             // A shared object cannot be part of a partial link, and has no `main`.
             let linkable = others.iter().filter(|path| path.extension().is_none_or(|extension| extension != "so"));
             command.args(linkable.map(|path| as_operand(path))).args(["-O0", "-fno-lto", "-r", "-nostdlib"]);
-            self.run(command, &built, BUILD_LIMIT)
+            self.run(command, &build, BUILD_LIMIT)
         };
         if others.is_empty() || link_with(b"int main(void) { return 0; }\n")?.is_ok() {
             return Ok(false);
@@ -259,91 +263,91 @@ impl Compiler {
     /// Compiles `code` to a shared object. Gives [`Failure::TimedOut`] if the compiler is still running at the
     /// deadline.
     pub fn variant(&self, code: &str, deadline: Instant) -> Result<Result<Variant, Failure>, Error> {
-        let attempt = || -> Result<Variant, Halt> {
-            let built = Built::new(code.as_bytes())?;
-            let mut compile = self.to_load_from(&built.input(), &built.assembly());
+        let attempt = || -> Result<Variant, ErrorOrFailure> {
+            let build = BuildFolder::new(code.as_bytes())?;
+            let mut compile = self.loadable_command_from(&build.input(), &build.assembly());
             compile.args(["-fPIC", "-fvisibility=default", "-fno-lto", "-g0", "-S"]);
-            let mut link = self.to_load_from(&built.assembly(), &built.output());
+            let mut link = self.loadable_command_from(&build.assembly(), &build.output());
             // Start-up code would count towards the variant's size.
             link.args(["-shared", "-nostartfiles", "-fno-lto", "-g0", "-lm"]);
             for command in [compile, link] {
                 match self.run(
                     command,
-                    &built,
+                    &build,
                     VARIANT_LIMIT.min(deadline.saturating_duration_since(Instant::now())),
                 )? {
                     Ok(_) => {}
-                    Err(Rejection::TimedOut(_)) => return Err(Failure::TimedOut.into()),
-                    Err(Rejection::Diagnostics(text)) => return Err(Failure::Build(text).into()),
+                    Err(CompileFailure::TimedOut(_)) => return Err(Failure::TimedOut.into()),
+                    Err(CompileFailure::Diagnostics(text)) => return Err(Failure::Build(text).into()),
                 }
             }
-            Ok(Variant::read(built)?)
+            Ok(Variant::read(build)?)
         };
-        separate(attempt())
+        split_failure(attempt())
     }
 
     /// The bytes of instructions and constants that `text` compiles to, in place of the source file.
     pub fn code_bytes(&self, text: &[u8]) -> Result<u64, Error> {
-        let built = Built::new(text)?;
-        let mut command = self.on(&built);
-        command.args(["-w", "-fno-lto", "-g0", "-c", "-o"]).arg(built.output());
-        self.run(command, &built, BUILD_LIMIT)?.map_err(|why| Error::Build(why.to_string()))?;
-        variant::code_bytes(&built.output())
+        let build = BuildFolder::new(text)?;
+        let mut command = self.compile_command(&build);
+        command.args(["-w", "-fno-lto", "-g0", "-c", "-o"]).arg(build.output());
+        self.run(command, &build, BUILD_LIMIT)?.map_err(|why| Error::Build(why.to_string()))?;
+        variant::code_bytes(&build.output())
     }
 
     /// Builds `instrumented` in place of the source file, and links it with `others` and the runtime.
     pub fn workload(&self, instrumented: &[u8], others: &[PathBuf], arguments: &[OsString]) -> Result<Workload, Error> {
         let runner = self.target()?.runner.clone();
-        let (built, runtime) = (Built::new(instrumented)?, self.runtime()?);
+        let (build, runtime) = (BuildFolder::new(instrumented)?, self.runtime()?);
         let link = |extra: &[&str]| {
-            let mut command = self.to_load(&built);
+            let mut command = self.loadable_command(&build);
             command.args(others.iter().map(|path| as_operand(path))).arg(runtime.output());
-            command.args(NAMES).args(extra).args(&self.libraries).args(FOR_RUNTIME);
-            self.run(command, &built, BUILD_LIMIT)
+            command.args(DEBUG_INFO_FLAGS).args(extra).args(&self.libraries).args(RUNTIME_LIBRARIES);
+            self.run(command, &build, BUILD_LIMIT)
         };
         match link(&[])? {
             Ok(_) => {}
             // A file taken from a larger project refers to much that its kernels do not need.
-            Err(Rejection::Diagnostics(_)) if link(&UNUSED_CODE_DROPPED)?.is_ok() => {}
+            Err(CompileFailure::Diagnostics(_)) if link(&GC_SECTIONS_FLAGS)?.is_ok() => {}
             // The linker would cite lines of the instrumented text.
-            Err(why @ Rejection::Diagnostics(_)) => {
+            Err(why @ CompileFailure::Diagnostics(_)) => {
                 return Err(Error::Build(link(&["-g0"])?.err().unwrap_or(why).to_string()));
             }
             Err(why) => return Err(Error::Build(why.to_string())),
         }
-        Ok(Workload::new(built, arguments.into(), self.threads, runner, self.cancel.clone()))
+        Ok(Workload::new(build, arguments.into(), self.threads, runner, self.cancel.clone()))
     }
 
     /// Builds the runtime that all workloads share, so that the first workload's build does not include it.
-    pub fn prepare(&self) -> Result<(), Error> {
+    pub fn build_runtime(&self) -> Result<(), Error> {
         self.runtime().map(drop)
     }
 
-    fn runtime(&self) -> Result<&Built, Error> {
-        self.own_object(&self.runtime, RUNTIME)
+    fn runtime(&self) -> Result<&BuildFolder, Error> {
+        self.runtime_object(&self.runtime, RUNTIME)
     }
 
-    fn own_object<'a>(&self, kept: &'a OnceLock<Built>, text: &str) -> Result<&'a Built, Error> {
-        if let Some(built) = kept.get() {
-            return Ok(built);
+    fn runtime_object<'a>(&self, kept: &'a OnceLock<BuildFolder>, text: &str) -> Result<&'a BuildFolder, Error> {
+        if let Some(build) = kept.get() {
+            return Ok(build);
         }
-        let built = self.build_own(text, &["-c"])?;
-        Ok(kept.get_or_init(|| built))
+        let build = self.build_runtime_code(text, &["-c"])?;
+        Ok(kept.get_or_init(|| build))
     }
 
-    fn build_own(&self, text: &str, mode: &[&str]) -> Result<Built, Error> {
-        let built = Built::new([LIBC_CHECK, text].concat().as_bytes())?;
-        let mut command = self.for_own_code();
-        command.arg(built.input()).arg("-o").arg(built.output());
+    fn build_runtime_code(&self, text: &str, mode: &[&str]) -> Result<BuildFolder, Error> {
+        let build = BuildFolder::new([LIBC_CHECK, text].concat().as_bytes())?;
+        let mut command = self.runtime_command();
+        command.arg(build.input()).arg("-o").arg(build.output());
         command.args(["-std=gnu11", "-O2", "-fno-fast-math", "-fno-lto", "-fPIC", "-w", "-pipe"]).args(mode);
-        self.run(command, &built, BUILD_LIMIT)?.map_err(|why| self.broken(CompilerError::Runtime(why)))?;
-        Ok(built)
+        self.run(command, &build, BUILD_LIMIT)?.map_err(|why| self.broken(CompilerError::Runtime(why)))?;
+        Ok(build)
     }
 
     /// A command for nestune's own C. It takes only the user's ABI flags: their macros or `-ffast-math` would break
     /// that code.
-    fn for_own_code(&self) -> Command {
-        let (mut command, mut flags) = (self.bare(), self.flags.iter());
+    fn runtime_command(&self) -> Command {
+        let (mut command, mut flags) = (self.bare_command(), self.flags.iter());
         while let Some(flag) = flags.next() {
             if ABI_FLAGS_WITH_VALUES.iter().any(|name| flag == name) {
                 command.arg(flag).args(flags.next());
@@ -354,25 +358,25 @@ impl Compiler {
         command
     }
 
-    fn bare(&self) -> Command {
+    fn bare_command(&self) -> Command {
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]).stdin(Stdio::null());
         command
     }
 
-    fn on(&self, built: &Built) -> Command {
-        self.with_flags(&built.input(), |_| true)
+    fn compile_command(&self, build: &BuildFolder) -> Command {
+        self.with_flags(&build.input(), |_| true)
     }
 
     /// A command for a program that loads shared objects, or for such an object. Sanitizers are dropped: they would be
     /// timed too, and would report the runtime's reads past arrays.
-    fn to_load(&self, built: &Built) -> Command {
-        let mut command = self.to_load_from(&built.input(), &built.output());
+    fn loadable_command(&self, build: &BuildFolder) -> Command {
+        let mut command = self.loadable_command_from(&build.input(), &build.output());
         command.args(loadable_mode(&self.flags));
         command
     }
 
-    fn to_load_from(&self, input: &Path, output: &Path) -> Command {
+    fn loadable_command_from(&self, input: &Path, output: &Path) -> Command {
         let is_wanted = |flag: &OsStr| {
             !LINK_MODES.iter().any(|mode| flag == *mode) && flag != "-s" && !starts_with(flag, "-fsanitize")
         };
@@ -382,7 +386,7 @@ impl Compiler {
     }
 
     fn with_flags(&self, input: &Path, is_wanted: impl Fn(&OsStr) -> bool) -> Command {
-        let (mut command, folder) = (self.bare(), self.source_folder());
+        let (mut command, folder) = (self.bare_command(), self.source_folder());
         command.arg("-iquote").arg(self.mirror.as_ref().map_or(folder.into(), |mirror| mirror.redirect(folder)));
         command.args(self.flags.iter().filter(|flag| is_wanted(flag))).arg(input);
         command
@@ -393,35 +397,41 @@ impl Compiler {
     }
 
     /// Runs `command`, and gives its standard output.
-    fn run(&self, command: Command, built: &Built, limit: Duration) -> Result<Result<Vec<u8>, Rejection>, Error> {
-        Ok(self.run_with_diagnostics(command, built, limit, MOST_DIAGNOSTIC_BYTES)?.map(|(output, _)| output))
+    fn run(
+        &self,
+        command: Command,
+        build: &BuildFolder,
+        limit: Duration,
+    ) -> Result<Result<Vec<u8>, CompileFailure>, Error> {
+        Ok(self.run_with_diagnostics(command, build, limit, MOST_DIAGNOSTIC_BYTES)?.map(|(output, _)| output))
     }
 
     fn run_with_diagnostics(
         &self,
         mut command: Command,
-        built: &Built,
+        build: &BuildFolder,
         limit: Duration,
         most_bytes: usize,
-    ) -> Result<Result<(Vec<u8>, String), Rejection>, Error> {
+    ) -> Result<Result<(Vec<u8>, String), CompileFailure>, Error> {
         self.cancel.check()?;
         // A compiler that is killed leaves its temporary files behind.
-        command.env("TMPDIR", built.folder());
-        let spawned = Process::spawn(command, Some(Keep::First(MOST_OUTPUT_BYTES)), Keep::First(most_bytes));
+        command.env("TMPDIR", build.folder());
+        let spawned =
+            Process::spawn(command, Some(OutputLimit::First(MOST_OUTPUT_BYTES)), OutputLimit::First(most_bytes));
         let mut process = spawned.map_err(|error| self.broken(CompilerError::Spawn(error)))?;
         let status = process.wait(deadline_after(limit), &self.cancel)?;
         let (output, diagnostics) = process.end();
         Ok(match status {
-            None => Err(Rejection::TimedOut(limit)),
+            None => Err(CompileFailure::TimedOut(limit)),
             Some(status) if status.success() => Ok((output, diagnostics)),
             Some(status) if diagnostics.is_empty() => {
-                Err(Rejection::Diagnostics(format!("the compiler {}", describe_ending(status))))
+                Err(CompileFailure::Diagnostics(format!("the compiler {}", describe_ending(status))))
             }
             Some(_) => {
-                let (copy, source) = (built.input(), self.source.to_string_lossy());
+                let (copy, source) = (build.input(), self.source.to_string_lossy());
                 let diagnostics = diagnostics.replace(&*copy.to_string_lossy(), &source);
                 let unmirrored = self.mirror.as_ref().map(|it| diagnostics.replace(&*it.root().to_string_lossy(), ""));
-                Err(Rejection::Diagnostics(unmirrored.unwrap_or(diagnostics)))
+                Err(CompileFailure::Diagnostics(unmirrored.unwrap_or(diagnostics)))
             }
         })
     }

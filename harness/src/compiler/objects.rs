@@ -9,40 +9,40 @@ use std::time::Instant;
 
 use object::{Object as _, ObjectSection, ObjectSymbol, SymbolKind};
 
-use super::{BUILD_LIMIT, Compiler, MOST_DIAGNOSTIC_BYTES, NAMES};
-use crate::built::{Built, read};
-use crate::error::Rejection;
+use super::{BUILD_LIMIT, Compiler, DEBUG_INFO_FLAGS, MOST_DIAGNOSTIC_BYTES};
+use crate::build_folder::{BuildFolder, read};
+use crate::error::CompileFailure;
 use crate::{Error, Failure};
 
 /// Enough to count all of a file's warnings.
 const MOST_WARNING_BYTES: usize = 16 << 20;
 /// Flags that let counts carry over between builds: counts find their function by its number and not its line, and
 /// `-O3` does not inline more before they are taken.
-const COUNTED_ALIKE: [&str; 4] =
+const PROFILE_FLAGS: [&str; 4] =
     ["--param=profile-func-internal-id=1", "--param=early-inlining-insns=6", "-fno-lto", "-w"];
 
 #[derive(Clone, Copy)]
-pub enum Purpose<'a> {
+pub enum CompileMode<'a> {
     /// The code that the user's command gives.
-    Running,
+    Normal,
     /// gcc's code with branch counters.
-    Counting,
+    BranchCounters,
     /// gcc's assembly, with each block's count in a comment. It cannot be linked.
-    Listing(&'a Counts),
+    Listing(&'a BranchCounts),
 }
 
 /// The `.gcda` file that a run with branch counters wrote for one object.
 #[derive(Debug)]
-pub struct Counts(Vec<u8>);
+pub struct BranchCounts(Vec<u8>);
 
 #[derive(Debug)]
-pub struct Object {
-    built: Built,
+pub struct ObjectFile {
+    build: BuildFolder,
     /// The warnings under `-Wall` and `-Wextra`. Each ends in its option, as in `[-Wunused]`, if it has one.
     warnings: Vec<String>,
 }
 
-impl Object {
+impl ObjectFile {
     pub fn path(&self) -> PathBuf {
         self.file("o")
     }
@@ -63,9 +63,9 @@ impl Object {
     }
 
     /// Reads and removes the object's branch counts, so that the next run counts from zero.
-    pub fn take_counts(&self) -> Option<Counts> {
+    pub fn take_counts(&self) -> Option<BranchCounts> {
         let counts = fs::read(self.file("gcda")).ok()?;
-        fs::remove_file(self.file("gcda")).ok().map(|()| Counts(counts))
+        fs::remove_file(self.file("gcda")).ok().map(|()| BranchCounts(counts))
     }
 
     pub fn listing(&self) -> Result<String, Error> {
@@ -74,7 +74,7 @@ impl Object {
 
     /// The headers that the object's source included, other than the system's.
     pub fn headers(&self) -> Result<Vec<PathBuf>, Error> {
-        Ok(prerequisites(&self.text("d")?, &self.built))
+        Ok(prerequisites(&self.text("d")?, &self.build))
     }
 
     /// A digest of a function's machine code, with its clones and split parts. `None` if the object has no code under
@@ -94,7 +94,7 @@ impl Object {
     }
 
     fn file(&self, extension: &str) -> PathBuf {
-        self.built.output().with_extension(extension)
+        self.build.output().with_extension(extension)
     }
 
     fn text(&self, extension: &str) -> Result<String, Error> {
@@ -115,19 +115,24 @@ impl Compiler {
 
     /// The headers that `text` includes in place of the source file, other than the system's.
     pub fn headers(&self, text: &[u8]) -> Result<Vec<PathBuf>, Error> {
-        let built = Built::new(text)?;
-        let mut command = self.on(&built);
+        let build = BuildFolder::new(text)?;
+        let mut command = self.compile_command(&build);
         command.args(["-w", "-MM"]);
-        let rule = self.run(command, &built, BUILD_LIMIT)?.map_err(|why| Error::InvalidC(why.to_string()))?;
-        Ok(prerequisites(&String::from_utf8_lossy(&rule), &built))
+        let rule = self.run(command, &build, BUILD_LIMIT)?.map_err(|why| Error::InvalidC(why.to_string()))?;
+        Ok(prerequisites(&String::from_utf8_lossy(&rule), &build))
     }
 
     /// Compiles `text` in place of the source file, and under its name.
-    pub fn object(&self, text: &[u8], purpose: Purpose, deadline: Instant) -> Result<Result<Object, Failure>, Error> {
-        let mut object = Object { built: Built::new(text)?, warnings: Vec::new() };
-        let (mut command, mut renaming) = (self.on(&object.built), OsString::from("-ffile-prefix-map="));
+    pub fn object(
+        &self,
+        text: &[u8],
+        mode: CompileMode,
+        deadline: Instant,
+    ) -> Result<Result<ObjectFile, Failure>, Error> {
+        let mut object = ObjectFile { build: BuildFolder::new(text)?, warnings: Vec::new() };
+        let (mut command, mut renaming) = (self.compile_command(&object.build), OsString::from("-ffile-prefix-map="));
         renaming.extend([
-            object.built.input().as_os_str(),
+            object.build.input().as_os_str(),
             "=".as_ref(),
             Self::compiled_name(&self.source).as_os_str(),
         ]);
@@ -137,32 +142,37 @@ impl Compiler {
         command.args(self.mirror.as_ref().map(|mirror| unmirrored(mirror.root())));
         // The program may print when it was built.
         command.env("SOURCE_DATE_EPOCH", "0").env("LC_ALL", "C");
-        match purpose {
-            Purpose::Running => {
-                command.args(NAMES).args(["-Wall", "-Wextra", "-Wno-error", "-MMD", "-MF"]).arg(object.file("d"));
+        match mode {
+            CompileMode::Normal => {
+                command
+                    .args(DEBUG_INFO_FLAGS)
+                    .args(["-Wall", "-Wextra", "-Wno-error", "-MMD", "-MF"])
+                    .arg(object.file("d"));
                 command.args(["-c", "-o"]).arg(object.path())
             }
-            Purpose::Counting => command.args(COUNTED_ALIKE).args(["-fprofile-arcs", "-c", "-o"]).arg(object.path()),
-            Purpose::Listing(Counts(counts)) => {
+            CompileMode::BranchCounters => {
+                command.args(PROFILE_FLAGS).args(["-fprofile-arcs", "-c", "-o"]).arg(object.path())
+            }
+            CompileMode::Listing(BranchCounts(counts)) => {
                 fs::write(object.file("gcda"), counts).map_err(Error::io("write to the temporary folder"))?;
-                command.args(COUNTED_ALIKE).args(["-fbranch-probabilities", "-fprofile-correction"]);
+                command.args(PROFILE_FLAGS).args(["-fbranch-probabilities", "-fprofile-correction"]);
                 command.args(["-Wno-coverage-mismatch", "-g0", "-dA", "-S", "-o"]).arg(object.file("s"))
             }
         };
         let limit = deadline.saturating_duration_since(Instant::now());
-        Ok(match self.run_with_diagnostics(command, &object.built, limit, MOST_WARNING_BYTES)? {
+        Ok(match self.run_with_diagnostics(command, &object.build, limit, MOST_WARNING_BYTES)? {
             Ok((_, diagnostics)) => {
                 object.warnings =
                     diagnostics.lines().filter_map(|line| Some(line.split_once("warning: ")?.1.into())).collect();
-                self.missed_header(&object)?.map_or(Ok(object), |header| {
+                self.unreplaced_header(&object)?.map_or(Ok(object), |header| {
                     Err(Failure::Build(format!(
                         "{} is included by its full path, so no copy can stand in",
                         header.display()
                     )))
                 })
             }
-            Err(Rejection::TimedOut(_)) => Err(Failure::TimedOut),
-            Err(Rejection::Diagnostics(text)) => {
+            Err(CompileFailure::TimedOut(_)) => Err(Failure::TimedOut),
+            Err(CompileFailure::Diagnostics(text)) => {
                 let from_error = text.split_inclusive('\n').skip_while(|line| !line.contains("error"));
                 let from_error: String = from_error.flat_map(str::chars).take(MOST_DIAGNOSTIC_BYTES).collect();
                 Err(Failure::Build(if from_error.is_empty() { text } else { from_error }))
@@ -171,7 +181,7 @@ impl Compiler {
     }
 
     /// A header that was to be replaced, but whose original text the object included.
-    fn missed_header(&self, object: &Object) -> Result<Option<PathBuf>, Error> {
+    fn unreplaced_header(&self, object: &ObjectFile) -> Result<Option<PathBuf>, Error> {
         let Some(mirror) = self.mirror.as_ref().filter(|_| object.file("d").exists()) else { return Ok(None) };
         let mut included = object.headers()?.into_iter().filter_map(|header| header.canonicalize().ok());
         Ok(included.find(|header| mirror.replaced.contains(header)))
@@ -179,8 +189,8 @@ impl Compiler {
 }
 
 /// The prerequisites of a `make` rule, without the source in `build`.
-fn prerequisites(rule: &str, built: &Built) -> Vec<PathBuf> {
+fn prerequisites(rule: &str, build: &BuildFolder) -> Vec<PathBuf> {
     let rule = rule.replace("\\\n", " ").replace('\'', "\\'").replace("$$", "$");
     let words = shlex::split(&rule).unwrap_or_default().into_iter().skip(1).map(PathBuf::from);
-    words.filter(|path| !path.starts_with(built.folder()) && path.is_file()).collect()
+    words.filter(|path| !path.starts_with(build.folder()) && path.is_file()).collect()
 }

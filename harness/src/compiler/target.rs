@@ -12,13 +12,13 @@ use std::{env, fs};
 use object::{Object, ObjectSection};
 
 use super::{Compiler, PROBE_LIMIT};
-use crate::built::{Built, read};
-use crate::channel::Event;
+use crate::build_folder::{BuildFolder, read};
+use crate::channel::ChannelEvent;
 use crate::error::{IsolationError, ProgramError, RunnerError};
 use crate::isolation::{self, SUPERVISOR_SOURCE};
 use crate::process::deadline_after;
-use crate::runner::{LIBRARY_ROOT, Local, Remote, Route, Runner, Supervised, despite_drops};
-use crate::workload::protocol::{Message, Program};
+use crate::runner::{LIBRARY_ROOT, Local, Remote, Runner, RunnerSpec, Supervised, retry_on_disconnect};
+use crate::workload::protocol::{InstrumentedProcess, Message};
 use crate::{Error, Processor};
 
 const SURVEY: &str = concat!(include_str!("../../runtime/channel.c"), include_str!("../../runtime/survey.c"));
@@ -31,7 +31,7 @@ const DEPUTY: &str = concat!(
 const SURVEY_LIMIT: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
-pub(super) struct Target {
+pub(super) struct TargetMachine {
     pub runner: Runner,
     processor: Processor,
 }
@@ -62,7 +62,7 @@ impl Compiler {
     pub fn require_processor(&self) -> Result<&Processor, Error> {
         let target = self.target()?;
         // With a runner, the survey has already shown that the supervisor works.
-        if self.route.is_none() {
+        if self.runner_spec.is_none() {
             isolation::require_support(&self.cancel)?;
         }
         Ok(&target.processor)
@@ -70,11 +70,11 @@ impl Compiler {
 
     /// The `--runner` text as the user gave it.
     pub fn runner(&self) -> Option<&str> {
-        self.route.as_ref().map(|(text, _)| text.as_str())
+        self.runner_spec.as_ref().map(|(text, _)| text.as_str())
     }
 
     pub fn runs_over_ssh(&self) -> bool {
-        matches!(self.route, Some((_, Route::Ssh(_))))
+        matches!(self.runner_spec, Some((_, RunnerSpec::Ssh(_))))
     }
 
     /// How often the ssh connection has had to be made again.
@@ -85,39 +85,40 @@ impl Compiler {
         }
     }
 
-    pub(super) fn target(&self) -> Result<&Target, Error> {
+    pub(super) fn target(&self) -> Result<&TargetMachine, Error> {
         if let Some(target) = self.target.get() {
             return Ok(target);
         }
-        let target = match &self.route {
-            Some((text, route)) => self.reach(text, route)?,
+        let target = match &self.runner_spec {
+            Some((text, runner_spec)) => self.set_up_runner(text, runner_spec)?,
             None if self.is_cross => return Err(Error::NoRunner { compiler: self.name() }),
-            None => Target { runner: Runner::Local(Local::default()), processor: Processor::here() },
+            None => TargetMachine { runner: Runner::Local(Local::default()), processor: Processor::host() },
         };
         Ok(self.target.get_or_init(|| target))
     }
 
-    fn reach(&self, text: &str, route: &Route) -> Result<Target, Error> {
-        let survey = Arc::new(self.build_own(SURVEY, &[])?);
+    fn set_up_runner(&self, text: &str, runner_spec: &RunnerSpec) -> Result<TargetMachine, Error> {
+        let survey = Arc::new(self.build_runtime_code(SURVEY, &[])?);
         let ask = |runner: &Runner| {
-            despite_drops(|_| self.survey(runner, &survey)).map_err(|error| match error {
-                Error::Program { .. } | Error::TooLong { .. } => {
+            retry_on_disconnect(|_| self.survey(runner, &survey)).map_err(|error| match error {
+                Error::Program { .. } | Error::ProgramTimedOut { .. } => {
                     let cause = RunnerError::Survey { compiler: self.name(), error: error.into() };
                     Error::Runner { command: text.into(), cause }
                 }
                 error => error,
             })
         };
-        let runner = match route {
-            Route::Prefix(prefix) => {
+        let runner = match runner_spec {
+            RunnerSpec::Prefix(prefix) => {
                 let library_root = self.library_root(&survey)?;
-                let bare = Local { prefix: prefix.clone(), library_root, supervised: Supervised::Nothing };
-                let is_emulator = Processor::surveyed(&ask(&Runner::Local(bare.clone()))?).is_emulated || self.is_cross;
+                let unsupervised = Local { prefix: prefix.clone(), library_root, supervised: Supervised::Nothing };
+                let is_emulator =
+                    Processor::surveyed(&ask(&Runner::Local(unsupervised.clone()))?).is_emulated || self.is_cross;
                 let supervised = if is_emulator { Supervised::PrefixToo } else { Supervised::Program };
-                Runner::Local(Local { supervised, ..bare })
+                Runner::Local(Local { supervised, ..unsupervised })
             }
-            Route::Ssh(host) => {
-                let deputy = Arc::new(self.build_own(&[SUPERVISOR_SOURCE, DEPUTY].concat(), &[])?);
+            RunnerSpec::Ssh(host) => {
+                let deputy = Arc::new(self.build_runtime_code(&[SUPERVISOR_SOURCE, DEPUTY].concat(), &[])?);
                 Runner::Remote(Arc::new(Remote::connect(host.clone(), deputy, self.cancel.clone())?))
             }
         };
@@ -125,36 +126,37 @@ impl Compiler {
         if facts.get("supervised").is_none_or(|fact| fact != "1") {
             return Err(IsolationError::Unsupervised { runner: text.into() }.into());
         }
-        Ok(Target { runner, processor: Processor::surveyed(&facts) })
+        Ok(TargetMachine { runner, processor: Processor::surveyed(&facts) })
     }
 
     /// Runs the survey, and gives its facts by name. The values of a repeated name are concatenated.
-    fn survey(&self, runner: &Runner, survey: &Arc<Built>) -> Result<HashMap<String, String>, Error> {
-        let venue = runner.venue()?;
-        let mut command = Command::new(venue.place(survey)?);
+    fn survey(&self, runner: &Runner, survey: &Arc<BuildFolder>) -> Result<HashMap<String, String>, Error> {
+        let endpoint = runner.endpoint()?;
+        let mut command = Command::new(endpoint.deploy(survey)?);
         command.env("NESTUNE_TASK", "survey");
-        let (mut program, mut facts) = (Program::start(&venue, command, &self.cancel)?, HashMap::<_, String>::new());
+        let (mut program, mut facts) =
+            (InstrumentedProcess::start(&endpoint, command, &self.cancel)?, HashMap::<_, String>::new());
         let deadline = deadline_after(SURVEY_LIMIT);
         loop {
             match program.next(deadline)? {
-                Event::Message(Message::Yes(fact)) => {
+                ChannelEvent::Message(Message::Yes(fact)) => {
                     let (name, value) = fact.split_once(' ').unwrap_or_default();
                     facts.entry(name.into()).or_default().push_str(value);
                 }
-                Event::Message(other) => return Err(program.confused(&other)),
-                Event::Exited(status) if status.success() => return Ok(facts),
-                Event::Exited(status) => return Err(program.error(ProgramError::Ended(status))),
-                Event::TimedOut => return Err(Error::TooLong { limit: SURVEY_LIMIT }),
+                ChannelEvent::Message(other) => return Err(program.unexpected_message(&other)),
+                ChannelEvent::Exited(status) if status.success() => return Ok(facts),
+                ChannelEvent::Exited(status) => return Err(program.error(ProgramError::Ended(status))),
+                ChannelEvent::TimedOut => return Err(Error::ProgramTimedOut { limit: SURVEY_LIMIT }),
             }
         }
     }
 
     /// The folder above a cross compiler's C library that has the loader which `program` asks for.
-    fn library_root(&self, program: &Built) -> Result<Option<PathBuf>, Error> {
+    fn library_root(&self, program: &BuildFolder) -> Result<Option<PathBuf>, Error> {
         if !self.is_cross || env::var_os(LIBRARY_ROOT).is_some() {
             return Ok(None);
         }
-        let mut command = self.for_own_code();
+        let mut command = self.runtime_command();
         command.arg("-print-file-name=libc.so.6");
         let (library, bytes) = (self.run(command, program, PROBE_LIMIT)?.unwrap_or_default(), read(&program.output())?);
         let find = || {

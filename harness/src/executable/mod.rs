@@ -10,18 +10,18 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use crate::built::Built;
-use crate::changes::Changes;
+use crate::build_folder::BuildFolder;
 use crate::error::{IsolationError, describe_ending};
-use crate::isolation::{Overlay, is_refusal};
-use crate::process::{Drain, Keep, Process, QUOTED_STDERR_BYTES, deadline_after};
-use crate::runner::{Link, Local, Runner, Venue, despite_drops};
-use crate::stacks::{self, Names, RawStacks, Stack};
-use crate::transcript::Transcript;
+use crate::file_changes::FileChanges;
+use crate::isolation::{Overlay, is_isolation_failure};
+use crate::output_digest::OutputDigest;
+use crate::process::{BackgroundReader, OutputLimit, Process, QUOTED_STDERR_BYTES, deadline_after};
+use crate::runner::{Connection, Endpoint, Local, Runner, retry_on_disconnect};
+use crate::stacks::{self, RawStacks, Stack, Symbolizer};
 use crate::{Cancel, Error};
 
 #[derive(Clone, Debug, Default)]
-pub struct Launch {
+pub struct LaunchOptions {
     /// What the program finds in `argv[0]`, which it may print.
     pub name: OsString,
     pub arguments: Vec<OsString>,
@@ -35,10 +35,10 @@ pub struct Launch {
 
 #[derive(Debug)]
 pub struct Executable {
-    built: Arc<Built>,
+    build: Arc<BuildFolder>,
     runner: Runner,
     cancel: Cancel,
-    names: Mutex<Names>,
+    symbolizer: Mutex<Symbolizer>,
 }
 
 #[derive(Debug)]
@@ -46,8 +46,8 @@ pub struct Run {
     /// The wall-clock time, without the setting up of the overlay or the copying of files into it.
     pub seconds: f64,
     pub status: ExitStatus,
-    pub output: Transcript,
-    pub files: Changes,
+    pub output: OutputDigest,
+    pub files: FileChanges,
     /// The end of the program's standard error.
     pub messages: String,
     /// Empty unless the program was linked with the sampler and ran on this machine.
@@ -62,29 +62,34 @@ impl Run {
 }
 
 impl Executable {
-    pub(crate) fn new(built: Built, runner: Runner, cancel: Cancel) -> Self {
-        Self { built: Arc::new(built), runner, cancel, names: Mutex::default() }
+    pub(crate) fn new(build: BuildFolder, runner: Runner, cancel: Cancel) -> Self {
+        Self { build: Arc::new(build), runner, cancel, symbolizer: Mutex::default() }
     }
 
     /// Runs the program once. `None` if it is still running at the limit.
-    pub fn run(&self, launch: &Launch, limit: Duration) -> Result<Option<Run>, Error> {
+    pub fn run(&self, launch: &LaunchOptions, limit: Duration) -> Result<Option<Run>, Error> {
         self.cancel.check()?;
-        despite_drops(|_| match self.runner.venue()? {
-            Venue::Local(local) => self.run_here(&local, launch, limit),
-            Venue::Remote(link) => self.run_there(&link, launch, limit),
+        retry_on_disconnect(|_| match self.runner.endpoint()? {
+            Endpoint::Local(local) => self.run_local(&local, launch, limit),
+            Endpoint::Remote(connection) => self.run_remote(&connection, launch, limit),
         })
     }
 
-    fn run_there(&self, link: &Link, launch: &Launch, limit: Duration) -> Result<Option<Run>, Error> {
-        let mut command = Command::new(link.place(&self.built)?);
+    fn run_remote(
+        &self,
+        connection: &Connection,
+        launch: &LaunchOptions,
+        limit: Duration,
+    ) -> Result<Option<Run>, Error> {
+        let mut command = Command::new(connection.deploy(&self.build)?);
         command.args(&launch.arguments);
-        link.run_whole(&command, launch, limit)
+        connection.run_whole(&command, launch, limit)
     }
 
-    fn run_here(&self, runner: &Local, launch: &Launch, limit: Duration) -> Result<Option<Run>, Error> {
-        let samples = self.built.folder().join("samples");
-        let mut command = Command::new(self.built.output());
-        command.args(&launch.arguments).env(stacks::VARIABLE, &samples);
+    fn run_local(&self, runner: &Local, launch: &LaunchOptions, limit: Duration) -> Result<Option<Run>, Error> {
+        let samples = self.build.folder().join("samples");
+        let mut command = Command::new(self.build.output());
+        command.args(&launch.arguments).env(stacks::SAMPLES_VARIABLE, &samples);
         command.envs(launch.is_slowed.then_some(("NESTUNE_SLOWED", "1")));
         // These variables would send the branch counts to another folder.
         command.env_remove("GCOV_PREFIX").env_remove("GCOV_PREFIX_STRIP");
@@ -94,27 +99,31 @@ impl Executable {
         command.stdin(input.map_or(Stdio::null(), Stdio::from));
         let start = || -> io::Result<_> {
             let ((reader, writer), ignored) = (io::pipe()?, launch.ignored.clone());
-            let output = Drain::with(move || Transcript::read(reader, &ignored))?;
-            Ok((Process::spawn_into(command, writer.into(), Keep::Last(QUOTED_STDERR_BYTES))?, output))
+            let output = BackgroundReader::with(move || OutputDigest::read(reader, &ignored))?;
+            Ok((Process::spawn_into(command, writer.into(), OutputLimit::Last(QUOTED_STDERR_BYTES))?, output))
         };
-        let (mut process, output) = start().map_err(|error| runner.unstarted(error))?;
+        let (mut process, output) = start().map_err(|error| runner.spawn_error(error))?;
         let status = process.wait(deadline_after(limit), &self.cancel)?;
         let seconds = process.started.elapsed().as_secs_f64();
         let ((_, messages), output) = (process.end(), output.finish());
         let stacks = RawStacks::take(&samples)?;
         let Some(status) = status else { return Ok(None) };
         let (seconds, files) = match overlay.report() {
-            Some(report) => (report.seconds, Changes::read(report.changed, &launch.ignored, &self.cancel)?),
-            None if is_refusal(status) => return Err(IsolationError::Refused { stderr: messages }.into()),
+            Some(report) => (report.seconds, FileChanges::read(report.changed, &launch.ignored, &self.cancel)?),
+            None if is_isolation_failure(status) => return Err(IsolationError::Refused { stderr: messages }.into()),
             None if status.success() => return Err(IsolationError::NoReport.into()),
             // The supervisor was killed along with the program.
-            None => (seconds, Changes::default()),
+            None => (seconds, FileChanges::default()),
         };
         Ok(Some(Run { seconds, status, output, files, messages, stacks }))
     }
 
     /// Resolves the sampled addresses of each of this executable's `runs` to source frames.
-    pub fn name_stacks(&self, runs: &[RawStacks]) -> Result<Vec<Vec<Stack>>, Error> {
-        self.names.lock().unwrap_or_else(PoisonError::into_inner).of(&self.built.output(), runs, &self.cancel)
+    pub fn symbolize(&self, runs: &[RawStacks]) -> Result<Vec<Vec<Stack>>, Error> {
+        self.symbolizer.lock().unwrap_or_else(PoisonError::into_inner).symbolize(
+            &self.build.output(),
+            runs,
+            &self.cancel,
+        )
     }
 }

@@ -1,7 +1,7 @@
 //! Where built programs run: here, perhaps behind a prefix such as an emulator, or on another machine.
 
-mod data;
-mod link;
+mod connection;
+mod input_files;
 mod remote;
 mod ssh;
 
@@ -10,14 +10,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use crate::built::Built;
-use crate::channel::{Channel, Replies};
+use crate::build_folder::BuildFolder;
+use crate::channel::{Channel, ReplyStream};
 use crate::error::RunnerError;
-use crate::isolation::{Overlay, behind};
+use crate::isolation::{Overlay, with_prefix};
 use crate::{Cancel, Error, RawStacks};
-pub use data::file_named_by;
-pub(crate) use link::Link;
-pub(crate) use remote::{Remote, despite_drops};
+pub(crate) use connection::Connection;
+pub use input_files::file_named_by;
+pub(crate) use remote::{Remote, retry_on_disconnect};
 pub(crate) use ssh::Host;
 
 pub(crate) const LIBRARY_ROOT: &str = "QEMU_LD_PREFIX";
@@ -27,12 +27,12 @@ const PROGRAM_NAME: &str = "./a.out";
 
 /// A parsed `--runner` option.
 #[derive(Clone, Debug)]
-pub(crate) enum Route {
+pub(crate) enum RunnerSpec {
     Prefix(Vec<String>),
     Ssh(Host),
 }
 
-impl Route {
+impl RunnerSpec {
     pub(crate) fn parse(text: &str) -> Result<Self, Error> {
         let invalid = |cause| Error::Runner { command: text.into(), cause };
         let words = if Path::new(text).is_file() { Some(vec![text.into()]) } else { shlex::split(text) };
@@ -55,10 +55,10 @@ pub(crate) enum Runner {
 
 impl Runner {
     /// Where to run a program now. Connects again if the connection is lost.
-    pub(crate) fn venue(&self) -> Result<Venue, Error> {
+    pub(crate) fn endpoint(&self) -> Result<Endpoint, Error> {
         match self {
-            Self::Local(local) => Ok(Venue::Local(local.clone())),
-            Self::Remote(remote) => remote.link().map(Venue::Remote),
+            Self::Local(local) => Ok(Endpoint::Local(local.clone())),
+            Self::Remote(remote) => remote.connection().map(Endpoint::Remote),
         }
     }
 }
@@ -89,19 +89,19 @@ impl Local {
     /// is for its `argv[0]`.
     pub(crate) fn command(&self, program: &Command, overlay: &Overlay, name: Option<&OsStr>) -> Command {
         let mut command = match self.supervised {
-            Supervised::Program => behind(&self.prefix, &behind(overlay.words(name), program)),
+            Supervised::Program => with_prefix(&self.prefix, &with_prefix(overlay.words(name), program)),
             Supervised::PrefixToo => {
-                let mut command = overlay.supervise(&behind(&self.prefix, program));
+                let mut command = overlay.supervise(&with_prefix(&self.prefix, program));
                 command.envs(name.map(|name| ("QEMU_ARGV0", name)));
                 command
             }
-            Supervised::Nothing => behind(&self.prefix, program),
+            Supervised::Nothing => with_prefix(&self.prefix, program),
         };
         command.envs(self.library_root.iter().map(|root| (LIBRARY_ROOT, root)));
         command
     }
 
-    pub(crate) fn unstarted(&self, error: std::io::Error) -> Error {
+    pub(crate) fn spawn_error(&self, error: std::io::Error) -> Error {
         if self.prefix.is_empty() {
             return Error::io("run a program from the temporary folder, which $TMPDIR chooses")(error);
         }
@@ -111,17 +111,17 @@ impl Local {
 
 /// A machine on which files are deployed and programs started. A remote endpoint lasts as long as one connection.
 #[derive(Clone)]
-pub(crate) enum Venue {
+pub(crate) enum Endpoint {
     Local(Local),
-    Remote(Arc<Link>),
+    Remote(Arc<Connection>),
 }
 
-impl Venue {
+impl Endpoint {
     /// Makes a build's output available at this endpoint, in a folder of its own, and gives its path.
-    pub(crate) fn place(&self, built: &Arc<Built>) -> Result<PathBuf, Error> {
+    pub(crate) fn deploy(&self, build: &Arc<BuildFolder>) -> Result<PathBuf, Error> {
         match self {
-            Self::Local(_) => Ok(built.output()),
-            Self::Remote(link) => link.place(built),
+            Self::Local(_) => Ok(build.output()),
+            Self::Remote(connection) => connection.deploy(build),
         }
     }
 
@@ -135,28 +135,28 @@ impl Venue {
                 let overlay = Overlay::new()?;
                 let opened = Channel::open(
                     local.command(&command, &overlay, Some(PROGRAM_NAME.as_ref())),
-                    Replies::OnInput,
+                    ReplyStream::OnInput,
                     cancel.clone(),
                 );
-                let mut channel = opened.map_err(|error| local.unstarted(error))?;
+                let mut channel = opened.map_err(|error| local.spawn_error(error))?;
                 channel.process.folder = Some(overlay.into_folder());
                 channel
             }
-            Self::Remote(link) => link.start(&command)?,
+            Self::Remote(connection) => connection.start(&command)?,
         })
     }
 
     pub(crate) fn take_stacks(&self, path: &Path) -> Result<RawStacks, Error> {
         match self {
             Self::Local(_) => RawStacks::take(path),
-            Self::Remote(link) => Ok(RawStacks::of(&link.take_samples(path)?)),
+            Self::Remote(connection) => Ok(RawStacks::parse(&connection.take_samples(path)?)),
         }
     }
 
     pub(crate) fn is_open(&self) -> bool {
         match self {
             Self::Local(_) => true,
-            Self::Remote(link) => link.is_open(),
+            Self::Remote(connection) => connection.is_open(),
         }
     }
 
@@ -164,7 +164,7 @@ impl Venue {
     pub(crate) fn require_intact(&self) -> Result<(), Error> {
         match self {
             Self::Local(_) => Ok(()),
-            Self::Remote(link) => link.require_intact(),
+            Self::Remote(connection) => connection.require_intact(),
         }
     }
 }

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Host, Link};
-use crate::built::Built;
+use super::{Connection, Host};
+use crate::build_folder::BuildFolder;
 use crate::error::RunnerError;
 use crate::{Cancel, Error};
 
@@ -14,46 +14,46 @@ use crate::{Cancel, Error};
 const PAUSES: [u64; 5] = [0, 1, 2, 4, 8];
 /// One measurement gives up when the connection has dropped this often.
 const MOST_DROPS: usize = 5;
-const NAP: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 pub(crate) struct Remote {
     host: Host,
-    deputy: Arc<Built>,
+    deputy: Arc<BuildFolder>,
     cancel: Cancel,
-    link: Mutex<Arc<Link>>,
+    connection: Mutex<Arc<Connection>>,
     reconnections: AtomicUsize,
 }
 
 impl Remote {
     /// Makes the first connection. A host that has never answered gets only one try.
-    pub(crate) fn connect(host: Host, deputy: Arc<Built>, cancel: Cancel) -> Result<Self, Error> {
+    pub(crate) fn connect(host: Host, deputy: Arc<BuildFolder>, cancel: Cancel) -> Result<Self, Error> {
         host.require_recent_client(&cancel)?;
-        let link = Mutex::new(Arc::new(Link::open(&host, &deputy, &cancel, None)?));
-        Ok(Self { host, deputy, cancel, link, reconnections: AtomicUsize::new(0) })
+        let connection = Mutex::new(Arc::new(Connection::open(&host, &deputy, &cancel, None)?));
+        Ok(Self { host, deputy, cancel, connection, reconnections: AtomicUsize::new(0) })
     }
 
     pub(crate) fn reconnections(&self) -> usize {
         self.reconnections.load(Ordering::Relaxed)
     }
 
-    pub(super) fn link(&self) -> Result<Arc<Link>, Error> {
-        let mut link = self.link.lock().unwrap_or_else(PoisonError::into_inner);
-        if !link.is_open() {
-            *link = Arc::new(self.reconnect(&link)?);
+    pub(super) fn connection(&self) -> Result<Arc<Connection>, Error> {
+        let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        if !connection.is_open() {
+            *connection = Arc::new(self.reconnect(&connection)?);
             self.reconnections.fetch_add(1, Ordering::Relaxed);
         }
-        Ok(link.clone())
+        Ok(connection.clone())
     }
 
-    fn reconnect(&self, lost: &Link) -> Result<Link, Error> {
+    fn reconnect(&self, lost: &Connection) -> Result<Connection, Error> {
         let mut last = None;
         for seconds in PAUSES {
             let end = Instant::now() + Duration::from_secs(seconds);
             while Instant::now() < end {
                 self.cancel.check()?;
-                thread::sleep(NAP);
+                thread::sleep(POLL_INTERVAL);
             }
-            match Link::open(&self.host, &self.deputy, &self.cancel, Some(lost)) {
+            match Connection::open(&self.host, &self.deputy, &self.cancel, Some(lost)) {
                 Err(Error::Runner { cause, .. }) => last = Some(cause),
                 outcome => return outcome,
             }
@@ -73,14 +73,14 @@ impl std::fmt::Debug for Remote {
 }
 
 /// Repeats `attempt` whenever a lost connection cuts it short. Its argument says whether this is a repeat.
-pub(crate) fn despite_drops<T>(mut attempt: impl FnMut(bool) -> Result<T, Error>) -> Result<T, Error> {
+pub(crate) fn retry_on_disconnect<T>(mut attempt: impl FnMut(bool) -> Result<T, Error>) -> Result<T, Error> {
     let mut drops = 0;
     loop {
         match attempt(drops > 0) {
-            Err(Error::Dropped { command }) if drops + 1 == MOST_DROPS => {
+            Err(Error::ConnectionLost { command }) if drops + 1 == MOST_DROPS => {
                 return Err(Error::Runner { command, cause: RunnerError::TooManyDrops(MOST_DROPS) });
             }
-            Err(Error::Dropped { .. }) => drops += 1,
+            Err(Error::ConnectionLost { .. }) => drops += 1,
             outcome => return outcome,
         }
     }

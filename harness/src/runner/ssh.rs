@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use crate::error::RunnerError;
-use crate::process::{Keep, Process, deadline_after};
+use crate::process::{OutputLimit, Process, deadline_after};
 use crate::{Cancel, Error};
 
 /// The first OpenSSH version that knows `ssh://`. `RemoteCommand` came one version earlier.
@@ -42,10 +42,10 @@ pub(crate) struct Host {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
+pub(super) enum MuxRole {
     /// The ssh process that makes the connection which the clients share.
     Master,
-    Passenger,
+    Client,
 }
 
 impl Host {
@@ -69,7 +69,7 @@ impl Host {
         let failed = |cause| Error::Runner { command: self.text.clone(), cause };
         let mut command = Command::new(&self.program);
         command.arg("-V").stdin(Stdio::null());
-        let spawned = Process::spawn(command, None, Keep::First(1000));
+        let spawned = Process::spawn(command, None, OutputLimit::First(1000));
         let mut process = spawned.map_err(|error| failed(RunnerError::Spawn(error)))?;
         process.wait(deadline_after(VERSION_LIMIT), cancel)?;
         match openssh_version(&process.end().1) {
@@ -80,10 +80,10 @@ impl Host {
 
     /// The ssh command that runs `script` in `sh`, with `values` in `$1` and so on. It needs nothing of the login shell
     /// but quotes.
-    pub(super) fn command(&self, role: Role, socket: &Path, script: &str, values: &[&OsStr]) -> Command {
+    pub(super) fn command(&self, role: MuxRole, socket: &Path, script: &str, values: &[&OsStr]) -> Command {
         let options = |list: &[&str]| list.iter().map(|option| format!("-o{option}")).collect::<Vec<_>>();
         let mut command = Command::new(&self.program);
-        command.arg(if role == Role::Master { "-oControlMaster=yes" } else { "-oControlMaster=no" });
+        command.arg(if role == MuxRole::Master { "-oControlMaster=yes" } else { "-oControlMaster=no" });
         command.args(options(&REQUIRED)).args(&self.options).args(options(&DEFAULTS));
         command.arg("-S").arg(replaced(socket.as_os_str(), b'%', b"%%")).args(["-T", "--", &self.destination]);
         let words = self.prefix.iter().map(String::as_str).chain(["sh", "-c", script, "sh"]).map(OsStr::new);
@@ -110,10 +110,10 @@ fn replaced(text: &OsStr, byte: u8, by: &[u8]) -> OsString {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Route;
+    use super::super::RunnerSpec;
 
     fn parts(text: &str) -> Option<String> {
-        let Route::Ssh(host) = Route::parse(text).ok()? else { return Some("a prefix".into()) };
+        let RunnerSpec::Ssh(host) = RunnerSpec::parse(text).ok()? else { return Some("a prefix".into()) };
         Some([host.options.join(" "), host.destination, host.prefix.join(" ")].join("|"))
     }
 

@@ -2,16 +2,19 @@
 
 use std::time::Duration;
 
-use super::stopped::{Stopped, run_limit};
-use crate::error::{Halt, ProgramError, separate};
+use super::stopped::{StoppedProgram, run_limit};
+use crate::error::{ErrorOrFailure, ProgramError, split_failure};
 use crate::race::{self, Side};
-use crate::runner::despite_drops;
-use crate::{Agreement, Allowance, Call, Error, Failure, Samples, Speedup, Terms, Variant, Workload, compare_in_pairs};
+use crate::runner::retry_on_disconnect;
+use crate::{
+    Agreement, Call, ComparisonBudget, Error, Failure, RaceOptions, Samples, Speedup, Variant, Workload,
+    compare_in_pairs,
+};
 
 /// A program that is stopped at one call. It holds memory, but uses no processor time between measurements.
 pub struct Capture {
     workload: Workload,
-    subject: Subject,
+    testbed: Testbed,
     call: Call,
     original_seconds: f64,
     /// How long the program takes to reach the call.
@@ -21,8 +24,8 @@ pub struct Capture {
 }
 
 /// A stopped program that has a reference output.
-struct Subject {
-    stopped: Stopped,
+struct Testbed {
+    stopped: StoppedProgram,
     /// Whether the reference output comes from another run of the program, which saves running a slow original. That
     /// run's data may have been different.
     is_borrowed: bool,
@@ -30,7 +33,7 @@ struct Subject {
     limit: f64,
 }
 
-impl Subject {
+impl Testbed {
     /// Replaces a borrowed reference output with the program's own, and says whether there was one to replace.
     fn stop_borrowing(&mut self) -> Result<bool, Error> {
         let was_borrowed = std::mem::take(&mut self.is_borrowed);
@@ -42,9 +45,12 @@ impl Subject {
 
     /// Runs `attempt`. A mismatch with a borrowed reference proves nothing, so it is tried again with the program's
     /// own.
-    fn judge<T>(&mut self, mut attempt: impl FnMut(&mut Stopped) -> Result<T, Halt>) -> Result<T, Halt> {
+    fn verify<T>(
+        &mut self,
+        mut attempt: impl FnMut(&mut StoppedProgram) -> Result<T, ErrorOrFailure>,
+    ) -> Result<T, ErrorOrFailure> {
         match attempt(&mut self.stopped) {
-            Err(Halt::Failure(Failure::Wrong(_))) if self.stop_borrowing()? => attempt(&mut self.stopped),
+            Err(ErrorOrFailure::Failure(Failure::Wrong(_))) if self.stop_borrowing()? => attempt(&mut self.stopped),
             outcome => outcome,
         }
     }
@@ -58,7 +64,7 @@ fn generous_limit(seconds: f64) -> f64 {
 impl Capture {
     pub(crate) fn new(
         workload: Workload,
-        mut stopped: Stopped,
+        mut stopped: StoppedProgram,
         call: Call,
         lead_time: Duration,
     ) -> Result<Self, Error> {
@@ -66,41 +72,41 @@ impl Capture {
         let is_borrowed = call.ordinal == 0 && stopped.load(&stopped.stored_output(call.region))?;
         let original_seconds = if is_borrowed { call.seconds } else { stopped.record(limit)? };
         let abnormal_array = if stopped.is_synthetic() { stopped.abnormal_array()? } else { None };
-        let subject = Subject { stopped, is_borrowed, limit };
-        let mut capture = Self { workload, subject, call, original_seconds, lead_time, abnormal_array, stand_in: None };
+        let testbed = Testbed { stopped, is_borrowed, limit };
+        let mut capture = Self { workload, testbed, call, original_seconds, lead_time, abnormal_array, stand_in: None };
         if capture.has_cold_heap() {
-            capture.subject.stopped.use_cold_heap()?;
+            capture.testbed.stopped.use_cold_heap()?;
         }
         Ok(capture)
     }
 
     /// Runs `measure`. If the connection drops, the program is brought back to the call and `measure` starts afresh.
-    fn persist<T>(
+    fn with_reconnection<T>(
         &mut self,
-        mut measure: impl FnMut(&mut Self) -> Result<T, Halt>,
+        mut measure: impl FnMut(&mut Self) -> Result<T, ErrorOrFailure>,
     ) -> Result<Result<T, Failure>, Error> {
-        despite_drops(|has_dropped| {
+        retry_on_disconnect(|has_dropped| {
             if has_dropped {
                 self.restart()?;
             }
-            separate(measure(self))
+            split_failure(measure(self))
         })
     }
 
     fn restart(&mut self) -> Result<(), Error> {
-        let unsteady = |cause| Error::Program { cause, stderr: String::new() };
+        let unrepeatable = |cause| Error::Program { cause, stderr: String::new() };
         let stopped = self.workload.stop_at(self.call, self.lead_limit())?;
-        let mut stopped = stopped.ok_or_else(|| unsteady(ProgramError::RestartDeclined))?;
-        let limit = self.subject.limit;
+        let mut stopped = stopped.ok_or_else(|| unrepeatable(ProgramError::RestartDeclined))?;
+        let limit = self.testbed.limit;
         match &self.stand_in {
-            Some(variant) => separate(stopped.record_variant(variant, limit))?
-                .map_err(|it| unsteady(ProgramError::RestartFailed(it)))?,
+            Some(variant) => split_failure(stopped.record_variant(variant, limit))?
+                .map_err(|it| unrepeatable(ProgramError::RestartFailed(it)))?,
             None => stopped.record(limit)?,
         };
         if self.has_cold_heap() {
             stopped.use_cold_heap()?;
         }
-        self.subject = Subject { stopped, is_borrowed: false, limit };
+        self.testbed = Testbed { stopped, is_borrowed: false, limit };
         Ok(())
     }
 
@@ -111,12 +117,12 @@ impl Capture {
     /// Whether each run pays for its scratch memory's pages. A region that a program runs once never finds them left
     /// over from an earlier call.
     fn has_cold_heap(&self) -> bool {
-        self.workload.runs_once(self.call.region) && !self.subject.stopped.is_synthetic()
+        self.workload.runs_once(self.call.region) && !self.testbed.stopped.is_synthetic()
     }
 
     /// The index and the value of each integer parameter at this call.
     pub fn parameters(&self) -> &[(usize, i64)] {
-        &self.subject.stopped.parameters
+        &self.testbed.stopped.parameters
     }
 
     pub fn original_seconds(&self) -> f64 {
@@ -134,8 +140,9 @@ impl Capture {
 
     /// Runs `variant` once, and compares its results with the original's.
     pub fn check(&mut self, variant: &Variant, agreement: Agreement, limit: f64) -> Result<Result<(), Failure>, Error> {
-        let check = |stopped: &mut Stopped| stopped.variants(&[variant])?.run(0, limit, Some(agreement)).map(drop);
-        self.persist(|capture| capture.subject.judge(check))
+        let check =
+            |stopped: &mut StoppedProgram| stopped.fork_variants(&[variant])?.run(0, limit, Some(agreement)).map(drop);
+        self.with_reconnection(|capture| capture.testbed.verify(check))
     }
 
     /// Checks `candidate`, then times it in turn with `reference`, or alone.
@@ -143,25 +150,25 @@ impl Capture {
         &mut self,
         candidate: &Variant,
         reference: Option<&Variant>,
-        terms: Terms,
+        options: RaceOptions,
     ) -> Result<Result<Samples, Failure>, Error> {
         let variants: Vec<_> = [candidate].into_iter().chain(reference).collect();
-        let generous = self.subject.limit;
-        let race = |stopped: &mut Stopped| {
-            let mut worker = stopped.variants(&variants)?;
+        let generous = self.testbed.limit;
+        let race = |stopped: &mut StoppedProgram| {
+            let mut worker = stopped.fork_variants(&variants)?;
             let mut has_kept_limit = false;
-            let mut runner = |side, is_checked: bool| match side {
-                Side::Reference => worker.run(1, generous.max(terms.run_limit), None),
+            let mut measure = |side, is_checked: bool| match side {
+                Side::Reference => worker.run(1, generous.max(options.run_limit), None),
                 Side::Candidate => {
                     // Once the candidate has kept the limit, a longer run is the machine's fault.
-                    let limit = if has_kept_limit { generous.max(terms.run_limit) } else { terms.run_limit };
+                    let limit = if has_kept_limit { generous.max(options.run_limit) } else { options.run_limit };
                     has_kept_limit = true;
-                    worker.run(0, limit, is_checked.then_some(terms.agreement))
+                    worker.run(0, limit, is_checked.then_some(options.agreement))
                 }
             };
-            race::race(&mut runner, reference.is_some(), terms)
+            race::race(&mut measure, reference.is_some(), options)
         };
-        self.persist(|capture| capture.subject.judge(race))
+        self.with_reconnection(|capture| capture.testbed.verify(race))
     }
 
     /// Runs each variant once, with a check if asked, and gives the seconds of its parts. No variant has a warm-up of
@@ -178,16 +185,16 @@ impl Capture {
         // in a fresh worker.
         while runs.len() < variants.len() && !must_stop() {
             let mut first = runs.len();
-            let mut run_rest = |stopped: &mut Stopped| {
+            let mut run_rest = |stopped: &mut StoppedProgram| {
                 first = runs.len();
-                let mut worker = stopped.variants(&[])?;
+                let mut worker = stopped.fork_variants(&[])?;
                 for variant in variants[runs.len()..].iter().take_while(|_| !must_stop()) {
                     worker.open(0, variant)?;
                     runs.push(Ok(worker.run(0, limit, check)?));
                 }
                 Ok(())
             };
-            let outcome = self.persist(|capture| capture.subject.judge(&mut run_rest))?;
+            let outcome = self.with_reconnection(|capture| capture.testbed.verify(&mut run_rest))?;
             let is_alone = runs.len() == first;
             runs.extend(outcome.err().filter(|_| is_alone).map(Err));
         }
@@ -201,30 +208,31 @@ impl Capture {
         stand_in: &Variant,
         work: impl FnOnce(&mut Self, Option<f64>) -> T,
     ) -> Result<T, Error> {
-        let (name, limit) = (format!("stand-in-{}", self.call.region), self.subject.limit);
-        let recorded = self.persist(|Self { subject: Subject { stopped, .. }, .. }| {
+        let (name, limit) = (format!("stand-in-{}", self.call.region), self.testbed.limit);
+        let recorded = self.with_reconnection(|Self { testbed: Testbed { stopped, .. }, .. }| {
             let is_saved = stopped.save(&stopped.scratch_file(&name))?;
             is_saved.then(|| stopped.record_variant(stand_in, limit)).transpose()
         })?;
         let Ok(Some(seconds)) = recorded else { return Ok(work(self, None)) };
-        let was_borrowed = std::mem::take(&mut self.subject.is_borrowed);
+        let was_borrowed = std::mem::take(&mut self.testbed.is_borrowed);
         self.stand_in = Some(stand_in.clone());
         let outcome = work(self, Some(seconds));
         self.stand_in = None;
-        if !self.subject.stopped.is_connected() {
+        if !self.testbed.stopped.is_connected() {
             // The lost connection may be what ended `work`. The next measurement starts the program again, with its own
             // reference.
             return Ok(outcome);
         }
-        let _no_variant_ran = self.persist(|Self { subject: Subject { stopped, is_borrowed, .. }, .. }| {
-            let file = stopped.scratch_file(&name);
-            let is_loaded = stopped.load(&file)?;
-            *is_borrowed = was_borrowed && is_loaded;
-            if !is_loaded {
-                stopped.record(limit)?;
-            }
-            Ok(stopped.remove(&file)?)
-        })?;
+        let _no_variant_ran =
+            self.with_reconnection(|Self { testbed: Testbed { stopped, is_borrowed, .. }, .. }| {
+                let file = stopped.scratch_file(&name);
+                let is_loaded = stopped.load(&file)?;
+                *is_borrowed = was_borrowed && is_loaded;
+                if !is_loaded {
+                    stopped.record(limit)?;
+                }
+                Ok(stopped.remove(&file)?)
+            })?;
         Ok(outcome)
     }
 
@@ -236,12 +244,14 @@ impl Capture {
     /// The bytes of the call's arrays on pages that the program has yet to touch. Runs of a capture do not pay for
     /// those page faults.
     pub fn untouched_bytes(&self) -> u64 {
-        self.subject.stopped.untouched_bytes
+        self.testbed.stopped.untouched_bytes
     }
 
     /// Stops `tuned` at the same call, and checks its results there.
     pub fn check_output(&mut self, tuned: &Workload, agreement: Agreement) -> Result<Result<(), Failure>, Error> {
-        self.alongside(tuned, |original, tuned| tuned.stopped.site()?.run(0, original.limit, Some(agreement)).map(drop))
+        self.with_tuned(tuned, |original, tuned| {
+            tuned.stopped.fork_site()?.run(0, original.limit, Some(agreement)).map(drop)
+        })
     }
 
     /// Stops `tuned` at the same call, checks its results, and times its region in turn with the original's.
@@ -249,38 +259,38 @@ impl Capture {
         &mut self,
         tuned: &Workload,
         agreement: Agreement,
-        allowance: Allowance,
+        comparison_budget: ComparisonBudget,
     ) -> Result<Result<Speedup, Failure>, Error> {
-        self.alongside(tuned, |original, tuned| run_in_turn(original, tuned, agreement, allowance))
+        self.with_tuned(tuned, |original, tuned| run_in_turn(original, tuned, agreement, comparison_budget))
     }
 
-    fn alongside<T>(
+    fn with_tuned<T>(
         &mut self,
         tuned: &Workload,
-        work: impl Fn(&mut Subject, &mut Subject) -> Result<T, Halt>,
+        work: impl Fn(&mut Testbed, &mut Testbed) -> Result<T, ErrorOrFailure>,
     ) -> Result<Result<T, Failure>, Error> {
-        self.persist(|capture| {
-            let mut tuned = capture.stop_alongside(tuned)?;
-            match work(&mut capture.subject, &mut tuned) {
-                Err(Halt::Failure(Failure::Wrong(_)))
-                    if capture.subject.stop_borrowing()? | tuned.stop_borrowing()? =>
+        self.with_reconnection(|capture| {
+            let mut tuned = capture.stop_tuned(tuned)?;
+            match work(&mut capture.testbed, &mut tuned) {
+                Err(ErrorOrFailure::Failure(Failure::Wrong(_)))
+                    if capture.testbed.stop_borrowing()? | tuned.stop_borrowing()? =>
                 {
-                    work(&mut capture.subject, &mut tuned)
+                    work(&mut capture.testbed, &mut tuned)
                 }
                 outcome => outcome,
             }
         })
     }
 
-    fn stop_alongside(&mut self, tuned: &Workload) -> Result<Subject, Halt> {
+    fn stop_tuned(&mut self, tuned: &Workload) -> Result<Testbed, ErrorOrFailure> {
         let mut stopped = match tuned.stop_at(self.call, self.lead_limit()) {
             Ok(stopped) => stopped.ok_or(Failure::GuardDeclined)?,
             Err(Error::Program { cause, .. }) => return Err(Failure::Crashed(cause.to_string()).into()),
-            Err(Error::TooLong { .. }) => return Err(Failure::TimedOut.into()),
+            Err(Error::ProgramTimedOut { .. }) => return Err(Failure::TimedOut.into()),
             Err(error) => return Err(error.into()),
         };
-        let (file, limit) = (stopped.scratch_file("reference"), self.subject.limit);
-        let is_borrowed = self.subject.stopped.save(&file)? && stopped.load(&file)?;
+        let (file, limit) = (stopped.scratch_file("reference"), self.testbed.limit);
+        let is_borrowed = self.testbed.stopped.save(&file)? && stopped.load(&file)?;
         stopped.remove(&file)?;
         if !is_borrowed {
             stopped.record(limit)?;
@@ -288,32 +298,32 @@ impl Capture {
         if self.has_cold_heap() {
             stopped.use_cold_heap()?;
         }
-        Ok(Subject { stopped, is_borrowed, limit })
+        Ok(Testbed { stopped, is_borrowed, limit })
     }
 }
 
 /// Times the two programs in pairs. The first two runs of each side are checked, since the second shows that a run can
 /// be repeated.
 fn run_in_turn(
-    original: &mut Subject,
-    tuned: &mut Subject,
+    original: &mut Testbed,
+    tuned: &mut Testbed,
     agreement: Agreement,
-    allowance: Allowance,
-) -> Result<Speedup, Halt> {
+    comparison_budget: ComparisonBudget,
+) -> Result<Speedup, ErrorOrFailure> {
     let (limit, mut pairs) = (original.limit, 0);
-    let (mut original, mut tuned) = (original.stopped.site()?, tuned.stopped.site()?);
+    let (mut original, mut tuned) = (original.stopped.fork_site()?, tuned.stopped.fork_site()?);
     // If the original is not the same on every run, then its times mean nothing either.
-    let unsteady = |halt| match halt {
-        Halt::Failure(failure) => {
+    let unrepeatable = |error| match error {
+        ErrorOrFailure::Failure(failure) => {
             Failure::Wrong(format!("could not be compared, since a repeated run of the original {failure}")).into()
         }
         error => error,
     };
-    let run_pair = || -> Result<_, Halt> {
+    let run_pair = || -> Result<_, ErrorOrFailure> {
         pairs += 1;
         let candidate = tuned.run(0, limit, (pairs <= 2).then_some(agreement))?;
-        let reference = original.run(0, limit, (pairs <= 2).then_some(Agreement::Exact)).map_err(unsteady)?;
+        let reference = original.run(0, limit, (pairs <= 2).then_some(Agreement::Exact)).map_err(unrepeatable)?;
         Ok(vec![(candidate.iter().sum(), reference.iter().sum())])
     };
-    Ok(compare_in_pairs(allowance, run_pair, |speedups| speedups[0].is_unproved())?[0])
+    Ok(compare_in_pairs(comparison_budget, run_pair, |speedups| speedups[0].is_unproved())?[0])
 }

@@ -12,24 +12,24 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::built::Built;
-use crate::channel::Event;
+use crate::build_folder::BuildFolder;
+use crate::channel::ChannelEvent;
 use crate::error::ProgramError;
 use crate::process::deadline_after;
-use crate::runner::{Runner, Venue, despite_drops};
+use crate::runner::{Endpoint, Runner, retry_on_disconnect};
 use crate::stacks::{self, Stack};
 use crate::{Cancel, Error};
 pub use capture::Capture;
-use protocol::{Message, Program};
-use stopped::Stopped;
+use protocol::{InstrumentedProcess, Message};
+use stopped::StoppedProgram;
 
 #[derive(Clone, Debug)]
 pub struct Workload {
-    pub(crate) built: Arc<Built>,
+    pub(crate) build: Arc<BuildFolder>,
     pub(crate) arguments: Vec<OsString>,
     /// The program's standard input, as a build whose output links to the file. So it reaches another machine as any
     /// build does.
-    pub(crate) input: Option<Arc<Built>>,
+    pub(crate) input: Option<Arc<BuildFolder>>,
     threads: u32,
     pub(crate) runner: Runner,
     pub(crate) cancel: Cancel,
@@ -68,7 +68,7 @@ pub struct RegionProfile {
     /// The number of calls. A loop that a team of threads divides is one call.
     pub calls: u64,
     /// The mean number of threads or processes in the region, while any is in it.
-    pub(crate) at_once: f64,
+    pub at_once: f64,
     /// The time-weighted median call: half of the processor time is in longer calls, and half in shorter ones.
     pub typical: Call,
 }
@@ -106,35 +106,41 @@ impl Timing {
 }
 
 impl Workload {
-    pub(crate) fn new(built: Built, arguments: Vec<OsString>, threads: u32, runner: Runner, cancel: Cancel) -> Self {
-        Self { built: Arc::new(built), arguments, input: None, threads, runner, cancel, calls: BTreeMap::new() }
+    pub(crate) fn new(
+        build: BuildFolder,
+        arguments: Vec<OsString>,
+        threads: u32,
+        runner: Runner,
+        cancel: Cancel,
+    ) -> Self {
+        Self { build: Arc::new(build), arguments, input: None, threads, runner, cancel, calls: BTreeMap::new() }
     }
 
     /// Makes every run read `file` as its standard input, which is otherwise empty.
     pub fn with_input(self, file: Option<&Path>) -> Result<Self, Error> {
         let link = |file| {
-            let built = Built::new(b"")?;
-            let linked = std::path::absolute(file).and_then(|file| symlink(file, built.output()));
-            linked.map(|()| Arc::new(built)).map_err(Error::io("write to the temporary folder"))
+            let build = BuildFolder::new(b"")?;
+            let linked = std::path::absolute(file).and_then(|file| symlink(file, build.output()));
+            linked.map(|()| Arc::new(build)).map_err(Error::io("write to the temporary folder"))
         };
         Ok(Self { input: file.map(link).transpose()?, ..self })
     }
 
     /// Runs the program to its end. What a slow first call of a region writes is kept as its reference output.
     pub fn profile(&mut self, limit: Duration) -> Result<Profile, Error> {
-        despite_drops(|_| self.profile_once(limit))
+        retry_on_disconnect(|_| self.profile_once(limit))
     }
 
     fn profile_once(&mut self, limit: Duration) -> Result<Profile, Error> {
-        let venue = self.runner.venue()?;
-        let executable = venue.place(&self.built)?;
+        let endpoint = self.runner.endpoint()?;
+        let executable = endpoint.deploy(&self.build)?;
         let folder = executable.parent().expect("a deployed executable has a folder of its own");
         let task = OsString::from_iter(["profile ".as_ref(), folder.as_os_str()]);
         let samples = executable.with_file_name("samples");
-        let mut command = self.serial_command(&venue, &executable, task)?;
-        command.env(stacks::VARIABLE, &samples);
-        let mut program = Program::start(&venue, command, &self.cancel)?;
-        let timing = follow(&mut program, limit)?;
+        let mut command = self.serial_command(&endpoint, &executable, task)?;
+        command.env(stacks::SAMPLES_VARIABLE, &samples);
+        let mut program = InstrumentedProcess::start(&endpoint, command, &self.cancel)?;
+        let timing = collect_timing(&mut program, limit)?;
         if timing.exit_code != 0 && timing.regions.is_empty() {
             let (exit_code, has_input) = (timing.exit_code, self.input.is_some());
             return Err(program.error(ProgramError::EndedBeforeAnyRegion { exit_code, has_input }));
@@ -142,30 +148,33 @@ impl Workload {
         self.calls = timing.regions.iter().map(|(&index, region)| (index, region.calls)).collect();
         let mut stacks = Vec::new();
         if !program.is_synthetic() {
-            stacks = stacks::name(&self.built.output(), &[venue.take_stacks(&samples)?], &self.cancel)?.concat();
+            stacks =
+                stacks::symbolize(&self.build.output(), &[endpoint.take_stacks(&samples)?], &self.cancel)?.concat();
         }
         Ok(Profile { timing, stacks })
     }
 
     /// Runs the program to its end with as many threads as its user would get, and with no sampler.
     pub fn time(&self, limit: Duration) -> Result<Timing, Error> {
-        despite_drops(|_| follow(&mut self.start_whole("time")?, limit))
+        retry_on_disconnect(|_| collect_timing(&mut self.start_whole("time")?, limit))
     }
 
     /// The seconds of one call of each function of a driver with no probes. The functions get the data that was
     /// generated in `probed`, a run of the same text with probes.
     pub fn time_functions(&self, probed: &Timing, limit: Duration) -> Result<Vec<f64>, Error> {
-        despite_drops(|_| {
+        retry_on_disconnect(|_| {
             let (mut program, deadline) = (self.start_whole("repeat")?, deadline_after(limit));
             let (mut arrays, mut seconds) = (probed.generated.iter(), Vec::new());
             loop {
                 match program.next(deadline)? {
-                    Event::Message(Message::Yes(_)) => program.send(arrays.next().map_or(b"go", String::as_bytes)),
-                    Event::Message(Message::Timed(call)) => seconds.push(call.iter().sum()),
-                    Event::Message(other) => return Err(program.confused(&other)),
-                    Event::TimedOut => return Err(Error::TooLong { limit }),
-                    Event::Exited(status) if status.success() => return Ok(seconds),
-                    Event::Exited(status) => return Err(program.crashed(status)),
+                    ChannelEvent::Message(Message::Yes(_)) => {
+                        program.send(arrays.next().map_or(b"go", String::as_bytes))
+                    }
+                    ChannelEvent::Message(Message::Timed(call)) => seconds.push(call.iter().sum()),
+                    ChannelEvent::Message(other) => return Err(program.unexpected_message(&other)),
+                    ChannelEvent::TimedOut => return Err(Error::ProgramTimedOut { limit }),
+                    ChannelEvent::Exited(status) if status.success() => return Ok(seconds),
+                    ChannelEvent::Exited(status) => return Err(program.crashed(status)),
                 }
             }
         })
@@ -173,33 +182,37 @@ impl Workload {
 
     /// Runs the program up to `call`. `None` if the region's guard declines that call.
     pub fn capture(&self, call: Call, limit: Duration) -> Result<Option<Capture>, Error> {
-        despite_drops(|_| {
-            self.runner.venue()?; // Waiting for a connection is no part of the lead time.
+        retry_on_disconnect(|_| {
+            self.runner.endpoint()?; // Waiting for a connection is no part of the lead time.
             let started = Instant::now();
             let Some(stopped) = self.stop_at(call, limit)? else { return Ok(None) };
             Capture::new(self.clone(), stopped, call, started.elapsed()).map(Some)
         })
     }
 
-    pub(crate) fn stop_at(&self, call: Call, limit: Duration) -> Result<Option<Stopped>, Error> {
-        let (venue, task) = (self.runner.venue()?, format!("capture {} {}", call.region, call.ordinal));
-        let executable = venue.place(&self.built)?;
-        let mut program = Program::start(&venue, self.serial_command(&venue, &executable, task.into())?, &self.cancel)?;
+    pub(crate) fn stop_at(&self, call: Call, limit: Duration) -> Result<Option<StoppedProgram>, Error> {
+        let (endpoint, task) = (self.runner.endpoint()?, format!("capture {} {}", call.region, call.ordinal));
+        let executable = endpoint.deploy(&self.build)?;
+        let mut program = InstrumentedProcess::start(
+            &endpoint,
+            self.serial_command(&endpoint, &executable, task.into())?,
+            &self.cancel,
+        )?;
         let deadline = deadline_after(limit);
         let mut parameters = Vec::new();
         loop {
             match program.next(deadline)? {
-                Event::Message(Message::Parameter(index, value)) => parameters.push((index, value)),
-                Event::Message(Message::Stopped(untouched)) => {
-                    return Ok(Some(Stopped::new(program, executable, parameters, untouched)));
+                ChannelEvent::Message(Message::Parameter(index, value)) => parameters.push((index, value)),
+                ChannelEvent::Message(Message::Stopped(untouched)) => {
+                    return Ok(Some(StoppedProgram::new(program, executable, parameters, untouched)));
                 }
-                Event::Message(Message::Declined) => return Ok(None),
-                Event::Message(other) => return Err(program.confused(&other)),
-                Event::TimedOut => return Err(Error::TooLong { limit }),
-                Event::Exited(status) if status.code().is_none() => {
+                ChannelEvent::Message(Message::Declined) => return Ok(None),
+                ChannelEvent::Message(other) => return Err(program.unexpected_message(&other)),
+                ChannelEvent::TimedOut => return Err(Error::ProgramTimedOut { limit }),
+                ChannelEvent::Exited(status) if status.code().is_none() => {
                     return Err(program.crashed(status));
                 }
-                Event::Exited(status) => return Err(program.error(ProgramError::EndedBeforeCall(status))),
+                ChannelEvent::Exited(status) => return Err(program.error(ProgramError::EndedBeforeCall(status))),
             }
         }
     }
@@ -208,21 +221,25 @@ impl Workload {
         self.calls.get(&region) == Some(&1)
     }
 
-    fn command(&self, venue: &Venue, executable: &Path, task: OsString) -> Result<Command, Error> {
-        let (mut command, input) = (Command::new(executable), self.input.as_ref().map(|input| venue.place(input)));
+    fn command(&self, endpoint: &Endpoint, executable: &Path, task: OsString) -> Result<Command, Error> {
+        let (mut command, input) = (Command::new(executable), self.input.as_ref().map(|input| endpoint.deploy(input)));
         command.args(&self.arguments).env("NESTUNE_TASK", task);
         command.envs(input.transpose()?.map(|path| ("NESTUNE_INPUT", path)));
         Ok(command)
     }
 
-    fn start_whole(&self, task: &str) -> Result<Program, Error> {
-        let venue = self.runner.venue()?;
-        Program::start(&venue, self.command(&venue, &venue.place(&self.built)?, task.into())?, &self.cancel)
+    fn start_whole(&self, task: &str) -> Result<InstrumentedProcess, Error> {
+        let endpoint = self.runner.endpoint()?;
+        InstrumentedProcess::start(
+            &endpoint,
+            self.command(&endpoint, &endpoint.deploy(&self.build)?, task.into())?,
+            &self.cancel,
+        )
     }
 
     /// A serial command, for a run that stops at a call and for the profile, which must make the same calls.
-    fn serial_command(&self, venue: &Venue, executable: &Path, task: OsString) -> Result<Command, Error> {
-        let (mut command, threads) = (self.command(venue, executable, task)?, self.threads.to_string());
+    fn serial_command(&self, endpoint: &Endpoint, executable: &Path, task: OsString) -> Result<Command, Error> {
+        let (mut command, threads) = (self.command(endpoint, executable, task)?, self.threads.to_string());
         // A child forked after a parallel OpenMP region hangs in its next one, so only workers turn parallelism on.
         command.env("OMP_MAX_ACTIVE_LEVELS", "0").env("OMP_NUM_THREADS", &threads).env("OMP_THREAD_LIMIT", &threads);
         // Lazy binding and a shared heap would both change bytes next to the program's arrays during a check.
@@ -232,23 +249,23 @@ impl Workload {
 }
 
 /// Collects what a program reports until it ends.
-fn follow(program: &mut Program, limit: Duration) -> Result<Timing, Error> {
+fn collect_timing(program: &mut InstrumentedProcess, limit: Duration) -> Result<Timing, Error> {
     let (started, deadline) = (Instant::now(), deadline_after(limit));
     let (mut timing, mut own_seconds) = (Timing::default(), None);
     loop {
         match program.next(deadline)? {
-            Event::Message(Message::Region(region)) => {
+            ChannelEvent::Message(Message::Region(region)) => {
                 // The reports of two processes can overtake each other.
                 let known = timing.regions.entry(region.typical.region).or_insert(region);
                 *known = if region.seconds >= known.seconds { region } else { *known };
             }
-            Event::Message(Message::Within(inner, outer)) => drop(timing.within.insert(inner, outer)),
-            Event::Message(Message::Shape(shape)) => timing.shapes.push(shape),
-            Event::Message(Message::Generated(array)) => timing.generated.push(array),
-            Event::Message(Message::Timed(run)) => own_seconds = Some(run.iter().sum()),
-            Event::Message(other) => return Err(program.confused(&other)),
-            Event::TimedOut => return Err(Error::TooLong { limit }),
-            Event::Exited(status) => {
+            ChannelEvent::Message(Message::Within(inner, outer)) => drop(timing.within.insert(inner, outer)),
+            ChannelEvent::Message(Message::Shape(shape)) => timing.shapes.push(shape),
+            ChannelEvent::Message(Message::Generated(array)) => timing.generated.push(array),
+            ChannelEvent::Message(Message::Timed(run)) => own_seconds = Some(run.iter().sum()),
+            ChannelEvent::Message(other) => return Err(program.unexpected_message(&other)),
+            ChannelEvent::TimedOut => return Err(Error::ProgramTimedOut { limit }),
+            ChannelEvent::Exited(status) => {
                 let exit_code = status.code().ok_or_else(|| program.crashed(status))?;
                 return Ok(Timing {
                     seconds: own_seconds.unwrap_or(started.elapsed().as_secs_f64()),

@@ -4,14 +4,14 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
-use crate::channel::{Channel, Event};
+use crate::channel::{Channel, ChannelEvent};
 use crate::error::ProgramError;
 use crate::process::deadline_after;
-use crate::runner::Venue;
+use crate::runner::Endpoint;
 use crate::{Call, Cancel, Error, RegionProfile, Shape};
 
 /// How long to wait for the standard error of a program that has ended on another machine.
-const LAST_WORDS_LIMIT: Duration = Duration::from_secs(2);
+const STDERR_WAIT_LIMIT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Message {
@@ -90,18 +90,18 @@ impl Message {
     }
 }
 
-pub(crate) struct Program {
+pub(crate) struct InstrumentedProcess {
     channel: Channel,
-    pub venue: Venue,
+    pub endpoint: Endpoint,
     has_started: bool,
     is_synthetic: bool,
 }
 
-impl Program {
+impl InstrumentedProcess {
     /// Starts `command` as [`Endpoint::start`] does.
-    pub(crate) fn start(venue: &Venue, command: Command, cancel: &Cancel) -> Result<Self, Error> {
-        let channel = venue.start(command, cancel)?;
-        Ok(Self { channel, venue: venue.clone(), has_started: false, is_synthetic: false })
+    pub(crate) fn start(endpoint: &Endpoint, command: Command, cancel: &Cancel) -> Result<Self, Error> {
+        let channel = endpoint.start(command, cancel)?;
+        Ok(Self { channel, endpoint: endpoint.clone(), has_started: false, is_synthetic: false })
     }
 
     pub(crate) fn is_synthetic(&self) -> bool {
@@ -113,18 +113,18 @@ impl Program {
         self.channel.send(command);
     }
 
-    pub(crate) fn next(&mut self, deadline: Instant) -> Result<Event<Message>, Error> {
+    pub(crate) fn next(&mut self, deadline: Instant) -> Result<ChannelEvent<Message>, Error> {
         // A program that is cut off from its files must not go on, even if it has a connection of its own.
-        if !self.venue.is_open() {
-            self.venue.require_intact()?;
+        if !self.endpoint.is_open() {
+            self.endpoint.require_intact()?;
         }
         loop {
             let event = self.next_event(deadline).inspect_err(|_| drop(self.channel.process.end()))?;
             match event {
-                Event::Message(Message::Started) => self.has_started = true,
-                Event::Message(Message::Synthetic) => self.is_synthetic = true,
-                Event::Message(Message::Fatal(text)) => return Err(self.error(ProgramError::Fatal(text))),
-                Event::Exited(status) if !self.has_started => {
+                ChannelEvent::Message(Message::Started) => self.has_started = true,
+                ChannelEvent::Message(Message::Synthetic) => self.is_synthetic = true,
+                ChannelEvent::Message(Message::Fatal(text)) => return Err(self.error(ProgramError::Fatal(text))),
+                ChannelEvent::Exited(status) if !self.has_started => {
                     return Err(self.error(ProgramError::EndedBeforeMain(status)));
                 }
                 event => return Ok(event),
@@ -132,22 +132,26 @@ impl Program {
         }
     }
 
-    fn next_event(&mut self, deadline: Instant) -> Result<Event<Message>, Error> {
-        match (self.channel.receive(0, deadline)?, &self.venue) {
-            (Event::Message(bytes), _) => {
+    fn next_event(&mut self, deadline: Instant) -> Result<ChannelEvent<Message>, Error> {
+        match (self.channel.receive(0, deadline)?, &self.endpoint) {
+            (ChannelEvent::Message(bytes), _) => {
                 let text = String::from_utf8_lossy(&bytes);
-                let message = Message::parse(&text).ok_or_else(|| self.confused(&text))?;
-                let Message::Exited(status) = message else { return Ok(Event::Message(message)) };
-                self.channel.process.wait(deadline_after(LAST_WORDS_LIMIT), &self.channel.cancel)?;
-                Ok(Event::Exited(status))
+                let message = Message::parse(&text).ok_or_else(|| self.unexpected_message(&text))?;
+                let Message::Exited(status) = message else { return Ok(ChannelEvent::Message(message)) };
+                self.channel.process.wait(deadline_after(STDERR_WAIT_LIMIT), &self.channel.cancel)?;
+                Ok(ChannelEvent::Exited(status))
             }
             // Only ssh has ended, with no word of the program.
-            (Event::Exited(status), Venue::Remote(link)) => {
+            (ChannelEvent::Exited(status), Endpoint::Remote(connection)) => {
                 let status = Some(status).filter(|_| !self.has_started);
-                Err(link.blame("run the compiler's programs on its host", status, &self.channel.process.end().1))
+                Err(connection.early_exit_error(
+                    "run the compiler's programs on its host",
+                    status,
+                    &self.channel.process.end().1,
+                ))
             }
-            (Event::Exited(status), Venue::Local(_)) => Ok(Event::Exited(status)),
-            (Event::TimedOut, venue) => venue.require_intact().map(|()| Event::TimedOut),
+            (ChannelEvent::Exited(status), Endpoint::Local(_)) => Ok(ChannelEvent::Exited(status)),
+            (ChannelEvent::TimedOut, endpoint) => endpoint.require_intact().map(|()| ChannelEvent::TimedOut),
         }
     }
 
@@ -156,7 +160,7 @@ impl Program {
         Error::Program { cause, stderr: self.channel.process.end().1 }
     }
 
-    pub(crate) fn confused(&mut self, message: &dyn std::fmt::Debug) -> Error {
+    pub(crate) fn unexpected_message(&mut self, message: &dyn std::fmt::Debug) -> Error {
         self.error(ProgramError::UnexpectedMessage(format!("{message:?}")))
     }
 

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::protocol::{Message, Program};
-use crate::channel::Event;
-use crate::error::{Halt, ProgramError, describe_ending};
+use super::protocol::{InstrumentedProcess, Message};
+use crate::channel::ChannelEvent;
+use crate::error::{ErrorOrFailure, ProgramError, describe_ending};
 use crate::process::deadline_after;
 use crate::{Agreement, Error, Failure, Variant};
 
@@ -15,8 +15,8 @@ const HOUSEKEEPING_LIMIT: Duration = Duration::from_secs(120);
 const GRACE: Duration = Duration::from_millis(30);
 const LONGEST_RUN: Duration = Duration::from_secs(30 * 24 * 3600);
 
-pub(crate) struct Stopped {
-    program: Program,
+pub(crate) struct StoppedProgram {
+    program: InstrumentedProcess,
     /// The executable's path on the machine where it runs.
     executable: PathBuf,
     pub parameters: Vec<(usize, i64)>,
@@ -25,11 +25,11 @@ pub(crate) struct Stopped {
 }
 
 /// A fresh child of the stopped program. Its slots hold variants or, if it was given none, the program's own code.
-pub(crate) struct Worker<'a>(&'a mut Stopped);
+pub(crate) struct Worker<'a>(&'a mut StoppedProgram);
 
-impl Stopped {
+impl StoppedProgram {
     pub(crate) fn new(
-        program: Program,
+        program: InstrumentedProcess,
         executable: PathBuf,
         parameters: Vec<(usize, i64)>,
         untouched_bytes: u64,
@@ -42,7 +42,7 @@ impl Stopped {
     }
 
     pub(crate) fn is_connected(&self) -> bool {
-        self.program.venue.is_open()
+        self.program.endpoint.is_open()
     }
 
     /// Where the profile may have stored what the region's first call wrote.
@@ -58,21 +58,21 @@ impl Stopped {
     pub(crate) fn record(&mut self, limit: f64) -> Result<f64, Error> {
         let limit = run_limit(limit);
         let recorded =
-            self.site().and_then(|mut worker| worker.sample(&format!("record {}", limit.as_micros()), limit));
-        recorded.map(|parts| parts.iter().sum()).map_err(|halt| self.blame_original(halt, limit))
+            self.fork_site().and_then(|mut worker| worker.sample(&format!("record {}", limit.as_micros()), limit));
+        recorded.map(|parts| parts.iter().sum()).map_err(|error| self.original_error(error, limit))
     }
 
     /// Takes a variant's output as the reference, and gives its seconds.
-    pub(crate) fn record_variant(&mut self, variant: &Variant, limit: f64) -> Result<f64, Halt> {
+    pub(crate) fn record_variant(&mut self, variant: &Variant, limit: f64) -> Result<f64, ErrorOrFailure> {
         let limit = run_limit(limit);
-        Ok(self.variants(&[variant])?.sample(&format!("record {}", limit.as_micros()), limit)?.iter().sum())
+        Ok(self.fork_variants(&[variant])?.sample(&format!("record {}", limit.as_micros()), limit)?.iter().sum())
     }
 
-    fn blame_original(&mut self, halt: Halt, limit: Duration) -> Error {
-        match halt {
-            Halt::Error(error) => error,
-            Halt::Failure(Failure::TimedOut) => Error::TooLong { limit },
-            Halt::Failure(failure) => {
+    fn original_error(&mut self, error: ErrorOrFailure, limit: Duration) -> Error {
+        match error {
+            ErrorOrFailure::Error(error) => error,
+            ErrorOrFailure::Failure(Failure::TimedOut) => Error::ProgramTimedOut { limit },
+            ErrorOrFailure::Failure(failure) => {
                 self.program.error(ProgramError::RerunFailed { failure, is_synthetic: self.is_synthetic() })
             }
         }
@@ -80,32 +80,32 @@ impl Stopped {
 
     /// Loads the reference output from a file, and says whether the file held one of the right size.
     pub(crate) fn load(&mut self, path: &Path) -> Result<bool, Error> {
-        Ok(self.enquire(&with_path("load", path))?.is_some())
+        Ok(self.query(&with_path("load", path))?.is_some())
     }
 
     pub(crate) fn save(&mut self, path: &Path) -> Result<bool, Error> {
-        Ok(self.enquire(&with_path("save", path))?.is_some())
+        Ok(self.query(&with_path("save", path))?.is_some())
     }
 
     pub(crate) fn remove(&mut self, path: &Path) -> Result<(), Error> {
-        self.enquire(&with_path("remove", path)).map(drop)
+        self.query(&with_path("remove", path)).map(drop)
     }
 
     /// An array in which the reference output has a NaN, an infinity or a denormal number.
     pub(crate) fn abnormal_array(&mut self) -> Result<Option<String>, Error> {
-        self.enquire(b"abnormal")
+        self.query(b"abnormal")
     }
 
     /// Makes every later run pay for the pages of its scratch memory.
     pub(crate) fn use_cold_heap(&mut self) -> Result<(), Error> {
-        self.enquire(b"cold-heap").map(drop)
+        self.query(b"cold-heap").map(drop)
     }
 
-    pub(crate) fn site(&mut self) -> Result<Worker<'_>, Halt> {
+    pub(crate) fn fork_site(&mut self) -> Result<Worker<'_>, ErrorOrFailure> {
         self.fork(b"fork site")
     }
 
-    pub(crate) fn variants(&mut self, variants: &[&Variant]) -> Result<Worker<'_>, Halt> {
+    pub(crate) fn fork_variants(&mut self, variants: &[&Variant]) -> Result<Worker<'_>, ErrorOrFailure> {
         let mut worker = self.fork(b"fork variants")?;
         for (slot, variant) in variants.iter().enumerate() {
             worker.open(slot, variant)?;
@@ -113,7 +113,7 @@ impl Stopped {
         Ok(worker)
     }
 
-    fn fork(&mut self, command: &[u8]) -> Result<Worker<'_>, Halt> {
+    fn fork(&mut self, command: &[u8]) -> Result<Worker<'_>, ErrorOrFailure> {
         self.has_worker = true;
         let mut worker = Worker(self);
         worker.expect_yes(command)?;
@@ -121,11 +121,11 @@ impl Stopped {
     }
 
     /// The text of the runtime's `yes` to `command`, or `None` if it answers `no`.
-    fn enquire(&mut self, command: &[u8]) -> Result<Option<String>, Error> {
+    fn query(&mut self, command: &[u8]) -> Result<Option<String>, Error> {
         match self.ask(command, Duration::ZERO)? {
             Message::Yes(text) => Ok(Some(text)),
             Message::No(_) => Ok(None),
-            other => Err(self.program.confused(&other)),
+            other => Err(self.program.unexpected_message(&other)),
         }
     }
 
@@ -134,24 +134,29 @@ impl Stopped {
     fn ask(&mut self, command: &[u8], run_limit: Duration) -> Result<Message, Error> {
         self.program.send(command);
         match self.program.next(deadline_after(run_limit + HOUSEKEEPING_LIMIT))? {
-            Event::Message(message) => {
+            ChannelEvent::Message(message) => {
                 self.has_worker &= !matches!(message, Message::Ended(_) | Message::Overran);
                 Ok(message)
             }
-            Event::Exited(status) => Err(self.program.error(ProgramError::EndedWhileMeasured(status))),
-            Event::TimedOut => Err(self.program.error(ProgramError::Unresponsive)),
+            ChannelEvent::Exited(status) => Err(self.program.error(ProgramError::EndedWhileMeasured(status))),
+            ChannelEvent::TimedOut => Err(self.program.error(ProgramError::Unresponsive)),
         }
     }
 }
 
 impl Worker<'_> {
-    pub(crate) fn open(&mut self, slot: usize, variant: &Variant) -> Result<(), Halt> {
-        let path = self.0.program.venue.place(&variant.built)?;
+    pub(crate) fn open(&mut self, slot: usize, variant: &Variant) -> Result<(), ErrorOrFailure> {
+        let path = self.0.program.endpoint.deploy(&variant.build)?;
         self.expect_yes(&with_path(&format!("open {slot}"), &path))
     }
 
     /// The seconds of each part, in a run from the state at the region's entry. Its results are checked if asked.
-    pub(crate) fn run(&mut self, slot: usize, limit: f64, check: Option<Agreement>) -> Result<Vec<f64>, Halt> {
+    pub(crate) fn run(
+        &mut self,
+        slot: usize,
+        limit: f64,
+        check: Option<Agreement>,
+    ) -> Result<Vec<f64>, ErrorOrFailure> {
         let limit = run_limit(limit);
         let command = match check.map(Agreement::tolerances) {
             None => format!("time {slot} {}", limit.as_micros()),
@@ -160,34 +165,34 @@ impl Worker<'_> {
         self.sample(&command, limit)
     }
 
-    fn sample(&mut self, command: &str, limit: Duration) -> Result<Vec<f64>, Halt> {
+    fn sample(&mut self, command: &str, limit: Duration) -> Result<Vec<f64>, ErrorOrFailure> {
         match self.0.ask(command.as_bytes(), limit)? {
             Message::Timed(parts) => Ok(parts),
-            other => Err(self.halt(other)),
+            other => Err(self.failure_from(other)),
         }
     }
 
-    fn expect_yes(&mut self, command: &[u8]) -> Result<(), Halt> {
+    fn expect_yes(&mut self, command: &[u8]) -> Result<(), ErrorOrFailure> {
         match self.0.ask(command, Duration::ZERO)? {
             Message::Yes(_) => Ok(()),
-            other => Err(self.halt(other)),
+            other => Err(self.failure_from(other)),
         }
     }
 
-    fn halt(&mut self, message: Message) -> Halt {
+    fn failure_from(&mut self, message: Message) -> ErrorOrFailure {
         // A machine that is shutting down kills workers and removes files.
         if matches!(message, Message::No(_) | Message::Ended(_))
-            && let Err(error) = self.0.program.venue.require_intact()
+            && let Err(error) = self.0.program.endpoint.require_intact()
         {
             return error.into();
         }
-        Halt::Failure(match message {
+        ErrorOrFailure::Failure(match message {
             Message::No(why) => Failure::Build(why),
             Message::Wrong(what) => Failure::Wrong(what),
             Message::NoMemory => Failure::NoMemory,
             Message::Overran => Failure::TimedOut,
             Message::Ended(status) => Failure::Crashed(describe_ending(status)),
-            other => return self.0.program.confused(&other).into(),
+            other => return self.0.program.unexpected_message(&other).into(),
         })
     }
 }

@@ -8,25 +8,28 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use nestune_harness::{Cancel, Compiler, Detail, Executable, Expected, Extra, Launch, Purpose, Run, Toolchain};
+use nestune_harness::{
+    Cancel, CompileMode, Compiler, Executable, ExpectedOutput, Instrumentation, LaunchOptions, OutputCheck, Run,
+    Toolchain,
+};
 use tempfile::TempDir;
 
 const AMPLE: Duration = Duration::from_secs(100);
 const RANDOM_CALLS: &str = include_str!("random_calls.c");
 const HABITS: &str = include_str!("habits.c");
 
-fn executable(text: &str, cflags: &str, extra: Extra) -> Executable {
-    built_with(&Toolchain { cflags: cflags.into(), ..Toolchain::default() }, text, extra)
+fn executable(text: &str, cflags: &str, instrumentation: Instrumentation) -> Executable {
+    built_with(&Toolchain { cflags: cflags.into(), ..Toolchain::default() }, text, instrumentation)
 }
 
-fn built_with(toolchain: &Toolchain, text: &str, extra: Extra) -> Executable {
+fn built_with(toolchain: &Toolchain, text: &str, instrumentation: Instrumentation) -> Executable {
     let compiler = Compiler::new(toolchain, "p.c".as_ref(), Cancel::default()).unwrap();
-    let object = compiler.object(text.as_bytes(), Purpose::Running, Instant::now() + AMPLE).unwrap().unwrap();
-    compiler.link(&compiler.link_command(&[object.path()]), extra).unwrap().unwrap()
+    let object = compiler.object(text.as_bytes(), CompileMode::Normal, Instant::now() + AMPLE).unwrap().unwrap();
+    compiler.link(&compiler.link_command(&[object.path()]), instrumentation).unwrap().unwrap()
 }
 
 fn run(executable: &Executable, arguments: &[OsString]) -> Run {
-    executable.run(&Launch { arguments: arguments.into(), ..Launch::default() }, AMPLE).unwrap().unwrap()
+    executable.run(&LaunchOptions { arguments: arguments.into(), ..LaunchOptions::default() }, AMPLE).unwrap().unwrap()
 }
 
 /// The same program, to be run with no supervisor.
@@ -64,13 +67,13 @@ fn snapshot(path: &Path) -> BTreeMap<PathBuf, (i64, i64, Option<Vec<u8>>)> {
 #[test]
 fn random_calls_get_the_kernels_answers() {
     let (own, files) = (tempfile::tempdir().unwrap(), sample_files());
-    let (supervised, oracle) = (executable(RANDOM_CALLS, "", Extra::Nothing), unsupervised(RANDOM_CALLS, &own));
+    let (supervised, oracle) = (executable(RANDOM_CALLS, "", Instrumentation::None), unsupervised(RANDOM_CALLS, &own));
     let (before, answers) = (snapshot(files.path()), own.path().join("answers"));
     let seeds = std::env::var("NESTUNE_SEEDS").map_or(25, |count| count.parse().unwrap());
     for seed in (1..=seeds).map(|seed: u32| seed.to_string()) {
         let (spare, output) = (sample_files(), File::create(&answers).unwrap());
         assert!(Command::new(&oracle).arg(spare.path()).arg(&seed).stdout(output).status().unwrap().success());
-        let echo = Launch { input: Some(answers.clone()), ..Launch::default() };
+        let echo = LaunchOptions { input: Some(answers.clone()), ..LaunchOptions::default() };
         let expected = supervised.run(&echo, AMPLE).unwrap().unwrap().output;
         let run = run(&supervised, &[files.path().into(), (&seed).into()]);
         assert_eq!(expected.difference(&run.output), None, "seed {seed}: {}", run.messages);
@@ -86,10 +89,10 @@ fn the_habits_of_real_programs_work_even_static_and_sampled() {
     // As another run that is alive would.
     let locks = [files.path().join("a"), files.path().into()].map(|path| File::open(path).unwrap());
     locks.iter().for_each(|file| file.lock().unwrap());
-    let runs = [("", Extra::Nothing), ("-static", Extra::Sampler)]
-        .map(|(cflags, extra)| run(&executable(HABITS, cflags, extra), &[files.path().into()]));
+    let runs = [("", Instrumentation::None), ("-static", Instrumentation::Sampler)]
+        .map(|(cflags, instrumentation)| run(&executable(HABITS, cflags, instrumentation), &[files.path().into()]));
     runs.iter().for_each(|run| assert!(run.status.success(), "{} {}", run.ending(), run.messages));
-    assert_eq!(Expected::new(&runs[0]).difference(&runs[1], Detail::Quoted), None);
+    assert_eq!(ExpectedOutput::new(&runs[0]).difference(&runs[1], OutputCheck::QuotedContents), None);
     assert_eq!(snapshot(files.path()), before);
 }
 
@@ -97,7 +100,7 @@ const SHELL: &str = "#include <stdlib.h>\nint main(int n, char **a) { return !!s
 
 #[test]
 fn every_kind_of_change_is_part_of_the_result() {
-    assert_changes_are_told_apart(&executable(SHELL, "", Extra::Nothing));
+    assert_changes_are_told_apart(&executable(SHELL, "", Instrumentation::None));
 }
 
 #[test]
@@ -109,11 +112,14 @@ fn the_deputy_sends_the_same_results() {
         .unwrap();
     fs::set_permissions(&ssh, fs::Permissions::from_mode(0o755)).unwrap();
     let toolchain = Toolchain { runner: Some(format!("'{}' board", ssh.display())), ..Toolchain::default() };
-    let shell = built_with(&toolchain, SHELL, Extra::Nothing);
+    let shell = built_with(&toolchain, SHELL, Instrumentation::None);
     assert_changes_are_told_apart(&shell);
 
-    let launch =
-        |script: &str| Launch { arguments: vec![script.into()], input: Some(ssh.clone()), ..Launch::default() };
+    let launch = |script: &str| LaunchOptions {
+        arguments: vec![script.into()],
+        input: Some(ssh.clone()),
+        ..LaunchOptions::default()
+    };
     let failed = shell.run(&launch("head -n 1; echo why >&2; false"), AMPLE).unwrap().unwrap();
     assert_eq!((failed.status.code(), &*failed.messages), (Some(1), "why"));
     assert_eq!(failed.output, run(&shell, &["echo '#!/bin/sh'".into()]).output);
@@ -144,9 +150,10 @@ fn assert_changes_are_told_apart(shell: &Executable) {
     ];
     let runs = scripts.map(run);
     for (at, script) in scripts.iter().enumerate() {
-        let expected = Expected::new(&run(script));
-        let alike: Vec<_> =
-            (0..runs.len()).filter(|&other| expected.difference(&runs[other], Detail::Quoted).is_none()).collect();
+        let expected = ExpectedOutput::new(&run(script));
+        let alike: Vec<_> = (0..runs.len())
+            .filter(|&other| expected.difference(&runs[other], OutputCheck::QuotedContents).is_none())
+            .collect();
         assert_eq!(alike, [at], "{script}");
     }
 }
@@ -157,7 +164,7 @@ fn a_program_dies_with_its_supervisor() {
         int main(int n, char **a) { kill(getppid(), SIGKILL); for (;;) truncate(a[1], 0); }";
     let files = sample_files();
     let before = snapshot(files.path());
-    assert!(!run(&executable(text, "", Extra::Nothing), &[files.path().join("a").into()]).status.success());
+    assert!(!run(&executable(text, "", Instrumentation::None), &[files.path().join("a").into()]).status.success());
     assert_eq!(snapshot(files.path()), before);
 }
 
@@ -165,5 +172,5 @@ fn a_program_dies_with_its_supervisor() {
 fn calls_that_cannot_be_followed_fail() {
     let ring = "#include <errno.h>\n#include <unistd.h>\n\
         int main(void) { char settings[120] = {0}; return syscall(425, 8, settings) >= 0 || errno != ENOSYS; }";
-    assert!(run(&executable(ring, "", Extra::Nothing), &[]).status.success());
+    assert!(run(&executable(ring, "", Instrumentation::None), &[]).status.success());
 }

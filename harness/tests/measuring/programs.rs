@@ -1,6 +1,6 @@
 use std::{fs, thread};
 
-use nestune_harness::{Agreement, Allowance, Error, Failure, Scratch};
+use nestune_harness::{Agreement, ComparisonBudget, Error, Failure, Scratch};
 
 use super::*;
 
@@ -63,7 +63,7 @@ fn assert_measurable(mut workload: Workload, calls: u64) {
     let mut capture = workload.capture(region.typical, AMPLE).unwrap().unwrap();
     assert!(capture.original_seconds() > 0.0);
     assert_eq!(capture.check(&variants::rows(""), Agreement::Exact, 100.0).unwrap(), Ok(()));
-    capture.compare(&workload, Agreement::Exact, Allowance::least()).unwrap().unwrap();
+    capture.compare(&workload, Agreement::Exact, ComparisonBudget::minimal()).unwrap().unwrap();
 }
 
 #[test]
@@ -194,7 +194,8 @@ fn a_slow_original_runs_once_before_the_final_comparison() {
     let mut capture = capture("rows.c", &[&nest]);
     assert_eq!(capture.check(&variants::rows(""), Agreement::Exact, 100.0).unwrap(), Ok(()));
     assert_eq!(fs::read(&log).unwrap().len(), 1);
-    let speedup = capture.compare(&workload("rows.c", &[&nest, "TUNED 1"]), Agreement::Exact, Allowance::least());
+    let speedup =
+        capture.compare(&workload("rows.c", &[&nest, "TUNED 1"]), Agreement::Exact, ComparisonBudget::minimal());
     assert_eq!(fs::read(&log).unwrap().len(), 1 + speedup.unwrap().unwrap().pairs);
 }
 
@@ -203,14 +204,16 @@ fn data_that_differs_between_runs_convicts_nobody() {
     let macros = ["SEED getpid()", "NEST usleep(110000)", "TUNED 1"];
     let mut capture = capture("rows.c", &macros[..2]);
     assert_eq!(capture.check(&variants::rows(""), Agreement::Exact, 100.0).unwrap(), Ok(()));
-    assert!(capture.compare(&workload("rows.c", &macros), Agreement::Exact, Allowance::least()).unwrap().is_ok());
+    assert!(
+        capture.compare(&workload("rows.c", &macros), Agreement::Exact, ComparisonBudget::minimal()).unwrap().is_ok()
+    );
 }
 
 #[test]
 fn the_final_comparison_checks_the_real_output() {
     let mut capture = capture("rows.c", &[]);
     let mut compare =
-        |macros| capture.compare(&workload("rows.c", macros), Agreement::Exact, Allowance::least()).unwrap();
+        |macros| capture.compare(&workload("rows.c", macros), Agreement::Exact, ComparisonBudget::minimal()).unwrap();
     let padded = compare(&["TUNED 1", "STRIDE 32"]).unwrap();
     assert!(padded.pairs >= 2 && padded.low <= padded.estimate && padded.estimate <= padded.high);
     assert_says(compare(&["TUNED 2"]).unwrap_err(), "left 7 in `a[1][2]`");
@@ -230,7 +233,7 @@ fn a_region_may_run_on_any_thread_under_any_signal_settings() {
     let mut capture = workload.capture(call, AMPLE).unwrap().unwrap();
     assert_eq!(capture.check(&variants::rows(""), Agreement::Exact, 100.0).unwrap(), Ok(()));
     assert_eq!(capture.check(&variants::rows("for (;;)"), Agreement::Exact, 0.0).unwrap(), Err(Failure::TimedOut));
-    assert!(capture.compare(&workload, Agreement::Exact, Allowance::least()).unwrap().is_ok());
+    assert!(capture.compare(&workload, Agreement::Exact, ComparisonBudget::minimal()).unwrap().is_ok());
 }
 
 #[test]
@@ -242,7 +245,7 @@ fn the_users_flags_do_not_break_the_runtime() {
     let mut capture = workload.capture(call, AMPLE).unwrap().unwrap();
     let idle = compiler.variant("int nestune_trial(void *p, void *lap) { return 1; }", far_off()).unwrap().unwrap();
     assert_says(capture.check(&idle, Agreement::Exact, 100.0).unwrap().unwrap_err(), "left 0 in `a[0][0]`");
-    assert!(capture.compare(&workload, Agreement::Exact, Allowance::least()).unwrap().is_ok());
+    assert!(capture.compare(&workload, Agreement::Exact, ComparisonBudget::minimal()).unwrap().is_ok());
 }
 
 #[test]

@@ -1,4 +1,4 @@
-use nestune_harness::{Agreement, Failure, Terms, Variant};
+use nestune_harness::{Agreement, Failure, RaceOptions, Variant};
 
 use super::*;
 
@@ -17,19 +17,19 @@ pub(super) fn rows(afterwards: &str) -> Variant {
     variant("long n, stride; double *a, *x;", &format!("{nest} {afterwards}"))
 }
 
-fn terms(run_limit: f64) -> Terms {
-    Terms { run_limit, deadline: far_off(), precise: false, agreement: Agreement::Exact }
+fn options(run_limit: f64) -> RaceOptions {
+    RaceOptions { run_limit, deadline: far_off(), precise: false, agreement: Agreement::Exact }
 }
 
 #[test]
 fn a_race_gives_paired_times_for_each_part() {
     let mut capture = capture("rows.c", &[]);
     let (lapped, plain) = (rows("lap(2); lap(0)"), rows(""));
-    let samples = capture.race(&lapped, Some(&plain), terms(100.0)).unwrap().unwrap();
+    let samples = capture.race(&lapped, Some(&plain), options(100.0)).unwrap().unwrap();
     assert!(!samples.candidate.is_empty() && samples.candidate.len() == samples.reference.len());
     assert!(samples.candidate.iter().all(|run| run.len() == 3 && run[1] == 0.0 && run[2] > 0.0));
     assert!(samples.reference.iter().all(|run| run.len() == 1));
-    assert!(capture.race(&plain, None, terms(100.0)).unwrap().unwrap().reference.is_empty());
+    assert!(capture.race(&plain, None, options(100.0)).unwrap().unwrap().reference.is_empty());
 }
 
 #[test]
@@ -49,9 +49,9 @@ fn each_fault_is_caught_and_costs_only_its_variant() {
         ("void nestune_absent(void); nestune_absent()", "nestune_absent"),
     ];
     for (fault, complaint) in faults {
-        assert_says(capture.race(&rows(fault), None, terms(100.0)).unwrap().unwrap_err(), complaint);
+        assert_says(capture.race(&rows(fault), None, options(100.0)).unwrap().unwrap_err(), complaint);
     }
-    assert_eq!(capture.race(&rows("for (;;)"), None, terms(0.05)).unwrap(), Err(Failure::TimedOut));
+    assert_eq!(capture.race(&rows("for (;;)"), None, options(0.05)).unwrap(), Err(Failure::TimedOut));
 
     for harmless in ["p->a[5] = -p->a[5]", "char *volatile scratch = malloc(100000); *scratch = 1; free(scratch)"] {
         assert_eq!(capture.check(&rows(harmless), Agreement::Exact, 100.0).unwrap(), Ok(()));

@@ -23,7 +23,7 @@ pub(super) fn conditions(request: &Request, slurm: Option<&Slurm>, interrupt: &I
         let input = request.input.clone().with_recorded_flags_unless(cancel.clone())?;
         let compiler = Compiler::new(&input.toolchain, &input.file, cancel)?;
         let source = read_source(&input.file, &compiler)?;
-        let mut texts = vec![compiler.with_headers(&source, &input.others)?, source];
+        let mut texts = vec![compiler.preprocess_reproducibly(&source, &input.others)?, source];
         for other in &input.others {
             texts.push(read(other)?);
         }

@@ -25,14 +25,14 @@ pub(super) fn link(
         let input = Input { others: Vec::new(), ..input }.with_recorded_flags_unless(cancel.clone())?;
         let compiler = Compiler::new(&input.toolchain, &input.file, cancel.clone())?;
         let source = read_source(&input.file, &compiler)?;
-        let object = compiler.object(&source, nestune_harness::Purpose::Running, Instant::now() + limit)?;
+        let object = compiler.object(&source, nestune_harness::CompileMode::Normal, Instant::now() + limit)?;
         let headers = object.map_or(Ok(Vec::new()), |object| object.headers())?;
         // A C file that is included may get an output of its own there.
         for header in headers.iter().filter(|header| header.extension() != Some(OsStr::new("c"))) {
             link_one(batch, header).map_err(|source| Error::Write { path: batch.out_folder.into(), source })?;
         }
-        let there = Compiler::new(&input.toolchain, &file.output, cancel)?.with_headers(&source, &[]);
-        if there.ok() == Some(compiler.with_headers(&source, &[])?) {
+        let there = Compiler::new(&input.toolchain, &file.output, cancel)?.preprocess_reproducibly(&source, &[]);
+        if there.ok() == Some(compiler.preprocess_reproducibly(&source, &[])?) {
             return Ok(());
         }
         Err(Error::OtherHeaders { output: file.output.clone(), folder: file.input.with_file_name("") })

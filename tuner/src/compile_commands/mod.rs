@@ -8,7 +8,7 @@ use std::mem;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use nestune_harness::{self as harness, Cancel, Compiler, Purpose, Toolchain};
+use nestune_harness::{self as harness, Cancel, CompileMode, Compiler, Toolchain};
 use same_file::is_same_file;
 use serde::Deserialize;
 
@@ -55,7 +55,7 @@ impl Input {
             // An object of link-time code would not show that it has a `main`.
             let own = Toolchain { cflags: own.cflags + " -fno-lto", ..own };
             let compiler = Compiler::new(&own, other, cancel.clone())?;
-            let object = compiler.object(&read(other)?, Purpose::Running, Instant::now() + BUILD_LIMIT)?;
+            let object = compiler.object(&read(other)?, CompileMode::Normal, Instant::now() + BUILD_LIMIT)?;
             let object = object.map_err(|failure| harness::Error::Build(format!("{} {failure}", other.display())))?;
             self.prebuilt.push(Prebuilt { source: mem::replace(other, object.path()), object: object.into() });
         }

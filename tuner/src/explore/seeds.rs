@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use nestune_harness::{Cancel, Extra, Failure};
+use nestune_harness::{Cancel, Failure, Instrumentation};
 use nestune_transform::{Dialect, Fp};
 
 use crate::project::{Build, Configuration, HotFunction, Project, RECIPES, Running, Section, Task, Units};
@@ -16,7 +16,7 @@ pub(super) fn open(input: &Input, running: &Running, deadline: Instant, cancel: 
     let mut project = Project::open(input, build, running, Task::Explore, deadline)?;
     let all = deep_stack::map(&project.functions, |function| Ok(recipes(function, &project)))?;
     project.functions.iter_mut().zip(all).for_each(|(function, recipes)| function.recipes = recipes);
-    if !project.reference.has_steady_results() {
+    if !project.reference.has_stable_output() {
         project.warn("the program prints and writes nothing, so only its exit status is checked".into());
     }
     project.reference.unchecked_warning().into_iter().for_each(|warning| project.warn(warning));
@@ -56,7 +56,7 @@ fn test_rounding(project: &mut Project, deadline: Instant) -> Result<(), Error> 
     let choice = project.everywhere(Configuration { recipe: Some(0), ..Configuration::default() });
     if project.analyses.iter().flatten().any(|analysis| analysis.settings.fp != Fp::Exact)
         && choice != project.unchanged()
-        && let Ok(executable) = project.build(&choice, Extra::Nothing, deadline)?
+        && let Ok(executable) = project.build(&choice, Instrumentation::None, deadline)?
         && let Err(Failure::Wrong(_)) = project.run(&choice, &executable)?
     {
         let sections = project.functions.iter_mut().flat_map(|function| &mut function.recipes).flatten();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::time::Instant;
 
-use nestune_harness::Extra;
+use nestune_harness::Instrumentation;
 
 use super::estimator::{Estimator, Weights, ratios};
 use super::{Configuration, Node, Tree};
@@ -76,7 +76,7 @@ impl<'a> Walk<'a> {
             let choice: Choice = self.costs.iter().map(best).collect();
             let built = self
                 .program
-                .in_pieces(&choice, deadline, |piece| self.program.build(piece, Extra::Nothing, deadline))?;
+                .in_pieces(&choice, deadline, |piece| self.program.build(piece, Instrumentation::None, deadline))?;
             let has_failed =
                 |&at: &usize| !choice[at].is_default() && built.iter().all(|(piece, _)| piece[at].is_default());
             let failed: Vec<_> = (0..choice.len()).filter(has_failed).collect();

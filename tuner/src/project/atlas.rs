@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
-use nestune_harness::{Compiler, Frame, Stack, functions_in};
+use nestune_harness::{Compiler, Frame, Stack, defined_functions};
 use nestune_transform::front::stricter_option;
 use nestune_transform::{Definition, Location};
 
@@ -158,7 +158,7 @@ fn met_files(baseline: &Baseline, stacks: &[Stack], met: &HashSet<&str>, task: T
     let mut found = Vec::<(SourceFile, [f64; 2])>::new();
     for (unit, object) in baseline.objects.iter().enumerate().filter_map(|(unit, it)| Some((unit, it.as_ref()?))) {
         let (source, text, functions) =
-            (&baseline.build.units[unit].source, baseline.text(unit)?, functions_in(&object.path()));
+            (&baseline.build.units[unit].source, baseline.text(unit)?, defined_functions(&object.path()));
         let is_met = met.iter().any(|name| is_named(name, source)) || renames_itself(text);
         let path = if task == Task::Tune { shown(source) } else { source.clone() };
         let mut own = Vec::from_iter(is_met.then(|| SourceFile::new(path, text.into(), unit)));

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use nestune_harness::{
-    self as harness, Compiler, Detail, Executable, Expected, Extra, Failure, Launch, Object, Purpose, Run, Stack,
-    Workload, functions_in,
+    self as harness, CompileMode, Compiler, Executable, ExpectedOutput, Failure, Instrumentation, LaunchOptions,
+    ObjectFile, OutputCheck, Run, Stack, Workload, defined_functions,
 };
 
 use super::build::{Build, Unit, names};
@@ -33,7 +33,7 @@ const NO_MAIN: [&str; 3] =
     ["undefined reference to `main'", "undefined reference to 'main'", "undefined symbol: main\n"];
 
 /// For each unit. `None` stands for the build's own.
-pub(crate) type Objects = Vec<Option<Arc<Object>>>;
+pub(crate) type Objects = Vec<Option<Arc<ObjectFile>>>;
 
 /// A file that may be changed: the source of a unit, or a header.
 pub(crate) struct SourceFile {
@@ -62,7 +62,7 @@ pub(crate) struct Baseline {
     /// Those that nestune has compiled, with line numbers.
     pub objects: Objects,
     originals: Vec<Original>,
-    launch: Launch,
+    launch: LaunchOptions,
 }
 
 /// The runs of the baseline, with which every changed program is compared.
@@ -71,8 +71,8 @@ pub(crate) struct Reference {
     pub sampled: Executable,
     pub first_run: Run,
     pub stacks: Vec<Stack>,
-    expected: Mutex<Expected>,
-    launch: Launch,
+    expected: Mutex<ExpectedOutput>,
+    launch: LaunchOptions,
 }
 
 impl SourceFile {
@@ -94,7 +94,7 @@ impl Baseline {
             let cause = "the profiler of whole programs cannot run programs over ssh; run nestune on that machine, or `nestune tune` one file";
             return Err(Error::Usage(cause.into()));
         }
-        let launch = Launch {
+        let launch = LaunchOptions {
             name: build.name.clone().into(),
             arguments: running.arguments.clone(),
             input: running.input.clone(),
@@ -108,7 +108,7 @@ impl Baseline {
         baseline.require_one_main()?;
 
         let has_lines = baseline.linked_units().all(|(at, _)| baseline.objects[at].is_some());
-        let first = baseline.link_original(if has_lines { Extra::Nothing } else { Extra::Sampler })?;
+        let first = baseline.link_original(if has_lines { Instrumentation::None } else { Instrumentation::Sampler })?;
         let first_run = baseline.run_until(&first, deadline)?;
         require_success(&first_run, running, task)?;
         let needed = LEAST_RUNS * first_run.seconds;
@@ -119,20 +119,20 @@ impl Baseline {
         let plain = if has_lines {
             first
         } else {
-            let warm = warm_functions(&first.name_stacks(std::slice::from_ref(&first_run.stacks))?.concat());
-            let is_warm = |unit: &Unit| unit.object.iter().any(|object| !functions_in(object).is_disjoint(&warm));
+            let warm = warm_functions(&first.symbolize(std::slice::from_ref(&first_run.stacks))?.concat());
+            let is_warm = |unit: &Unit| unit.object.iter().any(|object| !defined_functions(object).is_disjoint(&warm));
             baseline.compile_originals(is_warm, deadline)?;
-            baseline.link_original(Extra::Nothing)?
+            baseline.link_original(Instrumentation::None)?
         };
 
-        let sampled = baseline.link_original(Extra::Sampler)?;
+        let sampled = baseline.link_original(Instrumentation::Sampler)?;
         let again = baseline.run_until(&sampled, deadline)?;
         if task == Task::Explore {
             require_same(&first_run, &again)?;
         }
-        let mut expected = Expected::new(&first_run);
-        expected.learn(&again);
-        let (stacks, launch) = (sampled.name_stacks(&[again.stacks])?.concat(), baseline.launch.clone());
+        let mut expected = ExpectedOutput::new(&first_run);
+        expected.add_original_run(&again);
+        let (stacks, launch) = (sampled.symbolize(&[again.stacks])?.concat(), baseline.launch.clone());
         Ok((baseline, Reference { plain, sampled, first_run, stacks, expected: Mutex::new(expected), launch }))
     }
 
@@ -144,7 +144,7 @@ impl Baseline {
         let wanted = self.linked_units().filter(|(at, unit)| self.objects[*at].is_none() && is_wanted(unit));
         let compiled = deep_stack::map(&Vec::from_iter(wanted.map(|(at, _)| at)), |&unit| {
             let (_read, started) = (self.text(unit)?, Instant::now());
-            let object = self.compile(unit, &[], Purpose::Running, deadline)?.map_err(unbuilt)?;
+            let object = self.compile(unit, &[], CompileMode::Normal, deadline)?.map_err(unbuilt)?;
             self.originals[unit].seconds.get_or_init(|| started.elapsed().as_secs_f64());
             Ok((unit, Arc::new(object)))
         })?;
@@ -155,7 +155,7 @@ impl Baseline {
     /// A compilation database has the files of all of a project's programs.
     fn require_one_main(&self) -> Result<(), Error> {
         let has_main =
-            |at: &usize| self.objects[*at].iter().any(|object| functions_in(&object.path()).contains("main"));
+            |at: &usize| self.objects[*at].iter().any(|object| defined_functions(&object.path()).contains("main"));
         let mains = self.linked().filter(has_main).map(|at| self.build.units[at].source.clone());
         let mains: Vec<_> = mains.collect();
         if mains.len() > 1 && self.build.link.has_only_optional_units() {
@@ -164,8 +164,8 @@ impl Baseline {
         Ok(())
     }
 
-    fn link_original(&self, extra: Extra) -> Result<Executable, Error> {
-        self.link(&self.objects, extra)?.map_err(unbuilt)
+    fn link_original(&self, instrumentation: Instrumentation) -> Result<Executable, Error> {
+        self.link(&self.objects, instrumentation)?.map_err(unbuilt)
     }
 
     fn run_until(&self, executable: &Executable, deadline: Instant) -> Result<Run, Error> {
@@ -216,7 +216,7 @@ impl Baseline {
     /// The functions of the units that nestune has not compiled.
     pub(crate) fn unprofiled_functions(&self) -> HashSet<String> {
         let objects = self.linked_units().filter(|(at, _)| self.objects[*at].is_none()).flat_map(|(_, it)| &it.object);
-        objects.flat_map(|object| functions_in(object)).collect()
+        objects.flat_map(|object| defined_functions(object)).collect()
     }
 
     pub(crate) fn is_source_of(&self, unit: usize, file: &SourceFile) -> bool {
@@ -244,15 +244,19 @@ impl Baseline {
         &self,
         unit: usize,
         changes: &[(&SourceFile, &[u8])],
-        purpose: Purpose,
+        mode: CompileMode,
         deadline: Instant,
-    ) -> Result<Result<Object, Failure>, Error> {
+    ) -> Result<Result<ObjectFile, Failure>, Error> {
         let (compiler, text) = self.with_changes(unit, &self.build.units[unit].compiler, changes)?;
-        Ok(compiler.object(text, purpose, deadline)?)
+        Ok(compiler.object(text, mode, deadline)?)
     }
 
-    pub(crate) fn link(&self, objects: &Objects, extra: Extra) -> Result<Result<Executable, Failure>, Error> {
-        Ok(self.compiler.link(&self.linking(objects)?.command, extra)?)
+    pub(crate) fn link(
+        &self,
+        objects: &Objects,
+        instrumentation: Instrumentation,
+    ) -> Result<Result<Executable, Failure>, Error> {
+        Ok(self.compiler.link(&self.linking(objects)?.command, instrumentation)?)
     }
 
     fn linking(&self, objects: &Objects) -> Result<Linking, Error> {
@@ -270,7 +274,7 @@ impl Baseline {
         instrumented: &[u8],
     ) -> Result<Workload, Error> {
         let (compiler, text) = self.with_changes(file.unit, compiler, &[(file, instrumented)])?;
-        let object = compiler.object(text, Purpose::Running, Instant::now() + COMPILE_LIMIT)?.map_err(unbuilt)?;
+        let object = compiler.object(text, CompileMode::Normal, Instant::now() + COMPILE_LIMIT)?.map_err(unbuilt)?;
         let mut objects = self.objects.clone();
         objects[file.unit] = Some(Arc::new(object));
         let workload = self.compiler.link_workload(&self.linking(&objects)?.command, &self.launch.arguments)?;
@@ -280,17 +284,17 @@ impl Baseline {
 
 impl Reference {
     /// Fails unless the run ends as the original does, and agrees with it in that much detail.
-    pub(crate) fn run(&self, executable: &Executable, detail: Detail) -> Result<Result<Run, Failure>, Error> {
+    pub(crate) fn run(&self, executable: &Executable, check: OutputCheck) -> Result<Result<Run, Failure>, Error> {
         let Some(run) = executable.run(&self.launch, self.limit())? else { return Ok(Err(Failure::TimedOut)) };
-        let slowed = || self.repeat(&self.sampled, &Launch { is_slowed: true, ..self.launch.clone() });
-        let failure = self.expected().judge(&run, detail, slowed)?;
+        let slowed = || self.repeat(&self.sampled, &LaunchOptions { is_slowed: true, ..self.launch.clone() });
+        let failure = self.expected().difference_after_rerun(&run, check, slowed)?;
         Ok(failure.map_or(Ok(run), Err))
     }
 
     /// A run of the original, which has no excuse for a failure.
     pub(crate) fn run_original(&self, executable: &Executable) -> Result<Run, Error> {
         let run = self.repeat(executable, &self.launch)?;
-        self.expected().learn(&run);
+        self.expected().add_original_run(&run);
         Ok(run)
     }
 
@@ -300,11 +304,11 @@ impl Reference {
     }
 
     /// Whether the program prints or writes anything that can be compared.
-    pub(crate) fn has_steady_results(&self) -> bool {
-        self.expected().has_steady_results()
+    pub(crate) fn has_stable_output(&self) -> bool {
+        self.expected().has_stable_output()
     }
 
-    fn repeat(&self, original: &Executable, launch: &Launch) -> Result<Run, Error> {
+    fn repeat(&self, original: &Executable, launch: &LaunchOptions) -> Result<Run, Error> {
         let run = original.run(launch, self.limit())?;
         let run = run.ok_or_else(|| unsteady(format!("{} when it was run again", Failure::TimedOut)))?;
         require_same_ending(&self.first_run, &run).map(|()| run)
@@ -314,7 +318,7 @@ impl Reference {
         Duration::from_secs_f64(PATIENCE.0 * self.first_run.seconds + PATIENCE.1)
     }
 
-    fn expected(&self) -> MutexGuard<'_, Expected> {
+    fn expected(&self) -> MutexGuard<'_, ExpectedOutput> {
         self.expected.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

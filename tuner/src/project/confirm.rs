@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use nestune_harness::{self as harness, Allowance, Executable, Extra, Failure, Run, compare_in_pairs};
+use nestune_harness::{self as harness, ComparisonBudget, Executable, Failure, Instrumentation, Run, compare_in_pairs};
 
 use super::timer::seconds_by_function;
 use super::{Choice, Project};
@@ -76,7 +76,7 @@ pub(crate) fn confirm(project: &Project, proposed: &Choice, deadline: Instant) -
 fn compare_functions(project: &Project, choice: &Choice, deadline: Instant) -> Result<Vec<Option<Speedup>>, Error> {
     let mut speedups = vec![None; choice.len()];
     let Ok((choice, executable)) = working_part(project, choice, deadline, |piece, limit| {
-        Ok(match project.build(piece, Extra::Sampler, limit)? {
+        Ok(match project.build(piece, Instrumentation::Sampler, limit)? {
             Ok(executable) => project.run(piece, &executable)?.map(|_| executable),
             Err(failure) => Err(failure),
         })
@@ -86,7 +86,7 @@ fn compare_functions(project: &Project, choice: &Choice, deadline: Instant) -> R
     };
     let changed: Vec<_> = (0..choice.len()).filter(|&at| !choice[at].is_default()).collect();
     let seconds = |executable: &Executable, run: Run| {
-        let all = seconds_by_function(project, &executable.name_stacks(&[run.stacks])?);
+        let all = seconds_by_function(project, &executable.symbolize(&[run.stacks])?);
         Ok(changed.iter().map(|&at| all[at].max(LEAST_SAMPLED)).collect())
     };
     if let Ok(measured) = compare(project, &choice, [&executable, &project.reference.sampled], deadline, seconds)? {
@@ -148,15 +148,18 @@ fn compare(
     let pairs = Duration::from_secs_f64(2.0 * LONGEST_COMPARISON.1 * project.reference.first_run.seconds);
     let time = LONGEST_COMPARISON.0.max(pairs).min(deadline.saturating_duration_since(Instant::now()));
     // A second look has half as many pairs again, and the last has four times those of the first.
-    let allowance =
-        Allowance { time: time / 2, deadline: deadline.min(Instant::now() + 2 * time), ..Allowance::least() };
+    let comparison_budget = ComparisonBudget {
+        time: time / 2,
+        deadline: deadline.min(Instant::now() + 2 * time),
+        ..ComparisonBudget::minimal()
+    };
     let run_pair = || -> Result<_, Result<Failure, Error>> {
         let after = project.run(choice, changed).map_err(Err)?.map_err(Ok)?;
         let before = project.reference.run_original(original).map_err(Err)?;
         let (after, before) = (seconds(changed, after).map_err(Err)?, seconds(original, before).map_err(Err)?);
         Ok(after.into_iter().zip(before).collect())
     };
-    match compare_in_pairs(allowance, run_pair, |speedups| speedups.iter().any(harness::Speedup::is_unproved)) {
+    match compare_in_pairs(comparison_budget, run_pair, |speedups| speedups.iter().any(harness::Speedup::is_unproved)) {
         Ok(speedups) => Ok(Ok(speedups)),
         Err(failure) => failure.map(Err),
     }

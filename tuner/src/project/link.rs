@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use nestune_harness::{Archive, Compiler, LinkCommand, Members};
+use nestune_harness::{Archive, ArchiveMembers, Compiler, LinkCommand};
 
 use super::recording::{Command, operands, resolved};
 use crate::Error;
@@ -16,7 +16,7 @@ pub(super) struct Link {
     driver: Option<(Vec<String>, PathBuf)>,
     words: Vec<Word>,
     /// The file and the members of each recorded static library among the words.
-    extracted: Vec<(PathBuf, Members)>,
+    extracted: Vec<(PathBuf, ArchiveMembers)>,
 }
 
 enum Word {
@@ -175,12 +175,12 @@ fn library(name: &str, words: &[String]) -> Option<PathBuf> {
 }
 
 /// `None` unless the file is a static library that may have a unit in it.
-fn members_of(file: &Path, compiled: &HashMap<PathBuf, Compiled>) -> Result<Option<Members>, Error> {
+fn members_of(file: &Path, compiled: &HashMap<PathBuf, Compiled>) -> Result<Option<ArchiveMembers>, Error> {
     if !file.is_file() {
         return Ok(None);
     }
     let is_compiled = |name: &OsStr| compiled.keys().any(|object| object.file_name() == Some(name));
-    Members::extract(file, is_compiled).map_err(|source| Error::Read { path: file.into(), source })
+    ArchiveMembers::extract(file, is_compiled).map_err(|source| Error::Read { path: file.into(), source })
 }
 
 /// A library's member, or a moved object, is a unit's if it has the bytes of its object, or else is the only one with the name of a deleted object.

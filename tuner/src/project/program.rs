@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use nestune_harness::{Detail, Executable, Extra, Failure, Object, Purpose, Run};
+use nestune_harness::{CompileMode, Executable, Failure, Instrumentation, ObjectFile, OutputCheck, Run};
 use nestune_transform::{Definition, Dialect, Fp, Recipe};
 
 use super::atlas::Atlas;
@@ -21,7 +21,7 @@ use crate::{Error, Input, deep_stack, results};
 /// A configuration for each hot function.
 pub(crate) type Choice = Vec<Configuration>;
 
-type Compiled = Result<Arc<Object>, Failure>;
+type Compiled = Result<Arc<ObjectFile>, Failure>;
 /// A unit, and the recipe of each changed file in it.
 type Version = (usize, Vec<(usize, String)>);
 
@@ -149,12 +149,12 @@ impl Project {
 
     /// Fails unless a run of the choice's executable has the original's result.
     pub(crate) fn run(&self, choice: &[Configuration], executable: &Executable) -> Result<Result<Run, Failure>, Error> {
-        let detail = match self.task {
-            _ if self.may_round_otherwise(choice) => Detail::Names,
-            Task::Tune => Detail::Contents,
-            Task::Explore => Detail::Quoted,
+        let check = match self.task {
+            _ if self.may_round_otherwise(choice) => OutputCheck::FileNames,
+            Task::Tune => OutputCheck::Contents,
+            Task::Explore => OutputCheck::QuotedContents,
         };
-        self.reference.run(executable, detail)
+        self.reference.run(executable, check)
     }
 
     /// The units that a change to any hot file reaches.
@@ -178,9 +178,9 @@ impl Project {
         &self,
         unit: usize,
         choice: &[Configuration],
-        purpose: Purpose,
+        mode: CompileMode,
         deadline: Instant,
-    ) -> Result<Result<Object, Failure>, Error> {
+    ) -> Result<Result<ObjectFile, Failure>, Error> {
         let files = self.version(unit, choice).into_iter().flat_map(|(_, recipes)| recipes);
         let texts = files.map(|(file, _)| Ok((&*self.files[file], self.text(file, choice)?)));
         let texts = match texts.collect::<Result<Vec<_>, nestune_transform::Error>>() {
@@ -188,18 +188,18 @@ impl Project {
             Err(error) => return Ok(Err(Failure::Build(error.to_string()))),
         };
         let changes: Vec<_> = texts.iter().map(|(file, text)| (*file, &text[..])).collect();
-        self.baseline.compile(unit, &changes, purpose, deadline)
+        self.baseline.compile(unit, &changes, mode, deadline)
     }
 
     /// Fails if the compiler has a new warning, which would break a build with `-Werror`.
     fn compile_cleanly(&self, unit: usize, choice: &[Configuration], deadline: Instant) -> Result<Compiled, Error> {
-        let object = match self.compile(unit, choice, Purpose::Running, deadline)? {
+        let object = match self.compile(unit, choice, CompileMode::Normal, deadline)? {
             Ok(object) if object.has_warnings() => object,
             compiled => return Ok(compiled.map(Arc::new)),
         };
         let original = match &self.baseline.objects[unit] {
             Some(original) => Ok(original.clone()),
-            None => self.baseline.compile(unit, &[], Purpose::Running, deadline)?.map(Arc::new),
+            None => self.baseline.compile(unit, &[], CompileMode::Normal, deadline)?.map(Arc::new),
         };
         Ok(original.and_then(|original| match object.new_warning(&original) {
             Some(warning) => Err(Failure::Build(format!("warning: {warning}"))),
@@ -244,10 +244,10 @@ impl Project {
     pub(crate) fn build(
         &self,
         choice: &Choice,
-        extra: Extra,
+        instrumentation: Instrumentation,
         deadline: Instant,
     ) -> Result<Result<Executable, Failure>, Error> {
-        self.link(self.objects(std::slice::from_ref(choice), deadline)?, extra)
+        self.link(self.objects(std::slice::from_ref(choice), deadline)?, instrumentation)
     }
 
     /// As the user will build it: every unit that has a changed file is compiled, even those of other targets.
@@ -257,16 +257,16 @@ impl Project {
         deadline: Instant,
     ) -> Result<Result<Executable, Failure>, Error> {
         let units = Vec::from_iter(self.dependent_units());
-        self.link(self.objects_of(&units, std::slice::from_ref(choice), deadline)?, Extra::Nothing)
+        self.link(self.objects_of(&units, std::slice::from_ref(choice), deadline)?, Instrumentation::None)
     }
 
     fn link(
         &self,
         mut objects: Vec<Result<Objects, Failure>>,
-        extra: Extra,
+        instrumentation: Instrumentation,
     ) -> Result<Result<Executable, Failure>, Error> {
         match objects.swap_remove(0) {
-            Ok(objects) => self.baseline.link(&objects, extra),
+            Ok(objects) => self.baseline.link(&objects, instrumentation),
             Err(failure) => Ok(Err(failure)),
         }
     }

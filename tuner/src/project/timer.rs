@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
-use nestune_harness::{Executable, Extra, RawStacks, Stack};
+use nestune_harness::{Executable, Instrumentation, RawStacks, Stack};
 
 use super::{Choice, HotFunction, Project, confirm};
 use crate::Error;
@@ -55,7 +55,7 @@ impl Timer {
         let original = self.race(program, &mut entrants, deadline)?;
         let mut costs = vec![vec![None; program.functions.len()]; choices.len()];
         for Entrant { number, piece, executable, runs } in entrants {
-            let seconds = seconds_by_function(program, &executable.name_stacks(&runs)?);
+            let seconds = seconds_by_function(program, &executable.symbolize(&runs)?);
             for at in (0..piece.len()).filter(|&at| !piece[at].is_default()) {
                 // A function with no samples has been missed, however fast it is.
                 let Some(cost) = Some(seconds[at] / original[at]).filter(|cost| cost.is_normal()) else { continue };
@@ -109,7 +109,7 @@ impl Timer {
             original.push(baseline.run_original(&baseline.sampled)?.stacks);
             round = started.elapsed();
         }
-        Ok(seconds_by_function(program, &baseline.sampled.name_stacks(&original)?))
+        Ok(seconds_by_function(program, &baseline.sampled.symbolize(&original)?))
     }
 }
 
@@ -127,7 +127,7 @@ fn codes(program: &Project, choices: &[Choice], deadline: Instant) -> Result<Vec
 /// With the first run, which shows that its output is right.
 fn enter(program: &Project, number: usize, choice: &Choice, deadline: Instant) -> Result<Vec<Entrant>, Error> {
     let pieces = program.in_pieces(choice, deadline, |piece| {
-        Ok(match program.build(piece, Extra::Sampler, deadline)? {
+        Ok(match program.build(piece, Instrumentation::Sampler, deadline)? {
             Ok(executable) => program.run(piece, &executable)?.map(|run| (executable, vec![run.stacks])),
             Err(failure) => Err(failure),
         })

@@ -87,7 +87,7 @@ impl Session<'_> {
             let ratio = contest.report.tuned_cycles.map(|cycles| simulation.original_cycles / cycles);
             return Ok(ratio.map(|ratio| Some(Speedup::exactly(ratio))).ok_or(Failure::TimedOut));
         }
-        Ok(capture.compare(tuned, agreement, self.allowance(*time))?.map(|measured| {
+        Ok(capture.compare(tuned, agreement, self.comparison_budget(*time))?.map(|measured| {
             // Until now the original had been timed only once, and perhaps cold.
             contest.report.original_seconds = measured.reference_seconds;
             if !contest.trace.is_rehearsed {
@@ -106,7 +106,7 @@ impl Session<'_> {
     ) -> Result<Result<(), Failure>, Error> {
         let Some(subject) = contests.first().map(|contest| contest.hot.subject.clone()) else { return Ok(Ok(())) };
         let time = contests.iter().flat_map(|contest| &contest.challenger).map(|challenger| challenger.time).sum();
-        let (allowance, mut last) = (self.allowance(time), <[Timing; 2]>::default());
+        let (comparison_budget, mut last) = (self.comparison_budget(time), <[Timing; 2]>::default());
         let run_pair = || -> Result<_, Result<Failure, Error>> {
             let output = blame_program(tuned.time(subject.run_limit())).map_err(Err)?.map_err(Ok)?;
             let original = subject.workload.time(subject.run_limit()).map_err(|error| Err(error.into()))?;
@@ -120,7 +120,7 @@ impl Session<'_> {
             Ok(pair)
         };
         let is_in_doubt = |all: &[harness::Speedup]| all[..all.len() - 1].iter().any(harness::Speedup::is_unproved);
-        let measured = match compare_in_pairs(allowance, run_pair, is_in_doubt) {
+        let measured = match compare_in_pairs(comparison_budget, run_pair, is_in_doubt) {
             Ok(measured) => measured,
             Err(halt) => return halt.map(Err),
         };
@@ -140,8 +140,12 @@ impl Session<'_> {
     }
 
     /// It leaves the real builds their time.
-    fn allowance(&self, time: Duration) -> harness::Allowance {
-        if self.interrupt.is_raised() { harness::Allowance::least() } else { self.budget.allowance(time, true) }
+    fn comparison_budget(&self, time: Duration) -> harness::ComparisonBudget {
+        if self.interrupt.is_raised() {
+            harness::ComparisonBudget::minimal()
+        } else {
+            self.budget.comparison_budget(time, true)
+        }
     }
 }
 

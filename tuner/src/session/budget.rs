@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use nestune_harness::Allowance;
+use nestune_harness::ComparisonBudget;
 
 /// With no `--budget`: the shortest budget, the longest, and the longest first run of the original.
 const SHORTEST_DEFAULT: f64 = 60.0;
@@ -115,12 +115,12 @@ impl Budget {
     }
 
     /// For a comparison that starts now, and was given `time`.
-    pub(super) fn allowance(&self, time: Duration, precedes_real_builds: bool) -> Allowance {
+    pub(super) fn comparison_budget(&self, time: Duration, precedes_real_builds: bool) -> ComparisonBudget {
         let kept = if precedes_real_builds { self.kept_to_last } else { 0.0 };
         let deadline = self.started + seconds(self.total - kept);
         let grace = seconds(self.total * OVERRUN.0 + OVERRUN.1);
         let left = (deadline + grace / 2).saturating_duration_since(Instant::now());
-        Allowance { time: if self.is_default { time } else { time.min(left) }, deadline, grace }
+        ComparisonBudget { time: if self.is_default { time } else { time.min(left) }, deadline, grace }
     }
 
     /// `shares` are the regions' fractions of the original's time.

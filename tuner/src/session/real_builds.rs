@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use nestune_harness::{self as harness, Allowance, Compiler, Failure, compare_in_pairs};
+use nestune_harness::{self as harness, ComparisonBudget, Compiler, Failure, compare_in_pairs};
 use nestune_transform::{Fp, Recipe};
 
 use super::Session;
@@ -179,9 +179,12 @@ impl Session<'_> {
                 self.evidence(&own, whole).is_some_and(|evidence| evidence.is_in_doubt())
             })
         };
-        let allowance =
-            if self.interrupt.is_raised() { Allowance::least() } else { self.budget.allowance(time, false) };
-        let wholes = compare_in_pairs(allowance, run_pair, is_in_doubt)?;
+        let comparison_budget = if self.interrupt.is_raised() {
+            ComparisonBudget::minimal()
+        } else {
+            self.budget.comparison_budget(time, false)
+        };
+        let wholes = compare_in_pairs(comparison_budget, run_pair, is_in_doubt)?;
         if winners.iter().any(|contest| self.whole_of(contest) >= wholes.len()) {
             return Err(Obstacle::Original(Failure::Crashed("ended before it had called each function".into())));
         }

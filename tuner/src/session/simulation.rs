@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use nestune_harness::{self as harness, Cache, Call, Extent, Simulator, VectorUnit};
+use nestune_harness::{self as harness, Cache, Call, Simulator, StopPoint, VectorUnit};
 use nestune_transform::{Isa, Recipe};
 
 use crate::analysis::Analysis;
@@ -103,8 +103,8 @@ impl Simulation {
     }
 
     fn both_extents(&self, analysis: &Analysis, recipe: &Recipe, deadline: Instant) -> Result<Option<[f64; 2]>, Error> {
-        let (before, after) = self.simulator.extents(self.call);
-        let set_up = before.map_or(Ok(Some(0.0)), |extent| self.run(analysis, recipe, extent, deadline))?;
+        let (before, after) = self.simulator.stop_points(self.call);
+        let set_up = before.map_or(Ok(Some(0.0)), |stop_point| self.run(analysis, recipe, stop_point, deadline))?;
         let Some(set_up) = set_up else { return Ok(None) };
         Ok(self.run(analysis, recipe, after, deadline)?.map(|all| [set_up, all]))
     }
@@ -113,10 +113,10 @@ impl Simulation {
         &self,
         analysis: &Analysis,
         recipe: &Recipe,
-        extent: Extent,
+        stop_point: StopPoint,
         deadline: Instant,
     ) -> Result<Option<f64>, Error> {
-        let workload = self.subject.blueprint.build(analysis, &analysis.compiler, recipe, Some(extent))?;
+        let workload = self.subject.blueprint.build(analysis, &analysis.compiler, recipe, Some(stop_point))?;
         Ok(self.simulator.cycles(&workload, deadline)?)
     }
 }
@@ -137,7 +137,7 @@ impl SimulatedTrack<'_> {
         }
         let (analysis, Simulation { simulator, call, set_up, .. }) = (self.analysis, self.simulation);
         let recipe = analysis.recipe(&analysis.program.regions()[call.region], trial.steps.clone());
-        match self.simulation.run(analysis, &recipe, simulator.extents(*call).1, self.deadline) {
+        match self.simulation.run(analysis, &recipe, simulator.stop_points(*call).1, self.deadline) {
             Ok(None) => return Ok(Err(Failure::CutShort)),
             Ok(Some(all)) => trial.cycles.set(difference([*set_up, all])),
             Err(Error::Harness(error @ (harness::Error::Simulator { .. } | harness::Error::Build(_)))) => {

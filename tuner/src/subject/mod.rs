@@ -7,7 +7,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nestune_harness::{self as harness, Compiler, Extent, Extra, Failure, Launch, Profile, Purpose, Workload};
+use nestune_harness::{
+    self as harness, CompileMode, Compiler, Failure, Instrumentation, LaunchOptions, Profile, StopPoint, Workload,
+};
 use nestune_transform::{DriverError, Error as TransformError, Recipe, Step};
 
 use crate::analysis::Analysis;
@@ -56,7 +58,7 @@ impl Subject {
         limit: impl Fn() -> Duration,
     ) -> Result<Self, Error> {
         // Once only, so it is no part of what later builds will take.
-        blueprint.part.as_ref().map_or(&analysis.compiler, |part| &part.baseline.compiler).prepare()?;
+        blueprint.part.as_ref().map_or(&analysis.compiler, |part| &part.baseline.compiler).build_runtime()?;
         let started = Instant::now();
         let mut workload = blueprint.build(analysis, &analysis.compiler, &Recipe::default(), None)?;
         let build_seconds = started.elapsed().as_secs_f64();
@@ -148,7 +150,7 @@ impl Blueprint {
         analysis: &Analysis,
         compiler: &Compiler,
         recipe: &Recipe,
-        extent: Option<Extent>,
+        stop_point: Option<StopPoint>,
     ) -> Result<Workload, Error> {
         if let Some(Part { baseline, file, probed }) = &self.part {
             let probe = |region| probed.contains(&region).then_some(region);
@@ -159,7 +161,7 @@ impl Blueprint {
             );
         }
         let mut text = analysis.program.instrumented(recipe, analysis.settings, self.sizes.as_deref())?;
-        text.extend(extent.map(Extent::definition).unwrap_or_default().bytes());
+        text.extend(stop_point.map(StopPoint::definition).unwrap_or_default().bytes());
         Ok(self.workload(compiler, &text)?)
     }
 
@@ -169,21 +171,24 @@ impl Blueprint {
 
     /// With nothing of nestune's in it. `None` if it cannot be linked so.
     fn executable(&self, compiler: &Compiler, text: &[u8], ignored: &[String]) -> Result<Option<RealBuild>, Error> {
-        let Ok(object) = compiler.object(text, Purpose::Running, Instant::now() + BUILD_LIMIT)? else {
+        let Ok(object) = compiler.object(text, CompileMode::Normal, Instant::now() + BUILD_LIMIT)? else {
             return Ok(None);
         };
-        let linked =
-            compiler.link(&compiler.link_command(&[&[object.path()], &self.others[..]].concat()), Extra::Nothing)?;
+        let linked = compiler
+            .link(&compiler.link_command(&[&[object.path()], &self.others[..]].concat()), Instrumentation::None)?;
         let (name, arguments, input) = (self.name.clone(), self.arguments.clone(), self.standard_input.clone());
         Ok(linked.ok().map(|executable| {
-            RealBuild::Program(executable, Launch { name, arguments, input, ignored: ignored.into(), is_slowed: false })
+            RealBuild::Program(
+                executable,
+                LaunchOptions { name, arguments, input, ignored: ignored.into(), is_slowed: false },
+            )
         }))
     }
 }
 
 fn too_long(error: harness::Error) -> Error {
     match error {
-        harness::Error::TooLong { .. } => Error::BudgetTooSmall {
+        harness::Error::ProgramTimedOut { .. } => Error::BudgetTooSmall {
             cause: error.to_string(),
             help: "if it does not hang, raise --budget or give it a smaller problem".into(),
         },

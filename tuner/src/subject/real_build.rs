@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use nestune_harness::{self as harness, Detail, Executable, Expected, Failure, Launch, Run, Timing, Workload};
+use nestune_harness::{
+    self as harness, Executable, ExpectedOutput, Failure, LaunchOptions, OutputCheck, Run, Timing, Workload,
+};
 
 use crate::Error;
 
 pub(crate) enum RealBuild {
-    Program(Executable, Launch),
+    Program(Executable, LaunchOptions),
     /// A program that reports its own time, through the runtime, since it links only without its unused code.
     Reporting(Workload),
     /// A file with a generated `main`, and a run with probes that says what data to generate.
@@ -26,7 +28,7 @@ impl RealBuild {
         let timed = |seconds| RealRun { seconds, result: None };
         let run = match self {
             Self::Program(executable, launch) => executable.run(launch, limit).and_then(|run| match run {
-                None => Err(harness::Error::TooLong { limit }),
+                None => Err(harness::Error::ProgramTimedOut { limit }),
                 Some(run) if run.status.code().is_none() => Err(harness::Error::Program {
                     cause: harness::ProgramError::Ended(run.status),
                     stderr: run.messages,
@@ -46,7 +48,7 @@ pub(crate) fn blame_program<T>(outcome: Result<T, harness::Error>) -> Result<Res
         Ok(value) => Ok(Ok(value)),
         Err(harness::Error::Program { cause, .. }) => Ok(Err(Failure::Crashed(cause.to_string()))),
         Err(harness::Error::Build(log)) => Ok(Err(Failure::Build(log))),
-        Err(harness::Error::TooLong { .. }) => Ok(Err(Failure::TimedOut)),
+        Err(harness::Error::ProgramTimedOut { .. }) => Ok(Err(Failure::TimedOut)),
         Err(error) => Err(error.into()),
     }
 }
@@ -54,18 +56,22 @@ pub(crate) fn blame_program<T>(outcome: Result<T, harness::Error>) -> Result<Res
 /// The status, output and files of the original's runs, and the runs of the output that may differ from them.
 pub(crate) struct Outcomes {
     /// Rounding may change what is printed and written, but not the status or which files are written.
-    detail: Detail,
-    expected: Option<Expected>,
+    check: OutputCheck,
+    expected: Option<ExpectedOutput>,
     suspects: Vec<Run>,
 }
 
 impl Outcomes {
     pub(crate) fn new(is_exact: bool) -> Self {
-        Self { detail: if is_exact { Detail::Contents } else { Detail::Names }, expected: None, suspects: Vec::new() }
+        Self {
+            check: if is_exact { OutputCheck::Contents } else { OutputCheck::FileNames },
+            expected: None,
+            suspects: Vec::new(),
+        }
     }
 
     pub(crate) fn add_original(&mut self, run: Run) {
-        self.expected.get_or_insert_with(|| Expected::new(&run)).learn(&run);
+        self.expected.get_or_insert_with(|| ExpectedOutput::new(&run)).add_original_run(&run);
     }
 
     pub(crate) fn add_output(&mut self, run: Run) {
@@ -80,10 +86,14 @@ impl Outcomes {
 
     /// What has varied between runs of the original, and so is not compared in full.
     pub(crate) fn unchecked(&self) -> Vec<String> {
-        self.expected.iter().filter(|_| self.detail != Detail::Names).flat_map(Expected::unchecked).collect()
+        self.expected
+            .iter()
+            .filter(|_| self.check != OutputCheck::FileNames)
+            .flat_map(ExpectedOutput::unchecked)
+            .collect()
     }
 
     fn describe(&self, run: &Run) -> Option<String> {
-        Some(self.expected.as_ref()?.difference(run, self.detail)?.to_string())
+        Some(self.expected.as_ref()?.difference(run, self.check)?.to_string())
     }
 }

@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Instant;
 
-use nestune_harness::{Counts, Extra, Failure, Purpose};
+use nestune_harness::{BranchCounts, CompileMode, Failure, Instrumentation};
 use nestune_transform::Dialect;
 
 use super::Configuration;
@@ -31,7 +31,7 @@ pub(super) struct Estimator {
     architecture: Architecture,
     latencies: Vec<f64>,
     /// Versions with the same flow of control share a run's counts.
-    counts: HashMap<Version, Result<Counts, Failure>>,
+    counts: HashMap<Version, Result<BranchCounts, Failure>>,
     accounts: HashMap<Version, Result<Account, Failure>>,
     pub default: Vec<Terms>,
 }
@@ -110,7 +110,7 @@ impl Estimator {
         let wanted = lists.concat().into_iter().filter(|shape| !self.counts.contains_key(shape));
         let wanted = Vec::from_iter(BTreeSet::from_iter(wanted));
         let compiled = deep_stack::map(&wanted, |(file, choice)| {
-            program.compile(program.files[*file].unit, choice, Purpose::Counting, deadline)
+            program.compile(program.files[*file].unit, choice, CompileMode::BranchCounters, deadline)
         })?;
         let mut compiled: HashMap<_, _> = wanted.into_iter().zip(compiled).collect();
         for list in lists {
@@ -128,7 +128,7 @@ impl Estimator {
             if counting.is_empty() {
                 continue;
             }
-            let ran = match program.baseline.link(&objects, Extra::Counters)? {
+            let ran = match program.baseline.link(&objects, Instrumentation::Counters)? {
                 Ok(_) if Instant::now() >= deadline => Err(Failure::TimedOut),
                 Ok(executable) => program.run(&program.unchanged(), &executable)?.map(drop),
                 Err(failure) => Err(failure),
@@ -146,7 +146,7 @@ impl Estimator {
         let (file, choice) = version;
         let compiled = match self.counts.get(&shape(version)) {
             Some(Ok(counts)) => {
-                program.compile(program.files[*file].unit, choice, Purpose::Listing(counts), deadline)?
+                program.compile(program.files[*file].unit, choice, CompileMode::Listing(counts), deadline)?
             }
             Some(Err(failure)) => Err(failure.clone()),
             None => Err(Failure::TimedOut),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use nestune_harness::{Leaf, Stack};
+use nestune_harness::{Stack, StackLeaf};
 
 use super::ProjectSession;
 use crate::project::confirm::Confirmed;
@@ -77,13 +77,13 @@ impl ProjectSession<'_> {
             |function: &str| stack.calls.first().is_some_and(|call| call.iter().any(|it| it.function == function));
         match (&stack.leaf, charged) {
             (_, Some(at)) if !choice[at].is_default() => Row::Hot(at),
-            (Leaf::Symbol(name), _) if unprofiled.contains(name) => Row::Rest,
-            (Leaf::Symbol(name), _) => Row::Library(name.clone()),
-            (Leaf::SharedLibrary { caller: Some(caller) }, _) => {
+            (StackLeaf::Symbol(name), _) if unprofiled.contains(name) => Row::Rest,
+            (StackLeaf::Symbol(name), _) => Row::Library(name.clone()),
+            (StackLeaf::SharedLibrary { caller: Some(caller) }, _) => {
                 Row::Library(format!("shared libraries, from {caller}"))
             }
-            (Leaf::SharedLibrary { caller: None }, _) => Row::Library("shared libraries".into()),
-            (Leaf::Source, _) => {
+            (StackLeaf::SharedLibrary { caller: None }, _) => Row::Library("shared libraries".into()),
+            (StackLeaf::Source, _) => {
                 let refused = self.project.declined.iter().position(|refusal| is_innermost(&refusal.place.function));
                 refused.map(Row::Unchangeable).or(charged.map(Row::Hot)).unwrap_or(Row::Rest)
             }

@@ -185,8 +185,8 @@ fn sections(analyses: &[Option<Analysis>], winners: &[&Searched]) -> Vec<Section
 
 /// Whether it comes from building or running one file with probes.
 fn is_local(error: &Error) -> bool {
-    use harness::Error::{Build, InvalidC, Program, TooLong};
-    !matches!(error, Error::Harness(cause) if !matches!(cause, Build(_) | InvalidC(_) | Program { .. } | TooLong { .. }))
+    use harness::Error::{Build, InvalidC, Program, ProgramTimedOut};
+    !matches!(error, Error::Harness(cause) if !matches!(cause, Build(_) | InvalidC(_) | Program { .. } | ProgramTimedOut { .. }))
 }
 
 impl Session<'_> {

@@ -18,7 +18,7 @@ impl ProjectSession<'_> {
     /// The best flags for each function. A run with them must have the very result of the original.
     pub(super) fn best_settings(&mut self, timer: &mut Timer, deadline: Instant) -> Result<Choice, Error> {
         let project = &self.project;
-        if !project.reference.has_steady_results() {
+        if !project.reference.has_stable_output() {
             let cause = "the program prints and writes nothing that is the same in every run";
             self.log.warn(format!("{cause}, so compiler settings cannot be checked, and only its nests are tuned"));
             return Ok(project.unchanged());

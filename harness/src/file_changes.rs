@@ -8,29 +8,29 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::digests::Digests;
-use crate::transcript::{LONGEST_LINE, is_ignored, quote};
+use crate::output_digest::{LONGEST_LINE, is_ignored, quote};
 use crate::{Cancel, Error};
 
 /// A file is text unless it has a null byte within this many bytes of its start. As many bytes of a text are kept for
 /// quoting.
-const START_BYTES: usize = 1 << 14;
+const KEPT_BYTES: usize = 1 << 14;
 const BLOCK_BYTES: u64 = 64;
 const MOST_DIGESTS: usize = 1 << 16;
 
 /// Each directory entry that a run made, changed or removed, by its path on the machine where it ran.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Changes(pub(crate) BTreeMap<PathBuf, Written>);
+pub struct FileChanges(pub(crate) BTreeMap<PathBuf, FileDigest>);
 
 /// A directory entry as a run left it. A text file's segments are its lines; a binary file's are fixed-size blocks.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Written {
+pub(crate) struct FileDigest {
     /// The file type and permissions, or `None` if the entry was removed.
     pub mode: Option<u32>,
     pub digests: Digests<MOST_DIGESTS>,
     start: Vec<u8>,
 }
 
-impl Changes {
+impl FileChanges {
     /// Digests the `changed` entries of the supervisor's report. Lines that contain an `ignored` text are left out.
     pub(crate) fn read(
         changed: Vec<(PathBuf, Option<PathBuf>)>,
@@ -38,7 +38,7 @@ impl Changes {
         cancel: &Cancel,
     ) -> Result<Self, Error> {
         let read = |(path, now): (PathBuf, Option<PathBuf>)| {
-            let written = now.map_or(Ok(Written::default()), |now| Written::read(&now, ignored, cancel));
+            let written = now.map_or(Ok(FileDigest::default()), |now| FileDigest::read(&now, ignored, cancel));
             cancel.check()?;
             Ok((path, written.map_err(Error::io("read a file that the program wrote"))?))
         };
@@ -50,7 +50,7 @@ impl Changes {
     }
 }
 
-impl Written {
+impl FileDigest {
     pub(crate) fn with_mode(mode: Option<u32>) -> Self {
         Self { mode, ..Self::default() }
     }
@@ -71,27 +71,27 @@ impl Written {
     }
 
     pub(crate) fn add_contents(&mut self, contents: impl Read, ignored: &[String], cancel: &Cancel) -> io::Result<()> {
-        let (mut contents, mut part) = (BufReader::with_capacity(START_BYTES, contents), Vec::new());
+        let (mut contents, mut segment) = (BufReader::with_capacity(KEPT_BYTES, contents), Vec::new());
         let is_text = !contents.fill_buf()?.contains(&0);
         while !cancel.is_cancelled() && !contents.fill_buf()?.is_empty() {
-            part.clear();
+            segment.clear();
             if is_text {
-                contents.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut part)?;
-                if is_ignored(&part, ignored) {
+                contents.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut segment)?;
+                if is_ignored(&segment, ignored) {
                     continue;
                 }
-                self.start.extend(part.iter().take(START_BYTES - self.start.len()));
+                self.start.extend(segment.iter().take(KEPT_BYTES - self.start.len()));
             } else {
-                contents.by_ref().take(BLOCK_BYTES).read_to_end(&mut part)?;
+                contents.by_ref().take(BLOCK_BYTES).read_to_end(&mut segment)?;
             }
-            self.digests.add(&part);
+            self.digests.add(&segment);
         }
         Ok(())
     }
 
     /// The mode and the number of segments. Two files can be compared segment by segment only if both agree.
-    pub(crate) fn shape(&self) -> (Option<u32>, usize) {
-        (self.mode, self.digests.parts())
+    pub(crate) fn layout(&self) -> (Option<u32>, usize) {
+        (self.mode, self.digests.segments())
     }
 
     /// The line at position `digest`, in quotes, if it is within the kept start of a text file.

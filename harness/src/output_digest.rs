@@ -12,12 +12,12 @@ const MOST_DIGESTS: usize = 1 << 14;
 const QUOTED_CHARACTERS: usize = 100;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Transcript {
+pub struct OutputDigest {
     lines: Digests<MOST_DIGESTS>,
     start: Vec<u8>,
 }
 
-impl Transcript {
+impl OutputDigest {
     /// Digests `output`, leaving out each line that contains an `ignored` text.
     pub(crate) fn read(output: impl Read, ignored: &[String]) -> Self {
         let (mut output, mut line) = (BufReader::with_capacity(1 << 16, output), Vec::new());
@@ -37,14 +37,14 @@ impl Transcript {
     }
 
     /// How many positions [`Self::differing_lines`] can give.
-    pub(crate) fn compared_parts(&self) -> usize {
+    pub(crate) fn compared_lines(&self) -> usize {
         self.lines.positions()
     }
 
     /// The positions, from 0, of the lines that differ. `None` if one output has more lines, so that they cannot be
     /// matched.
     pub(crate) fn differing_lines(&self, other: &Self) -> Option<Vec<usize>> {
-        (self.lines.parts() == other.lines.parts()).then(|| self.lines.differing(&other.lines).collect())
+        (self.lines.segments() == other.lines.segments()).then(|| self.lines.differing(&other.lines).collect())
     }
 
     /// The first lines that differ, each in quotes, if they are near the start.
@@ -70,7 +70,7 @@ mod tests {
 
     #[test]
     fn only_ignored_lines_may_differ_however_late() {
-        let read = |text: &str| Transcript::read(text.as_bytes(), &["took".into()]);
+        let read = |text: &str| OutputDigest::read(text.as_bytes(), &["took".into()]);
         assert_eq!(read("a\nit took 1 s\nb"), read("a\nit took 22 s\nb"));
         assert_eq!(read("a\nb\n").difference(&read("a\n")), Some(["\"b\"".into(), "nothing more".into()]));
         let long = "x".repeat(2 * KEPT_BYTES);

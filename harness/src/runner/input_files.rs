@@ -14,7 +14,7 @@ pub fn file_named_by(argument: &OsStr) -> Option<(&OsStr, &Path)> {
 }
 
 /// A file that a program on another machine needs.
-pub(super) struct Export<'a> {
+pub(super) struct InputFile<'a> {
     pub file: &'a Path,
     /// The path of the remote copy, from the program's working folder.
     pub copy: PathBuf,
@@ -22,7 +22,7 @@ pub(super) struct Export<'a> {
     pub argument: OsString,
 }
 
-impl<'a> Export<'a> {
+impl<'a> InputFile<'a> {
     /// The file that `argument` names, if any. A file under the current folder keeps its name, so an argument that only
     /// happens to name one is unharmed.
     pub(super) fn for_argument(position: usize, argument: &'a OsStr) -> Option<Self> {

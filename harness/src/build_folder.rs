@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use crate::{Error, Scratch};
 
 #[derive(Debug)]
-pub(crate) struct Built(Scratch);
+pub(crate) struct BuildFolder(Scratch);
 
-impl Built {
+impl BuildFolder {
     pub(crate) fn new(text: &[u8]) -> Result<Self, Error> {
         let write = || {
-            let built = Self(Scratch::new()?);
-            fs::create_dir_all(built.folder().join("in/its/own/folder"))?;
-            fs::write(built.input(), text).map(|()| built)
+            let build = Self(Scratch::new()?);
+            fs::create_dir_all(build.folder().join("in/its/own/folder"))?;
+            fs::write(build.input(), text).map(|()| build)
         };
         write().map_err(Error::io("write to the temporary folder"))
     }

@@ -11,79 +11,96 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use super::PROGRAM_NAME;
-use super::data::Export;
-use super::ssh::{Host, MARK, Role};
-use crate::built::Built;
-use crate::channel::{Channel, Event, Replies, after};
+use super::input_files::InputFile;
+use super::ssh::{Host, MARK, MuxRole};
+use crate::build_folder::BuildFolder;
+use crate::channel::{Channel, ChannelEvent, ReplyStream, after};
 use crate::error::{RunnerError, ScriptFailure};
-use crate::process::{Keep, Process, QUOTED_STDERR_BYTES, deadline_after};
-use crate::scratch::{Root, remove_abandoned};
+use crate::process::{OutputLimit, Process, QUOTED_STDERR_BYTES, deadline_after};
+use crate::scratch::{ScratchRoot, remove_abandoned};
 use crate::{Cancel, Error};
 
 /// The master's script. It makes the remote folder, and removes it once the connection has ended for any reason. It
 /// also removes the folder `$2`, which a connection that fell silent may have left.
-const KEEPER: &str = r#"d=${TMPDIR:-/tmp}/$1; trap "" HUP INT TERM PIPE; mkdir -m 700 "$d" || exit;
+const MASTER_SCRIPT: &str = r#"d=${TMPDIR:-/tmp}/$1; trap "" HUP INT TERM PIPE; mkdir -m 700 "$d" || exit;
     remove() { chmod -R u+rwx "$1"; rm -rf "$1"; } 2>/dev/null;
     case $2 in ?*) remove "$2"; esac; cd "$d" && d=$PWD && mkdir work own && echo "MARK$d" && read -r line; cd /; remove "$d""#;
 /// The script that stores its standard input as `$3`. Arguments after that are folders to remove.
-const UPLOAD: &str =
+const UPLOAD_SCRIPT: &str =
     r#"cd "$1" && mkdir -p "$2" && cat >"$3" && chmod 700 "$3" && shift 3 && for d; do rm -rf "$d"; done"#;
-const DEPUTY: &str = r#"echo MARK; exec "$@""#;
+const DEPUTY_SCRIPT: &str = r#"echo MARK; exec "$@""#;
 
 /// The time limit of a login, and of a command that has next to nothing to do.
 const LOGIN_LIMIT: Duration = Duration::from_secs(120);
-const PARTING_LIMIT: Duration = Duration::from_secs(3);
+const DISCONNECT_LIMIT: Duration = Duration::from_secs(3);
 const MOST_FETCHED_BYTES: usize = 64 << 20;
 /// ssh's exit status for its own failures, and for a command that a signal ended.
 const SSH_FAILED: i32 = 255;
 
-pub(crate) struct Link {
+pub(crate) struct Connection {
     host: Host,
     cancel: Cancel,
     master: Mutex<Channel>,
     /// The local folder that holds the master's socket.
-    home: Root,
+    socket_folder: ScratchRoot,
     /// The folder on the remote machine.
     folder: PathBuf,
     deputy: PathBuf,
-    placed: Mutex<Vec<(Weak<Built>, PathBuf)>>,
-    exported: Mutex<HashSet<PathBuf>>,
+    deployed: Mutex<Vec<(Weak<BuildFolder>, PathBuf)>>,
+    uploaded: Mutex<HashSet<PathBuf>>,
 }
 
-impl Link {
-    pub(super) fn open(host: &Host, deputy: &Arc<Built>, cancel: &Cancel, lost: Option<&Self>) -> Result<Self, Error> {
+impl Connection {
+    pub(super) fn open(
+        host: &Host,
+        deputy: &Arc<BuildFolder>,
+        cancel: &Cancel,
+        lost: Option<&Self>,
+    ) -> Result<Self, Error> {
         let failed = |cause| Error::Runner { command: host.text.clone(), cause };
         // The socket is not in $TMPDIR, since a socket's path must be short.
         remove_abandoned("/tmp".as_ref());
-        let home = Root::new("/tmp".as_ref()).map_err(Error::io("make a folder in /tmp for ssh's socket"))?;
-        let name = OsString::from_iter([home.path().file_name().expect("a scratch root has a name"), ".run".as_ref()]);
+        let socket_folder =
+            ScratchRoot::new("/tmp".as_ref()).map_err(Error::io("make a folder in /tmp for ssh's socket"))?;
+        let name = OsString::from_iter([
+            socket_folder.path().file_name().expect("a scratch root has a name"),
+            ".run".as_ref(),
+        ]);
         let values = [&*name, lost.map(|lost| lost.folder.as_os_str()).unwrap_or_default()];
-        let command = host.command(Role::Master, &socket(&home), &script(KEEPER), &values);
-        let mut master = Channel::open(command, Replies::OnOutput, cancel.clone())
+        let command = host.command(MuxRole::Master, &socket(&socket_folder), &script(MASTER_SCRIPT), &values);
+        let mut master = Channel::open(command, ReplyStream::OnOutput, cancel.clone())
             .map_err(|error| failed(RunnerError::Spawn(error)))?;
         let folder = match master.line_after(MARK, deadline_after(LOGIN_LIMIT))? {
-            Event::Message(folder) => PathBuf::from(OsString::from_vec(folder)),
-            Event::Exited(status) if status.code() != Some(SSH_FAILED) => {
+            ChannelEvent::Message(folder) => PathBuf::from(OsString::from_vec(folder)),
+            ChannelEvent::Exited(status) if status.code() != Some(SSH_FAILED) => {
                 let failure = ScriptFailure::Ended { status, stderr: master.process.end().1 };
                 return Err(failed(RunnerError::TempFolder(failure)));
             }
-            Event::Exited(_) => return Err(failed(RunnerError::Connect { stderr: master.process.end().1 })),
-            Event::TimedOut => return Err(failed(RunnerError::TimedOut(LOGIN_LIMIT))),
+            ChannelEvent::Exited(_) => return Err(failed(RunnerError::Connect { stderr: master.process.end().1 })),
+            ChannelEvent::TimedOut => return Err(failed(RunnerError::TimedOut(LOGIN_LIMIT))),
         };
         // A path that was cut short names someone else's folder, which the next connection would remove.
         if folder.file_name() != Some(&name) {
-            master.hang_up();
-            master.process.wait(deadline_after(PARTING_LIMIT), cancel)?;
+            master.shut_down_writes();
+            master.process.wait(deadline_after(DISCONNECT_LIMIT), cancel)?;
             return Err(failed(RunnerError::UnusableTempFolder));
         }
-        let (host, cancel, (deputy_path, placed, exported)) = (host.clone(), cancel.clone(), Default::default());
-        let mut link =
-            Self { host, cancel, master: master.into(), home, folder, deputy: deputy_path, placed, exported };
-        link.deputy = link.place(deputy).map_err(|error| match error {
-            Error::Dropped { .. } => failed(RunnerError::DropsAtOnce),
+        let (host, cancel, (deputy_path, deployed, uploaded)) = (host.clone(), cancel.clone(), Default::default());
+        let mut connection = Self {
+            host,
+            cancel,
+            master: master.into(),
+            socket_folder,
+            folder,
+            deputy: deputy_path,
+            deployed,
+            uploaded,
+        };
+        connection.deputy = connection.deploy(deputy).map_err(|error| match error {
+            Error::ConnectionLost { .. } => failed(RunnerError::DropsAtOnce),
             error => error,
         })?;
-        Ok(link)
+        Ok(connection)
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -98,15 +115,15 @@ impl Link {
         }
         let mut master = lock(&self.master);
         master.process.end();
-        master.process.wait(deadline_after(PARTING_LIMIT), &self.cancel)?;
-        Err(self.dropped())
+        master.process.wait(deadline_after(DISCONNECT_LIMIT), &self.cancel)?;
+        Err(self.lost_error())
     }
 
     /// The error for a command that ended early: either the connection was lost, or the command itself failed.
-    pub(crate) fn blame(&self, action: &'static str, status: Option<ExitStatus>, detail: &str) -> Error {
+    pub(crate) fn early_exit_error(&self, action: &'static str, status: Option<ExitStatus>, detail: &str) -> Error {
         match (self.require_intact(), status.and_then(|status| status.code())) {
             (Err(error), _) => error,
-            (Ok(()), None | Some(SSH_FAILED)) => self.dropped(),
+            (Ok(()), None | Some(SSH_FAILED)) => self.lost_error(),
             (Ok(()), Some(_)) => {
                 let cause = RunnerError::Command { action, detail: detail.into() };
                 Error::Runner { command: self.host.text.clone(), cause }
@@ -114,14 +131,14 @@ impl Link {
         }
     }
 
-    pub(crate) fn place(&self, built: &Arc<Built>) -> Result<PathBuf, Error> {
-        let mut placed = lock(&self.placed);
-        let folder = self.own().join(built.folder().file_name().expect("a scratch folder has a name"));
+    pub(crate) fn deploy(&self, build: &Arc<BuildFolder>) -> Result<PathBuf, Error> {
+        let mut deployed = lock(&self.deployed);
+        let folder = self.deploy_folder().join(build.folder().file_name().expect("a scratch folder has a name"));
         let copy = folder.join("nestune-output");
-        if !placed.iter().any(|(known, _)| known.as_ptr() == Arc::as_ptr(built)) {
-            let unwanted = placed.extract_if(.., |(built, _)| built.strong_count() == 0);
-            self.upload(&built.output(), &copy, &unwanted.map(|(_, folder)| folder).collect::<Vec<_>>())?;
-            placed.push((Arc::downgrade(built), folder));
+        if !deployed.iter().any(|(known, _)| known.as_ptr() == Arc::as_ptr(build)) {
+            let unwanted = deployed.extract_if(.., |(build, _)| build.strong_count() == 0);
+            self.upload(&build.output(), &copy, &unwanted.map(|(_, folder)| folder).collect::<Vec<_>>())?;
+            deployed.push((Arc::downgrade(build), folder));
         }
         Ok(copy)
     }
@@ -132,17 +149,19 @@ impl Link {
     }
 
     pub(crate) fn start_deputy(&self, task: &str, command: &Command, name: &OsStr) -> Result<Channel, Error> {
-        let arguments = command.get_args().enumerate().map(|(position, argument)| self.export(position, argument));
+        let arguments =
+            command.get_args().enumerate().map(|(position, argument)| self.upload_argument(position, argument));
         let words = [Ok(command.get_program().into())].into_iter().chain(arguments).collect::<Result<Vec<_>, _>>()?;
         let setting = |(name, value): (&OsStr, Option<&OsStr>)| {
             value.map_or(name.into(), |value| OsString::from_iter([name, "=".as_ref(), value]))
         };
-        let ssh = self.command(DEPUTY, &[self.deputy.as_ref(), task.as_ref()]);
-        let mut channel = Channel::open(ssh, Replies::OnOutput, self.cancel.clone()).map_err(Error::io("start ssh"))?;
-        if !matches!(channel.line_after(MARK, deadline_after(LOGIN_LIMIT))?, Event::Message(_)) {
-            return Err(self.blame("start a program", channel.process.status()?, &channel.process.end().1));
+        let ssh = self.command(DEPUTY_SCRIPT, &[self.deputy.as_ref(), task.as_ref()]);
+        let mut channel =
+            Channel::open(ssh, ReplyStream::OnOutput, self.cancel.clone()).map_err(Error::io("start ssh"))?;
+        if !matches!(channel.line_after(MARK, deadline_after(LOGIN_LIMIT))?, ChannelEvent::Message(_)) {
+            return Err(self.early_exit_error("start a program", channel.process.status()?, &channel.process.end().1));
         }
-        for folder in [self.work(), self.own()] {
+        for folder in [self.work_folder(), self.deploy_folder()] {
             channel.send(folder.as_os_str().as_encoded_bytes());
         }
         channel.send(name.as_encoded_bytes());
@@ -155,19 +174,19 @@ impl Link {
 
     pub(super) fn take_samples(&self, path: &Path) -> Result<Vec<u8>, Error> {
         let values = [self.deputy.as_ref(), "send".as_ref(), path.as_ref()];
-        let output = self.run("fetch the profile", DEPUTY, &values, Stdio::null())?;
+        let output = self.run("fetch the profile", DEPUTY_SCRIPT, &values, Stdio::null())?;
         Ok(after(&output, &format!("{MARK}\n")).unwrap_or_default().into())
     }
 
-    fn export(&self, position: usize, argument: &OsStr) -> Result<OsString, Error> {
-        let Some(Export { file, copy, argument }) = Export::for_argument(position, argument) else {
+    fn upload_argument(&self, position: usize, argument: &OsStr) -> Result<OsString, Error> {
+        let Some(InputFile { file, copy, argument }) = InputFile::for_argument(position, argument) else {
             return Ok(argument.into());
         };
-        self.upload_once(file, &self.work().join(copy)).map(|()| argument)
+        self.upload_once(file, &self.work_folder().join(copy)).map(|()| argument)
     }
 
     /// Uploads a program's standard input, and gives its remote path.
-    pub(crate) fn export_input(&self, file: &Path) -> Result<PathBuf, Error> {
+    pub(crate) fn upload_input(&self, file: &Path) -> Result<PathBuf, Error> {
         let mut hasher = DefaultHasher::new();
         file.hash(&mut hasher);
         let copy = self.folder.join(format!("input-{:x}", hasher.finish()));
@@ -175,10 +194,10 @@ impl Link {
     }
 
     fn upload_once(&self, file: &Path, copy: &Path) -> Result<(), Error> {
-        let mut exported = lock(&self.exported);
-        if !exported.contains(copy) {
+        let mut uploaded = lock(&self.uploaded);
+        if !uploaded.contains(copy) {
             self.upload(file, copy, &[])?;
-            exported.insert(copy.into());
+            uploaded.insert(copy.into());
         }
         Ok(())
     }
@@ -188,17 +207,17 @@ impl Link {
         let paths = [&self.folder, copy.parent().expect("a copy lies in the remote folder"), copy];
         let values: Vec<_> =
             paths.into_iter().chain(unwanted.iter().map(PathBuf::as_path)).map(Path::as_os_str).collect();
-        self.run("copy a file to its host", UPLOAD, &values, input.into()).map(drop)
+        self.run("copy a file to its host", UPLOAD_SCRIPT, &values, input.into()).map(drop)
     }
 
     /// Runs a script on the host. There is no time limit, since a file may be large and ssh notices a silent
     /// connection.
     fn run(&self, action: &'static str, script: &str, values: &[&OsStr], input: Stdio) -> Result<Vec<u8>, Error> {
         if !self.is_open() {
-            return Err(self.dropped());
+            return Err(self.lost_error());
         }
         let outcome = self.attempt(script, values, input, Duration::MAX)?;
-        outcome.map_err(|failure| self.blame(action, failure.status(), &failure.to_string()))
+        outcome.map_err(|failure| self.early_exit_error(action, failure.status(), &failure.to_string()))
     }
 
     fn attempt(
@@ -210,7 +229,11 @@ impl Link {
     ) -> Result<Result<Vec<u8>, ScriptFailure>, Error> {
         let mut command = self.command(script, values);
         command.stdin(input);
-        let spawned = Process::spawn(command, Some(Keep::First(MOST_FETCHED_BYTES)), Keep::Last(QUOTED_STDERR_BYTES));
+        let spawned = Process::spawn(
+            command,
+            Some(OutputLimit::First(MOST_FETCHED_BYTES)),
+            OutputLimit::Last(QUOTED_STDERR_BYTES),
+        );
         let mut process = spawned.map_err(Error::io("start ssh"))?;
         let status = process.wait(deadline_after(limit), &self.cancel)?;
         let (output, stderr) = process.end();
@@ -222,30 +245,30 @@ impl Link {
     }
 
     fn command(&self, text: &str, values: &[&OsStr]) -> Command {
-        self.host.command(Role::Passenger, &socket(&self.home), &script(text), values)
+        self.host.command(MuxRole::Client, &socket(&self.socket_folder), &script(text), values)
     }
 
     /// The remote folder in which programs run.
-    pub(crate) fn work(&self) -> PathBuf {
+    pub(crate) fn work_folder(&self) -> PathBuf {
         self.folder.join("work")
     }
 
     /// The remote folder for deployed builds and for overlays. Only there do a program's writes last.
-    fn own(&self) -> PathBuf {
+    fn deploy_folder(&self) -> PathBuf {
         self.folder.join("own")
     }
 
-    fn dropped(&self) -> Error {
-        Error::Dropped { command: self.host.text.clone() }
+    fn lost_error(&self) -> Error {
+        Error::ConnectionLost { command: self.host.text.clone() }
     }
 }
 
-impl Drop for Link {
+impl Drop for Connection {
     /// Waits for the master's script, so that the remote folder is gone before nestune exits.
     fn drop(&mut self) {
         let mut master = lock(&self.master);
-        master.hang_up();
-        let _killed_if_late = master.process.wait(deadline_after(PARTING_LIMIT), &Cancel::default());
+        master.shut_down_writes();
+        let _killed_if_late = master.process.wait(deadline_after(DISCONNECT_LIMIT), &Cancel::default());
     }
 }
 
@@ -254,8 +277,8 @@ fn script(text: &str) -> String {
     text.replace('\n', "").replace("MARK", MARK)
 }
 
-fn socket(home: &Root) -> PathBuf {
-    home.path().join("socket")
+fn socket(socket_folder: &ScratchRoot) -> PathBuf {
+    socket_folder.path().join("socket")
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
