@@ -4,8 +4,10 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use clap::builder::PossibleValuesParser;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
+use nestune_transform::codegen::pass_names;
 
 use crate::examples;
 use crate::options::{
@@ -51,6 +53,12 @@ pub enum Command {
         /// The file to analyse
         #[arg(value_name = "FILE.c")]
         file: PathBuf,
+        /// Say what this recipe leaves scalar, or @ and the name of a file that holds it [default: the first to be tried]
+        #[arg(long, value_name = "TEXT|@FILE")]
+        recipe: Option<String>,
+        /// Show the recipe's IR after this pass of the back end
+        #[arg(long, value_name = "PASS", value_parser = PossibleValuesParser::new(pass_names()))]
+        after: Option<String>,
         #[command(flatten)]
         source: Source,
     },

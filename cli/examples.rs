@@ -31,7 +31,8 @@ Examples:
 pub const EXPLAIN: &str = "\
 Examples:
   nestune explain kernel.c --size n=512
-  nestune explain solver.c -I include --function relax";
+  nestune explain solver.c -I include --function relax
+  nestune explain kernel.c --recipe 'vectorize j' --after widening";
 
 pub const APPLY: &str = "\
 Examples:

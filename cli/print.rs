@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use indicatif::{HumanBytes, HumanCount};
 use nestune_tuner::{
-    Applied, Arithmetic, CodeSize, Evaluation, Explanation, Explored, ExploredFunction, Node, RegionExplanation,
-    Replayed, Round, StructureExplanation, Swept, Trained, Tuned, TunedRegion, Variants,
+    Applied, Arithmetic, CodeSize, Evaluation, Explanation, Explored, ExploredFunction, GeneratedExplanation, Node,
+    RegionExplanation, Remark, Replayed, Round, StructureExplanation, Swept, Trained, Tuned, TunedRegion, Variants,
 };
 
 /// The trade between size and time is shown to those who care about size.
@@ -49,11 +49,14 @@ fn tuned_region(region: &TunedRegion, tuned: &Tuned) -> Vec<String> {
     let has_versions = tuned.regions.iter().any(|other| other.sizes != region.sizes);
     let sizes: String =
         region.sizes.iter().filter(|_| has_versions).map(|(name, value)| format!(" {name}={value}")).collect();
-    vec![
-        format!("{place}: {name}{sizes}: {result}"),
-        format!("  {detail}"),
-        format!("  the search ended because {stop}"),
-    ]
+    let mut lines = vec![format!("{place}: {name}{sizes}: {result}"), format!("  {detail}")];
+    lines.extend(remarks(&region.remarks));
+    lines.push(format!("  the search ended because {stop}"));
+    lines
+}
+
+fn remarks(remarks: &[Remark]) -> impl Iterator<Item = String> {
+    remarks.iter().map(|remark| format!("  remark: {remark}"))
 }
 
 fn front(region: &TunedRegion) -> Option<String> {
@@ -162,7 +165,8 @@ pub fn replayed(replayed: &Replayed) -> Vec<String> {
 
 pub fn applied(applied: &Applied) -> Vec<String> {
     let unchanged = if applied.changed { "" } else { ", unchanged" };
-    vec![format!("wrote {}{unchanged}", applied.output.display()), format!("  recipe: {}", applied.recipe)]
+    let lines = [format!("wrote {}{unchanged}", applied.output.display()), format!("  recipe: {}", applied.recipe)];
+    lines.into_iter().chain(remarks(&applied.remarks)).collect()
 }
 
 pub fn variants(drawn: &Variants) -> Vec<String> {
@@ -198,6 +202,11 @@ fn region_explanation(region: &RegionExplanation) -> Vec<String> {
         let first = structures.first().and_then(|structure| structure.proposals.first());
         body.extend(first.map(|proposal| format!("tried first: {}", proposal.recipe)));
         lines.extend(section(&title, body));
+    }
+    if let Some(GeneratedExplanation { recipe, remarks, ir }) = &region.generated {
+        lines.push(format!("with the recipe {recipe}"));
+        lines.extend(indented(section("remarks", remarks.iter().map(ToString::to_string).collect())));
+        lines.extend(indented(ir.iter().flat_map(|text| section("IR", vec![text.trim_end().into()])).collect()));
     }
     lines.extend(region.unverifiable.iter().map(|refusal| format!("`tune` leaves it alone: {refusal}")));
     lines

@@ -172,6 +172,7 @@ pub(crate) mod tests {
             recipe: "v1; in blur; vectorize x".into(),
             speedup: Some(Speedup { estimate: 6.0, low: 5.5, high: 6.5 }),
             reason: None,
+            remarks: Vec::new(),
             original_seconds: 0.024,
             original_cycles: None,
             tuned_cycles: None,

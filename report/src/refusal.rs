@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use nestune_transform::{Declined, Location, Region};
+use nestune_transform::{Declined, Location, Region, codegen};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,6 +26,27 @@ impl Place {
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}
+
+/// Work that a vector loop does one iteration at a time.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Remark {
+    pub file: String,
+    pub line: usize,
+    pub message: String,
+}
+
+impl Remark {
+    /// The back end's remarks on the regions of one file.
+    pub fn all_in(file: &str, remarks: Vec<codegen::Remark>) -> Vec<Self> {
+        remarks.into_iter().map(|codegen::Remark { line, message }| Self { file: file.into(), line, message }).collect()
+    }
+}
+
+impl fmt::Display for Remark {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}: {}", self.file, self.line, self.message)
     }
 }
 

@@ -8,7 +8,7 @@ use nestune_transform::Fp;
 use serde::Serialize;
 
 use crate::json::{as_optional_text, as_text};
-use crate::{Place, Refusal, Speedup};
+use crate::{Place, Refusal, Remark, Speedup};
 
 #[derive(Debug, Serialize)]
 pub struct Tuned {
@@ -63,6 +63,8 @@ pub struct TunedRegion {
     pub speedup: Option<Speedup>,
     /// Why the region is unchanged, if it is.
     pub reason: Option<String>,
+    /// What the recipe's vector loops leave scalar.
+    pub remarks: Vec<Remark>,
     /// The original's typical call.
     pub original_seconds: f64,
     /// Of that call in the simulator, if there is one.

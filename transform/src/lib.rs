@@ -2,11 +2,11 @@
 
 pub mod ast;
 mod boundary;
-pub mod emit;
+pub mod codegen;
 mod flags;
 pub mod front;
 pub mod geometry;
-pub mod lower;
+mod ir;
 pub mod model;
 mod names_used;
 pub mod normalise;
@@ -15,10 +15,12 @@ mod program;
 pub mod recipe;
 pub mod schedule;
 pub mod target;
+mod targets;
 pub mod types;
 
 pub use front::{Definition, DriverError, Location, Preprocessor};
 pub use normalise::{Declined, Selection};
-pub use program::{Error, Program, Region, Shortening};
+pub use print::Purpose;
+pub use program::{Error, Inspection, Program, Region, Shortening};
 pub use recipe::{Dialect, Flags, Recipe, RegionName, Step};
 pub use target::{Fp, Isa, Settings};

@@ -1,5 +1,6 @@
 //! A C file with its regions: what the rest of nestune sees of this crate.
 
+mod inspection;
 mod timing;
 
 use std::collections::HashMap;
@@ -8,14 +9,16 @@ use std::path::Path;
 
 use crate::ast::{FunctionId, Span};
 use crate::boundary::{self, Boundary, Change, Version};
-use crate::emit::list;
+use crate::codegen::Remark;
 use crate::front::{BuildChecks, Definition, DriverError, FileKind, FrontError, Location, Preprocessor, Unit};
 use crate::geometry::with_allowance;
 use crate::model::{CallShape, Dependence, Kernel};
 use crate::normalise::{self, Declined, Found, Selection, Semantics};
+use crate::print::list;
 use crate::recipe::{Recipe, RegionName, Stamp, Step};
 use crate::schedule::Schedule;
 use crate::target::{Fp, Freedom, Isa, Settings};
+pub use inspection::Inspection;
 pub use timing::Shortening;
 
 /// Questions to isl for the dependences of one region.
@@ -221,6 +224,11 @@ impl Program {
         self.with_probes(recipe, settings, &|_| None)
     }
 
+    /// As [`Self::rewrite`], with what the recipe's vector loops leave scalar.
+    pub fn rewrite_with_remarks(&self, recipe: &Recipe, settings: Settings) -> Result<(Vec<u8>, Vec<Remark>), Error> {
+        self.edited(recipe, settings, Schedule::build, &|_| None, String::new())
+    }
+
     /// Skips the legality check, for tests which show that a wrong order is noticed.
     #[doc(hidden)]
     pub fn rewrite_unchecked(&self, recipe: &Recipe, settings: Settings) -> Result<Vec<u8>, Error> {
@@ -231,6 +239,7 @@ impl Program {
             &|_| None,
             String::new(),
         )
+        .map(|(text, _)| text)
     }
 
     /// As [`Self::rewrite`], with every region reporting to the harness under its index. Given sizes, a file that has
@@ -242,7 +251,7 @@ impl Program {
         sizes: Option<&[(String, i64)]>,
     ) -> Result<Vec<u8>, Error> {
         let driver = sizes.filter(|_| !self.has_main()).map(|sizes| self.driver(sizes)).transpose()?;
-        self.edited(recipe, settings, Schedule::build, &Some, driver.unwrap_or_default())
+        self.edited(recipe, settings, Schedule::build, &Some, driver.unwrap_or_default()).map(|(text, _)| text)
     }
 
     /// As [`Self::rewrite`], for one file of several. `probe` gives the number under which a region reports, if it does.
@@ -252,7 +261,7 @@ impl Program {
         settings: Settings,
         probe: &dyn Fn(usize) -> Option<usize>,
     ) -> Result<Vec<u8>, Error> {
-        self.edited(recipe, settings, Schedule::build, probe, String::new())
+        self.edited(recipe, settings, Schedule::build, probe, String::new()).map(|(text, _)| text)
     }
 
     /// A file for a shared object that runs one region's steps on arguments captured from [`Self::instrumented`].
@@ -284,7 +293,7 @@ impl Program {
         build: Builder,
         probe: &dyn Fn(usize) -> Option<usize>,
         epilogue: String,
-    ) -> Result<Vec<u8>, Error> {
+    ) -> Result<(Vec<u8>, Vec<Remark>), Error> {
         let settings = Settings { isa: recipe.isa.unwrap_or(settings.isa), fp: recipe.fp.unwrap_or(settings.fp) };
         let steps = self.steps_by_region(recipe)?;
         with_deep_stack(|| {
@@ -301,12 +310,12 @@ impl Program {
                 sections.extend(steps.map(|steps| (region.name.clone(), steps)));
             }
             if changes.is_empty() && recipe.functions.is_empty() {
-                return Ok(self.source().to_vec());
+                return Ok((self.source().to_vec(), Vec::new()));
             }
             let recipe = Recipe { functions: recipe.functions.clone(), ..self.recipe(settings, sections) };
-            let mut edits = boundary::edits(&self.unit, &changes, &recipe, settings)?;
+            let (mut edits, remarks) = boundary::edits(&self.unit, &changes, &recipe, settings)?;
             edits.epilogue = epilogue;
-            Ok(self.unit.splice(&edits))
+            Ok((self.unit.splice(&edits), remarks))
         })
         .map_err(Error::Recipe)
     }

@@ -98,6 +98,16 @@ impl DataModel {
         matches!(scalar, Bool | UChar | UShort | UInt | ULong | ULongLong) || (scalar == Char && !self.char_is_signed)
     }
 
+    /// What converting a whole number to an integer type gives.
+    pub(crate) fn wrapped(&self, number: i128, scalar: Scalar) -> i128 {
+        let (least, greatest) = self.range(scalar);
+        if scalar == Scalar::Bool {
+            (number != 0).into()
+        } else {
+            (number - least).rem_euclid(greatest - least + 1) + least
+        }
+    }
+
     /// The least and greatest value of an integer type.
     pub fn range(&self, scalar: Scalar) -> (i128, i128) {
         let bits = 8 * self.bytes(scalar).min(8);
@@ -143,4 +153,85 @@ pub struct Struct {
 pub struct Field {
     pub name: String,
     pub ty: Type,
+}
+
+/// The type of a value in the IR: a scalar, or a vector of any width. A vector of [`Scalar::Bool`] is a mask.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ValueType {
+    pub scalar: Scalar,
+    pub lanes: u32,
+}
+
+impl ValueType {
+    /// The one-word name of each scalar type.
+    const WORDS: [(Scalar, &str); 15] = [
+        (Scalar::Bool, "bool"),
+        (Scalar::Char, "char"),
+        (Scalar::SChar, "schar"),
+        (Scalar::UChar, "uchar"),
+        (Scalar::Short, "short"),
+        (Scalar::UShort, "ushort"),
+        (Scalar::Int, "int"),
+        (Scalar::UInt, "uint"),
+        (Scalar::Long, "long"),
+        (Scalar::ULong, "ulong"),
+        (Scalar::LongLong, "llong"),
+        (Scalar::ULongLong, "ullong"),
+        (Scalar::Float, "float"),
+        (Scalar::Double, "double"),
+        (Scalar::LongDouble, "ldouble"),
+    ];
+
+    /// Reads what `Display` writes, such as `float8`.
+    pub fn named(name: &str) -> Option<Self> {
+        let (word, lanes) = name.split_at(name.trim_end_matches(|letter: char| letter.is_ascii_digit()).len());
+        let &(scalar, _) = Self::WORDS.iter().find(|(_, known)| *known == word)?;
+        Some(Self { scalar, lanes: if lanes.is_empty() { 1 } else { lanes.parse().ok()? } })
+    }
+
+    pub fn is_vector(self) -> bool {
+        self.lanes > 1
+    }
+
+    pub fn is_mask(self) -> bool {
+        self.is_vector() && self.scalar == Scalar::Bool
+    }
+
+    pub fn is_float(self) -> bool {
+        self.scalar.is_float()
+    }
+
+    pub fn is_integer(self) -> bool {
+        !self.is_float() && self.scalar != Scalar::Bool
+    }
+
+    pub fn with_scalar(self, scalar: Scalar) -> Self {
+        Self { scalar, ..self }
+    }
+
+    pub fn with_lanes(self, lanes: u32) -> Self {
+        Self { lanes, ..self }
+    }
+
+    pub fn bytes(self, model: &DataModel) -> u32 {
+        model.bytes(self.scalar) * self.lanes
+    }
+
+    /// The signed integers of the same size, which C gives a comparison of two such vectors.
+    pub fn bits(self, model: &DataModel) -> Self {
+        self.with_scalar(Scalar::signed_of(model.bytes(self.scalar)))
+    }
+}
+
+impl From<Scalar> for ValueType {
+    fn from(scalar: Scalar) -> Self {
+        Self { scalar, lanes: 1 }
+    }
+}
+
+impl std::fmt::Display for ValueType {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(Self::WORDS[self.scalar as usize].1)?;
+        if self.is_vector() { write!(formatter, "{}", self.lanes) } else { Ok(()) }
+    }
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::analysis::{Analysis, read, read_source};
 use crate::output::{Outputs, Sources, TunedFiles};
-use crate::report::as_text;
+use crate::report::{Remark, as_text};
 use crate::{Error, Input, deep_stack};
 
 #[derive(Debug, Serialize)]
@@ -19,6 +19,8 @@ pub struct Applied {
     pub changed: bool,
     /// With its target and floating-point mode filled in.
     pub recipe: String,
+    /// What the recipe's vector loops leave scalar.
+    pub remarks: Vec<Remark>,
 }
 
 /// The recipe's own target and floating-point mode, where it names them, win over the input's. The output is
@@ -37,7 +39,7 @@ pub fn apply(input: &Input, header: Option<&Path>, recipe: &Recipe, output: Opti
         }
         let (isa, fp) = (recipe.isa.or(Some(settings.isa)), program.recipe(*settings, Vec::new()).fp);
         let recipe = Recipe { isa, fp, sections, functions: recipe.functions.clone() };
-        let text = program.rewrite(&recipe, *settings).map_err(|error| match error {
+        let (text, remarks) = program.rewrite_with_remarks(&recipe, *settings).map_err(|error| match error {
             TransformError::Recipe(cause) if recipe.is_stamped() => TransformError::Recipe(format!(
                 "{cause}\n  help: if macros, types or flags have changed since the recipe was made, run `nestune tune` again"
             )),
@@ -47,7 +49,8 @@ pub fn apply(input: &Input, header: Option<&Path>, recipe: &Recipe, output: Opti
             (TunedFiles::claim(Outputs { tuned: output, recipe: None }, input, &sources)?, recipe.to_string());
         sources.require_unchanged()?;
         let changed = files.write(text, program.source(), &recipe)? != program.source();
-        Ok(Applied { output: files.name, changed, recipe })
+        let remarks = Remark::all_in(&header.unwrap_or(&input.file).display().to_string(), remarks);
+        Ok(Applied { output: files.name, changed, recipe, remarks })
     })
 }
 
@@ -73,7 +76,7 @@ fn named_functions(recipe: &Recipe) -> impl Iterator<Item = String> {
     recipe.sections.iter().filter_map(|(name, _)| Some(name.as_ref()?.function.clone()))
 }
 
-fn analyse(input: &Input, recipe: &Recipe) -> Result<Analysis, Error> {
+pub(crate) fn analyse(input: &Input, recipe: &Recipe) -> Result<Analysis, Error> {
     let needs_regions = recipe.functions.is_empty() && !recipe.sections.is_empty() && !recipe.is_stamped();
     let analyse = if needs_regions { Analysis::cancellable } else { Analysis::with_any_regions };
     let analysis = analyse(input, Cancel::default())?;

@@ -1,12 +1,13 @@
 //! What the analysis found in a file and what a search would try. Nothing is run.
 
-use nestune_transform::Region;
+use nestune_transform::{Inspection, Recipe, Region};
 use serde::Serialize;
 
 use crate::analysis::Analysis;
-use crate::report::{Arithmetic, Place, Refusal};
+use crate::report::{Arithmetic, Place, Refusal, Remark};
 use crate::search::lattice::{Axis, Point, Seed, Structure};
-use crate::{Error, Input, deep_stack};
+use crate::space::Space;
+use crate::{Error, Input, apply, deep_stack};
 
 #[derive(Debug, Serialize)]
 pub struct Explanation {
@@ -38,6 +39,18 @@ pub struct RegionExplanation {
     pub parts: Vec<Vec<StructureExplanation>>,
     /// Why `tune` would leave the region alone, although `apply` and `variants` transform it.
     pub unverifiable: Option<Refusal>,
+    /// Of the given recipe, or else of the steps that a search tries first. `None` if there are none for the region.
+    pub generated: Option<GeneratedExplanation>,
+}
+
+/// What the back end makes of a recipe.
+#[derive(Debug, Serialize)]
+pub struct GeneratedExplanation {
+    pub recipe: String,
+    /// What its vector loops leave scalar.
+    pub remarks: Vec<Remark>,
+    /// The IR of each version after the pass that was asked for.
+    pub ir: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -58,23 +71,54 @@ pub struct ModelProposal {
     pub recipe: String,
 }
 
-/// Fails with [`Error::NothingToTune`] if the file has no region.
-pub fn explain(input: &Input) -> Result<Explanation, Error> {
+/// `after` names a pass of the back end. Fails with [`Error::NothingToTune`] if the file has no region.
+pub fn explain(input: &Input, recipe: Option<&Recipe>, after: Option<&str>) -> Result<Explanation, Error> {
     deep_stack::run(|| {
-        let analysis = Analysis::of(input)?;
+        let analysis = match recipe {
+            Some(recipe) => apply::analyse(&Input { fp: recipe.fp.or(input.fp), ..input.clone() }, recipe)?,
+            None => Analysis::of(input)?,
+        };
+        let Analysis { program, settings, .. } = &analysis;
+        let mut given =
+            recipe.map(|recipe| Ok::<_, Error>((recipe, program.inspect(recipe, *settings, after)?))).transpose()?;
+        let regions = program.regions().iter().enumerate().map(|(number, region)| {
+            let space = analysis.space(region, &input.sizes);
+            let generated = match &mut given {
+                Some((recipe, inspections)) => {
+                    inspections[number].take().map(|inspection| generated(region, recipe, inspection))
+                }
+                None => first_tried(&analysis, number, &space, after),
+            };
+            RegionExplanation { generated, ..explain_region(&analysis, region, &space) }
+        });
         let caches = [Some(&analysis.caches.l1), Some(&analysis.caches.l2), analysis.caches.l3.as_ref()];
         let caches = caches.into_iter().flatten().map(|c| CacheGeometry { bytes: c.bytes, ways: c.ways, line: c.line });
         Ok(Explanation {
             arithmetic: analysis.arithmetic(),
             caches: caches.collect(),
-            regions: analysis.program.regions().iter().map(|region| explain_region(&analysis, input, region)).collect(),
+            regions: regions.collect(),
             declined: analysis.declined(),
         })
     })
 }
 
-fn explain_region(analysis: &Analysis, input: &Input, region: &Region) -> RegionExplanation {
-    let space = analysis.space(region, &input.sizes);
+fn generated(region: &Region, recipe: &Recipe, Inspection { remarks, ir }: Inspection) -> GeneratedExplanation {
+    GeneratedExplanation { recipe: recipe.to_string(), remarks: Remark::all_in(&region.location().file, remarks), ir }
+}
+
+/// `None` if the region has no proposal, or if the search would find the first one refused.
+fn first_tried(analysis: &Analysis, region: usize, space: &Space, after: Option<&str>) -> Option<GeneratedExplanation> {
+    let firsts = space.parts().iter().enumerate().filter_map(|(part, structures)| {
+        let coordinates = structures.first()?.seeds.first()?.coordinates.clone();
+        Some(space.steps(part, &Point { structure: 0, coordinates }))
+    });
+    let steps = firsts.reduce(|all, more| [all, more].concat())?;
+    let inspection = analysis.program.inspect_region(region, &steps, analysis.settings, after).ok()?;
+    let region = &analysis.program.regions()[region];
+    Some(generated(region, &analysis.recipe(region, steps), inspection))
+}
+
+fn explain_region(analysis: &Analysis, region: &Region, space: &Space) -> RegionExplanation {
     let explain_structure = |part: usize, index: usize, structure: &Structure| {
         let propose = |seed: &Seed| {
             let point = Point { structure: index, coordinates: seed.coordinates.clone() };
@@ -102,5 +146,6 @@ fn explain_region(analysis: &Analysis, input: &Input, region: &Region) -> Region
         assumptions: region.assumptions(),
         parts: space.parts().iter().enumerate().map(explain_part).collect(),
         unverifiable: region.unverifiable().as_ref().map(Refusal::from),
+        generated: None,
     }
 }

@@ -33,7 +33,9 @@ pub use apply::{Applied, apply};
 pub use bind::{Bound, bind};
 pub use compare::{Comparison, Rival, compare};
 pub use error::Error;
-pub use explain::{CacheGeometry, Explanation, ModelProposal, RegionExplanation, StructureExplanation, explain};
+pub use explain::{
+    CacheGeometry, Explanation, GeneratedExplanation, ModelProposal, RegionExplanation, StructureExplanation, explain,
+};
 pub use explore::estimator::Weights;
 pub use explore::train::{Round, Trained, Training, train};
 pub use explore::{
@@ -47,8 +49,8 @@ pub use landscape::{About, Landscape};
 pub use output::{Outputs, write_man_pages};
 pub use project::{Configuration, Running, Units};
 pub use report::{
-    Arithmetic, ChangedFile, Defect, Event, FrontPoint, FunctionTime, Outcome, Place, Refusal, Speedup, Stop, Tuned,
-    TunedProject, TunedRegion, to_json,
+    Arithmetic, ChangedFile, Defect, Event, FrontPoint, FunctionTime, Outcome, Place, Refusal, Remark, Speedup, Stop,
+    Tuned, TunedProject, TunedRegion, to_json,
 };
 pub use search::lattice;
 pub use search::strategy::{Method, StrategyName};

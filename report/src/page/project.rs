@@ -72,6 +72,7 @@ fn regions(regions: &[TunedRegion]) -> Markup {
                         th {
                             (region.name) " " span.place { (region.place) }
                             @if let Some(reason) = &region.reason { p.note { (prose(reason)) } }
+                            @for remark in &region.remarks { p.note { (prose(&remark.to_string())) } }
                         }
                         (gauge.cells(region.speedup.unwrap_or(Speedup::NONE), region.changed))
                         td.figure.wide { (region.evaluations) }

@@ -165,6 +165,10 @@ fn search(region: &Region, report: &TunedRegion, Story { steps, trace, .. }: &St
                     li { div { span { (prose(&sentence)) } code.step { (step) } } }
                 }
             }
+            @if !report.remarks.is_empty() {
+                h3 { "What stays scalar" }
+                ul { @for remark in &report.remarks { li { "Line " (remark.line) ": " (prose(&remark.message)) "." } } }
+            }
         }
         h3 { "The search" }
         p {

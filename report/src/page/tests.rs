@@ -137,6 +137,7 @@ fn thousands_of_evaluations_make_a_short_section() {
         recipe: String::new(),
         speedup: None,
         reason: None,
+        remarks: Vec::new(),
         original_seconds: 9.0,
         original_cycles: None,
         tuned_cycles: None,

@@ -1,9 +1,9 @@
 //! Random recipes: points of the tuner's space, and steps that nobody would choose.
 
-use nestune_transform::lower::{Purpose, lower};
+use nestune_transform::codegen::buffers;
 use nestune_transform::recipe::{Coordinate, LoopName, array_word};
 use nestune_transform::schedule::{Head, Schedule, Site, sites};
-use nestune_transform::{Program, Recipe, Region, RegionName, Settings, Step};
+use nestune_transform::{Program, Purpose, Recipe, Region, RegionName, Settings, Step};
 use nestune_tuner::{Input, Target};
 
 use super::builds::Build;
@@ -59,10 +59,10 @@ fn free_steps(region: &Region, settings: Settings, dice: &mut Dice) -> Vec<Step>
         let known = steps.len();
         steps.extend(proposal(region, &schedule, known + 2 >= wanted, dice).into_iter().flatten());
         let next = Schedule::build(region.kernel(), region.dependence_sets(), &steps, settings);
-        match next.and_then(|next| lower(region.kernel(), &next, settings, Purpose::Output).map(|_| next)) {
-            Ok(_) if steps.len() >= wanted => break,
-            Ok(next) => schedule = next,
-            Err(_) => steps.truncate(known),
+        match next.ok().filter(|next| buffers(region.kernel(), next, settings, Purpose::Output).is_ok()) {
+            Some(_) if steps.len() >= wanted => break,
+            Some(next) => schedule = next,
+            None => steps.truncate(known),
         }
     }
     // The region's own options may allow less than the file's mode.

@@ -2,9 +2,9 @@
 
 use super::Boundary;
 use super::params::Tests;
-use crate::emit::{Expression, Formulas, Places, Support};
 use crate::geometry::Var;
 use crate::model::{Element, Index, Kernel, Skip};
+use crate::print::{Expression, Formulas, Places, Support};
 
 /// One point is sampled for so many of the condition's, within these limits.
 const POINTS_PER_SAMPLE: u32 = 64;

@@ -7,8 +7,8 @@ use super::scalars::Passing;
 use super::site::{Scalar, operand};
 use super::{Boundary, overlap};
 use crate::ast::BinaryOp;
-use crate::emit::{Expression, Support};
 use crate::model::{Entry, Role, Source, Unread};
+use crate::print::{Expression, Support};
 
 /// The tests that lead up to a call.
 #[derive(Clone, Default)]

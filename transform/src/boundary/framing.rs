@@ -3,6 +3,7 @@
 use super::unique_names::{UniqueNames, macro_names};
 use super::{Additions, support};
 use crate::front::{FirstWord, Placement, Unit};
+use crate::print::wrapped;
 use crate::target::{Fp, Settings};
 
 /// `NT_STARTS(KEY_, text)` is 1 if the expansion of `text` starts with a word for which `KEY_word` is `0, 1,`.
@@ -42,7 +43,7 @@ pub fn framed(unit: &Unit, placement: Option<&Placement>, added: &mut Additions,
     if definitions.is_empty() {
         return names.renamed(&choice);
     }
-    format!("{}{}#endif\n", names.renamed(&(choice + &opening)), names.scoped(definitions))
+    wrapped(&format!("{}{}#endif\n", names.renamed(&(choice + &opening)), names.scoped(definitions)))
 }
 
 /// Other inclusions, and other languages, then see only the original text.

@@ -2,9 +2,9 @@
 
 use super::Boundary;
 use super::params::{Tests, failing};
-use crate::emit::{Expression, Support};
 use crate::geometry::{Bound, Polyhedron, Range};
 use crate::model::{Array, Limit, Role, Source};
+use crate::print::{Expression, Support};
 
 impl Boundary<'_> {
     /// A function that fills in the derived parameters, and says whether the fast function may run. If it is `frugal`, it

@@ -27,9 +27,11 @@ mod worksharing;
 use std::fmt::Write;
 
 use crate::ast::{Span, VarId};
-use crate::emit::{Fast, Purpose, Support, fast_function};
+use crate::codegen::{self, Generated, MOST_BYTES, Remark};
 use crate::front::{BuildChecks, Edits, Unit, Wrap};
+use crate::ir::identifier;
 use crate::model::{ArrayId, Kernel, Memory, Role};
+use crate::print::{self, Naming, Purpose, Support};
 use crate::recipe::Recipe;
 use crate::schedule::Schedule;
 use crate::target::Settings;
@@ -45,6 +47,14 @@ pub struct Boundary<'a> {
     pub build_checks: BuildChecks,
     /// Every name that is defined for this region starts with it.
     pub stem: String,
+}
+
+/// The function that one schedule of a region becomes.
+struct Fast {
+    text: String,
+    /// Arrays whose declarations must be padded, and by how many elements.
+    pads: Vec<(VarId, u32)>,
+    remarks: Vec<Remark>,
 }
 
 /// What to do at one region.
@@ -64,9 +74,14 @@ pub fn check(kernel: &Kernel) -> Result<(), String> {
     overlap::check(kernel).and_then(|()| scalars::check(kernel))
 }
 
-/// The edits that put the changes into the file. `recipe` is recorded in a comment.
-pub fn edits(unit: &Unit, changes: &[Change], recipe: &Recipe, settings: Settings) -> Result<Edits, String> {
-    let mut edits = Edits::default();
+/// The edits that put the changes into the file, and what they leave scalar. `recipe` is recorded in a comment.
+pub fn edits(
+    unit: &Unit,
+    changes: &[Change],
+    recipe: &Recipe,
+    settings: Settings,
+) -> Result<(Edits, Vec<Remark>), String> {
+    let (mut edits, mut remarks) = (Edits::default(), Vec::new());
     let mut comment = format!("/* nestune recipe: {recipe} */\n");
     for group in groups::of(unit, changes, &recipe.functions)? {
         let mut added = additions(unit, &group.changes, settings)?;
@@ -81,11 +96,19 @@ pub fn edits(unit: &Unit, changes: &[Change], recipe: &Recipe, settings: Setting
         edits.wraps.extend(added.wraps);
         edits.prefaces.extend(added.prefaces);
         edits.pads.extend(added.pads);
+        remarks.extend(added.remarks);
     }
     // Of two pads for one array, the larger stays.
     edits.pads.sort_by_key(|&(array, elements)| (array, std::cmp::Reverse(elements)));
     edits.pads.dedup_by_key(|(array, _)| *array);
-    Ok(edits)
+    Ok((edits, in_order(remarks)))
+}
+
+/// The remarks by their lines, each once, though several versions may have it.
+pub fn in_order(mut remarks: Vec<Remark>) -> Vec<Remark> {
+    remarks.sort();
+    remarks.dedup();
+    remarks
 }
 
 /// The text for some functions that share their support code, before it is framed.
@@ -97,6 +120,7 @@ struct Additions {
     wraps: Vec<Wrap>,
     prefaces: Vec<(usize, String)>,
     pads: Vec<(VarId, u32)>,
+    remarks: Vec<Remark>,
 }
 
 fn additions(unit: &Unit, changes: &[&Change], settings: Settings) -> Result<Additions, String> {
@@ -114,6 +138,7 @@ fn additions(unit: &Unit, changes: &[&Change], settings: Settings) -> Result<Add
             let fast = boundary.fast(number, &version.schedule, Purpose::Output, &support)?;
             functions += &fast.text;
             edits.pads.extend(fast.pads);
+            edits.remarks.extend(fast.remarks);
         }
         let is_sampled = change.versions.iter().any(|version| version.schedule.options.least_density.is_some());
         match boundary.density(&support).filter(|_| is_sampled || change.probe.is_some()) {
@@ -200,10 +225,25 @@ impl Boundary<'_> {
     }
 
     fn fast(&self, version: usize, schedule: &Schedule, purpose: Purpose, support: &Support) -> Result<Fast, String> {
-        let fast =
-            fast_function(self.kernel, schedule, &self.fast_name(version), &self.name("arguments"), purpose, support)
-                .map_err(|cause| format!("{}: {cause}", self.unit.locate(self.span)))?;
-        Ok(Fast { text: fast.text + "\n", ..fast })
+        let (unit, kernel) = (self.unit, self.kernel);
+        let located = |cause: codegen::Error| format!("{}: {cause}", unit.locate(self.span));
+        let Generated { function, frame, pads, remarks } =
+            codegen::generate(kernel, schedule, support.settings, purpose, None).map_err(located)?;
+        let names = kernel.params.iter().map(|param| &param.name).chain(kernel.arrays.iter().map(|array| &array.name));
+        let naming = Naming {
+            function: self.fast_name(version),
+            arguments: self.name("arguments"),
+            users: names
+                .chain(kernel.counters.iter().map(|counter| &counter.name))
+                .map(|name| identifier(name))
+                .collect(),
+            is_reserved: &|word| unit.is_macro(word) || crate::front::is_keyword(word),
+        };
+        let text = print::function(&function, &frame, &naming, support) + "\n";
+        if text.len() > MOST_BYTES {
+            return Err(located(codegen::Error::TooLarge));
+        }
+        Ok(Fast { text, pads, remarks })
     }
 
     /// It has no `target` attribute, so it runs on any processor.

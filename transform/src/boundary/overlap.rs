@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::in_memory;
 use super::params::{Tests, failing};
-use crate::emit::Expression;
 use crate::model::{ArrayId, Dim, Identity, Kernel, Object};
+use crate::print::Expression;
 
 /// The pairs, with a writer among them, that the language allows to overlap.
 fn risks(kernel: &Kernel) -> Vec<[Object; 2]> {

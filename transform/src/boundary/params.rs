@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use super::Boundary;
 use crate::ast::BinaryOp;
-use crate::emit::{Expression, Formulas, Support};
 use crate::front::words;
 use crate::geometry::Var;
 use crate::model::{
     ArrayId, Atom, Condition, Index, LARGEST_COEFFICIENT, LARGEST_PARAM, Param, Role, Rounding, Source,
 };
+use crate::print::{Expression, Formulas, Support};
 
 /// So many terms, each within the largest parameter times the largest coefficient, cannot overflow.
 const MOST_PLAIN_TERMS: usize = 16;

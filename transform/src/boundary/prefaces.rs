@@ -1,7 +1,7 @@
 //! The attributes and pragmas that give a function its own compiler settings. Any other compiler skips them.
 
-use crate::emit::BUILD_FUSES;
 use crate::front::Definition;
+use crate::print::BUILD_FUSES;
 use crate::recipe::{Dialect, Effect, Flags};
 use crate::target::Fp;
 

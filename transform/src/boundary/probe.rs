@@ -7,9 +7,9 @@ use super::params::Tests;
 use super::scalars::Passing;
 use super::site::Scalar;
 use crate::ast::{BinaryOp, Storage};
-use crate::emit::Support;
 use crate::front::quote;
 use crate::model::{Action, ArrayId, Blocks, Kernel, Op, Role, Value};
+use crate::print::Support;
 use crate::types;
 
 pub const DECLARATIONS: &str = "\

@@ -7,9 +7,9 @@ use std::collections::BTreeSet;
 
 use super::params::Tests;
 use crate::ast::BinaryOp;
-use crate::emit::{Expression, Formulas, list};
 use crate::geometry::Var;
 use crate::model::{ArrayId, Dim, Object};
+use crate::print::{Expression, Formulas, list};
 
 impl Tests<'_> {
     /// With `work`, the test fails sooner than cost much beside so many iterations.

@@ -1,8 +1,8 @@
 //! A trial that runs a captured call at other sizes, and charges the time of each to a part of its own.
 
 use super::{Boundary, support};
-use crate::emit::{Purpose, Support, list};
 use crate::model::CallShape;
+use crate::print::{Purpose, Support, list};
 use crate::schedule::Schedule;
 use crate::target::Settings;
 

@@ -3,10 +3,10 @@
 use super::scalars::{Passing, local_scalar, passing};
 use super::{Boundary, Change, support};
 use crate::ast::BinaryOp;
-use crate::emit::{Formulas, Support};
 use crate::front::Wrap;
 use crate::geometry::Var;
 use crate::model::{ArrayId, Final, Op, Outcome, Param, Role, Source, Value};
+use crate::print::{Formulas, Support};
 
 /// For a site with a variable that has a value only where it is used. A compiler that sees so in the original loops alone
 /// may not see it once they have a guard.

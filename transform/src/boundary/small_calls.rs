@@ -4,9 +4,9 @@ use super::Boundary;
 use super::params::{Function, Tests};
 use super::versions::Version;
 use crate::ast::BinaryOp;
-use crate::emit::{Expression, Support};
 use crate::geometry::Range;
 use crate::model::{Access, Statement};
+use crate::print::{Expression, Support};
 
 /// The elements of rows that an ordinary iteration touches, as that of a sum or a product of matrices does.
 const ROW_ACCESSES: usize = 3;

@@ -1,7 +1,7 @@
 //! A region's versions for different sizes, and the tests that choose among them.
 
-use crate::emit::list;
 use crate::model::{Kernel, Role, Source};
+use crate::print::list;
 use crate::recipe::{SizeRange, Step, array_word};
 use crate::schedule::Schedule;
 

@@ -14,9 +14,9 @@
 
 use super::site::Site;
 use super::{Boundary, Change, support};
-use crate::emit::{Support, list};
 use crate::front::Wrap;
 use crate::model::{Blocks, LARGEST_PARAM, SharedLoop, Worksharing};
+use crate::print::{Support, list};
 
 /// `schedule(guided)` deals out about this many blocks, which is enough to balance a large team.
 const GUIDED_BLOCKS: u32 = 512;

@@ -19,6 +19,10 @@ pub enum Keyword {
     Other(&'static str),
 }
 
+pub fn is_keyword(word: &str) -> bool {
+    keyword(word).is_some()
+}
+
 pub fn keyword(word: &str) -> Option<Keyword> {
     use Keyword::*;
     Some(match word {

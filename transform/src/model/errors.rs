@@ -13,8 +13,12 @@ pub struct Errors {
 }
 
 impl Errors {
-    /// As the C standard and glibc have them.
     pub fn of(value: &Value) -> Self {
+        if let Op::Call(name, _) = value.op { Self::of_function(name) } else { Self::default() }
+    }
+
+    /// What a function of the library may set, as the C standard and glibc have it.
+    pub(crate) fn of_function(name: &str) -> Self {
         const DOMAIN: [&str; 10] = ["sqrt", "fmod", "remainder", "acos", "asin", "acosh", "cos", "sin", "tan", "ilogb"];
         const RANGE: [&str; 14] = [
             "exp",
@@ -33,7 +37,6 @@ impl Errors {
             "atan2",
         ];
         const BOTH: [&str; 7] = ["log", "log10", "log2", "log1p", "pow", "atanh", "tgamma"];
-        let Op::Call(name, _) = value.op else { return Self::default() };
         let is_in = |stems: &[&str]| stems.iter().any(|stem| matches!(name.strip_prefix(stem), Some("" | "f" | "l")));
         Self { domain: is_in(&DOMAIN) || is_in(&BOTH), range: is_in(&RANGE) || is_in(&BOTH) }
     }

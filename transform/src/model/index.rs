@@ -3,6 +3,7 @@
 use super::Value;
 use crate::geometry::{Affine, Bound, Var};
 use std::cell::RefCell;
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Add, Mul, Neg, Sub};
 use std::sync::Arc;
@@ -84,8 +85,33 @@ impl Index {
         self.0.iter().map(|(monomial, &coefficient)| (monomial, coefficient))
     }
 
+    /// The terms in the order in which a person would write them: those that are added first, and the constant last.
+    pub(crate) fn written_terms(&self) -> Vec<(&Monomial, i64)> {
+        let mut terms: Vec<_> = self.terms().collect();
+        terms.sort_by_key(|(monomial, coefficient)| (*coefficient < 0, std::cmp::Reverse(monomial.len())));
+        terms
+    }
+
+    /// The terms that are added, and those that are subtracted.
+    pub(crate) fn sides(&self) -> (Self, Self) {
+        let side = |sign: i64| {
+            let terms = self.terms().filter(|(_, coefficient)| coefficient.signum() == sign);
+            Self(terms.map(|(monomial, coefficient)| (monomial.clone(), coefficient.abs())).collect())
+        };
+        (side(1), side(-1))
+    }
+
+    pub(crate) fn constant_term(&self) -> i64 {
+        self.0.get([].as_slice()).copied().unwrap_or(0)
+    }
+
     pub fn atoms(&self) -> impl Iterator<Item = &Atom> {
         self.0.keys().flatten()
+    }
+
+    /// Whether one of its terms has a choice between two values.
+    pub(crate) fn has_choice(&self) -> bool {
+        self.atoms().any(|atom| matches!(atom, Atom::Select(_)))
     }
 
     /// Whether it is a single atom.
@@ -158,9 +184,25 @@ impl Index {
     }
 
     pub fn map_atoms(&self, change: &mut dyn FnMut(&Atom) -> Index) -> Self {
-        self.terms().fold(Self::default(), |sum, (monomial, coefficient)| {
-            sum + monomial.iter().fold(Self::from(coefficient), |product, atom| product * change(atom))
-        })
+        let mut sum = Self::default();
+        for (monomial, coefficient) in self.terms() {
+            let product = monomial.iter().map(&mut *change).reduce(Mul::mul).unwrap_or_else(|| 1.into());
+            for (monomial, factor) in product.0 {
+                sum.add_term(monomial, coefficient.saturating_mul(factor));
+            }
+        }
+        sum
+    }
+
+    fn add_term(&mut self, monomial: Monomial, coefficient: i64) {
+        match self.0.entry(monomial) {
+            Entry::Vacant(term) if coefficient != 0 => drop(term.insert(coefficient.max(-i64::MAX))),
+            Entry::Vacant(_) => {}
+            Entry::Occupied(mut term) => match term.get().saturating_add(coefficient).max(-i64::MAX) {
+                0 => drop(term.remove()),
+                sum => *term.get_mut() = sum,
+            },
+        }
     }
 
     pub fn substitute(&self, value: &dyn Fn(Var) -> Option<Index>) -> Self {
@@ -180,7 +222,16 @@ impl Index {
 
     /// By how much it grows when `var` grows by one, if that is the same everywhere.
     pub fn slope(&self, var: Var) -> Option<Index> {
-        let slope = self.replace(var, &(Self::from(var) + 1)) - self.clone();
+        let mut slope = Self::default();
+        let mentions = |atom: &Atom| atom.any_var(&|known| known == var);
+        for (monomial, coefficient) in self.terms().filter(|(monomial, _)| monomial.iter().any(mentions)) {
+            if *monomial == [Atom::Var(var)] {
+                slope.add_term(Vec::new(), coefficient);
+            } else {
+                let term = Self::term(monomial.clone(), coefficient);
+                slope = slope + term.replace(var, &(Self::from(var) + 1)) - term;
+            }
+        }
         slope.is_invariant().then_some(slope)
     }
 
@@ -234,11 +285,7 @@ impl<T: Into<Index>> Add<T> for Index {
     type Output = Self;
 
     fn add(mut self, other: T) -> Self {
-        for (monomial, coefficient) in other.into().0 {
-            let sum = self.0.entry(monomial).or_default();
-            *sum = sum.saturating_add(coefficient).max(-i64::MAX);
-        }
-        self.0.retain(|_, coefficient| *coefficient != 0);
+        other.into().0.into_iter().for_each(|(monomial, coefficient)| self.add_term(monomial, coefficient));
         self
     }
 }
@@ -256,18 +303,25 @@ impl<T: Into<Index>> Mul<T> for Index {
 
     fn mul(self, other: T) -> Self {
         let other = other.into();
-        let pairs = self.terms().flat_map(|left| other.terms().map(move |right| (left, right)));
-        pairs.fold(Self::default(), |sum, ((left, a), (right, b))| {
-            sum + Self::term([left.as_slice(), right].concat(), a.saturating_mul(b))
-        })
+        if other.as_constant() == Some(1) {
+            return self;
+        }
+        let mut product = Self::default();
+        for ((left, a), (right, b)) in self.terms().flat_map(|left| other.terms().map(move |right| (left, right))) {
+            let mut monomial = [left.as_slice(), right].concat();
+            monomial.sort();
+            product.add_term(monomial, a.saturating_mul(b));
+        }
+        product
     }
 }
 
 impl Neg for Index {
     type Output = Self;
 
-    fn neg(self) -> Self {
-        self * -1
+    fn neg(mut self) -> Self {
+        self.0.values_mut().for_each(|coefficient| *coefficient = coefficient.saturating_neg());
+        self
     }
 }
 

@@ -3,10 +3,10 @@
 use super::{Action, ArrayId, Fold, Index, Kernel, Op, Statement, Value};
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::geometry::Var;
-use crate::types::Scalar;
+use crate::types::{DataModel, Scalar};
 
 /// A temporary that is still growing after so many rounds takes the whole range of its type.
-const PATIENCE: usize = 8;
+const WIDENING_ROUNDS: usize = 8;
 
 /// Both ends are included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,7 +15,29 @@ pub struct Interval(i128, i128);
 impl Interval {
     const ZERO: Self = Self(0, 0);
 
-    fn hull(self, other: Self) -> Self {
+    pub(crate) fn new(least: i128, greatest: i128) -> Self {
+        Self(least, greatest)
+    }
+
+    pub(crate) fn least(self) -> i128 {
+        self.0
+    }
+
+    pub(crate) fn greatest(self) -> i128 {
+        self.1
+    }
+
+    /// What does not fit a type wraps, and then may be anywhere in it.
+    pub(crate) fn in_type(exact: Option<Self>, ty: Scalar, model: &DataModel) -> Self {
+        let whole = model.range(ty);
+        exact.filter(|interval| interval.is_within(whole)).unwrap_or(Self(whole.0, whole.1))
+    }
+
+    pub(crate) fn magnitude(self) -> Self {
+        Self(0, self.1.max(-self.0))
+    }
+
+    pub(crate) fn hull(self, other: Self) -> Self {
         Self(self.0.min(other.0), self.1.max(other.1))
     }
 
@@ -30,11 +52,11 @@ impl Interval {
         corners.map(|corner| Self(corner, corner)).reduce(Self::hull).unwrap_or(self)
     }
 
-    fn negated(self) -> Self {
+    pub(crate) fn negated(self) -> Self {
         Self(-self.1, -self.0)
     }
 
-    fn binary(op: BinaryOp, left: Self, right: Self) -> Option<Self> {
+    pub(crate) fn binary(op: BinaryOp, left: Self, right: Self) -> Option<Self> {
         let is_count = right.is_within((0, 63));
         Some(match op {
             BinaryOp::Add => left.combined(right, i128::saturating_add),
@@ -68,16 +90,10 @@ impl Kernel {
             Op::Binary(op, ..) if op.is_comparison() => Some(Interval(0, 1)),
             Op::Binary(op, left, right) => Interval::binary(*op, of(left)?, of(right)?),
             Op::Select(_, then, otherwise) => Some(of(then)?.hull(of(otherwise)?)),
-            Op::Call("abs", arguments) => of(arguments.first()?).map(|signed| Interval(0, signed.1.max(-signed.0))),
+            Op::Call("abs", arguments) => of(arguments.first()?).map(Interval::magnitude),
             _ => None,
         };
-        self.in_type(exact(), value.ty)
-    }
-
-    /// What does not fit a type wraps, and then may be anywhere in it.
-    fn in_type(&self, interval: Option<Interval>, ty: Scalar) -> Interval {
-        let whole = self.model.range(ty);
-        interval.filter(|interval| interval.is_within(whole)).unwrap_or(Interval(whole.0, whole.1))
+        Interval::in_type(exact(), value.ty, &self.model)
     }
 
     /// Fills in [`Kernel::intervals`], by growing each from zero until it holds all that is assigned.
@@ -93,7 +109,8 @@ impl Kernel {
                 let new = self.assigned_to(array).hull(old);
                 if new != old {
                     is_settled = false;
-                    let new = self.in_type((round < PATIENCE).then_some(new), self[array].element);
+                    let new =
+                        Interval::in_type((round < WIDENING_ROUNDS).then_some(new), self[array].element, &self.model);
                     self.intervals.insert(array, new);
                 }
             }
@@ -121,12 +138,12 @@ impl Kernel {
                 }
             }
         }
-        self.in_type(Some(set.combined(added, i128::saturating_add)), self[array].element)
+        Interval::in_type(Some(set.combined(added, i128::saturating_add)), self[array].element, &self.model)
     }
 
     /// To one element, if the statement is a sum over loops of a fixed length.
     fn total_added(&self, statement: &Statement) -> Option<Interval> {
-        let sum = statement.action.as_sum()?;
+        let sum = statement.action.as_reduction()?;
         let term = match sum.fold {
             Fold::Operator(BinaryOp::Add) => self.interval(&sum.term),
             Fold::Operator(BinaryOp::Sub) => self.interval(&sum.term).negated(),

@@ -2,16 +2,17 @@
 
 mod access;
 mod action;
+mod aliasing;
 mod cases;
 mod dependence;
 mod errors;
 mod guard;
 mod index;
 mod intervals;
-mod narrowing;
+mod lane_width;
+mod reductions;
 mod retyping;
 mod sparsity;
-mod sums;
 mod worksharing;
 mod workspace;
 
@@ -23,10 +24,10 @@ pub use errors::{Errors, NOTE_ERRNO};
 pub use guard::{Entry, Guard, Limit, Object, Unread};
 pub use index::{Atom, Condition, Index, Monomial, Rounding};
 pub use intervals::Interval;
-pub use narrowing::{Dense, NARROW_WIDTHS, Narrowing};
+pub(crate) use lane_width::{LaneWidth, NARROW_WIDTHS};
+pub use reductions::{Fold, Reduction};
 pub use retyping::Retyping;
 pub use sparsity::Skip;
-pub use sums::{Fold, Sum};
 pub use worksharing::{Blocks, SharedLoop, Worksharing};
 
 use std::collections::BTreeMap;

@@ -85,8 +85,9 @@ impl Expression {
         Self::loose(format!("{condition} ? {then} : {otherwise}"))
     }
 
-    pub fn is_name(&self) -> bool {
-        self.text.chars().all(|c| c.is_alphanumeric() || c == '_')
+    /// Its text, with any parentheses that it needs to stand for a variable in a product.
+    pub fn as_factor(&self) -> String {
+        self.at_least(Binding::Prefix)
     }
 }
 

@@ -1,10 +1,10 @@
 //! Bounds, indices, conditions and scalar values as C.
 
-use super::ties::Tie;
-use super::{Expression, Support, library, list};
+use super::{Expression, Support};
 use crate::ast::{BinaryOp, UnaryOp};
-use crate::geometry::{Affine, Bound, Polyhedron, Var};
-use crate::model::{Atom, Condition, Element, Index, NOTE_ERRNO, Op, Rounding, Value};
+use crate::front::{KNOWN, is_correctly_rounded};
+use crate::geometry::{Bound, Polyhedron, Var};
+use crate::model::{Atom, Condition, Element, Index, Op, Rounding, Value};
 use crate::types::Scalar;
 
 /// Writes the place of an array element.
@@ -28,10 +28,6 @@ impl<'a> Formulas<'a> {
 
     pub fn reading(self, places: &'a dyn Places) -> Self {
         Self { places: Some(places), ..self }
-    }
-
-    pub fn affine(&self, value: &Affine) -> Expression {
-        self.index(&value.into())
     }
 
     pub fn bound(&self, bound: &Bound) -> Expression {
@@ -61,22 +57,17 @@ impl<'a> Formulas<'a> {
     }
 
     fn non_negative(&self, value: &Index) -> Expression {
-        let side = |sign: i64| {
-            let terms = value.terms().filter(|(_, coefficient)| coefficient.signum() == sign);
-            terms.fold(Index::default(), |sum, (monomial, c)| sum + Index::term(monomial.clone(), c.abs()))
-        };
-        self.index(&side(1)).binary(BinaryOp::Ge, &self.index(&side(-1)))
+        let (greater, less) = value.sides();
+        self.index(&greater).binary(BinaryOp::Ge, &self.index(&less))
     }
 
     pub fn index(&self, index: &Index) -> Expression {
-        let mut terms: Vec<_> = index.terms().collect();
-        terms.sort_by_key(|(monomial, c)| (*c < 0, std::cmp::Reverse(monomial.len())));
         let product = |monomial: &[Atom], coefficient: i64| {
             let factor = (coefficient != 1 || monomial.is_empty()).then(|| Expression::number(coefficient));
             let factors = factor.into_iter().chain(monomial.iter().map(|atom| self.atom(atom)));
             factors.reduce(|left, right| left.binary(BinaryOp::Mul, &right)).unwrap_or(Expression::number(1))
         };
-        let sum = terms.into_iter().fold(None, |sum: Option<Expression>, (monomial, c)| match sum {
+        let sum = index.written_terms().into_iter().fold(None, |sum: Option<Expression>, (monomial, c)| match sum {
             None => Some(product(monomial, c)),
             Some(sum) => {
                 Some(sum.binary(if c < 0 { BinaryOp::Sub } else { BinaryOp::Add }, &product(monomial, c.abs())))
@@ -116,15 +107,10 @@ impl<'a> Formulas<'a> {
     }
 
     pub fn value(&self, value: &Value) -> Expression {
-        if let Some(tie) = Tie::of(value) {
-            let function = tie.scalar_function(value.ty, self.support);
-            return tie.call(&function, tie.operands.map(|operand| self.value(operand)), self.support);
-        }
         let ty = value.ty.spelling();
         match &value.op {
             Op::Int(number) => integer(*number, value.ty),
-            Op::Float(text) if text.starts_with('-') || text.contains(' ') => Expression::loose(&**text),
-            Op::Float(text) => Expression::primary(&**text),
+            Op::Float(text) => floating(text),
             Op::Input(param) => {
                 let name = Expression::primary((self.name)(Var::Param(*param)));
                 if value.ty.is_float() { name } else { name.cast(ty) }
@@ -145,36 +131,33 @@ impl<'a> Formulas<'a> {
             Op::Select(condition, then, otherwise) => {
                 self.truth(condition).choose(&self.value(then), &self.value(otherwise))
             }
-            Op::Call(NOTE_ERRNO, arguments) => {
-                let (call, place) = (self.value(&arguments[0]), arguments[1..].iter().map(|part| self.value(part)));
-                noting_errno(call, value.ty, place.collect(), self.support)
-            }
+            Op::Call(KNOWN, arguments) => Expression::call(&self.support.known(), [self.value(&arguments[0])]),
             Op::Call(name, arguments) => {
-                library::call(name, arguments.iter().map(|argument| (argument, self.value(argument))), self.support)
+                // A compiler would round a function of constants better than the library does.
+                let shown = |argument: &Value| match is_correctly_rounded(name) || argument.is_constant() {
+                    true => self.value(argument),
+                    false => Expression::call(&self.support.hidden(argument.ty), [self.value(argument)]),
+                };
+                Expression::call(&format!("__builtin_{name}"), arguments.iter().map(shown))
             }
         }
     }
 
-    pub(crate) fn element(&self, element: &Element) -> Expression {
-        // An undeclared name, so that a misuse fails to build.
-        let unreadable = || Expression::primary(format!("{}unreadable", self.support.prefix));
-        self.places.map_or_else(unreadable, |places| places.place(element, self))
+    fn element(&self, element: &Element) -> Expression {
+        self.places.expect("a formula that reads memory is told where that is").place(element, self)
     }
 }
 
-/// A call whose `errno` is noted. `place` orders the call among the others.
-fn noting_errno(call: Expression, ty: Scalar, place: Vec<Expression>, support: &Support) -> Expression {
-    let (nt, ty, parts) = (&support.prefix, ty.spelling(), place.len());
-    Expression::primary(format!(
-        "(__extension__({{ const {ty} {nt}noted = {call}; \
-         if ({nt}has_errno()) {nt}note_errno({nt}error, (const long[]){{{}}}, {parts}); {nt}noted; }}))",
-        list(place)
-    ))
+/// A floating constant, from its text in the model.
+pub(super) fn floating(text: &str) -> Expression {
+    if text.starts_with('-') || text.contains(' ') { Expression::loose(text) } else { Expression::primary(text) }
 }
 
-fn integer(number: i128, ty: Scalar) -> Expression {
+/// A whole number in any type.
+pub(super) fn integer(number: i128, ty: Scalar) -> Expression {
     let suffix = match ty {
-        Scalar::Int => "",
+        Scalar::Int | Scalar::Bool => "",
+        Scalar::Float if number.unsigned_abs() < 1 << 24 => ".0f",
         Scalar::UInt => "u",
         Scalar::Long => "L",
         Scalar::ULong => "uL",

@@ -1,13 +1,19 @@
-//! The model's bounds, indices and values as text: C for generated code, and the user's own names for messages.
+//! Writes C: the IR's functions, and the model's formulas for the code around them and for messages. It decides nothing
+//! but names and layout.
 
+mod attributes;
 mod describe;
 mod expression;
 mod formulas;
-pub(crate) mod library;
+mod function;
+mod instructions;
+mod layout;
 mod support;
-mod ties;
 
+pub(crate) use attributes::BUILD_FUSES;
+pub use attributes::Vectorizers;
 pub use expression::{Expression, list};
 pub use formulas::{Formulas, Places};
+pub use function::{Frame, MOST_SCRATCH, Naming, Purpose, function};
+pub use layout::wrapped;
 pub use support::Support;
-pub(crate) use ties::Tie;

@@ -2,32 +2,49 @@
 
 use std::cell::RefCell;
 
+use rustc_hash::FxHashMap;
+
 use crate::target::Settings;
 use crate::types::Scalar;
 
 pub struct Support {
     pub prefix: String,
     pub settings: Settings,
-    /// By name, each after those that it uses.
-    definitions: RefCell<Vec<(String, String)>>,
+    /// The text of each definition, after those that it uses.
+    definitions: RefCell<Vec<String>>,
+    /// For each stem, the variants that have been defined.
+    variants: RefCell<FxHashMap<String, Vec<String>>>,
 }
 
 impl Support {
     pub fn new(prefix: &str, settings: Settings) -> Self {
-        Self { prefix: prefix.into(), settings, definitions: RefCell::default() }
+        Self { prefix: prefix.into(), settings, definitions: RefCell::default(), variants: RefCell::default() }
     }
 
     pub fn text(&self) -> String {
-        self.definitions.borrow().iter().map(|(_, text)| format!("{text}\n")).collect()
+        self.definitions.borrow().iter().map(|text| format!("{text}\n")).collect()
     }
 
     /// The full name of a definition, which `write` makes from that name on first use. Its prefix is in capitals, so
     /// that no local variable can hide it.
     pub fn define(&self, stem: &str, write: impl FnOnce(&str) -> String) -> String {
-        let name = format!("{}{stem}", self.prefix.to_uppercase());
-        if !self.definitions.borrow().iter().any(|(known, _)| *known == name) {
+        self.define_variant(stem, "", write)
+    }
+
+    /// As [`Self::define`], where one stem has several definitions. Each after the first gets a number.
+    pub fn define_variant(&self, stem: &str, variant: &str, write: impl FnOnce(&str) -> String) -> String {
+        let mut all = self.variants.borrow_mut();
+        let variants = all.entry(stem.into()).or_default();
+        let known = variants.iter().position(|known| known == variant);
+        let name = match known.unwrap_or(variants.len()) {
+            0 => format!("{}{stem}", self.prefix.to_uppercase()),
+            number => format!("{}{stem}_{}", self.prefix.to_uppercase(), number + 1),
+        };
+        if known.is_none() {
+            variants.push(variant.into());
+            drop(all);
             let text = write(&name);
-            self.definitions.borrow_mut().push((name.clone(), text));
+            self.definitions.borrow_mut().push(text);
         }
         name
     }
@@ -58,6 +75,24 @@ impl Support {
             format!("{head}({spelling} $a)\n{{ __asm__(\"\" : \"+{place}\"($a)); return $a; }}")
                 .replace('$', &self.prefix)
         })
+    }
+
+    /// A macro that passes a constant through a variable, which a compiler sees through only when it optimises.
+    pub fn known(&self) -> String {
+        self.define("known", |name| {
+            format!("#define {name}($a) __extension__({{ __typeof__($a) $known = ($a); $known; }})")
+                .replace('$', &self.prefix)
+        })
+    }
+
+    /// A macro that is 1 under the compilers that are set, and otherwise 0. `gcc` is gcc 12 and later.
+    pub fn is_compiler(&self, clang: bool, gcc: bool) -> String {
+        let (stem, test) = match (clang, gcc) {
+            (true, true) => ("IS_CLANG_OR_GCC_12", "defined __clang__ || __GNUC__ >= 12"),
+            (true, false) => ("IS_CLANG", "defined __clang__"),
+            (false, _) => ("IS_GCC_12", "!defined __clang__ && __GNUC__ >= 12"),
+        };
+        self.define(stem, |name| format!("#if {test}\n#define {name} 1\n#else\n#define {name} 0\n#endif"))
     }
 
     pub fn min(&self) -> String {

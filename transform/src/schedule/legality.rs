@@ -70,7 +70,7 @@ fn is_untouched(site: &Site, depth: usize, kernel: &Kernel) -> bool {
 /// Whether it is a sum that all lanes add to, which they do in turn.
 fn adds_lane_by_lane(site: &Site, kernel: &Kernel) -> bool {
     let Some(vector) = site.loops.iter().find(|head| head.pace.is_vector()) else { return false };
-    kernel.statements[site.leaf.statement].action.as_sum().is_some_and(|sum| {
+    kernel.statements[site.leaf.statement].action.as_reduction().is_some_and(|sum| {
         !site.leaf.counters.iter().any(|(counter, value)| value.mentions(vector.var) && sum.target.mentions(*counter))
     })
 }

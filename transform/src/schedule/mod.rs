@@ -8,9 +8,10 @@ mod steps;
 
 use crate::front::Inherited;
 use crate::geometry::{Affine, Polyhedron, Var, with_allowance};
-use crate::model::{Action, ArrayId, Dependence, Element, Index, Kernel, NARROW_WIDTHS, Narrowing, Nest, Retyping};
+use crate::model::{Action, ArrayId, Dependence, Element, Index, Kernel, LaneWidth, NARROW_WIDTHS, Nest, Retyping};
 use crate::recipe::{Flags, LoopName, Step};
 use crate::target::{Freedom, Settings};
+use crate::targets::Target;
 pub use directions::directions;
 
 /// Questions to isl for one recipe, beyond those that each dependence brings.
@@ -305,11 +306,12 @@ fn node(nest: &Nest, kernel: &Kernel, outer_names: &mut Vec<String>) -> Node {
 pub fn lanes(actions: &[Action], var: Var, kernel: &Kernel, settings: Settings) -> u32 {
     let widest = actions.iter().map(|action| action.widest(var, kernel)).fold(1, u32::max);
     let suffices = |&bytes: &u32| {
-        let narrowing = Narrowing { kernel, var, bytes };
+        let width = LaneWidth { kernel, var, bytes };
+        let has_partial_sum = Target::of(settings.isa).has_partial_sum(4 / bytes);
         actions.iter().all(|action| {
             let action =
-                Retyping(|array| narrowing.temporary_type(array).filter(|_| varies(array, action, var))).action(action);
-            narrowing.action(&action).is_some() || settings.isa.has_avx() && narrowing.dense(&action).is_some()
+                Retyping(|array| width.temporary_type(array).filter(|_| varies(array, action, var))).action(action);
+            width.suffices(&action) || has_partial_sum && width.suffices_for_terms(&action)
         })
     };
     let bytes = NARROW_WIDTHS.into_iter().take_while(|&bytes| bytes < widest).find(suffices);

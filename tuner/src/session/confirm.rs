@@ -8,7 +8,7 @@ use nestune_transform::{Fp, Recipe, Settings, Step};
 use super::Session;
 use super::plan::Method;
 use super::region::{Challenger, Contest};
-use crate::report::{Defect, Event, Place};
+use crate::report::{Defect, Event, Place, Remark};
 use crate::subject::Subject;
 use crate::{Error, Measure, search, trials};
 
@@ -47,6 +47,11 @@ impl Session<'_> {
         for contest in contests {
             let Some(steps) = contest.winning_steps() else { continue };
             let region = &self.analysis.program.regions()[contest.hot.call.region];
+            let inspection =
+                self.analysis.program.inspect_region(contest.hot.call.region, &steps, self.analysis.settings, None);
+            // Steps that could not be generated would not have won.
+            contest.report.remarks =
+                Remark::all_in(&region.location().file, inspection.map_or(Vec::new(), |it| it.remarks));
             contest.report.recipe = self.analysis.recipe(region, steps).to_string();
             (contest.report.changed, contest.report.reason) = (true, None);
         }

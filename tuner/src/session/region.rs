@@ -40,6 +40,7 @@ pub(super) struct Contest {
 impl Contest {
     pub(super) fn concede(&mut self, reason: String) {
         (self.challenger, self.report.changed, self.report.reason) = (None, false, Some(reason));
+        self.report.remarks.clear();
     }
 
     pub(super) fn is_winner_in(&self, subject: &Subject) -> bool {
@@ -214,6 +215,7 @@ impl Session<'_> {
             recipe: analysis.program.recipe(analysis.settings, Vec::new()).to_string(),
             speedup: None,
             reason: Some(reason.into()),
+            remarks: Vec::new(),
             original_seconds,
             original_cycles: simulation.as_ref().map(|simulation| simulation.original_cycles),
             tuned_cycles: None,

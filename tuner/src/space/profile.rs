@@ -142,7 +142,7 @@ impl Profile {
 
 fn summing(actions: &[Action], innermost: Var, freedom: Freedom) -> Summing {
     let sums: Vec<_> =
-        actions.iter().filter_map(Action::as_sum).filter(|sum| !sum.target.mentions(innermost)).collect();
+        actions.iter().filter_map(Action::as_reduction).filter(|sum| !sum.target.mentions(innermost)).collect();
     match sums.len() {
         0 => Summing::Nothing,
         _ if sums.iter().all(|sum| sum.may_reorder(freedom)) => Summing::InParts,

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use nestune_transform::lower::{Lowered, Place, Purpose, Storage, lower};
+use nestune_transform::codegen::{Place, Storage, buffers};
 use nestune_transform::model::Dependence;
 use nestune_transform::schedule::{Hazard, Schedule, Site, sites};
-use nestune_transform::{Region, Settings, Step};
+use nestune_transform::{Purpose, Region, Settings, Step};
 
 use super::numbers::{Knob, Numbers};
 use super::plan::Plan;
@@ -106,9 +106,8 @@ impl<'a> Prover<'a> {
     pub(super) fn expanded_bytes(&self, stage: &Stage) -> f64 {
         let kernel = self.region.kernel();
         let has_temporaries = kernel.arrays.iter().any(|array| array.memory().is_none());
-        let lowered =
-            has_temporaries.then(|| lower(kernel, &stage.schedule, self.settings, Purpose::Trial).ok()).flatten();
-        let Some(Lowered { store, .. }) = lowered else { return 0.0 };
+        let store = has_temporaries.then(|| buffers(kernel, &stage.schedule, self.settings, Purpose::Trial));
+        let Some(Ok(store)) = store else { return 0.0 };
         let sizes = self.sizes.with_derived(&store.derived);
         let bytes = |storage: &Storage| match &storage.place {
             Place::Heap(extents) => {
@@ -121,6 +120,6 @@ impl<'a> Prover<'a> {
     }
 
     pub(super) fn has_storage(&self, stage: &Stage) -> bool {
-        lower(self.region.kernel(), &stage.schedule, self.settings, Purpose::Trial).is_ok()
+        buffers(self.region.kernel(), &stage.schedule, self.settings, Purpose::Trial).is_ok()
     }
 }

@@ -1,6 +1,7 @@
 //! Keeps small calls from paying for a set-up.
 
-use nestune_transform::lower::{Place, Purpose, lower};
+use nestune_transform::Purpose;
+use nestune_transform::codegen::{Place, buffers};
 use nestune_transform::schedule::Schedule;
 use nestune_transform::{Region, Step};
 
@@ -33,6 +34,6 @@ pub(super) fn has_scratch(region: &Region, machine: Machine, steps: &[Step]) -> 
 }
 
 fn allocates(region: &Region, machine: Machine, schedule: &Schedule) -> Option<bool> {
-    let store = lower(region.kernel(), schedule, machine.settings, Purpose::Output).ok()?.store;
+    let store = buffers(region.kernel(), schedule, machine.settings, Purpose::Output).ok()?;
     Some(store.arrays.iter().any(|storage| matches!(storage.place, Place::Heap(_))))
 }

@@ -72,6 +72,11 @@ pub fn bit_function(name: &str) -> Option<LibraryFunction> {
     Some(LibraryFunction { name, returns, parameters: vec![parameter] })
 }
 
+/// The name of a function that a region may call, as the model spells it.
+pub fn library_name(name: &str) -> Option<&'static str> {
+    library_function(name).or_else(|| bit_function(name)).map(|function| function.name)
+}
+
 pub fn library_function(name: &str) -> Option<LibraryFunction> {
     let absolutes = [("abs", Scalar::Int), ("labs", Scalar::Long), ("llabs", Scalar::LongLong)];
     if let Some((name, ty)) = absolutes.into_iter().find(|(known, _)| *known == name) {

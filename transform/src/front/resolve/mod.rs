@@ -20,7 +20,7 @@ mod statements;
 use std::collections::{HashMap, HashSet};
 
 use self::functions::FunctionInfo;
-pub(crate) use self::library::{KNOWN, is_correctly_rounded, library_function};
+pub(crate) use self::library::{KNOWN, is_correctly_rounded, library_function, library_name};
 use self::scopes::{Entity, NameBinding, ScopedName, Scopes};
 use super::extent::{DeclarationExtent, is_name};
 use super::interface::{Linkage, ParameterDimensions};

@@ -164,6 +164,7 @@ impl ProjectSession<'_> {
             let analysis = self.project.analyses[hot.file].iter();
             report.recipe = analysis.map(|it| it.program.recipe(it.settings, Vec::new()).to_string()).collect();
             (report.changed, report.reason) = (false, Some(reason.into()));
+            report.remarks.clear();
         }
     }
 }

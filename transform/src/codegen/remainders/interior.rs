@@ -1,0 +1,80 @@
+//! Finds where a vector loop is clear of clamps and border tests, so that its loads are plain there.
+
+use rustc_hash::FxHashMap;
+
+use super::Nest;
+use crate::codegen::context::{Context, statements};
+use crate::geometry::{Affine, Polyhedron, Var};
+use crate::ir::{Block, Instr, Op};
+use crate::model::{Atom, Condition, Index};
+
+/// A condition on the group's start under which the usual side of each such test is taken, in all inner loops.
+/// It only decides speed: elsewhere the loop takes single iterations.
+pub fn condition(Nest { this, body }: Nest, context: &Context) -> Polyhedron {
+    let mut interior = Polyhedron::default();
+    for (statement, instr) in statements(body.all_instrs()) {
+        let usual = usual_conditions(instr, this.counter);
+        for wanted in usual.iter().flat_map(necessary_constraints).filter(|wanted| wanted.mentions(this.counter)) {
+            let running = statement.domain.and(&context.facts);
+            let border = running.with(wanted.negated());
+            if border.is_empty() {
+                continue;
+            }
+            let border = border.shadow(&|var| context.is_known(var)).given(&context.facts);
+            if let Some(side) = border.constraints().iter().find(|side| side.mentions(this.counter)) {
+                let narrowed = interior.with(context.everywhere(&side.negated()));
+                if !narrowed.and(&running).is_empty() {
+                    interior = narrowed;
+                }
+            }
+        }
+    }
+    interior.given(&context.facts)
+}
+
+fn necessary_constraints(condition: &Condition) -> Vec<Affine> {
+    match condition {
+        Condition::NonNegative(value) => value.as_affine().into_iter().collect(),
+        Condition::All(parts) => parts.iter().flat_map(necessary_constraints).collect(),
+        Condition::Any(parts) if parts.len() == 1 => necessary_constraints(&parts[0]),
+        Condition::Any(_) => Vec::new(),
+    }
+}
+
+/// The conditions that lead to the plainest subscripts, and to the arms with the most accesses.
+fn usual_conditions(statement: &Instr, counter: Var) -> Vec<Condition> {
+    let (mut usual, mut tests) = (Vec::new(), FxHashMap::default());
+    let accesses = |arm: &Block| arm.all_instrs().filter(|instr| instr.op.element().is_some()).count();
+    for instr in statement.all_instrs() {
+        let choices = instr.op.indices().into_iter().filter(|index| index.has_choice());
+        usual.extend(choices.flat_map(|index| plainest(index, counter).1));
+        match (&instr.op, instr.operands.first().and_then(|condition| tests.get(condition).copied())) {
+            (Op::Test(test), _) => drop(tests.insert(instr.result(), &**test)),
+            (Op::If, Some(test)) => match accesses(&instr.blocks[0]).cmp(&accesses(&instr.blocks[1])) {
+                std::cmp::Ordering::Greater => usual.push(test.clone()),
+                std::cmp::Ordering::Less => usual.push(test.negated()),
+                std::cmp::Ordering::Equal => {}
+            },
+            _ => {}
+        }
+    }
+    usual
+}
+
+/// Of the forms that an index can take, the one most like `var` itself, and the conditions that lead to it.
+fn plainest(index: &Index, var: Var) -> (Index, Vec<Condition>) {
+    let mut conditions = Vec::new();
+    let chosen = index.map_atoms(&mut |atom| {
+        let Atom::Select(select) = atom else { return atom.clone().into() };
+        let sides = [(&select.1, select.0.clone()), (&select.2, select.0.negated())];
+        let [then, otherwise] = sides.map(|(side, condition)| {
+            let (form, inner) = plainest(side, var);
+            (form, [inner, vec![condition]].concat())
+        });
+        let oddness = |(form, _): &(Index, _)| (!form.mentions(var), form.slope(var) != Some(1.into()), form.size());
+        let (form, leading) = std::cmp::min_by_key(then, otherwise, oddness);
+        conditions.extend(leading);
+        form
+    });
+    (chosen, conditions)
+}

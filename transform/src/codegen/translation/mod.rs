@@ -1,0 +1,157 @@
+//! Writes the schedule's tree in the IR: loops that have no bounds yet, around statements that have their domains.
+
+mod actions;
+
+use super::buffers::{Place as BufferPlace, Storage};
+use super::lowering::{CopyNest, Lowering};
+use crate::geometry::{Polyhedron, Var};
+use crate::ir::{
+    Array, Block, Builder, Function, Group, Loop, Op, Param, Place, Role, Runtime, Source, Statement, Stride,
+};
+use crate::model::{self, Action, ArrayId, Identity, Index, Reduction};
+use crate::print::Purpose;
+use crate::schedule::{Node, Pace, Schedule, sites};
+use crate::types::Scalar;
+
+pub fn translate(lowering: &Lowering) -> Function {
+    let Lowering { kernel, schedule, buffers, .. } = lowering;
+    let mut function = Function::new(lowering.settings.isa, kernel.model);
+    function.context = kernel.context.clone();
+    let passed = kernel.params.iter().map(|param| {
+        let ty = if param.role == model::Role::Index { Scalar::Long } else { param.ty };
+        Param { name: param.name.clone(), ty: ty.into(), derived: None }
+    });
+    let derived = buffers.derived.iter().map(|(_, value)| Index::from(value));
+    let derived = derived.map(|value| Param { name: "extent".into(), ty: Scalar::Long.into(), derived: Some(value) });
+    function.params = passed.chain(derived).collect();
+    function.counters = vec!["unused".into(); schedule.loop_vars as usize];
+    function.arrays =
+        buffers.arrays.iter().zip(0..).map(|(storage, at)| array(lowering, ArrayId(at), storage)).collect();
+
+    // A trial charges its time to the outermost nodes of the source.
+    let source = Schedule::of(kernel);
+    let parts: Vec<usize> = sites(&source.body).iter().map(|site| site.path[0]).collect();
+    function.body = Builder::new(&mut function).body(|builder| {
+        declare(lowering, builder, &[]);
+        for (place, outermost) in schedule.body.iter().enumerate() {
+            node(lowering, builder, outermost, &[place], None);
+            let first = lowering.sites.iter().position(|site| site.path[0] == place);
+            if let Some(statement) = first.filter(|_| lowering.purpose == Purpose::Trial) {
+                builder.effect(Op::Runtime(Runtime::Lap(parts[statement])), &[]);
+            }
+        }
+    });
+    function
+}
+
+fn array(Lowering { kernel, .. }: &Lowering, id: ArrayId, storage: &Storage) -> Array {
+    let modelled = kernel.arrays.get(id.0);
+    let others = (0..kernel.arrays.len()).map(ArrayId).filter(|&other| modelled.is_some() && other != id);
+    Array {
+        name: storage.name.clone(),
+        element: storage.element,
+        strides: storage.dims.iter().map(|dim| Stride { length: dim.stride.clone(), is_table: dim.is_table }).collect(),
+        place: match &storage.place {
+            BufferPlace::Argument => Place::Argument { is_written: kernel[id].written },
+            BufferPlace::Stack(length) => Place::Stack(*length),
+            BufferPlace::Heap(extents) => Place::Heap { extents: extents.clone(), copies: 1 },
+        },
+        is_scalar: modelled.is_some_and(|array| array.memory().is_none() && array.is_local_scalar()),
+        interval: kernel.intervals.get(&id).copied(),
+        overlaps: others.filter(|&other| kernel.may_overlap_unseen(id, other)).collect(),
+    }
+}
+
+fn declare(lowering: &Lowering, builder: &mut Builder, path: &[usize]) {
+    lowering.locals.get(path).into_iter().flatten().for_each(|&array| builder.effect(Op::Declare(array), &[]));
+}
+
+/// `vector` is the counter of the loop that holds the node, if that is a vector loop with no loop inside it.
+fn node(lowering: &Lowering, builder: &mut Builder, this: &Node, path: &[usize], vector: Option<Var>) {
+    lowering.before.get(path).into_iter().flatten().for_each(|copy| copy_nest(builder, copy, 0));
+    match this {
+        Node::Leaf(leaf) if !lowering.runs(leaf.statement) => {}
+        Node::Leaf(leaf) => {
+            let action = &lowering.actions[leaf.statement];
+            let block = match vector.and_then(|counter| reorderable(lowering, action, counter)) {
+                Some(reduction) => actions::accumulation(builder, &reduction),
+                None => actions::action(builder, action),
+            };
+            let source = Source { statement: leaf.statement, line: lowering.kernel.statements[leaf.statement].line };
+            statement(builder, Some(source), &leaf.domain, block);
+        }
+        Node::Loop(head, nodes) => {
+            let is_innermost = nodes.iter().all(|inner| matches!(inner, Node::Leaf(_)));
+            let vector = Some(head.var).filter(|_| head.pace.is_vector() && is_innermost);
+            let body = builder.body(|builder| {
+                declare(lowering, builder, path);
+                for (place, inner) in nodes.iter().enumerate() {
+                    node(lowering, builder, inner, &[path, &[place]].concat(), vector);
+                }
+            });
+            let hazards = lowering.schedule.hazards.iter().filter(|hazard| hazard.path == path);
+            let this = Loop {
+                threads: head.threads,
+                is_aligned: head.is_aligned,
+                prefetch: head.prefetch,
+                hazards: hazards.map(|hazard| hazard.pairs.clone()).collect(),
+                ..plain_loop(builder, head.var, &head.name.to_string(), head.pace)
+            };
+            builder.region(Op::Loop(this.into()), &[], body);
+        }
+    }
+    lowering.after.get(path).into_iter().flatten().for_each(|copy| copy_nest(builder, copy, 0));
+}
+
+/// The action as a reduction whose terms the loop over `counter` may take in any order.
+fn reorderable<'a>(lowering: &Lowering, action: &'a Action, counter: Var) -> Option<Reduction<'a>> {
+    let reduction = action.as_reduction()?;
+    // A variable can be written even in a call where the source's condition never holds.
+    let is_variable = lowering.kernel.arrays.get(reduction.target.array.0).is_some_and(|array| {
+        array.is_local_scalar() && array.memory().is_none_or(|memory| memory.identity == Identity::Hidden)
+    });
+    let is_touched = is_variable || action.certain_elements().any(|(element, _)| element == reduction.target);
+    let is_free = reduction.may_reorder(super::frame::freedom(lowering)) && reduction.term.ty != Scalar::LongDouble;
+    (is_touched && is_free && !reduction.target.mentions(counter)).then_some(reduction)
+}
+
+/// The loops of a copy from this depth inwards.
+fn copy_nest(builder: &mut Builder, copy: &CopyNest, depth: usize) {
+    let Some((counter, name, pace)) = copy.loops.get(depth) else {
+        let block = actions::action(builder, &copy.action);
+        return statement(builder, None, &copy.domain, block);
+    };
+    let role = if depth == 0 { copy.role } else { Role::Main };
+    let this = Loop { role, ..plain_loop(builder, *counter, name, *pace) };
+    let body = builder.body(|builder| copy_nest(builder, copy, depth + 1));
+    builder.region(Op::Loop(this.into()), &[], body);
+}
+
+fn statement(builder: &mut Builder, source: Option<Source>, domain: &Polyhedron, block: Block) {
+    builder.region(Op::Statement(Statement { source, domain: domain.clone(), is_guarded: false }.into()), &[], block);
+}
+
+fn plain_loop(function: &mut Function, counter: Var, name: &str, pace: Pace) -> Loop {
+    let Var::Loop(number) = counter else { unreachable!("{counter:?} counts a loop") };
+    let count = function.counters.len().max(number as usize + 1);
+    function.counters.resize(count, "unused".into());
+    function.counters[number as usize] =
+        name.strip_suffix(".1").map_or(name.replace('.', "_tile"), |name| format!("{name}_tile"));
+    let group = match pace {
+        Pace::Unrolled(copies) => Group { counter, copies, lanes: 1, is_lockstep: false },
+        Pace::Lockstep { copies, lanes } => Group { counter, copies, lanes, is_lockstep: true },
+    };
+    let (bounds, facts, hazards) = Default::default();
+    Loop {
+        counter,
+        group,
+        role: Role::Main,
+        threads: 1,
+        is_shared: false,
+        is_aligned: false,
+        prefetch: None,
+        bounds,
+        facts,
+        hazards,
+    }
+}

@@ -1,0 +1,219 @@
+//! Gives the values of each statement in a vector group a lane for each iteration.
+//!
+//! ```text
+//!    group i lanes=8 { statement { %x: float = load x[i]; %y: float = mul(%x, %a); store y[i] (%y) } }
+//! => group i lanes=8 { statement { %x: float8 = load x[i + lane]; %y: float8 = mul(%x, splat(%a)); store y[i + lane] (%y) } }
+//! ```
+//!
+//! From here on the counter stands for the first lane, and a scalar operation runs once for all of them. An `if` may
+//! now have a mask. A statement that cannot be widened is written once for each lane, with a remark that says why.
+
+mod obstacles;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::remarks::Obstacle;
+use super::simplification::fold_choice;
+use super::speculation::{Divergence, Existing};
+use super::{Error, Remarks, is_past_limits};
+use crate::ast::BinaryOp;
+use crate::geometry::{Affine, Var};
+use crate::ir::{Block, Builder, Function, Group, Instr, LANE, Op, Statement, Type, Value};
+use crate::model::{ArrayId, Condition, Index};
+use crate::types::Scalar;
+
+pub fn run(function: &mut Function, remarks: &mut Remarks) -> Result<(), Error> {
+    let mut widener = Widener { remarks };
+    function.rebuild(|builder, instr| widener.instr(builder, instr, &Scope::Scalar));
+    Ok(())
+}
+
+struct Widener<'a> {
+    remarks: &'a mut Remarks,
+}
+
+enum Scope {
+    Scalar,
+    Vector(Vector),
+    /// Inside a loop that takes the iterations of this vector loop one by one.
+    Edge(Var),
+}
+
+struct Vector {
+    group: Group,
+    /// How many lanes are iterations, and their mask, unless all are.
+    live: Option<(Value, Value)>,
+    /// How many of the group's instructions use each array that it accumulates into.
+    accumulator_uses: FxHashMap<ArrayId, usize>,
+}
+
+impl Widener<'_> {
+    fn instr(&mut self, builder: &mut Builder, mut instr: Instr, scope: &Scope) {
+        match (&instr.op, scope) {
+            (&Op::Group(group), _) if group.lanes > 1 => {
+                let live = instr.operands.first().map(|&count| {
+                    let mask = builder.op(Op::FirstLanes, Type { scalar: Scalar::Bool, lanes: group.lanes }, &[count]);
+                    builder.set_name(mask, "live");
+                    (count, mask)
+                });
+                let scope = Scope::Vector(Vector { group, live, accumulator_uses: accumulator_uses(&instr) });
+                builder.descend(instr, &mut |builder, inner| self.instr(builder, inner, &scope));
+            }
+            (Op::For(this), Scope::Vector(vector)) if this.counter == vector.group.counter => {
+                let scope = Scope::Edge(this.counter);
+                builder.descend(instr, &mut |builder, inner| self.instr(builder, inner, &scope));
+            }
+            (Op::Statement(statement), Scope::Vector(vector)) => {
+                let (block, existing) = (instr.blocks.remove(0), Existing::in_statement(statement));
+                let block = builder.body(|builder| self.block(builder, block, statement, vector, &existing));
+                builder.region(instr.op, vector.live.map(|(_, mask)| mask).as_slice(), block);
+            }
+            (Op::Statement(statement), _) => {
+                if let Scope::Edge(counter) = scope {
+                    self.remarks
+                        .scalar(statement.source, Obstacle::DivergentBounds(builder.counter_name(*counter).into()));
+                }
+                builder.push(instr);
+            }
+            _ => builder.descend(instr, &mut |builder, inner| self.instr(builder, inner, scope)),
+        }
+    }
+
+    /// Pushes a part of a statement that all the iterations in the vector run.
+    fn block(
+        &mut self,
+        builder: &mut Builder,
+        mut block: Block,
+        statement: &Statement,
+        vector: &Vector,
+        outer: &Existing,
+    ) {
+        let (Group { counter, lanes, .. }, existing) = (vector.group, outer.running(&block));
+        let divergence = Divergence::of(builder, &block, counter);
+        let branch = block.instrs.last().filter(|last| last.op == Op::If && last.results.is_empty());
+        let Some(condition) = branch.map(|branch| branch.operands[0]).filter(|_| !is_past_limits(builder)) else {
+            return self.whole(builder, block, statement, vector, &existing, &divergence);
+        };
+        let before = &block.instrs[..block.instrs.len() - 1];
+        let is_uniform = |instr: &Instr| !instr.op.has_effect() && !divergence.has_varying_result(instr);
+        if !divergence.varies(condition) && before.iter().flat_map(Instr::all_instrs).all(is_uniform) {
+            let arms = block.instrs.pop().expect("the block ends with a branch").blocks;
+            builder.splice(block);
+            let arm = |arm| builder.body(|builder| self.block(builder, arm, statement, vector, &existing));
+            let blocks = arms.into_iter().map(arm).collect();
+            return builder.push(Instr {
+                results: Default::default(),
+                op: Op::If,
+                operands: [condition][..].into(),
+                blocks,
+            });
+        }
+        let test = match builder.parts(condition) {
+            Some((Op::Test(test), _)) if vector.live.is_none() && divergence.varies(condition) => Arc::clone(test),
+            _ => return self.whole(builder, block, statement, vector, &existing, &divergence),
+        };
+        // A test on counters, such as `i != j`, mostly comes out the same for all lanes.
+        let usual = block.instrs.last().is_some_and(|branch| !branch.blocks[0].instrs.is_empty());
+        let agreed = in_all_lanes(&if usual { Condition::clone(&test) } else { test.negated() }, counter, lanes);
+        let agreed = builder.op(Op::Test(agreed.into()), Scalar::Bool, &[]);
+        let mut copy = builder.copy(&block, &[]);
+        let mut branch = copy.instrs.pop().expect("the block ends with a branch");
+        let decided = builder.body(|builder| {
+            builder.splice(copy);
+            branch.operands[0] = builder.int(Scalar::Bool, usual.into());
+            assert!(fold_choice(builder, branch).is_none(), "a constant decides a branch");
+        });
+        let then = builder.body(|builder| self.block(builder, decided, statement, vector, outer));
+        let otherwise = builder.body(|builder| self.whole(builder, block, statement, vector, &existing, &divergence));
+        builder.branch(agreed, then, otherwise);
+    }
+
+    /// Widens all of a block, or none of it.
+    fn whole(
+        &mut self,
+        builder: &mut Builder,
+        block: Block,
+        statement: &Statement,
+        vector: &Vector,
+        existing: &Existing,
+        divergence: &Divergence,
+    ) {
+        let search = obstacles::Search { function: builder, statement, vector, divergence };
+        let Some(obstacle) = search.block(&block, existing, false) else {
+            self.remarks.vectorised(statement.source.filter(|_| block.all_instrs().any(|instr| instr.op.writes())));
+            builder.inline(block, &mut |builder, instr| widen(builder, instr, vector.group, divergence));
+            return;
+        };
+        self.remarks.scalar(statement.source, obstacle);
+        let Group { counter, lanes, .. } = vector.group;
+        for lane in 0..if is_past_limits(builder) { 0 } else { lanes } {
+            let copy = builder.copy(&block, &[(counter, Affine::from(counter) + i64::from(lane))]);
+            match vector.live.filter(|_| lane > 0) {
+                Some((count, _)) => {
+                    let is_live = builder.binary_with(BinaryOp::Gt, count, lane.into());
+                    builder.branch(is_live, copy, Block::default())
+                }
+                None => builder.splice(copy),
+            };
+        }
+    }
+}
+
+fn accumulator_uses(group: &Instr) -> FxHashMap<ArrayId, usize> {
+    let accumulations = group.all_instrs().filter(|instr| matches!(instr.op, Op::Accumulate(..)));
+    let mut uses: FxHashMap<_, _> = accumulations.filter_map(|it| Some((it.op.element()?.array, 0))).collect();
+    for instr in group.all_instrs() {
+        let array = if let Op::Declare(array) = instr.op { Some(array) } else { instr.op.element().map(|it| it.array) };
+        if let Some(count) = array.and_then(|array| uses.get_mut(&array)) {
+            *count += 1;
+        }
+    }
+    uses
+}
+
+fn widen(builder: &mut Builder, instr: Instr, group: Group, divergence: &Divergence) {
+    let Group { counter, lanes, .. } = group;
+    let mut instr = builder.descended(instr, &mut |builder, inner| widen(builder, inner, group, divergence));
+    let is_vector = match instr.op {
+        Op::Store(_) => divergence.has_varying_address(&instr),
+        Op::Accumulate(..) => true,
+        _ => divergence.has_varying_result(&instr),
+    };
+    if !is_vector {
+        return builder.push(instr);
+    }
+    if let Op::Binary(BinaryOp::Shl | BinaryOp::Shr) = instr.op {
+        instr.operands[1] = builder.convert(instr.operands[1], builder.ty(instr.operands[0]).scalar);
+    }
+    // A condition, and a value in a subscript, may stay the same for all lanes.
+    let kept = if matches!(instr.op, Op::If | Op::Select) { 1 } else { instr.data().len() };
+    instr.operands[kept..].iter_mut().for_each(|operand| *operand = builder.splat(*operand, lanes));
+    for (at, &result) in instr.results.iter().enumerate().filter(|(_, result)| divergence.varies(**result)) {
+        let ty = builder.ty(result).with_lanes(lanes);
+        builder.set_type(result, ty);
+        for arm in &mut instr.blocks {
+            let splat = builder.body(|builder| arm.yields[at] = builder.splat(arm.yields[at], lanes));
+            arm.instrs.extend(splat.instrs);
+        }
+    }
+    if instr.op.mentions(counter) {
+        instr.op = instr.op.substitute(&[(counter, Affine::from(counter) + LANE)]);
+    }
+    builder.push(instr);
+}
+
+/// A condition on the first lane that is enough for the given one to hold in all lanes.
+fn in_all_lanes(condition: &Condition, counter: Var, lanes: u32) -> Condition {
+    let each = |parts: &[Condition]| parts.iter().map(|part| in_all_lanes(part, counter, lanes)).collect();
+    let at = |lane: u32| condition.map(&mut |value| value.replace(counter, &(Index::from(counter) + i64::from(lane))));
+    match condition {
+        Condition::All(parts) => Condition::All(each(parts)),
+        Condition::Any(parts) => Condition::Any(each(parts)),
+        Condition::NonNegative(value) => match value.slope(counter).as_ref().and_then(Index::as_constant) {
+            Some(slope) => at(if slope < 0 { lanes - 1 } else { 0 }),
+            None => Condition::All((0..lanes).map(at).collect()),
+        },
+    }
+}

@@ -1,0 +1,165 @@
+//! What each vector unit can do: tables of rules, each with a pattern, its sizes, its spelling and its cost.
+//!
+//! An operation that no rule covers is spelled with C's own operators, or taken apart by legalisation.
+
+mod avx2;
+mod avx512;
+mod neon;
+mod pattern;
+mod portable;
+mod sse2;
+
+use std::hash::{Hash, Hasher};
+use std::ops::RangeInclusive;
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+
+use crate::target::Isa;
+use crate::types::{DataModel, ValueType};
+pub use pattern::{Pattern, TypeClass};
+
+/// The size of the narrowest vector register of any unit, within which every unit shuffles cheaply.
+pub const NARROWEST_REGISTER: u32 = 16;
+
+/// The sizes of a rule that takes no vector.
+const SCALAR: RangeInclusive<u32> = 0..=0;
+/// The sizes of a rule that takes any vector that fits a register.
+const ANY_VECTOR: RangeInclusive<u32> = 2..=64;
+
+#[derive(Debug)]
+pub struct Rule {
+    /// No other rule has this name. It also starts the name of the rule's C function.
+    pub name: &'static str,
+    /// See [`Pattern`].
+    pattern: &'static str,
+    /// The sizes in bytes that the widest vector among its operands and result may have.
+    pub bytes: RangeInclusive<u32>,
+    /// Its reciprocal throughput in cycles, roughly.
+    pub cost: u32,
+    pub spelling: Spelling,
+}
+
+/// The body of a rule's C function. gcc and clang both take each form, and none needs a header.
+#[derive(Debug)]
+pub enum Spelling {
+    /// The x86 instruction that the rule is named for, in its three-operand form.
+    Vex,
+    /// The same for a widening conversion, which gcc would split in halves. clang needs no help.
+    VexWidening,
+    /// Inline assembly, with the result in `%0` and the operands in `%1` onwards.
+    Assembly(&'static str),
+    /// Statements. `$a` is the operand `a`, and any other `$word` a local name. `${a}` is the type of `a`, and `${r}`
+    /// that of the result. `print/instructions.rs` lists further placeholders, such as `${a.mask}`.
+    C(&'static str),
+}
+
+const fn rule(
+    name: &'static str,
+    pattern: &'static str,
+    bytes: RangeInclusive<u32>,
+    cost: u32,
+    spelling: Spelling,
+) -> Rule {
+    Rule { name, pattern, bytes, cost, spelling }
+}
+
+impl PartialEq for Rule {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Rule {}
+
+impl Hash for Rule {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
+pub struct Target {
+    pub register_bytes: u32,
+    /// The constraint that asks inline assembly for a vector register.
+    pub constraint: &'static str,
+    /// By the operation at the root of the pattern. The largest patterns come first, and of those the cheapest.
+    rules: FxHashMap<&'static str, Vec<(&'static Rule, Pattern)>>,
+}
+
+impl Target {
+    pub fn of(isa: Isa) -> &'static Self {
+        static TARGETS: [OnceLock<Target>; Isa::ALL.len()] = [const { OnceLock::new() }; Isa::ALL.len()];
+        TARGETS[isa as usize].get_or_init(|| {
+            let (constraint, tables): (_, &[&'static [Rule]]) = match isa {
+                Isa::Portable => ("", &[]),
+                Isa::Sse2 => ("x", &[sse2::RULES]),
+                Isa::Avx2 => ("x", &[avx2::RULES, sse2::RULES]),
+                Isa::Avx512 => ("v", &[avx512::RULES, avx2::RULES, sse2::RULES]),
+                Isa::Neon => ("w", &[neon::RULES]),
+            };
+            let mut rules: FxHashMap<_, Vec<_>> = FxHashMap::default();
+            for rule in tables.iter().copied().flatten().chain(portable::RULES) {
+                let pattern = Pattern::parse(rule.pattern).expect("a table holds only well-formed patterns");
+                rules.entry(pattern.root()).or_default().push((rule, pattern));
+            }
+            for candidates in rules.values_mut() {
+                candidates.sort_by_key(|(rule, pattern)| (std::cmp::Reverse(pattern.size()), rule.cost));
+            }
+            Self { register_bytes: isa.vector_bytes() as u32, constraint, rules }
+        })
+    }
+
+    /// The rules whose pattern ends in this operation, best first.
+    pub fn rules_for(&self, operation: &str) -> &[(&'static Rule, Pattern)] {
+        self.rules.get(operation).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn rule_named(&self, name: &str) -> Option<&'static Rule> {
+        self.rules.values().flatten().map(|(rule, _)| *rule).find(|rule| rule.name == name)
+    }
+
+    /// The best rule for one operation from `operand` to `result`, or for their parts if they exceed a register.
+    pub fn rule(
+        &self,
+        operation: &str,
+        operand: ValueType,
+        result: ValueType,
+        model: &DataModel,
+    ) -> Option<&'static Rule> {
+        let bytes = operand.bytes(model).max(result.bytes(model)).min(self.register_bytes);
+        let fits = |(rule, pattern): &&(&Rule, Pattern)| {
+            rule.bytes.contains(&bytes) && pattern.is_single(operand.scalar, result.scalar, model)
+        };
+        self.rules_for(operation).iter().find(fits).map(|(rule, _)| *rule)
+    }
+
+    /// Whether one instruction can load any choice of the lanes of a contiguous vector, and another store them.
+    pub fn can_mask(&self, ty: ValueType, model: &DataModel) -> bool {
+        self.rule("masked_load", ty, ty, model).is_some()
+    }
+
+    /// Whether a masked store costs no more than a whole one.
+    pub fn masks_cheaply(&self) -> bool {
+        self.rules_for("masked_store").iter().any(|(rule, _)| rule.cost <= 1)
+    }
+
+    /// Whether one instruction sums each `count` narrow terms into a 32-bit lane.
+    pub fn has_partial_sum(&self, count: u32) -> bool {
+        !self.rules_for(&format!("partial_sum{count}")).is_empty()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_rule_has_a_pattern_and_a_name_of_its_own() {
+        let rules = [portable::RULES, sse2::RULES, avx2::RULES, avx512::RULES, neon::RULES].into_iter().flatten();
+        let mut names = std::collections::HashSet::new();
+        for rule in rules {
+            assert!(Pattern::parse(rule.pattern).is_some(), "{}: {}", rule.name, rule.pattern);
+            assert!(names.insert(rule.name), "two rules are called {}", rule.name);
+        }
+    }
+}
