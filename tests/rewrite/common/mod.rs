@@ -16,6 +16,7 @@ pub const PLAIN: [&str; 2] = ["gcc", "-O0"];
 pub const WARNINGS: [&str; 3] = ["-Wall", "-Wextra", "-Wno-unknown-pragmas"];
 pub const SANITIZED: [&str; 4] = ["gcc", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"];
 const CLANGS: [&str; 4] = ["clang", "clang-19", "clang-18", "clang-20"];
+const CROSS_GCC: &str = "aarch64-linux-gnu-gcc";
 const SECONDS_TO_RUN: &str = "60";
 
 pub fn test_folder(name: &str) -> PathBuf {
@@ -48,6 +49,12 @@ pub fn clang_with_openmp() -> Option<&'static str> {
     *FOUND.get_or_init(|| CLANGS.into_iter().find(links))
 }
 
+/// The command that builds for AArch64, if that and an emulator are installed.
+pub fn neon_compiler() -> Option<Words> {
+    let is_there = is_installed(CROSS_GCC) && is_installed("qemu-aarch64");
+    is_there.then(|| [&[CROSS_GCC, "-O2", "-static"][..], &WARNINGS].concat())
+}
+
 /// Those that this processor can run, the widest last.
 pub fn runnable_isas() -> Vec<Isa> {
     let mut isas = vec![Isa::Portable];
@@ -74,7 +81,7 @@ pub fn compiler(words: &[&str]) -> Command {
         command.arg("-I").arg(folder);
     }
     // Where the baseline has a fused multiply-add, the original's bits would depend on the optimiser.
-    if !cfg!(target_arch = "x86_64") || words[0].starts_with("aarch64") {
+    if !cfg!(target_arch = "x86_64") || words[0] == CROSS_GCC {
         command.arg("-ffp-contract=off");
     }
     command
@@ -164,28 +171,27 @@ impl Run {
     }
 }
 
-fn driver_object() -> &'static Path {
-    static OBJECT: OnceLock<PathBuf> = OnceLock::new();
-    OBJECT.get_or_init(|| {
+fn driver_object(gcc: &str) -> &'static Path {
+    static OBJECTS: [OnceLock<PathBuf>; 2] = [const { OnceLock::new() }; 2];
+    OBJECTS[usize::from(gcc == CROSS_GCC)].get_or_init(|| {
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
-        let (fresh, object) = (tempfile::NamedTempFile::new_in(folder).unwrap(), folder.join("drive.o"));
+        let (fresh, object) = (tempfile::NamedTempFile::new_in(folder).unwrap(), folder.join(format!("drive-{gcc}.o")));
         let source = test_folder("rewrite/common/drive.c");
-        succeeded(compiler(&["gcc", "-O2", "-c"]).arg(source).arg("-o").arg(fresh.path())).unwrap();
+        succeeded(compiler(&[gcc, "-O2", "-c"]).arg(source).arg("-o").arg(fresh.path())).unwrap();
         fresh.persist(&object).unwrap();
         object
     })
 }
 
 pub fn run(source: impl AsRef<[u8]>, command: &[&str]) -> Result<Run, Failure> {
-    run_under(&[], source, command)
+    run_under(if command[0] == CROSS_GCC { &["qemu-aarch64"] } else { &[] }, source, command)
 }
 
 /// Builds a program with the driver, and runs it through `emulator`.
 pub fn run_under(emulator: &[&str], source: impl AsRef<[u8]>, command: &[&str]) -> Result<Run, Failure> {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("test.c"), source).unwrap();
-    let is_cross = command[0].starts_with("aarch64");
-    let driver = if is_cross { &test_folder("rewrite/common/drive.c") } else { driver_object() };
+    let driver = driver_object(if command[0] == CROSS_GCC { CROSS_GCC } else { "gcc" });
     let mut build = compiler(command);
     build.current_dir(&folder).env("LC_ALL", "C").arg("test.c").arg(driver).args(["-pipe", "-o", "test", "-lm"]);
     let built = succeeded(&mut build).map_err(Failure::Build)?;

@@ -55,7 +55,16 @@ impl Build {
         command.extend(
             (turn.is_multiple_of(4) && command[0] == "gcc" && command != common::SANITIZED).then_some("-fopenmp"),
         );
-        Self { command, isa: isas[isas.len() - 1 - (turn + turn / 12) % isas.len()], fp: None }
+        match chosen_isa() {
+            Some(Isa::Neon) if is_emulated() => {
+                let command = common::neon_compiler().expect("NEON needs aarch64-linux-gnu-gcc and qemu-aarch64");
+                Self { command: [command, vec!["-ffp-contract=off"]].concat(), isa: Isa::Neon, fp: None }
+            }
+            chosen => {
+                let isa = chosen.unwrap_or(isas[isas.len() - 1 - (turn + turn / 12) % isas.len()]);
+                Self { command, isa, fp: None }
+            }
+        }
     }
 
     /// With OpenMP, under clang too if it has the library.
@@ -74,6 +83,8 @@ impl Build {
         let is_clang = build.is_clang();
         let is_possible = |flag: &&&str| match **flag {
             "-mfma" => can_fuse(),
+            // AArch64 would then fuse, which the oracle expects only with `-mfma`.
+            "-ffp-contract=fast" => !is_emulated(),
             "-fsingle-precision-constant" => !is_clang,
             _ => true,
         };
@@ -123,5 +134,14 @@ impl Build {
 
 /// Whether this processor runs what `-mfma` or `target("fma")` gives.
 pub fn can_fuse() -> bool {
-    common::runnable_isas().contains(&Isa::Avx2)
+    common::runnable_isas().contains(&Isa::Avx2) && !is_emulated()
+}
+
+/// `NESTUNE_FUZZ_TARGET` gives every batch one target. Otherwise they take turns among those that this processor runs.
+fn chosen_isa() -> Option<Isa> {
+    std::env::var("NESTUNE_FUZZ_TARGET").ok().map(|name| name.parse().unwrap())
+}
+
+pub fn is_emulated() -> bool {
+    chosen_isa() == Some(Isa::Neon) && !common::runnable_isas().contains(&Isa::Neon)
 }

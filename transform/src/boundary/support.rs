@@ -43,6 +43,11 @@ pub fn helpers(prefix: &str, code: &str) -> String {
     text
 }
 
+/// Whether the fixed helpers have this name in them.
+pub fn is_helper(prefix: &str, name: &str) -> bool {
+    name.strip_prefix(prefix).is_some_and(|rest| mentions(HELPERS, &format!("nt_{rest}")))
+}
+
 fn renamed(helper: &str, prefix: &str) -> String {
     let pieces = helper.split_inclusive(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
     pieces.map(|piece| piece.strip_prefix("nt_").map_or(piece.to_owned(), |rest| format!("{prefix}{rest}"))).collect()

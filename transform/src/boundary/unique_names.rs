@@ -1,17 +1,18 @@
 //! Keeps the support code of several tuned files apart in one translation unit.
 //!
-//! Each name at file scope gets a digest of the support code as its suffix. Where only the support code uses a name, a
-//! macro adds the suffix, so that the loops stay easy to read.
+//! Each name at file scope gets a digest of the support code as its suffix. A macro adds it to the names of the
+//! regions' own functions and of what their loops use, so that those stay easy to read.
 
 use std::collections::BTreeSet;
 
 use sha2::{Digest, Sha256};
 
+use super::support::is_helper;
 use crate::front::{tokens, with_words_replaced, words};
 
 pub struct UniqueNames {
     suffix: String,
-    /// Used outside the definitions, and so written with the suffix.
+    /// The names that are written with the suffix: those used outside the definitions, and the fixed helpers.
     exported: BTreeSet<String>,
     /// The other functions, variables and types.
     private: BTreeSet<String>,
@@ -28,8 +29,9 @@ impl UniqueNames {
         let code = without_directives(definitions);
         let declared: BTreeSet<_> = outermost_tokens(&code).filter(is_ours).collect();
         let used: BTreeSet<_> = outside.iter().flat_map(|text| words(text)).collect();
-        let shared = macros.union(&declared).copied().filter(|name| used.contains(name)).map(String::from);
-        let private = declared.difference(&macros).copied().filter(|name| !used.contains(name));
+        let is_spelled_out = |name: &&str| used.contains(name) || is_helper(prefix, name);
+        let shared = macros.union(&declared).copied().filter(is_spelled_out).map(String::from);
+        let private = declared.difference(&macros).copied().filter(|name| !is_spelled_out(name));
         Self {
             suffix: format!("_{:02x}{:02x}{:02x}", digest[0], digest[1], digest[2]),
             exported: shared.chain(lasting.map(String::from)).collect(),
@@ -46,11 +48,7 @@ impl UniqueNames {
     pub fn scoped(&self, definitions: &str) -> String {
         let aliases = self.private.iter().map(|name| format!("#define {name} {name}{}\n", self.suffix));
         let undefs = self.private.iter().chain(&self.private_macros).map(|name| format!("#undef {name}\n"));
-        // gcc places a warning about a call where the callee's name is spelled, which is in its alias.
-        let quiet = "#pragma GCC diagnostic push\n#ifndef __clang__\n#pragma GCC diagnostic ignored \"-Wuninitialized\"\n\
-                     #pragma GCC diagnostic ignored \"-Wmaybe-uninitialized\"\n#endif\n";
-        let (aliases, undefs) = (aliases.collect::<String>(), undefs.collect::<String>());
-        format!("{quiet}{aliases}#pragma GCC diagnostic pop\n{}{undefs}", self.renamed(definitions))
+        aliases.chain([self.renamed(definitions)]).chain(undefs).collect()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Attributes and pragmas that give one kernel other rules than the flags do.
 
-use crate::fuzz::builds::{Build, can_fuse};
+use crate::fuzz::builds::{Build, can_fuse, is_emulated};
 use crate::fuzz::dice::Dice;
 
 #[derive(Clone, Copy, Default)]
@@ -44,7 +44,7 @@ impl Options {
 pub fn prelude(build: &Build) -> String {
     let mut text = String::new();
     // Support code that lands beside this function would need a processor that few have.
-    if cfg!(target_arch = "x86_64") && !build.is_clang() {
+    if cfg!(target_arch = "x86_64") && !build.is_clang() && !is_emulated() {
         text += "#pragma GCC push_options\n#pragma GCC target(\"avx512f\")\n\
                  float never_called(float x) { return x + 1; }\n#pragma GCC pop_options\n";
     }

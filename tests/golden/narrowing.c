@@ -1,0 +1,6 @@
+// recipe: target avx2; vectorize i
+void kernel(unsigned char *y, const unsigned char *a, const unsigned char *b)
+{
+    for (int i = 0; i < 16; i++)
+        y[i] = (a[i] + b[i]) >> 1;
+}
