@@ -159,12 +159,6 @@ pub enum FlagsError {
     AlreadySet(String),
 }
 
-impl From<FlagsError> for String {
-    fn from(error: FlagsError) -> Self {
-        error.to_string()
-    }
-}
-
 impl FromStr for Flags {
     type Err = FlagsError;
 

@@ -1,5 +1,6 @@
 //! A C file with its regions: what the rest of nestune sees of this crate.
 
+mod error;
 mod inspection;
 mod timing;
 
@@ -10,14 +11,15 @@ use std::path::Path;
 use crate::ast::{FunctionId, Span};
 use crate::boundary::{self, Boundary, Change, Version};
 use crate::codegen::Remark;
-use crate::front::{BuildChecks, Definition, DriverError, FileKind, FrontError, Location, Preprocessor, Unit};
+use crate::front::{BuildChecks, Definition, FileKind, Location, Preprocessor, Unit};
 use crate::geometry::with_allowance;
 use crate::model::{CallShape, Dependence, Kernel};
 use crate::normalise::{self, Declined, Found, Selection, Semantics};
-use crate::print::list;
 use crate::recipe::{Recipe, RegionName, Stamp, Step};
-use crate::schedule::Schedule;
+use crate::schedule::{Schedule, ScheduleError};
 use crate::target::{Fp, Freedom, Isa, Settings};
+pub use error::{Error, RewriteError};
+use error::{RegionError, region_choices};
 pub use inspection::Inspection;
 pub use timing::Shortening;
 
@@ -25,28 +27,6 @@ pub use timing::Shortening;
 const DEPENDENCE_ALLOWANCE: u64 = 100_000;
 /// Enough for the deepest expression that the front end takes.
 const STACK_BYTES: usize = 128 << 20;
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Error {
-    #[error(transparent)]
-    Front(#[from] FrontError),
-    #[error("the file defines no function `{name}`{}", choices("it has", .known))]
-    UnknownFunction { name: String, known: Vec<String> },
-    #[error(transparent)]
-    Driver(#[from] DriverError),
-    /// The recipe does not fit the file, or would change its meaning.
-    #[error("{0}")]
-    Recipe(String),
-    #[error("{place}: the source has changed since the recipe was made: {cause}\n  help: {help}")]
-    Stale { place: String, cause: String, help: &'static str },
-}
-
-fn choices(lead: &str, known: &[String]) -> String {
-    const MOST: usize = 12;
-    let more = if known.len() > MOST { ", ..." } else { "" };
-    let names = list(known.iter().take(MOST).map(|name| format!("`{name}`")));
-    if known.is_empty() { String::new() } else { format!(" ({lead} {names}{more})") }
-}
 
 pub struct Program {
     pub(crate) unit: Unit,
@@ -67,7 +47,7 @@ pub struct Region {
     stamp: Stamp,
 }
 
-type Builder = fn(&Kernel, &[Dependence], &[Step], Settings) -> Result<Schedule, String>;
+type Builder = fn(&Kernel, &[Dependence], &[Step], Settings) -> Result<Schedule, ScheduleError>;
 
 fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, work)
@@ -112,10 +92,10 @@ impl Program {
                 let (function, location) = (unit[found.function].name.clone(), unit.locate(found.span));
                 let name = RegionName { function: function.clone(), ordinal };
                 let stamp = Stamp::of(&unit, found.span, &found.kernel.helpers, cpp);
-                let build_checks = require_own_freedoms(&unit, &found).and(build_checks.map_err(String::from));
+                let build_checks = require_own_freedoms(&unit, &found).and(build_checks.map_err(RegionError::from));
                 match Region::new(name, location.clone(), found, build_checks, stamp) {
                     Ok(region) => regions.push(region),
-                    Err(cause) => declined.push(Declined { function, location, cause, help: None }),
+                    Err(cause) => declined.push(Declined { function, location, cause: cause.to_string(), help: None }),
                 }
             }
             declined.sort_by(|a, b| a.location.cmp(&b.location));
@@ -278,10 +258,10 @@ impl Program {
         settings: Settings,
         shapes: &[CallShape],
     ) -> Result<String, Error> {
-        let region = self.regions.get(region).ok_or_else(|| Error::Recipe(format!("there is no region {region}")))?;
+        let region = self.region_numbered(region)?;
         with_deep_stack(|| {
             let schedule = region.schedule(Schedule::build, steps.unwrap_or_default(), settings)?;
-            self.boundary(region, settings).shapes_trial(&schedule, settings, shapes, steps.is_some())
+            Ok(self.boundary(region, settings).shapes_trial(&schedule, settings, shapes, steps.is_some())?)
         })
         .map_err(Error::Recipe)
     }
@@ -302,7 +282,7 @@ impl Program {
                 let build = |steps: &[Step]| region.schedule(build, steps, settings);
                 let versions =
                     steps.as_ref().map_or(Ok(Vec::new()), |steps| Version::all(region.kernel(), steps, build));
-                let versions = versions.map_err(|cause| format!("{}: {cause}", region.location))?;
+                let versions = versions.map_err(|cause| RewriteError::in_region(&region.location, cause))?;
                 let probe = probe(number);
                 if !versions.is_empty() || probe.is_some() {
                     changes.push(Change { boundary: self.boundary(region, settings), versions, probe });
@@ -336,10 +316,11 @@ impl Program {
         }
         let mut all = vec![None; self.regions.len()];
         for (name, steps) in &recipe.sections {
-            let unknown = |cause: String| Error::Recipe(cause + &self.known_regions());
             let name = name.as_ref().or(self.only_region().map(Region::name));
-            let name = name.ok_or_else(|| unknown("the recipe must start with `in REGION`".into()))?;
-            let number = *numbers.get(name).ok_or_else(|| unknown(format!("there is no region `{name}`")))?;
+            let name = name.ok_or_else(|| RewriteError::RegionNotNamed { known: self.region_names() })?;
+            let number = *numbers
+                .get(name)
+                .ok_or_else(|| RewriteError::UnknownRegion { name: name.clone(), known: self.region_names() })?;
             all[number].get_or_insert_with(Vec::new).extend(steps.iter().cloned());
         }
         Ok(all)
@@ -349,8 +330,12 @@ impl Program {
         self.regions.first().filter(|_| self.regions.len() == 1)
     }
 
-    fn known_regions(&self) -> String {
-        choices("the regions are", &self.regions.iter().map(|region| region.name.to_string()).collect::<Vec<_>>())
+    fn region_numbered(&self, number: usize) -> Result<&Region, RewriteError> {
+        self.regions.get(number).ok_or(RewriteError::UnknownRegionNumber(number))
+    }
+
+    fn region_names(&self) -> Vec<String> {
+        self.regions.iter().map(|region| region.name.to_string()).collect()
     }
 
     /// A region's name changes when a nest before it in its function comes or goes.
@@ -373,7 +358,7 @@ impl Program {
         let causes: String = declined.map(|it| format!("\n  {}: {}", it.location, it.cause)).collect();
         Error::Stale {
             place: self.file.clone(),
-            cause: format!("there is no region `{name}` now{}{causes}", self.known_regions()),
+            cause: format!("there is no region `{name}` now{}{causes}", region_choices(&self.region_names())),
             help: "run `nestune tune` again",
         }
     }
@@ -403,10 +388,10 @@ fn require_functions(unit: &Unit, selection: &Selection) -> Result<(), Error> {
 }
 
 /// No macro shows a pragma, so the added code could not tell a unit that lacks it.
-fn require_own_freedoms(unit: &Unit, found: &Found) -> Result<(), String> {
+fn require_own_freedoms(unit: &Unit, found: &Found) -> Result<(), RegionError> {
     let takes_freedoms = found.kernel.has_floating_point() && found.semantics.original.mode() != Fp::Exact;
     match unit.includers_pragma(found.span.start).filter(|_| takes_freedoms) {
-        Some(pragma) => Err(format!("{pragma} comes from outside this file, which other files may include without it")),
+        Some(pragma) => Err(RegionError::IncludersPragma(pragma.to_string())),
         None => Ok(()),
     }
 }
@@ -416,15 +401,13 @@ impl Region {
         name: RegionName,
         location: Location,
         found: Found,
-        build_checks: Result<BuildChecks, String>,
+        build_checks: Result<BuildChecks, RegionError>,
         stamp: Stamp,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, RegionError> {
         let build_checks = build_checks?;
         boundary::check(&found.kernel)?;
         let (kernel, dependences) = with_allowance(DEPENDENCE_ALLOWANCE, || found.kernel.with_private_workspaces())
-            .ok_or_else(|| {
-                format!("its dependences take more than the limit of {DEPENDENCE_ALLOWANCE} integer tests")
-            })?;
+            .ok_or(RegionError::DependencesTooComplex)?;
         Ok(Self { name, location, found: Found { kernel, ..found }, dependences, build_checks, stamp })
     }
 
@@ -474,7 +457,7 @@ impl Region {
         self.kernel().has_floating_point()
     }
 
-    fn schedule(&self, build: Builder, steps: &[Step], settings: Settings) -> Result<Schedule, String> {
+    fn schedule(&self, build: Builder, steps: &[Step], settings: Settings) -> Result<Schedule, ScheduleError> {
         let mut schedule = build(self.kernel(), &self.dependences, steps, settings)?;
         let Semantics { allowed, inherited, .. } = self.found.semantics;
         (schedule.options.freedom, schedule.options.inherited) = (allowed, inherited);
@@ -514,7 +497,7 @@ impl Region {
     }
 
     /// Whether the steps apply and keep the region's meaning.
-    pub fn check(&self, steps: &[Step], settings: Settings) -> Result<(), String> {
+    pub fn check(&self, steps: &[Step], settings: Settings) -> Result<(), ScheduleError> {
         with_deep_stack(|| Schedule::build(self.kernel(), &self.dependences, steps, settings).map(drop))
     }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use nestune_harness::{Cancel, Compiler};
-use nestune_transform::{Error as TransformError, Recipe, Step};
+use nestune_transform::{Error as TransformError, Recipe, RewriteError, Step};
 use same_file::is_same_file;
 use serde::Serialize;
 
@@ -40,9 +40,9 @@ pub fn apply(input: &Input, header: Option<&Path>, recipe: &Recipe, output: Opti
         let (isa, fp) = (recipe.isa.or(Some(settings.isa)), program.recipe(*settings, Vec::new()).fp);
         let recipe = Recipe { isa, fp, sections, functions: recipe.functions.clone() };
         let (text, remarks) = program.rewrite_with_remarks(&recipe, *settings).map_err(|error| match error {
-            TransformError::Recipe(cause) if recipe.is_stamped() => TransformError::Recipe(format!(
-                "{cause}\n  help: if macros, types or flags have changed since the recipe was made, run `nestune tune` again"
-            )),
+            TransformError::Recipe(cause) if recipe.is_stamped() => {
+                RewriteError::BuildMayDiffer(Box::new(cause)).into()
+            }
             error => error,
         })?;
         let (files, recipe) =

@@ -403,7 +403,7 @@ fn an_illegal_order_is_caught_and_shrunk() {
         let mut subject = Subject { case: generate::case(seed, &setup.build), sections: Vec::new() };
         let Analysed { program, settings } = analyse(std::slice::from_ref(&subject), &setup.build).unwrap();
         let region = program.regions().first()?;
-        region.check(steps, settings).err().filter(|cause| cause.contains("illegal"))?;
+        region.check(steps, settings).err().filter(|cause| cause.to_string().contains("illegal"))?;
         subject.sections.push((region.name().clone(), steps.clone()));
         let found = subject.fault(&setup).filter(|found| found.kind == Kind::Differs(Difference::Result))?;
         (subject.case.smaller().len() > 4).then_some((subject, found))

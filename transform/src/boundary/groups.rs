@@ -3,7 +3,7 @@
 //! A compiled file has one group. An included file has one for each inclusion and `#if` branch, since a unit may compile
 //! any of those without the others.
 
-use super::Change;
+use super::{BoundaryError, Change};
 use crate::front::{Definition, Placement, Spot, Unit};
 use crate::recipe::Flags;
 
@@ -22,14 +22,22 @@ enum Member<'a> {
 }
 
 /// In the order of the file's inclusions and lines.
-pub fn of<'a>(unit: &'a Unit, changes: &'a [Change], functions: &[(String, Flags)]) -> Result<Vec<Group<'a>>, String> {
+pub fn of<'a>(
+    unit: &'a Unit,
+    changes: &'a [Change],
+    functions: &[(String, Flags)],
+) -> Result<Vec<Group<'a>>, BoundaryError> {
     let mut members = Vec::new();
     for (name, flags) in functions {
         let function = unit.definitions.iter().find(|function| function.name == *name);
-        let function = function.ok_or_else(|| format!("the file defines no function `{name}`"))?;
-        let refusal = |cause: String| format!("{}: {cause}, so it can take no settings", function.location);
-        let placement = unit.placement(name).map_err(|error| refusal(error.to_string()))?;
-        let head = function.head.ok_or_else(|| refusal(format!("`{name}` starts in the middle of a macro")))?;
+        let function = function.ok_or_else(|| BoundaryError::UnknownFunction(name.clone()))?;
+        let location = || function.location.clone();
+        let placement = unit
+            .placement(name)
+            .map_err(|cause| BoundaryError::FunctionPlacement { location: location(), cause: Box::new(cause) })?;
+        let head = function
+            .head
+            .ok_or_else(|| BoundaryError::StartsInMacro { location: location(), function: name.clone() })?;
         members.push((head, placement, Member::Function(function, head, *flags)));
     }
     for change in changes {

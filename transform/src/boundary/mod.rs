@@ -5,6 +5,7 @@
 
 mod density;
 mod entry;
+mod error;
 mod extremes;
 mod framing;
 mod gnu89;
@@ -35,6 +36,7 @@ use crate::print::{self, Naming, Purpose, Support};
 use crate::recipe::Recipe;
 use crate::schedule::Schedule;
 use crate::target::Settings;
+pub use error::{BoundaryError, GuardError, VersionError};
 pub use versions::{Version, size_words};
 
 /// A region, as the code around it needs to know it.
@@ -67,9 +69,9 @@ pub struct Change<'a> {
 }
 
 /// Says why no guard could make the region safe, if none could.
-pub fn check(kernel: &Kernel) -> Result<(), String> {
+pub fn check(kernel: &Kernel) -> Result<(), GuardError> {
     if (kernel.model.int, kernel.model.long, kernel.model.pointer) != (4, 8, 8) {
-        return Err("the target does not have 64-bit pointers and `long`".into());
+        return Err(GuardError::NotLp64);
     }
     overlap::check(kernel).and_then(|()| scalars::check(kernel))
 }
@@ -80,7 +82,7 @@ pub fn edits(
     changes: &[Change],
     recipe: &Recipe,
     settings: Settings,
-) -> Result<(Edits, Vec<Remark>), String> {
+) -> Result<(Edits, Vec<Remark>), BoundaryError> {
     let (mut edits, mut remarks) = (Edits::default(), Vec::new());
     let mut comment = format!("/* nestune recipe: {recipe} */\n");
     for group in groups::of(unit, changes, &recipe.functions)? {
@@ -123,7 +125,7 @@ struct Additions {
     remarks: Vec<Remark>,
 }
 
-fn additions(unit: &Unit, changes: &[&Change], settings: Settings) -> Result<Additions, String> {
+fn additions(unit: &Unit, changes: &[&Change], settings: Settings) -> Result<Additions, BoundaryError> {
     let (support, mut edits) = (Support::new(unit.prefix(), settings), Additions::default());
     if changes.is_empty() {
         return Ok(edits);
@@ -144,8 +146,7 @@ fn additions(unit: &Unit, changes: &[&Change], settings: Settings) -> Result<Add
         match boundary.density(&support).filter(|_| is_sampled || change.probe.is_some()) {
             Some(density) => functions += &density,
             None if is_sampled => {
-                let cause = "`dense` needs a condition around loops that can be tested before they run";
-                return Err(format!("{}: {cause}", unit.locate(boundary.span)));
+                return Err(BoundaryError::NothingToSample(unit.locate(boundary.span)));
             }
             None => {}
         }
@@ -169,7 +170,7 @@ impl Boundary<'_> {
         schedule: &Schedule,
         settings: Settings,
         changed: Option<(usize, i64)>,
-    ) -> Result<String, String> {
+    ) -> Result<String, BoundaryError> {
         let support = Support::new(self.unit.prefix(), settings);
         let (nt, name) = (self.unit.prefix(), self.fast_name(0));
         let code = self.arguments() + &self.fast(0, schedule, Purpose::Trial, &support)?.text;
@@ -224,9 +225,15 @@ impl Boundary<'_> {
         if version == 0 { self.name("fast") } else { self.name(&format!("fast{}", version + 1)) }
     }
 
-    fn fast(&self, version: usize, schedule: &Schedule, purpose: Purpose, support: &Support) -> Result<Fast, String> {
+    fn fast(
+        &self,
+        version: usize,
+        schedule: &Schedule,
+        purpose: Purpose,
+        support: &Support,
+    ) -> Result<Fast, BoundaryError> {
         let (unit, kernel) = (self.unit, self.kernel);
-        let located = |cause: codegen::Error| format!("{}: {cause}", unit.locate(self.span));
+        let located = |cause| BoundaryError::Codegen { location: unit.locate(self.span), cause: Box::new(cause) };
         let Generated { function, frame, pads, remarks } =
             codegen::generate(kernel, schedule, support.settings, purpose, None).map_err(located)?;
         let names = kernel.params.iter().map(|param| &param.name).chain(kernel.arrays.iter().map(|array| &array.name));

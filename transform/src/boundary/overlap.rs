@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::in_memory;
 use super::params::{Tests, failing};
+use super::{GuardError, in_memory};
 use crate::model::{ArrayId, Dim, Identity, Kernel, Object};
 use crate::print::Expression;
 
@@ -21,7 +21,7 @@ fn testable_risks(kernel: &Kernel) -> impl Iterator<Item = [Object; 2]> {
 }
 
 /// The dependences cover an array of unknown extent against other arrays, but not against what is read only once.
-pub fn check(kernel: &Kernel) -> Result<(), String> {
+pub fn check(kernel: &Kernel) -> Result<(), GuardError> {
     let is_blind = |&[array, other]: &[Object; 2]| match (array, other) {
         _ if array.is_bounded(kernel) || array.identity(kernel) == Identity::Restricted => false,
         (Object::Array(first), Object::Array(second)) => {
@@ -30,17 +30,12 @@ pub fn check(kernel: &Kernel) -> Result<(), String> {
         _ => true,
     };
     if let Some(array) = kernel.arrays.iter().find(|array| array.written && array.has_table() && !array.is_bounded()) {
-        return Err(format!(
-            "rows of `{}` could share memory, and its subscripts have no known range to test",
-            array.name
-        ));
+        return Err(GuardError::UntestableRows(array.name.clone()));
     }
     match risks(kernel).into_iter().flat_map(|[a, b]| [[a, b], [b, a]]).find(is_blind) {
-        Some([array, other]) => Err(format!(
-            "`{}` could overlap `{}`, and its subscripts have no known range to test",
-            array.name(kernel),
-            other.name(kernel)
-        )),
+        Some([array, other]) => {
+            Err(GuardError::UntestableOverlap { array: array.name(kernel).into(), other: other.name(kernel).into() })
+        }
         None => Ok(()),
     }
 }

@@ -1,5 +1,6 @@
 //! The attributes and pragmas that give a function its own compiler settings. Any other compiler skips them.
 
+use super::BoundaryError;
 use crate::front::Definition;
 use crate::print::BUILD_FUSES;
 use crate::recipe::{Dialect, Effect, Flags};
@@ -12,13 +13,19 @@ const CAN_CLONE: &str = "defined __x86_64__ && defined __GLIBC__ && !defined __A
                          && !defined __SANITIZE_ADDRESS__ && !defined __SANITIZE_THREAD__";
 
 /// Lines, each with the token that they go before. The attributes go before `head`.
-pub fn prefaces(function: &Definition, head: usize, flags: Flags, fp: Fp) -> Result<Vec<(usize, String)>, String> {
-    let refusal = |cause: &str| format!("{}: `{}` {cause}", function.location, function.name);
+pub fn prefaces(
+    function: &Definition,
+    head: usize,
+    flags: Flags,
+    fp: Fp,
+) -> Result<Vec<(usize, String)>, BoundaryError> {
     let unfit = |effect| !matches!(effect, Effect::Pragma(..)) && !function.fit(flags).effects().any(|it| it == effect);
     if !flags.with_effects(unfit).is_empty() {
-        let cause = "`main`, an inline definition and a function with a computed `goto` have no second copy, and its own \
-            attributes and `inline` come first";
-        return Err(refusal(&format!("cannot take `{}`: {cause}", flags.with_effects(unfit))));
+        return Err(BoundaryError::UnfitFlags {
+            location: function.location.clone(),
+            function: function.name.clone(),
+            flags: flags.with_effects(unfit),
+        });
     }
     let attribute = |test: &str, text: &str| format!("#if {test}\n__attribute__(({text}))\n#endif\n");
     let (mut attributes, mut pragmas) = (format!("/* nestune: {flags} */\n"), String::new());

@@ -46,7 +46,7 @@ impl Tests<'_> {
     /// Of the rows at the last level.
     fn row_count(&self, array: ArrayId) -> Expression {
         let dims = &self.boundary.kernel[array].dims;
-        let last = dims.iter().rposition(|dim| dim.is_table).unwrap_or(0);
+        let last = dims.iter().rposition(|dim| dim.is_table).expect("only arrays with tables have rows to list");
         self.volume(dims[..=last].iter().flat_map(|dim| &dim.range))
     }
 

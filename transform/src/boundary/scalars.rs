@@ -3,6 +3,7 @@
 //! Once a variable's address escapes, the compiler must keep it in memory in the original loops too. So the fast path
 //! works on a copy, unless making one could read a variable that has no value yet.
 
+use super::GuardError;
 use crate::geometry::Var;
 use crate::model::{ArrayId, Cases, Condition, Identity, Kernel, Statement};
 
@@ -38,12 +39,12 @@ pub fn passing(kernel: &Kernel, array: ArrayId) -> Passing {
 }
 
 /// A `register` variable has no address to pass.
-pub fn check(kernel: &Kernel) -> Result<(), String> {
+pub fn check(kernel: &Kernel) -> Result<(), GuardError> {
     let is_stuck = |&array: &ArrayId| {
         kernel[array].memory().is_some_and(|memory| memory.is_register) && passing(kernel, array) == Passing::Address
     };
     match (0..kernel.arrays.len()).map(ArrayId).find(is_stuck) {
-        Some(array) => Err(format!("the `register` variable `{}` may have no value yet", kernel[array].name)),
+        Some(array) => Err(GuardError::UnsetRegister(kernel[array].name.clone())),
         None => Ok(()),
     }
 }

@@ -1,6 +1,6 @@
 //! A trial that runs a captured call at other sizes, and charges the time of each to a part of its own.
 
-use super::{Boundary, support};
+use super::{Boundary, BoundaryError, support};
 use crate::model::CallShape;
 use crate::print::{Purpose, Support, list};
 use crate::schedule::Schedule;
@@ -14,7 +14,7 @@ impl Boundary<'_> {
         settings: Settings,
         shapes: &[CallShape],
         pays_for_guard: bool,
-    ) -> Result<String, String> {
+    ) -> Result<String, BoundaryError> {
         let (nt, support) = (self.unit.prefix(), Support::new(self.unit.prefix(), settings));
         let fast = self.fast(0, schedule, Purpose::Output, &support)?.text;
         let (arguments, guard, run, count) =

@@ -1,9 +1,9 @@
 //! A region's versions for different sizes, and the tests that choose among them.
 
+use super::VersionError;
 use crate::model::{Kernel, Role, Source};
-use crate::print::list;
 use crate::recipe::{SizeRange, Step, array_word};
-use crate::schedule::Schedule;
+use crate::schedule::{Schedule, ScheduleError};
 
 pub struct Version {
     /// With the number of its parameter. `None` if the version is for every call.
@@ -18,12 +18,12 @@ impl Version {
     pub fn all(
         kernel: &Kernel,
         steps: &[Step],
-        build: impl Fn(&[Step]) -> Result<Schedule, String>,
-    ) -> Result<Vec<Self>, String> {
+        build: impl Fn(&[Step]) -> Result<Schedule, ScheduleError>,
+    ) -> Result<Vec<Self>, VersionError> {
         let range = |step: &Step| if let Step::When(range) = step { Some(range.clone()) } else { None };
         let mut lists = steps.split(|step| range(step).is_some());
-        let common = lists.next().unwrap_or_default();
-        let version = |range, steps: &[Step]| {
+        let common = lists.next().expect("a split gives at least one list");
+        let version = |range, steps: &[Step]| -> Result<Self, VersionError> {
             let least = |step: &Step| match step {
                 Step::LeastSize(word, least) => Some(size_named(kernel, word).map(|number| (number, *least))),
                 _ => None,
@@ -60,8 +60,8 @@ pub fn size_words(kernel: &Kernel) -> impl Iterator<Item = (usize, String)> {
     sizes.map(|(number, param)| (number, array_word(&param.name))).filter(|(_, word)| !word.is_empty())
 }
 
-fn size_named(kernel: &Kernel, word: &str) -> Result<usize, String> {
+fn size_named(kernel: &Kernel, word: &str) -> Result<usize, VersionError> {
     size_words(kernel).find(|(_, known)| known == word).map(|(number, _)| number).ok_or_else(|| {
-        format!("there is no size `{word}`; the sizes are {}", list(size_words(kernel).map(|(_, known)| known)))
+        VersionError::UnknownSize { name: word.into(), known: size_words(kernel).map(|(_, known)| known).collect() }
     })
 }

@@ -95,12 +95,6 @@ pub enum BuildCheckError {
     MacroNameClash(String),
 }
 
-impl From<BuildCheckError> for String {
-    fn from(error: BuildCheckError) -> Self {
-        error.to_string()
-    }
-}
-
 /// The checks of one region, before the preprocessor has said how its macro calls expand.
 struct CheckPlan<'a> {
     unit: &'a Unit,

@@ -37,7 +37,7 @@ use std::ops::Index;
 use std::path::Path;
 use std::sync::OnceLock;
 
-pub(crate) use self::build_checks::{AS_WRITTEN, BuildChecks, TYPE_WORDS};
+pub(crate) use self::build_checks::{AS_WRITTEN, BuildCheckError, BuildChecks, TYPE_WORDS};
 pub use self::definitions::Definition;
 pub use self::driver::{CallSetupError, DriverError};
 pub use self::expansion::check_expansion;
@@ -51,7 +51,7 @@ use self::origins::SourceMap;
 use self::overrides::Overrides;
 pub(crate) use self::overrides::{Override, is_arithmetic_pragma};
 use self::placement::PlacementCause;
-pub(crate) use self::placement::{FirstWord, Placement};
+pub(crate) use self::placement::{FirstWord, Placement, PlacementError};
 use self::resolve::SideTables;
 pub(crate) use self::resolve::{KNOWN, is_correctly_rounded, library_function, library_name};
 use self::source::SourceBuffer;

@@ -47,12 +47,6 @@ pub struct PlacementError {
     cause: PlacementCause,
 }
 
-impl From<PlacementError> for String {
-    fn from(error: PlacementError) -> Self {
-        error.to_string()
-    }
-}
-
 /// Why a function can have no support code. Each message follows the function's name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PlacementCause {

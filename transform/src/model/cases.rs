@@ -181,13 +181,13 @@ fn limits(value: &Value, model: &DataModel) -> (Option<Affine>, Option<Affine>) 
         Op::Binary(BinaryOp::BitAnd, left, right)
             if constant(left).or(constant(right)).is_some_and(|mask| mask >= 0) =>
         {
-            between(0, constant(left).or(constant(right)).unwrap_or_default())
+            between(0, constant(left).or(constant(right)).expect("the arm has a constant mask"))
         }
         Op::Binary(BinaryOp::Rem, _, right) if least == 0 && constant(right).is_some() => {
-            between(0, constant(right).unwrap_or_default() - 1)
+            between(0, constant(right).expect("the arm has a constant divisor") - 1)
         }
         Op::Binary(BinaryOp::Shr, left, right) if constant(right).is_some_and(|shift| (0..63).contains(&shift)) => {
-            let shift = constant(right).unwrap_or_default();
+            let shift = constant(right).expect("the arm has a constant shift");
             let shifted = |limit: Option<Affine>| Some(Affine::from(limit?.as_constant()? >> shift));
             let (least, greatest) = limits(left, model);
             (shifted(least), shifted(greatest))

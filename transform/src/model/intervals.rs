@@ -49,7 +49,7 @@ impl Interval {
     fn combined(self, other: Self, operation: fn(i128, i128) -> i128) -> Self {
         let corners =
             [self.0, self.1].into_iter().flat_map(|left| [other.0, other.1].map(|right| operation(left, right)));
-        corners.map(|corner| Self(corner, corner)).reduce(Self::hull).unwrap_or(self)
+        corners.map(|corner| Self(corner, corner)).reduce(Self::hull).expect("there are four corners")
     }
 
     pub(crate) fn negated(self) -> Self {

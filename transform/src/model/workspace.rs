@@ -103,7 +103,7 @@ impl Workspace {
 
         let mut fresh = Vec::new();
         for &var in &self.filler.loops[self.outer.len()..] {
-            let Var::Loop(number) = var else { continue };
+            let Var::Loop(number) = var else { unreachable!("a loop's variable is a counter") };
             let (own, name) = (Var::Loop(kernel.counters.len() as u32), kernel.counters[number as usize].name.clone());
             kernel.counters.push(Counter { name, shown: own.into() });
             fresh.push((var, own));
@@ -119,8 +119,8 @@ impl Workspace {
             loops: self.outer.iter().copied().chain(own_loops()).collect(),
             ..self.filler.clone()
         };
-        let place =
-            kernel.statements.iter().rposition(|it| it.loops.starts_with(&self.outer)).map_or(0, |last| last + 1);
+        let last = kernel.statements.iter().rposition(|it| it.loops.starts_with(&self.outer));
+        let place = last.expect("the filler is inside the outer loops") + 1;
         kernel.statements.insert(place, copy);
         let nest = own_loops().rev().fold(Nest::Statement(place), |inside, var| Nest::Loop(var, vec![inside]));
         make_room(&mut kernel.body, place);

@@ -65,7 +65,9 @@ impl<'a> Formulas<'a> {
         let product = |monomial: &[Atom], coefficient: i64| {
             let factor = (coefficient != 1 || monomial.is_empty()).then(|| Expression::number(coefficient));
             let factors = factor.into_iter().chain(monomial.iter().map(|atom| self.atom(atom)));
-            factors.reduce(|left, right| left.binary(BinaryOp::Mul, &right)).unwrap_or(Expression::number(1))
+            factors
+                .reduce(|left, right| left.binary(BinaryOp::Mul, &right))
+                .expect("a term has a coefficient or an atom")
         };
         let sum = index.written_terms().into_iter().fold(None, |sum: Option<Expression>, (monomial, c)| match sum {
             None => Some(product(monomial, c)),

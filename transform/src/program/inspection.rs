@@ -1,6 +1,6 @@
 //! What the back end makes of a recipe, without the C.
 
-use super::{Error, Program, with_deep_stack};
+use super::{Error, Program, RewriteError, with_deep_stack};
 use crate::boundary::{Version, in_order};
 use crate::codegen::{self, Remark};
 use crate::print::Purpose;
@@ -44,10 +44,8 @@ impl Program {
             for version in
                 Version::all(region.kernel(), steps, |steps| region.schedule(Schedule::build, steps, settings))?
             {
-                let generate = |last| {
-                    codegen::generate(region.kernel(), &version.schedule, settings, Purpose::Output, last)
-                        .map_err(|cause| cause.to_string())
-                };
+                let generate =
+                    |last| codegen::generate(region.kernel(), &version.schedule, settings, Purpose::Output, last);
                 inspection.remarks.extend(generate(None)?.remarks);
                 inspection
                     .ir
@@ -55,6 +53,6 @@ impl Program {
             }
             Ok(Inspection { remarks: in_order(inspection.remarks), ..inspection })
         })
-        .map_err(|cause: String| Error::Recipe(format!("{}: {cause}", region.location)))
+        .map_err(|cause: RewriteError| RewriteError::in_region(&region.location, cause).into())
     }
 }

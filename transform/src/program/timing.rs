@@ -26,12 +26,12 @@ impl Program {
         settings: Settings,
         shortening: Option<&Shortening>,
     ) -> Result<String, Error> {
-        let region = self.regions.get(region).ok_or_else(|| Error::Recipe(format!("there is no region {region}")))?;
+        let region = self.region_numbered(region)?;
         with_deep_stack(|| {
             // Steps that are legal only for the part are refused here.
             let (whole, boundary) =
                 (region.schedule(Schedule::build, steps, settings)?, self.boundary(region, settings));
-            match shortening {
+            Ok(match shortening {
                 None => boundary.trial(&whole, settings, None),
                 Some(&Shortening::Parameter(number, value)) => boundary.trial(&whole, settings, Some((number, value))),
                 Some(Shortening::Loops(ends)) => {
@@ -40,7 +40,7 @@ impl Program {
                     part.options = whole.options;
                     Boundary { kernel, ..boundary }.trial(&part, settings, None)
                 }
-            }
+            }?)
         })
         .map_err(Error::Recipe)
     }

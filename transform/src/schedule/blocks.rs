@@ -1,20 +1,20 @@
 //! Cuts an imperfect nest into blocks. Within a block, the statements keep their loops and their order.
 
 use super::steps::for_each_leaf;
-use super::{Head, Node, Origin, Schedule, sites};
+use super::{Head, Node, Origin, Schedule, StepError, sites};
 use crate::geometry::{Affine, Var};
 use crate::recipe::{Coordinate, LoopName};
 
 impl Schedule {
     /// The new loop goes around the statements, inside any earlier block loop.
-    pub(super) fn block(&mut self, name: &str, size: u32, coordinates: &[Coordinate]) -> Result<(), String> {
+    pub(super) fn block(&mut self, name: &str, size: u32, coordinates: &[Coordinate]) -> Result<(), StepError> {
         let var = Var::Loop(self.loop_vars);
         self.loop_vars += 1;
         let mut offsets = Vec::new();
         for Coordinate { statement, terms, constant } in coordinates {
-            let site = self.site(*statement).ok_or_else(|| format!("there is no statement S{}", statement + 1))?;
+            let site = self.site(*statement).ok_or(StepError::UnknownStatement(*statement))?;
             if site.loops.iter().any(|head| head.name.counter == name) {
-                return Err(format!("there is a loop `{name}` already"));
+                return Err(StepError::LoopNameTaken(name.into()));
             }
             let mut offset = Affine::from(i64::from(*constant)) - Affine::from(var) * i64::from(size);
             for (factor, name) in terms {
@@ -31,16 +31,16 @@ impl Schedule {
         let mut nodes = &mut self.body;
         loop {
             let (Some(first), Some(last)) = (nodes.iter().position(is_named), nodes.iter().rposition(is_named)) else {
-                return Err("it names no statement".into());
+                return Err(StepError::EmptyBlock);
             };
             if first == last && matches!(&nodes[first], Node::Loop(head, _) if head.origin == Origin::Block) {
-                let Node::Loop(_, body) = &mut nodes[first] else { return Ok(()) };
+                let Node::Loop(_, body) = &mut nodes[first] else { unreachable!("the node has just matched a loop") };
                 nodes = body;
                 continue;
             }
             if let Some(site) = sites(&nodes[first..=last]).iter().find(|site| offset_of(site.leaf.statement).is_none())
             {
-                return Err(format!("S{} is in the same nest, and needs a coordinate too", site.leaf.statement + 1));
+                return Err(StepError::MissingCoordinate(site.leaf.statement));
             }
             let mut body: Vec<_> = nodes.drain(first..=last).collect();
             for_each_leaf(&mut body, &mut |leaf| {

@@ -4,6 +4,7 @@
 //! them. They may also fall in different groups, or be run one by one, so they must be in order both ways.
 //! In a split loop they are noted as hazards instead, and the emitter keeps them in different groups.
 
+use super::error::{AccessInstance, Witness};
 use super::{Hazard, Schedule, Site, sites};
 use crate::geometry::{Affine, Polyhedron, Var};
 use crate::model::{Action, Dependence, DependenceKind, Kernel};
@@ -135,7 +136,7 @@ impl Walk<'_> {
 }
 
 impl Broken<'_> {
-    pub(super) fn describe(&self, kernel: &Kernel) -> String {
+    pub(super) fn witness(&self, kernel: &Kernel) -> Witness {
         let Dependence { kind, source, sink, .. } = self.dependence;
         let point = self.pairs.sample();
         let iteration = |statement: usize, counters: &[(Var, Affine)], is_sink: bool| {
@@ -148,17 +149,16 @@ impl Broken<'_> {
                 (if is_sink { value.other() } else { value }).evaluate(&sampled) as i64
             })
         };
-        let (first, second) = match kind {
-            DependenceKind::Flow => ("writes", "reads"),
-            DependenceKind::Anti => ("reads", "overwrites"),
-            DependenceKind::Output => ("writes", "overwrites"),
-        };
-        format!(
-            "{} {first} {}, which {} then {second} as {}; that order would be lost",
-            iteration(source.0, &self.counters[0], false),
-            kernel.describe_element(&source.1),
-            iteration(sink.0, &self.counters[1], true),
-            kernel.describe_element(&sink.1),
-        )
+        Witness {
+            kind: *kind,
+            source: AccessInstance {
+                iteration: iteration(source.0, &self.counters[0], false),
+                element: kernel.describe_element(&source.1),
+            },
+            sink: AccessInstance {
+                iteration: iteration(sink.0, &self.counters[1], true),
+                element: kernel.describe_element(&sink.1),
+            },
+        }
     }
 }

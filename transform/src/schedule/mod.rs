@@ -2,6 +2,7 @@
 
 mod blocks;
 mod directions;
+mod error;
 mod legality;
 mod names;
 mod steps;
@@ -13,6 +14,7 @@ use crate::recipe::{Flags, LoopName, Step};
 use crate::target::{Freedom, Settings};
 use crate::targets::Target;
 pub use directions::directions;
+pub use error::{LegalityError, ScheduleError, StepError, Witness};
 
 /// Questions to isl for one recipe, beyond those that each dependence brings.
 const ALLOWANCE: u64 = 20_000;
@@ -233,13 +235,14 @@ impl Schedule {
         dependences: &[Dependence],
         steps: &[Step],
         settings: Settings,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, ScheduleError> {
         let judge = |schedule: &Self| {
             let allowance = ALLOWANCE + ALLOWANCE_PER_DEPENDENCE * dependences.len() as u64;
             with_allowance(allowance, || {
-                legality::check(schedule, kernel, dependences).map_err(|broken| broken.describe(kernel))
+                legality::check(schedule, kernel, dependences)
+                    .map_err(|broken| LegalityError::Reverses(Box::new(broken.witness(kernel))))
             })
-            .unwrap_or_else(|| Err("it is too complex to prove legal".into()))
+            .unwrap_or(Err(LegalityError::TooComplex))
         };
         let schedule = Self::build_unchecked(kernel, steps, settings)?;
         let mut cause = match judge(&schedule) {
@@ -253,11 +256,14 @@ impl Schedule {
                 Err(earlier) => (cause, blamed) = (earlier, blamed - 1),
             }
         }
-        Err(steps.get(blamed.wrapping_sub(1)).map_or(cause.clone(), |step| format!("`{step}` is illegal: {cause}")))
+        Err(match steps[..blamed].last() {
+            Some(step) => ScheduleError::Illegal { step: Box::new(step.clone()), cause },
+            None => ScheduleError::SourceOrder(cause),
+        })
     }
 
     /// Applies the steps whether or not they keep the meaning.
-    pub fn build_unchecked(kernel: &Kernel, steps: &[Step], settings: Settings) -> Result<Self, String> {
+    pub fn build_unchecked(kernel: &Kernel, steps: &[Step], settings: Settings) -> Result<Self, ScheduleError> {
         let mut schedule = Self::of(kernel);
         steps.iter().try_for_each(|step| schedule.apply(step, kernel, settings))?;
         Ok(schedule)
@@ -289,8 +295,8 @@ fn node(nest: &Nest, kernel: &Kernel, outer_names: &mut Vec<String>) -> Node {
             Node::Leaf(Leaf { statement: *statement, domain: source.domain.clone(), counters })
         }
         Nest::Loop(var, body) => {
-            let own = if let Var::Loop(counter) = var { kernel.counters[*counter as usize].name.as_str() } else { "" };
-            let mut counter = own.to_owned();
+            let Var::Loop(number) = *var else { unreachable!("a loop's variable is a counter") };
+            let mut counter = kernel.counters[number as usize].name.clone();
             while outer_names.contains(&counter) {
                 counter.push('_');
             }

@@ -1,19 +1,18 @@
 //! Finds the loops and arrays that a step names.
 
-use super::{Schedule, Site, sites};
+use super::{Schedule, Site, StepError, sites};
 use crate::geometry::Var;
 use crate::model::{ArrayId, Kernel};
-use crate::print::list;
 use crate::recipe::{LoopName, array_word};
 
 impl Schedule {
     /// A statement that all the named loops are around, and their variables.
-    pub(super) fn resolve(&self, names: &[&LoopName]) -> Result<(usize, Vec<Var>), String> {
+    pub(super) fn resolve(&self, names: &[&LoopName]) -> Result<(usize, Vec<Var>), StepError> {
         let mut sites = sites(&self.body);
         if let Some(statement) = names.iter().rev().find_map(|name| name.around).or(self.focus) {
             sites.retain(|site| site.leaf.statement == statement);
             if sites.is_empty() {
-                return Err(format!("there is no statement S{}", statement + 1));
+                return Err(StepError::UnknownStatement(statement));
             }
         }
         if let Some(unknown) = names.iter().find(|name| sites.iter().all(|site| depth(site, name).is_none())) {
@@ -21,20 +20,20 @@ impl Schedule {
                 sites.iter().flat_map(|site| &site.loops).map(|head| head.name.to_string()).collect();
             known.sort();
             known.dedup();
-            return Err(format!("there is no loop `{unknown}` here; the loops are {}", list(known)));
+            return Err(StepError::UnknownLoop { name: unknown.to_string(), known });
         }
         let depths = |site: &Site| names.iter().map(|name| depth(site, name)).collect::<Option<Vec<_>>>();
         let mut matches: Vec<_> = sites.iter().filter_map(|site| Some((site, depths(site)?))).collect();
         matches.dedup_by_key(|(site, depths)| site.path[..=depths.iter().copied().max().unwrap_or(0)].to_vec());
         match &matches[..] {
-            [] => Err("these loops are not one inside another".into()),
+            [] => Err(StepError::NotNested),
             [(site, depths)] if (1..depths.len()).all(|at| !depths[..at].contains(&depths[at])) => {
                 Ok((site.leaf.statement, depths.iter().map(|&depth| site.loops[depth].var).collect()))
             }
-            [_] => Err("it names a loop twice".into()),
+            [_] => Err(StepError::RepeatedLoop),
             _ => {
-                let choices = matches.iter().map(|(site, _)| format!("`at S{}`", site.leaf.statement + 1));
-                Err(format!("several loops have that name; first choose with one of {}", list(choices)))
+                let statements = matches.iter().map(|(site, _)| site.leaf.statement).collect();
+                Err(StepError::AmbiguousLoop { statements })
             }
         }
     }
@@ -44,13 +43,13 @@ fn depth(site: &Site, name: &LoopName) -> Option<usize> {
     site.loops.iter().position(|head| head.name.counter == name.counter && head.name.level == name.level)
 }
 
-pub(super) fn arrays_named(kernel: &Kernel, word: &str) -> Result<Vec<ArrayId>, String> {
+pub(super) fn arrays_named(kernel: &Kernel, word: &str) -> Result<Vec<ArrayId>, StepError> {
     let arrays = (0..kernel.arrays.len()).map(ArrayId);
     let arrays = arrays.filter(|&array| kernel[array].memory().is_some() && !kernel[array].dims.is_empty());
     let (named, others): (Vec<_>, Vec<_>) = arrays.partition(|&array| array_word(&kernel[array].name) == word);
     if named.is_empty() {
         let known = others.into_iter().map(|array| array_word(&kernel[array].name));
-        return Err(format!("there is no array `{word}`; the arrays are {}", list(known)));
+        return Err(StepError::UnknownArray { name: word.into(), known: known.collect() });
     }
     Ok(named)
 }

@@ -1,29 +1,30 @@
 //! What each step does to the tree. No step asks whether it keeps the meaning.
 
 use super::names::arrays_named;
-use super::{Head, Leaf, Node, Origin, Pace, Pack, Schedule, lanes, sites};
+use super::{Head, Leaf, Node, Origin, Pace, Pack, Schedule, ScheduleError, Site, StepError, lanes, sites};
 use crate::geometry::{Affine, Var};
 use crate::model::{Kernel, LARGEST_COEFFICIENT};
 use crate::recipe::{LoopName, Step};
 use crate::target::Settings;
 
-const DEEPEST_NEST: usize = 32;
+pub(super) const DEEPEST_NEST: usize = 32;
 /// Of one statement, over all the loops around it.
-const MOST_COPIES: u64 = 256;
+pub(super) const MOST_COPIES: u64 = 256;
+const PATH_OF_LOOPS: &str = "a site's path leads through loops to its leaf";
 
 impl Schedule {
     /// After an error the schedule is of no further use.
-    pub fn apply(&mut self, step: &Step, kernel: &Kernel, settings: Settings) -> Result<(), String> {
+    pub fn apply(&mut self, step: &Step, kernel: &Kernel, settings: Settings) -> Result<(), ScheduleError> {
         let done = self.rearrange(step, kernel, settings).and_then(|()| self.check_shape());
-        done.map_err(|cause| format!("`{step}` does not apply: {cause}"))
+        done.map_err(|cause| ScheduleError::NotApplicable { step: Box::new(step.clone()), cause })
     }
 
-    fn rearrange(&mut self, step: &Step, kernel: &Kernel, settings: Settings) -> Result<(), String> {
+    fn rearrange(&mut self, step: &Step, kernel: &Kernel, settings: Settings) -> Result<(), StepError> {
         match step {
             Step::At(statement) if *statement < kernel.statements.len() => self.focus = Some(*statement),
-            Step::At(_) => return Err(format!("the last statement is S{}", kernel.statements.len())),
+            Step::At(_) => return Err(StepError::PastLastStatement { count: kernel.statements.len() }),
             Step::Source(_) => {}
-            Step::When(_) => return Err("it chooses between whole lists of steps".into()),
+            Step::When(_) => return Err(StepError::VersionClause),
             Step::Interchange(first, second) => {
                 let (statement, mut vars) = self.resolve(&[first, second])?;
                 vars.sort_by_key(|&var| std::cmp::Reverse(self.depth(statement, var)));
@@ -37,7 +38,7 @@ impl Schedule {
                 let (statement, vars) = self.resolve(&sizes.iter().map(|(name, _)| name).collect::<Vec<_>>())?;
                 let top = vars.iter().map(|&var| self.depth(statement, var)).min().unwrap_or(0);
                 for (place, (&var, (_, size))) in (top..).zip(vars.iter().zip(sizes)) {
-                    let tiles = self.strip(statement, var, *size)?;
+                    let tiles = self.strip(statement, var, *size);
                     self.raise(statement, tiles, place);
                 }
             }
@@ -51,8 +52,7 @@ impl Schedule {
             Step::Exact => self.options.is_exact = true,
             Step::Autovectorize => self.options.is_autovectorized = true,
             Step::Optimize(flags) => {
-                self.options.flags =
-                    self.options.flags.union(*flags).ok_or("it sets a parameter that is already set")?;
+                self.options.flags = self.options.flags.union(*flags).ok_or(StepError::FlagAlreadySet)?;
             }
             Step::Prefetch(name, distance) => self.head_named(name)?.prefetch = Some(*distance),
             Step::Parallel(name, threads) => self.head_named(name)?.threads = *threads,
@@ -66,10 +66,10 @@ impl Schedule {
             Step::Skew { skewed, by, factor } => {
                 let (statement, vars) = self.resolve(&[skewed, by])?;
                 if self.depth(statement, vars[1]) > self.depth(statement, vars[0]) {
-                    return Err(format!("`{by}` must be outside `{skewed}`"));
+                    return Err(StepError::SkewByInnerLoop { skewed: skewed.to_string(), by: by.to_string() });
                 }
                 let old = Affine::from(vars[0]) - Affine::from(vars[1]) * i64::from(*factor);
-                for_each_leaf(self.loop_mut(statement, vars[0])?.1, &mut |leaf| {
+                for_each_leaf(self.loop_mut(statement, vars[0]).1, &mut |leaf| {
                     leaf.domain = leaf.domain.map(|constraint| constraint.replace(vars[0], &old));
                     leaf.counters.iter_mut().for_each(|(_, value)| *value = value.replace(vars[0], &old));
                 });
@@ -81,7 +81,7 @@ impl Schedule {
             Step::Jam(name, copies) => self.set_pace(name, |pace, _, _| match pace {
                 Pace::PLAIN => Ok(Pace::Lockstep { copies: *copies, lanes: 1 }),
                 Pace::Lockstep { lanes, .. } => Ok(Pace::Lockstep { copies: *copies, lanes }),
-                Pace::Unrolled(_) => Err("the loop is unrolled already".into()),
+                Pace::Unrolled(_) => Err(StepError::AlreadyUnrolled),
             })?,
             Step::Vectorize(name) => self.set_pace(name, |pace, var, body| {
                 let actions: Vec<_> = sites(body).iter().map(|site| site.leaf.action(kernel)).collect();
@@ -95,20 +95,20 @@ impl Schedule {
                         |error| if along.as_ref() == Some(before) { self.resolve(&[before]) } else { Err(error) },
                     )?;
                 let along = along.as_ref().and(vars.last().copied());
-                let (head, body) = self.loop_mut(statement, vars[0])?;
+                let (head, body) = self.loop_mut(statement, vars[0]);
                 let actions: Vec<_> = sites(body).iter().map(|site| site.leaf.action(kernel)).collect();
                 let mut packs: Vec<_> =
                     arrays_named(kernel, array)?.into_iter().map(|array| Pack { array, along }).collect();
                 packs.retain(|pack| actions.iter().flat_map(|action| action.reads()).any(|read| pack.covers(read)));
                 if packs.is_empty() {
-                    return Err(format!("`{before}` has no such read of `{array}`"));
+                    return Err(StepError::NothingToPack { before: before.to_string(), array: array.clone() });
                 }
                 head.packs.extend(packs);
             }
             Step::Pad(word, elements) => {
                 for array in arrays_named(kernel, word)? {
                     if kernel[array].dims.len() < 2 {
-                        return Err(format!("`{word}` has no rows to pad"));
+                        return Err(StepError::NothingToPad(word.clone()));
                     }
                     self.pads.retain(|(padded, _)| *padded != array);
                     self.pads.push((array, *elements));
@@ -118,7 +118,7 @@ impl Schedule {
         Ok(())
     }
 
-    fn check_shape(&self) -> Result<(), String> {
+    fn check_shape(&self) -> Result<(), StepError> {
         for site in sites(&self.body) {
             let copies = site.loops.iter().map(|head| match head.pace {
                 Pace::Unrolled(copies) | Pace::Lockstep { copies, .. } => u64::from(copies),
@@ -126,19 +126,19 @@ impl Schedule {
             let terms = site.leaf.domain.constraints().iter().chain(site.leaf.counters.iter().map(|(_, value)| value));
             let in_lockstep = site.loops.iter().skip_while(|head| head.pace.width() == 1).skip(1);
             let cause = if site.loops.len() > DEEPEST_NEST {
-                format!("the nest would be over {DEEPEST_NEST} loops deep")
+                StepError::TooDeep
             } else if copies.fold(1, u64::saturating_mul) > MOST_COPIES {
-                format!("S{} would be written over {MOST_COPIES} times", site.leaf.statement + 1)
+                StepError::TooManyCopies { statement: site.leaf.statement }
             } else if terms.flat_map(Affine::terms).any(|(_, coefficient)| coefficient.abs() > LARGEST_COEFFICIENT) {
-                "the loop bounds could overflow".into()
+                StepError::BoundsOverflow
             } else if site.loops.iter().filter(|head| head.pace.is_vector()).count() > 1 {
-                "one vectorized loop would be inside another".into()
+                StepError::NestedVectorLoops
             } else if site.loops.iter().filter(|head| head.threads > 1).count() > 1 {
-                "one parallel loop would be inside another".into()
+                StepError::NestedParallelLoops
             } else if site.loops.iter().skip_while(|head| head.pace == Pace::PLAIN).any(|head| head.threads > 1) {
-                "a parallel loop, and those around it, cannot be unrolled, jammed or vectorized; tile it first".into()
+                StepError::UnrolledParallelLoop
             } else if in_lockstep.into_iter().any(|head| !head.packs.is_empty()) {
-                "packing would happen inside a jammed or vectorized loop".into()
+                StepError::PackInLockstep
             } else {
                 continue;
             };
@@ -147,53 +147,55 @@ impl Schedule {
         Ok(())
     }
 
+    /// The site of a statement that [`Self::resolve`] has given.
+    fn resolved_site(&self, statement: usize) -> Site<'_> {
+        self.site(statement).expect("no step removes a statement")
+    }
+
+    /// The variables of the loops around a statement, outermost first.
     fn nesting(&self, statement: usize) -> Vec<Var> {
-        self.site(statement).map_or(Vec::new(), |site| site.loops.iter().map(|head| head.var).collect())
+        self.resolved_site(statement).loops.iter().map(|head| head.var).collect()
     }
 
     fn depth(&self, statement: usize, var: Var) -> usize {
-        self.nesting(statement).iter().position(|&known| known == var).unwrap_or(0)
+        self.nesting(statement).iter().position(|&known| known == var).expect("a resolved loop is around its statement")
     }
 
     /// The body that holds a loop, and the loop's place in it.
-    fn holder(&mut self, statement: usize, var: Var) -> Option<(&mut Vec<Node>, usize)> {
-        let (path, depth) = (self.site(statement)?.path, self.depth(statement, var));
+    fn parent_body(&mut self, statement: usize, var: Var) -> (&mut Vec<Node>, usize) {
+        let (path, depth) = (self.resolved_site(statement).path, self.depth(statement, var));
         let mut nodes = &mut self.body;
         for &place in &path[..depth] {
-            let Node::Loop(_, body) = &mut nodes[place] else { return None };
+            let Node::Loop(_, body) = &mut nodes[place] else { unreachable!("{PATH_OF_LOOPS}") };
             nodes = body;
         }
-        Some((nodes, path[depth]))
+        (nodes, path[depth])
     }
 
-    fn loop_mut(&mut self, statement: usize, var: Var) -> Result<(&mut Head, &mut Vec<Node>), String> {
-        match self.holder(statement, var).map(|(nodes, place)| &mut nodes[place]) {
-            Some(Node::Loop(head, body)) => Ok((head, body)),
-            _ => Err("there is no such loop".into()),
-        }
+    fn loop_mut(&mut self, statement: usize, var: Var) -> (&mut Head, &mut Vec<Node>) {
+        let (nodes, place) = self.parent_body(statement, var);
+        let Node::Loop(head, body) = &mut nodes[place] else { unreachable!("{PATH_OF_LOOPS}") };
+        (head, body)
     }
 
-    fn head_named(&mut self, name: &LoopName) -> Result<&mut Head, String> {
+    fn head_named(&mut self, name: &LoopName) -> Result<&mut Head, StepError> {
         let (statement, vars) = self.resolve(&[name])?;
-        Ok(self.loop_mut(statement, vars[0])?.0)
+        Ok(self.loop_mut(statement, vars[0]).0)
     }
 
     fn replace(&mut self, statement: usize, var: Var, change: impl FnOnce(Head, Vec<Node>) -> Vec<Node>) {
-        let Some((nodes, place)) = self.holder(statement, var) else { return };
-        let replacement = match nodes.remove(place) {
-            Node::Loop(head, body) => change(head, body),
-            leaf => vec![leaf],
-        };
-        nodes.splice(place..place, replacement);
+        let (nodes, place) = self.parent_body(statement, var);
+        let Node::Loop(head, body) = nodes.remove(place) else { unreachable!("{PATH_OF_LOOPS}") };
+        nodes.splice(place..place, change(head, body));
     }
 
     fn set_pace(
         &mut self,
         name: &LoopName,
-        change: impl FnOnce(Pace, Var, &[Node]) -> Result<Pace, String>,
-    ) -> Result<(), String> {
+        change: impl FnOnce(Pace, Var, &[Node]) -> Result<Pace, StepError>,
+    ) -> Result<(), StepError> {
         let (statement, vars) = self.resolve(&[name])?;
-        let (head, body) = self.loop_mut(statement, vars[0])?;
+        let (head, body) = self.loop_mut(statement, vars[0]);
         let pace = change(head.pace, head.var, body)?;
         head.pace = if pace == (Pace::Lockstep { copies: 1, lanes: 1 }) { Pace::PLAIN } else { pace };
         Ok(())
@@ -203,7 +205,8 @@ impl Schedule {
     fn order(&mut self, statement: usize, vars: &[Var]) {
         let mut wanted = vars.iter();
         for (place, var) in self.nesting(statement).into_iter().enumerate() {
-            let var = if vars.contains(&var) { *wanted.next().unwrap_or(&var) } else { var };
+            let var =
+                if vars.contains(&var) { *wanted.next().expect("each loop has one place in the nest") } else { var };
             self.raise(statement, var, place);
         }
     }
@@ -211,30 +214,25 @@ impl Schedule {
     /// Moves a loop outwards to `place`. Each loop that it passes is distributed, but only as far as it has to be.
     fn raise(&mut self, statement: usize, var: Var, place: usize) {
         for depth in (place..self.depth(statement, var)).rev() {
-            let Some((passed, inner_place)) =
-                self.site(statement).map(|site| (site.loops[depth].var, site.path[depth + 1]))
-            else {
-                return;
-            };
+            let site = self.resolved_site(statement);
+            let (passed, inner_place) = (site.loops[depth].var, site.path[depth + 1]);
             self.replace(statement, passed, |outer, mut before| {
                 let after = before.split_off(inner_place + 1);
-                let swapped = before.pop().map(|node| match node {
-                    Node::Loop(inner, body) => Node::Loop(inner, vec![Node::Loop(outer.clone(), body)]),
-                    leaf => leaf,
-                });
+                let Some(Node::Loop(inner, body)) = before.pop() else { unreachable!("{PATH_OF_LOOPS}") };
+                let swapped = Node::Loop(inner, vec![Node::Loop(outer.clone(), body)]);
                 let rest = |body: Vec<Node>| (!body.is_empty()).then(|| Node::Loop(outer.clone(), body));
-                [rest(before), swapped, rest(after)].into_iter().flatten().collect()
+                [rest(before), Some(swapped), rest(after)].into_iter().flatten().collect()
             });
         }
     }
 
     /// Puts a loop over tiles of `size` iterations just outside a loop, and gives its variable.
-    fn strip(&mut self, statement: usize, var: Var, size: u32) -> Result<Var, String> {
+    fn strip(&mut self, statement: usize, var: Var, size: u32) -> Var {
         let tiles = Var::Loop(self.loop_vars);
         self.loop_vars += 1;
-        let counter = self.loop_mut(statement, var)?.0.name.counter.clone();
+        let counter = self.loop_mut(statement, var).0.name.counter.clone();
         let depth = self.depth(statement, var);
-        let own = self.site(statement).map_or(Vec::new(), |site| site.path[..=depth].to_vec());
+        let own = self.resolved_site(statement).path[..=depth].to_vec();
         let related =
             sites(&self.body).into_iter().filter(|site| site.path.starts_with(&own)).flat_map(|site| site.loops);
         let level =
@@ -247,7 +245,7 @@ impl Schedule {
             let outer = Head::plain(tiles, name, Origin::Tiles(var));
             vec![Node::Loop(outer, vec![Node::Loop(head, body)])]
         });
-        Ok(tiles)
+        tiles
     }
 }
 

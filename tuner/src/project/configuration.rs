@@ -71,7 +71,7 @@ impl FromStr for Configuration {
     fn from_str(text: &str) -> Result<Self, String> {
         text.split_whitespace().filter(|word| *word != "default").try_fold(Self::default(), |all, word| {
             let own = match (0..RECIPES).find(|rank| word == format!("recipe={}", rank + 1)) {
-                None => Self { flags: word.parse()?, recipe: None },
+                None => Self { flags: word.parse::<Flags>().map_err(|error| error.to_string())?, recipe: None },
                 recipe => Self { recipe, ..Self::default() },
             };
             all.union(own).ok_or_else(|| format!("`{word}` sets a parameter that is already set"))
