@@ -23,9 +23,9 @@ use error::{RegionError, region_choices};
 pub use inspection::Inspection;
 pub use timing::Shortening;
 
-/// Questions to isl for the dependences of one region.
+/// The number of isl queries allowed for the dependences of one region.
 const DEPENDENCE_ALLOWANCE: u64 = 100_000;
-/// Enough for the deepest expression that the front end takes.
+/// A stack size that is enough for the deepest expression that the front end takes.
 const STACK_BYTES: usize = 128 << 20;
 
 pub struct Program {
@@ -33,7 +33,7 @@ pub struct Program {
     file: String,
     regions: Vec<Region>,
     declined: Vec<Declined>,
-    /// Some region is held to less than the mode of the others, which one `fp` clause cannot say.
+    /// Whether some region is held to less than the mode of the others, which one `fp` clause cannot say.
     has_mixed_modes: bool,
 }
 
@@ -117,7 +117,8 @@ impl Program {
         fp
     }
 
-    /// It names no floating-point mode if each region has its own, since `apply` then finds those again.
+    /// The recipe for these sections. It names no floating-point mode if each region has its own, since `apply` then
+    /// finds those again.
     pub fn recipe(&self, settings: Settings, sections: Vec<(RegionName, Vec<Step>)>) -> Recipe {
         Recipe { fp: Some(settings.fp).filter(|_| !self.has_mixed_modes), ..Recipe::new(settings, sections) }
     }
@@ -164,7 +165,8 @@ impl Program {
         self.unit.macro_text(name)
     }
 
-    /// What `#pragma nestune size` gives for a region's function. Tuning reports a malformed one.
+    /// The sizes that `#pragma nestune size` gives for a region's function. A malformed pragma gives none: tuning
+    /// reports it.
     pub fn stated_sizes(&self, region: &Region) -> Vec<(String, i64)> {
         self.unit.pragma_sizes(&self.unit[region.found.function]).unwrap_or_default().into_iter().collect()
     }
@@ -185,7 +187,7 @@ impl Program {
         region.location.line..=self.unit.locate(Span { start: end.saturating_sub(1), end }).line
     }
 
-    /// In the order of the file.
+    /// The regions, in the order of the file.
     pub fn regions(&self) -> &[Region] {
         &self.regions
     }
@@ -194,7 +196,7 @@ impl Program {
         &self.declined
     }
 
-    /// What makes a recipe refuse the region once it, or a helper that it calls, has changed.
+    /// The fingerprint that makes a recipe refuse the region once it, or a helper that it calls, has changed.
     pub fn stamp(&self, region: &Region) -> Stamp {
         region.stamp
     }
@@ -300,7 +302,8 @@ impl Program {
         .map_err(Error::Recipe)
     }
 
-    /// `None` for a region that the recipe leaves alone. Sections for one region run on from each other.
+    /// The steps for each region, or `None` if the recipe leaves it alone. Several sections for one region are
+    /// concatenated.
     fn steps_by_region(&self, recipe: &Recipe) -> Result<Vec<Option<Vec<Step>>>, Error> {
         let mut numbers: HashMap<_, _> = self.regions.iter().map(Region::name).zip(0..).collect();
         let mut claims = HashMap::new();
@@ -338,7 +341,7 @@ impl Program {
         self.regions.iter().map(|region| region.name.to_string()).collect()
     }
 
-    /// A region's name changes when a nest before it in its function comes or goes.
+    /// Finds a region by its stamp, since its name changes when a nest before it in its function comes or goes.
     fn stamped(&self, name: &RegionName, stamp: Stamp) -> Option<usize> {
         let regions = self.regions.iter().enumerate();
         let alike = regions.filter(|(_, region)| region.name.function == name.function && region.stamp == stamp);
@@ -387,7 +390,8 @@ fn require_functions(unit: &Unit, selection: &Selection) -> Result<(), Error> {
     }
 }
 
-/// No macro shows a pragma, so the added code could not tell a unit that lacks it.
+/// Declines a region whose floating-point freedoms come from a pragma in the including file. No macro shows a pragma,
+/// so the added code could not detect a unit that lacks it.
 fn require_own_freedoms(unit: &Unit, found: &Found) -> Result<(), RegionError> {
     let takes_freedoms = found.kernel.has_floating_point() && found.semantics.original.mode() != Fp::Exact;
     match unit.includers_pragma(found.span.start).filter(|_| takes_freedoms) {
@@ -427,7 +431,7 @@ impl Region {
         &self.dependences
     }
 
-    /// Its loops and numbered statements, a line each.
+    /// The region's loops and numbered statements, a line each.
     pub fn outline(&self) -> Vec<String> {
         self.kernel().outline()
     }
@@ -464,17 +468,18 @@ impl Region {
         Ok(schedule)
     }
 
-    /// What is left of a floating-point mode within the bounds that its source sets.
+    /// The freedom that a floating-point mode gives the region, within the bounds that its source sets.
     pub fn freedom(&self, fp: Fp) -> Freedom {
         self.found.semantics.allowed.under(fp)
     }
 
-    /// The same, as a mode.
+    /// The least mode that allows [`Self::freedom`].
     pub fn mode(&self, fp: Fp) -> Fp {
         if self.has_floating_point() { self.freedom(fp).mode() } else { Fp::Exact }
     }
 
-    /// The mode that describes what the user's compiler may do to the original. Unless exact, that has no fixed bits.
+    /// The mode that describes what the user's compiler may do to the original. Unless the mode is exact, the
+    /// original's results have no fixed bits.
     pub fn original_mode(&self) -> Fp {
         if self.has_floating_point() { self.found.semantics.original.mode() } else { Fp::Exact }
     }

@@ -31,14 +31,14 @@ pub struct Freedom {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reordering {
     All,
-    /// Those into the arrays whose numbers are the set bits.
+    /// Only the reductions into the arrays whose numbers are the set bits.
     Only(u128),
 }
 
 impl Reordering {
     pub const NONE: Self = Self::Only(0);
 
-    /// An array whose number has no bit keeps its order.
+    /// Allows reordering for the arrays with these numbers. An array whose number has no bit keeps its order.
     pub(crate) fn of_arrays(numbers: impl Iterator<Item = usize>) -> Self {
         Self::Only(numbers.fold(0, |bits, number| bits | Self::bit(number)))
     }
@@ -55,7 +55,7 @@ impl Reordering {
 impl Freedom {
     pub const FULL: Self = Self { fuses: true, reorders: Reordering::All };
 
-    /// The least mode that allows it.
+    /// The least mode that allows this freedom.
     pub fn mode(self) -> Fp {
         match (self.reorders, self.fuses) {
             (Reordering::NONE, false) => Fp::Exact,
@@ -64,7 +64,7 @@ impl Freedom {
         }
     }
 
-    /// The part of it that a mode allows.
+    /// The part of this freedom that a mode allows.
     pub fn under(self, fp: Fp) -> Self {
         let reorders = if fp == Fp::Fast { self.reorders } else { Reordering::NONE };
         Self { fuses: self.fuses && fp != Fp::Exact, reorders }
@@ -113,7 +113,8 @@ impl Isa {
         matches!(self, Self::Avx2 | Self::Avx512)
     }
 
-    /// A condition for `#if`. Indices are computed in `long`, which must have 64 bits.
+    /// The `#if` condition under which code for this unit compiles. Indices are computed in `long`, which must have 64
+    /// bits.
     pub(crate) fn build_test(self) -> Option<&'static str> {
         Some(match self {
             Self::Portable => "defined __LP64__",
@@ -122,7 +123,8 @@ impl Isa {
         })
     }
 
-    /// What it needs beyond the architecture's baseline, as `target` attributes and CPU tests name it.
+    /// The features that the unit needs beyond the architecture's baseline, as `target` attributes and CPU tests name
+    /// them.
     pub(crate) fn features(self, fp: Fp) -> &'static [&'static str] {
         match self {
             Self::Portable | Self::Sse2 | Self::Neon => &[],

@@ -27,7 +27,7 @@ impl Scalar {
         matches!(self, Self::Float | Self::Double | Self::LongDouble)
     }
 
-    /// A floating type is left as it is.
+    /// The unsigned type of the same rank. A floating type is left as it is.
     pub(crate) fn unsigned(self) -> Self {
         match self {
             Self::Char | Self::SChar => Self::UChar,
@@ -128,7 +128,7 @@ pub enum Type {
     Void,
     Scalar(Scalar),
     Pointer(Arc<Type>),
-    /// The length is known when it is an integer constant expression.
+    /// An array, with its length if that is an integer constant expression.
     Array(Arc<Type>, Option<u64>),
     Struct(StructId),
     /// A type whose objects nestune does not touch, as a phrase: "volatile", "a union", "a bit-field", "complex".

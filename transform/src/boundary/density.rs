@@ -6,12 +6,13 @@ use crate::geometry::Var;
 use crate::model::{Element, Index, Kernel, Skip};
 use crate::print::{Expression, Formulas, Places, Support};
 
-/// One point is sampled for so many of the condition's, within these limits.
+/// One point is sampled for this many points of the condition's domain, within the limits of [`SAMPLES`].
 const POINTS_PER_SAMPLE: u32 = 64;
 const SAMPLES: (u32, u32) = (4, 256);
 
 impl Boundary<'_> {
-    /// A function that gives the percentage. It is only safe once the guard has passed.
+    /// A function that gives the percentage of samples at which the condition holds. It is safe only once the guard has
+    /// passed.
     pub(super) fn density(&self, support: &Support) -> Option<String> {
         let (nt, kernel, mut tests) = (self.unit.prefix(), self.kernel, Tests::new(self, support));
         let Skip { condition, statement } = kernel.skip()?;

@@ -24,7 +24,7 @@ pub(super) struct Approach {
 struct Stage {
     part: String,
     members: BTreeSet<String>,
-    /// The member that takes the result. Without one, the original loops run if the test fails.
+    /// The member that takes the test's result. Without one, the original loops run if the test fails.
     flag: Option<String>,
 }
 
@@ -95,7 +95,7 @@ impl Boundary<'_> {
         approach
     }
 
-    /// With one more test, as early as its arguments can be read.
+    /// The prechecks with one more test, placed as early as its arguments can be read.
     pub(super) fn starting_with(&self, approach: &Approach, test: Function) -> Approach {
         let needed: Vec<_> = self.params().filter(|param| test.members.contains(&param.member)).collect();
         let waits = approach.safe_after.iter().filter(|(text, _)| needed.iter().any(|param| param.reads.0 == *text));
@@ -142,7 +142,7 @@ impl Boundary<'_> {
         self.params().chain(arrays).chain(watches).collect()
     }
 
-    /// The whole condition, which ends by calling the function `part`.
+    /// The call site's whole condition, which ends by calling the function `part`.
     pub(super) fn call(&self, approach: &Approach, scalars: &[Scalar], part: &str) -> String {
         let (nt, mut unfilled, mut seen) = (self.unit.prefix(), self.all_arguments(scalars), BTreeSet::new());
         let members = unfilled.iter().map(|argument| argument.member.clone()).collect();

@@ -11,7 +11,8 @@ pub fn scanned(kernel: &Kernel) -> Vec<(ArrayId, usize, usize)> {
 }
 
 impl Tests<'_> {
-    /// Only safe once the sizes have passed their tests.
+    /// Adds the scans for the least and greatest subscripts, which are safe only once the sizes have passed their
+    /// tests.
     pub(super) fn find_extremes(&mut self) {
         let scans =
             scanned(self.boundary.kernel).into_iter().map(|(array, least, greatest)| self.scan(array, least, greatest));

@@ -6,7 +6,8 @@ use crate::front::tokens;
 
 const DECLARING_LOOP: &str = "for (long ";
 
-/// Each such loop must start a line, and end with a `}` that has a line of its own.
+/// Moves each counter's declaration out of its `for`. Such a loop must start a line, and end with a `}` that has a line
+/// of its own.
 pub fn with_counters_declared_first(code: &str) -> String {
     let (mut lines, mut depth) = (Vec::<String>::new(), 0);
     // The depth of braces at each loop that has not ended yet.

@@ -9,10 +9,11 @@ use crate::recipe::Flags;
 
 pub struct Group<'a> {
     pub spot: Spot,
-    /// In an included file, that of its first function, with the tests on the declarations of all.
+    /// In an included file, the placement of the group's first function, with the tests on the declarations of all its
+    /// functions.
     pub placement: Option<Placement>,
     pub changes: Vec<&'a Change<'a>>,
-    /// Each with the token that its attributes go before.
+    /// The functions that get settings, each with the token that its attributes go before.
     pub functions: Vec<(&'a Definition, usize, Flags)>,
 }
 
@@ -21,7 +22,7 @@ enum Member<'a> {
     Function(&'a Definition, usize, Flags),
 }
 
-/// In the order of the file's inclusions and lines.
+/// The groups, in the order of the file's inclusions and lines.
 pub fn of<'a>(
     unit: &'a Unit,
     changes: &'a [Change],

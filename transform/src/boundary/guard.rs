@@ -7,8 +7,8 @@ use crate::model::{Array, Limit, Role, Source};
 use crate::print::{Expression, Support};
 
 impl Boundary<'_> {
-    /// A function that fills in the derived parameters, and says whether the fast function may run. If it is `frugal`, it
-    /// says no sooner than take long beside the loops.
+    /// A function that fills in the derived parameters, and says whether the fast function may run. If `is_frugal`, it
+    /// gives up on a test that would cost much beside the loops.
     pub(super) fn guard(&self, is_frugal: bool, support: &Support) -> String {
         let (kernel, guard) = (self.kernel, &self.kernel.guard);
         let mut tests = Tests::new(self, support);

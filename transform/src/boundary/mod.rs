@@ -1,7 +1,8 @@
 //! Everything between the user's function and the fast function: arguments, run-time tests and results.
 //!
-//! A site fills a struct of arguments and calls an entry function. That tests the processor, calls the guard and then
-//! the fast function. If any of them gives 0, nothing has been written and the original loops run.
+//! A call site fills a struct of arguments and calls an entry function. The entry function tests the processor, and
+//! calls the guard and then the fast function. If any of them gives 0, nothing has been written and the original loops
+//! run.
 
 mod density;
 mod entry;
@@ -47,7 +48,7 @@ pub struct Boundary<'a> {
     pub has_openmp: bool,
     /// Constant conditions that hold only if this build means the same as the one analysed.
     pub build_checks: BuildChecks,
-    /// Every name that is defined for this region starts with it.
+    /// The prefix of every name that is defined for this region.
     pub stem: String,
 }
 
@@ -62,7 +63,7 @@ struct Fast {
 /// What to do at one region.
 pub struct Change<'a> {
     pub boundary: Boundary<'a>,
-    /// Empty if it keeps its loops.
+    /// The versions to generate. Empty if the region keeps its loops.
     pub versions: Vec<Version>,
     /// The number under which the region reports to the harness.
     pub probe: Option<usize>,
@@ -253,7 +254,8 @@ impl Boundary<'_> {
         Ok(Fast { text, pads, remarks })
     }
 
-    /// It has no `target` attribute, so it runs on any processor.
+    /// The entry function, which picks a version and runs it. It has no `target` attribute, so it runs on any
+    /// processor.
     fn entry(&self, versions: &[Version], support: &Support) -> Option<String> {
         let (nt, settings, mut functions) = (self.unit.prefix(), support.settings, String::new());
         let mut attempts = Vec::new();

@@ -20,7 +20,8 @@ fn testable_risks(kernel: &Kernel) -> impl Iterator<Item = [Object; 2]> {
     risks(kernel).into_iter().filter(|pair| pair.iter().all(|object| object.is_bounded(kernel)))
 }
 
-/// The dependences cover an array of unknown extent against other arrays, but not against what is read only once.
+/// Refuses an array of unknown extent whose overlap nothing would notice. The dependences cover such an array against
+/// other arrays, but not against what is read only once.
 pub fn check(kernel: &Kernel) -> Result<(), GuardError> {
     let is_blind = |&[array, other]: &[Object; 2]| match (array, other) {
         _ if array.is_bounded(kernel) || array.identity(kernel) == Identity::Restricted => false,
@@ -47,7 +48,8 @@ pub fn exposed_watches(kernel: &Kernel) -> BTreeSet<usize> {
 }
 
 impl Tests<'_> {
-    /// Whatever reads memory comes after the tests which show that the loops do not change its bounds.
+    /// Adds all the overlap tests. A test that reads memory comes after those which show that the loops do not change
+    /// its bounds.
     pub(super) fn require_no_overlap(&mut self, work: Option<Expression>) {
         let kernel = self.boundary.kernel;
         let is_flat = |object: &Object| !object.has_table(kernel);
@@ -73,7 +75,7 @@ impl Tests<'_> {
         }
     }
 
-    /// None of the objects may have a table.
+    /// Adds a test that the objects of each pair do not overlap. No object may have a table.
     pub(super) fn require_apart(&mut self, pairs: &[[Object; 2]]) {
         let mut lines = self.define_spans(pairs.iter().flatten().copied());
         let test = |&[a, b]: &[Object; 2]| failing(format!("{}overlap({}, {})", self.nt, self.span(a), self.span(b)));

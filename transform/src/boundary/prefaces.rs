@@ -8,11 +8,12 @@ use crate::target::Fp;
 
 const GCC: &str = "defined __GNUC__ && __GNUC__ >= 12 && !defined __clang__ && defined __OPTIMIZE__";
 const CLANG: &str = "defined __clang__ && defined __OPTIMIZE__";
-/// glibc's loader picks the copy, and does so before a sanitizer is ready.
+/// The builds in which `target_clones` works: glibc's loader picks the copy, and does so before a sanitizer is ready.
 const CAN_CLONE: &str = "defined __x86_64__ && defined __GLIBC__ && !defined __AVX2__ \\\n    \
                          && !defined __SANITIZE_ADDRESS__ && !defined __SANITIZE_THREAD__";
 
-/// Lines, each with the token that they go before. The attributes go before `head`.
+/// The lines that give a function its settings, each with the token that it goes before. The attributes go before
+/// `head`.
 pub fn prefaces(
     function: &Definition,
     head: usize,

@@ -31,7 +31,8 @@ const UNBOUNDED: u8 = 2;
 const PLAIN_DATA: u8 = 4;
 
 impl Boundary<'_> {
-    /// The harness sees copies of the function's own scalars: their addresses would slow the loops that it is timing.
+    /// Copies of the function's own scalars for the harness to see, since their addresses would slow the loops that it
+    /// is timing.
     fn observed<'a>(&self, scalars: &[Scalar<'a>]) -> Vec<Scalar<'a>> {
         let observed = |scalar: &Scalar<'a>| Scalar {
             copy: format!("{}_seen", scalar.copy),

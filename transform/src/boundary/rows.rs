@@ -12,7 +12,8 @@ use crate::model::{ArrayId, Dim, Object};
 use crate::print::{Expression, Formulas, list};
 
 impl Tests<'_> {
-    /// With `work`, the test fails sooner than cost much beside so many iterations.
+    /// The lines that test the rows of `tables`. Given `work`, a number of iterations, the test fails rather than cost
+    /// much beside them.
     pub(super) fn row_tests(
         &self,
         tables: &[ArrayId],
@@ -43,7 +44,7 @@ impl Tests<'_> {
         start.into_iter().chain(listings).chain([format!("}} while ({again});")]).collect()
     }
 
-    /// Of the rows at the last level.
+    /// The number of rows at an array's last level.
     fn row_count(&self, array: ArrayId) -> Expression {
         let dims = &self.boundary.kernel[array].dims;
         let last = dims.iter().rposition(|dim| dim.is_table).expect("only arrays with tables have rows to list");

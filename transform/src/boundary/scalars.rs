@@ -38,7 +38,7 @@ pub fn passing(kernel: &Kernel, array: ArrayId) -> Passing {
     }
 }
 
-/// A `register` variable has no address to pass.
+/// Refuses a `register` variable that would be passed by address, since it has none.
 pub fn check(kernel: &Kernel) -> Result<(), GuardError> {
     let is_stuck = |&array: &ArrayId| {
         kernel[array].memory().is_some_and(|memory| memory.is_register) && passing(kernel, array) == Passing::Address

@@ -7,7 +7,8 @@ use crate::schedule::Schedule;
 use crate::target::Settings;
 
 impl Boundary<'_> {
-    /// The part after the shapes' own takes the warm-ups. The guard is timed only if it `pays_for_guard`.
+    /// A trial that times each shape as a part, and the warm-ups as one more part after those. The guard is timed only
+    /// if `pays_for_guard`.
     pub fn shapes_trial(
         &self,
         schedule: &Schedule,

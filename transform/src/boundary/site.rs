@@ -8,8 +8,8 @@ use crate::geometry::Var;
 use crate::model::{ArrayId, Final, Op, Outcome, Param, Role, Source, Value};
 use crate::print::{Formulas, Support};
 
-/// For a site with a variable that has a value only where it is used. A compiler that sees so in the original loops alone
-/// may not see it once they have a guard.
+/// Silences warnings at a call site with a variable that has a value only where it is used. A compiler that sees so in
+/// the original loops alone may not see it once they have a guard.
 const QUIET_READS: &str = "#pragma GCC diagnostic push\n#ifdef __clang__\n\
     #pragma GCC diagnostic ignored \"-Wuninitialized\"\n#pragma GCC diagnostic ignored \"-Wconditional-uninitialized\"\n\
     #else\n#pragma GCC diagnostic ignored \"-Wmaybe-uninitialized\"\n#endif\n";
@@ -22,7 +22,7 @@ fn seemingly_set(variable: &str) -> String {
 
 pub struct Site {
     pub wrap: Wrap,
-    /// What it calls before the guard.
+    /// The definitions of the functions that the call site calls before the guard.
     pub functions: String,
 }
 
@@ -150,7 +150,7 @@ impl Boundary<'_> {
     }
 }
 
-/// In parentheses, unless it is a plain name or a member of one.
+/// A C expression in parentheses, unless it is a plain name or a member of one.
 pub(super) fn operand(text: &str) -> String {
     let is_plain = text.replace("->", ".").chars().all(|letter| letter.is_alphanumeric() || "_.".contains(letter));
     if is_plain { text.into() } else { format!("({text})") }

@@ -8,7 +8,7 @@ use crate::geometry::Range;
 use crate::model::{Access, Statement};
 use crate::print::{Expression, Support};
 
-/// The elements of rows that an ordinary iteration touches, as that of a sum or a product of matrices does.
+/// The number of row elements that an ordinary iteration touches, as in a sum or a product of matrices.
 const ROW_ACCESSES: usize = 3;
 
 impl Boundary<'_> {
@@ -31,12 +31,12 @@ impl Tests<'_> {
         (!tests.is_empty()).then(|| Expression::joined(BinaryOp::And, tests))
     }
 
-    /// The largest box around a statement's iterations. `None` if one has no known size.
+    /// The volume of the largest box around a statement's iterations. `None` if some box has no known size.
     fn iterations(&self) -> Option<Expression> {
         self.weighted_iterations(|_| 1)
     }
 
-    /// The same, where an iteration that touches many rows counts as several.
+    /// As [`Self::iterations`], but an iteration that touches many rows counts as several.
     pub(super) fn row_work(&self) -> Option<Expression> {
         let kernel = self.boundary.kernel;
         let is_of_row = |access: &&Access| access.certain && kernel[access.element.array].has_table();
@@ -51,7 +51,8 @@ impl Tests<'_> {
         })
     }
 
-    /// `weight` is given the statements whose boxes have one size.
+    /// The largest weighted volume of a statement's box. `weight` is given all the statements whose boxes have one
+    /// size.
     fn weighted_iterations(&self, weight: impl Fn(&[&Statement]) -> i64) -> Option<Expression> {
         let (kernel, mut groups) = (self.boundary.kernel, Vec::<(Expression, Vec<_>)>::new());
         for statement in &kernel.statements {

@@ -6,7 +6,8 @@ use crate::recipe::{SizeRange, Step, array_word};
 use crate::schedule::{Schedule, ScheduleError};
 
 pub struct Version {
-    /// With the number of its parameter. `None` if the version is for every call.
+    /// The number of a parameter, and the range of its values that the version is for. `None` if the version is for
+    /// every call.
     range: Option<(usize, SizeRange)>,
     /// The numbers of parameters, each with the least value that the version is for.
     pub(super) least_sizes: Vec<(usize, i64)>,
@@ -14,7 +15,8 @@ pub struct Version {
 }
 
 impl Version {
-    /// One for each `when`, or one in all if there is none. The steps before the first are common to all.
+    /// One version for each `when`, or a single one if there is none. The steps before the first `when` are common to
+    /// all.
     pub fn all(
         kernel: &Kernel,
         steps: &[Step],
@@ -43,7 +45,7 @@ impl Version {
         steps.iter().filter_map(range).zip(lists).map(version).collect()
     }
 
-    /// Conditions on the struct of arguments, which the guard has accepted.
+    /// The C conditions that select this version. They read the struct of arguments, once the guard has accepted it.
     pub(super) fn tests(&self, nt: &str) -> Vec<String> {
         let Some((number, SizeRange { first, last, .. })) = &self.range else { return Vec::new() };
         // gcc sees through a mere cast, and warns of a comparison that the parameter's type decides.

@@ -21,7 +21,7 @@ use crate::print::{Support, list};
 /// `schedule(guided)` deals out about this many blocks, which is enough to balance a large team.
 const GUIDED_BLOCKS: u32 = 512;
 
-/// Directives stay at the start of their lines.
+/// Indents every line but the directives, which stay at the start of their lines.
 fn indented(text: &str) -> String {
     text.lines().map(|line| format!("{}{line}\n", if line.starts_with('#') { "" } else { "    " })).collect()
 }

@@ -9,12 +9,13 @@ use crate::types::DataModel;
 pub struct Access {
     pub element: Element,
     pub writes: bool,
-    /// It happens in every iteration of its statement.
+    /// Whether the access happens in every iteration of its statement.
     pub certain: bool,
-    /// Together they cover every time that it may happen.
+    /// Affine pieces that together cover every time that the access may happen.
     pub pieces: Vec<Piece>,
 }
 
+/// A set of iterations in which every subscript of an access is affine.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Piece {
     pub iterations: Polyhedron,
@@ -49,7 +50,7 @@ impl Value {
         }
     }
 
-    /// Whether [`Self::implied_conditions`] are also enough for that outcome.
+    /// Whether [`Self::implied_conditions`] are also enough for the test to come out as `holds`.
     pub(crate) fn follows_from_conditions(&self, holds: bool) -> bool {
         match (&self.op, holds) {
             (Op::Binary(BinaryOp::And, left, right), true) | (Op::Binary(BinaryOp::Or, left, right), false) => {
@@ -144,7 +145,7 @@ fn sure_in_value(value: &Value) -> SureUses<'_> {
 }
 
 impl Action {
-    /// Elements that it is sure to touch, each when all of some tests hold.
+    /// The elements that the action must touch, each with the tests under which it does.
     pub fn sure_uses(&self) -> SureUses<'_> {
         match self {
             Self::Assign(target, value) => {
@@ -159,7 +160,7 @@ impl Action {
         }
     }
 
-    /// The elements that it touches whenever it runs, and whether it writes each.
+    /// The elements that the action touches whenever it runs, and whether it writes each.
     pub fn certain_elements(&self) -> impl Iterator<Item = (&Element, bool)> {
         Uses::of(self)
             .0
@@ -168,7 +169,7 @@ impl Action {
             .map(|(element, writes, _)| (element, writes))
     }
 
-    /// Each element that it may touch, with a condition that holds whenever it does.
+    /// Each element that the action may touch, with a condition that holds whenever it does.
     pub fn uses(&self) -> impl Iterator<Item = (&Element, Condition)> {
         Uses::of(self).0.into_iter().map(|(element, _, path)| (element, Condition::All(path.conditions)))
     }

@@ -24,9 +24,9 @@ pub enum Op {
     Float(Arc<str>),
     /// The parameter with this index, in its own type.
     Input(u32),
-    /// Converted to the value's type.
+    /// An index, converted to the value's type.
     Index(Index),
-    /// 1 or 0.
+    /// A condition on counters and parameters, as 1 or 0.
     Test(Condition),
     Load(Element),
     Convert(Arc<Value>),
@@ -65,7 +65,7 @@ pub trait Rewrite {
     }
 }
 
-/// Rewrites variables. Data atoms have been visited by then, and must not be rewritten twice.
+/// Substitutes for variables. It skips data atoms, which the traversal has visited already and must not rewrite twice.
 struct Substitution<'a>(&'a dyn Fn(Var) -> Option<Index>);
 
 impl Rewrite for Substitution<'_> {
@@ -128,7 +128,7 @@ impl Value {
         if self.ty == ty { self } else { Self::new(ty, Op::Convert(Arc::new(self))) }
     }
 
-    /// 1 or 0.
+    /// The value as a truth value: 1 or 0.
     pub fn truth(self) -> Self {
         self.negated().negated()
     }
@@ -141,7 +141,7 @@ impl Value {
         }
     }
 
-    /// Whether it is an `int` that can only be 1 or 0.
+    /// Whether the value is an `int` that can only be 1 or 0.
     fn is_bit(&self) -> bool {
         match &self.op {
             Op::Binary(op, ..) => op.is_comparison() || matches!(op, BinaryOp::And | BinaryOp::Or),
@@ -153,7 +153,7 @@ impl Value {
         Self::new(then.ty, Op::Select(Arc::new(condition), Arc::new(then), Arc::new(otherwise)))
     }
 
-    /// The values that it is made of, those in its subscripts included.
+    /// The value's direct operands, including the values in its subscripts.
     pub fn operands(&self) -> Vec<&Value> {
         match &self.op {
             Op::Int(_) | Op::Float(_) | Op::Input(_) | Op::Test(_) => Vec::new(),
@@ -166,7 +166,7 @@ impl Value {
         }
     }
 
-    /// The indices that it holds directly.
+    /// The indices that the value holds directly.
     pub fn indices(&self) -> Vec<&Index> {
         match &self.op {
             Op::Index(index) => vec![index],
@@ -244,7 +244,7 @@ impl Action {
         self.rewrite(&mut Substitution(value))
     }
 
-    /// Itself and every action inside it.
+    /// The action and every action inside it.
     pub fn flattened(&self) -> Vec<&Self> {
         let mut all = vec![self];
         match self {
@@ -255,7 +255,7 @@ impl Action {
         all
     }
 
-    /// Every value and part of a value that it computes.
+    /// Every value that the action computes, and every part of one.
     pub fn values(&self) -> Vec<&Value> {
         let mut all = Vec::new();
         for action in self.flattened() {

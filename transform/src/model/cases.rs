@@ -8,11 +8,12 @@ use crate::types::DataModel;
 /// Past this many cases, what remains is treated as unknown.
 const MOST_CASES: usize = 24;
 
-/// The cases always cover the truth. Unless `exact` stays true, they may cover more.
+/// Splits indices and conditions into affine cases. The cases cover every point that can occur, and may cover more
+/// unless `exact` stays true.
 pub struct Cases<'a> {
     model: &'a DataModel,
     locals: u32,
-    /// A quotient has one local wherever it occurs.
+    /// The local variable of each quotient, which is the same wherever the quotient occurs.
     quotients: Vec<(Atom, Affine)>,
     pub exact: bool,
 }
@@ -128,13 +129,13 @@ impl<'a> Cases<'a> {
 }
 
 impl Condition {
-    /// Whether it holds everywhere in `context`, or nowhere, if either can be proved.
+    /// Whether the condition holds everywhere in `context`, or nowhere, if either can be proved.
     pub fn decided(&self, context: &Polyhedron, model: &DataModel) -> Option<bool> {
         let never = |condition: &Self| Cases::new(model).of_condition(condition, context).is_empty();
         self.as_constant().or_else(|| if never(&self.negated()) { Some(true) } else { never(self).then_some(false) })
     }
 
-    /// The constraints that say the same within `context`, if it is convex there.
+    /// The condition as constraints that are equivalent within `context`, if it is convex there.
     pub fn as_convex(&self, context: &Polyhedron, model: &DataModel) -> Option<Polyhedron> {
         match self {
             Self::NonNegative(value) if value.as_affine().is_some() => {

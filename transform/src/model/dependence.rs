@@ -16,7 +16,7 @@ pub struct Dependence {
     /// The statement that runs first, and what it touches.
     pub source: (usize, Element),
     pub sink: (usize, Element),
-    /// Over the source's counters and, as [`Var::other`], the sink's.
+    /// The dependent pairs of iterations, over the source's counters and, as [`Var::other`], the sink's.
     pub pairs: Polyhedron,
     /// The outermost loop in which the two iterations differ.
     pub carrier: Option<Var>,

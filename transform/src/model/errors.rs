@@ -2,7 +2,8 @@
 
 use super::{Kernel, Op, Value};
 
-/// The name of a call that stands around another, to note its `errno`. Its further arguments place it in the source's order.
+/// The name of a pseudo-call that wraps a library call to note its `errno`. The further arguments give that call's
+/// place in the source's order.
 pub const NOTE_ERRNO: &str = "note errno";
 
 /// The values that may be stored in `errno`.

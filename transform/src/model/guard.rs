@@ -9,9 +9,9 @@ use crate::geometry::{Polyhedron, Range, Var};
 pub struct Guard {
     /// Constant C conditions on types and macros.
     pub build: Vec<String>,
-    /// To go through in order while the arguments are evaluated.
+    /// The checks to make, in order, while the arguments are evaluated.
     pub entry: Vec<Entry>,
-    /// The main loops run at all.
+    /// The parameter values for which the main loops run at all.
     pub runs: Polyhedron,
     /// Parameter values for which a counter or index would wrap.
     pub excluded: Vec<Polyhedron>,
@@ -42,15 +42,15 @@ pub enum Entry {
 /// What happens when an expression may not be evaluated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unread {
-    /// Nothing needs its value.
+    /// The argument is zero, since nothing needs its value.
     Zero,
     RunOriginal,
 }
 
-/// A sum stays between two numbers.
+/// The requirement that a sum stays between two numbers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Limit {
-    /// Each is a stride, which is not negative, times a value in a range.
+    /// The terms of the sum. Each is a stride, which is not negative, times a value in a range.
     pub terms: Vec<(Index, Range)>,
     pub least: i64,
     pub greatest: i64,
@@ -67,7 +67,7 @@ impl Limit {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Object {
     Array(ArrayId),
-    /// By its place in [`Guard::watched`].
+    /// A scalar or pointer that is read once, by its place in [`Guard::watched`].
     Watched(usize),
 }
 

@@ -12,7 +12,7 @@ use std::sync::Arc;
 pub enum Atom {
     Var(Var),
     Select(Arc<(Condition, Index, Index)>),
-    /// By a positive constant.
+    /// A quotient by a positive constant.
     Quotient(Arc<Index>, i64, Rounding),
     /// An integer that is only known when the statement runs, such as one read from memory.
     Data(Arc<Value>),
@@ -109,12 +109,12 @@ impl Index {
         self.0.keys().flatten()
     }
 
-    /// Whether one of its terms has a choice between two values.
+    /// Whether some term of the index has a choice between two values.
     pub(crate) fn has_choice(&self) -> bool {
         self.atoms().any(|atom| matches!(atom, Atom::Select(_)))
     }
 
-    /// Whether it is a single atom.
+    /// Whether the index is one atom, with a coefficient of 1.
     pub fn is_lone(&self) -> bool {
         let mut terms = self.terms();
         matches!((terms.next(), terms.next()), (Some((monomial, 1)), None) if monomial.len() == 1)
@@ -140,7 +140,7 @@ impl Index {
         self.0.keys().map(Vec::len).max().unwrap_or(0)
     }
 
-    /// How many atoms it takes to write.
+    /// A measure of how many atoms it takes to write the index.
     pub fn size(&self) -> usize {
         let of_atom = |atom: &Atom| match atom {
             Atom::Var(_) => 1,
@@ -172,12 +172,12 @@ impl Index {
         self.atoms().all(Atom::is_invariant)
     }
 
-    /// The values of its [`Atom::Data`], which only ever stand at the top level.
+    /// The values of the index's [`Atom::Data`] atoms, which only ever stand at the top level.
     pub fn data(&self) -> impl Iterator<Item = &Value> {
         self.atoms().filter_map(|atom| if let Atom::Data(value) = atom { Some(&**value) } else { None })
     }
 
-    /// Its terms that pass `test`, and the others.
+    /// Splits the index into the terms that pass `test` and the others.
     pub fn partition(&self, test: impl Fn(&Monomial) -> bool) -> (Self, Self) {
         let (passed, others) = self.0.clone().into_iter().partition(|(monomial, _)| test(monomial));
         (Self(passed), Self(others))
@@ -220,7 +220,7 @@ impl Index {
         self.substitute(&|known| (known == var).then(|| value.clone()))
     }
 
-    /// By how much it grows when `var` grows by one, if that is the same everywhere.
+    /// How much the index grows when `var` grows by one, if that is the same everywhere.
     pub fn slope(&self, var: Var) -> Option<Index> {
         let mut slope = Self::default();
         let mentions = |atom: &Atom| atom.any_var(&|known| known == var);
@@ -235,7 +235,7 @@ impl Index {
         slope.is_invariant().then_some(slope)
     }
 
-    /// An estimate: unknown values count as zero, and a choice as its larger side.
+    /// Estimates the index: unknown values count as zero, and a choice as its larger side.
     pub fn evaluate(&self, value: &dyn Fn(Var) -> f64) -> f64 {
         let of_atom = |atom: &Atom| match atom {
             Atom::Var(var) => value(*var),
@@ -366,7 +366,7 @@ impl Condition {
         }
     }
 
-    /// Everything that it compares with zero.
+    /// Every index that the condition compares with zero.
     pub fn operands(&self) -> Vec<&Index> {
         match self {
             Self::NonNegative(value) => vec![value],

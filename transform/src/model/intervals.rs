@@ -8,7 +8,7 @@ use crate::types::{DataModel, Scalar};
 /// A temporary that is still growing after so many rounds takes the whole range of its type.
 const WIDENING_ROUNDS: usize = 8;
 
-/// Both ends are included.
+/// A range of integers that includes both its ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Interval(i128, i128);
 
@@ -27,7 +27,7 @@ impl Interval {
         self.1
     }
 
-    /// What does not fit a type wraps, and then may be anywhere in it.
+    /// The interval of a result in `ty`. A result that does not fit wraps, and may then be anywhere in the type.
     pub(crate) fn in_type(exact: Option<Self>, ty: Scalar, model: &DataModel) -> Self {
         let whole = model.range(ty);
         exact.filter(|interval| interval.is_within(whole)).unwrap_or(Self(whole.0, whole.1))
@@ -45,7 +45,7 @@ impl Interval {
         least <= self.0 && self.1 <= greatest
     }
 
-    /// For an operation that is monotonic in each operand.
+    /// The interval of the results of an operation that is monotonic in each operand.
     fn combined(self, other: Self, operation: fn(i128, i128) -> i128) -> Self {
         let corners =
             [self.0, self.1].into_iter().flat_map(|left| [other.0, other.1].map(|right| operation(left, right)));
@@ -78,7 +78,7 @@ impl Interval {
 }
 
 impl Kernel {
-    /// `value` must be an integer.
+    /// The interval of `value`, which must be an integer.
     pub fn interval(&self, value: &Value) -> Interval {
         let of = |operand: &Value| (!operand.ty.is_float()).then(|| self.interval(operand));
         let exact = || match &value.op {
@@ -120,7 +120,7 @@ impl Kernel {
         }
     }
 
-    /// Any value that it is set to, plus all that its sums can then add.
+    /// The interval of a temporary: any value that it is set to, plus all that its sums can then add.
     fn assigned_to(&self, array: ArrayId) -> Interval {
         let (mut set, mut added) = (Interval::ZERO, Interval::ZERO);
         for statement in &self.statements {
@@ -141,7 +141,8 @@ impl Kernel {
         Interval::in_type(Some(set.combined(added, i128::saturating_add)), self[array].element, &self.model)
     }
 
-    /// To one element, if the statement is a sum over loops of a fixed length.
+    /// The interval of all that a statement adds to one element, if the statement is a sum over loops of a fixed
+    /// length.
     fn total_added(&self, statement: &Statement) -> Option<Interval> {
         let sum = statement.action.as_reduction()?;
         let term = match sum.fold {
@@ -155,7 +156,7 @@ impl Kernel {
     }
 }
 
-/// In one run of a loop.
+/// The greatest trip count of one run of the loop over `var`, if a constant bounds it.
 fn most_trips(statement: &Statement, var: Var) -> Option<i64> {
     let inner: Vec<_> = statement.loops.iter().skip_while(|&&known| known != var).skip(1).collect();
     let lower = statement.domain.lower_bounds(var).filter(|bound| inner.iter().all(|&&inner| !bound.mentions(inner)));

@@ -20,7 +20,7 @@ pub struct LaneWidth<'a> {
 }
 
 impl Action {
-    /// The size in bytes of the widest value that it stores, or that varies with `var`.
+    /// The size in bytes of the widest value that the action stores, or that varies with `var`.
     pub fn widest(&self, var: Var, kernel: &Kernel) -> u32 {
         let of_action = |action: &Self| match action {
             Self::Assign(_, value) => value.widest(var, kernel).max(kernel.model.bytes(value.ty)),

@@ -36,8 +36,8 @@ use crate::ast::{BinaryOp, FunctionId, VarId};
 use crate::geometry::{Polyhedron, Range, Var};
 use crate::types::{DataModel, Scalar};
 
-/// The guard keeps every parameter of an index within this, and the model keeps coefficients within
-/// [`LARGEST_COEFFICIENT`], so that 64-bit arithmetic on bounds cannot overflow.
+/// The largest magnitude that the guard allows a parameter of an index. With [`LARGEST_COEFFICIENT`], the model's limit
+/// on coefficients, it keeps 64-bit arithmetic on bounds from overflowing.
 pub const LARGEST_PARAM: i64 = 1 << 34;
 pub const LARGEST_COEFFICIENT: i64 = 1 << 24;
 
@@ -46,9 +46,9 @@ pub struct Kernel {
     pub model: DataModel,
     pub params: Vec<Param>,
     pub arrays: Vec<Array>,
-    /// Of each temporary that is an integer.
+    /// The interval of values of each integer temporary.
     pub intervals: BTreeMap<ArrayId, Interval>,
-    /// Each temporary that stands for an array in memory, and that array.
+    /// Maps each temporary that stands for an array in memory to that array.
     pub workspaces: BTreeMap<ArrayId, ArrayId>,
     pub counters: Vec<Counter>,
     pub statements: Vec<Statement>,
@@ -61,19 +61,19 @@ pub struct Kernel {
     /// Variables outside the region that the original assigns and the model does not keep in memory.
     pub assigned: Vec<VarId>,
     pub helpers: Vec<FunctionId>,
-    /// The OpenMP construct of whose iterations the statements are one chunk.
+    /// The OpenMP construct, if the statements are one chunk of its iterations.
     pub worksharing: Option<Worksharing>,
 }
 
 /// A scalar that is fixed while the region runs.
 #[derive(Clone, Debug)]
 pub struct Param {
-    /// In the user's words.
+    /// The parameter's name in the user's words.
     pub name: String,
     pub ty: Scalar,
     pub source: Source,
     pub role: Role,
-    /// Its value in this build, if the source fixes one.
+    /// The parameter's value in this build, if the source fixes one.
     pub hint: Option<i64>,
 }
 
@@ -81,7 +81,7 @@ pub struct Param {
 pub enum Role {
     Unused,
     Data,
-    /// In a bound, subscript or stride.
+    /// The parameter occurs in a bound, subscript or stride.
     Index,
 }
 
@@ -92,7 +92,8 @@ pub enum Source {
     /// A sum of products of earlier parameters.
     Product(Index),
     Operation(BinaryOp, Index, Index),
-    /// Of the elements that the region reads from an array of integers. Only the ranges of subscripts use these.
+    /// The least element that the region reads from an array of integers. Only the ranges of subscripts use this
+    /// parameter and [`Source::Greatest`].
     Least(ArrayId),
     Greatest(ArrayId),
 }
@@ -112,17 +113,17 @@ pub struct Array {
 
 #[derive(Clone, Debug)]
 pub struct Dim {
-    /// In elements; for a table's dimension, in pointers.
+    /// The stride in elements, or in pointers for a table's dimension.
     pub stride: Index,
-    /// It selects a pointer, to which the later dimensions apply.
+    /// Whether the dimension selects a pointer, to which the later dimensions apply.
     pub is_table: bool,
-    /// Every subscript that is used. Unknown for temporaries, and for some indirect accesses.
+    /// The range of the subscripts that are used. Unknown for temporaries, and for some indirect accesses.
     pub range: Option<Range>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Home {
-    /// Private to the region, with a leading subscript for each loop in whose iterations it is private.
+    /// An array private to the region, with a leading subscript for each loop in whose iterations it is private.
     Temporary,
     Memory(Memory),
 }
@@ -135,13 +136,13 @@ pub struct Memory {
     pub origin: String,
     /// Arrays of one family are different members of the same structs, so they never overlap.
     pub family: usize,
-    /// The language already rules out overlap with others that are `Declared` or `Restricted`.
+    /// What the language says of overlap: arrays that are `Declared` or `Restricted` never overlap each other.
     pub identity: Identity,
     pub is_const: bool,
-    /// It is a local variable that may have no value where the region starts.
+    /// Whether the array is a local variable that may have no value where the region starts.
     pub may_be_unset: bool,
     pub is_register: bool,
-    /// The declaration, if it can be padded.
+    /// The array's declaration, if that can be padded.
     pub paddable: Option<VarId>,
 }
 
@@ -162,7 +163,7 @@ impl Array {
         }
     }
 
-    /// Whether it stands for a scalar variable that no pointer reaches.
+    /// Whether the array stands for a scalar variable that no pointer reaches.
     pub fn is_local_scalar(&self) -> bool {
         match &self.home {
             Home::Temporary => self.dims.iter().all(|dim| dim.range.is_none()),
@@ -174,7 +175,7 @@ impl Array {
         self.dims.iter().all(|dim| dim.range.is_some())
     }
 
-    /// The parameters in its strides and ranges.
+    /// The parameters in the array's strides and ranges.
     pub fn extent_vars(&self) -> impl Iterator<Item = Var> {
         let ends = self.dims.iter().flat_map(|dim| &dim.range).flat_map(|range| [&range.first, &range.last]);
         ends.map(Index::from).chain(self.dims.iter().map(|dim| dim.stride.clone())).flat_map(|index| index.vars())
@@ -196,7 +197,7 @@ pub struct Counter {
 pub struct Statement {
     pub action: Action,
     pub domain: Polyhedron,
-    /// Outermost first.
+    /// The counters of the loops around the statement, outermost first.
     pub loops: Vec<Var>,
     pub accesses: Vec<Access>,
     pub line: usize,
@@ -220,12 +221,12 @@ impl Nest {
 /// A captured call at other sizes, to be timed. Its footprint must lie within that call's.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CallShape {
-    /// The numbers of parameters, with their values. Every shape of a trial has the same numbers.
+    /// The number and value of each parameter to change. Every shape of a trial changes the same parameters.
     pub sizes: Vec<(usize, i64)>,
     pub repeats: u32,
 }
 
-/// An assignment that follows the fast path.
+/// A variable that is read after the region, and the value that it is assigned after the fast path.
 #[derive(Clone, Debug)]
 pub struct Outcome {
     pub variable: String,
@@ -237,7 +238,7 @@ pub enum Final {
     Integer(Value),
     /// A pointer, as a C expression evaluated before the region, and an offset from it.
     Pointer(String, Value),
-    /// The first pointer if the value is not zero.
+    /// One of two pointers: the first if the value is not zero, else the second.
     Either(String, String, Value),
 }
 
@@ -262,7 +263,7 @@ impl Kernel {
         self.values().any(|value| value.ty.is_float())
     }
 
-    /// Those of every statement, with their parts.
+    /// Every value that a statement computes, and every part of one.
     pub fn values(&self) -> impl Iterator<Item = &Value> {
         self.statements.iter().flat_map(|statement| statement.action.values())
     }

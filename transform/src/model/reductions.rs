@@ -8,13 +8,13 @@ use crate::types::Scalar;
 pub struct Reduction<'a> {
     pub target: &'a Element,
     pub fold: Fold,
-    /// It has the target's type, and does not read the target.
+    /// The term that is folded in. It has the target's type, and does not read the target.
     pub term: Value,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Fold {
-    /// The target is its left operand, or it commutes.
+    /// An operator that commutes, or whose left operand is the target.
     Operator(BinaryOp),
     Least,
     Greatest,
@@ -30,7 +30,7 @@ impl Reduction<'_> {
 
 impl Kernel {
     /// Whether some loop may carry a floating-point value in one element, by operations that must keep their order.
-    /// That takes in `s = s + a + b`, which is no [`Reduction`].
+    /// This includes `s = s + a + b`, which is no [`Reduction`].
     pub fn has_ordered_reduction(&self, freedom: Freedom) -> bool {
         let is_read = |element: &Element| {
             let mut accesses = self.statements.iter().flat_map(|statement| &statement.accesses);
@@ -65,7 +65,7 @@ impl Action {
     }
 }
 
-/// Without C's promotion of a narrow integer, which keeps its value.
+/// Strips C's promotion of a narrow integer, which does not change the value.
 fn unpromoted(value: &Value) -> &Value {
     use Scalar::{Char, Int, SChar, Short, UChar, UShort};
     match &value.op {
@@ -109,7 +109,7 @@ fn assigned<'a>(target: &'a Element, value: &Value) -> Option<Reduction<'a>> {
     }
 }
 
-/// The target becomes `term` if `condition` comes out as `when`.
+/// Recognises a minimum or maximum, where the target becomes `term` if `condition` comes out as `when`.
 fn extreme<'a>(target: &'a Element, condition: &Value, term: &Value, when: bool) -> Option<Reduction<'a>> {
     let Op::Binary(op, left, right) = &condition.op else { return None };
     let is_less = match op {
@@ -127,7 +127,7 @@ fn extreme<'a>(target: &'a Element, condition: &Value, term: &Value, when: bool)
     Some(Reduction { target, fold, term: term.clone() })
 }
 
-/// Where the condition fails, it adds a zero that changes nothing.
+/// Makes a guarded reduction unconditional: where the condition fails, the term is a zero that changes nothing.
 fn conditional<'a>(condition: &Value, sum: Reduction<'a>) -> Option<Reduction<'a>> {
     let ty = sum.term.ty;
     let zero = match sum.fold {

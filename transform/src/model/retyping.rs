@@ -3,7 +3,7 @@
 use super::{Action, ArrayId, Op, Rewrite, Value};
 use crate::types::Scalar;
 
-/// The function gives an array's new type, if it has one.
+/// Changes the types of arrays. The function gives an array's new type, if it has one.
 pub struct Retyping<F>(pub F);
 
 impl<F: Fn(ArrayId) -> Option<Scalar>> Retyping<F> {

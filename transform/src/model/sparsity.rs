@@ -5,14 +5,14 @@ use crate::ast::BinaryOp;
 
 /// The condition around the deepest loops that the source may skip.
 pub struct Skip<'a> {
-    /// In terms of the arrays in memory. The loops run where it is true.
+    /// The condition, in terms of the arrays in memory. The loops run where it is true.
     pub condition: Value,
-    /// The source evaluates it in every iteration of this statement.
+    /// A statement in every iteration of which the source evaluates the condition.
     pub statement: &'a Statement,
 }
 
 impl Kernel {
-    /// `None` also if the condition cannot be evaluated before the loops.
+    /// The condition under which the source runs its deepest loops, if there is one that can be evaluated before them.
     pub fn skip(&self) -> Option<Skip<'_>> {
         let guarded = self.statements.iter().filter_map(|statement| match &statement.action {
             Action::If(condition, _, otherwise) if otherwise.is_empty() => {
@@ -49,7 +49,7 @@ impl Kernel {
     }
 }
 
-/// Puts the definitions of so many temporaries in place of their loads.
+/// Replaces loads of temporaries by their definitions, at most `room` times.
 struct Inline<'a> {
     kernel: &'a Kernel,
     room: usize,

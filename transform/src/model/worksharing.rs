@@ -10,12 +10,12 @@ pub struct Worksharing {
     pub team_clauses: Option<Vec<String>>,
     /// The clauses for an `omp for` over blocks of iterations, its schedule among them.
     pub loop_clauses: Vec<String>,
-    /// The clauses for `omp simd`, if the construct is that too.
+    /// The clauses for `omp simd`, if the construct is also a `simd` construct.
     pub simd_clauses: Option<Vec<String>>,
     pub blocks: Blocks,
-    /// Outermost first. There are several under `collapse`.
+    /// The loops whose iterations are shared, outermost first. There are several under `collapse`.
     pub loops: Vec<SharedLoop>,
-    /// The statement in the innermost of them.
+    /// The body of the innermost shared loop.
     pub body: String,
     /// Whether a `default(none)` around the construct forbids naming its private variables just before it.
     pub is_under_default_none: bool,
@@ -25,9 +25,9 @@ pub struct Worksharing {
 #[derive(Clone, Debug)]
 pub enum Blocks {
     OnePerThread,
-    /// The C expression is the number of iterations in each.
+    /// Blocks of one size, which the C expression gives in iterations.
     Fixed(String),
-    /// For `schedule(guided)`. The C expression is the least number of iterations in each.
+    /// Blocks for `schedule(guided)`, whose least size the C expression gives in iterations.
     AtLeast(String),
 }
 
@@ -38,7 +38,7 @@ pub struct SharedLoop {
     pub ty: Scalar,
     pub declares_counter: bool,
     pub start: String,
-    /// `<`, `<=`, `>` or `>=`.
+    /// The comparison of the counter with the bound: `<`, `<=`, `>` or `>=`.
     pub relation: BinaryOp,
     pub bound: String,
     /// The type in which the counter and the bound are compared.

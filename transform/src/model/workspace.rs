@@ -9,9 +9,9 @@ use crate::geometry::{Affine, Polyhedron, Var};
 
 struct Workspace {
     array: ArrayId,
-    /// The statement that fills it.
+    /// The statement that fills the array.
     filler: Statement,
-    /// The loops that reuse it, which are the filler's outermost.
+    /// The loops that reuse the array, which are the filler's outermost.
     outer: Vec<Var>,
     /// The filler's other loops, one for each dimension.
     inner: Vec<Var>,
@@ -132,7 +132,8 @@ impl Workspace {
     }
 }
 
-/// `None` unless each of the loops has one end, and no bound ties it to another loop.
+/// The part of `domain` in the last iteration of `loops`. `None` unless each loop has one upper bound, and no bound
+/// ties it to another loop.
 fn last_iteration(domain: &Polyhedron, loops: &[Var]) -> Option<Polyhedron> {
     loops.iter().try_fold(domain.clone(), |last, &var| {
         let mut bounds = domain.constraints().iter().filter(|bound| bound.mentions(var));
@@ -154,7 +155,7 @@ fn make_room(nests: &mut [Nest], place: usize) {
     }
 }
 
-/// At the end of the innermost of `loops`.
+/// Adds `nest` at the end of the innermost of `loops`.
 fn append(nests: &mut Vec<Nest>, loops: &[Var], nest: Nest) {
     let Some((outermost, rest)) = loops.split_first() else { return nests.push(nest) };
     if let Some(Nest::Loop(_, body)) = nests.iter_mut().find(|it| matches!(it, Nest::Loop(var, _) if var == outermost))

@@ -199,7 +199,7 @@ impl Kernel {
     }
 }
 
-/// A number, or else a sign.
+/// A dependence's distance in one loop: a number if it is constant, or else a sign.
 fn distance(pairs: &Polyhedron, counter: Var) -> String {
     let distance = Affine::from(counter.other()) - counter;
     let range = Range::of([(&distance, pairs)], &Polyhedron::default()).filter(|range| range.first == range.last);

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::ast::BinaryOp;
 
-/// Coarser than C's precedence, so that mixed operators get the parentheses that `-Wall` asks for.
+/// Levels of precedence, coarser than C's so that mixed operators get the parentheses that `-Wall` asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Binding {
     Loose,
@@ -68,7 +68,7 @@ impl Expression {
         Self { text: format!("{} {} {}", self.at_least(on_left), op.spelling(), right.at_least(on_right)), binding }
     }
 
-    /// All of `parts` with `And`, or any with `Or`.
+    /// The conjunction of `parts` if `op` is `And`, or their disjunction if it is `Or`.
     pub fn joined(op: BinaryOp, mut parts: Vec<Self>) -> Self {
         match parts.len() {
             0 => Self::number((op == BinaryOp::And).into()),
@@ -85,7 +85,7 @@ impl Expression {
         Self::loose(format!("{condition} ? {then} : {otherwise}"))
     }
 
-    /// Its text, with any parentheses that it needs to stand for a variable in a product.
+    /// The expression's text, with any parentheses that it needs to stand for a variable in a product.
     pub fn as_factor(&self) -> String {
         self.at_least(Binding::Prefix)
     }

@@ -12,7 +12,7 @@ pub trait Places {
     fn place(&self, element: &Element, formulas: &Formulas) -> Expression;
 }
 
-/// Every variable that is part of an index must be named by an expression of type `long`.
+/// Writes the model's formulas as C. `name` must give an expression of type `long` for every variable in an index.
 #[derive(Clone, Copy)]
 pub struct Formulas<'a> {
     support: &'a Support,
@@ -21,7 +21,7 @@ pub struct Formulas<'a> {
 }
 
 impl<'a> Formulas<'a> {
-    /// For values that read no memory.
+    /// A writer for values that read no memory.
     pub fn new(support: &'a Support, name: &'a dyn Fn(Var) -> String) -> Self {
         Self { support, name, places: None }
     }
@@ -97,7 +97,7 @@ impl<'a> Formulas<'a> {
         }
     }
 
-    /// 1 or 0.
+    /// A value as a truth value: 1 or 0.
     pub fn truth(&self, value: &Value) -> Expression {
         match &value.op {
             Op::Test(_) | Op::Unary(UnaryOp::Not, _) | Op::Binary(BinaryOp::And | BinaryOp::Or, ..) => {

@@ -13,7 +13,7 @@ use crate::target::Settings;
 pub enum Shortening {
     /// One parameter, by its number, gets another value. The caller must know that to be safe.
     Parameter(usize, i64),
-    /// Each of these outermost loops ends at this value of its counter.
+    /// Each listed outermost loop ends at the given value of its counter.
     Loops(Vec<(Var, i64)>),
 }
 
@@ -52,7 +52,8 @@ impl Program {
     }
 }
 
-/// Its iterations are some of the kernel's, so the kernel's dependences and footprint cover its own.
+/// The kernel with some outermost loops ended early. Its iterations are a subset of the original's, so the original's
+/// dependences and footprint cover its own.
 fn ended_at(kernel: &Kernel, ends: &[(Var, i64)]) -> Kernel {
     let mut part = kernel.clone();
     for statement in &mut part.statements {

@@ -6,7 +6,7 @@ use crate::geometry::{Affine, Var};
 use crate::recipe::{Coordinate, LoopName};
 
 impl Schedule {
-    /// The new loop goes around the statements, inside any earlier block loop.
+    /// Puts a loop over blocks around the statements, inside any earlier block loop.
     pub(super) fn block(&mut self, name: &str, size: u32, coordinates: &[Coordinate]) -> Result<(), StepError> {
         let var = Var::Loop(self.loop_vars);
         self.loop_vars += 1;

@@ -6,7 +6,7 @@ use crate::recipe::Coordinate;
 
 use super::{Schedule, Site, sites};
 
-/// isl's scheduler takes too long on more.
+/// The limits on the dependence graph, since isl's scheduler takes too long on a larger one.
 const MOST_VERTICES: usize = 12;
 const MOST_EDGES: usize = 400;
 

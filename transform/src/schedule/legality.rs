@@ -2,17 +2,20 @@
 //!
 //! Iterations of a lockstep loop that are closer than its width may share a group, and then the loops inside order
 //! them. They may also fall in different groups, or be run one by one, so they must be in order both ways.
-//! In a split loop they are noted as hazards instead, and the emitter keeps them in different groups.
+//! In a split loop they are noted as hazards instead, and the back end keeps them in different groups.
 
 use super::error::{AccessInstance, Witness};
 use super::{Hazard, Schedule, Site, sites};
 use crate::geometry::{Affine, Polyhedron, Var};
 use crate::model::{Action, Dependence, DependenceKind, Kernel};
 
+/// A dependence that a schedule would reverse.
 pub(super) struct Broken<'a> {
     dependence: &'a Dependence,
-    /// The two statements' counters, as source and sink, for pairs that are out of order.
+    /// The source program's counters in terms of the schedule's variables, for the dependence's source and for its
+    /// sink.
     counters: [Vec<(Var, Affine)>; 2],
+    /// The pairs of iterations that are out of order.
     pairs: Polyhedron,
 }
 
@@ -57,7 +60,7 @@ pub(super) fn check<'a>(
     Ok(hazards)
 }
 
-/// Whether its loops down to `depth` are as the source has them.
+/// Whether a statement's loops down to `depth` are as the source has them.
 fn is_untouched(site: &Site, depth: usize, kernel: &Kernel) -> bool {
     let source = &kernel.statements[site.leaf.statement].loops;
     site.loops[..=depth].iter().enumerate().all(|(at, head)| {
@@ -68,7 +71,7 @@ fn is_untouched(site: &Site, depth: usize, kernel: &Kernel) -> bool {
     })
 }
 
-/// Whether it is a sum that all lanes add to, which they do in turn.
+/// Whether the statement is a reduction that all lanes add to, which they do in turn.
 fn adds_lane_by_lane(site: &Site, kernel: &Kernel) -> bool {
     let Some(vector) = site.loops.iter().find(|head| head.pace.is_vector()) else { return false };
     kernel.statements[site.leaf.statement].action.as_reduction().is_some_and(|sum| {
@@ -85,7 +88,8 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// `pairs` are those that the loops outside `depth` have left unordered.
+    /// Some pairs that run out of order, if any do, among the `pairs` that the loops outside `depth` have left
+    /// unordered.
     fn out_of_order(&mut self, depth: usize, pairs: Polyhedron, apart: Apart) -> Option<Polyhedron> {
         if pairs.is_empty() {
             return None;

@@ -16,7 +16,7 @@ use crate::targets::Target;
 pub use directions::directions;
 pub use error::{LegalityError, ScheduleError, StepError, Witness};
 
-/// Questions to isl for one recipe, beyond those that each dependence brings.
+/// The number of isl queries allowed for one recipe, beyond those that each dependence brings.
 const ALLOWANCE: u64 = 20_000;
 const ALLOWANCE_PER_DEPENDENCE: u64 = 200;
 
@@ -25,9 +25,9 @@ pub struct Schedule {
     pub body: Vec<Node>,
     pub pads: Vec<(ArrayId, u32)>,
     pub options: Options,
-    /// Found by the legality check.
+    /// The hazards of split loops, which the legality check finds.
     pub hazards: Vec<Hazard>,
-    /// Loop variables below this are taken.
+    /// The number of loop variables in use, which is also the next free one.
     pub loop_vars: u32,
     focus: Option<usize>,
 }
@@ -35,15 +35,15 @@ pub struct Schedule {
 /// What the steps say of the region as a whole.
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
-    /// In bytes.
+    /// The limit on scratch memory, in bytes.
     pub most_scratch: Option<u64>,
     pub least_iterations: u64,
-    /// A percentage.
+    /// The least percentage of iterations that must pass the source's skip condition for this version to run.
     pub least_density: Option<u32>,
     pub is_exact: bool,
     pub is_autovectorized: bool,
     pub flags: Flags,
-    /// The most that any floating-point mode allows it. This and the next come from its source.
+    /// The most freedom that any floating-point mode gives the region. It comes from the source, as `inherited` does.
     pub freedom: Freedom,
     pub inherited: Inherited,
 }
@@ -61,12 +61,12 @@ pub struct Head {
     pub name: LoopName,
     pub origin: Origin,
     pub pace: Pace,
-    /// How many of its iterations may run at once, in no order.
+    /// How many of the loop's iterations may run at once, in no order.
     pub threads: u32,
-    /// Iterations that depend on each other never share a group.
+    /// Whether iterations that depend on each other are kept in different lockstep groups.
     pub is_split: bool,
     pub is_aligned: bool,
-    /// In iterations.
+    /// The prefetch distance, in iterations.
     pub prefetch: Option<u32>,
     pub packs: Vec<Pack>,
 }
@@ -74,7 +74,7 @@ pub struct Head {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
     Source,
-    /// It counts the tiles of this loop.
+    /// The loop counts the tiles of the loop with this variable.
     Tiles(Var),
     Block,
 }
@@ -82,9 +82,10 @@ pub enum Origin {
 /// Iterations of a split loop that depend on each other, and are close enough to share a group.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hazard {
-    /// Of the loop.
+    /// The path to the split loop, as in [`Site::path`].
     pub path: Vec<usize>,
-    /// Over the earlier iteration of this loop and those around it, with [`Var::Probe`] for the later one.
+    /// The pairs of iterations, over the earlier one's variables for the split loop and the loops around it, with
+    /// [`Var::Probe`] for the later one.
     pub pairs: Polyhedron,
 }
 
@@ -107,7 +108,7 @@ impl Head {
 /// How many iterations a loop takes at a time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pace {
-    /// One after another, with the body written so many times.
+    /// Iterations run one after another, with the body written this many times.
     Unrolled(u32),
     /// `copies * lanes` iterations go through the body together, statement by statement.
     Lockstep { copies: u32, lanes: u32 },
@@ -116,16 +117,16 @@ pub enum Pace {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pack {
     pub array: ArrayId,
-    /// Only the reads that move with this loop are packed.
+    /// If set, only the reads that move with this loop are packed.
     pub along: Option<Var>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Leaf {
     pub statement: usize,
-    /// Over the variables of the loops around it.
+    /// The statement's iterations, over the variables of the loops around the leaf.
     pub domain: Polyhedron,
-    /// The source's counters in terms of those variables.
+    /// The source's counters, in terms of the variables of the loops around the leaf.
     pub counters: Vec<(Var, Affine)>,
 }
 
@@ -160,12 +161,12 @@ impl Leaf {
         self.counters.iter().find(|(counter, _)| *counter == var).map(|(_, value)| value.clone())
     }
 
-    /// What it does, in terms of the schedule's variables.
+    /// The leaf's action, in terms of the schedule's variables.
     pub fn action(&self, kernel: &Kernel) -> Action {
         kernel.statements[self.statement].action.substitute(&|var| self.counter(var).as_ref().map(Index::from))
     }
 
-    /// Pairs of iterations of the source, as pairs of this leaf's and, in [`Var::other`], of `sink`'s.
+    /// Translates pairs of the source's iterations into pairs of this leaf's and, in [`Var::other`], of `sink`'s.
     pub fn pairs_with(&self, sink: &Self, pairs: &Polyhedron) -> Polyhedron {
         let value = |var| match var {
             Var::OtherLoop(counter) => sink.counter(Var::Loop(counter)).as_ref().map(Affine::other),
@@ -180,7 +181,7 @@ impl Leaf {
 pub struct Site<'a> {
     pub leaf: &'a Leaf,
     pub loops: Vec<&'a Head>,
-    /// The place of each of those loops, and then of the leaf, in the body that holds it.
+    /// The place of each enclosing loop, and then of the leaf, in the body that holds it.
     pub path: Vec<usize>,
 }
 
@@ -207,7 +208,7 @@ pub fn sites(nodes: &[Node]) -> Vec<Site<'_>> {
 }
 
 impl Schedule {
-    /// The source's order.
+    /// The schedule that keeps the source's order.
     pub fn of(kernel: &Kernel) -> Self {
         let body = kernel.body.iter().map(|nest| node(nest, kernel, &mut Vec::new())).collect();
         Self {
@@ -229,7 +230,7 @@ impl Schedule {
         }
     }
 
-    /// Only the final order has to be legal. An error names the step to blame.
+    /// Applies the steps and checks the result. Only the final order has to be legal. An error names the step to blame.
     pub fn build(
         kernel: &Kernel,
         dependences: &[Dependence],
@@ -269,7 +270,7 @@ impl Schedule {
         Ok(schedule)
     }
 
-    /// The hazards among `dependences`, if it keeps them all in order.
+    /// The hazards among `dependences`, if the schedule keeps them all in order.
     pub fn keeps<'a>(
         &self,
         kernel: &Kernel,

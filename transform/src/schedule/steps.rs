@@ -8,12 +8,12 @@ use crate::recipe::{LoopName, Step};
 use crate::target::Settings;
 
 pub(super) const DEEPEST_NEST: usize = 32;
-/// Of one statement, over all the loops around it.
+/// The limit on copies of one statement, over all the loops around it.
 pub(super) const MOST_COPIES: u64 = 256;
 const PATH_OF_LOOPS: &str = "a site's path leads through loops to its leaf";
 
 impl Schedule {
-    /// After an error the schedule is of no further use.
+    /// Applies one step, without the legality check. After an error the schedule is of no further use.
     pub fn apply(&mut self, step: &Step, kernel: &Kernel, settings: Settings) -> Result<(), ScheduleError> {
         let done = self.rearrange(step, kernel, settings).and_then(|()| self.check_shape());
         done.map_err(|cause| ScheduleError::NotApplicable { step: Box::new(step.clone()), cause })
@@ -46,7 +46,7 @@ impl Schedule {
             Step::Scratch(bytes) => self.options.most_scratch = Some(*bytes),
             Step::Least(iterations) => self.options.least_iterations = *iterations,
             Step::Dense(percent) => self.options.least_density = Some(*percent),
-            // The site tests it.
+            // The call site tests the size, so the tree does not change.
             Step::LeastSize(..) => {}
             Step::Align(name) => self.head_named(name)?.is_aligned = true,
             Step::Exact => self.options.is_exact = true,
@@ -91,7 +91,7 @@ impl Schedule {
             Step::Pack { array, before, along } => {
                 let (statement, vars) =
                     self.resolve(&std::iter::once(before).chain(along).collect::<Vec<_>>()).or_else(
-                        // The two may be one loop.
+                        // `before` and `along` may be one loop.
                         |error| if along.as_ref() == Some(before) { self.resolve(&[before]) } else { Err(error) },
                     )?;
                 let along = along.as_ref().and(vars.last().copied());
