@@ -62,7 +62,7 @@ fn analyse(source: &str, build: &[&str]) -> Program {
 /// As the command line would write it with no `--fp`.
 fn rewrite(source: &str, build: &[&str]) -> (Fp, Vec<u8>) {
     let mut program = analyse(source, build);
-    let settings = Settings { fp: program.keep_to_build(), ..common::native() };
+    let settings = Settings { fp: program.limit_fp_to_build(), ..common::native() };
     let output = program.rewrite(&RECIPE.parse().unwrap(), settings);
     (settings.fp, output.unwrap_or_else(|error| panic!("{error}: {:?}", common::causes(&program))))
 }
@@ -125,7 +125,7 @@ fn clang_may_reorder_the_sums_of_a_loop_that_it_is_told_to_vectorize() {
     let mode = |compiler, pragma: &str| {
         let sum =
             format!("{{ float s = 0;\n#pragma {pragma}\nfor (int k = 0; k < n; k++) s += a[k] * b[i]; y[i][j] = s; }}");
-        analyse(&source("", "", &sum), &[compiler, "-O2", "-fopenmp-simd"]).keep_to_build()
+        analyse(&source("", "", &sum), &[compiler, "-O2", "-fopenmp-simd"]).limit_fp_to_build()
     };
     let pragmas =
         ["clang loop vectorize(enable)", "clang loop vectorize_width(4)", "omp simd", "clang loop unroll(full)"];
@@ -314,10 +314,10 @@ int main(void)
     let in_order = common::run(source, &["gcc", "-O2"]).unwrap().printed;
     let column =
         |text: &str, at| text.lines().map(|line| line.split(' ').nth(at).unwrap().to_owned()).collect::<Vec<_>>();
-    assert_eq!(analyse(source, &["gcc", "-O2"]).keep_to_build(), Fp::Exact);
+    assert_eq!(analyse(source, &["gcc", "-O2"]).limit_fp_to_build(), Fp::Exact);
     let build = ["gcc", "-O2", "-fopenmp-simd"];
     let mut program = analyse(source, &build);
-    let settings = Settings { fp: program.keep_to_build(), ..common::native() };
+    let settings = Settings { fp: program.limit_fp_to_build(), ..common::native() };
     assert_eq!((settings.fp, program.recipe(settings, Vec::new()).fp), (Fp::Fast, None));
     let output = program.rewrite(&"vectorize j; vectorize k".parse().unwrap(), settings).unwrap();
     let got = common::run(common::counted(&output), &build).unwrap();

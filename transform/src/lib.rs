@@ -21,6 +21,6 @@ pub mod types;
 pub use front::{Definition, DriverError, Location, Preprocessor};
 pub use normalise::{Declined, Selection};
 pub use print::Purpose;
-pub use program::{Error, Inspection, Program, Region, RewriteError, Shortening};
+pub use program::{Error, Inspection, Program, Region, RewriteError, Truncation};
 pub use recipe::{Dialect, Flags, Recipe, RegionName, Step};
 pub use target::{Fp, Isa, Settings};

@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use crate::ast::{FunctionId, Span};
-use crate::boundary::{self, Boundary, Change, Version};
+use crate::boundary::{self, Boundary, RegionChange, Version};
 use crate::codegen::Remark;
 use crate::front::{BuildChecks, Definition, FileKind, Location, Preprocessor, Unit};
 use crate::geometry::with_allowance;
@@ -21,7 +21,7 @@ use crate::target::{Fp, Freedom, Isa, Settings};
 pub use error::{Error, RewriteError};
 use error::{RegionError, region_choices};
 pub use inspection::Inspection;
-pub use timing::Shortening;
+pub use timing::Truncation;
 
 /// The number of isl queries allowed for the dependences of one region.
 const DEPENDENCE_ALLOWANCE: u64 = 100_000;
@@ -47,7 +47,7 @@ pub struct Region {
     stamp: Stamp,
 }
 
-type Builder = fn(&Kernel, &[Dependence], &[Step], Settings) -> Result<Schedule, ScheduleError>;
+type BuildSchedule = fn(&Kernel, &[Dependence], &[Step], Settings) -> Result<Schedule, ScheduleError>;
 
 fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, work)
@@ -105,7 +105,7 @@ impl Program {
 
     /// Holds each region to the freedoms that its own flags, attributes and pragmas give, as when no mode is asked for.
     /// Gives the least mode that allows them all.
-    pub fn keep_to_build(&mut self) -> Fp {
+    pub fn limit_fp_to_build(&mut self) -> Fp {
         let floating = self.regions.iter_mut().filter(|region| region.has_floating_point());
         let mut found: Vec<_> = floating.map(|region| &mut region.found).collect();
         let of_flags = if self.unit.fuses { Fp::Fma } else { Fp::Exact };
@@ -272,7 +272,7 @@ impl Program {
         &self,
         recipe: &Recipe,
         settings: Settings,
-        build: Builder,
+        build: BuildSchedule,
         probe: &dyn Fn(usize) -> Option<usize>,
         epilogue: String,
     ) -> Result<(Vec<u8>, Vec<Remark>), Error> {
@@ -287,7 +287,7 @@ impl Program {
                 let versions = versions.map_err(|cause| RewriteError::in_region(&region.location, cause))?;
                 let probe = probe(number);
                 if !versions.is_empty() || probe.is_some() {
-                    changes.push(Change { boundary: self.boundary(region, settings), versions, probe });
+                    changes.push(RegionChange { boundary: self.boundary(region, settings), versions, probe });
                 }
                 sections.extend(steps.map(|steps| (region.name.clone(), steps)));
             }
@@ -314,7 +314,8 @@ impl Program {
             {
                 // Two nests may have been alike, and only one be left.
                 let is_free = |number: &usize| *claims.entry(*number).or_insert(name) == name;
-                numbers.insert(name, self.stamped(name, stamp).filter(is_free).ok_or_else(|| self.stale(name))?);
+                numbers
+                    .insert(name, self.region_with_stamp(name, stamp).filter(is_free).ok_or_else(|| self.stale(name))?);
             }
         }
         let mut all = vec![None; self.regions.len()];
@@ -342,7 +343,7 @@ impl Program {
     }
 
     /// Finds a region by its stamp, since its name changes when a nest before it in its function comes or goes.
-    fn stamped(&self, name: &RegionName, stamp: Stamp) -> Option<usize> {
+    fn region_with_stamp(&self, name: &RegionName, stamp: Stamp) -> Option<usize> {
         let regions = self.regions.iter().enumerate();
         let alike = regions.filter(|(_, region)| region.name.function == name.function && region.stamp == stamp);
         alike.min_by_key(|(_, region)| region.name != *name).map(|(number, _)| number)
@@ -448,8 +449,8 @@ impl Region {
     }
 
     /// The parameters that a `when` clause can name, with their numbers.
-    pub fn size_words(&self) -> Vec<(usize, String)> {
-        boundary::size_words(self.kernel()).collect()
+    pub fn named_sizes(&self) -> Vec<(usize, String)> {
+        boundary::named_sizes(self.kernel()).collect()
     }
 
     /// The percentage that a `dense` clause tests, from the parameters of a captured call.
@@ -461,7 +462,7 @@ impl Region {
         self.kernel().has_floating_point()
     }
 
-    fn schedule(&self, build: Builder, steps: &[Step], settings: Settings) -> Result<Schedule, ScheduleError> {
+    fn schedule(&self, build: BuildSchedule, steps: &[Step], settings: Settings) -> Result<Schedule, ScheduleError> {
         let mut schedule = build(self.kernel(), &self.dependences, steps, settings)?;
         let Semantics { allowed, inherited, .. } = self.found.semantics;
         (schedule.options.freedom, schedule.options.inherited) = (allowed, inherited);

@@ -74,7 +74,7 @@ impl Analysis {
     }
 
     fn new(input: &Input, compiler: Compiler, mut program: Program) -> Result<Self, Error> {
-        let fp = input.fp.unwrap_or_else(|| program.keep_to_build());
+        let fp = input.fp.unwrap_or_else(|| program.limit_fp_to_build());
         let flags_fuse = input.fp.is_none() && fp != Fp::Exact;
         let isa = match input.target {
             // The paper's code is what plain `-O2` makes of scalar loops.

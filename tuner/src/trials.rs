@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::time::Instant;
 
 use nestune_harness::{self as harness, Agreement, Capture, Variant};
-use nestune_transform::{Shortening, Step};
+use nestune_transform::{Step, Truncation};
 
 use crate::Error;
 use crate::analysis::Analysis;
@@ -16,7 +16,7 @@ pub(crate) struct TrialBuilder<'a> {
     pub region: usize,
     pub steps: &'a (dyn Fn(&Choice) -> Vec<Step> + Sync),
     /// If only a part of the call is run.
-    pub shortening: Option<&'a Shortening>,
+    pub truncation: Option<&'a Truncation>,
     /// In bytes.
     pub longest_code: usize,
 }
@@ -38,7 +38,7 @@ impl Builder for TrialBuilder<'_> {
     fn generate(&self, choice: &Choice) -> Result<String, Failure> {
         let Analysis { program, settings, .. } = self.analysis;
         let code = program
-            .trial_with(self.region, &(self.steps)(choice), *settings, self.shortening)
+            .trial_with(self.region, &(self.steps)(choice), *settings, self.truncation)
             .map_err(|error| Failure::Refused(error.to_string()))?;
         if code.len() > self.longest_code {
             return Err(Failure::Refused("its code would take too long to compile".into()));

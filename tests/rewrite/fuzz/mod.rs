@@ -133,7 +133,7 @@ fn analyse(subjects: &[Subject], build: &Build) -> Result<Analysed, Fault> {
             Program::analyse(Path::new("test.c"), source, &Cpp(&command), &selection)
         };
         let mut program = program.map_err(|error| fault(Kind::InvalidOriginal, error))?;
-        let mut settings = Settings { isa: build.isa, fp: build.fp.unwrap_or_else(|| program.keep_to_build()) };
+        let mut settings = Settings { isa: build.isa, fp: build.fp.unwrap_or_else(|| program.limit_fp_to_build()) };
         if settings.isa == Isa::Avx512 && program.would_fuse(settings) {
             settings.isa = Isa::Avx2;
         }

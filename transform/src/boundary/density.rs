@@ -3,7 +3,7 @@
 use super::Boundary;
 use super::params::Tests;
 use crate::geometry::Var;
-use crate::model::{Element, Index, Kernel, Skip};
+use crate::model::{Element, Index, Kernel, SkipCondition};
 use crate::print::{Expression, Formulas, Places, Support};
 
 /// One point is sampled for this many points of the condition's domain, within the limits of [`SAMPLES`].
@@ -15,7 +15,7 @@ impl Boundary<'_> {
     /// passed.
     pub(super) fn density(&self, support: &Support) -> Option<String> {
         let (nt, kernel, mut tests) = (self.unit.prefix(), self.kernel, Tests::new(self, support));
-        let Skip { condition, statement } = kernel.skip()?;
+        let SkipCondition { condition, statement } = kernel.skip_condition()?;
         let ranges = kernel.iteration_box(statement)?;
         let name = |var| match var {
             Var::Loop(number) => format!("{nt}i{number}"),

@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use super::params::{Function, Tests};
 use super::scalars::Passing;
-use super::site::{Scalar, operand};
+use super::site::{LocalScalar, operand};
 use super::{Boundary, overlap};
 use crate::ast::BinaryOp;
-use crate::model::{Entry, Role, Source, Unread};
+use crate::model::{EntryCheck, ReadFallback, Role, Source};
 use crate::print::{Expression, Support};
 
 /// The tests that lead up to a call.
 #[derive(Clone, Default)]
-pub(super) struct Approach {
+pub(super) struct Prechecks {
     stages: Vec<Stage>,
     /// The C expressions that some stage makes safe, each with the number of stages up to and including that one.
     safe_after: Vec<(String, usize)>,
@@ -36,7 +36,7 @@ struct Argument {
     reads: (String, String),
 }
 
-impl Approach {
+impl Prechecks {
     /// Whether a variable, and not only memory behind a pointer, is read once a test has passed.
     pub(super) fn reads_conditionally(&self) -> bool {
         self.safe_after.iter().any(|(text, stages)| *stages > 0 && !text.contains("->") && !text.contains('['))
@@ -50,9 +50,9 @@ impl Approach {
 
 impl Boundary<'_> {
     /// The members that say whether some expressions were evaluated, each with those expressions.
-    pub(super) fn flags(&self) -> impl Iterator<Item = (String, &[String])> {
-        self.kernel.guard.entry.iter().enumerate().filter_map(|(number, entry)| match entry {
-            Entry::Reads { texts, otherwise: Unread::Zero, .. } => {
+    pub(super) fn read_flags(&self) -> impl Iterator<Item = (String, &[String])> {
+        self.kernel.guard.entry_checks.iter().enumerate().filter_map(|(number, entry)| match entry {
+            EntryCheck::Reads { texts, otherwise: ReadFallback::Zero, .. } => {
                 Some((format!("{}r{number}", self.unit.prefix()), texts.as_slice()))
             }
             _ => None,
@@ -60,55 +60,55 @@ impl Boundary<'_> {
     }
 
     fn flag_of(&self, text: &String) -> Option<String> {
-        self.flags().find(|(_, texts)| texts.contains(text)).map(|(flag, _)| flag)
+        self.read_flags().find(|(_, texts)| texts.contains(text)).map(|(flag, _)| flag)
     }
 
-    pub(super) fn approach(&self, support: &Support) -> Approach {
-        let mut approach = Approach::default();
-        for entry in &self.kernel.guard.entry {
-            let (mut tests, at) = (Tests::new(self, support), approach.stages.len());
+    pub(super) fn prechecks(&self, support: &Support) -> Prechecks {
+        let mut prechecks = Prechecks::default();
+        for entry in &self.kernel.guard.entry_checks {
+            let (mut tests, at) = (Tests::new(self, support), prechecks.stages.len());
             let (verb, flag) = match entry {
-                Entry::Reads { texts, sets, .. } if sets.iter().any(|set| set.constraints().is_empty()) => {
-                    approach.safe_after.extend(texts.iter().map(|text| (text.clone(), at)));
+                EntryCheck::Reads { texts, sets, .. } if sets.iter().any(|set| set.constraints().is_empty()) => {
+                    prechecks.safe_after.extend(texts.iter().map(|text| (text.clone(), at)));
                     continue;
                 }
-                Entry::Reads { texts, sets, .. } => {
+                EntryCheck::Reads { texts, sets, .. } => {
                     let each = sets.iter().map(|set| tests.formula(|formulas| formulas.polyhedron(set))).collect();
                     tests.require(Expression::joined(BinaryOp::Or, each));
-                    approach.safe_after.extend(texts.iter().map(|text| (text.clone(), at + 1)));
+                    prechecks.safe_after.extend(texts.iter().map(|text| (text.clone(), at + 1)));
                     ("reaches", texts.first().and_then(|text| self.flag_of(text)))
                 }
-                Entry::NoWrap { excluded, limits, is_signed } => {
+                EntryCheck::NoWrap { excluded, limits, is_signed } => {
                     if *is_signed {
                         tests.only_if_signed_wraps();
                     }
                     tests.require_no_wrap(excluded, limits);
                     ("fits", None)
                 }
-                Entry::Apart(target, input) => {
+                EntryCheck::Apart(target, input) => {
                     tests.require_apart(&[[*target, *input]]);
                     ("apart", None)
                 }
             };
-            approach.insert(at, tests.finish(&format!("{verb}{}", at + 1), |_| false), flag);
+            prechecks.insert(at, tests.finish(&format!("{verb}{}", at + 1), |_| false), flag);
         }
-        approach
+        prechecks
     }
 
     /// The prechecks with one more test, placed as early as its arguments can be read.
-    pub(super) fn starting_with(&self, approach: &Approach, test: Function) -> Approach {
+    pub(super) fn with_early_test(&self, prechecks: &Prechecks, test: Function) -> Prechecks {
         let needed: Vec<_> = self.params().filter(|param| test.members.contains(&param.member)).collect();
-        let waits = approach.safe_after.iter().filter(|(text, _)| needed.iter().any(|param| param.reads.0 == *text));
-        let mut approach = approach.clone();
-        approach.insert(waits.map(|&(_, stages)| stages).max().unwrap_or(0), test, None);
-        approach
+        let waits = prechecks.safe_after.iter().filter(|(text, _)| needed.iter().any(|param| param.reads.0 == *text));
+        let mut prechecks = prechecks.clone();
+        prechecks.insert(waits.map(|&(_, stages)| stages).max().unwrap_or(0), test, None);
+        prechecks
     }
 
     fn params(&self) -> impl Iterator<Item = Argument> {
         self.kernel.params.iter().enumerate().filter_map(|(number, param)| {
             let Source::Text(text) = &param.source else { return None };
             // A call of libm that is skipped must pass the guard's test for a failed one.
-            let unread = u8::from(self.kernel.guard.normal.contains(&number));
+            let unread = u8::from(self.kernel.guard.early_libm_results.contains(&number));
             (param.role != Role::Unused).then(|| Argument {
                 member: format!("{}p{number}", self.unit.prefix()),
                 // The cast keeps a rebuild with other types, which never gets here, free of warnings.
@@ -118,32 +118,32 @@ impl Boundary<'_> {
         })
     }
 
-    fn all_arguments(&self, scalars: &[Scalar]) -> Vec<Argument> {
+    fn all_arguments(&self, scalars: &[LocalScalar]) -> Vec<Argument> {
         let nt = self.unit.prefix();
         let arrays = self.in_memory().map(|(array, memory)| {
             let value = match scalars.iter().find(|scalar| scalar.array == array) {
-                Some(Scalar { variable, copy, passing: Passing::CopyInAndOut, .. }) => {
+                Some(LocalScalar { variable, copy, passing: Passing::CopyInAndOut, .. }) => {
                     format!("({copy} = {variable}, &{copy})")
                 }
-                Some(Scalar { copy, passing: Passing::CopyOut, .. }) => format!("&{copy}"),
+                Some(LocalScalar { copy, passing: Passing::CopyOut, .. }) => format!("&{copy}"),
                 _ if memory.is_const => format!("(void *)(unsigned long){}", operand(&memory.address)),
                 _ => format!("(void *){}", operand(&memory.address)),
             };
             Argument { member: format!("{nt}a{}", array.0), value, reads: (memory.origin.clone(), "(void *)0".into()) }
         });
-        let watches = overlap::exposed_watches(self.kernel).into_iter().map(|number| {
-            let place = &self.kernel.guard.watched[number].0;
+        let preloads = overlap::tested_preloads(self.kernel).into_iter().map(|number| {
+            let place = &self.kernel.guard.preloaded[number].0;
             Argument {
                 member: format!("{nt}w{number}"),
                 value: format!("{}SPAN({place})", nt.to_ascii_uppercase()),
                 reads: (place.clone(), format!("{nt}span_at(0, 0)")),
             }
         });
-        self.params().chain(arrays).chain(watches).collect()
+        self.params().chain(arrays).chain(preloads).collect()
     }
 
     /// The call site's whole condition, which ends by calling the function `part`.
-    pub(super) fn call(&self, approach: &Approach, scalars: &[Scalar], part: &str) -> String {
+    pub(super) fn call(&self, prechecks: &Prechecks, scalars: &[LocalScalar], part: &str) -> String {
         let (nt, mut unfilled, mut seen) = (self.unit.prefix(), self.all_arguments(scalars), BTreeSet::new());
         let members = unfilled.iter().map(|argument| argument.member.clone()).collect();
         let last = Stage { part: part.into(), members, flag: None };
@@ -154,7 +154,7 @@ impl Boundary<'_> {
         let build = self.kernel.guard.build.iter().chain(&self.build_checks.conditions);
         let mut conditions: Vec<_> = build.filter(|&test| seen.insert(test)).cloned().collect();
         let mut steps = Vec::new();
-        for Stage { part, members, flag } in approach.stages.iter().chain([&last]) {
+        for Stage { part, members, flag } in prechecks.stages.iter().chain([&last]) {
             steps.extend(unfilled.extract_if(.., |argument| members.contains(&argument.member)).map(assignment));
             let test = format!("{}(&{nt}call)", self.name(part));
             match flag {

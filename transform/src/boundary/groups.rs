@@ -3,31 +3,31 @@
 //! A compiled file has one group. An included file has one for each inclusion and `#if` branch, since a unit may compile
 //! any of those without the others.
 
-use super::{BoundaryError, Change};
+use super::{BoundaryError, RegionChange};
 use crate::front::{Definition, Placement, Spot, Unit};
 use crate::recipe::Flags;
 
-pub struct Group<'a> {
+pub struct SupportGroup<'a> {
     pub spot: Spot,
     /// In an included file, the placement of the group's first function, with the tests on the declarations of all its
     /// functions.
     pub placement: Option<Placement>,
-    pub changes: Vec<&'a Change<'a>>,
+    pub changes: Vec<&'a RegionChange<'a>>,
     /// The functions that get settings, each with the token that its attributes go before.
     pub functions: Vec<(&'a Definition, usize, Flags)>,
 }
 
 enum Member<'a> {
-    Region(&'a Change<'a>),
+    Region(&'a RegionChange<'a>),
     Function(&'a Definition, usize, Flags),
 }
 
 /// The groups, in the order of the file's inclusions and lines.
 pub fn of<'a>(
     unit: &'a Unit,
-    changes: &'a [Change],
+    changes: &'a [RegionChange],
     functions: &[(String, Flags)],
-) -> Result<Vec<Group<'a>>, BoundaryError> {
+) -> Result<Vec<SupportGroup<'a>>, BoundaryError> {
     let mut members = Vec::new();
     for (name, flags) in functions {
         let function = unit.definitions.iter().find(|function| function.name == *name);
@@ -48,9 +48,9 @@ pub fn of<'a>(
     }
     members.sort_by_key(|&(token, ..)| token);
 
-    let mut groups: Vec<Group> = Vec::new();
+    let mut groups: Vec<SupportGroup> = Vec::new();
     for (token, placement, member) in members {
-        let mut group = groups.pop_if(|last| last.can_take(unit, placement)).unwrap_or_else(|| Group {
+        let mut group = groups.pop_if(|last| last.can_take(unit, placement)).unwrap_or_else(|| SupportGroup {
             spot: placement.map_or_else(|| unit.unconditional_spot(token), |placement| unit.spot(placement)),
             placement: placement.cloned(),
             changes: Vec::new(),
@@ -62,7 +62,7 @@ pub fn of<'a>(
     Ok(groups)
 }
 
-impl<'a> Group<'a> {
+impl<'a> SupportGroup<'a> {
     fn can_take(&self, unit: &Unit, placement: Option<&Placement>) -> bool {
         self.placement.as_ref().zip(placement).is_none_or(|(first, later)| unit.can_share_support(first, later))
     }

@@ -7,9 +7,9 @@ use crate::model::{Array, Limit, Role, Source};
 use crate::print::{Expression, Support};
 
 impl Boundary<'_> {
-    /// A function that fills in the derived parameters, and says whether the fast function may run. If `is_frugal`, it
+    /// A function that fills in the derived parameters, and says whether the fast function may run. If `limits_cost`, it
     /// gives up on a test that would cost much beside the loops.
-    pub(super) fn guard(&self, is_frugal: bool, support: &Support) -> String {
+    pub(super) fn guard(&self, limits_cost: bool, support: &Support) -> String {
         let (kernel, guard) = (self.kernel, &self.kernel.guard);
         let mut tests = Tests::new(self, support);
         tests.section(
@@ -18,9 +18,9 @@ impl Boundary<'_> {
         );
         tests.require_no_wrap(&guard.excluded, &guard.limits);
         let normal = |number| failing(format!("!__builtin_isnormal({0}call->{0}p{number})", self.unit.prefix()));
-        tests.section("No call of libm has failed out of turn.", guard.normal.iter().map(normal).collect());
+        tests.section("No call of libm has failed out of turn.", guard.early_libm_results.iter().map(normal).collect());
         let has_tables = kernel.arrays.iter().any(Array::has_table);
-        tests.require_no_overlap((is_frugal && has_tables).then(|| tests.row_work()).flatten());
+        tests.require_no_overlap((limits_cost && has_tables).then(|| tests.row_work()).flatten());
         let is_wanted = |number: usize| match &kernel.params[number].source {
             Source::Text(_) => kernel.params[number].role == Role::Index,
             _ => kernel.params[number].role != Role::Unused,

@@ -38,7 +38,7 @@ use crate::recipe::Recipe;
 use crate::schedule::Schedule;
 use crate::target::Settings;
 pub use error::{BoundaryError, GuardError, VersionError};
-pub use versions::{Version, size_words};
+pub use versions::{Version, named_sizes};
 
 /// A region, as the code around it needs to know it.
 pub struct Boundary<'a> {
@@ -53,7 +53,7 @@ pub struct Boundary<'a> {
 }
 
 /// The function that one schedule of a region becomes.
-struct Fast {
+struct FastFunction {
     text: String,
     /// Arrays whose declarations must be padded, and by how many elements.
     pads: Vec<(VarId, u32)>,
@@ -61,7 +61,7 @@ struct Fast {
 }
 
 /// What to do at one region.
-pub struct Change<'a> {
+pub struct RegionChange<'a> {
     pub boundary: Boundary<'a>,
     /// The versions to generate. Empty if the region keeps its loops.
     pub versions: Vec<Version>,
@@ -80,7 +80,7 @@ pub fn check(kernel: &Kernel) -> Result<(), GuardError> {
 /// The edits that put the changes into the file, and what they leave scalar. `recipe` is recorded in a comment.
 pub fn edits(
     unit: &Unit,
-    changes: &[Change],
+    changes: &[RegionChange],
     recipe: &Recipe,
     settings: Settings,
 ) -> Result<(Edits, Vec<Remark>), BoundaryError> {
@@ -104,11 +104,11 @@ pub fn edits(
     // Of two pads for one array, the larger stays.
     edits.pads.sort_by_key(|&(array, elements)| (array, std::cmp::Reverse(elements)));
     edits.pads.dedup_by_key(|(array, _)| *array);
-    Ok((edits, in_order(remarks)))
+    Ok((edits, sorted_remarks(remarks)))
 }
 
 /// The remarks by their lines, each once, though several versions may have it.
-pub fn in_order(mut remarks: Vec<Remark>) -> Vec<Remark> {
+pub fn sorted_remarks(mut remarks: Vec<Remark>) -> Vec<Remark> {
     remarks.sort();
     remarks.dedup();
     remarks
@@ -126,7 +126,7 @@ struct Additions {
     remarks: Vec<Remark>,
 }
 
-fn additions(unit: &Unit, changes: &[&Change], settings: Settings) -> Result<Additions, BoundaryError> {
+fn additions(unit: &Unit, changes: &[&RegionChange], settings: Settings) -> Result<Additions, BoundaryError> {
     let (support, mut edits) = (Support::new(unit.prefix(), settings), Additions::default());
     if changes.is_empty() {
         return Ok(edits);
@@ -135,8 +135,8 @@ fn additions(unit: &Unit, changes: &[&Change], settings: Settings) -> Result<Add
     for change in changes {
         let boundary = &change.boundary;
         let site = boundary.site(change, &support);
-        let is_frugal = change.versions.iter().any(|version| version.schedule.options.least_iterations > 0);
-        functions += &(boundary.arguments() + &site.functions + &boundary.guard(is_frugal, &support));
+        let limits_cost = change.versions.iter().any(|version| version.schedule.options.least_iterations > 0);
+        functions += &(boundary.arguments() + &site.functions + &boundary.guard(limits_cost, &support));
         for (number, version) in change.versions.iter().enumerate() {
             let fast = boundary.fast(number, &version.schedule, Purpose::Output, &support)?;
             functions += &fast.text;
@@ -208,10 +208,10 @@ impl Boundary<'_> {
             }
         }
         self.in_memory().for_each(|(array, _)| member(format!("void *{nt}a{}", array.0), &self.kernel[array].name));
-        for number in overlap::exposed_watches(self.kernel) {
-            member(format!("{nt}span {nt}w{number}"), &format!("where {} is", self.kernel.guard.watched[number].0));
+        for number in overlap::tested_preloads(self.kernel) {
+            member(format!("{nt}span {nt}w{number}"), &format!("where {} is", self.kernel.guard.preloaded[number].0));
         }
-        for (flag, texts) in self.flags() {
+        for (flag, texts) in self.read_flags() {
             member(format!("int {flag}"), &format!("whether the loops read {}", texts.join(", ")));
         }
         text + "};\n\n"
@@ -232,7 +232,7 @@ impl Boundary<'_> {
         schedule: &Schedule,
         purpose: Purpose,
         support: &Support,
-    ) -> Result<Fast, BoundaryError> {
+    ) -> Result<FastFunction, BoundaryError> {
         let (unit, kernel) = (self.unit, self.kernel);
         let located = |cause| BoundaryError::Codegen { location: unit.locate(self.span), cause: Box::new(cause) };
         let Generated { function, frame, pads, remarks } =
@@ -251,7 +251,7 @@ impl Boundary<'_> {
         if text.len() > MOST_BYTES {
             return Err(located(codegen::Error::TooLarge));
         }
-        Ok(Fast { text, pads, remarks })
+        Ok(FastFunction { text, pads, remarks })
     }
 
     /// The entry function, which picks a version and runs it. It has no `target` attribute, so it runs on any

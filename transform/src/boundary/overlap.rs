@@ -8,22 +8,22 @@ use crate::model::{ArrayId, Dim, Identity, Kernel, Object};
 use crate::print::Expression;
 
 /// The pairs, with a writer among them, that the language allows to overlap.
-fn risks(kernel: &Kernel) -> Vec<[Object; 2]> {
+fn may_alias_pairs(kernel: &Kernel) -> Vec<[Object; 2]> {
     let arrays = in_memory(kernel).map(|(array, _)| Object::Array(array));
-    let objects: Vec<_> = arrays.chain((0..kernel.guard.watched.len()).map(Object::Watched)).collect();
+    let objects: Vec<_> = arrays.chain((0..kernel.guard.preloaded.len()).map(Object::Preloaded)).collect();
     let pairs = objects.iter().enumerate().flat_map(|(at, &a)| objects[at + 1..].iter().map(move |&b| [a, b]));
-    let is_risk = |&[a, b]: &[Object; 2]| (a.is_written(kernel) || b.is_written(kernel)) && a.may_overlap(b, kernel);
-    pairs.filter(is_risk).collect()
+    let may_alias = |&[a, b]: &[Object; 2]| (a.is_written(kernel) || b.is_written(kernel)) && a.may_overlap(b, kernel);
+    pairs.filter(may_alias).collect()
 }
 
-fn testable_risks(kernel: &Kernel) -> impl Iterator<Item = [Object; 2]> {
-    risks(kernel).into_iter().filter(|pair| pair.iter().all(|object| object.is_bounded(kernel)))
+fn testable_pairs(kernel: &Kernel) -> impl Iterator<Item = [Object; 2]> {
+    may_alias_pairs(kernel).into_iter().filter(|pair| pair.iter().all(|object| object.is_bounded(kernel)))
 }
 
 /// Refuses an array of unknown extent whose overlap nothing would notice. The dependences cover such an array against
 /// other arrays, but not against what is read only once.
 pub fn check(kernel: &Kernel) -> Result<(), GuardError> {
-    let is_blind = |&[array, other]: &[Object; 2]| match (array, other) {
+    let is_untestable = |&[array, other]: &[Object; 2]| match (array, other) {
         _ if array.is_bounded(kernel) || array.identity(kernel) == Identity::Restricted => false,
         (Object::Array(first), Object::Array(second)) => {
             (array.has_table(kernel) || other.has_table(kernel)) && !kernel.may_overlap_unseen(first, second)
@@ -33,7 +33,7 @@ pub fn check(kernel: &Kernel) -> Result<(), GuardError> {
     if let Some(array) = kernel.arrays.iter().find(|array| array.written && array.has_table() && !array.is_bounded()) {
         return Err(GuardError::UntestableRows(array.name.clone()));
     }
-    match risks(kernel).into_iter().flat_map(|[a, b]| [[a, b], [b, a]]).find(is_blind) {
+    match may_alias_pairs(kernel).into_iter().flat_map(|[a, b]| [[a, b], [b, a]]).find(is_untestable) {
         Some([array, other]) => {
             Err(GuardError::UntestableOverlap { array: array.name(kernel).into(), other: other.name(kernel).into() })
         }
@@ -41,10 +41,10 @@ pub fn check(kernel: &Kernel) -> Result<(), GuardError> {
     }
 }
 
-/// The watched scalars whose addresses the guard needs.
-pub fn exposed_watches(kernel: &Kernel) -> BTreeSet<usize> {
-    let number = |object| if let Object::Watched(number) = object { Some(number) } else { None };
-    testable_risks(kernel).flatten().filter_map(number).collect()
+/// The preloaded scalars whose addresses the guard needs.
+pub fn tested_preloads(kernel: &Kernel) -> BTreeSet<usize> {
+    let number = |object| if let Object::Preloaded(number) = object { Some(number) } else { None };
+    testable_pairs(kernel).flatten().filter_map(number).collect()
 }
 
 impl Tests<'_> {
@@ -55,19 +55,19 @@ impl Tests<'_> {
         let is_flat = |object: &Object| !object.has_table(kernel);
         let is_scanned = |object: &Object| matches!(object, Object::Array(array) if kernel.is_scanned_for(*array));
         let (flat_pairs, with_rows): (Vec<_>, Vec<_>) =
-            testable_risks(kernel).partition(|pair| pair.iter().all(is_flat));
+            testable_pairs(kernel).partition(|pair| pair.iter().all(is_flat));
         let (scanned, plain): (Vec<_>, Vec<_>) = flat_pairs.into_iter().partition(|pair| pair.iter().any(is_scanned));
         self.require_apart(&plain);
         self.find_extremes();
         self.require_apart(&scanned);
 
         // A table that is only read can still meet a written array; one that is written can also meet itself.
-        let is_at_risk = |&array: &ArrayId| {
+        let needs_row_test = |&array: &ArrayId| {
             kernel[array].has_table()
                 && kernel[array].is_bounded()
                 && (kernel[array].written || with_rows.iter().flatten().any(|&object| object == Object::Array(array)))
         };
-        let tables: Vec<_> = in_memory(kernel).map(|(array, _)| array).filter(is_at_risk).collect();
+        let tables: Vec<_> = in_memory(kernel).map(|(array, _)| array).filter(needs_row_test).collect();
         let others: BTreeSet<_> = with_rows.iter().flatten().copied().filter(is_flat).collect();
         if !tables.is_empty() {
             let lines = [self.define_spans(others.iter().copied()), self.row_tests(&tables, &others, work)].concat();
@@ -102,7 +102,7 @@ impl Tests<'_> {
     pub(super) fn span(&self, object: Object) -> String {
         match object {
             Object::Array(array) => format!("{}span{}", self.nt, array.0),
-            Object::Watched(number) => format!("{0}call->{0}w{number}", self.nt),
+            Object::Preloaded(number) => format!("{0}call->{0}w{number}", self.nt),
         }
     }
 

@@ -1,14 +1,14 @@
 //! Calls to the harness's runtime, which times a region and captures its arguments.
 
 use super::Boundary;
-use super::entry::Approach;
+use super::entry::Prechecks;
 use super::extremes::scanned;
 use super::params::Tests;
 use super::scalars::Passing;
-use super::site::Scalar;
+use super::site::LocalScalar;
 use crate::ast::{BinaryOp, Storage};
 use crate::front::quote;
-use crate::model::{Action, ArrayId, Blocks, Kernel, Op, Role, Value};
+use crate::model::{Action, ArrayId, BlockSize, Kernel, Op, Role, Value};
 use crate::print::Support;
 use crate::types;
 
@@ -33,8 +33,8 @@ const PLAIN_DATA: u8 = 4;
 impl Boundary<'_> {
     /// Copies of the function's own scalars for the harness to see, since their addresses would slow the loops that it
     /// is timing.
-    fn observed<'a>(&self, scalars: &[Scalar<'a>]) -> Vec<Scalar<'a>> {
-        let observed = |scalar: &Scalar<'a>| Scalar {
+    fn observed<'a>(&self, scalars: &[LocalScalar<'a>]) -> Vec<LocalScalar<'a>> {
+        let observed = |scalar: &LocalScalar<'a>| LocalScalar {
             copy: format!("{}_seen", scalar.copy),
             passing: Passing::CopyInAndOut,
             ..*scalar
@@ -42,26 +42,27 @@ impl Boundary<'_> {
         scalars.iter().map(observed).collect()
     }
 
-    pub(super) fn probe_start(&self, region: usize, approach: &Approach, scalars: &[Scalar]) -> String {
+    pub(super) fn probe_start(&self, region: usize, prechecks: &Prechecks, scalars: &[LocalScalar]) -> String {
         let (nt, observed) = (self.unit.prefix(), self.observed(scalars));
         let copies: String = observed.iter().map(|scalar| self.copy_declaration(scalar)).collect();
         let is_lasting = |storage| matches!(storage, Storage::FileScope | Storage::StaticLocal);
         let assigned = self.kernel.assigned.iter().map(|&id| &self.unit[id]);
         let mut state: Vec<_> =
             assigned.filter(|variable| is_lasting(variable.storage)).map(|variable| &variable.name).collect();
-        state.extend(self.kernel.guard.watched.iter().filter(|(_, is_assigned)| *is_assigned).map(|(place, _)| place));
+        state
+            .extend(self.kernel.guard.preloaded.iter().filter(|(_, is_assigned)| *is_assigned).map(|(place, _)| place));
         state.sort();
         state.dedup();
         let state: String =
             state.iter().map(|place| format!("        nestune_state(&({place}), sizeof({place}));\n")).collect();
-        let call = self.call(approach, &observed, "report");
+        let call = self.call(prechecks, &observed, "report");
         let report = format!("if ({call}) {{\n{state}        nestune_accept(&{nt}call, sizeof {nt}call);\n    }}\n");
         // The first report has scanned and sampled zeros, if it is what made up the data.
-        let reads_data = !scanned(self.kernel).is_empty() || self.kernel.skip().is_some();
+        let reads_data = !scanned(self.kernel).is_empty() || self.kernel.skip_condition().is_some();
         let again = if reads_data { format!("    if (nestune_again()) {report}") } else { String::new() };
         // The number of calls must not depend on the size of the team.
         let enter = match self.kernel.worksharing.as_ref().map(|construct| &construct.blocks) {
-            Some(Blocks::OnePerThread) => format!("{nt}at ? nestune_join({region}) : nestune_enter({region})"),
+            Some(BlockSize::OnePerThread) => format!("{nt}at ? nestune_join({region}) : nestune_enter({region})"),
             _ => format!("nestune_enter({region})"),
         };
         format!(
@@ -72,19 +73,19 @@ impl Boundary<'_> {
     }
 
     /// Has the harness generate data for the whole of a loop, before threads share it.
-    pub(super) fn generation(&self, region: usize, support: &Support) -> String {
+    pub(super) fn data_generation(&self, region: usize, support: &Support) -> String {
         let (nt, observed) = (self.unit.prefix(), self.observed(&self.scalars()));
         let copies: String = observed.iter().map(|scalar| self.copy_declaration(scalar)).collect();
         format!(
             "while (nestune_generate({region})) {{\n{copies}struct {} {nt}call = {{0}};\n\
              if ({})\n    nestune_accept(&{nt}call, sizeof {nt}call);\n}}\n",
             self.name("arguments"),
-            self.call(&self.approach(support), &observed, "report"),
+            self.call(&self.prechecks(support), &observed, "report"),
         )
     }
 
-    pub(super) fn probe_end(&self, region: usize, scalars: &[Scalar]) -> String {
-        let copy = |scalar: &Scalar| format!("{} = {};\n", scalar.copy, scalar.variable);
+    pub(super) fn probe_end(&self, region: usize, scalars: &[LocalScalar]) -> String {
+        let copy = |scalar: &LocalScalar| format!("{} = {};\n", scalar.copy, scalar.variable);
         format!("}}\n{}nestune_end({region});\n", self.observed(scalars).iter().map(copy).collect::<String>())
     }
 
@@ -153,10 +154,10 @@ impl Kernel {
 /// Whether no value from memory is a subscript, bound, divisor or shift count.
 fn has_plain_data(kernel: &Kernel) -> bool {
     use BinaryOp::{Div, Rem, Shl, Shr};
-    let is_picky = |value: &&Value| matches!(&value.op, Op::Binary(Div | Rem | Shl | Shr, _, right) if !right.ty.is_float() && right.reads_memory());
+    let has_loaded_divisor_or_shift = |value: &&Value| matches!(&value.op, Op::Binary(Div | Rem | Shl | Shr, _, right) if !right.ty.is_float() && right.reads_memory());
     kernel.statements.iter().map(|statement| &statement.action).all(|action| {
         !action.flattened().iter().any(|part| matches!(part, Action::Repeat(..)))
             && action.indices().all(|index| index.data().next().is_none())
-            && !action.values().iter().any(is_picky)
+            && !action.values().iter().any(has_loaded_divisor_or_shift)
     })
 }

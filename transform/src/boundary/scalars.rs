@@ -40,10 +40,10 @@ pub fn passing(kernel: &Kernel, array: ArrayId) -> Passing {
 
 /// Refuses a `register` variable that would be passed by address, since it has none.
 pub fn check(kernel: &Kernel) -> Result<(), GuardError> {
-    let is_stuck = |&array: &ArrayId| {
+    let needs_missing_address = |&array: &ArrayId| {
         kernel[array].memory().is_some_and(|memory| memory.is_register) && passing(kernel, array) == Passing::Address
     };
-    match (0..kernel.arrays.len()).map(ArrayId).find(is_stuck) {
+    match (0..kernel.arrays.len()).map(ArrayId).find(needs_missing_address) {
         Some(array) => Err(GuardError::UnsetRegister(kernel[array].name.clone())),
         None => Ok(()),
     }
@@ -53,11 +53,11 @@ pub fn check(kernel: &Kernel) -> Result<(), GuardError> {
 fn is_surely_touched(kernel: &Kernel, array: ArrayId, users: &[&Statement]) -> bool {
     let known = kernel.context.and(&kernel.guard.runs);
     users.iter().any(|statement| {
-        statement.action.sure_uses().into_iter().filter(|(element, _)| element.array == array).any(|(_, tests)| {
+        statement.action.must_accesses().into_iter().filter(|(element, _)| element.array == array).any(|(_, tests)| {
             let mut cases = Cases::new(&kernel.model);
             let sets = cases.of_condition(&Condition::All(tests), &statement.domain);
-            let mut shadows = sets.iter().map(|set| set.project(&Var::is_param));
-            cases.exact && shadows.any(|(shadow, is_exact)| is_exact && known.implies_all(&shadow))
+            let mut projections = sets.iter().map(|set| set.project(&Var::is_param));
+            cases.exact && projections.any(|(projection, is_exact)| is_exact && known.implies_all(&projection))
         })
     })
 }
@@ -66,8 +66,8 @@ fn is_surely_touched(kernel: &Kernel, array: ArrayId, users: &[&Statement]) -> b
 fn precedes_all(kernel: &Kernel, first: &Statement, later: &[&Statement]) -> bool {
     let known = kernel.context.and(&kernel.guard.runs);
     let runs_within = |shared: &[Var], iterations| {
-        let (shadow, is_exact) = first.domain.project(&|var| var.is_param() || shared.contains(&var));
-        is_exact && known.and(iterations).implies_all(&shadow)
+        let (projection, is_exact) = first.domain.project(&|var| var.is_param() || shared.contains(&var));
+        is_exact && known.and(iterations).implies_all(&projection)
     };
     runs_within(&[], &known) && later.iter().all(|statement| runs_within(&statement.loops, &statement.domain))
 }

@@ -1,11 +1,11 @@
 //! The text around a region's original loops.
 
 use super::scalars::{Passing, local_scalar, passing};
-use super::{Boundary, Change, support};
+use super::{Boundary, RegionChange, support};
 use crate::ast::BinaryOp;
 use crate::front::Wrap;
 use crate::geometry::Var;
-use crate::model::{ArrayId, Final, Op, Outcome, Param, Role, Source, Value};
+use crate::model::{ArrayId, ExitValue, LiveOut, Op, Param, Role, Source, Value};
 use crate::print::{Formulas, Support};
 
 /// Silences warnings at a call site with a variable that has a value only where it is used. A compiler that sees so in
@@ -16,18 +16,18 @@ const QUIET_READS: &str = "#pragma GCC diagnostic push\n#ifdef __clang__\n\
 
 /// Makes gcc take a variable for set, with no instruction. It reports a use that it has made up itself, as in strength
 /// reduction, at the variable's declaration, which [`QUIET_READS`] does not cover. Under OpenMP the variable may be shared.
-fn seemingly_set(variable: &str) -> String {
+fn mark_initialised(variable: &str) -> String {
     format!("#if !defined __clang__ && !defined _OPENMP\n__asm__(\"\" : \"+g\"({variable}));\n#endif\n")
 }
 
-pub struct Site {
+pub struct CallSite {
     pub wrap: Wrap,
     /// The definitions of the functions that the call site calls before the guard.
     pub functions: String,
 }
 
 /// One of the function's own scalars that the region writes.
-pub(super) struct Scalar<'a> {
+pub(super) struct LocalScalar<'a> {
     pub array: ArrayId,
     pub variable: &'a str,
     pub copy: String,
@@ -35,66 +35,66 @@ pub(super) struct Scalar<'a> {
 }
 
 impl Boundary<'_> {
-    pub(super) fn site(&self, change: &Change, support: &Support) -> Site {
+    pub(super) fn site(&self, change: &RegionChange, support: &Support) -> CallSite {
         match &self.kernel.worksharing {
             Some(construct) => self.worksharing_site(construct, change, support),
             None => self.serial_site(change, support),
         }
     }
 
-    pub(super) fn serial_site(&self, change: &Change, support: &Support) -> Site {
+    pub(super) fn serial_site(&self, change: &RegionChange, support: &Support) -> CallSite {
         let (nt, scalars) = (self.unit.prefix(), self.scalars());
-        let mut approach = self.approach(support);
+        let mut prechecks = self.prechecks(support);
         let mut tests = vec![format!("defined {}", support::enabled(self.unit))];
         if !change.versions.is_empty() {
             // Clauses such as `private`, and other threads of a team, give assigned variables another meaning.
-            let assigns = !self.kernel.results.is_empty() || scalars.iter().any(|it| self.kernel[it.array].written);
+            let assigns = !self.kernel.live_outs.is_empty() || scalars.iter().any(|it| self.kernel[it.array].written);
             let takes_over = !assigns && change.versions.iter().all(|version| version.schedule.is_parallel());
             tests.extend((self.has_openmp && !takes_over).then(|| "!defined _OPENMP".into()));
             tests.extend(self.unit.compiled_conditions(self.span));
         }
         let (mut before, mut after) = ("{\n".to_owned(), "}\n".to_owned());
         if let Some(region) = change.probe {
-            before += &self.probe_start(region, &approach, &scalars);
+            before += &self.probe_start(region, &prechecks, &scalars);
             after += &self.probe_end(region, &scalars);
         }
         if !change.versions.is_empty() {
             if let Some(size_test) = self.size_test("large", &change.versions, support) {
-                approach = self.starting_with(&approach, size_test);
+                prechecks = self.with_early_test(&prechecks, size_test);
             }
             let copies = scalars.iter().filter(|scalar| scalar.passing != Passing::Address);
             let asks_harness = change.probe.map(|_| format!("{nt}is_tuned && ")).unwrap_or_default();
             before += &format!("#if {}\n", tests.join(" && "));
             before += &format!("struct {} {nt}call;\n", self.name("arguments"));
             before.extend(copies.map(|scalar| self.copy_declaration(scalar)));
-            if approach.reads_conditionally() || self.in_memory().any(|(_, memory)| memory.may_be_unset) {
+            if prechecks.reads_conditionally() || self.in_memory().any(|(_, memory)| memory.may_be_unset) {
                 before += QUIET_READS;
-                before.extend(self.kernel.guard.unset_variables.iter().map(|variable| seemingly_set(variable)));
+                before.extend(self.kernel.guard.unset_variables.iter().map(|variable| mark_initialised(variable)));
                 after += &format!("#if {}\n#pragma GCC diagnostic pop\n#endif\n", tests.join(" && "));
             }
-            before += &format!("if ({asks_harness}{}) {{\n", self.call(&approach, &scalars, "run"));
+            before += &format!("if ({asks_harness}{}) {{\n", self.call(&prechecks, &scalars, "run"));
             before.extend(self.results(&scalars, support).iter().map(|line| format!("    {line}\n")));
             before += "} else /* The original loops run if a test fails. */\n#endif\n";
         }
         let wrap = Wrap { span: self.span, before: before + "{", after: after + "}" };
-        Site { wrap: support::shielded_site(self.unit, wrap, &self.build_checks), functions: approach.functions }
+        CallSite { wrap: support::shielded_site(self.unit, wrap, &self.build_checks), functions: prechecks.functions }
     }
 
-    pub(super) fn scalars(&self) -> Vec<Scalar<'_>> {
+    pub(super) fn scalars(&self) -> Vec<LocalScalar<'_>> {
         let scalar = |(array, _)| {
             let variable = local_scalar(self.kernel, array)?;
             let passing = passing(self.kernel, array);
-            Some(Scalar { array, variable, copy: format!("{}copy{}", self.unit.prefix(), array.0), passing })
+            Some(LocalScalar { array, variable, copy: format!("{}copy{}", self.unit.prefix(), array.0), passing })
         };
         self.in_memory().filter_map(scalar).collect()
     }
 
-    pub(super) fn copy_declaration(&self, scalar: &Scalar) -> String {
+    pub(super) fn copy_declaration(&self, scalar: &LocalScalar) -> String {
         format!("{} {};\n", self.kernel[scalar.array].element.spelling(), scalar.copy)
     }
 
     /// Gives the variables that are read after the region the values that the original would have left.
-    fn results(&self, scalars: &[Scalar], support: &Support) -> Vec<String> {
+    fn results(&self, scalars: &[LocalScalar], support: &Support) -> Vec<String> {
         let (nt, kernel) = (self.unit.prefix(), self.kernel);
         let name = |var| match var {
             Var::Param(number) if kernel.params[number as usize].ty.is_float() => format!("{nt}call.{nt}p{number}"),
@@ -104,10 +104,10 @@ impl Boundary<'_> {
         };
         let formulas = Formulas::new(support, &name);
         let (mut pointers, mut assignments) = (Vec::new(), Vec::new());
-        for (number, Outcome { variable, value }) in kernel.results.iter().enumerate() {
+        for (number, LiveOut { variable, value }) in kernel.live_outs.iter().enumerate() {
             // Where the loops leave a variable as it was, it may have no value, or another thread may store to it.
             let (change, new) = match value {
-                Final::Integer(value) => {
+                ExitValue::Integer(value) => {
                     let own = |param: &Param| matches!(&param.source, Source::Text(text) if text == variable);
                     let old = (0..).zip(&kernel.params).find(|(_, param)| own(param) && param.role != Role::Unused);
                     let old = old.filter(|&(at, _)| value.mentions_param(at));
@@ -119,14 +119,14 @@ impl Boundary<'_> {
                     });
                     continue;
                 }
-                Final::Pointer(base, offset) => {
+                ExitValue::Pointer(base, offset) => {
                     let change = (base == variable).then(|| formulas.truth(offset));
                     (change, format!("{} + ({})", operand(base), formulas.value(offset)))
                 }
-                Final::Either(first, second, which) if second == variable => {
+                ExitValue::Either(first, second, which) if second == variable => {
                     (Some(formulas.truth(which)), first.clone())
                 }
-                Final::Either(first, second, which) => {
+                ExitValue::Either(first, second, which) => {
                     (None, format!("({}) ? {first} : {second}", formulas.truth(which)))
                 }
             };

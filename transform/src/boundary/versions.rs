@@ -56,14 +56,14 @@ impl Version {
 }
 
 /// The parameters that `when` can name, with their numbers.
-pub fn size_words(kernel: &Kernel) -> impl Iterator<Item = (usize, String)> {
+pub fn named_sizes(kernel: &Kernel) -> impl Iterator<Item = (usize, String)> {
     let params = kernel.params.iter().enumerate();
     let sizes = params.filter(|(_, param)| param.role == Role::Index && matches!(param.source, Source::Text(_)));
     sizes.map(|(number, param)| (number, array_word(&param.name))).filter(|(_, word)| !word.is_empty())
 }
 
 fn size_named(kernel: &Kernel, word: &str) -> Result<usize, VersionError> {
-    size_words(kernel).find(|(_, known)| known == word).map(|(number, _)| number).ok_or_else(|| {
-        VersionError::UnknownSize { name: word.into(), known: size_words(kernel).map(|(_, known)| known).collect() }
+    named_sizes(kernel).find(|(_, known)| known == word).map(|(number, _)| number).ok_or_else(|| {
+        VersionError::UnknownSize { name: word.into(), known: named_sizes(kernel).map(|(_, known)| known).collect() }
     })
 }

@@ -12,10 +12,10 @@
 //! The first condition is the same for every thread, so all meet the same construct. A guard may differ from thread to
 //! thread, and reads only what its own box does.
 
-use super::site::Site;
-use super::{Boundary, Change, support};
+use super::site::CallSite;
+use super::{Boundary, RegionChange, support};
 use crate::front::Wrap;
-use crate::model::{Blocks, LARGEST_PARAM, SharedLoop, Worksharing};
+use crate::model::{BlockSize, LARGEST_PARAM, SharedLoop, Worksharing};
 use crate::print::{Support, list};
 
 /// `schedule(guided)` deals out about this many blocks, which is enough to balance a large team.
@@ -35,19 +35,24 @@ fn pragma(construct: &str, clauses: &[String]) -> String {
 }
 
 impl Boundary<'_> {
-    pub(super) fn worksharing_site(&self, construct: &Worksharing, change: &Change, support: &Support) -> Site {
+    pub(super) fn worksharing_site(
+        &self,
+        construct: &Worksharing,
+        change: &RegionChange,
+        support: &Support,
+    ) -> CallSite {
         let (nt, depth) = (self.unit.prefix(), construct.loops.len());
         // The conditions on the build are tested once, outside the construct.
         let mut build_checks = self.build_checks.clone();
         (build_checks.conditions, build_checks.as_written) = (Vec::new(), Vec::new());
         let inner = Boundary { build_checks, stem: self.stem.clone(), ..*self };
-        let Site { wrap, functions } = inner.serial_site(change, support);
+        let CallSite { wrap, functions } = inner.serial_site(change, support);
         let chunk = format!("{}\n{}{}\n", wrap.before, indented(&self.original_chunk(construct)), wrap.after);
 
         let mut shared = self.loop_over_blocks(construct, &chunk);
         if let Some(region) = change.probe.filter(|_| !construct.is_under_default_none) {
             let whole = format!("long {nt}at = 0, {nt}end = {nt}trips;\n{}", self.first_box(construct));
-            let wrap = Wrap { before: inner.generation(region, support), ..Wrap::default() };
+            let wrap = Wrap { before: inner.data_generation(region, support), ..Wrap::default() };
             let Wrap { before, after, .. } = support::shielded_site(self.unit, wrap, &inner.build_checks);
             shared = braced("", &format!("{whole}{before}{after}\n")) + &shared;
         }
@@ -67,7 +72,7 @@ impl Boundary<'_> {
             self.counting(construct),
             indented(&shared),
         );
-        Site { wrap: Wrap { span: self.span, before, after }, functions }
+        CallSite { wrap: Wrap { span: self.span, before, after }, functions }
     }
 
     /// Sets the size of a block, if the loops run and the added code can count them.
@@ -76,9 +81,9 @@ impl Boundary<'_> {
         let type_checks = construct.loops.iter().flat_map(|shared| shared.type_checks.clone());
         let counts = construct.loops.iter().enumerate().map(|(depth, shared)| self.count(depth, shared));
         let size = match &construct.blocks {
-            Blocks::OnePerThread => format!("{nt}trips"),
-            Blocks::Fixed(size) => format!("(long)({size})"),
-            Blocks::AtLeast(size) => format!("(long)({size}) + {nt}trips / {GUIDED_BLOCKS}"),
+            BlockSize::OnePerThread => format!("{nt}trips"),
+            BlockSize::Fixed(size) => format!("(long)({size})"),
+            BlockSize::AtLeast(size) => format!("(long)({size}) + {nt}trips / {GUIDED_BLOCKS}"),
         };
         let tests: Vec<_> = type_checks.chain(counts).collect();
         let counting = format!("if ({})\n    {nt}size = {size};\n", tests.join("\n    && "));
@@ -114,8 +119,10 @@ impl Boundary<'_> {
     fn loop_over_blocks(&self, construct: &Worksharing, chunk: &str) -> String {
         let nt = self.unit.prefix();
         let (blocks, function, divisor) = match construct.blocks {
-            Blocks::OnePerThread => (format!("{nt}busy_threads({nt}trips)"), "even_start", "blocks"),
-            Blocks::Fixed(_) | Blocks::AtLeast(_) => (format!("({nt}trips - 1) / {nt}size + 1"), "fixed_start", "size"),
+            BlockSize::OnePerThread => (format!("{nt}busy_threads({nt}trips)"), "even_start", "blocks"),
+            BlockSize::Fixed(_) | BlockSize::AtLeast(_) => {
+                (format!("({nt}trips - 1) / {nt}size + 1"), "fixed_start", "size")
+            }
         };
         let start = |block: &str| format!("{nt}{function}({nt}trips, {nt}{divisor}, {nt}{block})");
         let each_box = format!("{}{chunk}{nt}at += {nt}in_box;\n", self.first_box(construct));

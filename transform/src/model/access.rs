@@ -12,24 +12,24 @@ pub struct Access {
     /// Whether the access happens in every iteration of its statement.
     pub certain: bool,
     /// Affine pieces that together cover every time that the access may happen.
-    pub pieces: Vec<Piece>,
+    pub pieces: Vec<AccessPiece>,
 }
 
 /// A set of iterations in which every subscript of an access is affine.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Piece {
+pub struct AccessPiece {
     pub iterations: Polyhedron,
     pub subscripts: Vec<Affine>,
 }
 
 /// What is known when a part of a statement runs.
 #[derive(Clone, Default)]
-struct Path {
+struct PathCondition {
     conditions: Vec<Condition>,
     conditional: bool,
 }
 
-impl Path {
+impl PathCondition {
     fn taking(&self, condition: &Value, holds: bool) -> Self {
         let mut path = Self { conditions: self.conditions.clone(), conditional: true };
         path.conditions.extend(condition.implied_conditions(holds));
@@ -62,10 +62,10 @@ impl Value {
 }
 
 #[derive(Default)]
-struct Uses<'a>(Vec<(&'a Element, bool, Path)>);
+struct Uses<'a>(Vec<(&'a Element, bool, PathCondition)>);
 
 impl<'a> Uses<'a> {
-    fn value(&mut self, value: &'a Value, path: &Path) {
+    fn value(&mut self, value: &'a Value, path: &PathCondition) {
         match &value.op {
             Op::Load(element) => self.element(element, false, path),
             Op::Select(condition, then, otherwise) => {
@@ -81,16 +81,17 @@ impl<'a> Uses<'a> {
         }
     }
 
-    fn element(&mut self, element: &'a Element, writes: bool, path: &Path) {
+    fn element(&mut self, element: &'a Element, writes: bool, path: &PathCondition) {
         element.data().for_each(|value| self.value(value, path));
-        let covered =
-            |(known, wrote, way): &(&Element, bool, Path)| *known == element && *wrote == writes && !way.conditional;
+        let covered = |(known, wrote, way): &(&Element, bool, PathCondition)| {
+            *known == element && *wrote == writes && !way.conditional
+        };
         if !self.0.iter().any(covered) {
             self.0.push((element, writes, path.clone()));
         }
     }
 
-    fn action(&mut self, action: &'a Action, path: &Path) {
+    fn action(&mut self, action: &'a Action, path: &PathCondition) {
         match action {
             Action::Assign(target, value) => {
                 self.value(value, path);
@@ -102,7 +103,7 @@ impl<'a> Uses<'a> {
                 otherwise.iter().for_each(|action| self.action(action, &path.taking(condition, false)));
             }
             Action::Repeat(body) => {
-                let inside = Path { conditional: true, ..path.clone() };
+                let inside = PathCondition { conditional: true, ..path.clone() };
                 body.iter().for_each(|action| self.action(action, &inside));
             }
             Action::Break => {}
@@ -111,16 +112,20 @@ impl<'a> Uses<'a> {
 
     fn of(action: &'a Action) -> Self {
         let mut uses = Self::default();
-        uses.action(action, &Path::default());
+        uses.action(action, &PathCondition::default());
         uses
     }
 }
 
 /// Elements that are touched whenever some tests on counters and parameters hold.
-type SureUses<'a> = Vec<(&'a Element, Vec<Condition>)>;
+type MustAccesses<'a> = Vec<(&'a Element, Vec<Condition>)>;
 
-fn sure_in_branches<'a>(condition: &'a Value, then: SureUses<'a>, otherwise: SureUses<'a>) -> SureUses<'a> {
-    let mut uses = sure_in_value(condition);
+fn must_access_in_branches<'a>(
+    condition: &'a Value,
+    then: MustAccesses<'a>,
+    otherwise: MustAccesses<'a>,
+) -> MustAccesses<'a> {
+    let mut uses = must_access_in_value(condition);
     uses.extend(then.iter().filter(|used| otherwise.contains(used)).cloned());
     if let Op::Test(test) = &condition.op {
         for (branch, test) in [(then, test.clone()), (otherwise, test.negated())] {
@@ -130,31 +135,33 @@ fn sure_in_branches<'a>(condition: &'a Value, then: SureUses<'a>, otherwise: Sur
     uses
 }
 
-fn sure_in_value(value: &Value) -> SureUses<'_> {
+fn must_access_in_value(value: &Value) -> MustAccesses<'_> {
     match &value.op {
         Op::Select(condition, then, otherwise) => {
-            sure_in_branches(condition, sure_in_value(then), sure_in_value(otherwise))
+            must_access_in_branches(condition, must_access_in_value(then), must_access_in_value(otherwise))
         }
-        Op::Binary(BinaryOp::And, left, right) => sure_in_branches(left, sure_in_value(right), Vec::new()),
-        Op::Binary(BinaryOp::Or, left, right) => sure_in_branches(left, Vec::new(), sure_in_value(right)),
+        Op::Binary(BinaryOp::And, left, right) => {
+            must_access_in_branches(left, must_access_in_value(right), Vec::new())
+        }
+        Op::Binary(BinaryOp::Or, left, right) => must_access_in_branches(left, Vec::new(), must_access_in_value(right)),
         op => {
             let own = if let Op::Load(element) = op { Some((element, Vec::new())) } else { None };
-            value.operands().into_iter().flat_map(sure_in_value).chain(own).collect()
+            value.operands().into_iter().flat_map(must_access_in_value).chain(own).collect()
         }
     }
 }
 
 impl Action {
     /// The elements that the action must touch, each with the tests under which it does.
-    pub fn sure_uses(&self) -> SureUses<'_> {
+    pub fn must_accesses(&self) -> MustAccesses<'_> {
         match self {
             Self::Assign(target, value) => {
-                target.data().chain([value]).flat_map(sure_in_value).chain([(target, Vec::new())]).collect()
+                target.data().chain([value]).flat_map(must_access_in_value).chain([(target, Vec::new())]).collect()
             }
             Self::If(condition, then, otherwise) => {
                 let [then, otherwise] =
-                    [then, otherwise].map(|branch| branch.iter().flat_map(Self::sure_uses).collect());
-                sure_in_branches(condition, then, otherwise)
+                    [then, otherwise].map(|branch| branch.iter().flat_map(Self::must_accesses).collect());
+                must_access_in_branches(condition, then, otherwise)
             }
             Self::Repeat(..) | Self::Break => Vec::new(),
         }
@@ -175,17 +182,19 @@ impl Action {
     }
 
     pub fn accesses(&self, domain: &Polyhedron, model: &DataModel) -> Vec<Access> {
-        let access = |(element, writes, path): (&Element, bool, Path)| {
+        let access = |(element, writes, path): (&Element, bool, PathCondition)| {
             let mut cases = Cases::new(model);
             let sets = cases.of_condition(&Condition::All(path.conditions), domain);
             let mut pieces: Vec<_> =
-                sets.into_iter().map(|iterations| Piece { iterations, subscripts: Vec::new() }).collect();
+                sets.into_iter().map(|iterations| AccessPiece { iterations, subscripts: Vec::new() }).collect();
             for subscript in &element.subscripts {
                 let mut refined = Vec::new();
                 for piece in &pieces {
                     for (iterations, value) in cases.of_index(subscript, &piece.iterations) {
-                        refined
-                            .push(Piece { iterations, subscripts: [piece.subscripts.as_slice(), &[value]].concat() });
+                        refined.push(AccessPiece {
+                            iterations,
+                            subscripts: [piece.subscripts.as_slice(), &[value]].concat(),
+                        });
                     }
                 }
                 pieces = refined;

@@ -152,9 +152,9 @@ impl Condition {
         let mut cases = Cases::new(model);
         let mut pieces = Vec::new();
         for piece in cases.of_condition(self, context) {
-            let (shadow, exact) = piece.project(&|var| !matches!(var, Var::Local(_)));
+            let (projection, exact) = piece.project(&|var| !matches!(var, Var::Local(_)));
             cases.exact &= exact;
-            pieces.push(shadow);
+            pieces.push(projection);
         }
         Polyhedron::convex_union(&pieces, context).filter(|_| cases.exact).map(|union| union.given(context))
     }

@@ -1,6 +1,6 @@
 //! The pairs of iterations whose order matters: they touch the same element, and one of them writes it.
 
-use super::{Access, ArrayId, Element, Kernel, Piece};
+use super::{Access, AccessPiece, ArrayId, Element, Kernel};
 use crate::geometry::{Affine, Polyhedron, Var};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,11 +65,11 @@ pub fn conflicts(
     if !same_array && !kernel.may_overlap_unseen(first.element.array, second.element.array) {
         return Vec::new();
     }
-    let pieces = first.pieces.iter().flat_map(|a| second.pieces.iter().map(move |b| meeting(a, b, same_array)));
-    pieces.flat_map(|meeting| in_source_order(kernel, source, sink, meeting.and(&kernel.context))).collect()
+    let pieces = first.pieces.iter().flat_map(|a| second.pieces.iter().map(move |b| same_element(a, b, same_array)));
+    pieces.flat_map(|same_element| in_source_order(kernel, source, sink, same_element.and(&kernel.context))).collect()
 }
 
-fn meeting(first: &Piece, second: &Piece, same_array: bool) -> Polyhedron {
+fn same_element(first: &AccessPiece, second: &AccessPiece, same_array: bool) -> Polyhedron {
     let both = first.iterations.and(&second.iterations.map(Affine::other));
     let subscripts = first.subscripts.iter().zip(&second.subscripts).filter(|_| same_array);
     subscripts.fold(both, |set, (a, b)| set.with_zero(a.clone() - b.other()))

@@ -10,17 +10,17 @@ pub struct Guard {
     /// Constant C conditions on types and macros.
     pub build: Vec<String>,
     /// The checks to make, in order, while the arguments are evaluated.
-    pub entry: Vec<Entry>,
+    pub entry_checks: Vec<EntryCheck>,
     /// The parameter values for which the main loops run at all.
     pub runs: Polyhedron,
     /// Parameter values for which a counter or index would wrap.
     pub excluded: Vec<Polyhedron>,
     pub limits: Vec<Limit>,
     /// C expressions for scalars and pointers that are read once, and whether the region assigns them.
-    pub watched: Vec<(String, bool)>,
+    pub preloaded: Vec<(String, bool)>,
     /// Parameters from calls of libm that the site makes ahead of others. Only a normal number shows that such a call
     /// has set no `errno` out of turn.
-    pub normal: Vec<usize>,
+    pub early_libm_results: Vec<usize>,
     /// The entries of a table that the loops use, where they skip some, as a stencil skips corners. The key is the array
     /// and the table's dimension, and [`Var::OtherLoop`] stands for the subscript in each dimension.
     pub used_rows: BTreeMap<(ArrayId, usize), Vec<Polyhedron>>,
@@ -30,9 +30,9 @@ pub struct Guard {
 
 /// One step towards evaluating the arguments without reading anything that the original would not.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Entry {
+pub enum EntryCheck {
     /// The original evaluates these C expressions if the parameters are in one of the sets.
-    Reads { texts: Vec<String>, sets: Vec<Polyhedron>, otherwise: Unread },
+    Reads { texts: Vec<String>, sets: Vec<Polyhedron>, otherwise: ReadFallback },
     /// The parameters are in none of the sets, and the sums keep their limits.
     NoWrap { excluded: Vec<Polyhedron>, limits: Vec<Limit>, is_signed: bool },
     /// No store to the first object can have changed the second, on whose value a later read relies.
@@ -41,7 +41,7 @@ pub enum Entry {
 
 /// What happens when an expression may not be evaluated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unread {
+pub enum ReadFallback {
     /// The argument is zero, since nothing needs its value.
     Zero,
     RunOriginal,
@@ -67,15 +67,15 @@ impl Limit {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Object {
     Array(ArrayId),
-    /// A scalar or pointer that is read once, by its place in [`Guard::watched`].
-    Watched(usize),
+    /// A scalar or pointer that is read once, by its place in [`Guard::preloaded`].
+    Preloaded(usize),
 }
 
 impl Object {
     pub fn is_written(self, kernel: &Kernel) -> bool {
         match self {
             Self::Array(array) => kernel[array].written,
-            Self::Watched(number) => kernel.guard.watched[number].1,
+            Self::Preloaded(number) => kernel.guard.preloaded[number].1,
         }
     }
 
@@ -83,8 +83,8 @@ impl Object {
         match self {
             Self::Array(array) if kernel[array].has_table() => Identity::Pointed,
             Self::Array(array) => kernel[array].memory().map_or(Identity::Hidden, |memory| memory.identity),
-            Self::Watched(number) => {
-                let is_name = kernel.guard.watched[number].0.chars().all(|c| c.is_alphanumeric() || c == '_');
+            Self::Preloaded(number) => {
+                let is_name = kernel.guard.preloaded[number].0.chars().all(|c| c.is_alphanumeric() || c == '_');
                 if is_name { Identity::Declared } else { Identity::Pointed }
             }
         }
@@ -114,7 +114,7 @@ impl Object {
     pub fn name(self, kernel: &Kernel) -> &str {
         match self {
             Self::Array(array) => &kernel[array].name,
-            Self::Watched(number) => &kernel.guard.watched[number].0,
+            Self::Preloaded(number) => &kernel.guard.preloaded[number].0,
         }
     }
 }

@@ -72,11 +72,13 @@ impl Index {
         match (self.as_constant(), rounding) {
             (Some(value), Rounding::Down) => value.div_euclid(divisor).into(),
             (Some(value), Rounding::TowardZero) => (value / divisor).into(),
-            _ => self.exactly_over(divisor).unwrap_or_else(|| Atom::Quotient(Arc::new(self), divisor, rounding).into()),
+            _ => {
+                self.exact_quotient(divisor).unwrap_or_else(|| Atom::Quotient(Arc::new(self), divisor, rounding).into())
+            }
         }
     }
 
-    pub fn exactly_over(&self, divisor: i64) -> Option<Self> {
+    pub fn exact_quotient(&self, divisor: i64) -> Option<Self> {
         let divided = self.0.iter().map(|(monomial, c)| (c % divisor == 0).then(|| (monomial.clone(), c / divisor)));
         divided.collect::<Option<_>>().map(Self)
     }
@@ -115,7 +117,7 @@ impl Index {
     }
 
     /// Whether the index is one atom, with a coefficient of 1.
-    pub fn is_lone(&self) -> bool {
+    pub fn is_single_atom(&self) -> bool {
         let mut terms = self.terms();
         matches!((terms.next(), terms.next()), (Some((monomial, 1)), None) if monomial.len() == 1)
     }

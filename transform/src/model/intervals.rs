@@ -144,20 +144,21 @@ impl Kernel {
     /// The interval of all that a statement adds to one element, if the statement is a sum over loops of a fixed
     /// length.
     fn total_added(&self, statement: &Statement) -> Option<Interval> {
-        let sum = statement.action.as_reduction()?;
-        let term = match sum.fold {
-            Fold::Operator(BinaryOp::Add) => self.interval(&sum.term),
-            Fold::Operator(BinaryOp::Sub) => self.interval(&sum.term).negated(),
+        let reduction = statement.action.as_reduction()?;
+        let term = match reduction.fold {
+            Fold::Operator(BinaryOp::Add) => self.interval(&reduction.term),
+            Fold::Operator(BinaryOp::Sub) => self.interval(&reduction.term).negated(),
             _ => return None,
         };
-        let mut summing = statement.loops.iter().filter(|&&var| !sum.target.subscripts.contains(&Index::from(var)));
-        let count = summing.try_fold(1_i64, |count, &var| count.checked_mul(most_trips(statement, var)?))?;
+        let mut summing =
+            statement.loops.iter().filter(|&&var| !reduction.target.subscripts.contains(&Index::from(var)));
+        let count = summing.try_fold(1_i64, |count, &var| count.checked_mul(max_trip_count(statement, var)?))?;
         Some(term.combined(Interval(0, count.into()), i128::saturating_mul))
     }
 }
 
 /// The greatest trip count of one run of the loop over `var`, if a constant bounds it.
-fn most_trips(statement: &Statement, var: Var) -> Option<i64> {
+fn max_trip_count(statement: &Statement, var: Var) -> Option<i64> {
     let inner: Vec<_> = statement.loops.iter().skip_while(|&&known| known != var).skip(1).collect();
     let lower = statement.domain.lower_bounds(var).filter(|bound| inner.iter().all(|&&inner| !bound.mentions(inner)));
     let spans = lower.flat_map(|first| {

@@ -92,10 +92,10 @@ impl LaneWidth<'_> {
 
     /// Whether the action is a 32-bit sum of bytes, of distances between bytes, of shorts, or of products of shorts.
     pub fn suffices_for_terms(self, action: &Action) -> bool {
-        let Some(sum) = action.as_reduction() else { return false };
-        let is_sum =
-            matches!(sum.fold, Fold::Operator(BinaryOp::Add | BinaryOp::Sub)) && !sum.target.mentions(self.var);
-        let mut term = &sum.term;
+        let Some(reduction) = action.as_reduction() else { return false };
+        let is_sum = matches!(reduction.fold, Fold::Operator(BinaryOp::Add | BinaryOp::Sub))
+            && !reduction.target.mentions(self.var);
+        let mut term = &reduction.term;
         while let Op::Convert(operand) = &term.op
             && !operand.ty.is_float()
             && self.size(operand) == 4
@@ -112,8 +112,8 @@ impl LaneWidth<'_> {
         };
         let ty = if self.bytes == 1 { Scalar::UChar } else { Scalar::Short };
         is_sum
-            && self.size(&sum.term) == 4
-            && !sum.term.ty.is_float()
+            && self.size(&reduction.term) == 4
+            && !reduction.term.ty.is_float()
             && operands.into_iter().all(|operand| self.is_exact_in(operand, ty))
     }
 

@@ -5,7 +5,7 @@ mod action;
 mod aliasing;
 mod cases;
 mod dependence;
-mod errors;
+mod errno;
 mod guard;
 mod index;
 mod intervals;
@@ -16,19 +16,19 @@ mod sparsity;
 mod worksharing;
 mod workspace;
 
-pub use access::{Access, Piece};
+pub use access::{Access, AccessPiece};
 pub use action::{Action, Element, Elements, Op, Rewrite, Value};
 pub use cases::Cases;
 pub use dependence::{Dependence, DependenceKind, conflicts, dependences};
-pub use errors::{Errors, NOTE_ERRNO};
-pub use guard::{Entry, Guard, Limit, Object, Unread};
+pub use errno::{Errors, NOTE_ERRNO};
+pub use guard::{EntryCheck, Guard, Limit, Object, ReadFallback};
 pub use index::{Atom, Condition, Index, Monomial, Rounding};
 pub use intervals::Interval;
 pub(crate) use lane_width::{LaneWidth, NARROW_WIDTHS};
 pub use reductions::{Fold, Reduction};
 pub use retyping::Retyping;
-pub use sparsity::Skip;
-pub use worksharing::{Blocks, SharedLoop, Worksharing};
+pub use sparsity::SkipCondition;
+pub use worksharing::{BlockSize, SharedLoop, Worksharing};
 
 use std::collections::BTreeMap;
 
@@ -57,7 +57,7 @@ pub struct Kernel {
     pub context: Polyhedron,
     pub guard: Guard,
     /// Counters and pointers that are read after the region.
-    pub results: Vec<Outcome>,
+    pub live_outs: Vec<LiveOut>,
     /// Variables outside the region that the original assigns and the model does not keep in memory.
     pub assigned: Vec<VarId>,
     pub helpers: Vec<FunctionId>,
@@ -108,7 +108,7 @@ pub struct Array {
     pub element: Scalar,
     pub dims: Vec<Dim>,
     pub written: bool,
-    pub home: Home,
+    pub kind: ArrayKind,
 }
 
 #[derive(Clone, Debug)]
@@ -122,7 +122,7 @@ pub struct Dim {
 }
 
 #[derive(Clone, Debug)]
-pub enum Home {
+pub enum ArrayKind {
     /// An array private to the region, with a leading subscript for each loop in whose iterations it is private.
     Temporary,
     Memory(Memory),
@@ -157,17 +157,17 @@ pub enum Identity {
 
 impl Array {
     pub fn memory(&self) -> Option<&Memory> {
-        match &self.home {
-            Home::Memory(memory) => Some(memory),
-            Home::Temporary => None,
+        match &self.kind {
+            ArrayKind::Memory(memory) => Some(memory),
+            ArrayKind::Temporary => None,
         }
     }
 
     /// Whether the array stands for a scalar variable that no pointer reaches.
     pub fn is_local_scalar(&self) -> bool {
-        match &self.home {
-            Home::Temporary => self.dims.iter().all(|dim| dim.range.is_none()),
-            Home::Memory(memory) => self.dims.is_empty() && memory.identity == Identity::Hidden,
+        match &self.kind {
+            ArrayKind::Temporary => self.dims.iter().all(|dim| dim.range.is_none()),
+            ArrayKind::Memory(memory) => self.dims.is_empty() && memory.identity == Identity::Hidden,
         }
     }
 
@@ -228,13 +228,13 @@ pub struct CallShape {
 
 /// A variable that is read after the region, and the value that it is assigned after the fast path.
 #[derive(Clone, Debug)]
-pub struct Outcome {
+pub struct LiveOut {
     pub variable: String,
-    pub value: Final,
+    pub value: ExitValue,
 }
 
 #[derive(Clone, Debug)]
-pub enum Final {
+pub enum ExitValue {
     Integer(Value),
     /// A pointer, as a C expression evaluated before the region, and an offset from it.
     Pointer(String, Value),
@@ -242,7 +242,7 @@ pub enum Final {
     Either(String, String, Value),
 }
 
-impl Final {
+impl ExitValue {
     pub fn value(&self) -> &Value {
         match self {
             Self::Integer(value) | Self::Pointer(_, value) | Self::Either(_, _, value) => value,

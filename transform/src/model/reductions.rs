@@ -50,7 +50,7 @@ impl Kernel {
 
 impl Action {
     pub fn as_reduction(&self) -> Option<Reduction<'_>> {
-        let sum = match self {
+        let reduction = match self {
             Self::Assign(target, value) => assigned(target, value),
             Self::If(condition, then, otherwise) => match (&then[..], &otherwise[..]) {
                 ([Self::Assign(target, value)], []) => {
@@ -60,8 +60,9 @@ impl Action {
             },
             _ => None,
         }?;
-        let reads_target = sum.term.any(&|part| is_load_of(part, sum.target));
-        (!reads_target && sum.target.data().next().is_none() && sum.term.ty != Scalar::Bool).then_some(sum)
+        let reads_target = reduction.term.any(&|part| is_load_of(part, reduction.target));
+        (!reads_target && reduction.target.data().next().is_none() && reduction.term.ty != Scalar::Bool)
+            .then_some(reduction)
     }
 }
 
@@ -85,24 +86,25 @@ fn assigned<'a>(target: &'a Element, value: &Value) -> Option<Reduction<'a>> {
         Op::Convert(wide) if wide.ty == Scalar::Int && !value.ty.is_float() => (value.ty, &**wide),
         _ => (value.ty, value),
     };
-    let sum = |fold: Fold, term: &Value| Some(Reduction { target, fold, term: unpromoted(term).clone().converted(ty) });
+    let reduction =
+        |fold: Fold, term: &Value| Some(Reduction { target, fold, term: unpromoted(term).clone().converted(ty) });
     let is_target = |operand: &Value| is_load_of(operand, target);
     let chosen = |condition, term: &Value, when| {
         extreme(target, condition, if term.ty == ty { term } else { unpromoted(term) }, when)
-            .filter(|sum| sum.term.ty == ty)
+            .filter(|reduction| reduction.term.ty == ty)
     };
     match &computed.op {
         Op::Binary(Mul, ..) if computed.ty != ty => None,
         Op::Binary(op @ (Add | Sub | Mul | BitAnd | BitOr | BitXor), left, right) if is_target(left) => {
-            sum(Fold::Operator(*op), right)
+            reduction(Fold::Operator(*op), right)
         }
         Op::Binary(op @ (Add | Mul | BitAnd | BitOr | BitXor), left, right) if is_target(right) => {
-            sum(Fold::Operator(*op), left)
+            reduction(Fold::Operator(*op), left)
         }
         Op::Select(condition, term, kept) if is_target(kept) => chosen(condition, term, true),
         Op::Select(condition, kept, term) if is_target(kept) => chosen(condition, term, false),
         Op::Call(name @ ("fmin" | "fminf" | "fmax" | "fmaxf"), arguments) => match &arguments[..] {
-            [kept, term, ..] | [term, kept, ..] if is_target(kept) => sum(Fold::Function(name), term),
+            [kept, term, ..] | [term, kept, ..] if is_target(kept) => reduction(Fold::Function(name), term),
             _ => None,
         },
         _ => None,
@@ -128,14 +130,14 @@ fn extreme<'a>(target: &'a Element, condition: &Value, term: &Value, when: bool)
 }
 
 /// Makes a guarded reduction unconditional: where the condition fails, the term is a zero that changes nothing.
-fn conditional<'a>(condition: &Value, sum: Reduction<'a>) -> Option<Reduction<'a>> {
-    let ty = sum.term.ty;
-    let zero = match sum.fold {
+fn conditional<'a>(condition: &Value, reduction: Reduction<'a>) -> Option<Reduction<'a>> {
+    let ty = reduction.term.ty;
+    let zero = match reduction.fold {
         Fold::Operator(BinaryOp::Add) if ty.is_float() => Value::new(Scalar::Double, Op::Float("-0.0".into())),
         Fold::Operator(BinaryOp::Add | BinaryOp::Sub | BinaryOp::BitOr | BinaryOp::BitXor) => {
             Value::new(Scalar::Int, Op::Int(0))
         }
         _ => return None,
     };
-    Some(Reduction { term: Value::select(condition.clone(), sum.term, zero.converted(ty)), ..sum })
+    Some(Reduction { term: Value::select(condition.clone(), reduction.term, zero.converted(ty)), ..reduction })
 }

@@ -4,7 +4,7 @@ use super::{Action, Element, Kernel, Op, Rewrite, Statement, Value};
 use crate::ast::BinaryOp;
 
 /// The condition around the deepest loops that the source may skip.
-pub struct Skip<'a> {
+pub struct SkipCondition<'a> {
     /// The condition, in terms of the arrays in memory. The loops run where it is true.
     pub condition: Value,
     /// A statement in every iteration of which the source evaluates the condition.
@@ -13,7 +13,7 @@ pub struct Skip<'a> {
 
 impl Kernel {
     /// The condition under which the source runs its deepest loops, if there is one that can be evaluated before them.
-    pub fn skip(&self) -> Option<Skip<'_>> {
+    pub fn skip_condition(&self) -> Option<SkipCondition<'_>> {
         let guarded = self.statements.iter().filter_map(|statement| match &statement.action {
             Action::If(condition, _, otherwise) if otherwise.is_empty() => {
                 let mut tested = None;
@@ -24,7 +24,7 @@ impl Kernel {
             _ => None,
         });
         let (_, condition, statement) = guarded.max_by_key(|&(depth, ..)| depth)?;
-        let condition = condition.rewrite(&mut Inline { kernel: self, room: 64 });
+        let condition = condition.rewrite(&mut Inline { kernel: self, budget: 64 });
         let is_stale = condition.any(&|part| matches!(&part.op, Op::Load(element) if self[element.array].written));
         let is_unsafe = |part: &Value| match &part.op {
             Op::Load(Element { array, .. }) if self[*array].memory().is_none() || self[*array].has_table() => true,
@@ -37,7 +37,7 @@ impl Kernel {
             _ => false,
         };
         let is_placed = !condition.any_var(&|var| !var.is_param() && !statement.loops.contains(&var));
-        (is_placed && !condition.any(&is_unsafe)).then_some(Skip { condition, statement })
+        (is_placed && !condition.any(&is_unsafe)).then_some(SkipCondition { condition, statement })
     }
 
     /// The statement that gives a loaded temporary its value, if only one does, and always.
@@ -49,17 +49,17 @@ impl Kernel {
     }
 }
 
-/// Replaces loads of temporaries by their definitions, at most `room` times.
+/// Replaces loads of temporaries by their definitions, at most `budget` times.
 struct Inline<'a> {
     kernel: &'a Kernel,
-    room: usize,
+    budget: usize,
 }
 
 impl Rewrite for Inline<'_> {
     fn value(&mut self, value: Value) -> Value {
         match self.kernel.definition(&value).map(|statement| &statement.action) {
-            Some(Action::Assign(_, definition)) if self.room > 0 => {
-                self.room -= 1;
+            Some(Action::Assign(_, definition)) if self.budget > 0 => {
+                self.budget -= 1;
                 definition.rewrite(self)
             }
             _ => value,

@@ -12,7 +12,7 @@ pub struct Worksharing {
     pub loop_clauses: Vec<String>,
     /// The clauses for `omp simd`, if the construct is also a `simd` construct.
     pub simd_clauses: Option<Vec<String>>,
-    pub blocks: Blocks,
+    pub blocks: BlockSize,
     /// The loops whose iterations are shared, outermost first. There are several under `collapse`.
     pub loops: Vec<SharedLoop>,
     /// The body of the innermost shared loop.
@@ -23,7 +23,7 @@ pub struct Worksharing {
 
 /// How the iterations are grouped before threads take them.
 #[derive(Clone, Debug)]
-pub enum Blocks {
+pub enum BlockSize {
     OnePerThread,
     /// Blocks of one size, which the C expression gives in iterations.
     Fixed(String),

@@ -2,7 +2,7 @@
 //! supplies. Each iteration gets a temporary in its place, and the last copies that to the array.
 
 use super::{
-    Action, Array, ArrayId, Counter, Dependence, Dim, Element, Elements, Home, Index, Kernel, Nest, Op, Statement,
+    Action, Array, ArrayId, ArrayKind, Counter, Dependence, Dim, Element, Elements, Index, Kernel, Nest, Op, Statement,
     Value, dependences,
 };
 use crate::geometry::{Affine, Polyhedron, Var};
@@ -10,12 +10,12 @@ use crate::geometry::{Affine, Polyhedron, Var};
 struct Workspace {
     array: ArrayId,
     /// The statement that fills the array.
-    filler: Statement,
-    /// The loops that reuse the array, which are the filler's outermost.
+    producer: Statement,
+    /// The loops that reuse the array, which are the producer's outermost.
     outer: Vec<Var>,
-    /// The filler's other loops, one for each dimension.
+    /// The producer's other loops, one for each dimension.
     inner: Vec<Var>,
-    /// The filler's domain in the last iteration of the outer loops.
+    /// The producer's domain in the last iteration of the outer loops.
     last: Polyhedron,
 }
 
@@ -45,11 +45,11 @@ impl Workspace {
     fn of(kernel: &Kernel, array: ArrayId) -> Option<Self> {
         let mut users =
             kernel.statements.iter().filter(|it| it.action.elements().any(|element| element.array == array));
-        let filler = users.next().filter(|first| first.action.reads().all(|read| read.array != array))?;
-        let Action::Assign(target, _) = &filler.action else { return None };
-        let counter = |subscript: &Index| filler.loops.iter().copied().find(|&var| *subscript == var.into());
+        let producer = users.next().filter(|first| first.action.reads().all(|read| read.array != array))?;
+        let Action::Assign(target, _) = &producer.action else { return None };
+        let counter = |subscript: &Index| producer.loops.iter().copied().find(|&var| *subscript == var.into());
         let inner: Vec<Var> = target.subscripts.iter().map(counter).collect::<Option<_>>()?;
-        let (outer, rest) = filler.loops.split_at(filler.loops.len().checked_sub(inner.len())?);
+        let (outer, rest) = producer.loops.split_at(producer.loops.len().checked_sub(inner.len())?);
         let has_length = |dim: &Dim| {
             let ends = dim.range.as_ref().and_then(|range| range.last.as_affine().zip(range.first.as_affine()));
             ends.is_some_and(|(last, first)| kernel.context.implies(&(last.clone() - first.clone())))
@@ -61,12 +61,12 @@ impl Workspace {
             && !inner.is_empty()
             && !outer.is_empty()
             && rest.iter().all(|var| inner.contains(var));
-        let last = is_plain.then(|| last_iteration(&filler.domain, outer))??;
-        let workspace = Self { array, filler: filler.clone(), outer: outer.to_vec(), inner, last };
+        let last = is_plain.then(|| last_iteration(&producer.domain, outer))??;
+        let workspace = Self { array, producer: producer.clone(), outer: outer.to_vec(), inner, last };
         users.all(|user| workspace.is_filled_for(user, kernel)).then_some(workspace)
     }
 
-    /// Whether the filler has written each element that a later statement touches, in the same outer iteration.
+    /// Whether the producer has written each element that a later statement touches, in the same outer iteration.
     fn is_filled_for(&self, user: &Statement, kernel: &Kernel) -> bool {
         let accesses = user.accesses.iter().filter(|access| access.element.array == self.array);
         let mut pieces = accesses.flat_map(|access| &access.pieces);
@@ -75,7 +75,7 @@ impl Workspace {
                 let subscript =
                     |var: Var| Some(piece.subscripts[self.inner.iter().position(|&known| known == var)?].clone());
                 let mut shared = self.inner.iter().filter(|var| user.loops.contains(var));
-                let filled = self.filler.domain.map(|bound| bound.substitute(&subscript));
+                let filled = self.producer.domain.map(|bound| bound.substitute(&subscript));
                 shared.all(|&var| subscript(var) == Some(var.into()))
                     && piece.iterations.and(&kernel.context).implies_all(&filled)
             })
@@ -89,7 +89,7 @@ impl Workspace {
         kernel.arrays.push(Array {
             name: format!("private_{}", original.name),
             dims,
-            home: Home::Temporary,
+            kind: ArrayKind::Temporary,
             ..original.clone()
         });
         kernel.workspaces.insert(temporary, self.array);
@@ -102,7 +102,7 @@ impl Workspace {
         }
 
         let mut fresh = Vec::new();
-        for &var in &self.filler.loops[self.outer.len()..] {
+        for &var in &self.producer.loops[self.outer.len()..] {
             let Var::Loop(number) = var else { unreachable!("a loop's variable is a counter") };
             let (own, name) = (Var::Loop(kernel.counters.len() as u32), kernel.counters[number as usize].name.clone());
             kernel.counters.push(Counter { name, shown: own.into() });
@@ -117,13 +117,13 @@ impl Workspace {
             action: Action::Assign(target, value),
             domain: self.last.map(|bound| bound.substitute(&|var| renamed(var).map(Affine::from))),
             loops: self.outer.iter().copied().chain(own_loops()).collect(),
-            ..self.filler.clone()
+            ..self.producer.clone()
         };
         let last = kernel.statements.iter().rposition(|it| it.loops.starts_with(&self.outer));
         let place = last.expect("the filler is inside the outer loops") + 1;
         kernel.statements.insert(place, copy);
         let nest = own_loops().rev().fold(Nest::Statement(place), |inside, var| Nest::Loop(var, vec![inside]));
-        make_room(&mut kernel.body, place);
+        renumber_from(&mut kernel.body, place);
         append(&mut kernel.body, &self.outer, nest);
         for statement in &mut kernel.statements {
             statement.accesses = statement.action.accesses(&statement.domain, &kernel.model);
@@ -146,10 +146,10 @@ fn last_iteration(domain: &Polyhedron, loops: &[Var]) -> Option<Polyhedron> {
 }
 
 /// Renumbers the statements from `place` on.
-fn make_room(nests: &mut [Nest], place: usize) {
+fn renumber_from(nests: &mut [Nest], place: usize) {
     for nest in nests {
         match nest {
-            Nest::Loop(_, body) => make_room(body, place),
+            Nest::Loop(_, body) => renumber_from(body, place),
             Nest::Statement(number) => *number += usize::from(*number >= place),
         }
     }

@@ -5,7 +5,7 @@ use super::params::Params;
 use crate::ast::{FunctionId, VarId};
 use crate::front::Unit;
 use crate::geometry::{Polyhedron, Var};
-use crate::model::{ArrayId, Counter, Element, Errors, Index, Op, Outcome, Rewrite, Value};
+use crate::model::{ArrayId, Counter, Element, Errors, Index, LiveOut, Op, Rewrite, Value};
 use crate::types::{Scalar, Type};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -28,8 +28,8 @@ pub struct Draft {
     pub set_cells: BTreeMap<String, bool>,
     /// See [`Guard::unset_variables`](crate::model::Guard::unset_variables).
     pub unset_variables: BTreeSet<String>,
-    pub watched: Vec<(String, bool)>,
-    pub results: Vec<Outcome>,
+    pub preloaded: Vec<(String, bool)>,
+    pub live_outs: Vec<LiveOut>,
     /// The variables whose final value must reach memory.
     pub live_out: BTreeSet<ArrayId>,
     pub assigned: BTreeSet<VarId>,

@@ -84,7 +84,7 @@ pub fn keep_addresses_private(draft: &mut Draft, unit: &Unit) {
     let is_made_at_site = |param: &Param| matches!(&param.source, Source::Text(text) if text.starts_with("__builtin_"));
     let mut values = draft.nodes.iter().flat_map(DraftNode::flattened).flat_map(DraftNode::values);
     if values.any(is_call) || draft.params.list.iter().any(is_made_at_site) {
-        draft.watched.retain(|(text, is_written)| *is_written || !is_private(text));
+        draft.preloaded.retain(|(text, is_written)| *is_written || !is_private(text));
     }
 }
 

@@ -115,7 +115,7 @@ impl Params {
         if !left.atoms().chain(right.atoms()).all(is_param) {
             return None;
         }
-        let grouped = |index: &Index| match index.as_constant().is_some() || index.is_lone() {
+        let grouped = |index: &Index| match index.as_constant().is_some() || index.is_single_atom() {
             true => self.name(index),
             false => format!("({})", self.name(index)),
         };
@@ -178,7 +178,7 @@ impl Params {
     pub fn spell(&self, index: &Index) -> Option<String> {
         let is_read = index.atoms().all(is_param) && !index.any_var(&|var| self.is_derived(var));
         let text = |var| match self.get(var).map(|param| &param.source) {
-            Some(Source::Text(text)) if index.is_lone() => text.clone(),
+            Some(Source::Text(text)) if index.is_single_atom() => text.clone(),
             Some(Source::Text(text)) => format!("(long){text}"),
             _ => String::new(),
         };

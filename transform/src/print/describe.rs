@@ -19,9 +19,9 @@ impl Index {
 }
 
 /// Turns loads, inputs and indices into plain text, which spares them the casts that real C needs.
-struct Naming<'a>(&'a Kernel);
+struct AsPlainText<'a>(&'a Kernel);
 
-impl Rewrite for Naming<'_> {
+impl Rewrite for AsPlainText<'_> {
     fn value(&mut self, value: Value) -> Value {
         let text = match &value.op {
             Op::Load(element) => self.0.describe_element(element).replace(' ', ""),
@@ -51,14 +51,14 @@ impl Kernel {
 
     pub fn describe_index(&self, index: &Index) -> String {
         let named = index.map_atoms(&mut |atom| match atom {
-            Atom::Data(value) => Atom::Data(value.rewrite(&mut Naming(self)).into()).into(),
+            Atom::Data(value) => Atom::Data(value.rewrite(&mut AsPlainText(self)).into()).into(),
             _ => atom.clone().into(),
         });
         named.describe(&|var| self.name(var)).replace("(long)", "")
     }
 
     fn describe_value(&self, value: &Value) -> String {
-        self.write(|formulas| formulas.value(&value.rewrite(&mut Naming(self))))
+        self.write(|formulas| formulas.value(&value.rewrite(&mut AsPlainText(self))))
     }
 
     fn describe_set(&self, set: &Polyhedron) -> String {

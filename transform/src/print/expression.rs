@@ -6,7 +6,7 @@ use crate::ast::BinaryOp;
 
 /// Levels of precedence, coarser than C's so that mixed operators get the parentheses that `-Wall` asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Binding {
+enum Precedence {
     Loose,
     Comparison,
     Sum,
@@ -18,34 +18,34 @@ enum Binding {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Expression {
     text: String,
-    binding: Binding,
+    precedence: Precedence,
 }
 
 impl Expression {
     /// A name, call, subscript or literal without a sign.
     pub fn primary(text: impl Into<String>) -> Self {
-        Self { text: text.into(), binding: Binding::Primary }
+        Self { text: text.into(), precedence: Precedence::Primary }
     }
 
     pub fn loose(text: impl Into<String>) -> Self {
-        Self { text: text.into(), binding: Binding::Loose }
+        Self { text: text.into(), precedence: Precedence::Loose }
     }
 
     pub fn number(value: i64) -> Self {
-        Self { text: value.to_string(), binding: if value < 0 { Binding::Prefix } else { Binding::Primary } }
+        Self { text: value.to_string(), precedence: if value < 0 { Precedence::Prefix } else { Precedence::Primary } }
     }
 
     pub fn call(function: &str, arguments: impl IntoIterator<Item = Self>) -> Self {
         Self::primary(format!("{function}({})", list(arguments)))
     }
 
-    fn at_least(&self, binding: Binding) -> String {
-        if self.binding >= binding { self.text.clone() } else { format!("({})", self.text) }
+    fn at_least(&self, precedence: Precedence) -> String {
+        if self.precedence >= precedence { self.text.clone() } else { format!("({})", self.text) }
     }
 
     pub fn prefixed(&self, operator: &str) -> Self {
-        let operand = self.at_least(if self.text.starts_with('-') { Binding::Primary } else { Binding::Prefix });
-        Self { text: format!("{operator}{operand}"), binding: Binding::Prefix }
+        let operand = self.at_least(if self.text.starts_with('-') { Precedence::Primary } else { Precedence::Prefix });
+        Self { text: format!("{operator}{operand}"), precedence: Precedence::Prefix }
     }
 
     pub fn cast(&self, ty: &str) -> Self {
@@ -53,19 +53,19 @@ impl Expression {
     }
 
     pub fn subscripted(&self, index: impl fmt::Display) -> Self {
-        Self::primary(format!("{}[{index}]", self.at_least(Binding::Primary)))
+        Self::primary(format!("{}[{index}]", self.at_least(Precedence::Primary)))
     }
 
     pub fn binary(&self, op: BinaryOp, right: &Self) -> Self {
         use BinaryOp::*;
-        let (binding, on_left, on_right) = match op {
-            Mul | Div | Rem => (Binding::Product, Binding::Product, Binding::Prefix),
-            Add | Sub => (Binding::Sum, Binding::Sum, Binding::Product),
-            Lt | Le | Gt | Ge | Eq | Ne => (Binding::Comparison, Binding::Sum, Binding::Sum),
-            And | Or => (Binding::Loose, Binding::Comparison, Binding::Comparison),
-            Shl | Shr | BitAnd | BitOr | BitXor => (Binding::Loose, Binding::Prefix, Binding::Prefix),
+        let (precedence, on_left, on_right) = match op {
+            Mul | Div | Rem => (Precedence::Product, Precedence::Product, Precedence::Prefix),
+            Add | Sub => (Precedence::Sum, Precedence::Sum, Precedence::Product),
+            Lt | Le | Gt | Ge | Eq | Ne => (Precedence::Comparison, Precedence::Sum, Precedence::Sum),
+            And | Or => (Precedence::Loose, Precedence::Comparison, Precedence::Comparison),
+            Shl | Shr | BitAnd | BitOr | BitXor => (Precedence::Loose, Precedence::Prefix, Precedence::Prefix),
         };
-        Self { text: format!("{} {} {}", self.at_least(on_left), op.spelling(), right.at_least(on_right)), binding }
+        Self { text: format!("{} {} {}", self.at_least(on_left), op.spelling(), right.at_least(on_right)), precedence }
     }
 
     /// The conjunction of `parts` if `op` is `And`, or their disjunction if it is `Or`.
@@ -74,20 +74,20 @@ impl Expression {
             0 => Self::number((op == BinaryOp::And).into()),
             1 => parts.remove(0),
             _ => {
-                let each: Vec<_> = parts.iter().map(|part| part.at_least(Binding::Comparison)).collect();
+                let each: Vec<_> = parts.iter().map(|part| part.at_least(Precedence::Comparison)).collect();
                 Self::loose(each.join(&format!(" {} ", op.spelling())))
             }
         }
     }
 
     pub fn choose(&self, then: &Self, otherwise: &Self) -> Self {
-        let [condition, then, otherwise] = [self, then, otherwise].map(|part| part.at_least(Binding::Comparison));
+        let [condition, then, otherwise] = [self, then, otherwise].map(|part| part.at_least(Precedence::Comparison));
         Self::loose(format!("{condition} ? {then} : {otherwise}"))
     }
 
     /// The expression's text, with any parentheses that it needs to stand for a variable in a product.
     pub fn as_factor(&self) -> String {
-        self.at_least(Binding::Prefix)
+        self.at_least(Precedence::Prefix)
     }
 }
 

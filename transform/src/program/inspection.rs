@@ -1,7 +1,7 @@
 //! What the back end makes of a recipe, without the C.
 
 use super::{Error, Program, RewriteError, with_deep_stack};
-use crate::boundary::{Version, in_order};
+use crate::boundary::{Version, sorted_remarks};
 use crate::codegen::{self, Remark};
 use crate::print::Purpose;
 use crate::recipe::{Recipe, Step};
@@ -51,7 +51,7 @@ impl Program {
                     .ir
                     .extend(after.map(|pass| generate(Some(pass))).transpose()?.map(|it| it.function.to_string()));
             }
-            Ok(Inspection { remarks: in_order(inspection.remarks), ..inspection })
+            Ok(Inspection { remarks: sorted_remarks(inspection.remarks), ..inspection })
         })
         .map_err(|cause: RewriteError| RewriteError::in_region(&region.location, cause).into())
     }

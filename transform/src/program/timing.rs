@@ -10,7 +10,7 @@ use crate::target::Settings;
 
 /// A way to run only the start of a long call.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Shortening {
+pub enum Truncation {
     /// One parameter, by its number, gets another value. The caller must know that to be safe.
     Parameter(usize, i64),
     /// Each listed outermost loop ends at the given value of its counter.
@@ -24,17 +24,17 @@ impl Program {
         region: usize,
         steps: &[Step],
         settings: Settings,
-        shortening: Option<&Shortening>,
+        truncation: Option<&Truncation>,
     ) -> Result<String, Error> {
         let region = self.region_numbered(region)?;
         with_deep_stack(|| {
             // Steps that are legal only for the part are refused here.
             let (whole, boundary) =
                 (region.schedule(Schedule::build, steps, settings)?, self.boundary(region, settings));
-            Ok(match shortening {
+            Ok(match truncation {
                 None => boundary.trial(&whole, settings, None),
-                Some(&Shortening::Parameter(number, value)) => boundary.trial(&whole, settings, Some((number, value))),
-                Some(Shortening::Loops(ends)) => {
+                Some(&Truncation::Parameter(number, value)) => boundary.trial(&whole, settings, Some((number, value))),
+                Some(Truncation::Loops(ends)) => {
                     let kernel = &ended_at(region.kernel(), ends);
                     let mut part = Schedule::build(kernel, &region.dependences, steps, settings)?;
                     part.options = whole.options;

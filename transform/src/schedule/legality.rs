@@ -10,7 +10,7 @@ use crate::geometry::{Affine, Polyhedron, Var};
 use crate::model::{Action, Dependence, DependenceKind, Kernel};
 
 /// A dependence that a schedule would reverse.
-pub(super) struct Broken<'a> {
+pub(super) struct Violation<'a> {
     dependence: &'a Dependence,
     /// The source program's counters in terms of the schedule's variables, for the dependence's source and for its
     /// sink.
@@ -21,7 +21,7 @@ pub(super) struct Broken<'a> {
 
 /// What separates two iterations that no loop so far has put in order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Apart {
+enum Separation {
     Nothing,
     Lanes,
     Copies,
@@ -31,7 +31,7 @@ pub(super) fn check<'a>(
     schedule: &Schedule,
     kernel: &Kernel,
     dependences: impl IntoIterator<Item = &'a Dependence>,
-) -> Result<Vec<Hazard>, Box<Broken<'a>>> {
+) -> Result<Vec<Hazard>, Box<Violation<'a>>> {
     let mut hazards = Vec::new();
     let mut sites = sites(&schedule.body);
     sites.sort_by_key(|site| site.leaf.statement);
@@ -48,13 +48,11 @@ pub(super) fn check<'a>(
             && matches!(kernel.statements[dependence.source.0].action, Action::Assign(..));
         let lanes_keep_order = loads_first || adds_lane_by_lane(source, kernel);
         let pairs = source.leaf.pairs_with(sink.leaf, &dependence.pairs);
-        if let Some(pairs) = (Walk { source, sink, shared, lanes_keep_order, hazards: &mut hazards }).out_of_order(
-            0,
-            pairs,
-            Apart::Nothing,
-        ) {
+        if let Some(pairs) = (OrderCheck { source, sink, shared, lanes_keep_order, hazards: &mut hazards })
+            .out_of_order(0, pairs, Separation::Nothing)
+        {
             let counters = [source, sink].map(|site| site.leaf.counters.clone());
-            return Err(Box::new(Broken { dependence, counters, pairs }));
+            return Err(Box::new(Violation { dependence, counters, pairs }));
         }
     }
     Ok(hazards)
@@ -74,12 +72,16 @@ fn is_untouched(site: &Site, depth: usize, kernel: &Kernel) -> bool {
 /// Whether the statement is a reduction that all lanes add to, which they do in turn.
 fn adds_lane_by_lane(site: &Site, kernel: &Kernel) -> bool {
     let Some(vector) = site.loops.iter().find(|head| head.pace.is_vector()) else { return false };
-    kernel.statements[site.leaf.statement].action.as_reduction().is_some_and(|sum| {
-        !site.leaf.counters.iter().any(|(counter, value)| value.mentions(vector.var) && sum.target.mentions(*counter))
+    kernel.statements[site.leaf.statement].action.as_reduction().is_some_and(|reduction| {
+        !site
+            .leaf
+            .counters
+            .iter()
+            .any(|(counter, value)| value.mentions(vector.var) && reduction.target.mentions(*counter))
     })
 }
 
-struct Walk<'a> {
+struct OrderCheck<'a> {
     source: &'a Site<'a>,
     sink: &'a Site<'a>,
     shared: usize,
@@ -87,16 +89,16 @@ struct Walk<'a> {
     hazards: &'a mut Vec<Hazard>,
 }
 
-impl Walk<'_> {
+impl OrderCheck<'_> {
     /// Some pairs that run out of order, if any do, among the `pairs` that the loops outside `depth` have left
     /// unordered.
-    fn out_of_order(&mut self, depth: usize, pairs: Polyhedron, apart: Apart) -> Option<Polyhedron> {
+    fn out_of_order(&mut self, depth: usize, pairs: Polyhedron, separation: Separation) -> Option<Polyhedron> {
         if pairs.is_empty() {
             return None;
         }
         if depth == self.shared {
             let in_order = match self.source.path.cmp(&self.sink.path) {
-                std::cmp::Ordering::Equal => apart != Apart::Lanes || self.lanes_keep_order,
+                std::cmp::Ordering::Equal => separation != Separation::Lanes || self.lanes_keep_order,
                 order => order.is_lt(),
             };
             return (!in_order).then_some(pairs);
@@ -115,14 +117,14 @@ impl Walk<'_> {
         let width = i64::from(head.pace.width());
         if width > 1 {
             let close = pairs.with_all([distance.clone() - 1, -distance.clone() + (width - 1)]);
-            let here = if head.pace.is_vector() { Apart::Lanes } else { Apart::Copies };
+            let here = if head.pace.is_vector() { Separation::Lanes } else { Separation::Copies };
             if head.is_split {
                 self.note_hazard(depth, &close);
-            } else if let Some(pairs) = self.out_of_order(depth + 1, close, apart.max(here)) {
+            } else if let Some(pairs) = self.out_of_order(depth + 1, close, separation.max(here)) {
                 return Some(pairs);
             }
         }
-        self.out_of_order(depth + 1, pairs.with_zero(distance), apart)
+        self.out_of_order(depth + 1, pairs.with_zero(distance), separation)
     }
 
     fn note_hazard(&mut self, depth: usize, close: &Polyhedron) {
@@ -139,7 +141,7 @@ impl Walk<'_> {
     }
 }
 
-impl Broken<'_> {
+impl Violation<'_> {
     pub(super) fn witness(&self, kernel: &Kernel) -> Witness {
         let Dependence { kind, source, sink, .. } = self.dependence;
         let point = self.pairs.sample();

@@ -237,22 +237,22 @@ impl Schedule {
         steps: &[Step],
         settings: Settings,
     ) -> Result<Self, ScheduleError> {
-        let judge = |schedule: &Self| {
+        let check = |schedule: &Self| {
             let allowance = ALLOWANCE + ALLOWANCE_PER_DEPENDENCE * dependences.len() as u64;
             with_allowance(allowance, || {
                 legality::check(schedule, kernel, dependences)
-                    .map_err(|broken| LegalityError::Reverses(Box::new(broken.witness(kernel))))
+                    .map_err(|violation| LegalityError::Reverses(Box::new(violation.witness(kernel))))
             })
             .unwrap_or(Err(LegalityError::TooComplex))
         };
         let schedule = Self::build_unchecked(kernel, steps, settings)?;
-        let mut cause = match judge(&schedule) {
+        let mut cause = match check(&schedule) {
             Ok(hazards) => return Ok(Self { hazards, ..schedule }),
             Err(cause) => cause,
         };
         let mut blamed = steps.len();
         while blamed > 1 {
-            match judge(&Self::build_unchecked(kernel, &steps[..blamed - 1], settings)?) {
+            match check(&Self::build_unchecked(kernel, &steps[..blamed - 1], settings)?) {
                 Ok(_) => break,
                 Err(earlier) => (cause, blamed) = (earlier, blamed - 1),
             }

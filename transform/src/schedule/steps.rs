@@ -38,8 +38,8 @@ impl Schedule {
                 let (statement, vars) = self.resolve(&sizes.iter().map(|(name, _)| name).collect::<Vec<_>>())?;
                 let top = vars.iter().map(|&var| self.depth(statement, var)).min().unwrap_or(0);
                 for (place, (&var, (_, size))) in (top..).zip(vars.iter().zip(sizes)) {
-                    let tiles = self.strip(statement, var, *size);
-                    self.raise(statement, tiles, place);
+                    let tiles = self.strip_mine(statement, var, *size);
+                    self.move_outward(statement, tiles, place);
                 }
             }
             Step::Block { name, size, coordinates } => self.block(name, *size, coordinates)?,
@@ -207,12 +207,12 @@ impl Schedule {
         for (place, var) in self.nesting(statement).into_iter().enumerate() {
             let var =
                 if vars.contains(&var) { *wanted.next().expect("each loop has one place in the nest") } else { var };
-            self.raise(statement, var, place);
+            self.move_outward(statement, var, place);
         }
     }
 
     /// Moves a loop outwards to `place`. Each loop that it passes is distributed, but only as far as it has to be.
-    fn raise(&mut self, statement: usize, var: Var, place: usize) {
+    fn move_outward(&mut self, statement: usize, var: Var, place: usize) {
         for depth in (place..self.depth(statement, var)).rev() {
             let site = self.resolved_site(statement);
             let (passed, inner_place) = (site.loops[depth].var, site.path[depth + 1]);
@@ -227,7 +227,7 @@ impl Schedule {
     }
 
     /// Puts a loop over tiles of `size` iterations just outside a loop, and gives its variable.
-    fn strip(&mut self, statement: usize, var: Var, size: u32) -> Var {
+    fn strip_mine(&mut self, statement: usize, var: Var, size: u32) -> Var {
         let tiles = Var::Loop(self.loop_vars);
         self.loop_vars += 1;
         let counter = self.loop_mut(statement, var).0.name.counter.clone();

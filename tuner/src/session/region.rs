@@ -203,7 +203,7 @@ impl Session<'_> {
             (0, _) => "the budget ended before any variant was measured; raise --budget",
             _ => "no variant was faster than the original",
         };
-        let dividing_size = region.size_words().into_iter().find(|(number, _)| Some(*number) == hot.dividing_size);
+        let dividing_size = region.named_sizes().into_iter().find(|(number, _)| Some(*number) == hot.dividing_size);
         let value = |number| capture.parameters().iter().find(|it| it.0 == number).map(|it| it.1);
         let dividing_size = dividing_size.and_then(|(number, word)| Some((word, value(number)?)));
         let fastest = front.last().map_or(1.0, |point| point.time);

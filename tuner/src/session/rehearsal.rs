@@ -3,7 +3,7 @@
 use nestune_transform::geometry::{Bound, Var};
 use nestune_transform::model::{Array, Kernel, Nest, Op, Source, Statement};
 use nestune_transform::recipe::LoopName;
-use nestune_transform::{Region, Shortening, Step};
+use nestune_transform::{Region, Step, Truncation};
 
 use super::plan::SLOW_SECONDS;
 use super::prefix::prefixes;
@@ -16,7 +16,7 @@ pub(super) const FEWEST_STEPS: i64 = 32;
 const PART: f64 = 0.02;
 
 pub(super) struct Rehearsal {
-    pub shortening: Shortening,
+    pub truncation: Truncation,
     /// The counter and the remaining trips of the outermost loop, if the region has only one.
     outermost: Option<(String, u32)>,
 }
@@ -41,7 +41,7 @@ impl Rehearsal {
             _ => None,
         };
         Some(Self {
-            shortening: Shortening::Loops(prefixes.iter().map(|it| (it.counter, it.last)).collect()),
+            truncation: Truncation::Loops(prefixes.iter().map(|it| (it.counter, it.last)).collect()),
             outermost,
         })
     }
@@ -71,7 +71,7 @@ impl Rehearsal {
         let mut assumed = kernel.context.constraints().iter().filter(|it| it.mentions(Var::Param(number as u32)));
         (2.0 * steps as f64 <= all && assumed.all(|assumption| assumption.evaluate(&at(smaller)) >= 0.0)).then(|| {
             Self {
-                shortening: Shortening::Parameter(number, smaller),
+                truncation: Truncation::Parameter(number, smaller),
                 outermost: Some((
                     kernel.counters[counter as usize].name.clone(),
                     u32::try_from(steps).unwrap_or(u32::MAX),
@@ -136,7 +136,7 @@ mod tests {
     use crate::space::sizes_by_name;
 
     /// How a call is cut short that takes a third of the search's time.
-    fn shortening(body: &str) -> Option<Shortening> {
+    fn truncation(body: &str) -> Option<Truncation> {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("kernel.c");
         let parameters = "int n, int steps, float *u, float *f, float a[n][n]";
@@ -144,20 +144,20 @@ mod tests {
         let Analysis { program, settings, .. } = Analysis::of(&Input::new(file)).unwrap();
         let region = &program.regions()[0];
         let parameters = sizes_by_name(region, &[("n".into(), 2048), ("steps".into(), 1024)]);
-        let shortening = Rehearsal::of(region, &parameters, 16.0, 48.0)?.shortening;
-        program.trial_with(0, &[Step::Exact], settings, Some(&shortening)).unwrap();
-        Some(shortening)
+        let truncation = Rehearsal::of(region, &parameters, 16.0, 48.0)?.truncation;
+        program.trial_with(0, &[Step::Exact], settings, Some(&truncation)).unwrap();
+        Some(truncation)
     }
 
     fn ends(body: &str) -> Vec<i64> {
-        let Some(Shortening::Loops(ends)) = shortening(body) else { return Vec::new() };
+        let Some(Truncation::Loops(ends)) = truncation(body) else { return Vec::new() };
         ends.into_iter().map(|(_, last)| last).collect()
     }
 
     #[test]
     fn only_a_loop_that_repeats_its_footprint_gets_a_smaller_parameter() {
         let sweeps = |statement| format!("for (int t = 0; t < steps; t++) for (int i = 1; i < n; i++) {statement}");
-        assert!(matches!(shortening(&sweeps("u[i] += u[i - 1] * f[t];")), Some(Shortening::Parameter(_, 32))));
+        assert!(matches!(truncation(&sweeps("u[i] += u[i - 1] * f[t];")), Some(Truncation::Parameter(_, 32))));
         assert_eq!(ends(&sweeps("u[t] += f[i];")), [255]);
         assert_eq!(ends(&sweeps("u[i] += f[steps - t];")), [63]);
     }

@@ -94,7 +94,7 @@ impl<'a> Stages<'a, '_> {
     pub(super) fn run(&mut self, capture: &mut Capture, space: Space, end: Instant) -> Result<Found, Error> {
         let Analysis { program, settings, compiler, .. } = self.analysis;
         let Some(rehearsal) = self.rehearsal.take() else { return self.run_stages(capture, space, end) };
-        let code = program.trial_with(self.region, &[Step::Exact], *settings, Some(&rehearsal.shortening)).ok();
+        let code = program.trial_with(self.region, &[Step::Exact], *settings, Some(&rehearsal.truncation)).ok();
         let Some(Ok(stand_in)) = code.map(|code| compiler.variant(&code, end)).transpose()? else {
             return self.run_stages(capture, space, end);
         };
@@ -192,8 +192,8 @@ impl<'a> Stages<'a, '_> {
             rehearsal.iter().for_each(|rehearsal| steps.iter_mut().for_each(|step| rehearsal.confine(step)));
             steps
         };
-        let shortening = rehearsal.map(|rehearsal| &rehearsal.shortening);
-        let builder = TrialBuilder { analysis: self.analysis, region: self.region, steps, shortening, longest_code };
+        let truncation = rehearsal.map(|rehearsal| &rehearsal.truncation);
+        let builder = TrialBuilder { analysis: self.analysis, region: self.region, steps, truncation, longest_code };
         let (name, original_seconds) = (self.region().name().to_string(), self.original_seconds);
         let plain = builder.generate(&vec![None; parts.len()]).unwrap_or_default();
         let first = builder.recipe(&parts.iter().map(|part| lattice::seeds(part).into_iter().next()).collect());
@@ -232,7 +232,7 @@ impl<'a> Stages<'a, '_> {
         let winner =
             winner.map(|it| Winner { steps: steps(&it.choice), seconds: it.seconds, code_bytes: it.code_bytes });
         let trace =
-            Trace { search: history, finishes: None, original: original_seconds, is_rehearsed: shortening.is_some() };
+            Trace { search: history, finishes: None, original: original_seconds, is_rehearsed: truncation.is_some() };
         Ok(Found { winner, front: front.collect(), stop, trace })
     }
 }

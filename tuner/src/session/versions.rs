@@ -19,7 +19,7 @@ impl Session<'_> {
                 values.is_sorted_by(|a, b| a < b).then_some(values)
             };
             let may_divide = |number| own.iter().all(|it| it.hot.dividing_size.is_none_or(|size| size == number));
-            let sizes = region.size_words().into_iter().filter(|(number, _)| may_divide(*number));
+            let sizes = region.named_sizes().into_iter().filter(|(number, _)| may_divide(*number));
             let telling = sizes.filter_map(|(number, word)| Some((number, word, distinct(number)?)));
             let Some((number, size, values)) =
                 telling.min_by_key(|(_, word, _)| std::cmp::Reverse(self.given(word).len()))

@@ -129,10 +129,10 @@ impl Space {
     pub(crate) fn for_untried_calls(&self, region: &Region, machine: Machine, steps: Vec<Step>) -> Vec<Step> {
         let mut steps = self.for_any_size(region, machine, steps);
         if small_calls::has_scratch(region, machine, &steps) == Some(true) {
-            let large: Vec<_> = region.size_words().into_iter().map(|(number, _)| (number, LARGE_SIZE)).collect();
+            let large: Vec<_> = region.named_sizes().into_iter().map(|(number, _)| (number, LARGE_SIZE)).collect();
             steps.extend(Shapes::new(region, &large).cautious());
         }
-        steps.extend(region.kernel().skip().map(|_| Step::Dense(UNTRIED_DENSITY)));
+        steps.extend(region.kernel().skip_condition().map(|_| Step::Dense(UNTRIED_DENSITY)));
         steps
     }
 

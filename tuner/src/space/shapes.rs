@@ -37,11 +37,11 @@ impl<'a> Shapes<'a> {
         let size = |(number, word): (usize, String)| {
             let &(_, value) = captured.iter().find(|(known, _)| *known == number)?;
             // A recipe could not tell two sizes of one name apart.
-            region.size_words().iter().find(|(_, known)| *known == word).filter(|(first, _)| *first == number)?;
+            region.named_sizes().iter().find(|(_, known)| *known == word).filter(|(first, _)| *first == number)?;
             let lengthens = [value / 2, 1].iter().any(|&less| shapes.iterations(&[(number, less)]) < whole);
             (value > 1 && lengthens && shapes.kernel.params[number].hint.is_none()).then_some((number, word, value))
         };
-        shapes.sizes = region.size_words().into_iter().filter_map(size).take(MOST_SIZES).collect();
+        shapes.sizes = region.named_sizes().into_iter().filter_map(size).take(MOST_SIZES).collect();
         let (count, mut wanted) = (shapes.sizes.len(), Vec::new());
         for at in 0..count {
             let only = |own, others| (0..count).map(|other| if other == at { own } else { others }).collect::<Vec<_>>();

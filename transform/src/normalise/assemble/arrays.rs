@@ -9,7 +9,7 @@ use super::privatise::PrivateLoops;
 use super::shape::DeclaredShape;
 use super::strides::StrideHeuristic;
 use crate::ast::VarId;
-use crate::model::{Array, ArrayId, Dim, Element, Home, Identity, Index, Memory, Rewrite, Statement};
+use crate::model::{Array, ArrayId, ArrayKind, Dim, Element, Identity, Index, Memory, Rewrite, Statement};
 use crate::normalise::decline::DeclineReason;
 use crate::normalise::draft::{Address, Buffer, BufferKind, Draft};
 use crate::normalise::function_summary::RegionSite;
@@ -29,7 +29,7 @@ pub fn lay_out(
     for (id, references) in references(statements) {
         let Buffer { name, element, kind } = draft.buffers[id.0].clone();
         let mut array =
-            Array { name, element, dims: Vec::new(), written: written.contains(&id), home: Home::Temporary };
+            Array { name, element, dims: Vec::new(), written: written.contains(&id), kind: ArrayKind::Temporary };
         match (&kind, private.get(&id)) {
             (BufferKind::Memory(address), _) => {
                 let columns = in_memory(&mut array, id, address, &references, draft, sizes, site)?;
@@ -60,10 +60,10 @@ fn temporary_dims(private: usize, kind: &BufferKind) -> Vec<Dim> {
 }
 
 fn outer_scalar(array: &mut Array, id: ArrayId, variable: VarId, draft: &mut Draft, site: &RegionSite) {
-    // The scalar is no longer watched: as an array it is tested for overlap like any other.
-    array.written |= draft.watched.contains(&(array.name.clone(), true));
-    draft.watched.retain(|(place, _)| *place != array.name);
-    array.home = Home::Memory(Memory {
+    // The scalar is no longer preloaded: as an array it is tested for overlap like any other.
+    array.written |= draft.preloaded.contains(&(array.name.clone(), true));
+    draft.preloaded.retain(|(place, _)| *place != array.name);
+    array.kind = ArrayKind::Memory(Memory {
         address: format!("&{}", array.name),
         origin: String::new(),
         family: draft.roots.len() + id.0,
@@ -94,8 +94,10 @@ fn in_memory(
             if array.written { disjoint_rows(&dims, sizes, delineariser.params) } else { Some(Default::default()) };
         if let Some(assumed) = assumed {
             draft.assumptions.extend(assumed);
-            array.home =
-                Home::Memory(Memory { paddable: memory.paddable.filter(|_| dims.len() == levels.len()), ..memory });
+            array.kind = ArrayKind::Memory(Memory {
+                paddable: memory.paddable.filter(|_| dims.len() == levels.len()),
+                ..memory
+            });
             return Ok(columns);
         }
     }

@@ -67,7 +67,7 @@ impl Coverage<'_> {
     fn shown_by(&self, statement: &Statement, last: usize, rule: CoverageRule) -> Vec<Polyhedron> {
         let mut sets = Vec::new();
         for (element, mut conditions) in
-            statement.action.sure_uses().into_iter().filter(|(used, _)| used.array == self.id)
+            statement.action.must_accesses().into_iter().filter(|(used, _)| used.array == self.id)
         {
             let outer = element.subscripts[..last].iter().enumerate();
             conditions.extend(outer.map(|(at, used)| Condition::equal(used.clone(), subscript(at))));

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::geometry::Polyhedron;
-use crate::model::{ArrayId, Entry, Kernel, Object, Param, Source, Unread};
+use crate::model::{ArrayId, EntryCheck, Kernel, Object, Param, ReadFallback, Source};
 use crate::normalise::assume::{Assumptions, set_difference};
 use crate::normalise::decline::DeclineReason;
 use crate::normalise::draft::{EarlyRead, ReadPredicate};
@@ -23,14 +23,14 @@ pub struct EntryPlanner<'a> {
 
 impl EntryPlanner<'_> {
     /// The guard's early reads and the tests before each, in order. `no_overflow` covers the whole region.
-    pub fn plan(&self, no_overflow: &Assumptions) -> Result<Vec<Entry>, DeclineReason> {
+    pub fn plan(&self, no_overflow: &Assumptions) -> Result<Vec<EntryCheck>, DeclineReason> {
         let (mut entries, mut tested) = (Vec::new(), [Assumptions::default(), Assumptions::default()]);
         let mut test_once = |tests: &Assumptions, is_signed: bool| {
             let fresh = tests.without(&tested[usize::from(is_signed)]);
             tested[usize::from(is_signed)].extend(fresh.clone());
             let Assumptions { excluded, limits } = fresh;
             let excluded: Vec<_> = excluded.iter().map(|set| self.params.without_facts(set)).collect();
-            (!excluded.is_empty() || !limits.is_empty()).then_some(Entry::NoWrap { excluded, limits, is_signed })
+            (!excluded.is_empty() || !limits.is_empty()).then_some(EntryCheck::NoWrap { excluded, limits, is_signed })
         };
         let mut required = self.params.known().clone();
         for (at, read) in self.reads.iter().enumerate() {
@@ -49,14 +49,14 @@ impl EntryPlanner<'_> {
             if let ([only], false) = (sets.as_slice(), is_optional) {
                 required = required.and(only);
             }
-            let otherwise = if is_optional { Unread::Zero } else { Unread::RunOriginal };
+            let otherwise = if is_optional { ReadFallback::Zero } else { ReadFallback::RunOriginal };
             match entries.last_mut() {
-                Some(Entry::Reads { texts, sets: same, otherwise: alike })
+                Some(EntryCheck::Reads { texts, sets: same, otherwise: alike })
                     if (&*same, *alike) == (&sets, otherwise) =>
                 {
                     texts.push(read.text.clone());
                 }
-                _ => entries.push(Entry::Reads { texts: vec![read.text.clone()], sets, otherwise }),
+                _ => entries.push(EntryCheck::Reads { texts: vec![read.text.clone()], sets, otherwise }),
             }
         }
         entries.extend(test_once(no_overflow, true));
@@ -64,7 +64,7 @@ impl EntryPlanner<'_> {
     }
 
     /// A read's first predicate that serves every call, or else its widest, with the overlap tests that it needs.
-    fn best_predicate(&self, read: usize) -> Result<(&ReadPredicate, Vec<Entry>), DeclineReason> {
+    fn best_predicate(&self, read: usize) -> Result<(&ReadPredicate, Vec<EntryCheck>), DeclineReason> {
         let predicates =
             self.reads[read].predicates.iter().map(|predicate| Ok((predicate, self.separations(read, predicate)?)));
         let (usable, refused): (Vec<_>, Vec<_>) = predicates.partition(Result::is_ok);
@@ -73,7 +73,7 @@ impl EntryPlanner<'_> {
         usable.into_iter().chain(refused).nth(chosen).expect("an early read has a predicate")
     }
 
-    fn separations(&self, read: usize, predicate: &ReadPredicate) -> Result<Vec<Entry>, DeclineReason> {
+    fn separations(&self, read: usize, predicate: &ReadPredicate) -> Result<Vec<EntryCheck>, DeclineReason> {
         let kernel = self.kernel;
         let is_earlier = |buffer: &ArrayId| predicate.stored.as_ref().is_none_or(|stored| stored.contains(buffer));
         let stored = self.objects.iter().filter(|(buffer, object)| is_earlier(buffer) && object.is_written(kernel));
@@ -86,7 +86,7 @@ impl EntryPlanner<'_> {
                 if !target.may_overlap(input, kernel) {
                     continue;
                 } else if self.is_known_before(target, read) {
-                    entries.push(Entry::Apart(target, input));
+                    entries.push(EntryCheck::Apart(target, input));
                 } else if self.may_change(target, input.name(kernel)) {
                     let [text, input, target] = [&self.reads[read].text, input.name(kernel), target.name(kernel)];
                     let cause = format!("reading `{text}` relies on `{input}`, which a store to `{target}` may change");
@@ -134,9 +134,9 @@ impl EntryPlanner<'_> {
     }
 
     fn object_named(&self, text: &str) -> Option<Object> {
-        let watched = self.kernel.guard.watched.iter().position(|(place, _)| place == text).map(Object::Watched);
+        let preloaded = self.kernel.guard.preloaded.iter().position(|(place, _)| place == text).map(Object::Preloaded);
         let is_scalar = |object: &Object| matches!(object, Object::Array(array) if self.kernel[*array].dims.is_empty());
-        watched.or_else(|| self.objects.values().copied().find(|it| is_scalar(it) && it.name(self.kernel) == text))
+        preloaded.or_else(|| self.objects.values().copied().find(|it| is_scalar(it) && it.name(self.kernel) == text))
     }
 
     /// Whether the object's extent can be computed from the early reads before `read`.

@@ -39,12 +39,12 @@ pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReas
     let tables = tables::readable(&arrays, &listing.statements, &sizes, &draft.params.model)?;
     draft.assumptions.excluded.extend(tables.unsafe_sizes);
     let objects = stored_objects(&draft, &array_of);
-    let Draft { params, assumptions, build, watched, unset_variables, .. } = draft;
+    let Draft { params, assumptions, build, preloaded, unset_variables, .. } = draft;
     let guard = Guard {
         build,
         runs: sizes.runs.clone(),
         limits: assumptions.limits,
-        watched,
+        preloaded,
         used_rows: tables.used_rows,
         unset_variables,
         ..Guard::default()
@@ -60,7 +60,7 @@ pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReas
         body: listing.body,
         context: sizes.runs.clone(),
         guard,
-        results: draft.results,
+        live_outs: draft.live_outs,
         assigned: draft.assigned.into_iter().collect(),
         helpers: draft.helpers.into_iter().collect(),
         worksharing: None,
@@ -75,11 +75,11 @@ pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReas
         objects: &objects,
         has_strict_aliasing,
     };
-    kernel.guard.entry = planner.plan(&draft.no_overflow)?;
+    kernel.guard.entry_checks = planner.plan(&draft.no_overflow)?;
     let in_loops = kernel.errors();
     let competes = |errors: Errors| errors.any() && in_loops.any() && errors.or(in_loops).compete();
     let early = draft.site_calls.iter().filter(|&(&at, &errors)| competes(errors) && kernel.params[at].ty.is_float());
-    kernel.guard.normal = early.map(|(&at, _)| at).collect();
+    kernel.guard.early_libm_results = early.map(|(&at, _)| at).collect();
     roles::assign(&mut kernel);
     context::add_facts(&mut kernel, &params);
     kernel.find_intervals();
@@ -90,9 +90,9 @@ pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReas
 /// original.
 fn stored_objects(draft: &Draft, array_of: &BTreeMap<ArrayId, ArrayId>) -> BTreeMap<ArrayId, Object> {
     let object = |(buffer, Buffer { name, kind, .. }): (ArrayId, &Buffer)| {
-        let watched = draft.watched.iter().position(|(place, _)| place == name.trim_end_matches("_offset"));
-        let watched = watched.filter(|_| !matches!(kind, BufferKind::Memory(_))).map(Object::Watched);
-        Some((buffer, watched.or_else(|| array_of.get(&buffer).copied().map(Object::Array))?))
+        let preloaded = draft.preloaded.iter().position(|(place, _)| place == name.trim_end_matches("_offset"));
+        let preloaded = preloaded.filter(|_| !matches!(kind, BufferKind::Memory(_))).map(Object::Preloaded);
+        Some((buffer, preloaded.or_else(|| array_of.get(&buffer).copied().map(Object::Array))?))
     };
     (0..).map(ArrayId).zip(&draft.buffers).filter_map(object).collect()
 }

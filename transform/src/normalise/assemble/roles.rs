@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::geometry::{Polyhedron, Range, Var};
-use crate::model::{Entry, Index, Kernel, Limit, Op, Role, Source, Value};
+use crate::model::{EntryCheck, Index, Kernel, Limit, Op, Role, Source, Value};
 
 #[derive(Default)]
 struct ParamUses {
@@ -40,20 +40,20 @@ pub fn assign(kernel: &mut Kernel) {
         statement.action.indices().for_each(|index| uses.index(index));
         statement.action.values().into_iter().for_each(|value| uses.value(value));
     }
-    kernel.results.iter().for_each(|outcome| outcome.value.value().walk(&mut |value| uses.value(value)));
+    kernel.live_outs.iter().for_each(|live_out| live_out.value.value().walk(&mut |value| uses.value(value)));
     for dim in kernel.arrays.iter().flat_map(|array| &array.dims) {
         uses.index(&dim.stride);
         dim.range.iter().for_each(|range| uses.range(range));
     }
     let guard = &kernel.guard;
-    for entry in &guard.entry {
+    for entry in &guard.entry_checks {
         match entry {
-            Entry::Reads { sets, .. } => sets.iter().for_each(|set| uses.set(set)),
+            EntryCheck::Reads { sets, .. } => sets.iter().for_each(|set| uses.set(set)),
             // Only the wrap tests limit these parameters' size, so being tested does not make one an index.
-            Entry::NoWrap { excluded, limits, .. } => {
+            EntryCheck::NoWrap { excluded, limits, .. } => {
                 uses.data.extend(excluded.iter().flat_map(Polyhedron::vars).chain(limits.iter().flat_map(Limit::vars)))
             }
-            Entry::Apart(..) => {}
+            EntryCheck::Apart(..) => {}
         }
     }
     guard
@@ -63,7 +63,7 @@ pub fn assign(kernel: &mut Kernel) {
         .chain(&guard.excluded)
         .chain([&kernel.context, &guard.runs])
         .for_each(|set| uses.set(set));
-    uses.data.extend(guard.normal.iter().map(|&number| Var::Param(number as u32)));
+    uses.data.extend(guard.early_libm_results.iter().map(|&number| Var::Param(number as u32)));
     uses.indices.extend(guard.limits.iter().flat_map(Limit::vars));
 
     // A derived parameter comes after its operands, so the reverse order sees its uses first.

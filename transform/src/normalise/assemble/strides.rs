@@ -62,7 +62,7 @@ pub fn find(subscripts: &[&Index], kind: StrideHeuristic) -> Vec<Index> {
             Some(_) => continue,
             None => coefficient.terms().fold(0, |factor, (_, c)| num_integer::gcd(factor, c)),
         };
-        let Some(primitive) = coefficient.exactly_over(sign * factor) else { continue };
+        let Some(primitive) = coefficient.exact_quotient(sign * factor) else { continue };
         let (shared, outermost) = seen.entry(primitive).or_insert((factor, varying.clone()));
         (*shared, *outermost) = (num_integer::gcd(*shared, factor), varying.min(outermost.clone()));
     }

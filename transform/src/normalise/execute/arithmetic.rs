@@ -142,7 +142,7 @@ impl RegionExecutor<'_> {
 
     /// A quotient by a constant: a parameter where possible, since that keeps sets convex and their projections exact.
     pub(super) fn quotient(&mut self, numerator: &Index, divisor: i64, rounding: Rounding) -> Index {
-        if numerator.as_constant().is_some() || numerator.exactly_over(divisor).is_some() {
+        if numerator.as_constant().is_some() || numerator.exact_quotient(divisor).is_some() {
             return numerator.clone().quotient(divisor, rounding);
         }
         let derived = match rounding {

@@ -77,6 +77,6 @@ impl<'a> RegionExecutor<'a> {
         let Some(bytes) = self.non_wrapping(&bytes).filter(|bytes| self.assume(&bytes.preconditions)) else {
             return Ok(None);
         };
-        Ok(bytes.index.exactly_over(self.unit.model.bytes(ty).into()).as_ref().and_then(Index::as_affine))
+        Ok(bytes.index.exact_quotient(self.unit.model.bytes(ty).into()).as_ref().and_then(Index::as_affine))
     }
 }

@@ -23,7 +23,7 @@ impl RegionExecutor<'_> {
     pub(super) fn signed_precondition(&self, index: &Index, ty: Scalar) -> Option<Precondition> {
         let model = &self.unit.model;
         let is_derived = index.any_var(&|var| self.draft.params.is_derived(var));
-        let is_given = index.as_constant().is_some() || index.is_lone() && !is_derived && !is_counter(index);
+        let is_given = index.as_constant().is_some() || index.is_single_atom() && !is_derived && !is_counter(index);
         let can_overflow = !ty.is_float() && !model.is_unsigned(ty) && model.bytes(ty) >= model.int;
         Precondition::fitting(index.clone(), ty, model).filter(|_| can_overflow && !is_given)
     }

@@ -2,7 +2,7 @@
 
 use super::variables::CellBinding;
 use super::{ExecResult, RegionExecutor, SymbolicValue};
-use crate::model::{Final, Index, Op, Outcome, Rounding, Value};
+use crate::model::{ExitValue, Index, LiveOut, Op, Rounding, Value};
 use crate::normalise::decline::DeclineReason;
 use crate::normalise::draft::{Address, RootKind};
 use crate::normalise::number::has_data;
@@ -21,7 +21,7 @@ impl RegionExecutor<'_> {
             }
             let variable = self.name_of(&cell);
             if let Some(value) = self.final_value(binding) {
-                self.draft.results.push(Outcome { variable, value });
+                self.draft.live_outs.push(LiveOut { variable, value });
             } else if self.type_at(&cell).scalar().is_some() {
                 let buffer = self.buffer_for(&cell);
                 self.draft.live_out.insert(buffer);
@@ -36,18 +36,18 @@ impl RegionExecutor<'_> {
         Ok(())
     }
 
-    fn final_value(&mut self, binding: CellBinding) -> Option<Final> {
+    fn final_value(&mut self, binding: CellBinding) -> Option<ExitValue> {
         match binding {
             CellBinding::Known(SymbolicValue::Number(number), preconditions) => {
-                self.assume(&preconditions).then_some(Final::Integer(number.value))
+                self.assume(&preconditions).then_some(ExitValue::Integer(number.value))
             }
             CellBinding::Known(SymbolicValue::Pointer(address), preconditions) => {
                 let (start, offset) = (self.spell_pointer(&address.base())?, address.offset()?.clone());
-                (!has_data(&offset) && self.assume(&preconditions)).then(|| Final::Pointer(start, long(offset)))
+                (!has_data(&offset) && self.assume(&preconditions)).then(|| ExitValue::Pointer(start, long(offset)))
             }
             CellBinding::Alternating(even, odd, count) => {
                 let parity = count.clone() - count.quotient(2, Rounding::Down) * 2;
-                Some(Final::Either(self.spell_pointer(&odd)?, self.spell_pointer(&even)?, long(parity)))
+                Some(ExitValue::Either(self.spell_pointer(&odd)?, self.spell_pointer(&even)?, long(parity)))
             }
             _ => None,
         }

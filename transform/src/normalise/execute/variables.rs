@@ -226,9 +226,9 @@ impl RegionExecutor<'_> {
     }
 
     pub(super) fn watch(&mut self, text: String, is_written: bool) {
-        match self.draft.watched.iter_mut().find(|(known, _)| *known == text) {
+        match self.draft.preloaded.iter_mut().find(|(known, _)| *known == text) {
             Some((_, written)) => *written |= is_written,
-            None => self.draft.watched.push((text, is_written)),
+            None => self.draft.preloaded.push((text, is_written)),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::directive::{OmpClause, OmpDirective, split};
 use crate::front::Unit;
-use crate::model::Blocks;
+use crate::model::BlockSize;
 use crate::normalise::decline::DeclineReason;
 
 /// The clauses of each directive that replaces the user's.
@@ -11,7 +11,7 @@ pub struct Clauses {
     /// The clauses of the loop over blocks.
     pub blocks: Vec<String>,
     pub simd: Vec<String>,
-    pub grouping: Blocks,
+    pub grouping: BlockSize,
 }
 
 fn unsupported(clause: &OmpClause) -> DeclineReason {
@@ -51,8 +51,8 @@ pub fn distribute(directive: &OmpDirective, unit: &Unit) -> Result<Clauses, Decl
 }
 
 /// The schedule of the blocks that gives each thread the iterations that `clause` would, or that it could.
-fn schedule(clause: Option<&OmpClause>) -> Result<(String, Blocks), DeclineReason> {
-    let one_each = || Ok(("schedule(static, 1)".into(), Blocks::OnePerThread));
+fn schedule(clause: Option<&OmpClause>) -> Result<(String, BlockSize), DeclineReason> {
+    let one_each = || Ok(("schedule(static, 1)".into(), BlockSize::OnePerThread));
     let Some(clause) = clause else { return one_each() };
     let (modifier, arguments) = clause.modifier();
     let modifier = match modifier {
@@ -62,12 +62,12 @@ fn schedule(clause: Option<&OmpClause>) -> Result<(String, Blocks), DeclineReaso
     };
     let (kind, grouping) = match split(arguments, ",")[..] {
         ["static" | "auto"] => return one_each(),
-        ["runtime"] => ("runtime", Blocks::Fixed("1".into())),
-        ["static", size] => ("static, 1", Blocks::Fixed(size.into())),
-        ["dynamic"] => ("dynamic", Blocks::Fixed("1".into())),
-        ["dynamic", size] => ("dynamic", Blocks::Fixed(size.into())),
-        ["guided"] => ("guided", Blocks::AtLeast("1".into())),
-        ["guided", size] => ("guided", Blocks::AtLeast(size.into())),
+        ["runtime"] => ("runtime", BlockSize::Fixed("1".into())),
+        ["static", size] => ("static, 1", BlockSize::Fixed(size.into())),
+        ["dynamic"] => ("dynamic", BlockSize::Fixed("1".into())),
+        ["dynamic", size] => ("dynamic", BlockSize::Fixed(size.into())),
+        ["guided"] => ("guided", BlockSize::AtLeast("1".into())),
+        ["guided", size] => ("guided", BlockSize::AtLeast(size.into())),
         _ => return Err(unsupported(clause)),
     };
     Ok((format!("schedule({modifier}{kind})"), grouping))

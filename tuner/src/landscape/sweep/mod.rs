@@ -98,7 +98,7 @@ pub fn sweep(
             analysis,
             region: index,
             steps: &steps,
-            shortening: None,
+            truncation: None,
             longest_code: space.longest_code(),
         };
         let mut course = Course::new(&builder, &mut capture, part, record, deadline, interrupt, listener);
