@@ -53,7 +53,7 @@ impl Reordering {
 }
 
 impl Freedom {
-    pub const FULL: Self = Self { fuses: true, reorders: Reordering::All };
+    pub(crate) const FULL: Self = Self { fuses: true, reorders: Reordering::All };
 
     /// The least mode that allows this freedom.
     pub fn mode(self) -> Fp {
@@ -65,7 +65,7 @@ impl Freedom {
     }
 
     /// The part of this freedom that a mode allows.
-    pub fn under(self, fp: Fp) -> Self {
+    pub(crate) fn under(self, fp: Fp) -> Self {
         let reorders = if fp == Fp::Fast { self.reorders } else { Reordering::NONE };
         Self { fuses: self.fuses && fp != Fp::Exact, reorders }
     }
@@ -109,7 +109,7 @@ impl Isa {
         }
     }
 
-    pub fn has_avx(self) -> bool {
+    pub(crate) fn has_avx(self) -> bool {
         matches!(self, Self::Avx2 | Self::Avx512)
     }
 

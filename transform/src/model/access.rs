@@ -153,7 +153,7 @@ fn must_access_in_value(value: &Value) -> MustAccesses<'_> {
 
 impl Action {
     /// The elements that the action must touch, each with the tests under which it does.
-    pub fn must_accesses(&self) -> MustAccesses<'_> {
+    pub(crate) fn must_accesses(&self) -> MustAccesses<'_> {
         match self {
             Self::Assign(target, value) => {
                 target.data().chain([value]).flat_map(must_access_in_value).chain([(target, Vec::new())]).collect()
@@ -168,7 +168,7 @@ impl Action {
     }
 
     /// The elements that the action touches whenever it runs, and whether it writes each.
-    pub fn certain_elements(&self) -> impl Iterator<Item = (&Element, bool)> {
+    pub(crate) fn certain_elements(&self) -> impl Iterator<Item = (&Element, bool)> {
         Uses::of(self)
             .0
             .into_iter()
@@ -177,11 +177,11 @@ impl Action {
     }
 
     /// Each element that the action may touch, with a condition that holds whenever it does.
-    pub fn uses(&self) -> impl Iterator<Item = (&Element, Condition)> {
+    pub(crate) fn uses(&self) -> impl Iterator<Item = (&Element, Condition)> {
         Uses::of(self).0.into_iter().map(|(element, _, path)| (element, Condition::All(path.conditions)))
     }
 
-    pub fn accesses(&self, domain: &Polyhedron, model: &DataModel) -> Vec<Access> {
+    pub(crate) fn accesses(&self, domain: &Polyhedron, model: &DataModel) -> Vec<Access> {
         let access = |(element, writes, path): (&Element, bool, PathCondition)| {
             let mut cases = Cases::new(model);
             let sets = cases.of_condition(&Condition::All(path.conditions), domain);

@@ -95,18 +95,18 @@ fn rewrite_index(index: &Index, change: &mut dyn Rewrite) -> Index {
 }
 
 impl Element {
-    pub fn scalar(array: ArrayId) -> Self {
+    pub(crate) fn scalar(array: ArrayId) -> Self {
         Self { array, subscripts: Vec::new() }
     }
 
-    pub fn rewrite(&self, change: &mut dyn Rewrite) -> Self {
+    pub(crate) fn rewrite(&self, change: &mut dyn Rewrite) -> Self {
         let replaced = change.before(self);
         let Self { array, subscripts } = replaced.as_ref().unwrap_or(self);
         let subscripts = subscripts.iter().map(|subscript| rewrite_index(subscript, change)).collect();
         change.element(Self { array: *array, subscripts })
     }
 
-    pub fn substitute(&self, value: &dyn Fn(Var) -> Option<Index>) -> Self {
+    pub(crate) fn substitute(&self, value: &dyn Fn(Var) -> Option<Index>) -> Self {
         self.rewrite(&mut Substitution(value))
     }
 
@@ -124,16 +124,16 @@ impl Value {
         Self { ty, op }
     }
 
-    pub fn converted(self, ty: Scalar) -> Self {
+    pub(crate) fn converted(self, ty: Scalar) -> Self {
         if self.ty == ty { self } else { Self::new(ty, Op::Convert(Arc::new(self))) }
     }
 
     /// The value as a truth value: 1 or 0.
-    pub fn truth(self) -> Self {
+    pub(crate) fn truth(self) -> Self {
         self.negated().negated()
     }
 
-    pub fn negated(self) -> Self {
+    pub(crate) fn negated(self) -> Self {
         match &self.op {
             Op::Test(condition) => Self::new(Scalar::Int, Op::Test(condition.negated())),
             Op::Unary(UnaryOp::Not, operand) if operand.is_bit() => (**operand).clone(),
@@ -149,7 +149,7 @@ impl Value {
         }
     }
 
-    pub fn select(condition: Self, then: Self, otherwise: Self) -> Self {
+    pub(crate) fn select(condition: Self, then: Self, otherwise: Self) -> Self {
         Self::new(then.ty, Op::Select(Arc::new(condition), Arc::new(then), Arc::new(otherwise)))
     }
 
@@ -185,27 +185,27 @@ impl Value {
         test(self) || self.operands().into_iter().any(|operand| operand.any(test))
     }
 
-    pub fn any_var(&self, test: &dyn Fn(Var) -> bool) -> bool {
+    pub(crate) fn any_var(&self, test: &dyn Fn(Var) -> bool) -> bool {
         self.any(&|value| value.indices().into_iter().any(|index| index.any_var(test)))
     }
 
-    pub fn mentions_param(&self, number: u32) -> bool {
+    pub(crate) fn mentions_param(&self, number: u32) -> bool {
         self.any(&|value| value.op == Op::Input(number)) || self.any_var(&|var| var == Var::Param(number))
     }
 
-    pub fn is_constant(&self) -> bool {
+    pub(crate) fn is_constant(&self) -> bool {
         !self.any(&|part| matches!(part.op, Op::Load(_) | Op::Input(_) | Op::Index(_) | Op::Test(_)))
     }
 
-    pub fn reads_memory(&self) -> bool {
+    pub(crate) fn reads_memory(&self) -> bool {
         self.any(&|value| matches!(value.op, Op::Load(_)))
     }
 
-    pub fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         1 + self.operands().into_iter().map(Self::size).sum::<usize>()
     }
 
-    pub fn rewrite(&self, change: &mut dyn Rewrite) -> Self {
+    pub(crate) fn rewrite(&self, change: &mut dyn Rewrite) -> Self {
         let mut inner = |value: &Value| Arc::new(value.rewrite(change));
         let op = match &self.op {
             Op::Int(_) | Op::Float(_) | Op::Input(_) => self.op.clone(),
@@ -221,13 +221,13 @@ impl Value {
         change.value(Self::new(self.ty, op))
     }
 
-    pub fn substitute(&self, value: &dyn Fn(Var) -> Option<Index>) -> Self {
+    pub(crate) fn substitute(&self, value: &dyn Fn(Var) -> Option<Index>) -> Self {
         self.rewrite(&mut Substitution(value))
     }
 }
 
 impl Action {
-    pub fn rewrite(&self, change: &mut dyn Rewrite) -> Self {
+    pub(crate) fn rewrite(&self, change: &mut dyn Rewrite) -> Self {
         let mut each = |actions: &[Self]| actions.iter().map(|action| action.rewrite(change)).collect();
         match self {
             Self::Assign(target, value) => Self::Assign(target.rewrite(change), value.rewrite(change)),
@@ -240,7 +240,7 @@ impl Action {
         }
     }
 
-    pub fn substitute(&self, value: &dyn Fn(Var) -> Option<Index>) -> Self {
+    pub(crate) fn substitute(&self, value: &dyn Fn(Var) -> Option<Index>) -> Self {
         self.rewrite(&mut Substitution(value))
     }
 

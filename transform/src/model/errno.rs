@@ -51,19 +51,19 @@ impl Errors {
     }
 
     /// Whether the order of the calls decides which value is left.
-    pub fn compete(self) -> bool {
+    pub(crate) fn compete(self) -> bool {
         self.domain && self.range
     }
 }
 
 impl Value {
-    pub fn may_set_errno(&self) -> bool {
+    pub(crate) fn may_set_errno(&self) -> bool {
         self.any(&|part| Errors::of(part).any())
     }
 }
 
 impl Kernel {
-    pub fn errors(&self) -> Errors {
+    pub(crate) fn errors(&self) -> Errors {
         self.values().map(Errors::of).fold(Errors::default(), Errors::or)
     }
 }

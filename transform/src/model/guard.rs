@@ -57,7 +57,7 @@ pub struct Limit {
 }
 
 impl Limit {
-    pub fn vars(&self) -> impl Iterator<Item = Var> {
+    pub(crate) fn vars(&self) -> impl Iterator<Item = Var> {
         let indices = |(stride, range): &(Index, Range)| [stride.clone(), (&range.first).into(), (&range.last).into()];
         self.terms.iter().flat_map(indices).flat_map(|index| index.vars())
     }
@@ -72,7 +72,7 @@ pub enum Object {
 }
 
 impl Object {
-    pub fn is_written(self, kernel: &Kernel) -> bool {
+    pub(crate) fn is_written(self, kernel: &Kernel) -> bool {
         match self {
             Self::Array(array) => kernel[array].written,
             Self::Preloaded(number) => kernel.guard.preloaded[number].1,
@@ -96,18 +96,18 @@ impl Object {
     }
 
     /// Whether the language allows two objects to share memory.
-    pub fn may_overlap(self, other: Self, kernel: &Kernel) -> bool {
+    pub(crate) fn may_overlap(self, other: Self, kernel: &Kernel) -> bool {
         let (kinds, family) = ([self, other].map(|object| object.identity(kernel)), self.family(kernel));
         !kinds.contains(&Identity::Hidden)
             && kinds.contains(&Identity::Pointed)
             && (family.is_none() || family != other.family(kernel))
     }
 
-    pub fn is_bounded(self, kernel: &Kernel) -> bool {
+    pub(crate) fn is_bounded(self, kernel: &Kernel) -> bool {
         !matches!(self, Self::Array(array) if !kernel[array].is_bounded())
     }
 
-    pub fn has_table(self, kernel: &Kernel) -> bool {
+    pub(crate) fn has_table(self, kernel: &Kernel) -> bool {
         matches!(self, Self::Array(array) if kernel[array].has_table())
     }
 

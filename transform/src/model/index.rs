@@ -25,7 +25,7 @@ pub enum Rounding {
 }
 
 impl Atom {
-    pub fn any_var(&self, test: &dyn Fn(Var) -> bool) -> bool {
+    pub(crate) fn any_var(&self, test: &dyn Fn(Var) -> bool) -> bool {
         match self {
             Self::Var(var) => test(*var),
             Self::Select(select) => select.0.any_var(test) || select.1.any_var(test) || select.2.any_var(test),
@@ -46,12 +46,12 @@ pub type Monomial = Vec<Atom>;
 pub struct Index(BTreeMap<Monomial, i64>);
 
 impl Index {
-    pub fn term(mut monomial: Monomial, coefficient: i64) -> Self {
+    pub(crate) fn term(mut monomial: Monomial, coefficient: i64) -> Self {
         monomial.sort();
         Self((coefficient != 0).then_some((monomial, coefficient)).into_iter().collect())
     }
 
-    pub fn select(condition: Condition, then: Self, otherwise: Self) -> Self {
+    pub(crate) fn select(condition: Condition, then: Self, otherwise: Self) -> Self {
         match condition.as_constant() {
             _ if then == otherwise => then,
             Some(true) => then,
@@ -68,7 +68,7 @@ impl Index {
         Self::select(Condition::at_least(self.clone(), other.clone()), self, other)
     }
 
-    pub fn quotient(self, divisor: i64, rounding: Rounding) -> Self {
+    pub(crate) fn quotient(self, divisor: i64, rounding: Rounding) -> Self {
         match (self.as_constant(), rounding) {
             (Some(value), Rounding::Down) => value.div_euclid(divisor).into(),
             (Some(value), Rounding::TowardZero) => (value / divisor).into(),
@@ -78,7 +78,7 @@ impl Index {
         }
     }
 
-    pub fn exact_quotient(&self, divisor: i64) -> Option<Self> {
+    pub(crate) fn exact_quotient(&self, divisor: i64) -> Option<Self> {
         let divided = self.0.iter().map(|(monomial, c)| (c % divisor == 0).then(|| (monomial.clone(), c / divisor)));
         divided.collect::<Option<_>>().map(Self)
     }
@@ -107,7 +107,7 @@ impl Index {
         self.0.get([].as_slice()).copied().unwrap_or(0)
     }
 
-    pub fn atoms(&self) -> impl Iterator<Item = &Atom> {
+    pub(crate) fn atoms(&self) -> impl Iterator<Item = &Atom> {
         self.0.keys().flatten()
     }
 
@@ -117,7 +117,7 @@ impl Index {
     }
 
     /// Whether the index is one atom, with a coefficient of 1.
-    pub fn is_single_atom(&self) -> bool {
+    pub(crate) fn is_single_atom(&self) -> bool {
         let mut terms = self.terms();
         matches!((terms.next(), terms.next()), (Some((monomial, 1)), None) if monomial.len() == 1)
     }
@@ -138,12 +138,12 @@ impl Index {
         })
     }
 
-    pub fn degree(&self) -> usize {
+    pub(crate) fn degree(&self) -> usize {
         self.0.keys().map(Vec::len).max().unwrap_or(0)
     }
 
     /// A measure of how many atoms it takes to write the index.
-    pub fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         let of_atom = |atom: &Atom| match atom {
             Atom::Var(_) => 1,
             Atom::Select(select) => select.0.size() + select.1.size() + select.2.size(),
@@ -153,11 +153,11 @@ impl Index {
         1 + self.atoms().map(of_atom).sum::<usize>()
     }
 
-    pub fn any_var(&self, test: &dyn Fn(Var) -> bool) -> bool {
+    pub(crate) fn any_var(&self, test: &dyn Fn(Var) -> bool) -> bool {
         self.atoms().any(|atom| atom.any_var(test))
     }
 
-    pub fn vars(&self) -> BTreeSet<Var> {
+    pub(crate) fn vars(&self) -> BTreeSet<Var> {
         let all = RefCell::new(BTreeSet::new());
         self.any_var(&|var| {
             all.borrow_mut().insert(var);
@@ -180,12 +180,12 @@ impl Index {
     }
 
     /// Splits the index into the terms that pass `test` and the others.
-    pub fn partition(&self, test: impl Fn(&Monomial) -> bool) -> (Self, Self) {
+    pub(crate) fn partition(&self, test: impl Fn(&Monomial) -> bool) -> (Self, Self) {
         let (passed, others) = self.0.clone().into_iter().partition(|(monomial, _)| test(monomial));
         (Self(passed), Self(others))
     }
 
-    pub fn map_atoms(&self, change: &mut dyn FnMut(&Atom) -> Index) -> Self {
+    pub(crate) fn map_atoms(&self, change: &mut dyn FnMut(&Atom) -> Index) -> Self {
         let mut sum = Self::default();
         for (monomial, coefficient) in self.terms() {
             let product = monomial.iter().map(&mut *change).reduce(Mul::mul).unwrap_or_else(|| 1.into());
@@ -207,7 +207,7 @@ impl Index {
         }
     }
 
-    pub fn substitute(&self, value: &dyn Fn(Var) -> Option<Index>) -> Self {
+    pub(crate) fn substitute(&self, value: &dyn Fn(Var) -> Option<Index>) -> Self {
         self.map_atoms(&mut |atom| match atom {
             Atom::Var(var) => value(*var).unwrap_or_else(|| (*var).into()),
             Atom::Select(select) => {
@@ -336,15 +336,15 @@ pub enum Condition {
 }
 
 impl Condition {
-    pub fn at_least(left: Index, right: Index) -> Self {
+    pub(crate) fn at_least(left: Index, right: Index) -> Self {
         Self::NonNegative(left - right)
     }
 
-    pub fn equal(left: Index, right: Index) -> Self {
+    pub(crate) fn equal(left: Index, right: Index) -> Self {
         Self::All(vec![Self::at_least(left.clone(), right.clone()), Self::at_least(right, left)])
     }
 
-    pub fn negated(&self) -> Self {
+    pub(crate) fn negated(&self) -> Self {
         match self {
             Self::NonNegative(value) => Self::NonNegative(-value.clone() - 1),
             Self::All(parts) => Self::Any(parts.iter().map(Self::negated).collect()),
@@ -376,15 +376,15 @@ impl Condition {
         }
     }
 
-    pub fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         self.operands().into_iter().map(Index::size).sum()
     }
 
-    pub fn any_var(&self, test: &dyn Fn(Var) -> bool) -> bool {
+    pub(crate) fn any_var(&self, test: &dyn Fn(Var) -> bool) -> bool {
         self.operands().into_iter().any(|operand| operand.any_var(test))
     }
 
-    pub fn map(&self, change: &mut dyn FnMut(&Index) -> Index) -> Self {
+    pub(crate) fn map(&self, change: &mut dyn FnMut(&Index) -> Index) -> Self {
         match self {
             Self::NonNegative(value) => Self::NonNegative(change(value)),
             Self::All(parts) => Self::All(parts.iter().map(|part| part.map(change)).collect()),
@@ -392,7 +392,7 @@ impl Condition {
         }
     }
 
-    pub fn substitute(&self, value: &dyn Fn(Var) -> Option<Index>) -> Self {
+    pub(crate) fn substitute(&self, value: &dyn Fn(Var) -> Option<Index>) -> Self {
         self.map(&mut |operand| operand.substitute(value))
     }
 }

@@ -41,7 +41,7 @@ impl Interval {
         Self(self.0.min(other.0), self.1.max(other.1))
     }
 
-    pub fn is_within(self, (least, greatest): (i128, i128)) -> bool {
+    pub(crate) fn is_within(self, (least, greatest): (i128, i128)) -> bool {
         least <= self.0 && self.1 <= greatest
     }
 
@@ -79,7 +79,7 @@ impl Interval {
 
 impl Kernel {
     /// The interval of `value`, which must be an integer.
-    pub fn interval(&self, value: &Value) -> Interval {
+    pub(crate) fn interval(&self, value: &Value) -> Interval {
         let of = |operand: &Value| (!operand.ty.is_float()).then(|| self.interval(operand));
         let exact = || match &value.op {
             Op::Int(number) => Some(Interval(*number, *number)),

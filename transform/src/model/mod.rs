@@ -16,19 +16,25 @@ mod sparsity;
 mod worksharing;
 mod workspace;
 
-pub use access::{Access, AccessPiece};
-pub use action::{Action, Element, Elements, Op, Rewrite, Value};
-pub use cases::Cases;
-pub use dependence::{Dependence, DependenceKind, conflicts, dependences};
-pub use errno::{Errors, NOTE_ERRNO};
-pub use guard::{EntryCheck, Guard, Limit, Object, ReadFallback};
-pub use index::{Atom, Condition, Index, Monomial, Rounding};
-pub use intervals::Interval;
+pub use access::Access;
+pub use action::{Action, Element, Op, Value};
+pub use dependence::Dependence;
+pub use index::{Atom, Condition, Index, Rounding};
+pub use worksharing::Worksharing;
+
+pub(crate) use access::AccessPiece;
+pub(crate) use action::{Elements, Rewrite};
+pub(crate) use cases::Cases;
+pub(crate) use dependence::{DependenceKind, conflicts, dependences};
+pub(crate) use errno::{Errors, NOTE_ERRNO};
+pub(crate) use guard::{EntryCheck, Guard, Limit, Object, ReadFallback};
+pub(crate) use index::Monomial;
+pub(crate) use intervals::Interval;
 pub(crate) use lane_width::{LaneWidth, NARROW_WIDTHS};
-pub use reductions::{Fold, Reduction};
-pub use retyping::Retyping;
-pub use sparsity::SkipCondition;
-pub use worksharing::{BlockSize, SharedLoop, Worksharing};
+pub(crate) use reductions::{Fold, Reduction};
+pub(crate) use retyping::Retyping;
+pub(crate) use sparsity::SkipCondition;
+pub(crate) use worksharing::{BlockSize, SharedLoop};
 
 use std::collections::BTreeMap;
 
@@ -38,7 +44,7 @@ use crate::types::{DataModel, Scalar};
 
 /// The largest magnitude that the guard allows a parameter of an index. With [`LARGEST_COEFFICIENT`], the model's limit
 /// on coefficients, it keeps 64-bit arithmetic on bounds from overflowing.
-pub const LARGEST_PARAM: i64 = 1 << 34;
+pub(crate) const LARGEST_PARAM: i64 = 1 << 34;
 pub const LARGEST_COEFFICIENT: i64 = 1 << 24;
 
 #[derive(Clone, Debug)]
@@ -47,20 +53,20 @@ pub struct Kernel {
     pub params: Vec<Param>,
     pub arrays: Vec<Array>,
     /// The interval of values of each integer temporary.
-    pub intervals: BTreeMap<ArrayId, Interval>,
+    pub(crate) intervals: BTreeMap<ArrayId, Interval>,
     /// Maps each temporary that stands for an array in memory to that array.
-    pub workspaces: BTreeMap<ArrayId, ArrayId>,
+    pub(crate) workspaces: BTreeMap<ArrayId, ArrayId>,
     pub counters: Vec<Counter>,
     pub statements: Vec<Statement>,
     pub body: Vec<Nest>,
     /// What the guard has established about the parameters when the fast path runs.
     pub context: Polyhedron,
-    pub guard: Guard,
+    pub(crate) guard: Guard,
     /// Counters and pointers that are read after the region.
-    pub live_outs: Vec<LiveOut>,
+    pub(crate) live_outs: Vec<LiveOut>,
     /// Variables outside the region that the original assigns and the model does not keep in memory.
-    pub assigned: Vec<VarId>,
-    pub helpers: Vec<FunctionId>,
+    pub(crate) assigned: Vec<VarId>,
+    pub(crate) helpers: Vec<FunctionId>,
     /// The OpenMP construct, if the statements are one chunk of its iterations.
     pub worksharing: Option<Worksharing>,
 }
@@ -140,10 +146,10 @@ pub struct Memory {
     pub identity: Identity,
     pub is_const: bool,
     /// Whether the array is a local variable that may have no value where the region starts.
-    pub may_be_unset: bool,
-    pub is_register: bool,
+    pub(crate) may_be_unset: bool,
+    pub(crate) is_register: bool,
     /// The array's declaration, if that can be padded.
-    pub paddable: Option<VarId>,
+    pub(crate) paddable: Option<VarId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -164,24 +170,24 @@ impl Array {
     }
 
     /// Whether the array stands for a scalar variable that no pointer reaches.
-    pub fn is_local_scalar(&self) -> bool {
+    pub(crate) fn is_local_scalar(&self) -> bool {
         match &self.kind {
             ArrayKind::Temporary => self.dims.iter().all(|dim| dim.range.is_none()),
             ArrayKind::Memory(memory) => self.dims.is_empty() && memory.identity == Identity::Hidden,
         }
     }
 
-    pub fn is_bounded(&self) -> bool {
+    pub(crate) fn is_bounded(&self) -> bool {
         self.dims.iter().all(|dim| dim.range.is_some())
     }
 
     /// The parameters in the array's strides and ranges.
-    pub fn extent_vars(&self) -> impl Iterator<Item = Var> {
+    pub(crate) fn extent_vars(&self) -> impl Iterator<Item = Var> {
         let ends = self.dims.iter().flat_map(|dim| &dim.range).flat_map(|range| [&range.first, &range.last]);
         ends.map(Index::from).chain(self.dims.iter().map(|dim| dim.stride.clone())).flat_map(|index| index.vars())
     }
 
-    pub fn has_table(&self) -> bool {
+    pub(crate) fn has_table(&self) -> bool {
         self.dims.iter().any(|dim| dim.is_table)
     }
 }
@@ -228,13 +234,13 @@ pub struct CallShape {
 
 /// A variable that is read after the region, and the value that it is assigned after the fast path.
 #[derive(Clone, Debug)]
-pub struct LiveOut {
+pub(crate) struct LiveOut {
     pub variable: String,
     pub value: ExitValue,
 }
 
 #[derive(Clone, Debug)]
-pub enum ExitValue {
+pub(crate) enum ExitValue {
     Integer(Value),
     /// A pointer, as a C expression evaluated before the region, and an offset from it.
     Pointer(String, Value),
@@ -274,13 +280,13 @@ impl Kernel {
     }
 
     /// Whether the guard finds the array's extent by scanning subscripts in memory.
-    pub fn is_scanned_for(&self, array: ArrayId) -> bool {
+    pub(crate) fn is_scanned_for(&self, array: ArrayId) -> bool {
         let is_extreme = |param: &Param| matches!(param.source, Source::Least(_) | Source::Greatest(_));
         self[array].extent_vars().any(|var| matches!(var, Var::Param(at) if is_extreme(&self.params[at as usize])))
     }
 
     /// Whether two arrays might share memory without the guard being able to tell.
-    pub fn may_overlap_unseen(&self, first: ArrayId, second: ArrayId) -> bool {
+    pub(crate) fn may_overlap_unseen(&self, first: ArrayId, second: ArrayId) -> bool {
         let (Some(a), Some(b)) = (self[first].memory(), self[second].memory()) else { return false };
         let kinds = [a.identity, b.identity];
         let apart = a.family == b.family

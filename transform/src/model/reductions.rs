@@ -31,7 +31,7 @@ impl Reduction<'_> {
 impl Kernel {
     /// Whether some loop may carry a floating-point value in one element, by operations that must keep their order.
     /// This includes `s = s + a + b`, which is no [`Reduction`].
-    pub fn has_ordered_reduction(&self, freedom: Freedom) -> bool {
+    pub(crate) fn has_ordered_reduction(&self, freedom: Freedom) -> bool {
         let is_read = |element: &Element| {
             let mut accesses = self.statements.iter().flat_map(|statement| &statement.accesses);
             accesses.any(|access| !access.writes && access.element == *element)

@@ -51,15 +51,15 @@ pub struct SharedLoop {
 
 impl SharedLoop {
     /// The variables that hold the first value of a chunk's counter, and its number of iterations.
-    pub fn chunk_variables(prefix: &str, depth: usize) -> [String; 2] {
+    pub(crate) fn chunk_variables(prefix: &str, depth: usize) -> [String; 2] {
         [format!("{prefix}first{depth}"), format!("{prefix}count{depth}")]
     }
 
-    pub fn rises(&self) -> bool {
+    pub(crate) fn rises(&self) -> bool {
         matches!(self.relation, BinaryOp::Lt | BinaryOp::Le)
     }
 
-    pub fn includes_bound(&self) -> bool {
+    pub(crate) fn includes_bound(&self) -> bool {
         matches!(self.relation, BinaryOp::Le | BinaryOp::Ge)
     }
 }

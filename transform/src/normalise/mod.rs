@@ -117,6 +117,6 @@ fn model(site: &RegionSite) -> Result<Kernel, DeclineReason> {
     };
     let kernel = with_allowance(limits::ISL_QUESTIONS as u64, work)
         .unwrap_or_else(|| Err(DeclineReason::over_limit("integer tests", limits::ISL_QUESTIONS)))?;
-    crate::boundary::check(&kernel).map_err(DeclineReason::new)?;
+    crate::boundary::check(&kernel).map_err(|error| DeclineReason::new(error.to_string()))?;
     Ok(kernel)
 }

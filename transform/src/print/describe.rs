@@ -49,7 +49,7 @@ impl Kernel {
         write(&|var| self.name(var), formula)
     }
 
-    pub fn describe_index(&self, index: &Index) -> String {
+    pub(crate) fn describe_index(&self, index: &Index) -> String {
         let named = index.map_atoms(&mut |atom| match atom {
             Atom::Data(value) => Atom::Data(value.rewrite(&mut AsPlainText(self)).into()).into(),
             _ => atom.clone().into(),
@@ -65,12 +65,12 @@ impl Kernel {
         self.write(|formulas| formulas.polyhedron(set))
     }
 
-    pub fn describe_element(&self, element: &Element) -> String {
+    pub(crate) fn describe_element(&self, element: &Element) -> String {
         let subscripts = element.subscripts.iter().map(|at| format!("[{}]", self.describe_index(at)));
         self[element.array].name.clone() + &subscripts.collect::<String>()
     }
 
-    pub fn describe_iteration(&self, statement: usize, value: &dyn Fn(Var) -> i64) -> String {
+    pub(crate) fn describe_iteration(&self, statement: usize, value: &dyn Fn(Var) -> i64) -> String {
         let each = self.statements[statement]
             .loops
             .iter()
@@ -155,7 +155,7 @@ impl Kernel {
         Polyhedron::hull(&nest.statements().into_iter().map(own).collect::<Vec<_>>(), known)
     }
 
-    pub fn describe_dependence(&self, dependence: &Dependence) -> String {
+    pub(crate) fn describe_dependence(&self, dependence: &Dependence) -> String {
         let kind = match dependence.kind {
             DependenceKind::Flow => "flow",
             DependenceKind::Anti => "anti",

@@ -37,11 +37,11 @@ pub struct Schedule {
 pub struct Options {
     /// The limit on scratch memory, in bytes.
     pub most_scratch: Option<u64>,
-    pub least_iterations: u64,
+    pub(crate) least_iterations: u64,
     /// The least percentage of iterations that must pass the source's skip condition for this version to run.
     pub least_density: Option<u32>,
     pub is_exact: bool,
-    pub is_autovectorized: bool,
+    pub(crate) is_autovectorized: bool,
     pub flags: Flags,
     /// The most freedom that any floating-point mode gives the region. It comes from the source, as `inherited` does.
     pub freedom: Freedom,
@@ -64,8 +64,8 @@ pub struct Head {
     /// How many of the loop's iterations may run at once, in no order.
     pub threads: u32,
     /// Whether iterations that depend on each other are kept in different lockstep groups.
-    pub is_split: bool,
-    pub is_aligned: bool,
+    pub(crate) is_split: bool,
+    pub(crate) is_aligned: bool,
     /// The prefetch distance, in iterations.
     pub prefetch: Option<u32>,
     pub packs: Vec<Pack>,
@@ -157,7 +157,7 @@ impl Pack {
 }
 
 impl Leaf {
-    pub fn counter(&self, var: Var) -> Option<Affine> {
+    pub(crate) fn counter(&self, var: Var) -> Option<Affine> {
         self.counters.iter().find(|(counter, _)| *counter == var).map(|(_, value)| value.clone())
     }
 
@@ -167,7 +167,7 @@ impl Leaf {
     }
 
     /// Translates pairs of the source's iterations into pairs of this leaf's and, in [`Var::other`], of `sink`'s.
-    pub fn pairs_with(&self, sink: &Self, pairs: &Polyhedron) -> Polyhedron {
+    pub(crate) fn pairs_with(&self, sink: &Self, pairs: &Polyhedron) -> Polyhedron {
         let value = |var| match var {
             Var::OtherLoop(counter) => sink.counter(Var::Loop(counter)).as_ref().map(Affine::other),
             _ => self.counter(var),
