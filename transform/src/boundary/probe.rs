@@ -154,7 +154,10 @@ impl Kernel {
 /// Whether no value from memory is a subscript, bound, divisor or shift count.
 fn has_plain_data(kernel: &Kernel) -> bool {
     use BinaryOp::{Div, Rem, Shl, Shr};
-    let has_loaded_divisor_or_shift = |value: &&Value| matches!(&value.op, Op::Binary(Div | Rem | Shl | Shr, _, right) if !right.ty.is_float() && right.reads_memory());
+    let has_loaded_divisor_or_shift = |value: &&Value| match &value.op {
+        Op::Binary(Div | Rem | Shl | Shr, _, right) => !right.ty.is_float() && right.reads_memory(),
+        _ => false,
+    };
     kernel.statements.iter().map(|statement| &statement.action).all(|action| {
         !action.flattened().iter().any(|part| matches!(part, Action::Repeat(..)))
             && action.indices().all(|index| index.data().next().is_none())
