@@ -1,6 +1,6 @@
 // recipe: target avx2; vectorize i
-void kernel(float *y, const float *x)
+void kernel(double *y, const float *x, double a, double b)
 {
-    for (int i = 0; i < 8; i++)
-        y[i] = i > 2 ? x[i] : i;
+    for (int i = 0; i < 4; i++)
+        y[i] = (x[i] > 0 ? a : b) * (x[i] > 0 ? b : 2);
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use nestune_transform::target::{Fp, Isa, Settings};
+use nestune_transform::settings::{Fp, Isa, Settings};
 use nestune_transform::{Program, Selection};
 
 use crate::common::{self, Cpp, compare};

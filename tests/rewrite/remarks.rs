@@ -28,7 +28,6 @@ fn each_cause_is_named() {
         ("if (k[i]) k[i] = 100 / k[i];", "S1 stays scalar: it divides integers under a condition"),
         ("if (x[i] > 0) y[i] = logf(x[i]);", "S1 stays scalar: it calls `logf` under a condition"),
         ("if (k[i]) k[i] = c[i];", "S1 stays scalar: it reads `c` under a condition"),
-        ("if (i < 3) y[i] = x[i];", "S1 stays scalar: `i` has too few iterations for a vector"),
         ("y[i] = expf(x[i]);", "`expf` is called lane by lane"),
         ("y[i] = x[k[i]];", "`x` is read lane by lane, since the data decides where"),
         ("y[i] = x[3 * i];", "`x` is read lane by lane, since its elements are not next to each other"),
@@ -38,6 +37,8 @@ fn each_cause_is_named() {
         let got = remarks(Isa::Avx2, body, "vectorize i");
         assert!(matches!(&got[..], [only] if only.starts_with(expected)), "{body}: {got:?}");
     }
+    let got = remarks(Isa::Avx2, "y[i] = x[i];", "tile i=3; vectorize i");
+    assert_eq!(got, ["S1 stays scalar: `i` has too few iterations for a vector"]);
     let got = remarks(Isa::Avx2, "y[i + 1] = y[i] + x[i];", "vectorize i; split i");
     assert_eq!(got, ["S1 stays scalar: iterations of `i` that would share a vector depend on each other"]);
 }

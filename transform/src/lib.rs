@@ -14,7 +14,7 @@ mod print;
 mod program;
 pub mod recipe;
 pub mod schedule;
-pub mod target;
+pub mod settings;
 mod targets;
 pub mod types;
 
@@ -23,4 +23,4 @@ pub use normalise::{Declined, Selection};
 pub use print::Purpose;
 pub use program::{Error, Inspection, Program, Region, RewriteError, Truncation};
 pub use recipe::{Dialect, Flags, Recipe, RegionName, Step};
-pub use target::{Fp, Isa, Settings};
+pub use settings::{Fp, Isa, Settings};

@@ -12,19 +12,19 @@ use crate::ast::{FunctionId, Span};
 use crate::boundary::{self, Boundary, RegionChange, Version};
 use crate::codegen::Remark;
 use crate::front::{BuildChecks, Definition, FileKind, Location, Preprocessor, Unit};
-use crate::geometry::with_allowance;
+use crate::geometry::with_query_budget;
 use crate::model::{CallShape, Dependence, Kernel};
-use crate::normalise::{self, Declined, Found, Selection, Semantics};
+use crate::normalise::{self, Declined, ModelledRegion, Selection, Semantics};
 use crate::recipe::{Recipe, RegionName, Stamp, Step};
 use crate::schedule::{Schedule, ScheduleError};
-use crate::target::{Fp, Freedom, Isa, Settings};
+use crate::settings::{Fp, FpFreedom, Isa, Settings};
 pub use error::{Error, RewriteError};
 use error::{RegionError, region_choices};
 pub use inspection::Inspection;
 pub use timing::Truncation;
 
 /// The number of isl queries allowed for the dependences of one region.
-const DEPENDENCE_ALLOWANCE: u64 = 100_000;
+const DEPENDENCE_QUERY_BUDGET: u64 = 100_000;
 /// A stack size that is enough for the deepest expression that the front end takes.
 const STACK_BYTES: usize = 128 << 20;
 
@@ -41,7 +41,7 @@ pub struct Program {
 pub struct Region {
     name: RegionName,
     location: Location,
-    found: Found,
+    found: ModelledRegion,
     dependences: Vec<Dependence>,
     build_checks: BuildChecks,
     stamp: Stamp,
@@ -110,7 +110,7 @@ impl Program {
         let mut found: Vec<_> = floating.map(|region| &mut region.found).collect();
         let of_flags = if self.unit.fuses { Fp::Fma } else { Fp::Exact };
         let fp = found.iter().map(|it| it.semantics.default.mode()).max().unwrap_or(of_flags);
-        for Found { semantics, .. } in &mut found {
+        for ModelledRegion { semantics, .. } in &mut found {
             self.has_mixed_modes |= semantics.allowed.under(fp) != semantics.default;
             semantics.allowed = semantics.default;
         }
@@ -393,7 +393,7 @@ fn require_functions(unit: &Unit, selection: &Selection) -> Result<(), Error> {
 
 /// Declines a region whose floating-point freedoms come from a pragma in the including file. No macro shows a pragma,
 /// so the added code could not detect a unit that lacks it.
-fn require_own_freedoms(unit: &Unit, found: &Found) -> Result<(), RegionError> {
+fn require_own_freedoms(unit: &Unit, found: &ModelledRegion) -> Result<(), RegionError> {
     let takes_freedoms = found.kernel.has_floating_point() && found.semantics.original.mode() != Fp::Exact;
     match unit.includers_pragma(found.span.start).filter(|_| takes_freedoms) {
         Some(pragma) => Err(RegionError::IncludersPragma(pragma.to_string())),
@@ -405,15 +405,16 @@ impl Region {
     fn new(
         name: RegionName,
         location: Location,
-        found: Found,
+        found: ModelledRegion,
         build_checks: Result<BuildChecks, RegionError>,
         stamp: Stamp,
     ) -> Result<Self, RegionError> {
         let build_checks = build_checks?;
         boundary::check(&found.kernel)?;
-        let (kernel, dependences) = with_allowance(DEPENDENCE_ALLOWANCE, || found.kernel.with_private_workspaces())
-            .ok_or(RegionError::DependencesTooComplex)?;
-        Ok(Self { name, location, found: Found { kernel, ..found }, dependences, build_checks, stamp })
+        let (kernel, dependences) =
+            with_query_budget(DEPENDENCE_QUERY_BUDGET, || found.kernel.with_private_workspaces())
+                .ok_or(RegionError::DependencesTooComplex)?;
+        Ok(Self { name, location, found: ModelledRegion { kernel, ..found }, dependences, build_checks, stamp })
     }
 
     pub fn name(&self) -> &RegionName {
@@ -470,7 +471,7 @@ impl Region {
     }
 
     /// The freedom that a floating-point mode gives the region, within the bounds that its source sets.
-    pub fn freedom(&self, fp: Fp) -> Freedom {
+    pub fn freedom(&self, fp: Fp) -> FpFreedom {
         self.found.semantics.allowed.under(fp)
     }
 

@@ -7,7 +7,7 @@ use std::process::{Command, Output};
 use std::sync::OnceLock;
 
 use nestune_transform::front::Preprocessor;
-use nestune_transform::target::{Fp, Isa, Settings};
+use nestune_transform::settings::{Fp, Isa, Settings};
 use nestune_transform::{Error, Program, Selection};
 
 pub type Words = Vec<&'static str>;

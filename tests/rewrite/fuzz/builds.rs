@@ -1,6 +1,6 @@
 //! The compiler, flags and floating-point mode that a batch of programs shares.
 
-use nestune_transform::target::{Fp, Isa};
+use nestune_transform::settings::{Fp, Isa};
 
 use super::dice::Dice;
 use crate::common::{self, Words};

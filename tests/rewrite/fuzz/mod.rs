@@ -19,7 +19,7 @@ use std::sync::Mutex;
 use std::thread;
 
 use nestune_transform::recipe::{LoopName, Recipe};
-use nestune_transform::target::{Isa, Settings};
+use nestune_transform::settings::{Isa, Settings};
 use nestune_transform::{Preprocessor, Program, RegionName, Selection, Step};
 
 use self::builds::Build;

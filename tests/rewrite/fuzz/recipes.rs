@@ -2,7 +2,7 @@
 
 use nestune_transform::codegen::buffers;
 use nestune_transform::recipe::{Coordinate, LoopName, array_word};
-use nestune_transform::schedule::{Head, Schedule, Site, sites};
+use nestune_transform::schedule::{LoopHeader, Schedule, Site, sites};
 use nestune_transform::{Program, Purpose, Recipe, Region, RegionName, Settings, Step};
 use nestune_tuner::{Input, Target};
 
@@ -72,7 +72,7 @@ fn free_steps(region: &Region, settings: Settings, dice: &mut Dice) -> Vec<Step>
 
 fn proposal(region: &Region, schedule: &Schedule, is_late: bool, dice: &mut Dice) -> Option<Vec<Step>> {
     let site = dice.pick(&sites(&schedule.body));
-    let named = |head: &&Head| LoopName { around: Some(site.leaf.statement), ..head.name.clone() };
+    let named = |head: &&LoopHeader| LoopName { around: Some(site.leaf.statement), ..head.name.clone() };
     let loops: Vec<_> = site.loops.iter().map(named).collect();
     let innermost = loops.last()?.clone();
     let (first, second) = (dice.pick(&loops), dice.pick(&loops));

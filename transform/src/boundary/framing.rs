@@ -4,7 +4,7 @@ use super::unique_names::{UniqueNames, macro_names};
 use super::{Additions, support};
 use crate::front::{FirstWord, Placement, Unit};
 use crate::print::wrapped;
-use crate::target::{Fp, Settings};
+use crate::settings::{Fp, Settings};
 
 /// `NT_STARTS(KEY_, text)` is 1 if the expansion of `text` starts with a word for which `KEY_word` is `0, 1,`.
 const STARTS: [(&str, &str); 4] = [

@@ -4,11 +4,11 @@
 //! any of those without the others.
 
 use super::{BoundaryError, RegionChange};
-use crate::front::{Definition, Placement, Spot, Unit};
+use crate::front::{Definition, InsertionPoint, Placement, Unit};
 use crate::recipe::Flags;
 
 pub struct SupportGroup<'a> {
-    pub spot: Spot,
+    pub spot: InsertionPoint,
     /// In an included file, the placement of the group's first function, with the tests on the declarations of all its
     /// functions.
     pub placement: Option<Placement>,

@@ -36,7 +36,7 @@ use crate::model::{ArrayId, Kernel, Memory, Role};
 use crate::print::{self, Naming, Purpose, Support};
 use crate::recipe::Recipe;
 use crate::schedule::Schedule;
-use crate::target::Settings;
+use crate::settings::Settings;
 pub use error::{BoundaryError, GuardError, VersionError};
 pub use versions::{Version, named_sizes};
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::params::{Tests, failing};
 use super::{GuardError, in_memory};
-use crate::model::{ArrayId, Dim, Identity, Kernel, Object};
+use crate::model::{AliasClass, ArrayId, Dim, Kernel, Object};
 use crate::print::Expression;
 
 /// The pairs, with a writer among them, that the language allows to overlap.
@@ -24,9 +24,9 @@ fn testable_pairs(kernel: &Kernel) -> impl Iterator<Item = [Object; 2]> {
 /// other arrays, but not against what is read only once.
 pub fn check(kernel: &Kernel) -> Result<(), GuardError> {
     let is_untestable = |&[array, other]: &[Object; 2]| match (array, other) {
-        _ if array.is_bounded(kernel) || array.identity(kernel) == Identity::Restricted => false,
+        _ if array.is_bounded(kernel) || array.identity(kernel) == AliasClass::Restricted => false,
         (Object::Array(first), Object::Array(second)) => {
-            (array.has_table(kernel) || other.has_table(kernel)) && !kernel.may_overlap_unseen(first, second)
+            (array.has_table(kernel) || other.has_table(kernel)) && !kernel.may_alias_unchecked(first, second)
         }
         _ => true,
     };

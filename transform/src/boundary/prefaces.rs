@@ -4,7 +4,7 @@ use super::BoundaryError;
 use crate::front::Definition;
 use crate::print::BUILD_FUSES;
 use crate::recipe::{Dialect, Effect, Flags};
-use crate::target::Fp;
+use crate::settings::Fp;
 
 const GCC: &str = "defined __GNUC__ && __GNUC__ >= 12 && !defined __clang__ && defined __OPTIMIZE__";
 const CLANG: &str = "defined __clang__ && defined __OPTIMIZE__";

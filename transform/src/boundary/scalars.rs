@@ -5,7 +5,7 @@
 
 use super::GuardError;
 use crate::geometry::Var;
-use crate::model::{ArrayId, Cases, Condition, Identity, Kernel, Statement};
+use crate::model::{AliasClass, ArrayId, Cases, Condition, Kernel, Statement};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Passing {
@@ -16,7 +16,7 @@ pub enum Passing {
 
 /// The C text of the variable, if the array is a scalar that no pointer reaches.
 pub fn local_scalar(kernel: &Kernel, array: ArrayId) -> Option<&str> {
-    let memory = kernel[array].memory().filter(|memory| memory.identity == Identity::Hidden)?;
+    let memory = kernel[array].memory().filter(|memory| memory.identity == AliasClass::Hidden)?;
     memory.address.strip_prefix('&').filter(|_| kernel[array].dims.is_empty())
 }
 

@@ -4,7 +4,7 @@ use super::{Boundary, BoundaryError, support};
 use crate::model::CallShape;
 use crate::print::{Purpose, Support, list};
 use crate::schedule::Schedule;
-use crate::target::Settings;
+use crate::settings::Settings;
 
 impl Boundary<'_> {
     /// A trial that times each shape as a part, and the warm-ups as one more part after those. The guard is timed only

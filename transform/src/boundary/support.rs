@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::gnu89;
 use crate::front::{AS_WRITTEN, BuildChecks, TYPE_WORDS, Unit, Wrap, words};
-use crate::target::{Fp, Isa};
+use crate::settings::{Fp, Isa};
 
 /// Definitions, one to a paragraph, each after those that it uses.
 const HELPERS: &str = include_str!("helpers.c");

@@ -29,7 +29,7 @@ fn project(instr: &mut Instr, context: &Polyhedron) -> Vec<Polyhedron> {
         Op::Loop(this) => {
             let this = Arc::make_mut(this);
             for set in instr.blocks[0].instrs.iter_mut().flat_map(|inner| project(inner, context)) {
-                let set = set.given(context);
+                let set = set.gist(context);
                 if !this.bounds.contains(&set) {
                     this.bounds.push(set);
                 }
@@ -62,12 +62,12 @@ impl Bounding {
         // A condition that differs within a group is left to each statement.
         let is_entry =
             |constraint: &Affine| !constraint.vars().any(|var| var == counter || self.lockstep.contains(&var));
-        let entry = part(&hull, &is_entry).given(outer);
+        let entry = part(&hull, &is_entry).gist(outer);
         let mut facts = outer.and(&entry);
         let on_counter = |set: &Polyhedron| part(set, &|constraint| constraint.mentions(counter));
         let is_bounded =
             |set: &Polyhedron| set.lower_bounds(counter).next().and(set.upper_bounds(counter).next()).is_some();
-        let shared = on_counter(&hull).given(&facts);
+        let shared = on_counter(&hull).gist(&facts);
         let bounds = if is_bounded(&shared) {
             facts = facts.and(&shared);
             vec![shared]

@@ -104,12 +104,12 @@ impl Buffers {
             |origin: &Affine| values.iter().map(|(value, _)| value.clone() - origin.clone()).collect::<Vec<_>>();
         let range_from =
             |origin: &Affine| Range::of(offsets(origin).iter().zip(values.iter().map(|(_, set)| set)), context);
-        let is_kept = |var: Var| var.is_param() || var == Var::Probe || fixed.contains(&var);
-        let shadows: Vec<_> =
-            values.iter().map(|(value, set)| set.with_zero(value.clone() - Var::Probe).shadow(&is_kept)).collect();
-        let common = Polyhedron::hull(&shadows, context);
-        let origins = common.lower_bounds(Var::Probe).filter(|bound| bound.coefficient(Var::Probe) == 1);
-        let origins = origins.map(|bound| -bound.without(Var::Probe));
+        let is_kept = |var: Var| var.is_param() || var == Var::Query || fixed.contains(&var);
+        let projections: Vec<_> =
+            values.iter().map(|(value, set)| set.with_zero(value.clone() - Var::Query).projection(&is_kept)).collect();
+        let common = Polyhedron::hull(&projections, context);
+        let origins = common.lower_bounds(Var::Query).filter(|bound| bound.coefficient(Var::Query) == 1);
+        let origins = origins.map(|bound| -bound.without(Var::Query));
         let candidates = origins.filter_map(|origin| Some((range_from(&origin)?.last, origin)));
         let best = candidates.min_by_key(|(last, origin)| (ceiling(last).unwrap_or(i64::MAX), origin.terms().len()));
         let (last, origin) = match best {

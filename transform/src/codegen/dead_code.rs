@@ -4,24 +4,35 @@
 //! %0 = load x[i]; %1 = add(%0, %0); store y[i] (%0)  =>  %0 = load x[i]; store y[i] (%0)
 //! ```
 
+use rustc_hash::FxHashSet;
+
 use super::speculation::may_raise;
 use crate::ir::{Block, Function, Instr, Op, Value, Values};
-use crate::model::Errors;
+use crate::model::ErrnoSet;
 
+/// A call that may set `errno` stays, with a `keep` if nothing uses its result.
 pub fn run(function: &mut Function) {
-    remove(function, false);
+    remove(function, &|_, _| false);
 }
 
-/// The same, but what may raise an exception or set `errno` gets a `keep`. Dropping it is then up to the compiler, as it
-/// is in the source.
-pub fn keeping_effects(function: &mut Function) {
-    remove(function, true);
+/// The same, but what may raise an exception stays too. Dropping it is then up to the compiler, as it is in the source.
+pub fn keeping_exceptions(function: &mut Function) {
+    let extremes = function.body.all_instrs().filter(|instr| matches!(instr.op, Op::Min | Op::Max));
+    let pairs: FxHashSet<_> = extremes.map(|instr| (instr.operands[0], instr.operands[1])).collect();
+    // A minimum or a maximum raises what the comparison that it came from does.
+    let is_replaced = |instr: &Instr| match (&instr.op, &instr.operands[..]) {
+        (Op::Binary(op), &[left, right]) => {
+            op.is_comparison() && (pairs.contains(&(left, right)) || pairs.contains(&(right, left)))
+        }
+        _ => false,
+    };
+    remove(function, &|function, instr| may_raise(function, instr) && !is_replaced(instr));
 }
 
-fn remove(function: &mut Function, keeps_effects: bool) {
+fn remove(function: &mut Function, is_kept: &dyn Fn(&Function, &Instr) -> bool) {
     let mut body = std::mem::take(&mut function.body);
     let (values, arrays) = (vec![false; function.value_count()], vec![false; function.arrays.len()]);
-    let mut liveness = Liveness { function, keeps_effects, values, arrays, has_grown: true };
+    let mut liveness = Liveness { function, is_kept, values, arrays, has_grown: true };
     while std::mem::take(&mut liveness.has_grown) {
         liveness.mark(&body);
     }
@@ -31,7 +42,7 @@ fn remove(function: &mut Function, keeps_effects: bool) {
 
 struct Liveness<'a> {
     function: &'a Function,
-    keeps_effects: bool,
+    is_kept: &'a dyn Fn(&Function, &Instr) -> bool,
     /// Whether each value is used.
     values: Vec<bool>,
     /// Whether each array is read.
@@ -46,8 +57,8 @@ impl Liveness<'_> {
     }
 
     fn needs_keep(&self, instr: &Instr) -> bool {
-        let sets_errno = || matches!(&instr.op, Op::Call(call) if Errors::of_function(call.name).any());
-        self.keeps_effects && (may_raise(self.function, instr) || sets_errno())
+        let sets_errno = || matches!(&instr.op, Op::Call(call) if ErrnoSet::of_function(call.name).any());
+        sets_errno() || (self.is_kept)(self.function, instr)
     }
 
     /// Whether an instruction is needed, whatever its blocks hold.

@@ -8,11 +8,11 @@
 //! Errors need gathering only where calls may set different values, or where workers set an `errno` of their own.
 
 use crate::ir::{Block, Function, Instr, Op, Runtime};
-use crate::model::Errors;
+use crate::model::ErrnoSet;
 
 pub fn run(function: &mut Function) {
     let sets_errno = |instr: &Instr| match &instr.op {
-        Op::Call(call) => Errors::of_function(call.name).any(),
+        Op::Call(call) => ErrnoSet::of_function(call.name).any(),
         op => *op == Op::Runtime(Runtime::DomainError),
     };
     let needs_gathering = |instr: &Instr| match &instr.op {

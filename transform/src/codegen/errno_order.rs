@@ -6,7 +6,7 @@
 //!
 //! Before each counter stands the first statement of its loop, and the call's own statement comes last.
 
-use crate::model::{Action, Errors, Index, Kernel, NOTE_ERRNO, Op, Rewrite, Value};
+use crate::model::{Action, ErrnoSet, Index, Kernel, NOTE_ERRNO, Op, Rewrite, Value};
 use crate::schedule::Leaf;
 use crate::types::Scalar;
 
@@ -29,7 +29,7 @@ struct Tag(Vec<Index>);
 
 impl Rewrite for Tag {
     fn value(&mut self, value: Value) -> Value {
-        if !Errors::of(&value).any() {
+        if !ErrnoSet::of(&value).any() {
             return value;
         }
         let place = self.0.iter().map(|part| Value::new(Scalar::Long, Op::Index(part.clone())));

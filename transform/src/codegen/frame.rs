@@ -4,7 +4,7 @@ use super::lowering::Lowering;
 use crate::ir::{Function, Op};
 use crate::model::{Array, Dim, Index};
 use crate::print::{Frame, Vectorizers};
-use crate::target::{Fp, Freedom};
+use crate::settings::{Fp, FpFreedom};
 
 pub fn of(lowering: &Lowering, function: &Function) -> Frame {
     let Lowering { kernel, schedule, purpose, .. } = *lowering;
@@ -22,7 +22,7 @@ pub fn of(lowering: &Lowering, function: &Function) -> Frame {
     }
 }
 
-pub fn freedom(Lowering { schedule, settings, .. }: &Lowering) -> Freedom {
+pub fn freedom(Lowering { schedule, settings, .. }: &Lowering) -> FpFreedom {
     schedule.options.freedom.under(if schedule.options.is_exact { Fp::Exact } else { settings.fp })
 }
 

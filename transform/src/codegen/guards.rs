@@ -43,7 +43,7 @@ fn block(builder: &mut Builder, Block { params, instrs, yields }: Block, context
 
 /// Pushes neighbouring statements that have one domain.
 fn guarded(builder: &mut Builder, statements: Vec<Instr>, domain: &Polyhedron, context: &Context) {
-    let guard = domain.given(&context.facts);
+    let guard = domain.gist(&context.facts);
     let running = context.facts.and(&guard);
     if !guard.constraints().is_empty() && running.is_empty() {
         return;

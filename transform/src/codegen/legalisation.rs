@@ -13,7 +13,7 @@ use super::selection::conversion_name;
 use crate::ast::BinaryOp;
 use crate::geometry::Affine;
 use crate::ir::{Builder, Function, Instr, LANE, Op, Type, Value, Values};
-use crate::model::{Fold, Index};
+use crate::model::{Index, ReductionOp};
 use crate::types::Scalar;
 
 pub fn run(function: &mut Function) {
@@ -129,7 +129,7 @@ impl Splitter {
     /// The pieces of the result, if the operation moves values between lanes.
     fn across_lanes(&self, builder: &mut Builder, instr: &Instr, count: u32) -> Option<Values> {
         let (ty, first) = (builder.ty(*instr.results.first()?), *instr.operands.first()?);
-        let combined = |builder: &mut Builder, fold: Fold| {
+        let combined = |builder: &mut Builder, fold: ReductionOp| {
             self.parts(first)
                 .into_iter()
                 .reduce(|all, part| folded(builder, fold, all, part))
@@ -160,9 +160,9 @@ impl Splitter {
             }
             Op::Concat => return Some(self.flattened(&instr.operands)),
             Op::Extract(lane) => self.lane(builder, first, lane),
-            Op::PartialSum(_) => combined(builder, Fold::Operator(BinaryOp::Add)),
+            Op::PartialSum(_) => combined(builder, ReductionOp::Operator(BinaryOp::Add)),
             Op::Any | Op::Reduce(_) => {
-                let fold = if let Op::Reduce(fold) = instr.op { fold } else { Fold::Operator(BinaryOp::BitOr) };
+                let fold = if let Op::Reduce(fold) = instr.op { fold } else { ReductionOp::Operator(BinaryOp::BitOr) };
                 let part = combined(builder, fold);
                 builder.op(instr.op.clone(), ty, &[part])
             }
@@ -187,7 +187,7 @@ fn expansion(builder: &mut Builder, instr: &Instr) -> Option<Value> {
         }
         (&Op::Reduce(fold), &[vector]) => reduced(builder, fold, vector),
         (Op::Any, &[mask]) if !has_rule(builder, "any", mask) => {
-            let bits = reduced(builder, Fold::Operator(BinaryOp::BitOr), mask);
+            let bits = reduced(builder, ReductionOp::Operator(BinaryOp::BitOr), mask);
             builder.binary_with(BinaryOp::Ne, bits, 0)
         }
         (Op::AbsDiff, &[left, right]) if !has_rule(builder, "abs_diff", left) => {
@@ -241,7 +241,7 @@ fn converted(builder: &mut Builder, value: Value, to: Scalar) -> Value {
     }
 }
 
-fn reduced(builder: &mut Builder, fold: Fold, vector: Value) -> Value {
+fn reduced(builder: &mut Builder, fold: ReductionOp, vector: Value) -> Value {
     let is_last = builder.ty(vector).lanes == 2;
     let [low, high] =
         [0, 1].map(|half| if is_last { builder.extract(vector, half) } else { builder.part(vector, half, 2) });

@@ -9,8 +9,8 @@ use crate::geometry::{Polyhedron, Var};
 use crate::ir::Role;
 use crate::model::{Action, ArrayId, Kernel};
 use crate::print::Purpose;
-use crate::schedule::{Pace, Schedule, Site, sites};
-use crate::target::Settings;
+use crate::schedule::{Schedule, Site, UnrollFactor, sites};
+use crate::settings::Settings;
 
 pub struct Lowering<'a> {
     pub kernel: &'a Kernel,
@@ -35,8 +35,8 @@ pub struct Lowering<'a> {
 /// A perfect nest that fills a buffer, or empties it.
 pub struct CopyNest {
     pub role: Role,
-    /// The counter, name and pace of each loop, outermost first.
-    pub loops: Vec<(Var, String, Pace)>,
+    /// The counter, name and unroll factor of each loop, outermost first.
+    pub loops: Vec<(Var, String, UnrollFactor)>,
     pub domain: Polyhedron,
     pub action: Action,
 }
@@ -53,7 +53,7 @@ impl<'a> Lowering<'a> {
 
     /// The room for a value in the vectors around a statement, in bytes.
     pub fn lane_bytes(&self, site: &Site) -> u32 {
-        let lanes = site.loops.iter().map(|head| head.pace.lanes()).max().filter(|&lanes| lanes > 1);
+        let lanes = site.loops.iter().map(|head| head.unroll.lanes()).max().filter(|&lanes| lanes > 1);
         lanes.map_or(u32::MAX, |lanes| self.settings.isa.vector_bytes() as u32 / lanes)
     }
 

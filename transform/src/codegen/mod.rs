@@ -44,12 +44,12 @@ mod unrolling;
 mod widening;
 
 use crate::ast::VarId;
-use crate::geometry::{has_allowance, with_allowance};
+use crate::geometry::{has_query_budget, with_query_budget};
 use crate::ir::Function;
 use crate::model::Kernel;
 use crate::print::{Frame, Purpose};
 use crate::schedule::Schedule;
-use crate::target::Settings;
+use crate::settings::Settings;
 pub use buffers::{Buffers, Place, Storage};
 pub use error::Error;
 use lowering::Lowering;
@@ -61,7 +61,7 @@ pub(crate) const MOST_BYTES: usize = 2 << 20;
 /// The limit on the values that the passes make for one region. C within its own limit needs fewer.
 const MOST_VALUES: usize = 1 << 20;
 /// The limit on the questions to isl for one region.
-const ALLOWANCE: u64 = 100_000;
+const QUERY_BUDGET: u64 = 100_000;
 
 enum Pass {
     /// Works on the schedule's statements, before they are translated to the IR.
@@ -105,9 +105,9 @@ fn passes() -> Vec<(&'static str, Pass)> {
         // Values, across statements.
         ("flattening", Plain(flattening::run)),
         ("promotion", Plain(promotion::run)),
-        ("unused-results", Plain(dead_code::keeping_effects)), // While all that is computed is still the source's.
         ("common-subexpressions", Plain(common_subexpressions::run)),
         ("simplification", Plain(simplification::run)),
+        ("unused-results", Plain(dead_code::keeping_exceptions)), // Before selection, which leaves unused operations.
         // The target's instructions.
         ("masks", Plain(masks::run)),
         ("wide-selection", Plain(selection::run)), // Before legalisation, which cuts patterns apart.
@@ -151,7 +151,7 @@ pub(crate) fn generate(
         passes.iter().try_for_each(|pass| run(pass, &mut function, &mut remarks))?;
         Ok(Generated { function, frame, pads: lowering.pads, remarks: remarks.finish() })
     };
-    with_allowance(ALLOWANCE, generate).unwrap_or(Err(Error::TooComplex))
+    with_query_budget(QUERY_BUDGET, generate).unwrap_or(Err(Error::TooComplex))
 }
 
 /// The storage that a schedule needs, which costs far less to find than its code.
@@ -205,5 +205,5 @@ fn check(function: &Function, pass: &str) -> Result<(), Error> {
 
 /// A pass that multiplies code stops doing so once this holds, since the region is then refused.
 fn is_past_limits(function: &Function) -> bool {
-    function.value_count() > MOST_VALUES || !has_allowance()
+    function.value_count() > MOST_VALUES || !has_query_budget()
 }

@@ -15,7 +15,7 @@ use super::ranges::Ranges;
 use super::speculation::is_absolute;
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::ir::{Block, Builder, Function, Instr, Op, Type, Value, Values};
-use crate::model::{Fold, NARROW_WIDTHS};
+use crate::model::{NARROW_WIDTHS, ReductionOp};
 use crate::targets::NARROWEST_REGISTER;
 use crate::types::Scalar;
 
@@ -103,7 +103,7 @@ impl Narrower<'_> {
             return Some(());
         }
         let operands = match instr.op {
-            Op::Accumulate(_, Fold::Operator(BinaryOp::Add | BinaryOp::Sub)) if is_wide => {
+            Op::Accumulate(_, ReductionOp::Operator(BinaryOp::Add | BinaryOp::Sub)) if is_wide => {
                 [self.term(builder, instr.accessed())?][..].into()
             }
             Op::If => self.copies(&instr.operands)?,

@@ -10,7 +10,7 @@ use crate::ast::BinaryOp;
 use crate::geometry::{Affine, Var};
 use crate::ir::Role;
 use crate::model::{Access, Action, Element, Index, NOTE_ERRNO, Op, Rewrite, Value, conflicts};
-use crate::schedule::{Head, Node, Origin, Pace, Pack, lanes};
+use crate::schedule::{LoopHeader, Node, Origin, Pack, UnrollFactor, lanes};
 
 /// Rows that a transposing copy reads at once. More would overflow a cache set when their stride is a power of two.
 const MOST_STREAMS: i64 = 8;
@@ -62,7 +62,7 @@ impl Lowering<'_> {
         let reader = &self.sites[statement];
         // A statement that reads back its own write does so in one iteration, which no dependence records.
         let own = &self.kernel.statements[statement].action;
-        let reaches = |array| array == read.element.array || self.kernel.may_overlap_unseen(array, read.element.array);
+        let reaches = |array| array == read.element.array || self.kernel.may_alias_unchecked(array, read.element.array);
         if !matches!(own, Action::Assign(..)) && own.writes().any(|target| reaches(target.array)) {
             return Err(CopyRefusal::Written(statement));
         }
@@ -85,16 +85,16 @@ impl Lowering<'_> {
     fn copy(&mut self, statement: usize, element: Element, path: &[usize]) -> Result<CopyNest, CopyRefusal> {
         let (kernel, site) = (self.kernel, self.sites[statement].clone());
         let (outer, inner) = site.loops.split_at(path.len() - 1);
-        let counts_tiles_of = |head: &Head, test: &dyn Fn(Var) -> bool| {
+        let counts_tiles_of = |head: &LoopHeader, test: &dyn Fn(Var) -> bool| {
             let tiled = |var: &Var| match site.loops.iter().find(|head| head.var == *var)?.origin {
                 Origin::Tiles(tiled) => Some(tiled),
                 Origin::Source | Origin::Block => None,
             };
             std::iter::successors(Some(head.var), tiled).any(test)
         };
-        let mut loops: Vec<&Head> =
+        let mut loops: Vec<&LoopHeader> =
             inner.iter().copied().filter(|head| counts_tiles_of(head, &|var| element.mentions(var))).collect();
-        loops.sort_by_key(|head| (head.pace.width() > 1, head.pace.is_vector()));
+        loops.sort_by_key(|head| (head.unroll.width() > 1, head.unroll.is_vector()));
 
         let mut fixed: Vec<Var> = outer.iter().map(|head| head.var).collect();
         let is_kept = |var: Var| var.is_param() || fixed.contains(&var) || loops.iter().any(|head| head.var == var);
@@ -123,18 +123,19 @@ impl Lowering<'_> {
         let action = Action::Assign(target, value);
 
         // The copy walks the source along its rows, whatever order the buffer is in.
-        let along_row = |head: &&Head| element.subscripts.last().is_some_and(|last| last.mentions(head.var));
+        let along_row = |head: &&LoopHeader| element.subscripts.last().is_some_and(|last| last.mentions(head.var));
         let (row, last) =
             (loops.iter().copied().rfind(along_row).map(|head| head.var), loops.last().map(|head| head.var));
         loops.sort_by_key(|head| counts_tiles_of(head, &|var| Some(var) == row));
-        let pace = |var: Var| match (Some(var) == last, Some(var) == row) {
-            (true, true) => {
-                Pace::Lockstep { copies: 1, lanes: lanes(std::slice::from_ref(&action), var, kernel, self.settings) }
-            }
-            (true, false) if streams > 1 => Pace::Lockstep { copies: streams as u32, lanes: 1 },
-            _ => Pace::PLAIN,
+        let unroll = |var: Var| match (Some(var) == last, Some(var) == row) {
+            (true, true) => UnrollFactor::Lockstep {
+                copies: 1,
+                lanes: lanes(std::slice::from_ref(&action), var, kernel, self.settings),
+            },
+            (true, false) if streams > 1 => UnrollFactor::Lockstep { copies: streams as u32, lanes: 1 },
+            _ => UnrollFactor::PLAIN,
         };
-        let loops = loops.iter().map(|head| (head.var, head.name.to_string(), pace(head.var))).collect();
+        let loops = loops.iter().map(|head| (head.var, head.name.to_string(), unroll(head.var))).collect();
         Ok(CopyNest { role: Role::Packing, loops, domain, action })
     }
 }

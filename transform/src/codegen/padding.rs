@@ -12,7 +12,7 @@ use crate::geometry::{Affine, Polyhedron, Var};
 use crate::ir::Role;
 use crate::model::{Action, ArrayId, Element, Elements, Index, Op, Value};
 use crate::print::Purpose;
-use crate::schedule::{Pace, lanes};
+use crate::schedule::{UnrollFactor, lanes};
 
 pub fn run(lowering: &mut Lowering) -> Result<(), Error> {
     let kernel = lowering.kernel;
@@ -42,7 +42,7 @@ impl Lowering<'_> {
         let (kernel, source, users) = (self.kernel, &self.kernel[array], self.users(array));
         let (Some(&first), Some(&last)) = (users.iter().min(), users.iter().max()) else { return Ok(()) };
         let mut others = (0..kernel.arrays.len()).map(ArrayId).filter(|&other| other != array);
-        if others.any(|other| (source.written || kernel[other].written) && kernel.may_overlap_unseen(array, other)) {
+        if others.any(|other| (source.written || kernel[other].written) && kernel.may_alias_unchecked(array, other)) {
             return Err(CopyRefusal::Overlap);
         }
         let vars: Vec<Var> = (self.schedule.loop_vars..).take(source.dims.len()).map(Var::Loop).collect();
@@ -72,9 +72,11 @@ impl Lowering<'_> {
         let transfer = |domain: Polyhedron, from: &Element, to: &Element| {
             let action = Action::Assign(to.clone(), Value::new(source.element, Op::Load(from.clone())));
             let loops = vars.iter().enumerate().map(|(at, &var)| {
-                let vector =
-                    || Pace::Lockstep { copies: 1, lanes: lanes(std::slice::from_ref(&action), var, kernel, settings) };
-                (var, format!("subscript{}", at + 1), if at + 1 == vars.len() { vector() } else { Pace::PLAIN })
+                let vector = || UnrollFactor::Lockstep {
+                    copies: 1,
+                    lanes: lanes(std::slice::from_ref(&action), var, kernel, settings),
+                };
+                (var, format!("subscript{}", at + 1), if at + 1 == vars.len() { vector() } else { UnrollFactor::PLAIN })
             });
             CopyNest { role: Role::Padding, loops: loops.collect(), domain, action }
         };

@@ -14,7 +14,7 @@ use super::context::place_in;
 use super::speculation::is_absolute;
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::ir::{Array, Block, Builder, Definition, ForKind, Function, Group, Instr, LANE, Op, Type, Value};
-use crate::model::{ArrayId, Element, Fold, Index};
+use crate::model::{ArrayId, Element, Index, ReductionOp};
 use crate::types::Scalar;
 
 pub fn run(function: &mut Function) {
@@ -26,7 +26,7 @@ pub fn run(function: &mut Function) {
 /// The vectors that hold the parts of one reduction: one for each copy of the statement.
 struct Partial {
     target: Element,
-    fold: Fold,
+    fold: ReductionOp,
     array: ArrayId,
     ty: Type,
     /// The groups around the statement, with the vector's last.
@@ -72,8 +72,8 @@ fn visit(builder: &mut Builder, instr: Instr, groups: &[Group], partials: &Parti
 }
 
 /// The parts of a sum can overflow where the whole does not.
-fn working_type(fold: Fold, ty: Scalar) -> Scalar {
-    if matches!(fold, Fold::Operator(_)) { ty.unsigned() } else { ty }
+fn working_type(fold: ReductionOp, ty: Scalar) -> Scalar {
+    if matches!(fold, ReductionOp::Operator(_)) { ty.unsigned() } else { ty }
 }
 
 /// Makes the partial results for the vector group of a loop, if it has one.
@@ -87,7 +87,7 @@ fn partials_of(function: &mut Function, counted: &Instr, outer: &[Group]) -> Par
             if !term.is_vector() || partials.contains_key(&access.element.array) {
                 continue;
             }
-            let is_sum = term.is_integer() && matches!(fold, Fold::Operator(BinaryOp::Add | BinaryOp::Sub));
+            let is_sum = term.is_integer() && matches!(fold, ReductionOp::Operator(BinaryOp::Add | BinaryOp::Sub));
             let registers = term.bytes(&function.model) / function.target().register_bytes;
             let lanes = if is_sum && matches!(registers, 2 | 4) { term.lanes / registers } else { term.lanes };
             let ty = Type { scalar: working_type(*fold, term.scalar), lanes };
@@ -131,12 +131,12 @@ fn with_partials(builder: &mut Builder, counted: Instr, groups: &[Group], partia
 fn start_partial(builder: &mut Builder, partial: &Partial) {
     let scalar = partial.ty.scalar;
     let neutral = match partial.fold {
-        Fold::Operator(BinaryOp::Add | BinaryOp::Sub) if scalar.is_float() => {
+        ReductionOp::Operator(BinaryOp::Add | BinaryOp::Sub) if scalar.is_float() => {
             let zero = builder.int(scalar, 0);
             builder.unary(UnaryOp::Negate, zero)
         }
-        Fold::Operator(BinaryOp::Add | BinaryOp::Sub | BinaryOp::BitXor) => builder.int(scalar, 0),
-        Fold::Operator(BinaryOp::Mul) => builder.int(scalar, 1),
+        ReductionOp::Operator(BinaryOp::Add | BinaryOp::Sub | BinaryOp::BitXor) => builder.int(scalar, 0),
+        ReductionOp::Operator(BinaryOp::Mul) => builder.int(scalar, 1),
         // Folding the target into itself again changes nothing.
         _ => {
             let old = builder.load(partial.target.clone(), 1);
@@ -148,11 +148,15 @@ fn start_partial(builder: &mut Builder, partial: &Partial) {
 }
 
 fn finish_partial(builder: &mut Builder, partial: &Partial) {
-    let fold = if partial.fold == Fold::Operator(BinaryOp::Sub) { Fold::Operator(BinaryOp::Add) } else { partial.fold };
+    let fold = if partial.fold == ReductionOp::Operator(BinaryOp::Sub) {
+        ReductionOp::Operator(BinaryOp::Add)
+    } else {
+        partial.fold
+    };
     for element in partial.elements() {
         let parts = builder.load(element, partial.ty.lanes);
         let terms = match fold {
-            Fold::Function(_) => (0..partial.ty.lanes).map(|lane| builder.extract(parts, lane)).collect(),
+            ReductionOp::Function(_) => (0..partial.ty.lanes).map(|lane| builder.extract(parts, lane)).collect(),
             _ => vec![builder.op(Op::Reduce(fold), partial.ty.scalar, &[parts])],
         };
         terms.into_iter().for_each(|term| update(builder, &partial.target, fold, term));
@@ -160,20 +164,20 @@ fn finish_partial(builder: &mut Builder, partial: &Partial) {
 }
 
 /// An old value with a term folded into it. Both have the working type.
-pub fn folded(builder: &mut Builder, fold: Fold, old: Value, term: Value) -> Value {
+pub fn folded(builder: &mut Builder, fold: ReductionOp, old: Value, term: Value) -> Value {
     match fold {
-        Fold::Operator(op) => builder.binary(op, old, term),
-        Fold::Function(name) => builder.same(Op::call(name), &[old, term]),
-        Fold::Least => builder.same(Op::Min, &[term, old]),
-        Fold::Greatest => builder.same(Op::Max, &[term, old]),
+        ReductionOp::Operator(op) => builder.binary(op, old, term),
+        ReductionOp::Function(name) => builder.same(Op::call(name), &[old, term]),
+        ReductionOp::Least => builder.same(Op::Min, &[term, old]),
+        ReductionOp::Greatest => builder.same(Op::Max, &[term, old]),
     }
 }
 
 /// Folds a scalar into an element.
-fn update(builder: &mut Builder, target: &Element, fold: Fold, term: Value) {
+fn update(builder: &mut Builder, target: &Element, fold: ReductionOp, term: Value) {
     let (old, ty) = (builder.load(target.clone(), 1), builder[target.array].element);
-    if matches!(fold, Fold::Least | Fold::Greatest) && !builder[target.array].is_private() {
-        let wins = builder.binary(if fold == Fold::Least { BinaryOp::Lt } else { BinaryOp::Gt }, term, old);
+    if matches!(fold, ReductionOp::Least | ReductionOp::Greatest) && !builder[target.array].is_private() {
+        let wins = builder.binary(if fold == ReductionOp::Least { BinaryOp::Lt } else { BinaryOp::Gt }, term, old);
         return builder.when(wins, |builder| builder.store(target.clone(), term));
     }
     let [old, term] = [old, term].map(|value| builder.convert(value, working_type(fold, ty)));
@@ -182,10 +186,10 @@ fn update(builder: &mut Builder, target: &Element, fold: Fold, term: Value) {
     builder.store(target.clone(), new);
 }
 
-fn accumulate(builder: &mut Builder, partial: &Partial, fold: Fold, term: Value, mask: Option<Value>) {
+fn accumulate(builder: &mut Builder, partial: &Partial, fold: ReductionOp, term: Value, mask: Option<Value>) {
     let element = partial.element(place_in(&partial.groups[partial.groups.len() - 1]));
     let old = builder.load(element.clone(), partial.ty.lanes);
-    let is_sum = partial.ty.is_integer() && matches!(fold, Fold::Operator(BinaryOp::Add | BinaryOp::Sub));
+    let is_sum = partial.ty.is_integer() && matches!(fold, ReductionOp::Operator(BinaryOp::Add | BinaryOp::Sub));
     let term = mask.filter(|_| is_sum).map_or(term, |mask| zeroed_term(builder, term, mask));
     let term = builder.convert(term, partial.ty.scalar);
     let new = match (mask.filter(|_| !is_sum), builder.ty(term).lanes / partial.ty.lanes) {

@@ -17,7 +17,7 @@ use super::context::{Context, moving_vars, place_in, statements};
 use crate::ast::BinaryOp;
 use crate::geometry::{Affine, Polyhedron, Var};
 use crate::ir::{Array, Builder, ForKind, Function, Group, Instr, Op, Range, Statement};
-use crate::model::{Element, Fold};
+use crate::model::{Element, ReductionOp};
 
 /// Past this many variables for one loop, the compiler would only spill them.
 const MOST_VARIABLES: u32 = 64;
@@ -135,7 +135,7 @@ fn uses(range: &Instr) -> Vec<Use<'_>> {
         for outermost in &instr.blocks[0].instrs {
             for access in outermost.all_instrs() {
                 let Some(element) = access.op.element() else { continue };
-                let is_conditional = matches!(access.op, Op::Accumulate(_, Fold::Least | Fold::Greatest));
+                let is_conditional = matches!(access.op, Op::Accumulate(_, ReductionOp::Least | ReductionOp::Greatest));
                 let is_certain = std::ptr::eq(access, outermost);
                 all.push(Use {
                     element,
@@ -200,7 +200,7 @@ fn is_alone(function: &Function, element: &Element, is_written: bool, uses: &[Us
     let peer = |var: Var| peers.iter().find(|(group, _)| group.counter == var).map(|(_, peer)| Affine::from(*peer));
     let in_peer = |value: &Affine| value.substitute(&peer);
     let both: Polyhedron = context.facts.with_all(peers.iter().flat_map(|(group, peer)| group.holds(*peer)));
-    let meeting = |other: &Element| element.coincidence(other, &in_peer, &both);
+    let meeting = |other: &Element| element.alias_set(other, &in_peer, &both);
     let is_shared = |group: &Group| !meeting(element).implies(&(in_peer(&group.counter.into()) - group.counter));
     let is_apart = |other: &Use| match other.element.array == element.array {
         true => other.element == element || meeting(other.element).and(&other.statement.domain.map(in_peer)).is_empty(),

@@ -36,6 +36,7 @@ pub fn operation_name(function: &Function, value: Value) -> &'static str {
     match function.parts(value) {
         None => "",
         Some((Op::Convert, &[operand])) => conversion_name(function, function.ty(operand).scalar, ty.scalar),
+        Some((Op::Select, &[condition, ..])) if !function.ty(condition).is_vector() => "choose",
         Some((Op::Binary(BinaryOp::Shr), _)) if !function.model.is_unsigned(ty.scalar) => "sar",
         Some((Op::Call(call), _)) => match ty.scalar {
             Scalar::Float => call.name.strip_suffix('f').unwrap_or(call.name),

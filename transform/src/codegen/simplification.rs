@@ -8,6 +8,7 @@
 //! Promotion and inlining bring constants to places where the source had none, and a compiler would warn of some.
 
 use super::ranges::Ranges;
+use super::speculation::literal;
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::ir::{Builder, Function, Instr, Op, Value};
 use crate::types::Scalar;
@@ -193,17 +194,30 @@ fn unary(builder: &mut Builder, op: UnaryOp, operand: Value) -> Option<Value> {
 /// Keeps the compiler from seeing, and warning of, a constant that the source can only have in code that never runs.
 fn hide_if_undefined(builder: &mut Builder, instr: &mut Instr) {
     let (&Op::Binary(op), &[left, right]) = (&instr.op, &instr.operands[..]) else { return };
-    let (Some(number), true) = (builder.constant(right), builder.ty(left).is_integer()) else { return };
-    let is_undefined = match op {
-        BinaryOp::Div | BinaryOp::Rem => number == 0,
-        BinaryOp::Shl | BinaryOp::Shr => !(0..8 * i128::from(builder.lane_bytes(left))).contains(&number),
-        _ => false,
-    };
-    if is_undefined {
-        let ty = builder.ty(right);
-        let constant = builder.int(ty.scalar, number);
-        let hidden = builder.same(Op::Opaque, &[constant]);
-        instr.operands[1] = builder.splat(hidden, ty.lanes);
+    let bits = 8 * i128::from(builder.lane_bytes(left));
+    let is_undefined = [
+        op == BinaryOp::Shl && whole_number(builder, left).is_some_and(|number| number < 0),
+        whole_number(builder, right).is_some_and(|number| match op {
+            BinaryOp::Div | BinaryOp::Rem => number == 0,
+            BinaryOp::Shl | BinaryOp::Shr => !(0..bits).contains(&number),
+            _ => false,
+        }),
+    ];
+    for (operand, _) in instr.operands.iter_mut().zip(is_undefined).filter(|(_, is_undefined)| *is_undefined) {
+        let scalar = if builder.ty(*operand).is_vector() { builder.extract(*operand, 0) } else { *operand };
+        let hidden = builder.same(Op::Opaque, &[scalar]);
+        *operand = builder.splat(hidden, builder.ty(*operand).lanes);
+    }
+}
+
+/// The value of an integer that a compiler can see to be constant. It is only rough if that comes from a literal.
+fn whole_number(function: &Function, value: Value) -> Option<i128> {
+    match function.parts(value).filter(|_| function.ty(value).is_integer())? {
+        (Op::Convert, &[operand]) if function.ty(operand).is_float() => {
+            literal(function, operand).map(|number| number as i128)
+        }
+        (Op::Convert | Op::Splat, &[operand]) => whole_number(function, operand),
+        _ => function.constant(value),
     }
 }
 

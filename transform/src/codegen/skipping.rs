@@ -11,12 +11,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::context::{Context, moving_vars, statements};
 use super::scalar_replacement::unless_empty;
 use super::speculation::may_trap;
-use crate::ir::{Array, Block, Builder, Function, Instr, Op, Range};
+use crate::ir::{Array, Block, Builder, Function, Instr, Op, Range, Type};
 use crate::model::Element;
 use crate::types::Scalar;
 
-/// The operations of a condition, each with the places of its operands among them. Equal ones compute the same.
-type Shape = Vec<(Op, Vec<usize>)>;
+/// The operations of a condition, each with the types of its results and the places of its operands among them.
+/// Conditions of one shape compute the same.
+type Shape = Vec<(Op, Vec<Type>, Vec<usize>)>;
 
 pub fn run(function: &mut Function) {
     let context = Context::of(function);
@@ -64,7 +65,7 @@ fn conditions(function: &Function, range: &Instr, outside: &Context) -> Option<V
             return None;
         }
         let block = Block { instrs: before.to_vec(), yields: last.operands.clone(), ..Block::default() };
-        let shape = shape(&block);
+        let shape = shape(function, &block);
         if conditions.iter().all(|(known, _)| *known != shape) {
             conditions.push((shape, block));
             owners.push(statement);
@@ -87,12 +88,16 @@ fn conditions(function: &Function, range: &Instr, outside: &Context) -> Option<V
     is_testable.then_some(conditions)
 }
 
-fn shape(block: &Block) -> Shape {
+fn shape(function: &Function, block: &Block) -> Shape {
     let results = block.all_instrs().flat_map(|instr| &instr.results);
     let places: FxHashMap<_, _> = results.zip(0..).collect();
     let used = |instr: &Instr| {
         let yields = instr.blocks.iter().flat_map(|arm| &arm.yields);
-        (instr.op.clone(), instr.operands.iter().chain(yields).map(|value| places[value]).collect())
+        (
+            instr.op.clone(),
+            instr.results.iter().map(|&result| function.ty(result)).collect(),
+            instr.operands.iter().chain(yields).map(|value| places[value]).collect(),
+        )
     };
-    block.all_instrs().map(used).chain([(Op::If, vec![places[&block.yields[0]]])]).collect()
+    block.all_instrs().map(used).chain([(Op::If, Vec::new(), vec![places[&block.yields[0]]])]).collect()
 }

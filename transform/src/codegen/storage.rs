@@ -14,7 +14,7 @@ use super::lowering::Lowering;
 use crate::geometry::{Affine, Polyhedron, Var};
 use crate::ir::group_start;
 use crate::model::{ArrayId, Element, Elements, Index, LaneWidth, Retyping};
-use crate::schedule::{Head, Origin, Site};
+use crate::schedule::{LoopHeader, Origin, Site};
 
 /// A statement's use of one instance.
 struct Use<'a> {
@@ -44,7 +44,7 @@ impl Lowering<'_> {
     fn narrow_temporaries(&mut self) {
         let mut types = HashMap::new();
         for (site, action) in self.sites.iter().zip(&self.actions) {
-            let Some(vector) = site.loops.iter().find(|head| head.pace.is_vector()) else { continue };
+            let Some(vector) = site.loops.iter().find(|head| head.unroll.is_vector()) else { continue };
             let width = LaneWidth { kernel: self.kernel, var: vector.var, bytes: self.lane_bytes(site) };
             let varying = action.elements().filter(|element| element.mentions(vector.var));
             types.extend(varying.filter_map(|element| Some((element.array, width.temporary_type(element.array)?))));
@@ -86,7 +86,8 @@ impl Lowering<'_> {
             }
         }
         // The array itself will do if its instances take turns, and the source's last is still the last.
-        let takes_turns = |head: &&Head| head.pace.width() == 1 && head.threads == 1 && head.origin != Origin::Block;
+        let takes_turns =
+            |head: &&LoopHeader| head.unroll.width() == 1 && head.threads == 1 && head.origin != Origin::Block;
         if let Some(&workspace) = kernel.workspaces.get(&array)
             && dims.is_empty()
             && first.site.loops[..depth].iter().all(takes_turns)
@@ -104,14 +105,14 @@ impl Lowering<'_> {
             let [first, last] = [&range.first, &range.last].map(|end| end.as_affine().map(Index::from));
             dims.push(StoredDim { source: Some(at), shift: -first.clone()?, extent: last? - first? + 1 });
         }
-        for head in first.site.loops[..depth].iter().filter(|head| head.pace.width() > 1) {
+        for head in first.site.loops[..depth].iter().filter(|head| head.unroll.width() > 1) {
             let shift = Index::from(head.var) - group_start(head.var);
-            dims.push(StoredDim { source: None, shift, extent: i64::from(head.pace.width()).into() });
+            dims.push(StoredDim { source: None, shift, extent: i64::from(head.unroll.width()).into() });
         }
         // What moves with the deepest vector loop goes last, so that its lanes are next to each other.
         dims.sort_by_key(|dim| {
             let moves_with_lanes = |used: &&Use| {
-                let mut vectors = used.site.loops.iter().filter(|head| head.pace.is_vector());
+                let mut vectors = used.site.loops.iter().filter(|head| head.unroll.is_vector());
                 let subscript = dim.source.and_then(|at| used.instance.get(at));
                 vectors.any(|head| {
                     subscript.map_or(dim.shift.mentions(head.var), |subscript| subscript.mentions(head.var))

@@ -168,7 +168,7 @@ fn may_meet(
         along_row(element, column)
     };
     let (ours, theirs) = (spread(ours, LANE, Var::OtherLocal(1)), spread(theirs, their_lane, Var::OtherLocal(2)));
-    !ours.coincidence(&theirs, &|value| value.replace(LANE, &their_lane.into()), &facts).is_empty()
+    !ours.alias_set(&theirs, &|value| value.replace(LANE, &their_lane.into()), &facts).is_empty()
 }
 
 fn with_tiles(builder: &mut Builder, Block { params, instrs, yields }: Block, tiles: &[Tile]) -> Block {

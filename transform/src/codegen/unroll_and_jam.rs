@@ -7,9 +7,11 @@
 //! Each copy runs all of some neighbouring statements before the next starts, so that their scalars are not all live at
 //! once. That keeps the order, since the legality check lets no dependence run back to an earlier copy.
 
+use rustc_hash::FxHashSet;
+
 use super::is_past_limits;
 use crate::geometry::{Affine, Var};
-use crate::ir::{Block, Builder, Function, Group, Instr, Op};
+use crate::ir::{Block, Builder, Function, Group, Instr, Op, Source};
 
 pub fn run(function: &mut Function) {
     let body = std::mem::take(&mut function.body);
@@ -20,8 +22,8 @@ fn rebuilt(builder: &mut Builder, Block { params, instrs, yields }: Block, group
     Block { params, yields, ..builder.body(|builder| push_all(builder, instrs, groups)) }
 }
 
-fn is_from_source(instr: &Instr) -> bool {
-    matches!(&instr.op, Op::Statement(statement) if statement.source.is_some())
+fn source(instr: &Instr) -> Option<Source> {
+    if let Op::Statement(statement) = &instr.op { statement.source } else { None }
 }
 
 fn push_all(builder: &mut Builder, instrs: Vec<Instr>, groups: &[Group]) {
@@ -30,9 +32,13 @@ fn push_all(builder: &mut Builder, instrs: Vec<Instr>, groups: &[Group]) {
         let mut groups = groups.to_vec();
         match &instr.op {
             Op::Statement(_) if groups.is_empty() => builder.push(instr),
-            Op::Statement(_) if is_from_source(&instr) => {
-                let run = std::iter::once(instr).chain(std::iter::from_fn(|| instrs.next_if(is_from_source)));
-                jam(builder, run.collect(), groups);
+            Op::Statement(statement) if statement.source.is_some() => {
+                // An unrolled iteration is jammed by itself, so that the copies of a sum take turns.
+                let mut seen = FxHashSet::from_iter(statement.source);
+                let mut is_new = |next: &Instr| source(next).is_some_and(|source| seen.insert(source));
+                let mut run = vec![instr];
+                run.extend(std::iter::from_fn(|| instrs.next_if(&mut is_new)));
+                jam(builder, run, groups);
             }
             Op::Statement(_) => {
                 groups.retain(|group| instr.all_instrs().any(|inner| inner.op.mentions(group.counter)));

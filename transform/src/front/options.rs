@@ -31,9 +31,9 @@ impl FastMath {
 
 /// The options of a function that change its meaning, and that the function generated for its region inherits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Inherited([Option<bool>; Self::NAMES.len()]);
+pub struct InheritedOptions([Option<bool>; Self::NAMES.len()]);
 
-impl Inherited {
+impl InheritedOptions {
     /// The names of the inherited options, each before the options that it implies.
     const NAMES: [&str; 12] = [
         "fast-math",

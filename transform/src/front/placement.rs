@@ -14,7 +14,7 @@ use super::origins::{AtomExpansion, InclusionMap};
 use super::overrides::is_option_pragma;
 use super::source::{Directive, DirectiveKind, SourceBuffer};
 use super::stream::{FileClass, span};
-use super::{FileKind, PreprocessedFile, Spot, Unit};
+use super::{FileKind, InsertionPoint, PreprocessedFile, Unit};
 use crate::ast::Span;
 
 /// Source text that an `#if` can test, with the first word of its expansion in one instance of a function.
@@ -72,7 +72,7 @@ impl Unit {
             .map_err(|cause| PlacementError { function: function.into(), cause: cause.clone() })
     }
 
-    pub(crate) fn spot(&self, placement: &Placement) -> Spot {
+    pub(crate) fn spot(&self, placement: &Placement) -> InsertionPoint {
         self.spot_before(placement.before)
     }
 

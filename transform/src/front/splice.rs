@@ -13,7 +13,7 @@ use crate::ast::{Span, VarId};
 #[derive(Clone, Debug, Default)]
 pub struct Edits {
     /// Lines for file scope.
-    pub support: Vec<(Spot, String)>,
+    pub support: Vec<(InsertionPoint, String)>,
     pub wraps: Vec<Wrap>,
     /// Lines to put before tokens that do not lie in the middle of a macro.
     pub prefaces: Vec<(usize, String)>,
@@ -25,7 +25,7 @@ pub struct Edits {
 
 /// A place at file scope in the source.
 #[derive(Clone, Copy, Debug)]
-pub struct Spot {
+pub struct InsertionPoint {
     offset: usize,
     /// A source token in the same `#if` branch as the spot.
     neighbour: usize,
@@ -284,15 +284,15 @@ impl Unit {
     }
 
     /// The spot before a source token and the comments above it.
-    pub(super) fn spot_before(&self, token: usize) -> Spot {
+    pub(super) fn spot_before(&self, token: usize) -> InsertionPoint {
         let offset =
             token.checked_sub(1).map_or(self.input.source.text_start(), |previous| self.offset_after(previous));
-        Spot { offset, neighbour: token }
+        InsertionPoint { offset, neighbour: token }
     }
 
     /// A spot outside any `#if`, before the function that holds a token and before its comments and pragmas.
-    pub(crate) fn unconditional_spot(&self, token: usize) -> Spot {
-        Spot { offset: self.support_offset(token), neighbour: 0 }
+    pub(crate) fn unconditional_spot(&self, token: usize) -> InsertionPoint {
+        InsertionPoint { offset: self.support_offset(token), neighbour: 0 }
     }
 
     /// The offset after the last declaration, `#include` or `#define` that precedes the function and is always

@@ -14,7 +14,7 @@ pub enum Var {
     Local(u32),
     OtherLocal(u32),
     /// The unknown of one query, such as the subscript whose range is wanted.
-    Probe,
+    Query,
 }
 
 impl Var {

@@ -102,17 +102,18 @@ impl Range {
     ) -> Option<Self> {
         let (mut firsts, mut lasts) = (Vec::new(), Vec::new());
         for (value, set) in values {
-            let shadow = set.with_zero(value.clone() - Var::Probe).shadow(&|var| var.is_param() || var == Var::Probe);
-            let holds = shadow.eliminate(Var::Probe).and(context);
+            let projection =
+                set.with_zero(value.clone() - Var::Query).projection(&|var| var.is_param() || var == Var::Query);
+            let holds = projection.eliminate(Var::Query).and(context);
             if holds.is_empty() {
                 continue;
             }
             firsts.push(Bound::max(
-                shadow.lower_bounds(Var::Probe).map(|c| Bound::least(c, Var::Probe)).collect(),
+                projection.lower_bounds(Var::Query).map(|c| Bound::least(c, Var::Query)).collect(),
                 &holds,
             )?);
             lasts.push(Bound::min(
-                shadow.upper_bounds(Var::Probe).map(|c| Bound::greatest(c, Var::Probe)).collect(),
+                projection.upper_bounds(Var::Query).map(|c| Bound::greatest(c, Var::Query)).collect(),
                 &holds,
             )?);
         }

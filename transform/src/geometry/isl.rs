@@ -138,25 +138,25 @@ fn vars_of(constraints: &[Affine]) -> Vec<Var> {
 thread_local! {
     static CONTEXT: Option<Context> = Context::new();
     static ANSWERS: RefCell<HashMap<Vec<Affine>, bool>> = RefCell::default();
-    static ALLOWANCE: Cell<u64> = const { Cell::new(u64::MAX) };
+    static QUERY_BUDGET: Cell<u64> = const { Cell::new(u64::MAX) };
 }
 
-/// Runs `work`, or gives `None` if it asks isl more than `questions`. Past that allowance nothing more is proved, so
+/// Runs `work`, or gives `None` if it asks isl more than `questions`. Past that budget nothing more is proved, so
 /// `work` ends soon. Cached answers count too, so the outcome does not depend on what ran before.
-pub fn with_allowance<T>(questions: u64, work: impl FnOnce() -> T) -> Option<T> {
-    let before = ALLOWANCE.replace(questions);
+pub fn with_query_budget<T>(questions: u64, work: impl FnOnce() -> T) -> Option<T> {
+    let before = QUERY_BUDGET.replace(questions);
     let result = work();
-    (ALLOWANCE.replace(before) > 0).then_some(result)
+    (QUERY_BUDGET.replace(before) > 0).then_some(result)
 }
 
-pub fn has_allowance() -> bool {
-    ALLOWANCE.get() > 0
+pub fn has_query_budget() -> bool {
+    QUERY_BUDGET.get() > 0
 }
 
 /// Whether isl proves that the constraints have no integer solution. False also if it gives up.
 pub fn is_empty(constraints: &[Affine]) -> bool {
-    ALLOWANCE.set(ALLOWANCE.get().saturating_sub(1));
-    if !has_allowance() {
+    QUERY_BUDGET.set(QUERY_BUDGET.get().saturating_sub(1));
+    if !has_query_budget() {
         return false;
     }
     ANSWERS.with_borrow_mut(|answers| {

@@ -99,7 +99,7 @@ fn names(vars: impl Iterator<Item = Var>) -> String {
 
 /// A set in isl's syntax. Only simple constraints are kept, so the text may describe a superset.
 fn condition(set: &Polyhedron) -> String {
-    let set = set.shadow(&|var| !matches!(var, Var::Local(_) | Var::OtherLocal(_)));
+    let set = set.projection(&|var| !matches!(var, Var::Local(_) | Var::OtherLocal(_)));
     // Factors other than 1 and -1 lead isl to cuts whose numbers grow for minutes within its limit on operations.
     let is_simple = |constraint: &&Affine| {
         let counters = constraint.vars().filter(|var| !var.is_param()).count();

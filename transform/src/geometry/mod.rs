@@ -7,11 +7,11 @@ mod isl;
 #[allow(unsafe_code)]
 mod isl_scheduler;
 mod polyhedron;
-mod upright_band;
+mod unskewed_band;
 
 pub use affine::{Affine, Var};
 pub use bound::{Bound, Range};
-pub(crate) use isl::{has_allowance, with_allowance};
+pub(crate) use isl::{has_query_budget, with_query_budget};
 pub(crate) use isl_scheduler::{Edge, Vertex, outer_band};
 pub use polyhedron::Polyhedron;
-pub(crate) use upright_band::upright_band;
+pub(crate) use unskewed_band::unskewed_band;

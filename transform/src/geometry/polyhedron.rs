@@ -125,7 +125,7 @@ impl Polyhedron {
     }
 
     /// The constraints that `context` and the others do not already imply.
-    pub fn given(&self, context: &Self) -> Self {
+    pub fn gist(&self, context: &Self) -> Self {
         let mut kept = self.0.clone();
         // The longest constraints are tried first, so that of two equivalent ones the simpler stays.
         kept.sort_by_key(|constraint| std::cmp::Reverse(constraint.terms().len()));
@@ -175,41 +175,41 @@ impl Polyhedron {
         if let Some(value) = self.solved_for(var) {
             return self.map(|constraint| constraint.replace(var, &value));
         }
-        let mut shadow = Self(self.0.iter().filter(|constraint| !constraint.mentions(var)).cloned().collect());
+        let mut projection = Self(self.0.iter().filter(|constraint| !constraint.mentions(var)).cloned().collect());
         for lower in self.lower_bounds(var) {
             for upper in self.upper_bounds(var) {
-                shadow.require(lower.clone() * -upper.coefficient(var) + upper.clone() * lower.coefficient(var));
+                projection.require(lower.clone() * -upper.coefficient(var) + upper.clone() * lower.coefficient(var));
             }
         }
-        shadow
+        projection
     }
 
     /// The projection onto the variables to `keep`, and whether it is exact.
     pub fn project(&self, keep: &dyn Fn(Var) -> bool) -> (Self, bool) {
-        let (mut shadow, mut exact) = (self.clone(), true);
+        let (mut projection, mut exact) = (self.clone(), true);
         loop {
             let cost = |&var: &Var| {
-                let (lower, upper) = shadow.count_bounds(var);
-                (!shadow.eliminates_exactly(var), shadow.solved_for(var).is_none(), lower * upper)
+                let (lower, upper) = projection.count_bounds(var);
+                (!projection.eliminates_exactly(var), projection.solved_for(var).is_none(), lower * upper)
             };
-            let Some(var) = shadow.vars().into_iter().filter(|&var| !keep(var)).min_by_key(cost) else {
-                return (shadow, exact);
+            let Some(var) = projection.vars().into_iter().filter(|&var| !keep(var)).min_by_key(cost) else {
+                return (projection, exact);
             };
-            exact &= shadow.eliminates_exactly(var);
-            let before = shadow.0.len();
-            shadow = shadow.eliminate(var);
-            if shadow.0.len() > MOST_CONSTRAINTS {
-                shadow.0.sort_by_key(|constraint| constraint.terms().len());
-                shadow = shadow.0.into_iter().take(MOST_CONSTRAINTS).collect();
+            exact &= projection.eliminates_exactly(var);
+            let before = projection.0.len();
+            projection = projection.eliminate(var);
+            if projection.0.len() > MOST_CONSTRAINTS {
+                projection.0.sort_by_key(|constraint| constraint.terms().len());
+                projection = projection.0.into_iter().take(MOST_CONSTRAINTS).collect();
                 exact = false;
             }
-            if shadow.0.len() > before + 2 && isl::has_allowance() {
-                shadow = shadow.given(&Self::default());
+            if projection.0.len() > before + 2 && isl::has_query_budget() {
+                projection = projection.gist(&Self::default());
             }
         }
     }
 
-    pub fn shadow(&self, keep: &dyn Fn(Var) -> bool) -> Self {
+    pub fn projection(&self, keep: &dyn Fn(Var) -> bool) -> Self {
         self.project(keep).0
     }
 
@@ -241,7 +241,7 @@ impl Polyhedron {
                 return None;
             }
         }
-        (!pieces.is_empty() && uncovered.is_empty()).then(|| hull.given(context))
+        (!pieces.is_empty() && uncovered.is_empty()).then(|| hull.gist(context))
     }
 }
 
@@ -286,10 +286,10 @@ mod tests {
             let set = random_set(&mut rng);
             assert_eq!(set.is_empty(), !cube().any(|point| holds(&set, point)), "{set:?}");
             empty += usize::from(set.is_empty());
-            let (shadow, exact) = set.project(&|var| var == VARS[0]);
+            let (projection, exact) = set.project(&|var| var == VARS[0]);
             for x in -4..=4 {
                 let covered = cube().any(|point| point[0] == x && holds(&set, point));
-                let inside = holds(&shadow, [x, 0, 0]);
+                let inside = holds(&projection, [x, 0, 0]);
                 assert!(if exact { inside == covered } else { inside || !covered }, "{set:?} at {x}");
             }
         }

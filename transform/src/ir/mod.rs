@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 
 use crate::geometry::{Polyhedron, Var};
 use crate::model::{ArrayId, Index};
-use crate::target::Isa;
+use crate::settings::Isa;
 use crate::targets::Target;
 use crate::types::DataModel;
 pub(crate) use crate::types::ValueType as Type;
@@ -29,7 +29,7 @@ pub use text::identifier;
 pub use verify::Malformed;
 
 /// The number of the lane, in an index that is computed for a whole vector.
-pub const LANE: Var = Var::Probe;
+pub const LANE: Var = Var::Query;
 
 /// The variable for the first of the iterations that a loop is taking together.
 pub fn group_start(counter: Var) -> Var {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::group_start;
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::geometry::{Affine, Polyhedron, Var};
-use crate::model::{ArrayId, Condition, Element, Fold, Index};
+use crate::model::{ArrayId, Condition, Element, Index, ReductionOp};
 use crate::targets::Rule;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -66,7 +66,7 @@ pub enum Op {
     /// Whether any lane of a mask is set.
     Any,
     /// All the lanes folded into one, in any order.
-    Reduce(Fold),
+    Reduce(ReductionOp),
     /// A vector with this many times fewer lanes, which have the same wrapped sum.
     PartialSum(u32),
 
@@ -77,7 +77,7 @@ pub enum Op {
     Load(Access),
     Store(Access),
     /// Folds a term into an element. Its iterations may do that in any order.
-    Accumulate(Access, Fold),
+    Accumulate(Access, ReductionOp),
     /// The address of an element, as an unsigned integer.
     Address(Access),
     /// Asks for the cache line at an address, which need not exist.
@@ -179,7 +179,7 @@ pub struct Loop {
     pub bounds: Vec<Polyhedron>,
     /// What a test around it has established.
     pub facts: Polyhedron,
-    /// The pairs of iterations that must not share a group, with [`Var::Probe`] for the later one.
+    /// The pairs of iterations that must not share a group, with [`Var::Query`] for the later one.
     pub hazards: Vec<Polyhedron>,
 }
 

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::front::library_name;
 use crate::geometry::{Polyhedron, Var};
-use crate::model::{ArrayId, Condition, Element, Fold, Index, Interval, Rounding};
+use crate::model::{ArrayId, Condition, Element, Index, Interval, ReductionOp, Rounding};
 use crate::targets::{Rule, Target};
 use crate::types::DataModel;
 
@@ -277,12 +277,12 @@ impl<'a> Parser<'a> {
         self.take("a rule of the target", |_, token| target.rule_named(token))
     }
 
-    fn fold(&mut self) -> Parsed<Fold> {
+    fn fold(&mut self) -> Parsed<ReductionOp> {
         self.take("an operator", |_, token| match PLAIN_OPS.iter().find(|(name, _)| *name == token) {
-            Some((_, Op::Binary(op))) => Some(Fold::Operator(*op)),
-            Some((_, Op::Min)) => Some(Fold::Least),
-            Some((_, Op::Max)) => Some(Fold::Greatest),
-            _ => library_name(token).map(Fold::Function),
+            Some((_, Op::Binary(op))) => Some(ReductionOp::Operator(*op)),
+            Some((_, Op::Min)) => Some(ReductionOp::Least),
+            Some((_, Op::Max)) => Some(ReductionOp::Greatest),
+            _ => library_name(token).map(ReductionOp::Function),
         })
     }
 

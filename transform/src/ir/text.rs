@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::{Block, ForKind, Function, Group, Instr, LANE, Op, Place, Role, Runtime, Value};
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::geometry::{Polyhedron, Var};
-use crate::model::{Atom, Condition, Fold, Index, Rounding};
+use crate::model::{Atom, Condition, Index, ReductionOp, Rounding};
 
 /// The operations that have no attribute, by name.
 pub(super) static PLAIN_OPS: [(&str, Op); 50] = [
@@ -381,11 +381,11 @@ impl Writer<'_> {
     }
 }
 
-fn fold_name(fold: Fold) -> &'static str {
+fn fold_name(fold: ReductionOp) -> &'static str {
     match fold {
-        Fold::Operator(op) => Op::Binary(op).name(),
-        Fold::Least => "min",
-        Fold::Greatest => "max",
-        Fold::Function(name) => name,
+        ReductionOp::Operator(op) => Op::Binary(op).name(),
+        ReductionOp::Least => "min",
+        ReductionOp::Greatest => "max",
+        ReductionOp::Function(name) => name,
     }
 }

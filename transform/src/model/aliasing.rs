@@ -1,6 +1,6 @@
-//! Whether two elements of one array can be the same. [`Kernel::may_overlap_unseen`] answers for two arrays.
+//! Whether two elements of one array can be the same. [`Kernel::may_alias_unchecked`] answers for two arrays.
 //!
-//! [`Kernel::may_overlap_unseen`]: super::Kernel::may_overlap_unseen
+//! [`Kernel::may_alias_unchecked`]: super::Kernel::may_alias_unchecked
 
 use super::Element;
 use crate::geometry::{Affine, Polyhedron, Var};
@@ -10,7 +10,7 @@ impl Element {
     ///
     /// Elements whose subscripts differ are apart, since the guard has seen that rows fit their strides. A subscript
     /// that is not affine, or that has a [`Var::Local`] value in it, may be anything.
-    pub(crate) fn coincidence(
+    pub(crate) fn alias_set(
         &self,
         other: &Self,
         rename: &dyn Fn(&Affine) -> Affine,

@@ -156,7 +156,7 @@ impl Condition {
             cases.exact &= exact;
             pieces.push(projection);
         }
-        Polyhedron::convex_union(&pieces, context).filter(|_| cases.exact).map(|union| union.given(context))
+        Polyhedron::convex_union(&pieces, context).filter(|_| cases.exact).map(|union| union.gist(context))
     }
 }
 

@@ -62,7 +62,7 @@ pub fn conflicts(
     (sink, second): (usize, &Access),
 ) -> Vec<(Polyhedron, Option<Var>)> {
     let same_array = first.element.array == second.element.array;
-    if !same_array && !kernel.may_overlap_unseen(first.element.array, second.element.array) {
+    if !same_array && !kernel.may_alias_unchecked(first.element.array, second.element.array) {
         return Vec::new();
     }
     let pieces = first.pieces.iter().flat_map(|a| second.pieces.iter().map(move |b| same_element(a, b, same_array)));

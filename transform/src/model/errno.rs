@@ -8,12 +8,12 @@ pub const NOTE_ERRNO: &str = "note errno";
 
 /// The values that may be stored in `errno`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Errors {
+pub struct ErrnoSet {
     pub domain: bool,
     pub range: bool,
 }
 
-impl Errors {
+impl ErrnoSet {
     pub fn of(value: &Value) -> Self {
         if let Op::Call(name, _) = value.op { Self::of_function(name) } else { Self::default() }
     }
@@ -58,12 +58,12 @@ impl Errors {
 
 impl Value {
     pub(crate) fn may_set_errno(&self) -> bool {
-        self.any(&|part| Errors::of(part).any())
+        self.any(&|part| ErrnoSet::of(part).any())
     }
 }
 
 impl Kernel {
-    pub(crate) fn errors(&self) -> Errors {
-        self.values().map(Errors::of).fold(Errors::default(), Errors::or)
+    pub(crate) fn errors(&self) -> ErrnoSet {
+        self.values().map(ErrnoSet::of).fold(ErrnoSet::default(), ErrnoSet::or)
     }
 }

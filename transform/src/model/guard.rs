@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{ArrayId, Identity, Index, Kernel};
+use super::{AliasClass, ArrayId, Index, Kernel};
 use crate::geometry::{Polyhedron, Range, Var};
 
 #[derive(Clone, Debug, Default)]
@@ -79,13 +79,13 @@ impl Object {
         }
     }
 
-    pub fn identity(self, kernel: &Kernel) -> Identity {
+    pub fn identity(self, kernel: &Kernel) -> AliasClass {
         match self {
-            Self::Array(array) if kernel[array].has_table() => Identity::Pointed,
-            Self::Array(array) => kernel[array].memory().map_or(Identity::Hidden, |memory| memory.identity),
+            Self::Array(array) if kernel[array].has_table() => AliasClass::Pointed,
+            Self::Array(array) => kernel[array].memory().map_or(AliasClass::Hidden, |memory| memory.identity),
             Self::Preloaded(number) => {
                 let is_name = kernel.guard.preloaded[number].0.chars().all(|c| c.is_alphanumeric() || c == '_');
-                if is_name { Identity::Declared } else { Identity::Pointed }
+                if is_name { AliasClass::Declared } else { AliasClass::Pointed }
             }
         }
     }
@@ -98,8 +98,8 @@ impl Object {
     /// Whether the language allows two objects to share memory.
     pub(crate) fn may_overlap(self, other: Self, kernel: &Kernel) -> bool {
         let (kinds, family) = ([self, other].map(|object| object.identity(kernel)), self.family(kernel));
-        !kinds.contains(&Identity::Hidden)
-            && kinds.contains(&Identity::Pointed)
+        !kinds.contains(&AliasClass::Hidden)
+            && kinds.contains(&AliasClass::Pointed)
             && (family.is_none() || family != other.family(kernel))
     }
 

@@ -1,6 +1,6 @@
 //! The least and greatest value that an integer can take, whatever the inputs.
 
-use super::{Action, ArrayId, Fold, Index, Kernel, Op, Statement, Value};
+use super::{Action, ArrayId, Index, Kernel, Op, ReductionOp, Statement, Value};
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::geometry::Var;
 use crate::types::{DataModel, Scalar};
@@ -146,8 +146,8 @@ impl Kernel {
     fn total_added(&self, statement: &Statement) -> Option<Interval> {
         let reduction = statement.action.as_reduction()?;
         let term = match reduction.fold {
-            Fold::Operator(BinaryOp::Add) => self.interval(&reduction.term),
-            Fold::Operator(BinaryOp::Sub) => self.interval(&reduction.term).negated(),
+            ReductionOp::Operator(BinaryOp::Add) => self.interval(&reduction.term),
+            ReductionOp::Operator(BinaryOp::Sub) => self.interval(&reduction.term).negated(),
             _ => return None,
         };
         let mut summing =

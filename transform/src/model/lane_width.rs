@@ -3,7 +3,7 @@
 //! The low bits of a sum or product depend only on the low bits of its operands. Any other operation can be narrowed
 //! only where the intervals show that its operands fit. The back end's narrowing pass does what this finds possible.
 
-use super::{Action, ArrayId, Fold, Kernel, Op, Value};
+use super::{Action, ArrayId, Kernel, Op, ReductionOp, Value};
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::geometry::Var;
 use crate::types::Scalar;
@@ -93,7 +93,7 @@ impl LaneWidth<'_> {
     /// Whether the action is a 32-bit sum of bytes, of distances between bytes, of shorts, or of products of shorts.
     pub fn suffices_for_terms(self, action: &Action) -> bool {
         let Some(reduction) = action.as_reduction() else { return false };
-        let is_sum = matches!(reduction.fold, Fold::Operator(BinaryOp::Add | BinaryOp::Sub))
+        let is_sum = matches!(reduction.fold, ReductionOp::Operator(BinaryOp::Add | BinaryOp::Sub))
             && !reduction.target.mentions(self.var);
         let mut term = &reduction.term;
         while let Op::Convert(operand) = &term.op

@@ -26,12 +26,12 @@ pub(crate) use access::AccessPiece;
 pub(crate) use action::{Elements, Rewrite};
 pub(crate) use cases::Cases;
 pub(crate) use dependence::{DependenceKind, conflicts, dependences};
-pub(crate) use errno::{Errors, NOTE_ERRNO};
+pub(crate) use errno::{ErrnoSet, NOTE_ERRNO};
 pub(crate) use guard::{EntryCheck, Guard, Limit, Object, ReadFallback};
 pub(crate) use index::Monomial;
 pub(crate) use intervals::Interval;
 pub(crate) use lane_width::{LaneWidth, NARROW_WIDTHS};
-pub(crate) use reductions::{Fold, Reduction};
+pub(crate) use reductions::{Reduction, ReductionOp};
 pub(crate) use retyping::Retyping;
 pub(crate) use sparsity::SkipCondition;
 pub(crate) use worksharing::{BlockSize, SharedLoop};
@@ -143,7 +143,7 @@ pub struct Memory {
     /// Arrays of one family are different members of the same structs, so they never overlap.
     pub family: usize,
     /// What the language says of overlap: arrays that are `Declared` or `Restricted` never overlap each other.
-    pub identity: Identity,
+    pub identity: AliasClass,
     pub is_const: bool,
     /// Whether the array is a local variable that may have no value where the region starts.
     pub(crate) may_be_unset: bool,
@@ -153,7 +153,7 @@ pub struct Memory {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Identity {
+pub enum AliasClass {
     /// A local variable whose address is never taken.
     Hidden,
     Declared,
@@ -173,7 +173,7 @@ impl Array {
     pub(crate) fn is_local_scalar(&self) -> bool {
         match &self.kind {
             ArrayKind::Temporary => self.dims.iter().all(|dim| dim.range.is_none()),
-            ArrayKind::Memory(memory) => self.dims.is_empty() && memory.identity == Identity::Hidden,
+            ArrayKind::Memory(memory) => self.dims.is_empty() && memory.identity == AliasClass::Hidden,
         }
     }
 
@@ -286,13 +286,13 @@ impl Kernel {
     }
 
     /// Whether two arrays might share memory without the guard being able to tell.
-    pub(crate) fn may_overlap_unseen(&self, first: ArrayId, second: ArrayId) -> bool {
+    pub(crate) fn may_alias_unchecked(&self, first: ArrayId, second: ArrayId) -> bool {
         let (Some(a), Some(b)) = (self[first].memory(), self[second].memory()) else { return false };
         let kinds = [a.identity, b.identity];
         let apart = a.family == b.family
-            || kinds.contains(&Identity::Hidden)
-            || kinds.contains(&Identity::Restricted)
-            || kinds == [Identity::Declared; 2];
+            || kinds.contains(&AliasClass::Hidden)
+            || kinds.contains(&AliasClass::Restricted)
+            || kinds == [AliasClass::Declared; 2];
         !(apart || self[first].is_bounded() && self[second].is_bounded())
     }
 }

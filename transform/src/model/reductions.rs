@@ -2,18 +2,18 @@
 
 use super::{Access, Action, Element, Kernel, Op, Statement, Value};
 use crate::ast::BinaryOp;
-use crate::target::Freedom;
+use crate::settings::FpFreedom;
 use crate::types::Scalar;
 
 pub struct Reduction<'a> {
     pub target: &'a Element,
-    pub fold: Fold,
+    pub fold: ReductionOp,
     /// The term that is folded in. It has the target's type, and does not read the target.
     pub term: Value,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Fold {
+pub enum ReductionOp {
     /// An operator that commutes, or whose left operand is the target.
     Operator(BinaryOp),
     Least,
@@ -23,7 +23,7 @@ pub enum Fold {
 }
 
 impl Reduction<'_> {
-    pub fn may_reorder(&self, freedom: Freedom) -> bool {
+    pub fn may_reorder(&self, freedom: FpFreedom) -> bool {
         !self.term.ty.is_float() || freedom.reorders.includes(self.target.array.0)
     }
 }
@@ -31,7 +31,7 @@ impl Reduction<'_> {
 impl Kernel {
     /// Whether some loop may carry a floating-point value in one element, by operations that must keep their order.
     /// This includes `s = s + a + b`, which is no [`Reduction`].
-    pub(crate) fn has_ordered_reduction(&self, freedom: Freedom) -> bool {
+    pub(crate) fn has_ordered_reduction(&self, freedom: FpFreedom) -> bool {
         let is_read = |element: &Element| {
             let mut accesses = self.statements.iter().flat_map(|statement| &statement.accesses);
             accesses.any(|access| !access.writes && access.element == *element)
@@ -86,8 +86,9 @@ fn assigned<'a>(target: &'a Element, value: &Value) -> Option<Reduction<'a>> {
         Op::Convert(wide) if wide.ty == Scalar::Int && !value.ty.is_float() => (value.ty, &**wide),
         _ => (value.ty, value),
     };
-    let reduction =
-        |fold: Fold, term: &Value| Some(Reduction { target, fold, term: unpromoted(term).clone().converted(ty) });
+    let reduction = |fold: ReductionOp, term: &Value| {
+        Some(Reduction { target, fold, term: unpromoted(term).clone().converted(ty) })
+    };
     let is_target = |operand: &Value| is_load_of(operand, target);
     let chosen = |condition, term: &Value, when| {
         extreme(target, condition, if term.ty == ty { term } else { unpromoted(term) }, when)
@@ -96,15 +97,15 @@ fn assigned<'a>(target: &'a Element, value: &Value) -> Option<Reduction<'a>> {
     match &computed.op {
         Op::Binary(Mul, ..) if computed.ty != ty => None,
         Op::Binary(op @ (Add | Sub | Mul | BitAnd | BitOr | BitXor), left, right) if is_target(left) => {
-            reduction(Fold::Operator(*op), right)
+            reduction(ReductionOp::Operator(*op), right)
         }
         Op::Binary(op @ (Add | Mul | BitAnd | BitOr | BitXor), left, right) if is_target(right) => {
-            reduction(Fold::Operator(*op), left)
+            reduction(ReductionOp::Operator(*op), left)
         }
         Op::Select(condition, term, kept) if is_target(kept) => chosen(condition, term, true),
         Op::Select(condition, kept, term) if is_target(kept) => chosen(condition, term, false),
         Op::Call(name @ ("fmin" | "fminf" | "fmax" | "fmaxf"), arguments) => match &arguments[..] {
-            [kept, term, ..] | [term, kept, ..] if is_target(kept) => reduction(Fold::Function(name), term),
+            [kept, term, ..] | [term, kept, ..] if is_target(kept) => reduction(ReductionOp::Function(name), term),
             _ => None,
         },
         _ => None,
@@ -125,7 +126,7 @@ fn extreme<'a>(target: &'a Element, condition: &Value, term: &Value, when: bool)
     if !(term_is_left || compares(right, left)) || term.ty.is_float() && !when {
         return None;
     }
-    let fold = if (is_less == term_is_left) == when { Fold::Least } else { Fold::Greatest };
+    let fold = if (is_less == term_is_left) == when { ReductionOp::Least } else { ReductionOp::Greatest };
     Some(Reduction { target, fold, term: term.clone() })
 }
 
@@ -133,8 +134,8 @@ fn extreme<'a>(target: &'a Element, condition: &Value, term: &Value, when: bool)
 fn conditional<'a>(condition: &Value, reduction: Reduction<'a>) -> Option<Reduction<'a>> {
     let ty = reduction.term.ty;
     let zero = match reduction.fold {
-        Fold::Operator(BinaryOp::Add) if ty.is_float() => Value::new(Scalar::Double, Op::Float("-0.0".into())),
-        Fold::Operator(BinaryOp::Add | BinaryOp::Sub | BinaryOp::BitOr | BinaryOp::BitXor) => {
+        ReductionOp::Operator(BinaryOp::Add) if ty.is_float() => Value::new(Scalar::Double, Op::Float("-0.0".into())),
+        ReductionOp::Operator(BinaryOp::Add | BinaryOp::Sub | BinaryOp::BitOr | BinaryOp::BitXor) => {
             Value::new(Scalar::Int, Op::Int(0))
         }
         _ => return None,

@@ -57,7 +57,7 @@ impl Workspace {
         let is_plain = target.array == array
             && kernel[array].memory().is_some()
             && kernel[array].dims.iter().all(has_length)
-            && (0..kernel.arrays.len()).all(|other| !kernel.may_overlap_unseen(array, ArrayId(other)))
+            && (0..kernel.arrays.len()).all(|other| !kernel.may_alias_unchecked(array, ArrayId(other)))
             && !inner.is_empty()
             && !outer.is_empty()
             && rest.iter().all(|var| inner.contains(var));

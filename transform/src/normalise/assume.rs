@@ -58,7 +58,7 @@ impl PathCondition {
             let (projection, is_whole) = set.project(&Var::is_param);
             let projection = params.without_facts(&projection);
             is_exact &= is_whole && projection.vars().into_iter().all(keep);
-            projections.push(projection.shadow(keep));
+            projections.push(projection.projection(keep));
         }
         (projections, is_exact && cases.exact)
     }
@@ -117,7 +117,7 @@ pub fn typical_sizes(set: &Polyhedron, loops: &[Var], params: &Params) -> Polyhe
     for &counter in loops {
         prefer(&|set| set.with_all(set.lower_bounds(counter).map(|bound| bound.clone() - FEW_ITERATIONS)));
     }
-    set.shadow(&Var::is_param)
+    set.projection(&Var::is_param)
 }
 
 /// The parts of `set` outside all of `excluded`. `None` if there are too many.
@@ -173,7 +173,7 @@ impl Assumptions {
         let (mut all, index) = (Self::default(), params.linear(&precondition.index));
         if is_piecewise_affine(&index) || has_data(&index) {
             let sets = path.outside(precondition, index, params);
-            add_new(&mut all.excluded, sets.iter().map(|set| set.shadow(&Var::is_param)).collect());
+            add_new(&mut all.excluded, sets.iter().map(|set| set.projection(&Var::is_param)).collect());
         } else {
             all.limit(precondition, path, params)?;
         }
@@ -196,7 +196,7 @@ impl Assumptions {
             let mut cases = Cases::new(&params.model);
             let sets = path.cases(precondition.when.clone(), &mut cases, params);
             let values: Vec<_> = sets.iter().flat_map(|set| cases.of_index(&varying, set)).collect();
-            let values: Vec<_> = values.into_iter().map(|(set, value)| (set.given(params.known()), value)).collect();
+            let values: Vec<_> = values.into_iter().map(|(set, value)| (set.gist(params.known()), value)).collect();
             let range = Range::of(values.iter().map(|(set, value)| (value, set)), params.known())?;
             let factors = stride.iter().filter_map(|factor| Index::from(factor.clone()).as_affine());
             factors.for_each(|factor| self.require(&factor));

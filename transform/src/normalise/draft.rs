@@ -5,7 +5,7 @@ use super::params::Params;
 use crate::ast::{FunctionId, VarId};
 use crate::front::Unit;
 use crate::geometry::{Polyhedron, Var};
-use crate::model::{ArrayId, Counter, Element, Errors, Index, LiveOut, Op, Rewrite, Value};
+use crate::model::{ArrayId, Counter, Element, ErrnoSet, Index, LiveOut, Op, Rewrite, Value};
 use crate::types::{Scalar, Type};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -23,7 +23,7 @@ pub struct Draft {
     /// The expressions to evaluate before the region, in dependency order.
     pub early_reads: Vec<EarlyRead>,
     /// The parameters that are results of libm, each with what its call may leave in `errno`.
-    pub site_calls: BTreeMap<usize, Errors>,
+    pub site_calls: BTreeMap<usize, ErrnoSet>,
     /// Whether a variable from outside surely has a value, by its C text.
     pub set_cells: BTreeMap<String, bool>,
     /// See [`Guard::unset_variables`](crate::model::Guard::unset_variables).

@@ -27,7 +27,7 @@ use self::function_summary::RegionSite;
 pub(crate) use self::semantics::Semantics;
 use crate::ast::{Function, FunctionId, Span};
 use crate::front::{Location, Unit};
-use crate::geometry::with_allowance;
+use crate::geometry::with_query_budget;
 use crate::model::Kernel;
 
 /// The text that marks a file as nestune's output.
@@ -44,7 +44,7 @@ pub enum Selection {
     Among(Vec<String>),
 }
 
-pub(crate) struct Found {
+pub(crate) struct ModelledRegion {
     pub function: FunctionId,
     pub span: Span,
     pub kernel: Kernel,
@@ -63,7 +63,7 @@ pub struct Declined {
 }
 
 /// The regions of the selected functions, in the order of the file.
-pub(crate) fn regions(unit: &Unit, selection: &Selection) -> (Vec<Found>, Vec<Declined>) {
+pub(crate) fn regions(unit: &Unit, selection: &Selection) -> (Vec<ModelledRegion>, Vec<Declined>) {
     let is_output = is_output(unit);
     let is_ours = |name: &str| is_output && has_our_prefix(name);
     let own =
@@ -115,7 +115,7 @@ fn model(site: &RegionSite) -> Result<Kernel, DeclineReason> {
         likely::keep_addresses_private(&mut draft, site.unit);
         assemble::kernel(draft, site)
     };
-    let kernel = with_allowance(limits::ISL_QUESTIONS as u64, work)
+    let kernel = with_query_budget(limits::ISL_QUESTIONS as u64, work)
         .unwrap_or_else(|| Err(DeclineReason::over_limit("integer tests", limits::ISL_QUESTIONS)))?;
     crate::boundary::check(&kernel).map_err(|error| DeclineReason::new(error.to_string()))?;
     Ok(kernel)

@@ -44,7 +44,7 @@ impl Params {
 
     /// `set` without the constraints that always hold.
     pub fn without_facts(&self, set: &Polyhedron) -> Polyhedron {
-        set.given(&self.with_facts(&Polyhedron::default(), &|var| set.mentions(var)))
+        set.gist(&self.with_facts(&Polyhedron::default(), &|var| set.mentions(var)))
     }
 
     fn intern(&mut self, name: String, ty: Scalar, source: Source, hint: Option<i64>) -> u32 {

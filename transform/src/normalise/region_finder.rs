@@ -7,12 +7,12 @@ use super::function_summary::{FunctionSummary, RegionSite};
 use super::openmp::{self, Chunk, EnclosingConstructs, OmpDirective, unbraced};
 use super::pragmas::{self, Pragma};
 use super::syntax::{Effects, Variables, encloses, is_loop, loop_depth, parts};
-use super::{Declined, Found, limits, model, semantics};
+use super::{Declined, ModelledRegion, limits, model, semantics};
 use crate::ast::{Callee, ExprKind, FunctionId, Span, Stmt, StmtKind};
 use crate::front::Unit;
 use crate::model::Kernel;
 
-pub fn in_function(unit: &Unit, function: FunctionId) -> (Vec<Found>, Vec<Declined>) {
+pub fn in_function(unit: &Unit, function: FunctionId) -> (Vec<ModelledRegion>, Vec<Declined>) {
     let (summary, body) = (FunctionSummary::of(unit, function), &unit[function].body);
     let live = Liveness { next: Variables::new(), after_jump: summary.live_at_labels() };
     let is_wanted = !pragmas::has_scop(body);
@@ -39,7 +39,7 @@ struct RegionFinder<'a> {
     is_wanted: bool,
     /// The OpenMP constructs around the current statement.
     enclosing: EnclosingConstructs,
-    found: Vec<Found>,
+    found: Vec<ModelledRegion>,
     declined: Vec<Declined>,
     last_declined: Span,
 }
@@ -71,7 +71,7 @@ impl Liveness {
 struct ModelledNest {
     statements: Range<usize>,
     live: Liveness,
-    found: Found,
+    found: ModelledRegion,
 }
 
 fn pragma(statement: &Stmt) -> Option<(Pragma, &str)> {
@@ -267,7 +267,7 @@ impl RegionFinder<'_> {
             .map_err(|cause| DeclineReason::new(format!("the nest cannot be replaced: {cause}")))
     }
 
-    fn region(&self, statements: &[Stmt], live: &Liveness) -> Result<Found, DeclineReason> {
+    fn region(&self, statements: &[Stmt], live: &Liveness) -> Result<ModelledRegion, DeclineReason> {
         let is_threaded = openmp::is_on(self.unit);
         if is_threaded {
             pragmas::require_serial(statements)?;
@@ -276,12 +276,12 @@ impl RegionFinder<'_> {
         let found = self.modelled(statements, &live.next, &self.enclosing, None)?;
         match self.shared_scalar(&found.kernel) {
             Some(name) if is_threaded => Err(assigns_shared(name)),
-            shared => Ok(Found { has_openmp: has_openmp || shared.is_some(), ..found }),
+            shared => Ok(ModelledRegion { has_openmp: has_openmp || shared.is_some(), ..found }),
         }
     }
 
     /// Models one thread's chunk of a loop, which comes with its OpenMP directive.
-    fn chunk(&self, statements: &[Stmt], live: &Liveness) -> Result<Found, DeclineReason> {
+    fn chunk(&self, statements: &[Stmt], live: &Liveness) -> Result<ModelledRegion, DeclineReason> {
         let chunk = Chunk::of(statements, &live.next, self.unit)?;
         let enclosing = self.enclosing.with(chunk.directive_at_site(), span_of(statements));
         let mut found = self.modelled(statements, &chunk.read_after(&live.next), &enclosing, Some(&chunk))?;
@@ -298,11 +298,11 @@ impl RegionFinder<'_> {
         read_after: &Variables,
         enclosing: &EnclosingConstructs,
         chunk: Option<&Chunk>,
-    ) -> Result<Found, DeclineReason> {
+    ) -> Result<ModelledRegion, DeclineReason> {
         let (unit, summary, span) = (self.unit, &self.summary, span_of(statements));
         let kernel = model(&RegionSite { unit, summary, statements, span, read_after, enclosing, chunk })?;
         let semantics = semantics::of(unit, &unit[self.function], statements, &kernel)?;
-        Ok(Found { function: self.function, span, has_openmp: false, kernel, semantics })
+        Ok(ModelledRegion { function: self.function, span, has_openmp: false, kernel, semantics })
     }
 
     /// A scalar that the kernel assigns and threads share. The tuned code works on a copy, and storing that back could

@@ -7,9 +7,9 @@ use super::pragmas;
 use super::region_finder::span_of;
 use super::syntax::{parts, walk, walk_expressions};
 use crate::ast::{BinaryOp, Expr, Function, Span, Stmt, StmtKind, UnaryOp};
-use crate::front::{CompilerOptions, FastMath, Inherited, Override, Unit, switch};
+use crate::front::{CompilerOptions, FastMath, InheritedOptions, Override, Unit, switch};
 use crate::model::{ArrayId, Kernel, Op, Statement, Value};
-use crate::target::{Fp, Freedom, Reordering};
+use crate::settings::{Fp, FpFreedom, Reordering};
 use crate::types::Scalar;
 
 /// Values of `arch=` whose processors have no fused multiply-add.
@@ -19,12 +19,12 @@ const UNFUSED_PROCESSORS: &str = "x86-64 x86-64-v2 nocona core2 nehalem corei7 w
 
 pub struct Semantics {
     /// What the user's compiler may do to the original.
-    pub original: Freedom,
+    pub original: FpFreedom,
     /// What the added code may do if no mode is asked for.
-    pub default: Freedom,
+    pub default: FpFreedom,
     /// What the added code may do in the freest mode.
-    pub allowed: Freedom,
-    pub inherited: Inherited,
+    pub allowed: FpFreedom,
+    pub inherited: InheritedOptions,
     /// Whether the source asks for fusing, which `-ffp-contract=off` then does not stop.
     pub insists_on_fusing: bool,
     /// Whether the region's `reduction` clauses apply because of `-fopenmp`.
@@ -111,8 +111,8 @@ pub fn of(unit: &Unit, function: &Function, statements: &[Stmt], kernel: &Kernel
         return Err(DeclineReason::new(cause).help("build with -ffp-contract=off, which rounds it as written"));
     }
     Ok(Semantics {
-        original: Freedom { fuses, reorders: reorders(math.reorders) },
-        default: Freedom {
+        original: FpFreedom { fuses, reorders: reorders(math.reorders) },
+        default: FpFreedom {
             fuses: may_fuse && (fuses || math.reorders && contracts),
             reorders: reorders(math.reorders),
         },
@@ -120,8 +120,8 @@ pub fn of(unit: &Unit, function: &Function, statements: &[Stmt], kernel: &Kernel
         relies_on_openmp,
         relies_on_dialect: floating.iter().chain([&site]).any(OptionScope::ignores_override)
             || !math.reorders && reduced.iter().any(|&(_, is_clangs)| is_clangs),
-        allowed: Freedom { fuses: may_fuse, reorders: reorders(may_reorder) },
-        inherited: Inherited::of(&site.own_options()),
+        allowed: FpFreedom { fuses: may_fuse, reorders: reorders(may_reorder) },
+        inherited: InheritedOptions::of(&site.own_options()),
     })
 }
 
@@ -260,7 +260,7 @@ impl<'a> OptionScope<'a> {
         let options = CompilerOptions::default().followed_by(ignored.map(|it| it.option.as_str()));
         let starts =
             ["-ffp-exception-behavior=strict", "-ffp-eval-method=", "-O0", "-fno-builtin", "-fwrapv", "-ftrapv"];
-        Inherited::of(&options) != Inherited::default()
+        InheritedOptions::of(&options) != InheritedOptions::default()
             || starts.into_iter().any(|start| options.value(start).is_some())
     }
 

@@ -1,7 +1,7 @@
 //! What the compiler is told about a generated function: its target and its arithmetic.
 
 use super::{Frame, Support};
-use crate::target::Isa;
+use crate::settings::Isa;
 
 /// The build's own flags give gcc's vectorizers an instruction that fuses.
 pub(crate) const BUILD_FUSES: &str =

@@ -3,9 +3,9 @@
 use super::{Expression, Formulas, Support, list};
 use crate::geometry::{Affine, Bound, Polyhedron, Range, Var};
 use crate::model::{
-    Action, ArrayId, Atom, Dependence, DependenceKind, Element, Identity, Index, Kernel, Nest, Op, Rewrite, Value,
+    Action, AliasClass, ArrayId, Atom, Dependence, DependenceKind, Element, Index, Kernel, Nest, Op, Rewrite, Value,
 };
-use crate::target::{Fp, Isa, Settings};
+use crate::settings::{Fp, Isa, Settings};
 
 fn write(name: &dyn Fn(Var) -> String, formula: impl FnOnce(Formulas) -> Expression) -> String {
     let text = formula(Formulas::new(&Support::new("", Settings { isa: Isa::Portable, fp: Fp::Exact }), name));
@@ -109,7 +109,7 @@ impl Kernel {
         match nest {
             Nest::Statement(number) => {
                 let statement = &self.statements[*number];
-                let only = statement.domain.given(known);
+                let only = statement.domain.gist(known);
                 let only = if only.constraints().is_empty() {
                     String::new()
                 } else {
@@ -186,11 +186,11 @@ impl Kernel {
         all.extend(self.guard.excluded.iter().map(|set| format!("not ({})", self.describe_set(set))));
         all.extend((!self.guard.limits.is_empty()).then(|| "no subscript overflows".into()));
         let is_exposed =
-            |array: &ArrayId| self[*array].memory().is_some_and(|memory| memory.identity != Identity::Hidden);
+            |array: &ArrayId| self[*array].memory().is_some_and(|memory| memory.identity != AliasClass::Hidden);
         let exposed: Vec<_> =
             (0..self.arrays.len()).map(ArrayId).filter(is_exposed).map(|array| &self[array]).collect();
         let has_pointers =
-            exposed.iter().filter_map(|array| array.memory()).any(|memory| memory.identity == Identity::Pointed);
+            exposed.iter().filter_map(|array| array.memory()).any(|memory| memory.identity == AliasClass::Pointed);
         for array in exposed.iter().filter(|array| array.written && array.is_bounded() && has_pointers) {
             let rows = if array.has_table() { "each row of " } else { "" };
             all.push(format!("{rows}{} overlaps nothing else that the loops use", array.name));

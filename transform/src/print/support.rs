@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
-use crate::target::Settings;
+use crate::settings::Settings;
 use crate::types::Scalar;
 
 pub struct Support {

@@ -1,6 +1,6 @@
 //! Why a file cannot be analysed, a region is declined, or a recipe cannot be applied.
 
-use super::DEPENDENCE_ALLOWANCE;
+use super::DEPENDENCE_QUERY_BUDGET;
 use crate::boundary::{BoundaryError, GuardError, VersionError};
 use crate::codegen;
 use crate::front::{BuildCheckError, DriverError, FrontError, Location};
@@ -61,7 +61,7 @@ pub(super) enum RegionError {
     BuildChecks(#[from] BuildCheckError),
     #[error(transparent)]
     Guard(#[from] GuardError),
-    #[error("its dependences take more than the limit of {DEPENDENCE_ALLOWANCE} integer tests")]
+    #[error("its dependences take more than the limit of {DEPENDENCE_QUERY_BUDGET} integer tests")]
     DependencesTooComplex,
 }
 

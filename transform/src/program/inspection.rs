@@ -6,7 +6,7 @@ use crate::codegen::{self, Remark};
 use crate::print::Purpose;
 use crate::recipe::{Recipe, Step};
 use crate::schedule::Schedule;
-use crate::target::Settings;
+use crate::settings::Settings;
 
 /// What the back end makes of one region.
 #[derive(Debug, Default)]

@@ -6,7 +6,7 @@ use crate::geometry::{Affine, Var};
 use crate::model::Kernel;
 use crate::recipe::Step;
 use crate::schedule::Schedule;
-use crate::target::Settings;
+use crate::settings::Settings;
 
 /// A way to run only the start of a long call.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -9,7 +9,7 @@ use std::fmt;
 
 pub(crate) use crate::flags::Effect;
 pub use crate::flags::{Dialect, Flags, FlagsError};
-use crate::target::{Fp, Isa, Settings};
+use crate::settings::{Fp, Isa, Settings};
 pub use coordinate::Coordinate;
 pub use parse::RecipeError;
 pub use size_range::SizeRange;

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use super::{Coordinate, Flags, FlagsError, LoopName, Recipe, RegionName, SizeRange, Stamp, Step, VERSION};
-use crate::target::UnknownName;
+use crate::settings::UnknownName;
 
 const LARGEST_TILE: u32 = 1 << 20;
 const LARGEST_FACTOR: u32 = 64;

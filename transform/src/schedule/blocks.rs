@@ -1,7 +1,7 @@
 //! Cuts an imperfect nest into blocks. Within a block, the statements keep their loops and their order.
 
 use super::steps::for_each_leaf;
-use super::{Head, Node, Origin, Schedule, StepError, sites};
+use super::{LoopHeader, Node, Origin, Schedule, StepError, sites};
 use crate::geometry::{Affine, Var};
 use crate::recipe::{Coordinate, LoopName};
 
@@ -48,7 +48,7 @@ impl Schedule {
                     offset_of(leaf.statement).map(|offset| [offset.clone(), -offset.clone() + (i64::from(size) - 1)]);
                 leaf.domain = leaf.domain.with_all(inside.into_iter().flatten());
             });
-            nodes.insert(first, Node::Loop(Head::plain(var, LoopName::of(name), Origin::Block), body));
+            nodes.insert(first, Node::Loop(LoopHeader::plain(var, LoopName::of(name), Origin::Block), body));
             return Ok(());
         }
     }

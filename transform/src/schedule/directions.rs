@@ -1,6 +1,6 @@
 //! The directions along which a whole nest, perfect or not, can be cut into blocks.
 
-use crate::geometry::{Affine, Edge, Vertex, outer_band, upright_band};
+use crate::geometry::{Affine, Edge, Vertex, outer_band, unskewed_band};
 use crate::model::{Dependence, Kernel};
 use crate::recipe::Coordinate;
 
@@ -37,7 +37,7 @@ pub fn directions(kernel: &Kernel, dependences: &[Dependence], part: usize) -> V
     let vertices: Vec<_> = runs.iter().map(vertex).collect();
     let band = outer_band(&vertices, &edges);
     let is_skewed = band.iter().flatten().any(|function| !matches!(function.terms(), [] | [(_, 1)]));
-    let band = (is_skewed || band.is_empty()).then(|| upright_band(&vertices, &edges)).flatten().unwrap_or(band);
+    let band = (is_skewed || band.is_empty()).then(|| unskewed_band(&vertices, &edges)).flatten().unwrap_or(band);
     let coordinates = |functions: &Vec<Affine>| {
         runs.iter()
             .zip(functions)

@@ -64,14 +64,14 @@ fn is_untouched(site: &Site, depth: usize, kernel: &Kernel) -> bool {
     site.loops[..=depth].iter().enumerate().all(|(at, head)| {
         source.get(at) == Some(&head.var)
             && site.leaf.counter(head.var) == Some(head.var.into())
-            && head.pace.width() == 1
+            && head.unroll.width() == 1
             && head.threads == 1
     })
 }
 
 /// Whether the statement is a reduction that all lanes add to, which they do in turn.
 fn adds_lane_by_lane(site: &Site, kernel: &Kernel) -> bool {
-    let Some(vector) = site.loops.iter().find(|head| head.pace.is_vector()) else { return false };
+    let Some(vector) = site.loops.iter().find(|head| head.unroll.is_vector()) else { return false };
     kernel.statements[site.leaf.statement].action.as_reduction().is_some_and(|reduction| {
         !site
             .leaf
@@ -114,10 +114,10 @@ impl OrderCheck<'_> {
         {
             return Some(across);
         }
-        let width = i64::from(head.pace.width());
+        let width = i64::from(head.unroll.width());
         if width > 1 {
             let close = pairs.with_all([distance.clone() - 1, -distance.clone() + (width - 1)]);
-            let here = if head.pace.is_vector() { Separation::Lanes } else { Separation::Copies };
+            let here = if head.unroll.is_vector() { Separation::Lanes } else { Separation::Copies };
             if head.is_split {
                 self.note_hazard(depth, &close);
             } else if let Some(pairs) = self.out_of_order(depth + 1, close, separation.max(here)) {
@@ -132,8 +132,8 @@ impl OrderCheck<'_> {
             return;
         }
         let loops = &self.source.loops[..=depth];
-        let is_kept = |var: Var| var.is_param() || var == Var::Probe || loops.iter().any(|head| head.var == var);
-        let pairs = close.with_zero(Affine::from(loops[depth].var.other()) - Var::Probe).shadow(&is_kept);
+        let is_kept = |var: Var| var.is_param() || var == Var::Query || loops.iter().any(|head| head.var == var);
+        let pairs = close.with_zero(Affine::from(loops[depth].var.other()) - Var::Query).projection(&is_kept);
         let hazard = Hazard { path: self.source.path[..=depth].to_vec(), pairs };
         if !self.hazards.contains(&hazard) {
             self.hazards.push(hazard);

@@ -7,18 +7,18 @@ mod legality;
 mod names;
 mod steps;
 
-use crate::front::Inherited;
-use crate::geometry::{Affine, Polyhedron, Var, with_allowance};
+use crate::front::InheritedOptions;
+use crate::geometry::{Affine, Polyhedron, Var, with_query_budget};
 use crate::model::{Action, ArrayId, Dependence, Element, Index, Kernel, LaneWidth, NARROW_WIDTHS, Nest, Retyping};
 use crate::recipe::{Flags, LoopName, Step};
-use crate::target::{Freedom, Settings};
+use crate::settings::{FpFreedom, Settings};
 use crate::targets::Target;
 pub use directions::directions;
 pub use error::{LegalityError, ScheduleError, StepError, Witness};
 
 /// The number of isl queries allowed for one recipe, beyond those that each dependence brings.
-const ALLOWANCE: u64 = 20_000;
-const ALLOWANCE_PER_DEPENDENCE: u64 = 200;
+const QUERY_BUDGET: u64 = 20_000;
+const QUERY_BUDGET_PER_DEPENDENCE: u64 = 200;
 
 #[derive(Clone, Debug)]
 pub struct Schedule {
@@ -44,23 +44,23 @@ pub struct Options {
     pub(crate) is_autovectorized: bool,
     pub flags: Flags,
     /// The most freedom that any floating-point mode gives the region. It comes from the source, as `inherited` does.
-    pub freedom: Freedom,
-    pub inherited: Inherited,
+    pub freedom: FpFreedom,
+    pub inherited: InheritedOptions,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Node {
-    Loop(Head, Vec<Node>),
+    Loop(LoopHeader, Vec<Node>),
     Leaf(Leaf),
 }
 
 /// A loop without its body. Its bounds are whatever the leaves inside need.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Head {
+pub struct LoopHeader {
     pub var: Var,
     pub name: LoopName,
     pub origin: Origin,
-    pub pace: Pace,
+    pub unroll: UnrollFactor,
     /// How many of the loop's iterations may run at once, in no order.
     pub threads: u32,
     /// Whether iterations that depend on each other are kept in different lockstep groups.
@@ -85,17 +85,17 @@ pub struct Hazard {
     /// The path to the split loop, as in [`Site::path`].
     pub path: Vec<usize>,
     /// The pairs of iterations, over the earlier one's variables for the split loop and the loops around it, with
-    /// [`Var::Probe`] for the later one.
+    /// [`Var::Query`] for the later one.
     pub pairs: Polyhedron,
 }
 
-impl Head {
+impl LoopHeader {
     fn plain(var: Var, name: LoopName, origin: Origin) -> Self {
         Self {
             var,
             name,
             origin,
-            pace: Pace::PLAIN,
+            unroll: UnrollFactor::PLAIN,
             threads: 1,
             is_split: false,
             is_aligned: false,
@@ -107,7 +107,7 @@ impl Head {
 
 /// How many iterations a loop takes at a time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pace {
+pub enum UnrollFactor {
     /// Iterations run one after another, with the body written this many times.
     Unrolled(u32),
     /// `copies * lanes` iterations go through the body together, statement by statement.
@@ -130,7 +130,7 @@ pub struct Leaf {
     pub counters: Vec<(Var, Affine)>,
 }
 
-impl Pace {
+impl UnrollFactor {
     pub const PLAIN: Self = Self::Unrolled(1);
 
     /// How many iterations can be under way at once.
@@ -180,7 +180,7 @@ impl Leaf {
 #[derive(Clone)]
 pub struct Site<'a> {
     pub leaf: &'a Leaf,
-    pub loops: Vec<&'a Head>,
+    pub loops: Vec<&'a LoopHeader>,
     /// The place of each enclosing loop, and then of the leaf, in the body that holds it.
     pub path: Vec<usize>,
 }
@@ -221,8 +221,8 @@ impl Schedule {
                 is_exact: false,
                 is_autovectorized: false,
                 flags: Flags::default(),
-                freedom: Freedom::FULL,
-                inherited: Inherited::default(),
+                freedom: FpFreedom::FULL,
+                inherited: InheritedOptions::default(),
             },
             hazards: Vec::new(),
             loop_vars: kernel.counters.len() as u32,
@@ -238,8 +238,8 @@ impl Schedule {
         settings: Settings,
     ) -> Result<Self, ScheduleError> {
         let check = |schedule: &Self| {
-            let allowance = ALLOWANCE + ALLOWANCE_PER_DEPENDENCE * dependences.len() as u64;
-            with_allowance(allowance, || {
+            let budget = QUERY_BUDGET + QUERY_BUDGET_PER_DEPENDENCE * dependences.len() as u64;
+            with_query_budget(budget, || {
                 legality::check(schedule, kernel, dependences)
                     .map_err(|violation| LegalityError::Reverses(Box::new(violation.witness(kernel))))
             })
@@ -304,7 +304,7 @@ fn node(nest: &Nest, kernel: &Kernel, outer_names: &mut Vec<String>) -> Node {
             outer_names.push(counter.clone());
             let body = body.iter().map(|inner| node(inner, kernel, outer_names)).collect();
             outer_names.pop();
-            Node::Loop(Head::plain(*var, LoopName::of(&counter), Origin::Source), body)
+            Node::Loop(LoopHeader::plain(*var, LoopName::of(&counter), Origin::Source), body)
         }
     }
 }

@@ -1,11 +1,13 @@
 //! What each step does to the tree. No step asks whether it keeps the meaning.
 
 use super::names::arrays_named;
-use super::{Head, Leaf, Node, Origin, Pace, Pack, Schedule, ScheduleError, Site, StepError, lanes, sites};
+use super::{
+    Leaf, LoopHeader, Node, Origin, Pack, Schedule, ScheduleError, Site, StepError, UnrollFactor, lanes, sites,
+};
 use crate::geometry::{Affine, Var};
 use crate::model::{Kernel, LARGEST_COEFFICIENT};
 use crate::recipe::{LoopName, Step};
-use crate::target::Settings;
+use crate::settings::Settings;
 
 pub(super) const DEEPEST_NEST: usize = 32;
 /// The limit on copies of one statement, over all the loops around it.
@@ -74,19 +76,19 @@ impl Schedule {
                     leaf.counters.iter_mut().for_each(|(_, value)| *value = value.replace(vars[0], &old));
                 });
             }
-            Step::Unroll(name, factor) => self.set_pace(name, |pace, _, _| match pace {
-                Pace::Unrolled(_) => Ok(Pace::Unrolled(*factor)),
-                Pace::Lockstep { lanes, .. } => Ok(Pace::Lockstep { copies: *factor, lanes }),
+            Step::Unroll(name, factor) => self.set_unroll_factor(name, |unroll, _, _| match unroll {
+                UnrollFactor::Unrolled(_) => Ok(UnrollFactor::Unrolled(*factor)),
+                UnrollFactor::Lockstep { lanes, .. } => Ok(UnrollFactor::Lockstep { copies: *factor, lanes }),
             })?,
-            Step::Jam(name, copies) => self.set_pace(name, |pace, _, _| match pace {
-                Pace::PLAIN => Ok(Pace::Lockstep { copies: *copies, lanes: 1 }),
-                Pace::Lockstep { lanes, .. } => Ok(Pace::Lockstep { copies: *copies, lanes }),
-                Pace::Unrolled(_) => Err(StepError::AlreadyUnrolled),
+            Step::Jam(name, copies) => self.set_unroll_factor(name, |unroll, _, _| match unroll {
+                UnrollFactor::PLAIN => Ok(UnrollFactor::Lockstep { copies: *copies, lanes: 1 }),
+                UnrollFactor::Lockstep { lanes, .. } => Ok(UnrollFactor::Lockstep { copies: *copies, lanes }),
+                UnrollFactor::Unrolled(_) => Err(StepError::AlreadyUnrolled),
             })?,
-            Step::Vectorize(name) => self.set_pace(name, |pace, var, body| {
+            Step::Vectorize(name) => self.set_unroll_factor(name, |unroll, var, body| {
                 let actions: Vec<_> = sites(body).iter().map(|site| site.leaf.action(kernel)).collect();
-                let (Pace::Unrolled(copies) | Pace::Lockstep { copies, .. }) = pace;
-                Ok(Pace::Lockstep { copies, lanes: lanes(&actions, var, kernel, settings) })
+                let (UnrollFactor::Unrolled(copies) | UnrollFactor::Lockstep { copies, .. }) = unroll;
+                Ok(UnrollFactor::Lockstep { copies, lanes: lanes(&actions, var, kernel, settings) })
             })?,
             Step::Pack { array, before, along } => {
                 let (statement, vars) =
@@ -120,22 +122,27 @@ impl Schedule {
 
     fn check_shape(&self) -> Result<(), StepError> {
         for site in sites(&self.body) {
-            let copies = site.loops.iter().map(|head| match head.pace {
-                Pace::Unrolled(copies) | Pace::Lockstep { copies, .. } => u64::from(copies),
+            let copies = site.loops.iter().map(|head| match head.unroll {
+                UnrollFactor::Unrolled(copies) | UnrollFactor::Lockstep { copies, .. } => u64::from(copies),
             });
             let terms = site.leaf.domain.constraints().iter().chain(site.leaf.counters.iter().map(|(_, value)| value));
-            let in_lockstep = site.loops.iter().skip_while(|head| head.pace.width() == 1).skip(1);
+            let in_lockstep = site.loops.iter().skip_while(|head| head.unroll.width() == 1).skip(1);
             let cause = if site.loops.len() > DEEPEST_NEST {
                 StepError::TooDeep
             } else if copies.fold(1, u64::saturating_mul) > MOST_COPIES {
                 StepError::TooManyCopies { statement: site.leaf.statement }
             } else if terms.flat_map(Affine::terms).any(|(_, coefficient)| coefficient.abs() > LARGEST_COEFFICIENT) {
                 StepError::BoundsOverflow
-            } else if site.loops.iter().filter(|head| head.pace.is_vector()).count() > 1 {
+            } else if site.loops.iter().filter(|head| head.unroll.is_vector()).count() > 1 {
                 StepError::NestedVectorLoops
             } else if site.loops.iter().filter(|head| head.threads > 1).count() > 1 {
                 StepError::NestedParallelLoops
-            } else if site.loops.iter().skip_while(|head| head.pace == Pace::PLAIN).any(|head| head.threads > 1) {
+            } else if site
+                .loops
+                .iter()
+                .skip_while(|head| head.unroll == UnrollFactor::PLAIN)
+                .any(|head| head.threads > 1)
+            {
                 StepError::UnrolledParallelLoop
             } else if in_lockstep.into_iter().any(|head| !head.packs.is_empty()) {
                 StepError::PackInLockstep
@@ -172,32 +179,33 @@ impl Schedule {
         (nodes, path[depth])
     }
 
-    fn loop_mut(&mut self, statement: usize, var: Var) -> (&mut Head, &mut Vec<Node>) {
+    fn loop_mut(&mut self, statement: usize, var: Var) -> (&mut LoopHeader, &mut Vec<Node>) {
         let (nodes, place) = self.parent_body(statement, var);
         let Node::Loop(head, body) = &mut nodes[place] else { unreachable!("{PATH_OF_LOOPS}") };
         (head, body)
     }
 
-    fn head_named(&mut self, name: &LoopName) -> Result<&mut Head, StepError> {
+    fn head_named(&mut self, name: &LoopName) -> Result<&mut LoopHeader, StepError> {
         let (statement, vars) = self.resolve(&[name])?;
         Ok(self.loop_mut(statement, vars[0]).0)
     }
 
-    fn replace(&mut self, statement: usize, var: Var, change: impl FnOnce(Head, Vec<Node>) -> Vec<Node>) {
+    fn replace(&mut self, statement: usize, var: Var, change: impl FnOnce(LoopHeader, Vec<Node>) -> Vec<Node>) {
         let (nodes, place) = self.parent_body(statement, var);
         let Node::Loop(head, body) = nodes.remove(place) else { unreachable!("{PATH_OF_LOOPS}") };
         nodes.splice(place..place, change(head, body));
     }
 
-    fn set_pace(
+    fn set_unroll_factor(
         &mut self,
         name: &LoopName,
-        change: impl FnOnce(Pace, Var, &[Node]) -> Result<Pace, StepError>,
+        change: impl FnOnce(UnrollFactor, Var, &[Node]) -> Result<UnrollFactor, StepError>,
     ) -> Result<(), StepError> {
         let (statement, vars) = self.resolve(&[name])?;
         let (head, body) = self.loop_mut(statement, vars[0]);
-        let pace = change(head.pace, head.var, body)?;
-        head.pace = if pace == (Pace::Lockstep { copies: 1, lanes: 1 }) { Pace::PLAIN } else { pace };
+        let unroll = change(head.unroll, head.var, body)?;
+        head.unroll =
+            if unroll == (UnrollFactor::Lockstep { copies: 1, lanes: 1 }) { UnrollFactor::PLAIN } else { unroll };
         Ok(())
     }
 
@@ -242,7 +250,7 @@ impl Schedule {
             let inside = [offset.clone(), -offset + (i64::from(size) - 1)];
             for_each_leaf(&mut body, &mut |leaf| leaf.domain = leaf.domain.with_all(inside.clone()));
             let name = LoopName { counter, level, around: None };
-            let outer = Head::plain(tiles, name, Origin::Tiles(var));
+            let outer = LoopHeader::plain(tiles, name, Origin::Tiles(var));
             vec![Node::Loop(outer, vec![Node::Loop(head, body)])]
         });
         tiles

@@ -15,7 +15,7 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
-use crate::target::Isa;
+use crate::settings::Isa;
 use crate::types::{DataModel, ValueType};
 pub use pattern::{Pattern, TypeClass};
 

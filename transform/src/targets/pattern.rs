@@ -5,7 +5,8 @@ use crate::types::{DataModel, Scalar};
 /// A pattern such as `partial_sum2(mul(sext(a:i16), sext(b:i16)))`.
 ///
 /// An operation has its name in the IR's text, with these exceptions. `convert` is `sext`, `zext` or `trunc` between
-/// integers of different sizes. `shr` is `sar` on signed integers. A call has the name of its function for `double`.
+/// integers of different sizes. `shr` is `sar` on signed integers. `select` is `choose` on one condition for all
+/// lanes. A call has the name of its function for `double`.
 /// An access with a mask is `masked_load(a, b)` or `masked_store(a, b, c)`: the address, any value, and the mask.
 ///
 /// A single letter is an operand of the instruction, and a number is that constant in every lane. Conversions that only

@@ -92,7 +92,7 @@ fn projections(statement: &Statement) -> Vec<(Var, Polyhedron)> {
     let (mut domain, mut levels) = (statement.domain.clone(), Vec::new());
     for &counter in statement.loops.iter().rev() {
         levels.insert(0, (counter, domain.clone()));
-        domain = domain.shadow(&|other| other != counter);
+        domain = domain.projection(&|other| other != counter);
     }
     levels
 }

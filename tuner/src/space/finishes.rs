@@ -42,11 +42,11 @@ impl Finishes {
             let innermost =
                 |site: &Site| Some(LoopName { around: Some(site.leaf.statement), ..site.loops.last()?.name.clone() });
             heavy.dedup_by_key(|site| site.path[..site.loops.len()].to_vec());
-            let vectors = heavy.iter().filter(|site| site.loops.last().is_some_and(|head| head.pace.is_vector()));
+            let vectors = heavy.iter().filter(|site| site.loops.last().is_some_and(|head| head.unroll.is_vector()));
             let vectors: Vec<_> = vectors.filter_map(innermost).collect();
             finishes.extend((!vectors.is_empty()).then_some(Finish::Align(vectors)));
             finishes.push(Finish::Prefetch(heavy.iter().filter_map(innermost).collect()));
-            let is_scalar = |site: &Site| site.loops.iter().all(|head| !head.pace.is_vector());
+            let is_scalar = |site: &Site| site.loops.iter().all(|head| !head.unroll.is_vector());
             finishes.extend(heavy.iter().any(is_scalar).then_some(Finish::Autovectorize));
         }
         finishes.push(Finish::OnlyAutovectorize);

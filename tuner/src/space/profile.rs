@@ -5,7 +5,7 @@ use nestune_transform::geometry::Var;
 use nestune_transform::model::{Action, ArrayId, Element, Index, Kernel, Op, Value};
 use nestune_transform::recipe::{LoopName, array_word};
 use nestune_transform::schedule::{Site, lanes};
-use nestune_transform::target::Freedom;
+use nestune_transform::settings::FpFreedom;
 use nestune_transform::{Region, Settings};
 
 use super::sizes::{Sizes, Trips};
@@ -140,7 +140,7 @@ impl Profile {
     }
 }
 
-fn summing(actions: &[Action], innermost: Var, freedom: Freedom) -> Summing {
+fn summing(actions: &[Action], innermost: Var, freedom: FpFreedom) -> Summing {
     let sums: Vec<_> =
         actions.iter().filter_map(Action::as_reduction).filter(|sum| !sum.target.mentions(innermost)).collect();
     match sums.len() {

@@ -65,7 +65,7 @@ impl<'a> Prover<'a> {
             };
             // Guessed sizes need not meet what the guard tests.
             let simplified =
-                |hazard: Hazard| Hazard { pairs: hazard.pairs.given(&self.region.kernel().context), ..hazard };
+                |hazard: Hazard| Hazard { pairs: hazard.pairs.gist(&self.region.kernel().context), ..hazard };
             let own: Vec<_> = hazards.into_iter().filter(is_own).map(simplified).collect();
             Some(if own.is_empty() { 0.0 } else { self.sizes.hazardous_share(&site, &own).max(f64::MIN_POSITIVE) })
         });

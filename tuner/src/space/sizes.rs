@@ -114,9 +114,9 @@ impl Sizes {
             let weight: f64 = counters.iter().map(|counter| counter.length.max(0.0)).product();
             let is_met = |hazard: &Hazard| {
                 let depth = hazard.path.len() - 1;
-                (1..site.loops[depth].pace.width()).any(|distance| {
+                (1..site.loops[depth].unroll.width()).any(|distance| {
                     let later = counters[depth].value + f64::from(distance);
-                    let value = |var| if var == Var::Probe { later } else { self.value(var, &counters) };
+                    let value = |var| if var == Var::Query { later } else { self.value(var, &counters) };
                     hazard.pairs.constraints().iter().all(|constraint| constraint.evaluate(&value) >= 0.0)
                 })
             };
@@ -161,12 +161,12 @@ struct Ends {
 
 impl Ends {
     fn of(site: &Site) -> Vec<Self> {
-        let (mut shadow, mut all) = (site.leaf.domain.clone(), Vec::new());
+        let (mut projection, mut all) = (site.leaf.domain.clone(), Vec::new());
         for var in site.loops.iter().rev().map(|head| head.var) {
-            let firsts = shadow.lower_bounds(var).map(|bound| Bound::least(bound, var)).collect();
-            let lasts = shadow.upper_bounds(var).map(|bound| Bound::greatest(bound, var)).collect();
+            let firsts = projection.lower_bounds(var).map(|bound| Bound::least(bound, var)).collect();
+            let lasts = projection.upper_bounds(var).map(|bound| Bound::greatest(bound, var)).collect();
             all.insert(0, Self { var, firsts, lasts });
-            shadow = shadow.shadow(&|other| other != var);
+            projection = projection.projection(&|other| other != var);
         }
         all
     }

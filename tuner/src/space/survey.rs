@@ -1,6 +1,6 @@
 //! Finds the legal arrangements of a part that promise most. Plans are ranked first, and only then checked.
 
-use nestune_transform::schedule::{Origin, Pace, Schedule, Site, sites};
+use nestune_transform::schedule::{Origin, Schedule, Site, UnrollFactor, sites};
 use nestune_transform::{Region, Step};
 
 use super::Machine;
@@ -199,15 +199,19 @@ impl<'a> Survey<'a> {
         while let Some(profile) = self.heaviest(&stage.schedule, statements, &done) {
             done.push(profile.statement);
             // Inside the lead's register tile a body runs much as the lead does, which its own plan cannot show.
-            let paces: Vec<_> = stage
+            let unroll_factors: Vec<_> = stage
                 .schedule
                 .site(profile.statement)
                 .iter()
                 .flat_map(|site| &site.loops)
-                .map(|head| head.pace)
+                .map(|head| head.unroll)
                 .collect();
-            let at_most = if paces.iter().any(|pace| pace.width() > 1) { rate * work(&profile) } else { f64::INFINITY };
-            if paces.iter().any(|pace| pace.is_vector()) {
+            let at_most = if unroll_factors.iter().any(|unroll| unroll.width() > 1) {
+                rate * work(&profile)
+            } else {
+                f64::INFINITY
+            };
+            if unroll_factors.iter().any(|unroll| unroll.is_vector()) {
                 cycles += at_most;
                 // Its lanes are in different rows too, and only an unrolled loop moves those whole.
                 let transposes = treatments[0].plan.has_transposes(&treatments[0].profile)
@@ -257,7 +261,8 @@ impl<'a> Survey<'a> {
             let site = body[0];
             let others = all.iter().filter(|other| done.contains(&other.leaf.statement));
             let taken = others.map(|other| other.shared_depth(site)).max().unwrap_or(0);
-            let changed = site.loops.iter().rposition(|head| head.origin != Origin::Source || head.pace != Pace::PLAIN);
+            let changed =
+                site.loops.iter().rposition(|head| head.origin != Origin::Source || head.unroll != UnrollFactor::PLAIN);
             let fixed = taken.max(changed.map_or(0, |depth| depth + 1));
             Profile::new(self.region, body, fixed, self.sizes, self.machine.settings)
         });
@@ -288,8 +293,13 @@ impl<'a> Survey<'a> {
             return None;
         }
         // Other statements in the vector loop may have wider types.
-        let lanes =
-            stage.schedule.site(profile.statement)?.loops.iter().map(|head| head.pace.lanes()).find(|&lanes| lanes > 1);
+        let lanes = stage
+            .schedule
+            .site(profile.statement)?
+            .loops
+            .iter()
+            .map(|head| head.unroll.lanes())
+            .find(|&lanes| lanes > 1);
         let profile = Profile { lanes: lanes.unwrap_or(profile.lanes), ..profile.clone() };
         Some((Treatment { plan, profile, is_tuned, alone }, stage))
     }

@@ -26,7 +26,7 @@ impl Splitter<'_> {
             });
         };
         // Only a group tells more than was known when the bounds were found.
-        let bounds = &if context.groups.is_empty() { bounds.clone() } else { bounds.given(&context.facts) };
+        let bounds = &if context.groups.is_empty() { bounds.clone() } else { bounds.gist(&context.facts) };
         let shared = |side: Vec<&Affine>| -> Vec<Affine> {
             side.into_iter().filter(|bound| context.diverges(bound)).map(|bound| context.everywhere(bound)).collect()
         };
@@ -53,7 +53,7 @@ impl Splitter<'_> {
             return;
         }
         let is_as_found = nest.this.bounds[0] == within;
-        let mut ends = ends(&if is_as_found { within.clone() } else { within.given(facts) }, counter, &scope.context);
+        let mut ends = ends(&if is_as_found { within.clone() } else { within.gist(facts) }, counter, &scope.context);
         let beyond = outside.iter().map(Affine::negated);
         match outside {
             [] | [_] => {}

@@ -26,20 +26,20 @@ pub fn conditions(Nest { this, body }: Nest, group: Group, context: &Context) ->
         busy.iter().any(|domain| !domain.and(&well_inside).is_empty())
     };
     for hazard in &this.hazards {
-        let hazard = hazard.with_all(group.holds(Var::Probe)).and(&context.facts);
+        let hazard = hazard.with_all(group.holds(Var::Query)).and(&context.facts);
         let mut narrowed: Vec<Polyhedron> = Vec::new();
         for side in sides {
             if hazard.and(&side).is_empty() {
                 narrowed.push(side);
             } else {
-                let borders = hazard.shadow(&is_named).given(&context.facts.and(&side));
+                let borders = hazard.projection(&is_named).gist(&context.facts.and(&side));
                 narrowed.extend(borders.constraints().iter().map(|border| side.with(border.negated())).filter(is_wide));
             }
         }
         sides = broadest(narrowed, &context.facts);
     }
     sides.truncate(MOST_SIDES);
-    sides.iter().map(|side| side.given(&context.facts)).collect()
+    sides.iter().map(|side| side.gist(&context.facts)).collect()
 }
 
 /// The sides that lie within no other.

@@ -20,7 +20,7 @@ pub fn condition(Nest { this, body }: Nest, context: &Context) -> Polyhedron {
             if border.is_empty() {
                 continue;
             }
-            let border = border.shadow(&|var| context.is_known(var)).given(&context.facts);
+            let border = border.projection(&|var| context.is_known(var)).gist(&context.facts);
             if let Some(side) = border.constraints().iter().find(|side| side.mentions(this.counter)) {
                 let narrowed = interior.with(context.everywhere(&side.negated()));
                 if !narrowed.and(&running).is_empty() {
@@ -29,7 +29,7 @@ pub fn condition(Nest { this, body }: Nest, context: &Context) -> Polyhedron {
             }
         }
     }
-    interior.given(&context.facts)
+    interior.gist(&context.facts)
 }
 
 fn necessary_constraints(condition: &Condition) -> Vec<Affine> {

@@ -8,9 +8,9 @@ use crate::geometry::{Polyhedron, Var};
 use crate::ir::{
     Array, Block, Builder, Function, Group, Loop, Op, Param, Place, Role, Runtime, Source, Statement, Stride,
 };
-use crate::model::{self, Action, ArrayId, Identity, Index, Reduction};
+use crate::model::{self, Action, AliasClass, ArrayId, Index, Reduction};
 use crate::print::Purpose;
-use crate::schedule::{Node, Pace, Schedule, sites};
+use crate::schedule::{Node, Schedule, UnrollFactor, sites};
 use crate::types::Scalar;
 
 pub fn translate(lowering: &Lowering) -> Function {
@@ -58,7 +58,7 @@ fn array(Lowering { kernel, .. }: &Lowering, id: ArrayId, storage: &Storage) -> 
         },
         is_scalar: modelled.is_some_and(|array| array.memory().is_none() && array.is_local_scalar()),
         interval: kernel.intervals.get(&id).copied(),
-        overlaps: others.filter(|&other| kernel.may_overlap_unseen(id, other)).collect(),
+        overlaps: others.filter(|&other| kernel.may_alias_unchecked(id, other)).collect(),
     }
 }
 
@@ -82,7 +82,7 @@ fn node(lowering: &Lowering, builder: &mut Builder, this: &Node, path: &[usize],
         }
         Node::Loop(head, nodes) => {
             let is_innermost = nodes.iter().all(|inner| matches!(inner, Node::Leaf(_)));
-            let vector = Some(head.var).filter(|_| head.pace.is_vector() && is_innermost);
+            let vector = Some(head.var).filter(|_| head.unroll.is_vector() && is_innermost);
             let body = builder.body(|builder| {
                 declare(lowering, builder, path);
                 for (place, inner) in nodes.iter().enumerate() {
@@ -95,7 +95,7 @@ fn node(lowering: &Lowering, builder: &mut Builder, this: &Node, path: &[usize],
                 is_aligned: head.is_aligned,
                 prefetch: head.prefetch,
                 hazards: hazards.map(|hazard| hazard.pairs.clone()).collect(),
-                ..plain_loop(builder, head.var, &head.name.to_string(), head.pace)
+                ..plain_loop(builder, head.var, &head.name.to_string(), head.unroll)
             };
             builder.region(Op::Loop(this.into()), &[], body);
         }
@@ -108,7 +108,7 @@ fn reorderable<'a>(lowering: &Lowering, action: &'a Action, counter: Var) -> Opt
     let reduction = action.as_reduction()?;
     // A variable can be written even in a call where the source's condition never holds.
     let is_variable = lowering.kernel.arrays.get(reduction.target.array.0).is_some_and(|array| {
-        array.is_local_scalar() && array.memory().is_none_or(|memory| memory.identity == Identity::Hidden)
+        array.is_local_scalar() && array.memory().is_none_or(|memory| memory.identity == AliasClass::Hidden)
     });
     let is_touched = is_variable || action.certain_elements().any(|(element, _)| element == reduction.target);
     let is_free = reduction.may_reorder(super::frame::freedom(lowering)) && reduction.term.ty != Scalar::LongDouble;
@@ -117,12 +117,12 @@ fn reorderable<'a>(lowering: &Lowering, action: &'a Action, counter: Var) -> Opt
 
 /// The loops of a copy from this depth inwards.
 fn copy_nest(builder: &mut Builder, copy: &CopyNest, depth: usize) {
-    let Some((counter, name, pace)) = copy.loops.get(depth) else {
+    let Some((counter, name, unroll)) = copy.loops.get(depth) else {
         let block = actions::action(builder, &copy.action);
         return statement(builder, None, &copy.domain, block);
     };
     let role = if depth == 0 { copy.role } else { Role::Main };
-    let this = Loop { role, ..plain_loop(builder, *counter, name, *pace) };
+    let this = Loop { role, ..plain_loop(builder, *counter, name, *unroll) };
     let body = builder.body(|builder| copy_nest(builder, copy, depth + 1));
     builder.region(Op::Loop(this.into()), &[], body);
 }
@@ -131,15 +131,15 @@ fn statement(builder: &mut Builder, source: Option<Source>, domain: &Polyhedron,
     builder.region(Op::Statement(Statement { source, domain: domain.clone(), is_guarded: false }.into()), &[], block);
 }
 
-fn plain_loop(function: &mut Function, counter: Var, name: &str, pace: Pace) -> Loop {
+fn plain_loop(function: &mut Function, counter: Var, name: &str, unroll: UnrollFactor) -> Loop {
     let Var::Loop(number) = counter else { unreachable!("{counter:?} counts a loop") };
     let count = function.counters.len().max(number as usize + 1);
     function.counters.resize(count, "unused".into());
     function.counters[number as usize] =
         name.strip_suffix(".1").map_or(name.replace('.', "_tile"), |name| format!("{name}_tile"));
-    let group = match pace {
-        Pace::Unrolled(copies) => Group { counter, copies, lanes: 1, is_lockstep: false },
-        Pace::Lockstep { copies, lanes } => Group { counter, copies, lanes, is_lockstep: true },
+    let group = match unroll {
+        UnrollFactor::Unrolled(copies) => Group { counter, copies, lanes: 1, is_lockstep: false },
+        UnrollFactor::Lockstep { copies, lanes } => Group { counter, copies, lanes, is_lockstep: true },
     };
     let (bounds, facts, hazards) = Default::default();
     Loop {

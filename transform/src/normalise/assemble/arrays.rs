@@ -9,7 +9,7 @@ use super::privatise::PrivateLoops;
 use super::shape::DeclaredShape;
 use super::strides::StrideHeuristic;
 use crate::ast::VarId;
-use crate::model::{Array, ArrayId, ArrayKind, Dim, Element, Identity, Index, Memory, Rewrite, Statement};
+use crate::model::{AliasClass, Array, ArrayId, ArrayKind, Dim, Element, Index, Memory, Rewrite, Statement};
 use crate::normalise::decline::DeclineReason;
 use crate::normalise::draft::{Address, Buffer, BufferKind, Draft};
 use crate::normalise::function_summary::RegionSite;
@@ -67,7 +67,7 @@ fn outer_scalar(array: &mut Array, id: ArrayId, variable: VarId, draft: &mut Dra
         address: format!("&{}", array.name),
         origin: String::new(),
         family: draft.roots.len() + id.0,
-        identity: if site.summary.escapes(variable) { Identity::Declared } else { Identity::Hidden },
+        identity: if site.summary.escapes(variable) { AliasClass::Declared } else { AliasClass::Hidden },
         is_const: !array.written,
         may_be_unset: draft.set_cells.get(&array.name) != Some(&true),
         is_register: site.unit[variable].is_register,

@@ -26,7 +26,7 @@ impl SizeConstraints {
         let all = listing.statements.iter().zip(&listing.bounds);
         let deepest = all.rev().max_by_key(|(statement, _)| statement.loops.len());
         let (statement, bounds) = deepest.expect("a nest without statements has been declined");
-        let runs = bounds.shadow(&Var::is_param).given(&Polyhedron::default());
+        let runs = bounds.projection(&Var::is_param).gist(&Polyhedron::default());
         Self { runs, typical: typical_sizes(&params.with_facts(bounds, &|_| false), &statement.loops, params) }
     }
 }
@@ -48,7 +48,7 @@ pub fn add_assumptions(
         if known.and(set).is_empty() {
             continue;
         }
-        let set = set.given(&known);
+        let set = set.gist(&known);
         match set.constraints() {
             [only] if is_useful(only) => kernel.context.require(only.negated()),
             _ if rest.iter().any(|larger| set.implies_all(larger)) => {}
@@ -63,7 +63,7 @@ pub fn add_assumptions(
     if typical.is_empty() || !may_lie_outside(&typical, &rest) {
         return Err(DeclineReason::new("the loops and subscripts need sizes that contradict each other"));
     }
-    kernel.context = kernel.context.given(&Polyhedron::default());
+    kernel.context = kernel.context.gist(&Polyhedron::default());
     kernel.guard.excluded = rest;
     Ok(())
 }
@@ -76,5 +76,5 @@ pub fn add_facts(kernel: &mut Kernel, params: &Params) {
         indices.iter().fold(params.known().clone(), |all, &var| all.and(&params.definition(var, &kernel.context)));
     let is_relevant = |fact: &&Affine| is_useful(fact) && fact.vars().all(|var| indices.contains(&var));
     let facts: Polyhedron = definitions.constraints().iter().filter(is_relevant).cloned().collect();
-    kernel.context = kernel.context.and(&facts.given(&kernel.context));
+    kernel.context = kernel.context.and(&facts.gist(&kernel.context));
 }

@@ -37,7 +37,7 @@ impl Coverage<'_> {
         let shown = self.shown(last, rule);
         let mut gaps = Vec::new();
         for listed in Cases::new(self.model).of_condition(&Condition::All(within), context) {
-            gaps.extend(set_difference(&listed, &shown)?.iter().map(|set| set.shadow(&Var::is_param)));
+            gaps.extend(set_difference(&listed, &shown)?.iter().map(|set| set.projection(&Var::is_param)));
         }
         Some(gaps)
     }
@@ -51,7 +51,7 @@ impl Coverage<'_> {
             let set = places.fold(piece.iterations.and(context), |set, (used, at)| set.with_zero(used.clone() - at));
             set_difference(&set, &shown).filter(Vec::is_empty)?;
         }
-        Some(shown.iter().map(|set| set.given(context)).collect())
+        Some(shown.iter().map(|set| set.gist(context)).collect())
     }
 
     fn shown(&self, last: usize, rule: CoverageRule) -> Vec<Polyhedron> {

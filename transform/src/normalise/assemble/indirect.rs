@@ -5,7 +5,7 @@
 use super::coverage::{Coverage, CoverageRule};
 use crate::geometry::{Affine, Polyhedron, Range, Var};
 use crate::model::{
-    Action, Array, ArrayId, Atom, Cases, Dim, Identity, Index, Kernel, Memory, Op, Param, Role, Source, Statement,
+    Action, AliasClass, Array, ArrayId, Atom, Cases, Dim, Index, Kernel, Memory, Op, Param, Role, Source, Statement,
     Value,
 };
 use crate::types::Scalar;
@@ -31,7 +31,7 @@ pub fn bound_subscripts(kernel: &mut Kernel) {
 fn needs_bounds(array: &Array, id: ArrayId, statements: &[Statement]) -> bool {
     let is_short = |dim: &Dim| dim.range.as_ref().is_some_and(|range| range.last == Affine::from(255).into());
     let is_lookup = !array.written && array.dims.iter().all(is_short);
-    let is_loose = |memory: &Memory| !array.is_bounded() || memory.identity != Identity::Declared && !is_lookup;
+    let is_loose = |memory: &Memory| !array.is_bounded() || memory.identity != AliasClass::Declared && !is_lookup;
     array.memory().is_some_and(is_loose) && !array.has_table() && is_indirect(id, statements)
 }
 

@@ -25,7 +25,7 @@ use super::decline::DeclineReason;
 use super::draft::{Buffer, BufferKind, Draft};
 use super::function_summary::RegionSite;
 use super::limits;
-use crate::model::{Access, ArrayId, Errors, Guard, Kernel, Object, Statement};
+use crate::model::{Access, ArrayId, ErrnoSet, Guard, Kernel, Object, Statement};
 
 pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReason> {
     dead_stores::remove_dead_stores(&mut draft);
@@ -77,7 +77,7 @@ pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReas
     };
     kernel.guard.entry_checks = planner.plan(&draft.no_overflow)?;
     let in_loops = kernel.errors();
-    let competes = |errors: Errors| errors.any() && in_loops.any() && errors.or(in_loops).compete();
+    let competes = |errors: ErrnoSet| errors.any() && in_loops.any() && errors.or(in_loops).compete();
     let early = draft.site_calls.iter().filter(|&(&at, &errors)| competes(errors) && kernel.params[at].ty.is_float());
     kernel.guard.early_libm_results = early.map(|(&at, _)| at).collect();
     roles::assign(&mut kernel);

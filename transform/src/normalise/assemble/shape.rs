@@ -1,7 +1,7 @@
 //! Derives from the declared type of an array in memory its address, its strides and what may overlap it.
 
 use crate::ast::VarId;
-use crate::model::{Identity, Index, Memory};
+use crate::model::{AliasClass, Index, Memory};
 use crate::normalise::draft::{Address, AddressStep, Draft, RootKind};
 use crate::normalise::function_summary::RegionSite;
 use crate::normalise::layout::size_of;
@@ -149,7 +149,7 @@ impl DeclaredShape<'_> {
     /// Describes the array's memory. `number` is unique to this array.
     pub fn memory(&mut self, number: usize, is_written: bool) -> Memory {
         let memory = self.placed(number, is_written);
-        if memory.identity == Identity::Restricted {
+        if memory.identity == AliasClass::Restricted {
             // `restrict` may come from a macro, or be one, that another build empties.
             self.draft.check_build(self.site.restrict_check(&self.draft.roots[self.address.root].text));
         }
@@ -161,10 +161,10 @@ impl DeclaredShape<'_> {
         let (end, has_members) = (self.end_of_row(0), steps.iter().any(|step| matches!(step, AddressStep::Member(_))));
         let has_table = end < steps.len();
         let identity = match root.kind {
-            _ if has_table => Identity::Pointed,
-            RootKind::Outer(_) => Identity::Declared,
-            RootKind::Pointee(Some(pointer)) if self.is_exclusive_pointer(pointer) => Identity::Restricted,
-            _ => Identity::Pointed,
+            _ if has_table => AliasClass::Pointed,
+            RootKind::Outer(_) => AliasClass::Declared,
+            RootKind::Pointee(Some(pointer)) if self.is_exclusive_pointer(pointer) => AliasClass::Restricted,
+            _ => AliasClass::Pointed,
         };
         let has_long_rows =
             || matches!(self.ty(end - 1), Type::Array(_, Some(length)) if length > limits::SMALL_CONSTANT as u64);

@@ -91,7 +91,7 @@ impl RegionExecutor<'_> {
         }
         let pieces = Cases::new(model).of_condition(condition, domain);
         let projections: Vec<_> =
-            pieces.iter().map(|piece| piece.shadow(&|var| !matches!(var, Var::Local(_)))).collect();
-        Some((Polyhedron::hull(&projections, domain).given(domain), false)).filter(|(hull, _)| is_bounded(hull))
+            pieces.iter().map(|piece| piece.projection(&|var| !matches!(var, Var::Local(_)))).collect();
+        Some((Polyhedron::hull(&projections, domain).gist(domain), false)).filter(|(hull, _)| is_bounded(hull))
     }
 }

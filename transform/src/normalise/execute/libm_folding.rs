@@ -14,7 +14,7 @@ use super::{ExecResult, RegionExecutor};
 use crate::ast::{BinaryOp, Callee, Expr, ExprKind, FunctionId, Storage, UnaryOp, VarId};
 use crate::front::{KNOWN, is_correctly_rounded};
 use crate::geometry::{Affine, Var};
-use crate::model::{Condition, Errors, Index, Op, Source, Value};
+use crate::model::{Condition, ErrnoSet, Index, Op, Source, Value};
 use crate::normalise::decline::DeclineReason;
 use crate::normalise::draft::{BufferKind, RootKind, loads};
 use crate::normalise::likely::{self, ConstantPropagator};
@@ -219,7 +219,7 @@ impl RegionExecutor<'_> {
         let shown: Vec<_> = written.iter().map(|argument| self.unit.text(argument.span)).collect();
         let result = self.input(&format!("{name}({})", shown.join(", ")), &text, ty, None).value;
         if let (Op::Input(param), false) = (&result.op, self.is_trial) {
-            self.draft.site_calls.insert(*param as usize, Errors::of(&call));
+            self.draft.site_calls.insert(*param as usize, ErrnoSet::of(&call));
         }
         Some(result)
     }

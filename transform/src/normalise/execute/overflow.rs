@@ -4,7 +4,7 @@
 //! added to a build after tuning, so the guard gets tests for such a build.
 
 use super::RegionExecutor;
-use crate::geometry::{Polyhedron, with_allowance};
+use crate::geometry::{Polyhedron, with_query_budget};
 use crate::model::Index;
 use crate::normalise::assume::{Assumptions, PathCondition};
 use crate::normalise::limits;
@@ -42,7 +42,7 @@ impl RegionExecutor<'_> {
         let never = || Assumptions { excluded: vec![Polyhedron::default()], limits: Vec::new() };
         let (noted, params) = (&self.no_overflows, &mut self.draft.params);
         let test = |it: &NoOverflow| Assumptions::ensuring(&it.precondition, &it.path, params).unwrap_or_else(never);
-        with_allowance(limits::ISL_QUESTIONS as u64, || noted.iter().map(test).collect())
+        with_query_budget(limits::ISL_QUESTIONS as u64, || noted.iter().map(test).collect())
             .unwrap_or_else(|| vec![never(); noted.len()])
     }
 }

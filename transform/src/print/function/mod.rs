@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 use super::instructions::Definitions;
 use super::{Expression, Formulas, Support, Vectorizers, attributes};
 use crate::flags::Flags;
-use crate::front::Inherited;
+use crate::front::InheritedOptions;
 use crate::geometry::Var;
 use crate::ir::{Function, Op, Place, Runtime, Value};
 use crate::model::{ArrayId, Index};
@@ -46,7 +46,7 @@ pub struct Frame {
     pub fuses: bool,
     pub vectorizers: Vectorizers,
     pub flags: Flags,
-    pub inherited: Inherited,
+    pub inherited: InheritedOptions,
 }
 
 /// The definition of `int NAME(const struct ARGUMENTS *)`, after those of its workers. It returns 0, having written

@@ -22,7 +22,7 @@ pub enum Fp {
 
 /// How far a region's results may differ from those of its floating-point operations done one by one, in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Freedom {
+pub struct FpFreedom {
     pub fuses: bool,
     pub reorders: Reordering,
 }
@@ -52,7 +52,7 @@ impl Reordering {
     }
 }
 
-impl Freedom {
+impl FpFreedom {
     pub(crate) const FULL: Self = Self { fuses: true, reorders: Reordering::All };
 
     /// The least mode that allows this freedom.

@@ -7,7 +7,7 @@ const MOST_TESTS: usize = 3000;
 
 /// A band like that of [`super::outer_band`], in which each function is one of its vertex's loops, or zero. It has a
 /// direction for each loop of the deepest vertex, or there is none.
-pub fn upright_band(vertices: &[Vertex], edges: &[Edge]) -> Option<Vec<Vec<Affine>>> {
+pub fn unskewed_band(vertices: &[Vertex], edges: &[Edge]) -> Option<Vec<Vec<Affine>>> {
     let mut order: Vec<usize> = (0..vertices.len()).collect();
     order.sort_by_key(|&at| std::cmp::Reverse(vertices[at].loops.len()));
     let (deepest, mut band) = (*order.first()?, Vec::<Vec<Affine>>::new());
