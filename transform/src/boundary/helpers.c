@@ -102,7 +102,7 @@ static __inline__ void nt_release_scratch(nt_scratch *nt_s)
     __atomic_store_n(&nt_s->nt_owner, (void *)0, __ATOMIC_RELEASE);
 }
 
-/* A call that was left by longjmp still owns its memory, until another call has the same frame. Null if there is none. */
+/* Null if there is none. A call that is left by longjmp owns its memory until another has the same frame. */
 static nt_scratch *nt_take_scratch(unsigned long, void *) __attribute__((__noinline__, __unused__));
 static nt_scratch nt_scratches[128];
 static nt_scratch *nt_take_scratch(unsigned long nt_bytes, void *nt_frame)

@@ -59,11 +59,12 @@ impl Bounding {
         let part = |set: &Polyhedron, is_kept: &dyn Fn(&Affine) -> bool| -> Polyhedron {
             set.constraints().iter().filter(|&constraint| is_kept(constraint)).cloned().collect()
         };
-        // A condition that differs within a group is left to each statement.
+        // A condition that may differ within a group waits until the groups' widths are known.
         let is_entry =
             |constraint: &Affine| !constraint.vars().any(|var| var == counter || self.lockstep.contains(&var));
         let entry = part(&hull, &is_entry).gist(outer);
         let mut facts = outer.and(&entry);
+        let needs = part(&hull, &|constraint| !constraint.mentions(counter) && !is_entry(constraint)).gist(&facts);
         let on_counter = |set: &Polyhedron| part(set, &|constraint| constraint.mentions(counter));
         let is_bounded =
             |set: &Polyhedron| set.lower_bounds(counter).next().and(set.upper_bounds(counter).next()).is_some();
@@ -80,7 +81,7 @@ impl Bounding {
         }
         let depth = self.lockstep.len();
         self.lockstep.extend(this.group.is_lockstep.then_some(counter));
-        let op = Op::Loop(Loop { bounds, facts: entry.clone(), ..Arc::unwrap_or_clone(this) }.into());
+        let op = Op::Loop(Loop { bounds, facts: entry.clone(), needs, ..Arc::unwrap_or_clone(this) }.into());
         builder.within(&entry, |builder| {
             builder.descend(Instr { op, ..instr }, &mut |builder, inner| self.instr(builder, inner, &facts));
         });

@@ -165,7 +165,12 @@ fn differ_in_a_bit(function: &Function, value: Value, constant: Value) -> bool {
 /// Integer arithmetic on constants wraps. If that is not what C does, the source never gets there.
 fn arithmetic(builder: &mut Builder, op: BinaryOp, [left, right]: [Value; 2]) -> Option<Value> {
     let ty = Some(builder.ty(left)).filter(|ty| ty.is_integer())?;
-    let (a, b) = (builder.constant(left)?, builder.constant(right)?);
+    let (a, b) = match (builder.constant(left), builder.constant(right), op) {
+        (Some(a), Some(b), _) => (a, b),
+        (_, Some(0), BinaryOp::Add | BinaryOp::Sub) => return Some(left),
+        (Some(0), _, BinaryOp::Add) => return Some(right),
+        _ => return None,
+    };
     let count = || Some(b).filter(|count| (0..8 * i128::from(builder.lane_bytes(left))).contains(count));
     let number = match op {
         BinaryOp::Add => a + b,

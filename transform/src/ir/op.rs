@@ -179,6 +179,8 @@ pub struct Loop {
     pub bounds: Vec<Polyhedron>,
     /// What a test around it has established.
     pub facts: Polyhedron,
+    /// What its statements all need of the counters in lockstep around it. It is tested where they are one iteration.
+    pub needs: Polyhedron,
     /// The pairs of iterations that must not share a group, with [`Var::Query`] for the later one.
     pub hazards: Vec<Polyhedron>,
 }

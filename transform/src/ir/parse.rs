@@ -323,6 +323,7 @@ impl<'a> Parser<'a> {
             prefetch: self.keyed("prefetch", Self::number)?,
             bounds: self.sets("bounds")?,
             facts: self.set("facts")?,
+            needs: self.set("needs")?,
             hazards: self.sets("hazard")?,
         })
     }

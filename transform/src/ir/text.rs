@@ -285,6 +285,7 @@ impl Writer<'_> {
                 keyed("prefetch", this.prefetch),
                 this.bounds.iter().map(|set| format!(" bounds={}", self.constraints(set))).collect(),
                 self.set("facts", &this.facts),
+                self.set("needs", &this.needs),
                 this.hazards.iter().map(|set| format!(" hazard={}", self.constraints(set))).collect(),
             ]
             .concat(),

@@ -43,8 +43,11 @@ fn breaks(line: &str) -> Vec<(usize, i32)> {
             (Some(_), '\\') => is_escaped = true,
             (Some(opening), _) => quote = Some(opening).filter(|&opening| opening != letter),
             (None, '"' | '\'') if !is_comment => quote = Some(letter),
-            (None, '(' | '[' | '{') => depth += 1,
-            (None, ')' | ']' | '}') => depth -= 1,
+            (None, '(' | '{') => depth += 1,
+            (None, ')' | '}') => depth -= 1,
+            // A subscript reads as one word.
+            (None, '[') => depth += 3,
+            (None, ']') => depth -= 3,
             (None, ' ') => {
                 let next = code[at + 1..].split(' ').next().unwrap_or_default();
                 let penalty = match next {
@@ -52,7 +55,7 @@ fn breaks(line: &str) -> Vec<(usize, i32)> {
                     "?" | ":" | "&&" | "||" | "{" => 1,
                     "+" | "-" | "|" | "&" | "^" | "<" | "<=" | ">" | ">=" | "==" | "!=" | "<<" | ">>" => 2,
                     "*" | "/" | "%" => 3,
-                    _ if code[..at].ends_with(" =") => 9,
+                    _ if code[..at].ends_with(" =") => 5,
                     _ => 1000,
                 };
                 breaks.push((at, 4 * depth + penalty));

@@ -9,13 +9,22 @@ use super::{Ends, Nest, Scope, Splitter, counted_loop};
 use crate::ast::BinaryOp;
 use crate::codegen::context::Context;
 use crate::geometry::{Affine, Bound, Polyhedron, Var};
-use crate::ir::{Builder, For, Role};
+use crate::ir::{Builder, For, Loop, Role};
 
 impl Splitter<'_> {
     pub(super) fn split_at_edges(&mut self, builder: &mut Builder, nest: Nest, scope: &Scope) {
-        let counter = nest.this.counter;
-        let scope = &scope.with(scope.context.knowing(nest.this.facts.constraints().iter().cloned()));
-        let context = &scope.context;
+        let context = scope.context.knowing(nest.this.facts.constraints().iter().cloned());
+        let uniform = nest.this.needs.constraints().iter().filter(|need| !context.diverges(need));
+        let entry = uniform.cloned().collect::<Polyhedron>().gist(&context.facts);
+        let this = &Loop { facts: nest.this.facts.and(&entry), ..nest.this.clone() };
+        let scope = &scope.with(context.knowing(entry.constraints().iter().cloned()));
+        if entry.constraints().is_empty() || !scope.context.facts.is_empty() {
+            builder.within(&entry, |builder| self.stretches(builder, Nest { this, ..nest }, scope));
+        }
+    }
+
+    fn stretches(&mut self, builder: &mut Builder, nest: Nest, scope: &Scope) {
+        let (counter, context) = (nest.this.counter, &scope.context);
         let [bounds] = &nest.this.bounds[..] else {
             let all: Vec<_> = nest.this.bounds.iter().flat_map(Polyhedron::constraints).cloned().collect();
             return self.one_by_one(builder, &all, scope, &mut |this, builder, scope| {

@@ -141,7 +141,7 @@ fn plain_loop(function: &mut Function, counter: Var, name: &str, unroll: UnrollF
         UnrollFactor::Unrolled(copies) => Group { counter, copies, lanes: 1, is_lockstep: false },
         UnrollFactor::Lockstep { copies, lanes } => Group { counter, copies, lanes, is_lockstep: true },
     };
-    let (bounds, facts, hazards) = Default::default();
+    let (bounds, facts, needs, hazards) = Default::default();
     Loop {
         counter,
         group,
@@ -152,6 +152,7 @@ fn plain_loop(function: &mut Function, counter: Var, name: &str, unroll: UnrollF
         prefetch: None,
         bounds,
         facts,
+        needs,
         hazards,
     }
 }

@@ -50,7 +50,7 @@ impl Printer<'_> {
             Op::If => self.branch(instr),
             Op::For(head) => self.counted_loop(head, instr),
             Op::While => {
-                self.pass(&instr.operands, &instr.results);
+                self.start(instr);
                 let (end, counter) = (self.take_end(instr), self.counter(instr));
                 self.out.open(format_args!("while ({})", counter.binary(BinaryOp::Lt, &end)));
                 self.nested(&instr.blocks[0], &instr.results);
@@ -125,6 +125,15 @@ impl Printer<'_> {
         self.out.close();
     }
 
+    /// Gives a loop's counter and carried values their first values.
+    fn start(&mut self, instr: &Instr) {
+        if !self.variables.is_in_place(instr.operands[0], instr.results[0]) {
+            let start = self.take_bound(instr.operands[0]);
+            self.assign(self.variables.variable(instr.results[0]).expect("a counter has a variable"), start);
+        }
+        self.pass(&instr.operands[1..], &instr.results[1..]);
+    }
+
     /// The end of a loop that is about to open.
     fn take_end(&mut self, instr: &Instr) -> Expression {
         let end = self.take_bound(instr.operands[instr.results.len()]);
@@ -146,11 +155,10 @@ impl Printer<'_> {
         // A counter that no other loop shares is declared in its own.
         let own_start =
             (is_loop && !is_read_later && !self.declared.contains_key(&variable)).then(|| self.take_bound(start));
-        if own_start.is_none() && !self.variables.is_in_place(start, instr.results[0]) {
-            let start = self.take_bound(start);
-            self.assign(variable, start);
+        match own_start {
+            Some(_) => self.pass(&instr.operands[1..], &instr.results[1..]),
+            None => self.start(instr),
         }
-        self.pass(&instr.operands[1..], &instr.results[1..]);
         let (end, scope) = (self.take_end(instr), self.names.enter());
         let declaration = own_start.as_ref().and_then(|start| self.declare(variable, Some(start))).unwrap_or_default();
         let (counter, step) = (self.counter(instr), Expression::number(head.step));

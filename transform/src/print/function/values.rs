@@ -151,7 +151,7 @@ impl Printer<'_> {
         function.name(value).unwrap_or_else(|| match function.parts(value) {
             Some((Op::Load(access), _)) => &function[access.element.array].name,
             Some((&Op::Param(number), _)) => &function.params[number as usize].name,
-            Some((Op::Splat | Op::Convert, &[operand])) => self.wish(operand),
+            Some((Op::Splat | Op::Convert | Op::Instruction(_), &[operand])) => self.wish(operand),
             Some((Op::Binary(op), _)) if op.is_comparison() => "holds",
             Some((Op::Index(_), _)) => "index",
             _ => "value",

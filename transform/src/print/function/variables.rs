@@ -27,7 +27,7 @@ type Holding = FxHashMap<Variable, Value>;
 impl Variables {
     pub fn of(function: &Function, inlining: &Inlining) -> Self {
         let mut variables = Self::default();
-        variables.join_in(function, inlining, &function.body);
+        variables.join_in(function, inlining, &function.body, &[]);
         variables.follow(inlining, &function.body, &mut Holding::default());
         variables
     }
@@ -51,31 +51,43 @@ impl Variables {
         self.variable(value) == self.variable(next) && !self.is_saved(value)
     }
 
-    fn join_in(&mut self, function: &Function, inlining: &Inlining, block: &Block) {
+    /// `targets` are what the block's yields become.
+    fn join_in(&mut self, function: &Function, inlining: &Inlining, block: &Block, targets: &[Value]) {
+        let own: FxHashSet<_> = block.instrs.iter().flat_map(|each| each.results.iter().copied()).collect();
         for instr in block.instrs.iter().filter(|instr| !inlining.is_expression(instr)) {
             for (at, &result) in instr.results.iter().enumerate() {
                 let params = instr.blocks.iter().filter_map(|inner| inner.params.get(at));
                 self.parents.extend(params.chain([&result]).map(|&value| (value, result)));
                 self.owners.insert(result, vec![instr.results[0]]);
                 if instr.op.is_loop() {
-                    self.merge(function, instr.operands[at], result);
+                    let first = instr.operands[at];
+                    match at > 0 && is_earlier(function, inlining, first, result) {
+                        true => self.join_chain(function, inlining, &own, first, result),
+                        false => self.merge(function, first, result),
+                    }
                 }
             }
-            for inner in &instr.blocks {
-                self.join_in(function, inlining, inner);
-                let own: FxHashSet<_> = match inner.yields[..] {
-                    [] => continue,
-                    _ => inner.instrs.iter().flat_map(|each| each.results.iter().copied()).collect(),
-                };
-                for (&value, &result) in inner.yields.iter().zip(&instr.results) {
-                    self.join_yield(function, inlining, &own, value, result);
-                }
+            instr.blocks.iter().for_each(|inner| self.join_in(function, inlining, inner, &instr.results));
+        }
+        for (&value, &target) in block.yields.iter().zip(targets) {
+            self.join_chain(function, inlining, &own, value, target);
+        }
+        // What is left of the user's updates, such as an unrolled sum, also stays in one variable.
+        for instr in block.instrs.iter().rev().filter(|instr| instr.blocks.is_empty()) {
+            let Some(&last) = instr.results.first().filter(|&&last| function.name(last).is_some()) else { continue };
+            let is_free = |value: Value| self.variable(value).is_none() && inlining.form(value) == Form::Named;
+            let continues =
+                |&&it: &&Value| own.contains(&it) && is_free(it) && is_earlier(function, inlining, it, last);
+            if let Some(&earlier) = instr.operands.iter().find(continues).filter(|_| is_free(last)) {
+                self.parents.insert(last, last);
+                self.owners.insert(last, Vec::new());
+                self.join_chain(function, inlining, &own, earlier, last);
             }
         }
     }
 
-    /// Has a block compute a value that it yields in place, and before it the earlier values of the same name.
-    fn join_yield(
+    /// Has a block compute one of its `own` values in the variable of `result`, and before it those of the same name.
+    fn join_chain(
         &mut self,
         function: &Function,
         inlining: &Inlining,
@@ -85,16 +97,12 @@ impl Variables {
     ) {
         let mut next = Some(value);
         while let Some(value) = next.take() {
-            if self.parents.contains_key(&value) {
+            if self.variable(value).is_some() {
                 self.merge(function, value, result);
             } else if own.contains(&value) && inlining.form(value) != Form::Repeated {
                 self.parents.insert(value, result);
-                let is_earlier = |&&operand: &&Value| {
-                    function.name(operand) == function.name(result)
-                        && function.ty(operand) == function.ty(result)
-                        && inlining.uses(operand) == 1
-                };
-                next = function.parts(value).and_then(|(_, operands)| operands.iter().find(is_earlier)).copied();
+                let operands = function.parts(value).map_or(&[][..], |(_, operands)| operands);
+                next = operands.iter().copied().find(|&operand| is_earlier(function, inlining, operand, result));
             }
         }
     }
@@ -164,4 +172,11 @@ impl Variables {
             }
         }
     }
+}
+
+/// Whether `value` is an earlier value of the same variable as `later`, which nothing else needs.
+fn is_earlier(function: &Function, inlining: &Inlining, value: Value, later: Value) -> bool {
+    function.name(value) == function.name(later)
+        && function.ty(value) == function.ty(later)
+        && inlining.uses(value) == 1
 }
