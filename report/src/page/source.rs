@@ -39,8 +39,8 @@ impl<'a> Sources<'a> {
     fn replacements(&self, RegionName { function, ordinal }: &RegionName) -> Vec<Range<usize>> {
         let name = format!("{function}_{ordinal}_fast");
         let is_head = |line: &str| {
-            let defined = line.split_once("static int ").and_then(|(_, rest)| rest.split_once("(const struct "));
-            let unprefixed = defined.and_then(|(defined, _)| defined.split_once('_'));
+            let defined = line.split(' ').find_map(|word| word.strip_suffix("(const"));
+            let unprefixed = defined.and_then(|defined| defined.split_once('_'));
             unprefixed.is_some_and(|(_, rest)| rest.trim_end_matches(char::is_numeric) == name)
         };
         let heads = (0..self.after.len()).filter(|&at| is_head(&self.after[at]));

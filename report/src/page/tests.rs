@@ -160,9 +160,9 @@ fn the_source_is_shown_whatever_its_encoding_and_line_ends() {
         shown.contains("<i></i>for (int i = 0; i &lt; n; i++) /* \u{fffd} */\n<i></i>x[i] *= 2;\n</pre>"),
         "{shown}"
     );
-    assert!(shown.contains("nt_x[nt_i + 1]") && shown.ends_with("<i></i>}\n</pre></div>"), "{shown}");
+    assert!(shown.contains("x[i + 1]") && shown.ends_with("<i></i>}\n</pre></div>"), "{shown}");
     let rest = sources.difference().0;
-    assert!(rest.contains("nt_f_1_guard") && !rest.contains("nt_x[nt_i + 1]") && !rest.contains("<del>"), "{rest}");
+    assert!(rest.contains("nt_f_1_guard") && !rest.contains("x[i + 1]") && !rest.contains("<del>"), "{rest}");
 }
 
 #[test]
