@@ -142,6 +142,8 @@ pub struct Memory {
     pub origin: String,
     /// Arrays of one family are different members of the same structs, so they never overlap.
     pub family: usize,
+    /// For a member of an array of small structs, how many elements come before it in each.
+    pub member_offset: Option<i64>,
     /// What the language says of overlap: arrays that are `Declared` or `Restricted` never overlap each other.
     pub identity: AliasClass,
     pub is_const: bool,

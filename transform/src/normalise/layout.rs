@@ -11,6 +11,21 @@ pub fn size_of(ty: &Type, unit: &Unit) -> Option<i64> {
     size_and_alignment(ty, unit, &mut 0).and_then(|(size, _)| size.try_into().ok())
 }
 
+/// The usual offset of a struct's member in bytes.
+pub fn offset_of(ty: &Type, member: &str, unit: &Unit) -> Option<i64> {
+    let Type::Struct(id) = ty else { return None };
+    let mut end = 0_u64;
+    for field in &unit[*id].fields {
+        let (size, alignment) = size_and_alignment(&field.ty, unit, &mut 0)?;
+        end = end.checked_next_multiple_of(alignment)?;
+        if field.name == member {
+            return end.try_into().ok();
+        }
+        end = end.checked_add(size)?;
+    }
+    None
+}
+
 fn size_and_alignment(ty: &Type, unit: &Unit, parts: &mut usize) -> Option<(u64, u64)> {
     *parts += 1;
     let aligned = |bytes: u32| Some((bytes.into(), bytes.into()));

@@ -67,6 +67,7 @@ fn outer_scalar(array: &mut Array, id: ArrayId, variable: VarId, draft: &mut Dra
         address: format!("&{}", array.name),
         origin: String::new(),
         family: draft.roots.len() + id.0,
+        member_offset: None,
         identity: if site.summary.escapes(variable) { AliasClass::Declared } else { AliasClass::Hidden },
         is_const: !array.written,
         may_be_unset: draft.set_cells.get(&array.name) != Some(&true),

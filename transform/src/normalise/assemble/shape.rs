@@ -4,7 +4,7 @@ use crate::ast::VarId;
 use crate::model::{AliasClass, Index, Memory};
 use crate::normalise::draft::{Address, AddressStep, Draft, RootKind};
 use crate::normalise::function_summary::RegionSite;
-use crate::normalise::layout::size_of;
+use crate::normalise::layout::{offset_of, size_of};
 use crate::normalise::limits;
 use crate::types::Type;
 
@@ -153,7 +153,24 @@ impl DeclaredShape<'_> {
             // `restrict` may come from a macro, or be one, that another build empties.
             self.draft.check_build(self.site.restrict_check(&self.draft.roots[self.address.root].text));
         }
-        memory
+        Memory { member_offset: self.offset_in_struct(), ..memory }
+    }
+
+    /// The place, in elements, of what a subscript and then only members lead to, if its struct is small.
+    fn offset_in_struct(&mut self) -> Option<i64> {
+        let (steps, unit) = (&self.address.steps, self.site.unit);
+        let first = steps.iter().position(|step| !matches!(step, AddressStep::Index(_))).filter(|&first| first > 0)?;
+        let member = |at: usize| match &steps[at] {
+            AddressStep::Member(name) => offset_of(&self.ty(at), name, unit),
+            _ => None,
+        };
+        let bytes = (first..steps.len()).map(member).sum::<Option<i64>>()?;
+        let (whole, each) = (size_of(&self.ty(first), unit)?, size_of(&self.ty(steps.len()), unit)?);
+        if whole > limits::SMALL_CONSTANT * each {
+            return None;
+        }
+        self.draft.check_build(format!("({} == {bytes})", self.offset_of(first, steps.len()).1));
+        Some(bytes / each)
     }
 
     fn placed(&self, number: usize, is_written: bool) -> Memory {
@@ -178,6 +195,7 @@ impl DeclaredShape<'_> {
             may_be_unset: false,
             is_register: false,
             family: if has_table { self.draft.roots.len() + number } else { self.address.root },
+            member_offset: None,
             identity,
             is_const: !is_written || has_table,
             paddable: paddable.filter(|&array| self.site.unit.can_pad(array)),
