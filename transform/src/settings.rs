@@ -119,7 +119,7 @@ impl Isa {
         Some(match self {
             Self::Portable => "defined __LP64__",
             Self::Sse2 | Self::Avx2 | Self::Avx512 => "defined __LP64__ && defined __x86_64__",
-            Self::Neon => "defined __LP64__ && defined __aarch64__ && defined __ARM_NEON",
+            Self::Neon => "defined __LP64__ && defined __aarch64__ && defined __ARM_NEON && !defined __AARCH64EB__",
         })
     }
 

@@ -57,13 +57,15 @@ fn sentence(step: &Step, earlier: &[Step], kernel: &Kernel) -> Option<String> {
             format!("Shift {} by {factor} for each iteration of {}.", of(skewed), of(by))
         }
         Step::Unroll(name, factor) => format!("Unroll {}, so that each trip does {factor} iterations.", of(name)),
-        Step::Jam(name, factor) if same_loops.any(|step| matches!(step, Step::Vectorize(own) if own == name)) => {
+        Step::Jam(name, factor) if same_loops.any(|step| matches!(step, Step::Vectorize(own, _) if own == name)) => {
             format!("Take {factor} vectors of {} at a time.", of(name))
         }
         Step::Jam(name, factor) => {
             format!("Run {factor} iterations of {} side by side, so that they share what they load.", of(name))
         }
-        Step::Vectorize(name) => format!("Run neighbouring iterations of {} in the lanes of a vector.", of(name)),
+        Step::Vectorize(name, None) => format!("Run neighbouring iterations of {} in the lanes of a vector.", of(name)),
+ Step::Vectorize(name, Some(lanes)) => format!("Run {lanes} neighbouring iterations of {} in the lanes of a vector.", of(name)),
+ Step::VectorizeSearches => "Let each search skip a vector of iterations at a time.".into(),
         Step::Split(name) => {
             format!("Run alone the iterations of {} that depend on each other, and the rest side by side.", of(name))
         }

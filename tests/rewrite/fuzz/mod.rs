@@ -380,9 +380,9 @@ fn random_programs_keep_their_meaning() {
 #[test]
 fn random_filters_keep_their_bits_in_narrow_lanes() {
     round(seeds(0..60), Build::usual, |seed, _| {
-        let case = generate::pixels::pixel_case(seed);
+        let (case, lanes) = (generate::pixels::pixel_case(seed), [None, Some(32), Some(16), Some(64), Some(8)][seed as usize % 5]);
         let region = RegionName { function: case.kernel(), ordinal: 1 };
-        Subject { case, sections: vec![(region, vec![Step::Vectorize(LoopName::of("x"))])] }
+        Subject { case, sections: vec![(region, vec![Step::Vectorize(LoopName::of("x"), lanes)])] }
     });
 }
 

@@ -81,6 +81,7 @@ fn proposal(region: &Region, schedule: &Schedule, is_late: bool, dice: &mut Dice
     let sizes = [size(), size()];
     let (is_blocking, is_transposing) = (!is_late && dice.percent(20), is_late && dice.percent(15));
     let is_finishing = is_late && dice.percent(10);
+    let lanes = dice.percent(40).then(|| dice.pick(&[2, 4, 8, 16, 16, 32, 32]));
     let is_parallel = !is_late && dice.percent(15);
     let step = match dice.below(9) + if is_late { 6 } else { 0 } {
         _ if is_blocking => block(schedule, &site, sizes[0], dice),
@@ -88,10 +89,11 @@ fn proposal(region: &Region, schedule: &Schedule, is_late: bool, dice: &mut Dice
             let tiles = LoopName { level: 1, ..first.clone() };
             return Some(vec![Step::Tile(vec![(first, 3)]), Step::Parallel(tiles, 2)]);
         }
+        _ if is_finishing && dice.percent(30) => Step::VectorizeSearches,
         _ if is_finishing => dice.pick(&[Step::Autovectorize, Step::Least(9), Step::Prefetch(innermost, sizes[0])]),
         _ if is_transposing => {
             let along_rows = if dice.percent(50) { Step::Unroll } else { Step::Jam };
-            return Some(vec![Step::Vectorize(first), along_rows(innermost, dice.pick(&[2, 4, 4, 8]))]);
+            return Some(vec![Step::Vectorize(first, lanes), along_rows(innermost, dice.pick(&[2, 4, 4, 8]))]);
         }
         0 | 1 => Step::Interchange(first, second),
         2 | 3 if first != second => Step::Tile([first, second].into_iter().zip(sizes).collect()),
@@ -102,12 +104,12 @@ fn proposal(region: &Region, schedule: &Schedule, is_late: bool, dice: &mut Dice
         7 | 8 => Step::Pack { array, before: first, along: dice.percent(30).then_some(second) },
         9 => Step::Unroll(first, dice.pick(&[2, 3])),
         10 | 11 => Step::Jam(first, dice.pick(&[2, 2, 3])),
-        12 => Step::Vectorize(first),
-        _ => Step::Vectorize(innermost),
+        12 => Step::Vectorize(first, lanes),
+        _ => Step::Vectorize(innermost, lanes),
     };
     let split = match &step {
-        Step::Jam(name, _) | Step::Vectorize(name) if dice.percent(30) => Some(Step::Split(name.clone())),
-        Step::Vectorize(name) if dice.percent(30) => Some(Step::Align(name.clone())),
+        Step::Jam(name, _) | Step::Vectorize(name, _) if dice.percent(30) => Some(Step::Split(name.clone())),
+        Step::Vectorize(name, _) if dice.percent(30) => Some(Step::Align(name.clone())),
         _ => None,
     };
     Some([step].into_iter().chain(split).collect())

@@ -1,17 +1,19 @@
-//! Loads lane by lane where the data decides the subscripts.
+//! Loads and stores lane by lane where the data decides the subscripts.
 //!
 //! ```text
 //!    %j: int8 = load index[i + lane]; %v: float8 = load x[$0] (convert(%j))
 //! => %v: float8 = build(load x[$0] (convert(load index[i])), load x[$0] (convert(load index[i + 1])), ..)
 //! ```
 //!
-//! Each lane computes its own subscript again, which is quicker than taking it out of a vector.
+//! Each lane computes its own subscript again, which is quicker than taking it out of a vector. Stores go in the order of
+//! the lanes, so the last one wins as it does in the source.
 
 use rustc_hash::FxHashMap;
 
 use super::remarks::ScalarPart;
+use super::strides::access_lane;
 use super::{Error, Remarks};
-use crate::ir::{Builder, Definition, Function, Instr, Op, Source, Value};
+use crate::ir::{Builder, Definition, Function, Instr, Op, Source, Value, Values};
 
 pub fn run(function: &mut Function, remarks: &mut Remarks) -> Result<(), Error> {
     if function.body.all_instrs().any(|instr| is_gather(function, instr)) {
@@ -25,22 +27,28 @@ fn is_gather(function: &Function, instr: &Instr) -> bool {
 }
 
 fn visit(builder: &mut Builder, instr: Instr, source: Option<Source>, remarks: &mut Remarks) {
-    let (Op::Load(access), true) = (&instr.op, is_gather(builder, &instr)) else {
+    let Some(element) = instr.op.element().filter(|_| is_gather(builder, &instr)) else {
         let source = if let Op::Statement(statement) = &instr.op { statement.source } else { source };
         return builder.descend(instr, &mut |builder, inner| visit(builder, inner, source, remarks));
     };
-    remarks.partly_scalar(source, ScalarPart::Gather(builder[access.element.array].name.clone()));
-    let ty = builder.ty(instr.result());
-    let vector = builder.by_lanes(ty, |builder, lane| {
+    let (ty, part) = (builder.ty(instr.accessed()), if instr.op.writes() { ScalarPart::Scatter } else { ScalarPart::Gather });
+    remarks.partly_scalar(source, part(builder[element.array].name.clone()));
+    let in_one_lane = |builder: &mut Builder, lane: u32| {
         let mut known = FxHashMap::default();
-        let data: Vec<_> = instr.operands.iter().map(|&value| in_lane(builder, value, lane, &mut known)).collect();
-        builder.op(instr.op.at_lane(lane), ty.scalar, &data)
-    });
-    builder.replace(instr.result(), vector);
+        // A store of an earlier lane may change what a subscript was loaded from.
+        let each = |&value: &Value| in_lane(builder, value, lane, instr.op.writes(), &mut known);
+        let data: Values = instr.data().iter().map(each).collect();
+        access_lane(builder, &instr, lane, &data)
+    };
+    let lanes: Values = (0..ty.lanes).filter_map(|lane| in_one_lane(builder, lane)).collect();
+    if !instr.op.writes() {
+        let vector = builder.op(Op::Build, ty, &lanes);
+        builder.replace(instr.result(), vector);
+    }
 }
 
-/// One lane of a value. No store comes between a subscript's loads and its use, so they may be repeated.
-fn in_lane(builder: &mut Builder, value: Value, lane: u32, known: &mut FxHashMap<Value, Value>) -> Value {
+/// One lane of a value. No other store comes between a subscript's loads and its use, so they may be repeated.
+fn in_lane(builder: &mut Builder, value: Value, lane: u32, stores: bool, known: &mut FxHashMap<Value, Value>) -> Value {
     let ty = builder.ty(value);
     if let Some(&scalar) = known.get(&value).or(Some(&value).filter(|_| !ty.is_vector())) {
         return scalar;
@@ -48,12 +56,20 @@ fn in_lane(builder: &mut Builder, value: Value, lane: u32, known: &mut FxHashMap
     let scalar = match builder.definition(value).cloned().filter(|_| !ty.is_float()) {
         Some(Definition { op: Op::Splat, operands }) => operands[0],
         Some(Definition { op: Op::Build, operands }) => operands[lane as usize],
-        Some(Definition { op, operands }) if !matches!(op, Op::Call(_)) => {
-            let operands: Vec<_> = operands.iter().map(|&operand| in_lane(builder, operand, lane, known)).collect();
+        Some(Definition { op: Op::Assume(_), operands }) => in_lane(builder, operands[0], lane, stores, known),
+        Some(Definition { op, operands }) if is_repeatable(&op, &operands, stores) => {
+            let operands: Vec<_> = operands.iter().map(|&it| in_lane(builder, it, lane, stores, known)).collect();
             builder.op(op.at_lane(lane), ty.scalar, &operands)
         }
         _ => builder.extract(value, lane),
     };
     known.insert(value, scalar);
     scalar
+}
+
+fn is_repeatable(op: &Op, operands: &[Value], stores: bool) -> bool {
+    match op {
+        Op::Load(access) => !stores && operands.len() == access.data,
+        _ => !matches!(op, Op::Call(_) | Op::FirstLanes),
+    }
 }

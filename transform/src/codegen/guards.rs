@@ -63,7 +63,7 @@ fn guarded(builder: &mut Builder, statements: Vec<Instr>, domain: &Polyhedron, c
             });
             let is_guarded = !own.constraints().is_empty();
             builder.region(
-                Op::Statement(Statement { source: old.source, is_guarded, ..Statement::default() }.into()),
+                Op::Statement(Statement { is_guarded, domain: Polyhedron::default(), ..*old }.into()),
                 &[],
                 body,
             );

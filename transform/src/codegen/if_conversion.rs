@@ -5,14 +5,15 @@
 //! => %q = div(load a[i + lane] (%m), select(%m, %b, 1)); store y[i + lane] (%q, %m)
 //! ```
 //!
-//! In the idle lanes, floating-point operands are zero and divisors one. A result made of those is zero already, so only
+//! A `repeat` goes on under a mask while any lane is active. In the idle lanes, floating-point operands are zero and divisors one. A result made of those is zero already, so only
 //! the leaves pay. Signed arithmetic wraps. A byte that the source does not write is never written, unless it is private.
 
 use rustc_hash::FxHashMap;
 
 use super::speculation::{Existing, is_absolute, literal, may_raise, may_trap};
 use crate::ast::{BinaryOp, UnaryOp};
-use crate::ir::{Block, Builder, Function, Instr, Op, Value, Values};
+use crate::ir::{Block, Builder, Function, Instr, LANE, Op, Value, Values};
+use crate::types::Scalar;
 
 /// Work of this weight repays a test of whether any lane needs it.
 const WORTH_SKIPPING: usize = 8;
@@ -38,6 +39,10 @@ fn is_divergent(function: &Function, instr: &Instr) -> bool {
     instr.op == Op::If && function.ty(instr.operands[0]).is_vector()
 }
 
+fn is_masked_loop(function: &Function, instr: &Instr) -> bool {
+    instr.op == Op::Repeat && instr.blocks[0].instrs.last().is_some_and(|exit| is_divergent(function, exit))
+}
+
 /// Each mask is `None` if it would have every lane.
 #[derive(Clone)]
 struct Masks {
@@ -60,6 +65,9 @@ impl Converter {
     fn instr(&mut self, builder: &mut Builder, mut instr: Instr, masks: &Masks) {
         if is_divergent(builder, &instr) {
             return self.branch(builder, instr, masks);
+        }
+        if is_masked_loop(builder, &instr) {
+            return self.masked_loop(builder, instr.blocks.remove(0), masks);
         }
         if !instr.blocks.is_empty() {
             for arm in &mut instr.blocks {
@@ -95,6 +103,8 @@ impl Converter {
 
     fn branch(&mut self, builder: &mut Builder, instr: Instr, outer: &Masks) {
         let (condition, mut sides) = (instr.operands[0], Vec::new());
+        // The more lanes there are, the less often all are idle.
+        let worth_skipping = WORTH_SKIPPING * (builder.ty(condition).lanes as usize / 8).max(1);
         for (arm, holds) in instr.blocks.into_iter().zip([true, false]) {
             let own = if holds { condition } else { builder.unary(UnaryOp::Not, condition) };
             let mut within =
@@ -102,7 +112,7 @@ impl Converter {
             let taken = within(outer.taken);
             let active = if outer.live.is_some() { within(outer.active) } else { taken };
             let masks = Masks { taken: Some(taken), active: Some(active), ..outer.clone() };
-            let is_tested = weight(builder, &arm) >= WORTH_SKIPPING || needs_a_lane(builder, &arm, &outer.existing);
+            let is_tested = weight(builder, &arm) >= worth_skipping || needs_a_lane(builder, &arm, &outer.existing);
             let arm = builder.rebuilt(arm, &mut |builder, inner| self.instr(builder, inner, &masks));
             sides.push(if is_tested {
                 let zeros =
@@ -121,6 +131,26 @@ impl Converter {
                 outer.active,
             );
         }
+    }
+
+    /// Goes round while any lane is still running. The loop's counter says whether none is.
+    fn masked_loop(&mut self, builder: &mut Builder, mut body: Block, outer: &Masks) {
+        body.yields = body.instrs.pop().expect("the loop has one exit, at its end").operands;
+        let (ty, [start, end]) = (builder.ty(body.yields[0]), [0, 1].map(|end| builder.int(Scalar::Long, end)));
+        let first = outer.active.unwrap_or_else(|| builder.int(ty, 1));
+        let params = Values::from_slice(&[builder.new_value(Scalar::Long.into()), builder.new_value(ty)]);
+        params.iter().zip(["is_done", "running"]).for_each(|(&param, name)| builder.set_name(param, name));
+        let masks = Masks { taken: Some(params[1]), active: Some(params[1]), ..outer.clone() };
+        let block = builder.block(|builder| {
+            let stops = builder.inline(body, &mut |builder, inner| self.instr(builder, inner, &masks))[0];
+            let goes_on = builder.unary(UnaryOp::Not, stops);
+            let running = builder.binary(BinaryOp::And, params[1], goes_on);
+            let any = builder.any(running);
+            let is_done = builder.unary(UnaryOp::Not, any);
+            Values::from_slice(&[builder.convert(is_done, Scalar::Long), running])
+        });
+        let (results, operands) = (builder.values_like(&params), Values::from_slice(&[start, first, end]));
+        builder.push(Instr { results, op: Op::While, operands, blocks: vec![Block { params, ..block }] });
     }
 
     fn load(&mut self, builder: &mut Builder, mut instr: Instr, masks: &Masks) {
@@ -184,8 +214,8 @@ fn store(builder: &mut Builder, mut instr: Instr, masks: &Masks) {
         instr.operands[data] = result;
         return masked(builder, instr, existing_lanes);
     }
-    let is_cheap = builder.target().masks_cheaply() && builder.is_contiguous(&access.element, crate::ir::LANE);
-    if is_cheap || masks.live.is_some() {
+    let is_cheap = builder.target().masks_cheaply() && builder.is_contiguous(&access.element, LANE);
+    if is_cheap || masks.live.is_some() || instr.data().iter().any(|&value| builder.ty(value).is_vector()) {
         return masked(builder, instr, Some(active));
     }
     // A masked store is slow, and most masks are full or empty.
@@ -215,7 +245,7 @@ fn select(builder: &mut Builder, mut instr: Instr, active: Option<Value>) {
 }
 
 /// Pushes integer arithmetic in a form that is defined for any operands.
-fn wrapping(builder: &mut Builder, mut instr: Instr) {
+pub fn wrapping(builder: &mut Builder, mut instr: Instr) {
     use BinaryOp::{Add, Mul, Shl, Shr, Sub};
     let (Op::Binary(Add | Sub | Mul | Shl | Shr) | Op::Unary(UnaryOp::Negate)) = instr.op else {
         return builder.push(instr);
@@ -255,6 +285,7 @@ fn needs_a_lane(function: &Function, block: &Block, existing: &Existing) -> bool
             !is_divergent(function, instr) && instr.blocks.iter().any(|arm| needs_a_lane(function, arm, existing))
         }
         (Op::Accumulate(..), _) => false,
+        (Op::Repeat, _) => true,
         (_, Some(element)) if function.ty(instr.accessed()).is_vector() => {
             (function[element.array].has_table() || !instr.data().is_empty()) && !existing.includes(function, instr)
         }

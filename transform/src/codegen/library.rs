@@ -9,15 +9,15 @@
 
 use super::remarks::ScalarPart;
 use super::selection::operation_name;
-use super::speculation::is_absolute;
+use super::speculation::{is_absolute, may_trap};
 use super::{Error, Remarks};
-use crate::ast::{BinaryOp, UnaryOp};
+use crate::ast::BinaryOp;
 use crate::ir::{Array, Block, Builder, Function, Instr, Op, Runtime, Source, Value};
 use crate::model::Element;
 use crate::types::Scalar;
 
 pub fn run(function: &mut Function, remarks: &mut Remarks) -> Result<(), Error> {
-    if function.body.all_instrs().any(|instr| is_vector_call(function, instr)) {
+    if function.body.all_instrs().any(|instr| is_vector_call(function, instr) || is_division(function, instr)) {
         let body = std::mem::take(&mut function.body);
         function.body = thread(&mut Builder::new(function), body, remarks);
     }
@@ -26,6 +26,13 @@ pub fn run(function: &mut Function, remarks: &mut Remarks) -> Result<(), Error> 
 
 fn is_vector_call(function: &Function, instr: &Instr) -> bool {
     matches!(instr.op, Op::Call(_)) && function.ty(instr.result()).is_vector()
+}
+
+/// Whether it divides a vector of integers by anything but a constant, for which no target has an instruction.
+fn is_division(function: &Function, instr: &Instr) -> bool {
+    matches!(instr.op, Op::Binary(BinaryOp::Div | BinaryOp::Rem))
+        && function.ty(instr.result()).is_vector()
+        && may_trap(function, instr)
 }
 
 /// Rebuilds the code of one thread, which has an `errno` of its own.
@@ -59,6 +66,7 @@ impl Expander<'_> {
                 return builder.push(instr);
             }
             op => {
+                self.remarks.partly_scalar(source.filter(|_| is_division(builder, &instr)), ScalarPart::Division);
                 let source = if let Op::Statement(statement) = op { statement.source } else { source };
                 return builder.descend(instr, &mut |builder, inner| self.instr(builder, inner, source));
             }
@@ -66,16 +74,15 @@ impl Expander<'_> {
         let (ty, first, name) =
             (builder.ty(instr.result()), instr.operands[0], operation_name(builder, instr.result()));
         let has_rule = |name: &str| {
-            call.place.is_empty() && builder.target().rule(name, builder.ty(first), ty, &builder.model).is_some()
+            call.place.is_empty() && builder.target().rule(name, &[builder.ty(first)], ty, &builder.model).is_some()
         };
         let result = match () {
             _ if has_rule(name) => return builder.push(instr),
             _ if name == "sqrt" && has_rule("root") => self.square_root(builder, first),
             _ if is_absolute(name) => {
-                let unsigned = builder.convert(first, ty.scalar.unsigned());
-                let negated = builder.unary(UnaryOp::Negate, unsigned);
-                let negated = builder.convert(negated, ty.scalar);
-                builder.same(Op::Max, &[first, negated])
+                let zero = builder.int(builder.ty(first), 0);
+                let magnitude = builder.op(Op::AbsDiff, ty.with_scalar(ty.scalar.unsigned()), &[first, zero]);
+                builder.convert(magnitude, ty.scalar)
             }
             _ => {
                 self.remarks.partly_scalar(source, ScalarPart::Call(call.name));

@@ -7,6 +7,7 @@
 //!
 //! A comparison's mask is as wide as what it compares, and any other comes closest to filling a register.
 
+use super::narrowing::saturate;
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::ir::{Builder, Function, Instr, LANE, Op, Type, Value, Values};
 use crate::model::{Condition, Index};
@@ -43,10 +44,31 @@ fn usual(function: &Function, lanes: u32) -> Type {
     filling(lanes, function.target().register_bytes)
 }
 
+/// The type in which to join two masks. One that is the same in all lanes costs nothing to resize.
+fn common(function: &Function, pair: [Value; 2], ty: Type) -> Type {
+    let is_uniform = |mask: Value| matches!(function.parts(mask), Some((Op::Splat, _)));
+    let uniform = pair.into_iter().position(is_uniform);
+    uniform.map_or(usual(function, ty.lanes), |at| function.ty(pair[1 - at]))
+}
+
 /// A mask of at least `bytes` a lane that is no narrower than a register.
 fn in_register(builder: &mut Builder, mask: Value, bytes: u32) -> Value {
     let lanes = builder.ty(mask).lanes;
-    builder.convert(mask, filling(lanes, (bytes * lanes).max(NARROWEST_REGISTER)).scalar)
+    resized(builder, mask, filling(lanes, (bytes * lanes).max(NARROWEST_REGISTER)).scalar)
+}
+
+/// A mask in other lanes. A saturating pack keeps a lane of all ones, and is quicker than a truncation.
+fn resized(builder: &mut Builder, mut mask: Value, scalar: Scalar) -> Value {
+    if let Some((Op::Splat, &[lane])) = builder.parts(mask) {
+        let lane = builder.convert(lane, scalar);
+        return builder.splat(lane, builder.ty(mask).lanes);
+    }
+    while builder.lane_bytes(mask) > builder.model.bytes(scalar)
+        && let Some(packed) = saturate(builder, mask, Scalar::signed_of(builder.lane_bytes(mask) / 2))
+    {
+        mask = packed;
+    }
+    builder.convert(mask, scalar)
 }
 
 fn visit(builder: &mut Builder, mut instr: Instr) {
@@ -59,13 +81,13 @@ fn visit(builder: &mut Builder, mut instr: Instr) {
             let ty = if ty.is_mask() { usual(builder, ty.lanes) } else { ty };
             (*then, *otherwise) = (builder.convert(*then, ty.scalar), builder.convert(*otherwise, ty.scalar));
             if builder.ty(*mask).is_vector() {
-                *mask = builder.convert(*mask, ty.bits(&builder.model).scalar);
+                *mask = resized(builder, *mask, ty.bits(&builder.model).scalar);
             }
             ty
         }
         (Op::Binary(op @ (BinaryOp::And | BinaryOp::Or)), [left, right], Some(ty)) if ty.is_vector() => {
-            let ty = if builder.ty(*left) == builder.ty(*right) { builder.ty(*left) } else { usual(builder, ty.lanes) };
-            (*left, *right) = (builder.convert(*left, ty.scalar), builder.convert(*right, ty.scalar));
+            let ty = if builder.ty(*left) == builder.ty(*right) { builder.ty(*left) } else { common(builder, [*left, *right], ty) };
+            (*left, *right) = (resized(builder, *left, ty.scalar), resized(builder, *right, ty.scalar));
             instr.op = Op::Binary(if *op == BinaryOp::And { BinaryOp::BitAnd } else { BinaryOp::BitOr });
             ty
         }
@@ -74,8 +96,9 @@ fn visit(builder: &mut Builder, mut instr: Instr) {
             builder.ty(*mask)
         }
         (Op::Binary(_) | Op::QuietLess, [left, _], Some(ty)) if ty.is_mask() => builder.ty(*left).bits(&builder.model),
-        (Op::Any, [mask], _) => {
-            *mask = in_register(builder, *mask, builder.lane_bytes(*mask));
+        (Op::Any | Op::FirstSet, [mask], _) => {
+            let most = if instr.op == Op::Any { 8 } else { builder.target().register_bytes / builder.ty(*mask).lanes };
+            *mask = in_register(builder, *mask, builder.lane_bytes(*mask).min(most));
             return builder.push(instr);
         }
         _ => return other(builder, instr),
@@ -163,22 +186,25 @@ fn non_negative(builder: &mut Builder, value: &Index, ty: Type) -> Value {
     }
 }
 
-/// A mask that passes into or out of a block has the usual width.
+/// A mask that passes into or out of a block has the usual width. A masked loop's has that of the values that it selects.
 fn region(builder: &mut Builder, mut instr: Instr) {
     let masks = instr.results.iter().enumerate().filter(|(_, result)| builder.ty(**result).is_mask());
-    let masks: Vec<_> = masks.map(|(at, &result)| (at, usual(builder, builder.ty(result).lanes))).collect();
+    let widest = instr.results.iter().map(|&result| builder.ty(result)).filter(|ty| ty.is_vector() && !ty.is_mask());
+    let widest = widest.map(|ty| ty.bits(&builder.model)).max_by_key(|ty| ty.bytes(&builder.model));
+    let ty = |lanes: u32| widest.filter(|ty| ty.lanes == lanes && instr.op == Op::While).unwrap_or(usual(builder, lanes));
+    let masks: Vec<_> = masks.map(|(at, &result)| (at, ty(builder.ty(result).lanes))).collect();
     for &(at, ty) in &masks {
         builder.set_type(instr.results[at], ty);
         if instr.op.is_loop() {
             builder.set_type(instr.blocks[0].params[at], ty);
-            instr.operands[at] = builder.convert(instr.operands[at], ty.scalar);
+            instr.operands[at] = resized(builder, instr.operands[at], ty.scalar);
         }
     }
     for block in &mut instr.blocks {
         let params = block.params.clone();
         let rebuilt = builder.block(|builder| {
             let mut yields = builder.inline(std::mem::take(block), &mut visit);
-            masks.iter().for_each(|&(at, ty)| yields[at] = builder.convert(yields[at], ty.scalar));
+            masks.iter().for_each(|&(at, ty)| yields[at] = resized(builder, yields[at], ty.scalar));
             yields
         });
         *block = crate::ir::Block { params, ..rebuilt };

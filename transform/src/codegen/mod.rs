@@ -1,6 +1,8 @@
 //! Turns a scheduled region into a function in the IR, by the passes in [`passes`].
 
+mod assumptions;
 mod bounds;
+mod branch_merging;
 mod buffers;
 mod common_subexpressions;
 mod context;
@@ -13,8 +15,10 @@ mod frame;
 mod gathers;
 mod guards;
 mod if_conversion;
+mod interleaving;
 mod legalisation;
 mod library;
+mod lifting;
 mod lowering;
 mod masks;
 mod narrowing;
@@ -27,7 +31,9 @@ mod reductions;
 mod remainders;
 mod remarks;
 mod scalar_replacement;
+mod searches;
 mod selection;
+mod shuffles;
 mod simplification;
 mod sinking;
 mod skipping;
@@ -91,9 +97,11 @@ fn passes() -> Vec<(&'static str, Pass)> {
         ("guards", Plain(guards::run)),
         // The vectors, a statement at a time.
         ("widening", Reporting(widening::run)),
-        ("gathers", Reporting(gathers::run)), // Before narrowing, since subscripts are wide.
-        ("narrowing", Plain(narrowing::run)), // Before if-conversion, whose wrapping arithmetic hides the ranges.
+        ("branch-merging", Plain(branch_merging::run)),
+        ("assumptions", Plain(assumptions::run)),
         ("if-conversion", Plain(if_conversion::run)),
+        ("gathers", Reporting(gathers::run)),
+        ("searches", Reporting(searches::run)),
         ("reductions", Plain(reductions::run)),
         ("library", Reporting(library::run)),
         ("errno", Plain(errno::run)),
@@ -101,6 +109,7 @@ fn passes() -> Vec<(&'static str, Pass)> {
         ("unroll-and-jam", Plain(unroll_and_jam::run)),
         ("prefetch", Plain(prefetch::run)),
         ("transposition", Plain(transposition::run)),
+        ("interleaving", Plain(interleaving::run)),
         ("strides", Reporting(strides::run)),
         // Values, across statements.
         ("flattening", Plain(flattening::run)),
@@ -109,9 +118,11 @@ fn passes() -> Vec<(&'static str, Pass)> {
         ("simplification", Plain(simplification::run)),
         ("unused-results", Plain(dead_code::keeping_exceptions)), // Before selection, which leaves unused operations.
         // The target's instructions.
+        ("lifting", Plain(lifting::run)),
+        ("narrowing", Plain(narrowing::run)),
         ("masks", Plain(masks::run)),
-        ("wide-selection", Plain(selection::run)), // Before legalisation, which cuts patterns apart.
         ("legalisation", Plain(legalisation::run)),
+        ("shuffles", Plain(shuffles::run)),
         ("selection", Plain(selection::run)),
         ("final-subexpressions", Plain(common_subexpressions::run)),
         ("dead-code", Plain(dead_code::run)),

@@ -8,8 +8,6 @@
 //! Integer terms that are wider than a register are first added to their neighbours. A scalar accumulation becomes
 //! the plain update that it stands for.
 
-use std::collections::BTreeMap;
-
 use super::context::place_in;
 use super::speculation::is_absolute;
 use crate::ast::{BinaryOp, UnaryOp};
@@ -19,11 +17,12 @@ use crate::types::Scalar;
 
 pub fn run(function: &mut Function) {
     if function.body.all_instrs().any(|instr| matches!(instr.op, Op::Accumulate(..))) {
-        function.rebuild(|builder, instr| visit(builder, instr, &[], &Partials::new()));
+        function.rebuild(|builder, instr| visit(builder, instr, &[], &[]));
     }
 }
 
 /// The vectors that hold the parts of one reduction: one for each copy of the statement.
+#[derive(Clone)]
 struct Partial {
     target: Element,
     fold: ReductionOp,
@@ -33,10 +32,11 @@ struct Partial {
     groups: Vec<Group>,
 }
 
-/// By the array of the target.
-type Partials = BTreeMap<ArrayId, Partial>;
-
 impl Partial {
+    fn serves(&self, target: ArrayId, group: Option<&Group>) -> bool {
+        self.target.array == target && self.groups.last() == group
+    }
+
     /// The vector that starts so many iterations into the vector loop's group.
     fn element(&self, first: Index) -> Element {
         let outer = self.groups[..self.groups.len() - 1].iter().map(place_in);
@@ -50,19 +50,21 @@ impl Partial {
     }
 }
 
-fn visit(builder: &mut Builder, instr: Instr, groups: &[Group], partials: &Partials) {
+fn visit(builder: &mut Builder, instr: Instr, groups: &[Group], partials: &[Partial]) {
     let mut groups = groups.to_vec();
     match &instr.op {
         Op::Accumulate(access, fold) if builder.ty(instr.accessed()).is_vector() => {
-            return accumulate(builder, &partials[&access.element.array], *fold, instr.accessed(), instr.mask());
+            let vector = groups.iter().find(|group| group.lanes > 1);
+            let partial = partials.iter().find(|partial| partial.serves(access.element.array, vector));
+            return accumulate(builder, partial.expect("its loop has made one"), *fold, instr.accessed(), instr.mask());
         }
         Op::Accumulate(access, fold) => return update(builder, &access.element, *fold, instr.accessed()),
         Op::Group(group) => groups.push(*group),
         Op::For(this) => {
             groups.retain(|group| group.counter != this.counter);
-            let own = partials_of(builder, &instr, &groups);
+            let own = partials_of(builder, &instr, &groups, partials);
             if !own.is_empty() {
-                return with_partials(builder, instr, &groups, &own);
+                return with_partials(builder, instr, &groups, &own, partials);
             }
         }
         _ if instr.blocks.is_empty() => return builder.push(instr),
@@ -76,41 +78,68 @@ fn working_type(fold: ReductionOp, ty: Scalar) -> Scalar {
     if matches!(fold, ReductionOp::Operator(_)) { ty.unsigned() } else { ty }
 }
 
-/// Makes the partial results for the vector group of a loop, if it has one.
-fn partials_of(function: &mut Function, counted: &Instr, outer: &[Group]) -> Partials {
-    let mut partials = Partials::new();
-    for instr in &counted.blocks[0].instrs {
-        let Op::Group(group @ Group { lanes: 2.., .. }) = instr.op else { continue };
+/// The vector groups of a loop, and those of the loops of a fixed length inside it, each with whether it is its own.
+fn vector_groups(counted: &Instr) -> impl Iterator<Item = (Group, &Instr, bool)> {
+    let loops = counted.all_instrs().filter_map(move |instr| match &instr.op {
+        Op::For(this) => Some((instr, std::ptr::eq(instr, counted))).filter(|(_, is_own)| *is_own || this.trips.is_some()),
+        _ => None,
+    });
+    let instrs = loops.flat_map(|(instr, is_own)| instr.blocks[0].instrs.iter().map(move |inner| (inner, is_own)));
+    instrs.filter_map(|(instr, is_own)| match instr.op {
+        Op::Group(group @ Group { lanes: 2.., .. }) => Some((group, instr, is_own)),
+        _ => None,
+    })
+}
+
+/// Whether all of a loop does nothing with an element's array but accumulate into that element.
+fn only_accumulates(counted: &Instr, accumulation: &Op) -> bool {
+    let array = accumulation.element().map(|element| element.array);
+    counted.all_instrs().all(|instr| match &instr.op {
+        Op::For(this) => this.kind != ForKind::Shared && !accumulation.mentions(this.counter),
+        Op::Group(group) => !accumulation.mentions(group.counter),
+        Op::Declare(declared) => Some(*declared) != array,
+        Op::Parallel(_) => false,
+        op => op == accumulation || op.element().map(|element| element.array) != array,
+    })
+}
+
+/// Makes the partial results that a loop holds, beside those that are `known`. The integer sums of short rows stay in
+/// their vectors from one row to the next.
+fn partials_of(function: &mut Function, counted: &Instr, outer: &[Group], known: &[Partial]) -> Vec<Partial> {
+    let mut partials: Vec<Partial> = Vec::new();
+    for (group, instr, is_own) in vector_groups(counted) {
         for inner in instr.all_instrs() {
             let Op::Accumulate(access, fold) = &inner.op else { continue };
             let term = function.ty(inner.accessed());
-            if !term.is_vector() || partials.contains_key(&access.element.array) {
+            let is_made = known.iter().chain(&partials).any(|it| it.serves(access.element.array, Some(&group)));
+            if !term.is_vector() || is_made || !(is_own || term.is_integer() && only_accumulates(counted, &inner.op)) {
                 continue;
             }
             let is_sum = term.is_integer() && matches!(fold, ReductionOp::Operator(BinaryOp::Add | BinaryOp::Sub));
             let registers = term.bytes(&function.model) / function.target().register_bytes;
-            let lanes = if is_sum && matches!(registers, 2 | 4) { term.lanes / registers } else { term.lanes };
+            let lanes = if is_sum { term.lanes / registers.max(1) } else { term.lanes };
             let ty = Type { scalar: working_type(*fold, term.scalar), lanes };
             let groups = [outer, &[group]].concat();
             let array = Array::local("partial", ty.scalar, &Vec::from_iter(groups.iter().map(Group::width)));
             let (target, array) = (Element::clone(&access.element), function.add_array(array));
-            partials.insert(target.array, Partial { target, fold: *fold, array, ty, groups });
+            partials.push(Partial { target, fold: *fold, array, ty, groups });
         }
     }
     partials
 }
 
-fn with_partials(builder: &mut Builder, counted: Instr, groups: &[Group], partials: &Partials) {
+fn with_partials(builder: &mut Builder, counted: Instr, groups: &[Group], partials: &[Partial], outer: &[Partial]) {
     let (Op::For(head), &[start, end], after) = (counted.op.clone(), &counted.operands[..], counted.result()) else {
         unreachable!("no loop carries a value before promotion")
     };
     let whole = builder.block(|builder| {
-        for partial in partials.values() {
+        for partial in partials {
             builder.effect(Op::Declare(partial.array), &[]);
             builder.statement(|builder| start_partial(builder, partial));
         }
-        builder.descend(counted, &mut |builder, inner| visit(builder, inner, groups, partials));
-        partials.values().for_each(|partial| builder.statement(|builder| finish_partial(builder, partial)));
+        let all = [outer, partials].concat();
+        builder.descend(counted, &mut |builder, inner| visit(builder, inner, groups, &all));
+        partials.iter().for_each(|partial| builder.statement(|builder| finish_partial(builder, partial)));
         [after][..].into()
     });
     if head.trips.is_some() {
@@ -193,7 +222,7 @@ fn accumulate(builder: &mut Builder, partial: &Partial, fold: ReductionOp, term:
     let term = mask.filter(|_| is_sum).map_or(term, |mask| zeroed_term(builder, term, mask));
     let term = builder.convert(term, partial.ty.scalar);
     let new = match (mask.filter(|_| !is_sum), builder.ty(term).lanes / partial.ty.lanes) {
-        (None, 1) => folded(builder, fold, old, term),
+        (None, _) if !is_sum => folded(builder, fold, old, term),
         (None, count) => {
             let sums = builder.op(Op::PartialSum(count), partial.ty, &[term]);
             folded(builder, fold, old, sums)
@@ -219,7 +248,7 @@ fn zeroed_term(builder: &mut Builder, term: Value, mask: Value) -> Value {
         Op::Convert if builder.ty(operands[0]).is_integer() && builder.bytes(operands[0]) <= builder.bytes(term) => 1,
         Op::Binary(BinaryOp::Mul) => 1,
         Op::Call(call) if is_absolute(call.name) => 1,
-        Op::AbsDiff => 2,
+        Op::Binary(BinaryOp::Add | BinaryOp::Sub) => 2,
         _ => return builder.zeroed(mask, term),
     };
     operands[..count].iter_mut().for_each(|operand| *operand = zeroed_term(builder, *operand, mask));

@@ -21,8 +21,8 @@ pub enum Obstacle {
     Dependence(String),
     #[error("the bounds of a loop around it differ between the iterations of `{0}`")]
     DivergentBounds(String),
-    #[error("it has a loop whose length depends on the data")]
-    IrregularLoop,
+    #[error("its loop is no search, which only steps its counters and tests the elements that they reach in turn")]
+    NoSearch,
     #[error("there are no vectors of `{0}`")]
     Type(&'static str),
     #[error("each iteration updates `{0}` in turn")]
@@ -31,8 +31,6 @@ pub enum Obstacle {
     OrderedReduction(String),
     #[error("its sum cannot be split, since the loop may use `{0}` elsewhere")]
     VisibleReduction(String),
-    #[error("the data decides where it stores in `{0}`")]
-    Scatter(String),
     #[error("it divides integers under a condition, which could trap in the other lanes")]
     ConditionalDivision,
     #[error("it calls `{0}` under a condition, which could set `errno` or raise an exception in the other lanes")]
@@ -46,6 +44,8 @@ pub enum Obstacle {
 pub enum ScalarPart {
     #[error("`{0}` is read lane by lane, since the data decides where")]
     Gather(String),
+    #[error("`{0}` is written lane by lane, since the data decides where")]
+    Scatter(String),
     #[error("`{0}` is read lane by lane, since its elements are not next to each other")]
     StridedLoad(String),
     #[error("`{0}` is written lane by lane, since its elements are not next to each other")]
@@ -54,6 +54,8 @@ pub enum ScalarPart {
     MaskedStore(String),
     #[error("`{0}` is called lane by lane, since no instruction gives its exact result")]
     Call(&'static str),
+    #[error("its integers are divided lane by lane, since the divisor is not a constant")]
+    Division,
 }
 
 /// A statement has many copies, in remainders and at edges. It counts as scalar only if none is a vector.

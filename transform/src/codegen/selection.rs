@@ -1,15 +1,13 @@
 //! Replaces operations by the target's instructions: the largest pattern that matches, and of those the cheapest.
 //!
 //! ```text
-//! partial_sum2(mul(convert(%a: short16), convert(%b: short16)))  =>  instruction vpmaddwd (%a, %b)
+//! abs_diff(%a: short16, 0)  =>  instruction vpabsw (%a)
 //! ```
-//!
-//! A pattern of several operations also matches vectors wider than a register, whose instruction legalisation splits.
 
 use rustc_hash::FxHashMap;
 
 use crate::ast::BinaryOp;
-use crate::ir::{Function, Instr, Op, Value, Values};
+use crate::ir::{Function, Instr, Op, Type, Value, Values};
 use crate::targets::{Pattern, Rule};
 use crate::types::Scalar;
 
@@ -57,12 +55,24 @@ pub fn conversion_name(Function { model, .. }: &Function, from: Scalar, to: Scal
     }
 }
 
-fn rule_for_masked(function: &Function, access: &Instr) -> Option<&'static Rule> {
-    let (ty, name) = (function.ty(access.accessed()), if access.op.writes() { "masked_store" } else { "masked_load" });
-    function.target().rule(name, ty, ty, &function.model)
+/// The rule for an operation on vectors of so many lanes, or on their parts.
+pub fn rule_for(function: &Function, op: &Op, operands: &[Scalar], lanes: u32, result: Scalar) -> Option<&'static Rule> {
+    let operands: Vec<_> = operands.iter().map(|&scalar| Type { scalar, lanes }).collect();
+    let lanes = match op {
+        Op::Dot => lanes / 2,
+        Op::SumOfDistances => lanes / 4,
+        Op::Pack => 2 * lanes,
+        _ => lanes,
+    };
+    function.target().rule(op.name(), &operands, Type { scalar: result, lanes }, &function.model)
 }
 
-fn best_match(function: &Function, result: Value) -> Option<(&'static Rule, Values)> {
+pub fn rule_for_masked(function: &Function, access: &Instr) -> Option<&'static Rule> {
+    let (ty, name) = (function.ty(access.accessed()), if access.op.writes() { "masked_store" } else { "masked_load" });
+    function.target().rule(name, &[ty], ty, &function.model)
+}
+
+pub fn best_match(function: &Function, result: Value) -> Option<(&'static Rule, Values)> {
     let target = function.target();
     target.rules_for(operation_name(function, result)).iter().find_map(|(rule, pattern)| {
         let mut variables = Vec::new();
@@ -70,9 +80,7 @@ fn best_match(function: &Function, result: Value) -> Option<(&'static Rule, Valu
         let operands: Values = variables.into_iter().collect::<Option<_>>()?;
         let vectors = operands.iter().chain([&result]).filter(|&&value| function.ty(value).is_vector());
         let widest = vectors.map(|&value| function.bytes(value)).max().unwrap_or(0);
-        let is_splittable = pattern.size() > 1 && function.ty(result).is_vector();
-        let bytes = if is_splittable { widest.min(target.register_bytes) } else { widest };
-        (rule.bytes.contains(&bytes) && bytes <= target.register_bytes).then_some((*rule, operands))
+        rule.bytes.contains(&widest).then_some((*rule, operands))
     })
 }
 

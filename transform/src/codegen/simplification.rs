@@ -128,26 +128,19 @@ fn conversion(builder: &mut Builder, operand: Value, to: Scalar) -> Option<Value
 }
 
 fn comparison(builder: &mut Builder, op: BinaryOp, [left, right]: [Value; 2], ranges: &mut Ranges) -> Option<Value> {
-    use BinaryOp::{Eq, Ge, Gt, Le, Lt, Ne};
+    use BinaryOp::{Eq, Ge, Le, Ne};
     let (a, b) = (ranges.of(builder, left)?, ranges.of(builder, right)?);
     if let (Some((Op::Convert, &[truth])), Some(0), Ne) = (builder.parts(left), builder.constant(right), op)
         && builder.ty(truth).scalar == Scalar::Bool
     {
         return Some(truth);
     }
-    // The least and the greatest difference.
-    let (least, greatest) = if left == right { (0, 0) } else { (a.least() - b.greatest(), a.greatest() - b.least()) };
-    let is_unequal =
-        least > 0 || greatest < 0 || differ_in_a_bit(builder, left, right) || differ_in_a_bit(builder, right, left);
-    let (always, never) = match op {
-        Lt => (greatest < 0, least >= 0),
-        Le => (greatest <= 0, least > 0),
-        Gt => (least > 0, greatest <= 0),
-        Ge => (least >= 0, greatest < 0),
-        Eq => (least == 0 && greatest == 0, is_unequal),
-        _ => (is_unequal, least == 0 && greatest == 0),
+    let holds = match op {
+        _ if left == right => matches!(op, Le | Ge | Eq),
+        Eq | Ne if differ_in_a_bit(builder, left, right) || differ_in_a_bit(builder, right, left) => op == Ne,
+        _ => a.compared(op, b)?,
     };
-    (always || never).then(|| builder.int(builder.ty(left).with_scalar(Scalar::Bool), always.into()))
+    Some(builder.int(builder.ty(left).with_scalar(Scalar::Bool), holds.into()))
 }
 
 /// Whether a value clears or sets, by a constant mask, a bit that a constant has the other way.

@@ -13,7 +13,7 @@ use super::Error;
 use super::lowering::Lowering;
 use crate::geometry::{Affine, Polyhedron, Var};
 use crate::ir::group_start;
-use crate::model::{ArrayId, Element, Elements, Index, LaneWidth, Retyping};
+use crate::model::{ArrayId, Element, Elements, Index, LaneWidth, NARROW_WIDTHS, Retyping};
 use crate::schedule::{LoopHeader, Origin, Site};
 
 /// A statement's use of one instance.
@@ -45,9 +45,12 @@ impl Lowering<'_> {
         let mut types = HashMap::new();
         for (site, action) in self.sites.iter().zip(&self.actions) {
             let Some(vector) = site.loops.iter().find(|head| head.unroll.is_vector()) else { continue };
-            let width = LaneWidth { kernel: self.kernel, var: vector.var, bytes: self.lane_bytes(site) };
+            let widths = || NARROW_WIDTHS.into_iter().filter(|&bytes| bytes >= self.lane_bytes(site));
+            let narrowest = |array| {
+                widths().find_map(|bytes| LaneWidth { kernel: self.kernel, var: vector.var, bytes }.temporary_type(array))
+            };
             let varying = action.elements().filter(|element| element.mentions(vector.var));
-            types.extend(varying.filter_map(|element| Some((element.array, width.temporary_type(element.array)?))));
+            types.extend(varying.filter_map(|element| Some((element.array, narrowest(element.array)?))));
         }
         types.iter().for_each(|(array, &ty)| self.buffers.arrays[array.0].element = ty);
         let mut retyping = Retyping(|array| types.get(&array).copied());

@@ -6,6 +6,7 @@
 //! ```
 
 use super::remarks::ScalarPart;
+use super::selection::rule_for_masked;
 use super::{Error, Remarks};
 use crate::geometry::Affine;
 use crate::ir::{Builder, Function, Instr, LANE, Op, Role, Source, Value, Values};
@@ -37,6 +38,7 @@ fn form(function: &Function, instr: &Instr) -> Form {
     match (function.step(element, LANE).and_then(|step| step.as_constant()), instr.mask()) {
         (Some(1), None) => Form::Legal,
         (Some(1), Some(_)) if can_mask() => Form::Legal,
+        (Some(1), Some(_)) if !instr.op.writes() && rule_for_masked(function, instr).is_some() => Form::Legal,
         (Some(1), Some(_)) => Form::Unmaskable,
         (Some(-1), None) => Form::Reversed,
         _ => Form::Strided,
@@ -67,10 +69,12 @@ fn visit(builder: &mut Builder, mut instr: Instr, statement: Option<Option<Sourc
     remarks.partly_scalar(statement.flatten(), part);
     match instr.stored() {
         Some(_) if form == Form::Unmaskable && lanes > MOST_TESTED_LANES => builder.push(instr),
-        Some(value) => (0..lanes).for_each(|lane| store_lane(builder, &instr, value, lane)),
-        None => {
-            let vector = builder.by_lanes(builder.ty(instr.result()), |builder, lane| load_lane(builder, &instr, lane));
-            builder.replace(instr.result(), vector);
+        stored => {
+            let loaded: Values = (0..lanes).filter_map(|lane| access_lane(builder, &instr, lane, instr.data())).collect();
+            if stored.is_none() {
+                let vector = builder.op(Op::Build, builder.ty(instr.result()), &loaded);
+                builder.replace(instr.result(), vector);
+            }
         }
     }
 }
@@ -90,21 +94,19 @@ fn reversed(builder: &mut Builder, mut instr: Instr) {
     builder.replace(instr.result(), result);
 }
 
-fn load_lane(builder: &mut Builder, load: &Instr, lane: u32) -> Value {
-    let scalar = builder.ty(load.result()).scalar;
-    let loaded = builder.block(|builder| [builder.op(load.op.at_lane(lane), scalar, load.data())][..].into());
-    let Some(mask) = load.mask() else { return builder.splice(loaded)[0] };
-    let (is_set, zero) = (builder.extract(mask, lane), builder.block(|builder| [builder.int(scalar, 0)][..].into()));
-    builder.branch(is_set, loaded, zero)[0]
-}
-
-fn store_lane(builder: &mut Builder, store: &Instr, value: Value, lane: u32) {
-    let write = |builder: &mut Builder| {
-        let operands: Values = store.data().iter().copied().chain([builder.extract(value, lane)]).collect();
-        builder.effect(store.op.at_lane(lane), &operands);
-    };
-    match store.mask().map(|mask| builder.extract(mask, lane)) {
-        Some(is_set) => builder.when(is_set, write),
-        None => write(builder),
-    }
+/// Pushes one lane of an access, with these values in its subscripts. Gives what it loads.
+pub fn access_lane(builder: &mut Builder, access: &Instr, lane: u32, data: &[Value]) -> Option<Value> {
+    let (op, scalar) = (access.op.at_lane(lane), builder.ty(access.accessed()).scalar);
+    let is_set = access.mask().map(|mask| builder.extract(mask, lane));
+    let made = builder.block(|builder| match access.stored() {
+        Some(value) => {
+            let value = builder.extract(value, lane);
+            builder.effect(op, &[data, &[value]].concat());
+            Values::new()
+        }
+        None => [builder.op(op, scalar, data)][..].into(),
+    });
+    let Some(is_set) = is_set else { return builder.splice(made).first().copied() };
+    let zeros = builder.block(|builder| made.yields.iter().map(|_| builder.int(scalar, 0)).collect());
+    builder.branch(is_set, made, zeros).first().copied()
 }

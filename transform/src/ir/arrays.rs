@@ -17,8 +17,18 @@ pub struct Array {
     pub is_scalar: bool,
     /// The values that its elements can take, if the model knows more than their type.
     pub interval: Option<Interval>,
+    pub member: Option<Member>,
     /// The other arrays with which the model says that it may share memory.
     pub overlaps: Vec<ArrayId>,
+}
+
+/// Where an array lies that is one member of an array of structs.
+#[derive(Clone, Copy, Debug)]
+pub struct Member {
+    /// The other members of those structs have the same number.
+    pub family: usize,
+    /// In elements, from the start of a struct.
+    pub offset: i64,
 }
 
 #[derive(Clone, Debug)]
@@ -33,6 +43,8 @@ pub struct Stride {
 pub enum Place {
     /// The user's memory.
     Argument { is_written: bool },
+    /// The user's memory, from where another array starts.
+    View(ArrayId),
     /// A variable of the function, with this many elements.
     Stack(i64),
     /// Scratch memory, with one copy for each worker that needs its own.
@@ -50,13 +62,14 @@ impl Array {
             place: Place::Stack(extents.iter().product()),
             is_scalar: false,
             interval: None,
+            member: None,
             overlaps: Vec::new(),
         }
     }
 
     /// Nothing outside the generated function can see a store to it.
     pub fn is_private(&self) -> bool {
-        !matches!(self.place, Place::Argument { .. })
+        !matches!(self.place, Place::Argument { .. } | Place::View(_))
     }
 
     /// It is a C variable with no subscript.

@@ -256,6 +256,46 @@ impl<'a> Builder<'a> {
         self.part(half, number % rest, rest)
     }
 
+    /// The same bytes, in lanes of another type.
+    pub fn bitcast(&mut self, value: Value, scalar: Scalar) -> Value {
+        let (from, lanes) = (self.ty(value), self.bytes(value) / self.model.bytes(scalar));
+        match self.parts(value) {
+            _ if from.lanes == lanes && from.is_integer() && !scalar.is_float() => self.convert(value, scalar),
+            _ if from.scalar == scalar => value,
+            Some((Op::Bitcast, &[original])) => self.bitcast(original, scalar),
+            _ => self.op(Op::Bitcast, Type { scalar, lanes }, &[value]),
+        }
+    }
+
+    /// The vector of these lanes of vectors of its own type, by one shuffle for each source after the first.
+    pub fn shuffled(&mut self, sources: &[(Value, u32)]) -> Value {
+        let (mut vector, lanes) = (sources[0].0, sources.len() as u32);
+        let mut placed: Vec<_> = sources.iter().map(|&(it, lane)| (it == vector).then_some(lane)).collect();
+        loop {
+            let missing = placed.iter().position(Option::is_none);
+            if missing.is_none() && placed.iter().copied().eq((0..lanes).map(Some)) {
+                return vector;
+            }
+            let other = missing.map_or(vector, |at| sources[at].0);
+            let mut picks: Vec<u32> = (0..lanes).collect();
+            for ((pick, place), &(source, lane)) in picks.iter_mut().zip(&mut placed).zip(sources) {
+                if let Some(from) = place.or((source == other).then_some(lanes + lane)) {
+                    *place = Some(std::mem::replace(pick, from));
+                }
+            }
+            vector = self.same(Op::Shuffle(picks.into()), &[vector, other]);
+        }
+    }
+
+    /// In each `piece` lanes, those of the lower or the upper half of two vectors, in turn, `unit` at a time.
+    pub fn zipped(&mut self, pair: [Value; 2], is_upper: bool, unit: u32, piece: u32) -> Value {
+        let source = |lane: u32| {
+            let (start, at) = (lane / piece * piece + u32::from(is_upper) * piece / 2, lane % piece / unit);
+            (pair[at as usize % 2], start + at / 2 * unit + lane % unit)
+        };
+        self.shuffled(&Vec::from_iter((0..self.ty(pair[0]).lanes).map(source)))
+    }
+
     /// A vector whose lanes `lane` computes one by one.
     pub fn by_lanes(&mut self, ty: Type, mut lane: impl FnMut(&mut Self, u32) -> Value) -> Value {
         let lanes: Vec<_> = (0..ty.lanes).map(|number| lane(self, number)).collect();

@@ -21,7 +21,7 @@ use crate::settings::Isa;
 use crate::targets::Target;
 use crate::types::DataModel;
 pub(crate) use crate::types::ValueType as Type;
-pub use arrays::{Array, Place, Stride};
+pub use arrays::{Array, Member, Place, Stride};
 pub use builder::Builder;
 pub use op::{Access, Call, For, ForKind, Group, Loop, Op, Range, Role, Runtime, Source, Statement};
 pub use parse::ParseError;

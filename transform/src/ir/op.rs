@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::group_start;
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::geometry::{Affine, Polyhedron, Var};
-use crate::model::{ArrayId, Condition, Element, Index, ReductionOp};
+use crate::model::{ArrayId, Condition, Element, Index, Interval, ReductionOp};
 use crate::targets::Rule;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -21,6 +21,7 @@ pub enum Op {
 
     // Operations on each lane by itself. They mean what C's do in the result's type, but evaluate every operand.
     Convert,
+    /// The same bytes as another type.
     Bitcast,
     Unary(UnaryOp),
     Binary(BinaryOp),
@@ -30,6 +31,8 @@ pub enum Op {
     Max,
     /// The distance between two integers, unsigned.
     AbsDiff,
+    /// Its operand in the lanes where that is within the interval. The other lanes may have any value.
+    Assume(Interval),
     /// `<` with no exception for a NaN.
     QuietLess,
     /// A square root that leaves `errno` alone.
@@ -48,6 +51,20 @@ pub enum Op {
     },
     /// A target's instruction, on the variables of its pattern.
     Instruction(&'static Rule),
+
+    // Fixed-point operations on each lane, which C cannot spell. They are made only where the target has a rule.
+    /// `(a + b + 1) >> 1`, with no overflow.
+    Average,
+    SaturatingAdd,
+    SaturatingSub,
+    /// The upper half of the product.
+    MulHigh,
+    /// `(a * b + 0x4000) >> 15`, wrapped to 16 bits.
+    MulQ15,
+    /// The whole product, in lanes of twice the size.
+    WideningMul,
+    /// A signed operand, clamped to lanes of half its size.
+    Saturate,
 
     // Operations across lanes.
     Splat,
@@ -69,6 +86,18 @@ pub enum Op {
     Reduce(ReductionOp),
     /// A vector with this many times fewer lanes, which have the same wrapped sum.
     PartialSum(u32),
+    /// The lanes of two vectors, in turn.
+    Zip,
+    /// The sum of each two neighbouring products, in lanes of twice the size. A sum of 16 bits must fit them.
+    Dot,
+    /// 32-bit lanes whose sum is that of the distances between two vectors' bytes.
+    SumOfDistances,
+    /// In each 16 bytes, those of one vector and then those of another, after [`Self::Saturate`].
+    Pack,
+    /// In each 16 bytes, those of a table that the indices pick. An index of 128 gives zero.
+    Lookup,
+    /// The number of the first lane that is set in a mask, or else the number of lanes.
+    FirstSet,
 
     // Memory. The operands are the values in the subscripts, then any value to write, then any mask.
     /// Starts the life of a private array, which lasts to the end of the block or until it is declared again.
@@ -153,6 +182,8 @@ pub struct Statement {
     pub domain: Polyhedron,
     /// Its block tests the domain, so some lanes may be outside that.
     pub is_guarded: bool,
+    /// The recipe asks for its `repeat` loops to search a vector at a time.
+    pub skips_ahead: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::text::{FOR_KINDS, PLAIN_OPS, ROLES};
 use super::{
-    Access, Array, Block, Builder, Call, For, ForKind, Function, Group, Instr, LANE, Loop, Op, Param, Place, Range,
+    Access, Array, Block, Builder, Call, For, ForKind, Function, Group, Instr, LANE, Loop, Member, Op, Param, Place, Range,
     Role, Runtime, Source, Statement, Stride, Type, Value, Values,
 };
 use crate::front::library_name;
@@ -157,14 +157,23 @@ impl<'a> Parser<'a> {
         let place = match (self.keyed("stack", Self::number)?, self.keyed("heap", Self::indices)?) {
             (Some(length), _) => Place::Stack(length),
             (_, Some(extents)) => Place::Heap { extents, copies: self.keyed("copies", Self::number)?.unwrap_or(1) },
-            _ => Place::Argument { is_written: self.accept("written") },
+            _ => match self.keyed("view", Self::number)? {
+                Some(array) => Place::View(ArrayId(array)),
+                None => Place::Argument { is_written: self.accept("written") },
+            },
         };
         let is_scalar = self.accept("scalar");
-        let ends = |parser: &mut Self| Ok(Interval::new(parser.number()?, parser.expect(",").and(parser.number())?));
-        let interval = self.keyed("interval", |parser| parser.bracketed(ends))?;
+        let interval = self.keyed("interval", Self::interval)?;
+        let member = |parser: &mut Self| Ok((parser.number()?, parser.expect(",").and(parser.number())?));
+        let member = self.keyed("member", |parser| parser.bracketed(member))?;
+        let member = member.map(|(family, offset)| Member { family, offset });
         let others = |parser: &mut Self| parser.list(["[", "]"], |parser| parser.number().map(ArrayId));
         let overlaps = self.keyed("overlaps", others)?.unwrap_or_default();
-        Ok(Array { name: stem(name).into(), element, strides, place, is_scalar, interval, overlaps })
+        Ok(Array { name: stem(name).into(), element, strides, place, is_scalar, interval, member, overlaps })
+    }
+
+    fn interval(&mut self) -> Parsed<Interval> {
+        self.bracketed(|parser| Ok(Interval::new(parser.number()?, parser.expect(",").and(parser.number())?)))
     }
 
     fn ty(&mut self) -> Parsed<Type> {
@@ -246,6 +255,8 @@ impl<'a> Parser<'a> {
             }
             "by_compiler" => Op::ByCompiler { clang: self.accept("clang"), gcc: self.accept("gcc") },
             "instruction" => Op::Instruction(self.rule(target)?),
+            "assume" => Op::Assume(self.interval()?),
+            "partial_sum" => Op::PartialSum(self.number()?),
             "extract" => Op::Extract(self.number()?),
             "insert" => Op::Insert(self.number()?),
             "shuffle" => Op::Shuffle(self.list(["[", "]"], Self::number)?.into()),
@@ -299,7 +310,7 @@ impl<'a> Parser<'a> {
     fn statement(&mut self) -> Parsed<Statement> {
         let place = self.keyed("number", Self::number::<usize>)?.zip(self.keyed("line", Self::number)?);
         let source = place.map(|(number, line)| Source { statement: number.saturating_sub(1), line });
-        Ok(Statement { source, is_guarded: self.accept("guarded"), domain: self.set("domain")? })
+        Ok(Statement { source, is_guarded: self.accept("guarded"), skips_ahead: self.accept("search"), domain: self.set("domain")? })
     }
 
     fn group(&mut self) -> Parsed<Group> {

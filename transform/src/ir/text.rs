@@ -10,7 +10,7 @@ use crate::geometry::{Polyhedron, Var};
 use crate::model::{Atom, Condition, Index, ReductionOp, Rounding};
 
 /// The operations that have no attribute, by name.
-pub(super) static PLAIN_OPS: [(&str, Op); 50] = [
+pub(super) static PLAIN_OPS: &[(&str, Op)] = &[
     ("convert", Op::Convert),
     ("bitcast", Op::Bitcast),
     ("neg", Op::Unary(UnaryOp::Negate)),
@@ -49,8 +49,19 @@ pub(super) static PLAIN_OPS: [(&str, Op); 50] = [
     ("concat", Op::Concat),
     ("first_lanes", Op::FirstLanes),
     ("any", Op::Any),
-    ("partial_sum2", Op::PartialSum(2)),
-    ("partial_sum4", Op::PartialSum(4)),
+    ("first_set", Op::FirstSet),
+    ("average", Op::Average),
+    ("add_sat", Op::SaturatingAdd),
+    ("sub_sat", Op::SaturatingSub),
+    ("mul_high", Op::MulHigh),
+    ("mul_q15", Op::MulQ15),
+    ("widening_mul", Op::WideningMul),
+    ("saturate", Op::Saturate),
+    ("zip", Op::Zip),
+    ("dot", Op::Dot),
+    ("sad", Op::SumOfDistances),
+    ("pack", Op::Pack),
+    ("lookup", Op::Lookup),
     ("prefetch", Op::Prefetch),
     ("keep", Op::Keep),
     ("gather_errors", Op::Runtime(Runtime::GatherErrors)),
@@ -88,6 +99,8 @@ impl Op {
             Self::Call(_) => "call",
             Self::ByCompiler { .. } => "by_compiler",
             Self::Instruction(_) => "instruction",
+            Self::Assume(_) => "assume",
+            Self::PartialSum(_) => "partial_sum",
             Self::Extract(_) => "extract",
             Self::Insert(_) => "insert",
             Self::Shuffle(_) => "shuffle",
@@ -179,6 +192,7 @@ impl Writer<'_> {
                 array.strides.iter().map(|stride| self.index(&stride.length) + &flag("table", stride.is_table));
             let place = match &array.place {
                 Place::Argument { is_written } => flag("written", *is_written),
+                Place::View(start) => format!(" view={}", start.0),
                 Place::Stack(length) => format!(" stack={length}"),
                 Place::Heap { extents, copies } => {
                     format!(" heap={}{}", self.indices(extents), keyed("copies", Some(copies).filter(|&&it| it > 1)))
@@ -188,7 +202,8 @@ impl Writer<'_> {
             let overlaps = array.overlaps.iter().map(|other| other.0);
             let overlaps = Some(format!("[{}]", list(overlaps))).filter(|_| !array.overlaps.is_empty());
             let (ty, scalar) = (super::Type::from(array.element), flag("scalar", array.is_scalar));
-            let facts = keyed("interval", interval) + &keyed("overlaps", overlaps);
+            let member = array.member.map(|member| format!("[{}, {}]", member.family, member.offset));
+            let facts = keyed("interval", interval) + &keyed("member", member) + &keyed("overlaps", overlaps);
             writeln!(out, "array {name}: {ty} strides=[{}]{place}{scalar}{facts}", list(strides))?;
         }
         write!(out, "body{} ", self.set("facts", context))
@@ -264,7 +279,8 @@ impl Writer<'_> {
             }
             Op::ByCompiler { clang, gcc } => flag("clang", *clang) + &flag("gcc", *gcc),
             Op::Instruction(rule) => format!(" {}", rule.name),
-            Op::Extract(number) | Op::Insert(number) | Op::Parallel(number) => format!(" {number}"),
+            Op::Assume(interval) => format!(" [{}, {}]", interval.least(), interval.greatest()),
+            Op::Extract(number) | Op::Insert(number) | Op::Parallel(number) | Op::PartialSum(number) => format!(" {number}"),
             Op::Runtime(Runtime::Lap(part)) => format!(" {part}"),
             Op::Shuffle(lanes) => format!(" [{}]", list(lanes.iter())),
             Op::Reduce(fold) => format!(" {}", fold_name(*fold)),
@@ -273,6 +289,7 @@ impl Writer<'_> {
                 keyed("number", statement.source.map(|source| source.statement + 1)),
                 keyed("line", statement.source.map(|source| source.line)),
                 flag("guarded", statement.is_guarded),
+                flag("search", statement.skips_ahead),
                 self.set("domain", &statement.domain),
             ]
             .concat(),

@@ -120,6 +120,13 @@ impl Verifier<'_> {
         let (long, condition) = (Type::from(Scalar::Long), Type::from(Scalar::Bool));
         let is_truth =
             |truth: Type, of: Type| truth == of.with_scalar(Scalar::Bool) || of.is_vector() && truth == of.bits(model);
+        // Whether integers have so many times the lane size, and the number of lanes, of some narrower ones.
+        let has_shape = |wide: Type, narrow: Type, size: u32, lanes: f64| {
+            wide.is_integer()
+                && narrow.is_integer()
+                && model.bytes(wide.scalar) == size * model.bytes(narrow.scalar)
+                && f64::from(wide.lanes) == lanes * f64::from(narrow.lanes)
+        };
         let is_plain = |block: &Block| block.params.is_empty() && block.yields.is_empty();
         if let Some(access) = instr.op.access() {
             let array = &function[access.element.array];
@@ -143,7 +150,7 @@ impl Verifier<'_> {
             (Op::Index(_), [result], [], []) => result.scalar != Scalar::Bool,
             (Op::Test(_), [result], [], []) => result.scalar == Scalar::Bool,
             (Op::Convert, [result], [operand], []) => result.lanes == operand.lanes && result.scalar != Scalar::Bool,
-            (Op::Bitcast, [result], [operand], []) => *result == operand.bits(model),
+            (Op::Bitcast, [result], [operand], []) => result.bytes(model) == operand.bytes(model),
             (Op::Unary(op), [result], [operand], []) => {
                 result == operand && (*op == UnaryOp::Not) == (result.scalar == Scalar::Bool)
             }
@@ -162,7 +169,20 @@ impl Verifier<'_> {
             (Op::AbsDiff, &[result], &[left, right], []) => {
                 left == right && result == left.with_scalar(left.scalar.unsigned())
             }
-            (Op::Root | Op::Opaque | Op::Known, [result], [operand], []) => result == operand,
+            (
+                Op::Average | Op::SaturatingAdd | Op::SaturatingSub | Op::MulHigh | Op::MulQ15 | Op::Lookup,
+                [result],
+                [left, right],
+                [],
+            ) => result == left && left == right && result.is_integer(),
+            (Op::WideningMul, &[result], &[left, right], []) => left == right && has_shape(result, left, 2, 1.0),
+            (Op::Saturate, &[result], &[operand], []) => has_shape(operand, result, 2, 1.0),
+            (Op::Zip, &[result], &[left, right], []) => left == right && result == left.with_lanes(2 * left.lanes),
+            (Op::Dot, &[result], &[left, right], []) => [left, right].iter().all(|&it| has_shape(result, it, 2, 0.5)),
+            (Op::SumOfDistances, &[result], &[left, right], []) => left == right && has_shape(result, left, 4, 0.25),
+            (Op::Pack, &[result], &[left, right], []) => left == right && has_shape(left, result, 2, 0.5),
+            (Op::FirstSet, &[result], [mask], []) => result == long && mask.is_vector() && !mask.is_float(),
+            (Op::Root | Op::Opaque | Op::Known | Op::Assume(_), [result], [operand], []) => result == operand,
             (Op::Select, &[result], &[test, then, otherwise], []) => {
                 result == then && then == otherwise && (test == condition || is_truth(test, result))
             }

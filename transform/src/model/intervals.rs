@@ -9,7 +9,7 @@ use crate::types::{DataModel, Scalar};
 const WIDENING_ROUNDS: usize = 8;
 
 /// A range of integers that includes both its ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Interval(i128, i128);
 
 impl Interval {
@@ -31,6 +31,49 @@ impl Interval {
     pub(crate) fn in_type(exact: Option<Self>, ty: Scalar, model: &DataModel) -> Self {
         let whole = model.range(ty);
         exact.filter(|interval| interval.is_within(whole)).unwrap_or(Self(whole.0, whole.1))
+    }
+
+    /// The interval that these numbers wrap to in a type, unless they pass one of its ends.
+    pub(crate) fn wrapped(self, ty: Scalar, model: &DataModel) -> Option<Self> {
+        // An end that is too far out may have saturated.
+        let least = model.wrapped(Some(self.0).filter(|least| least.unsigned_abs() < 1 << 126)?, ty);
+        Some(Self(least, least.checked_add(self.1.checked_sub(self.0)?)?)).filter(|it| it.is_within(model.range(ty)))
+    }
+
+    /// The result of a comparison, if it is the same for all these numbers.
+    pub(crate) fn compared(self, op: BinaryOp, other: Self) -> Option<bool> {
+        let (least, greatest) = (self.0 - other.1, self.1 - other.0);
+        let (is_equal, is_unequal) = (least == 0 && greatest == 0, least > 0 || greatest < 0);
+        let (always, never) = match op {
+            BinaryOp::Lt => (greatest < 0, least >= 0),
+            BinaryOp::Le => (greatest <= 0, least > 0),
+            BinaryOp::Gt => (least > 0, greatest <= 0),
+            BinaryOp::Ge => (least >= 0, greatest < 0),
+            BinaryOp::Eq => (is_equal, is_unequal),
+            _ => (is_unequal, is_equal),
+        };
+        (always || never).then_some(always)
+    }
+
+    pub(crate) fn as_constant(self) -> Option<i128> {
+        (self.0 == self.1).then_some(self.0)
+    }
+
+    pub(crate) fn ends(self) -> (i128, i128) {
+        (self.0, self.1)
+    }
+
+    pub(crate) fn min(self, other: Self) -> Self {
+        self.combined(other, i128::min)
+    }
+
+    pub(crate) fn max(self, other: Self) -> Self {
+        self.combined(other, i128::max)
+    }
+
+    /// The interval of the results of clamping these numbers to some ends.
+    pub(crate) fn clamped(self, (least, greatest): (i128, i128)) -> Self {
+        self.max(Self(least, least)).min(Self(greatest, greatest))
     }
 
     pub(crate) fn magnitude(self) -> Self {

@@ -1,7 +1,7 @@
 //! How few bytes a statement's integer arithmetic needs, which decides how many lanes its vectors can have.
 //!
 //! The low bits of a sum or product depend only on the low bits of its operands. Any other operation can be narrowed
-//! only where the intervals show that its operands fit. The back end's narrowing pass does what this finds possible.
+//! only where the intervals show that its operands fit. The back end's narrowing pass does at least this much.
 
 use super::{Action, ArrayId, Kernel, Op, ReductionOp, Value};
 use crate::ast::{BinaryOp, UnaryOp};

@@ -9,9 +9,11 @@
 //! | `${x.register}`, `${x.bits}` | The vector type that x86's built-in functions take for it, and the size of that |
 //! | `${x.bytes}`, `${x.longs}` | The vectors of `char` and of `long` that have its size |
 //! | `${x.suffix}` | x86's letter for a lane: `b`, `w`, `d` or `q`, or `s` or `d` for floating point |
+//! | `${x.arrangement}`, `${x.half}` | NEON's name for its lanes, such as `8h`, and for half of them |
 //! | `${x.libm}` | The suffix of the library's functions for a lane: `f`, nothing or `l` |
 //! | `${x.largest}` | The greatest signed integer as large as a lane |
 //! | `${constraint}` | The target's constraint for a vector register |
+//! | `${is_vex}` | For an `#if`: whether x86 instructions take the encoding of AVX |
 
 use super::{Support, list};
 use crate::ir::Type;
@@ -78,13 +80,33 @@ impl Definitions<'_> {
         };
         self.function(rule.name, "", result, parameters, || match rule.spelling {
             Spelling::Vex => assembly(&vex(), "${constraint}"),
+            Spelling::Sse if self.is_vex() => {
+                assembly(&format!("v{}", vex()), "${constraint}")
+            }
+            // The build's flags decide the encoding, since mixing the two is slow.
+            Spelling::Sse => {
+                let (last, inputs) = if parameters.len() == 1 { (1, "\"x\"($a)") } else { (2, "\"0\"((${r})$a), \"x\"($b)") };
+                let asm = |text: &str| format!("__asm__(\"{text}\" : \"=x\"($r) : {inputs});");
+                let (new, old) = (asm(&format!("v{}", vex())), asm(&format!("{} {{%{last}, %0|%0, %{last}}}", rule.name)));
+                format!("${{r}} $r;\n#ifdef __AVX__\n{new}\n#else\n{old}\n#endif\nreturn $r;")
+            }
             Spelling::VexWidening => format!(
                 "#ifdef __clang__\nreturn __builtin_convertvector($a, ${{r}});\n#else\n{}\n#endif",
                 assembly(&vex(), "${constraint}m")
             ),
-            Spelling::Assembly(text) => assembly(text, "${constraint}"),
+            Spelling::Neon => {
+                let letters = std::iter::once('r').chain('a'..).take(1 + parameters.len());
+                let operands = letters.enumerate().map(|(at, letter)| format!("%{at}.${{{letter}.arrangement}}"));
+                let mnemonic = rule.name.split_once('_').map_or(rule.name, |(mnemonic, _)| mnemonic);
+                assembly(&format!("{mnemonic} {}", list(operands)), "${constraint}")
+            }
             Spelling::C(body) => body.into(),
         })
+    }
+
+    /// Whether an x86 target has the three-operand encoding, whatever the build's flags.
+    fn is_vex(self) -> bool {
+        Target::of(self.support.settings.isa).register_bytes > NARROWEST_REGISTER
     }
 
     /// `variant` tells apart the functions that have the same verb and types.
@@ -139,6 +161,7 @@ impl Definitions<'_> {
         let (subject, property) = placeholder.split_once('.').unwrap_or((placeholder, ""));
         let ty = match (subject.as_bytes(), result) {
             (b"constraint", _) => return Target::of(self.support.settings.isa).constraint.into(),
+            (b"is_vex", _) => return if self.is_vex() { "1" } else { "defined __AVX__" }.into(),
             (b"r", Some(ty)) => ty,
             (&[letter], _) => match parameters.get(usize::from(letter.wrapping_sub(b'a'))) {
                 Some(Parameter::Value(ty)) => *ty,
@@ -160,6 +183,9 @@ impl Definitions<'_> {
             "longs" => filling(Scalar::Long, bytes),
             "suffix" if ty.is_float() => String::from(if ty.scalar == Scalar::Float { "s" } else { "d" }),
             "suffix" => ["b", "w", "d", "q"][size].into(),
+            "arrangement" | "half" => {
+                format!("{}{}", ty.lanes >> u8::from(property == "half"), ["b", "h", "s", "d"][size])
+            }
             "libm" => match ty.scalar {
                 Scalar::Float => "f".into(),
                 Scalar::LongDouble => "l".into(),

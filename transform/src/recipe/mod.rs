@@ -65,7 +65,10 @@ pub enum Step {
     },
     Unroll(LoopName, u32),
     Jam(LoopName, u32),
-    Vectorize(LoopName),
+    /// With no number of lanes, the widest type that the arithmetic needs fills a register.
+    Vectorize(LoopName, Option<u32>),
+    /// Lets each loop that searches skip a vector of iterations at a time.
+    VectorizeSearches,
     Split(LoopName),
     /// Peels a vector loop until its stores are aligned.
     Align(LoopName),
@@ -191,7 +194,9 @@ impl fmt::Display for Step {
             Self::Skew { skewed, by, factor } => write!(formatter, "skew {skewed} {by} {factor}"),
             Self::Unroll(name, factor) => write!(formatter, "unroll {name} {factor}"),
             Self::Jam(name, factor) => write!(formatter, "jam {name} {factor}"),
-            Self::Vectorize(name) => write!(formatter, "vectorize {name}"),
+            Self::Vectorize(name, None) => write!(formatter, "vectorize {name}"),
+            Self::Vectorize(name, Some(lanes)) => write!(formatter, "vectorize {name} {lanes}"),
+            Self::VectorizeSearches => formatter.write_str("search"),
             Self::Pack { array, before, along } => {
                 write!(formatter, "pack {array} before {before}")?;
                 along.iter().try_for_each(|name| write!(formatter, " along {name}"))

@@ -9,6 +9,7 @@ use crate::settings::UnknownName;
 
 const LARGEST_TILE: u32 = 1 << 20;
 const LARGEST_FACTOR: u32 = 64;
+const LANES: [u32; 6] = [2, 4, 8, 16, 32, 64];
 const LARGEST_PAD: u32 = 4096;
 const LARGEST_SKEW: i32 = 16;
 const MOST_THREADS: u32 = 1024;
@@ -17,7 +18,7 @@ const MOST_ITERATIONS: u64 = 1 << 50;
 const FURTHEST_PREFETCH: u32 = 1 << 16;
 const MOST_CLAUSES: usize = 100_000;
 
-const FORMS: [&str; 28] = [
+const FORMS: [&str; 29] = [
     "target ISA",
     "fp MODE",
     "compile FUNCTION SETTING ...",
@@ -33,7 +34,8 @@ const FORMS: [&str; 28] = [
     "skew LOOP OUTER FACTOR",
     "unroll LOOP FACTOR",
     "jam LOOP FACTOR",
-    "vectorize LOOP",
+    "vectorize LOOP [LANES]",
+    "search",
     "split LOOP",
     "align LOOP",
     "parallel LOOP THREADS",
@@ -76,6 +78,8 @@ pub(super) enum ClauseError {
     OnlyForCompile,
     #[error("`{word}` is not a number from {least} to {greatest}")]
     NotNumber { word: String, least: String, greatest: String },
+    #[error("`{0}` is not a number of lanes; they are 2, 4, 8, 16, 32 and 64")]
+    NotLanes(String),
     #[error("`{0}` is not a name")]
     NotName(String),
     #[error("`{0}` is not an array's name")]
@@ -196,7 +200,12 @@ fn step(words: &[&str]) -> Result<Step, ClauseError> {
         },
         ["unroll", name, times] => Step::Unroll(loop_name(name)?, factor(times)?),
         ["jam", name, times] => Step::Jam(loop_name(name)?, factor(times)?),
-        ["vectorize" | "vectorise", name] => Step::Vectorize(loop_name(name)?),
+        ["vectorize" | "vectorise", name] => Step::Vectorize(loop_name(name)?, None),
+        ["vectorize" | "vectorise", name, lanes] => {
+            let count = lanes.parse().ok().filter(|count| LANES.contains(count));
+            Step::Vectorize(loop_name(name)?, Some(count.ok_or_else(|| ClauseError::NotLanes(lanes.into()))?))
+        }
+        ["search"] => Step::VectorizeSearches,
         ["pack", array, "before", before] | ["pack", array, "before", before, "along", _] => Step::Pack {
             array: array_name(array)?,
             before: loop_name(before)?,

@@ -7,7 +7,7 @@
 use super::error::{AccessInstance, Witness};
 use super::{Hazard, Schedule, Site, sites};
 use crate::geometry::{Affine, Polyhedron, Var};
-use crate::model::{Action, Dependence, DependenceKind, Kernel};
+use crate::model::{Action, Dependence, DependenceKind, Element, Kernel};
 
 /// A dependence that a schedule would reverse.
 pub(super) struct Violation<'a> {
@@ -43,10 +43,12 @@ pub(super) fn check<'a>(
         if shared == 0 && source.path < sink.path || carrier.is_some_and(is_still_carried) {
             continue;
         }
-        // One vector assignment loads all its lanes before it stores any.
+        // One vector assignment loads all its lanes before it stores any, and scatters them in order.
         let loads_first = dependence.kind == DependenceKind::Anti
             && matches!(kernel.statements[dependence.source.0].action, Action::Assign(..));
-        let lanes_keep_order = loads_first || adds_lane_by_lane(source, kernel);
+        let scatters = dependence.kind == DependenceKind::Output
+            && matches!(&kernel.statements[dependence.source.0].action, Action::Assign(it, _) if it.data().next().is_some());
+        let lanes_keep_order = loads_first || scatters || updates_lane_by_lane(source, kernel, dependence);
         let pairs = source.leaf.pairs_with(sink.leaf, &dependence.pairs);
         if let Some(pairs) = (OrderCheck { source, sink, shared, lanes_keep_order, hazards: &mut hazards })
             .out_of_order(0, pairs, Separation::Nothing)
@@ -69,16 +71,16 @@ fn is_untouched(site: &Site, depth: usize, kernel: &Kernel) -> bool {
     })
 }
 
-/// Whether the statement is a reduction that all lanes add to, which they do in turn.
-fn adds_lane_by_lane(site: &Site, kernel: &Kernel) -> bool {
+/// Whether all lanes write one element, as they do in a reduction, and so take turns with the statement.
+fn updates_lane_by_lane(site: &Site, kernel: &Kernel, dependence: &Dependence) -> bool {
     let Some(vector) = site.loops.iter().find(|head| head.unroll.is_vector()) else { return false };
-    kernel.statements[site.leaf.statement].action.as_reduction().is_some_and(|reduction| {
-        !site
-            .leaf
-            .counters
-            .iter()
-            .any(|(counter, value)| value.mentions(vector.var) && reduction.target.mentions(*counter))
-    })
+    let stands_still = |element: &Element| {
+        let moves = |(counter, value): &(Var, Affine)| value.mentions(vector.var) && element.mentions(*counter);
+        !site.leaf.counters.iter().any(moves)
+    };
+    let reduction = kernel.statements[site.leaf.statement].action.as_reduction();
+    reduction.is_some_and(|reduction| stands_still(reduction.target))
+        || [&dependence.source.1, &dependence.sink.1].iter().all(|it| stands_still(it) && it.data().next().is_none())
 }
 
 struct OrderCheck<'a> {

@@ -12,7 +12,7 @@ use crate::geometry::{Affine, Polyhedron, Var, with_query_budget};
 use crate::model::{Action, ArrayId, Dependence, Element, Index, Kernel, LaneWidth, NARROW_WIDTHS, Nest, Retyping};
 use crate::recipe::{Flags, LoopName, Step};
 use crate::settings::{FpFreedom, Settings};
-use crate::targets::Target;
+use crate::targets::NARROWEST_REGISTER;
 pub use directions::directions;
 pub use error::{LegalityError, ScheduleError, StepError, Witness};
 
@@ -42,6 +42,7 @@ pub struct Options {
     pub least_density: Option<u32>,
     pub is_exact: bool,
     pub(crate) is_autovectorized: bool,
+    pub(crate) vectorizes_searches: bool,
     pub flags: Flags,
     /// The most freedom that any floating-point mode gives the region. It comes from the source, as `inherited` does.
     pub freedom: FpFreedom,
@@ -219,7 +220,7 @@ impl Schedule {
                 least_iterations: 0,
                 least_density: None,
                 is_exact: false,
-                is_autovectorized: false,
+                is_autovectorized: false, vectorizes_searches: false,
                 flags: Flags::default(),
                 freedom: FpFreedom::FULL,
                 inherited: InheritedOptions::default(),
@@ -310,11 +311,12 @@ fn node(nest: &Nest, kernel: &Kernel, outer_names: &mut Vec<String>) -> Node {
 }
 
 /// How many iterations of `var` fill a vector of the widest type that varies with it, once integers are narrowed.
+/// Stored recipes rely on this number, so it does not follow the back end.
 pub fn lanes(actions: &[Action], var: Var, kernel: &Kernel, settings: Settings) -> u32 {
     let widest = actions.iter().map(|action| action.widest(var, kernel)).fold(1, u32::max);
     let suffices = |&bytes: &u32| {
         let width = LaneWidth { kernel, var, bytes };
-        let has_partial_sum = Target::of(settings.isa).has_partial_sum(4 / bytes);
+        let has_partial_sum = bytes < 4 && settings.isa.vector_bytes() as u32 > NARROWEST_REGISTER;
         actions.iter().all(|action| {
             let action =
                 Retyping(|array| width.temporary_type(array).filter(|_| varies(array, action, var))).action(action);

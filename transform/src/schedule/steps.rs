@@ -85,10 +85,14 @@ impl Schedule {
                 UnrollFactor::Lockstep { lanes, .. } => Ok(UnrollFactor::Lockstep { copies: *copies, lanes }),
                 UnrollFactor::Unrolled(_) => Err(StepError::AlreadyUnrolled),
             })?,
-            Step::Vectorize(name) => self.set_unroll_factor(name, |unroll, var, body| {
+            Step::VectorizeSearches => self.options.vectorizes_searches = true,
+            Step::Vectorize(name, given) => self.set_unroll_factor(name, |unroll, var, body| {
                 let actions: Vec<_> = sites(body).iter().map(|site| site.leaf.action(kernel)).collect();
                 let (UnrollFactor::Unrolled(copies) | UnrollFactor::Lockstep { copies, .. }) = unroll;
-                Ok(UnrollFactor::Lockstep { copies, lanes: lanes(&actions, var, kernel, settings) })
+                // A mask needs at least a byte for each lane.
+                let most = settings.isa.vector_bytes() as u32;
+                let lanes = given.map_or_else(|| lanes(&actions, var, kernel, settings), |given| given.min(most));
+                Ok(UnrollFactor::Lockstep { copies, lanes })
             })?,
             Step::Pack { array, before, along } => {
                 let (statement, vars) =

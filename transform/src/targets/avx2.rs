@@ -1,6 +1,7 @@
 //! The rules of AVX2. Those that go up to 64 bytes serve AVX-512 too.
 
 use super::Spelling::{C, Vex, VexWidening};
+use super::sse2::{any, first_set, load_in_page, store_set_lanes, unchecked_load};
 use super::{Rule, rule};
 
 macro_rules! masked_load {
@@ -12,20 +13,6 @@ macro_rules! masked_load {
 macro_rules! masked_store {
     ($builtin:literal) => {
         C(concat!("__builtin_ia32_", $builtin, "($a, (${b.register})$c, (${b.register})$b);"))
-    };
-}
-
-/// An instruction whose second operand is one number in every lane.
-macro_rules! with_constant {
-    ($mnemonic:literal, $number:literal) => {
-        C(concat!(
-            "${r} $r;\n__asm__(\"",
-            $mnemonic,
-            " {%2, %1, %0|%0, %1, %2}\" : \"=${constraint}\"($r)",
-            " : \"${constraint}\"($a), \"${constraint}\"((${a}){0} + ",
-            $number,
-            "));\nreturn $r;"
-        ))
     };
 }
 
@@ -46,10 +33,6 @@ const QUIET_LESS: &str = r#"${r} $r;
 __asm__("vcmplt_oqp${a.suffix} {%2, %1, %0|%0, %1, %2}" : "=x"($r) : "x"($a), "x"($b));
 return $r;"#;
 
-const ANY: &str = r#"int $r;
-__asm__("vpmovmskb {%1, %0|%0, %1}" : "=r"($r) : "x"($a));
-return $r != 0;"#;
-
 /// gcc joins a union's halves on the stack, and clang takes 128-bit integers apart.
 const CONCAT: &str = "#ifdef __clang__
 union { ${a} $half[2]; ${r} $whole; } $r = {{$a, $b}};
@@ -60,17 +43,8 @@ return (${r})($halves){(__int128_t)$a, (__int128_t)$b};
 #endif";
 
 pub(super) const RULES: &[Rule] = &[
-    // Extremes give the second operand unless the first is strictly beyond it, as the IR's do.
-    rule("vminps", "min:f32(a, b)", 16..=64, 1, Vex),
-    rule("vmaxps", "max:f32(a, b)", 16..=64, 1, Vex),
-    rule("vminpd", "min:f64(a, b)", 16..=64, 1, Vex),
-    rule("vmaxpd", "max:f64(a, b)", 16..=64, 1, Vex),
     rule("vpminsb", "min:i8(a, b)", 16..=64, 1, Vex),
     rule("vpmaxsb", "max:i8(a, b)", 16..=64, 1, Vex),
-    rule("vpminub", "min:u8(a, b)", 16..=64, 1, Vex),
-    rule("vpmaxub", "max:u8(a, b)", 16..=64, 1, Vex),
-    rule("vpminsw", "min:i16(a, b)", 16..=64, 1, Vex),
-    rule("vpmaxsw", "max:i16(a, b)", 16..=64, 1, Vex),
     rule("vpminuw", "min:u16(a, b)", 16..=64, 1, Vex),
     rule("vpmaxuw", "max:u16(a, b)", 16..=64, 1, Vex),
     rule("vpminsd", "min:i32(a, b)", 16..=64, 1, Vex),
@@ -90,19 +64,22 @@ pub(super) const RULES: &[Rule] = &[
     rule("vpmovzxdq", "zext:x64(a:x32)", 16..=64, 1, VexWidening),
     rule("vcvtps2pd", "convert:f64(a:f32)", 16..=64, 1, VexWidening),
     rule("vcvtdq2pd", "convert:f64(a:i32)", 16..=64, 1, VexWidening),
-    // Sums of narrow terms.
-    rule("vpmaddwd", "partial_sum2:x32(mul(sext(a:i16), sext(b:i16)))", 16..=64, 1, Vex),
-    rule("sum_pairs", "partial_sum2:x32(sext(a:i16))", 16..=64, 1, with_constant!("vpmaddwd", "1")),
-    rule("vpsadbw", "partial_sum4:x32(zext(abs_diff(a:u8, b:u8)))", 16..=64, 1, Vex),
-    rule("sum_bytes", "partial_sum4:x32(zext(a:u8))", 16..=64, 1, with_constant!("vpsadbw", "0")),
+    // Fixed-point arithmetic.
+    rule("vpabsb", "abs_diff(a:i8, 0)", 16..=64, 1, Vex),
+    rule("vpabsw", "abs_diff(a:i16, 0)", 16..=64, 1, Vex),
+    rule("vpabsd", "abs_diff(a:i32, 0)", 16..=64, 1, Vex),
+    rule("vpmulhrsw", "mul_q15:i16(a, b)", 16..=64, 1, Vex),
+    rule("vpmaddubsw", "dot:i16(a:u8, b:i8)", 16..=64, 1, Vex),
+    rule("vpackusdw", "pack:u16(a:i32, b:i32)", 16..=64, 1, Vex),
     // The library.
-    rule("vsqrtps", "root:f32(a)", 16..=64, 5, Vex),
-    rule("vsqrtpd", "root:f64(a)", 16..=64, 8, Vex),
     rule("fmin_avx", "fmin(a, b)", 16..=32, 6, library_extreme!("lt")),
     rule("fmax_avx", "fmax(a, b)", 16..=32, 6, library_extreme!("gt")),
     rule("less_avx", "quiet_less(a, b)", 16..=32, 1, C(QUIET_LESS)),
     // Masks. There is no masked access to bytes or shorts, and AMD's masked stores are slow.
-    rule("any", "any(a)", 16..=32, 1, C(ANY)),
+    rule("any", "any(a)", 32..=32, 1, C(any!("256"))),
+    rule("first_set256", "first_set(a)", 32..=32, 2, C(first_set!("256"))),
+    rule("load_in_page256", "masked_load(a, b)", 32..=32, 5, C(load_in_page!("256"))),
+    rule("store_set_lanes256", "masked_store(a, b, c)", 32..=32, 20, C(store_set_lanes!("256"))),
     rule("maskloadd", "masked_load:b32(a, b)", 16..=16, 2, masked_load!("maskloadd")),
     rule("maskloadq", "masked_load:b64(a, b)", 16..=16, 2, masked_load!("maskloadq")),
     rule("maskloadd256", "masked_load:b32(a, b)", 32..=32, 2, masked_load!("maskloadd256")),
@@ -112,5 +89,6 @@ pub(super) const RULES: &[Rule] = &[
     rule("maskstored256", "masked_store(a, b:b32, c)", 32..=32, 12, masked_store!("maskstored256")),
     rule("maskstoreq256", "masked_store(a, b:b64, c)", 32..=32, 6, masked_store!("maskstoreq256")),
     // Shuffles.
+    rule("vpshufb", "lookup(a, b)", 16..=64, 1, Vex),
     rule("concat256", "concat(a, b)", 32..=32, 1, C(CONCAT)),
 ];

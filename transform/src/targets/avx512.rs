@@ -30,6 +30,9 @@ macro_rules! masked_store {
 
 const ANY: &str = "return __builtin_ia32_cvtb2mask512((${a.bytes})$a) != 0;";
 
+const FIRST_SET: &str = "const unsigned long $set = __builtin_ia32_cvtb2mask512((${a.bytes})$a);
+return $set ? __builtin_ctzl($set) / (int)sizeof $a[0] : ${a.lanes};";
+
 const CONCAT: &str = r#"#ifdef __clang__
 union { ${a} $half[2]; ${r} $whole; } $r = {{$a, $b}};
 return $r.$whole;
@@ -46,6 +49,8 @@ pub(super) const RULES: &[Rule] = &[
     rule("vpmaxuq", "max:u64(a, b)", 16..=64, 1, Vex),
     rule("vpmovsxbq", "sext:x64(a:x8)", 64..=64, 1, VexWidening),
     rule("vpmovzxbq", "zext:x64(a:x8)", 64..=64, 1, VexWidening),
+    rule("vpabsq", "abs_diff(a:i64, 0)", 16..=64, 1, Vex),
+    rule("first_set512", "first_set(a)", 64..=64, 2, C(FIRST_SET)),
     rule("any512", "any(a)", 64..=64, 1, C(ANY)),
     rule("load_bytes", "masked_load:b8(a, b)", ANY_VECTOR, 1, masked_load!("qi")),
     rule("load_words", "masked_load:b16(a, b)", ANY_VECTOR, 1, masked_load!("hi")),

@@ -45,10 +45,12 @@ pub struct Rule {
 pub enum Spelling {
     /// The x86 instruction that the rule is named for, in its three-operand form.
     Vex,
-    /// The same for a widening conversion, which gcc would split in halves. clang needs no help.
+    /// The same for an instruction that SSE2 has too. The rule has the name without its `v`.
+    Sse,
+    /// As [`Self::Vex`] for a widening conversion, which gcc would split in halves. clang needs no help.
     VexWidening,
-    /// Inline assembly, with the result in `%0` and the operands in `%1` onwards.
-    Assembly(&'static str),
+    /// The NEON instruction that the rule is named for, up to any underscore.
+    Neon,
     /// Statements. `$a` is the operand `a`, and any other `$word` a local name. `${a}` is the type of `a`, and `${r}`
     /// that of the result. `print/instructions.rs` lists further placeholders, such as `${a.mask}`.
     C(&'static str),
@@ -78,8 +80,24 @@ impl Hash for Rule {
     }
 }
 
+/// What one instruction can do to the lanes within each 16 bytes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Shuffles {
+    /// Nothing is known, not even the order of a lane's bytes.
+    Unknown,
+    /// It can zip two vectors.
+    Zips,
+    /// It can also blend two, or take any bytes of one.
+    OfOne,
+    /// It can take any bytes of two.
+    OfTwo,
+}
+
 pub struct Target {
     pub register_bytes: u32,
+    pub shuffles: Shuffles,
+    /// An aligned block of this many bytes can be read whole if any of it can.
+    pub readable_block: u32,
     /// The constraint that asks inline assembly for a vector register.
     pub constraint: &'static str,
     /// By the operation at the root of the pattern. The largest patterns come first, and of those the cheapest.
@@ -90,12 +108,13 @@ impl Target {
     pub fn of(isa: Isa) -> &'static Self {
         static TARGETS: [OnceLock<Target>; Isa::ALL.len()] = [const { OnceLock::new() }; Isa::ALL.len()];
         TARGETS[isa as usize].get_or_init(|| {
-            let (constraint, tables): (_, &[&'static [Rule]]) = match isa {
-                Isa::Portable => ("", &[]),
-                Isa::Sse2 => ("x", &[sse2::RULES]),
-                Isa::Avx2 => ("x", &[avx2::RULES, sse2::RULES]),
-                Isa::Avx512 => ("v", &[avx512::RULES, avx2::RULES, sse2::RULES]),
-                Isa::Neon => ("w", &[neon::RULES]),
+            // AArch64 may tag each 16 bytes.
+            let (constraint, shuffles, readable_block, tables): (_, _, _, &[&'static [Rule]]) = match isa {
+                Isa::Portable => ("", Shuffles::Unknown, 1, &[]),
+                Isa::Sse2 => ("x", Shuffles::Zips, 4096, &[sse2::RULES]),
+                Isa::Avx2 => ("x", Shuffles::OfOne, 4096, &[avx2::RULES, sse2::RULES]),
+                Isa::Avx512 => ("v", Shuffles::OfOne, 4096, &[avx512::RULES, avx2::RULES, sse2::RULES]),
+                Isa::Neon => ("w", Shuffles::OfTwo, 16, &[neon::RULES]),
             };
             let mut rules: FxHashMap<_, Vec<_>> = FxHashMap::default();
             for rule in tables.iter().copied().flatten().chain(portable::RULES) {
@@ -105,7 +124,7 @@ impl Target {
             for candidates in rules.values_mut() {
                 candidates.sort_by_key(|(rule, pattern)| (std::cmp::Reverse(pattern.size()), rule.cost));
             }
-            Self { register_bytes: isa.vector_bytes() as u32, constraint, rules }
+            Self { register_bytes: isa.vector_bytes() as u32, shuffles, readable_block, constraint, rules }
         })
     }
 
@@ -118,34 +137,30 @@ impl Target {
         self.rules.values().flatten().map(|(rule, _)| *rule).find(|rule| rule.name == name)
     }
 
-    /// The best rule for one operation from `operand` to `result`, or for their parts if they exceed a register.
+    /// The best rule for one operation, or for its parts if they exceed a register. The last of the `operands` stands
+    /// for any further ones.
     pub fn rule(
         &self,
         operation: &str,
-        operand: ValueType,
+        operands: &[ValueType],
         result: ValueType,
         model: &DataModel,
     ) -> Option<&'static Rule> {
-        let bytes = operand.bytes(model).max(result.bytes(model)).min(self.register_bytes);
+        let widest = operands.iter().map(|ty| ty.bytes(model)).fold(result.bytes(model), u32::max);
         let fits = |(rule, pattern): &&(&Rule, Pattern)| {
-            rule.bytes.contains(&bytes) && pattern.is_single(operand.scalar, result.scalar, model)
+            rule.bytes.contains(&widest.min(self.register_bytes)) && pattern.is_single(operands, result.scalar, model)
         };
         self.rules_for(operation).iter().find(fits).map(|(rule, _)| *rule)
     }
 
     /// Whether one instruction can load any choice of the lanes of a contiguous vector, and another store them.
     pub fn can_mask(&self, ty: ValueType, model: &DataModel) -> bool {
-        self.rule("masked_load", ty, ty, model).is_some()
+        self.rule("masked_load", &[ty], ty, model).is_some_and(|rule| rule.cost <= 2)
     }
 
     /// Whether a masked store costs no more than a whole one.
     pub fn masks_cheaply(&self) -> bool {
         self.rules_for("masked_store").iter().any(|(rule, _)| rule.cost <= 1)
-    }
-
-    /// Whether one instruction sums each `count` narrow terms into a 32-bit lane.
-    pub fn has_partial_sum(&self, count: u32) -> bool {
-        !self.rules_for(&format!("partial_sum{count}")).is_empty()
     }
 }
 

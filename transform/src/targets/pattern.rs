@@ -1,8 +1,8 @@
 //! The trees of operations that rules match.
 
-use crate::types::{DataModel, Scalar};
+use crate::types::{DataModel, Scalar, ValueType};
 
-/// A pattern such as `partial_sum2(mul(sext(a:i16), sext(b:i16)))`.
+/// A pattern such as `dot:i16(a:u8, b:i8)` or `select(a, b, 0)`.
 ///
 /// An operation has its name in the IR's text, with these exceptions. `convert` is `sext`, `zext` or `trunc` between
 /// integers of different sizes. `shr` is `sar` on signed integers. `select` is `choose` on one condition for all
@@ -92,11 +92,12 @@ impl Pattern {
         }
     }
 
-    /// Whether it is one operation that gives `result`, and whose typed operands all take `operand`.
-    pub(super) fn is_single(&self, operand: Scalar, result: Scalar, model: &DataModel) -> bool {
+    /// Whether it is one operation from these types to `result`. The last type stands for any further operands.
+    pub(super) fn is_single(&self, types: &[ValueType], result: Scalar, model: &DataModel) -> bool {
         let Self::Operation { result: class, operands, .. } = self else { return false };
-        let takes = |each: &Self| matches!(each, Self::Variable(_, class) if class.includes(operand, model));
-        class.includes(result, model) && operands.iter().all(takes)
+        let types = types.iter().chain(types.last().into_iter().cycle());
+        let takes = |(each, ty): (&Self, &ValueType)| matches!(each, Self::Variable(_, class) if class.includes(ty.scalar, model));
+        class.includes(result, model) && operands.iter().zip(types).all(takes)
     }
 }
 

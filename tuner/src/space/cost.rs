@@ -13,6 +13,8 @@ const STORE: f64 = 1.0;
 /// For each lane of a load or store whose elements are not neighbours.
 const SCATTERED: f64 = 1.0;
 const TRANSPOSED: f64 = 0.35;
+/// For each vector of one whose lanes are a small constant apart.
+const INTERLEAVED: f64 = 1.5;
 /// From one step of a sum to the next.
 const LATENCY: f64 = 4.0;
 /// In operations. The rest of a long body is seldom on the path from one iteration to the next.
@@ -58,6 +60,7 @@ fn overlapped(first: f64, second: f64) -> f64 {
 struct Nest<'a> {
     plan: &'a Plan,
     profile: &'a Profile,
+    lanes: f64,
     /// Innermost first.
     levels: Vec<Level>,
     /// How many values each loop takes in one register tile, and then in one whole run of each level.
@@ -91,7 +94,7 @@ impl<'a> Nest<'a> {
             spans.push(span);
         }
         let packed = profile.references.iter().map(|reference| plan.packed_before(reference, profile)).collect();
-        Self { plan, profile, levels, spans, packed }
+        Self { plan, profile, lanes: profile.lanes_at(numbers).into(), levels, spans, packed }
     }
 
     fn iterations(&self, level: usize) -> f64 {
@@ -101,13 +104,15 @@ impl<'a> Nest<'a> {
     /// Per iteration, as everything below.
     fn core(&self) -> f64 {
         let (profile, tile) = (self.profile, &self.spans[0]);
-        let vector = self.plan.vector.filter(|&at| tile[at] >= f64::from(profile.lanes));
-        let lanes = vector.map_or(1.0, |_| f64::from(profile.lanes));
+        // A short loop takes a narrower vector.
+        let vector = self.plan.vector.filter(|&at| tile[at] >= f64::from(profile.lanes.min(8)));
+        let lanes = vector.map_or(1.0, |at| self.lanes.min(tile[at]));
         let moves = profile.references.iter().zip(&self.packed).map(|(reference, packed)| {
             let elements: f64 = (0..tile.len()).filter(|&at| reference.moves_with(at)).map(|at| tile[at]).product();
             let whole = if reference.writes { STORE } else { LOAD };
             let each = match vector.filter(|&at| reference.moves_with(at)) {
                 Some(at) if packed.is_some() || reference.is_contiguous_in(at) => whole / lanes,
+                Some(at) if reference.is_interleaved_in(at, &profile.references) => INTERLEAVED / lanes,
                 Some(_) if self.plan.transposes(reference, profile) => TRANSPOSED,
                 Some(_) => whole.max(SCATTERED),
                 None => whole,

@@ -14,6 +14,7 @@ mod paper;
 mod plan;
 mod profile;
 mod prover;
+mod searches;
 mod shapes;
 mod sizes;
 mod small_calls;
@@ -64,6 +65,8 @@ pub(crate) struct Space {
 enum Template {
     Arranged(Arrangement),
     Paper(PaperNest),
+    /// The loops stay as they are, and each search skips ahead.
+    Search,
 }
 
 impl Space {
@@ -72,7 +75,8 @@ impl Space {
         let sizes = Sizes::new(region.kernel(), sizes);
         let of_part = |part| match machine.space {
             SpaceName::Auto => {
-                Survey::new(region, machine, &sizes).part(part).into_iter().map(Template::Arranged).collect()
+                let arranged = Survey::new(region, machine, &sizes).part(part).into_iter().map(Template::Arranged);
+                searches::has_search(region.kernel(), part).then_some(Template::Search).into_iter().chain(arranged).collect()
             }
             SpaceName::Paper => {
                 PaperNest::find(region, machine, &sizes, part).into_iter().map(Template::Paper).collect()
@@ -82,6 +86,7 @@ impl Space {
         let structure = |template: &Template| match template {
             Template::Arranged(arrangement) => arrangement.structure(machine),
             Template::Paper(nest) => nest.structure(machine),
+            Template::Search => searches::structure(),
         };
         Self {
             structures: templates.iter().map(|part| part.iter().map(structure).collect()).collect(),
@@ -108,7 +113,7 @@ impl Space {
     pub(crate) fn longest_code(&self) -> usize {
         let bodies = |template: &Template| match template {
             Template::Arranged(arrangement) => arrangement.tuned_bodies(),
-            Template::Paper(_) => 1,
+            Template::Paper(_) | Template::Search => 1,
         };
         let bodies = self.templates.iter().filter_map(|part| part.iter().map(bodies).max());
         CODE_BYTES * (1 + bodies.sum::<usize>())
@@ -153,6 +158,7 @@ impl Space {
         match &self.templates[part][point.structure] {
             Template::Arranged(arrangement) => arrangement.steps_at(values),
             Template::Paper(nest) => nest.steps_at(values),
+            Template::Search => vec![Step::VectorizeSearches],
         }
     }
 }

@@ -26,6 +26,7 @@ pub(super) enum Knob {
     /// The tile of the reducing loop.
     TileDepth,
     Jam,
+    Lanes,
     Vectors,
     Unroll,
     /// The size along each direction of a blocked nest.
@@ -50,11 +51,17 @@ pub(super) struct Numbers([u32; Knob::Pad as usize + 1]);
 
 impl Numbers {
     /// Nothing is written twice, and tiles are of a size that suits most caches.
-    pub(super) const PLAIN: Self = Self([64, 64, 64, 64, 1, 1, 1, 64, 64, 64, 64, 2, 1]);
+    pub(super) const PLAIN: Self = Self([64, 64, 64, 64, 1, 1, 1, 1, 64, 64, 64, 64, 2, 1]);
 
     pub(super) fn with(mut self, values: impl IntoIterator<Item = (Knob, u32)>) -> Self {
         values.into_iter().for_each(|(knob, value)| self.0[knob as usize] = value.max(1));
         self
+    }
+}
+
+impl Profile {
+    pub(super) fn lanes_at(&self, numbers: &Numbers) -> u32 {
+        numbers[Knob::Lanes].clamp(self.lanes, self.most_lanes)
     }
 }
 
@@ -77,6 +84,8 @@ pub(super) fn axes(plan: &Plan, profile: &Profile) -> Vec<(Knob, Axis)> {
         plan.tiled.iter().map(|&at| axis(plan.tile_knob(at, profile), "tile", at, &TILE_SIZES, 1)).collect();
     axes.extend(plan.jam.map(|at| axis(Knob::Jam, "jam", at, &[2, 3, 4, 5, 6, 8], 1)));
     let vectors: &[u32] = if plan.jam.is_some() { &[1, 2, 3, 4] } else { &[1, 2, 3, 4, 6, 8, 12] };
+    let lanes: Vec<_> = (0..).map(|doublings| profile.lanes << doublings).take_while(|&it| it <= profile.most_lanes).collect();
+    axes.extend(plan.vector.map(|at| axis(Knob::Lanes, "lanes", at, &lanes, 1)).filter(|(_, axis)| axis.values.len() > 1));
     axes.extend(plan.vector.map(|at| axis(Knob::Vectors, "vectors", at, vectors, profile.lanes)));
     axes.extend(plan.unrolled().map(|at| match written_out(plan, profile) {
         Some(length) => axis(Knob::Unroll, "unroll", at, &[1, length], 1),
@@ -110,8 +119,18 @@ pub(super) fn proposals(plan: &Plan, profile: &Profile, machine: Machine) -> Vec
     };
     let is_bare = plan.vector.is_none() && plan.jam.is_none();
     let unroll = written_out(plan, profile).unwrap_or(if is_bare || transposes { 4 } else { 1 });
+    let trips = plan.vector.filter(|_| profile.prefers_most_lanes).map_or(1, |at| profile.loops[at].trips.mean as u32);
+    let lanes = (1 << trips.max(1).ilog2()).clamp(profile.lanes, profile.most_lanes);
+    // More lanes take the place of more vectors, unless they are summed into one register.
+    let sums_lanes = plan.vector.is_some_and(|at| profile.loops[at].reduces);
+    let (jam, vectors) = (jam as u32, vectors as u32);
+    let (jam, vectors) = match lanes / profile.lanes {
+        1 => (jam, vectors),
+        _ if sums_lanes => (jam.min(4), 1),
+        registers => ((jam / registers).max(2), vectors / registers),
+    };
     let registers =
-        Numbers::PLAIN.with([(Knob::Jam, jam as u32), (Knob::Vectors, vectors as u32), (Knob::Unroll, unroll)]);
+        Numbers::PLAIN.with([(Knob::Jam, jam), (Knob::Lanes, lanes), (Knob::Vectors, vectors), (Knob::Unroll, unroll)]);
     if plan.tiled.is_empty() {
         return vec![("BLIS registers", registers)];
     }

@@ -236,7 +236,7 @@ impl Plan {
     /// How many iterations of a loop run together.
     pub(super) fn width(&self, at: usize, profile: &Profile, numbers: &Numbers) -> u32 {
         match Some(at) {
-            at if at == self.vector => profile.lanes * numbers[Knob::Vectors],
+            at if at == self.vector => profile.lanes_at(numbers) * numbers[Knob::Vectors],
             at if at == self.jam => numbers[Knob::Jam],
             _ => 1,
         }
@@ -250,9 +250,10 @@ impl Plan {
     /// With fewer copies, if the body would otherwise be too long to compile quickly.
     fn affordable(&self, profile: &Profile, mut numbers: Numbers) -> Numbers {
         let moves = |reference: &Reference| {
-            let is_across = self.vector.is_some_and(|at| reference.moves_with(at) && !reference.is_contiguous_in(at));
+            let is_dense = |at: usize| reference.is_contiguous_in(at) || reference.is_interleaved_in(at, &profile.references);
+            let is_across = self.vector.is_some_and(|at| reference.moves_with(at) && !is_dense(at));
             if is_across && self.packed_before(reference, profile).is_none() && !self.transposes(reference, profile) {
-                f64::from(profile.lanes)
+                f64::from(profile.lanes_at(&numbers))
             } else {
                 1.0
             }
@@ -300,7 +301,8 @@ impl Plan {
         let repeated =
             |at: Option<usize>, knob: Knob| at.filter(|_| numbers[knob] > 1).map(|at| (name(at), numbers[knob]));
         steps.extend(repeated(self.jam, Knob::Jam).map(|(name, copies)| Step::Jam(name, copies)));
-        steps.extend(self.vector.map(|at| Step::Vectorize(name(at))));
+        let lanes = Some(profile.lanes_at(numbers)).filter(|&lanes| lanes > profile.lanes);
+        steps.extend(self.vector.map(|at| Step::Vectorize(name(at), lanes)));
         steps.extend(repeated(self.vector, Knob::Vectors).map(|(name, copies)| Step::Jam(name, copies)));
         steps.extend(self.split.iter().map(|&at| Step::Split(name(at))));
         steps.extend(repeated(self.unrolled(), Knob::Unroll).map(|(name, times)| Step::Unroll(name, times)));

@@ -12,6 +12,8 @@ use super::sizes::{Sizes, Trips};
 
 /// How far a subscript that comes from memory is taken to jump.
 const INDIRECT_STEP: f64 = 16.0;
+/// The bytes within which every target shuffles cheaply.
+const PIECE_BYTES: f64 = 16.0;
 
 #[derive(Clone)]
 pub(super) struct Profile {
@@ -26,6 +28,10 @@ pub(super) struct Profile {
     pub operations: f64,
     /// Of the widest type in it.
     pub lanes: u32,
+    /// Of the narrowest type in it, or more if a loop whose length depends on the data waits for its own results.
+    pub most_lanes: u32,
+    /// Whether it is likely to gain from those.
+    pub prefers_most_lanes: bool,
     pub summing: Summing,
 }
 
@@ -35,7 +41,7 @@ pub(super) enum Summing {
     Nothing,
     /// The lanes add in turn, but the other statements gain.
     InOrder,
-    /// Each lane keeps a partial sum.
+    /// Each lane keeps a partial sum, or the result seldom changes.
     InParts,
 }
 
@@ -59,6 +65,8 @@ pub(super) struct Reference {
     pub writes: bool,
     pub bytes: f64,
     pub dims: Vec<Dim>,
+    /// Its strides do not depend on the call.
+    pub is_fixed: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -78,6 +86,15 @@ impl Reference {
     pub(super) fn is_contiguous_in(&self, at: usize) -> bool {
         let moving = self.dims.iter().filter(|dim| dim.slopes[at] != 0.0);
         self.word.is_none() || moving.map(|dim| dim.slopes[at] * dim.stride).sum::<f64>() == 1.0
+    }
+
+    /// Whether its lanes move by dense accesses and shuffles, together with their neighbours among `all`.
+    pub(super) fn is_interleaved_in(&self, at: usize, all: &[Self]) -> bool {
+        let moving = self.dims.iter().filter(|dim| dim.slopes[at] != 0.0);
+        let step: f64 = moving.map(|dim| dim.slopes[at] * dim.stride).sum();
+        let neighbours = all.iter().filter(|other| other.writes == self.writes && other.dims == self.dims).count() as f64;
+        let needed = step.min(PIECE_BYTES / self.bytes) / if self.writes { 1.0 } else { 4.0 };
+        self.is_fixed && step > 1.0 && neighbours >= needed
     }
 
     /// In elements.
@@ -123,6 +140,12 @@ impl Profile {
             recurs: within().any(|dependence| dependence.carrier == Some(head.var)),
         });
         let reference = |(element, writes)| reference(element, writes, &vars, kernel, sizes);
+        let lanes = vars.iter().map(|&var| lanes(&actions, var, kernel, settings)).min()?;
+        let moving = elements.iter().filter(|(element, _)| vars.iter().any(|&var| element.mentions(var)));
+        let narrowest = moving.map(|(element, _)| kernel.model.bytes(kernel[element.array].element)).min();
+        let waits = actions.iter().flat_map(Action::flattened).any(|action| matches!(action, Action::Repeat(_)));
+        let register = settings.isa.vector_bytes() as u32;
+        let most_lanes = if waits { (4 * lanes).min(register) } else { narrowest.map_or(lanes, |bytes| register / bytes) };
         Some(Self {
             statement: site.leaf.statement,
             loops: loops.collect(),
@@ -130,7 +153,9 @@ impl Profile {
             references: elements.into_iter().map(reference).collect(),
             operations: actions.iter().flat_map(Action::values).map(operations).sum(),
             summing: summing(&actions, innermost, region.freedom(settings.fp)),
-            lanes: vars.iter().map(|&var| lanes(&actions, var, kernel, settings)).min()?,
+            lanes,
+            most_lanes: most_lanes.max(lanes),
+            prefers_most_lanes: waits || actions.iter().flat_map(Action::values).all(|value| !value.ty.is_float()),
         })
     }
 
@@ -143,7 +168,15 @@ impl Profile {
 fn summing(actions: &[Action], innermost: Var, freedom: FpFreedom) -> Summing {
     let sums: Vec<_> =
         actions.iter().filter_map(Action::as_reduction).filter(|sum| !sum.target.mentions(innermost)).collect();
+    // Such a statement is tested for all lanes at once.
+    let is_conditional = |action: &Action| match action {
+        Action::If(_, _, otherwise) => otherwise.is_empty(),
+        Action::Assign(_, value) => matches!(value.op, Op::Select(..)) && action.as_reduction().is_some(),
+        _ => false,
+    };
+    let carries = |action: &&Action| action.writes().any(|target| !target.mentions(innermost));
     match sums.len() {
+        _ if actions.iter().any(|it| carries(&it)) && actions.iter().filter(carries).all(is_conditional) => Summing::InParts,
         0 => Summing::Nothing,
         _ if sums.iter().all(|sum| sum.may_reorder(freedom)) => Summing::InParts,
         count if count < actions.len() => Summing::InOrder,
@@ -177,6 +210,10 @@ fn reference(element: &Element, writes: bool, vars: &[Var], kernel: &Kernel, siz
         writes,
         bytes: kernel.model.bytes(array.element).into(),
         dims: dims.collect(),
+        is_fixed: array.dims.iter().zip(&element.subscripts).all(|(dim, subscript)| {
+            let is_fixed = |&var| subscript.slope(var).is_some_and(|slope| slope.as_constant().is_some());
+            vars.iter().all(is_fixed) && (dim.stride.as_constant().is_some() || !subscript.mentions(vars[vars.len() - 1]))
+        }),
     }
 }
 

@@ -271,7 +271,6 @@ impl<'a> Survey<'a> {
 
     /// The plan's order, vector loop and tiles are tried first, since many plans share those and their verdicts.
     fn treat(&mut self, from: &Stage, plan: &Plan, profile: &Profile, is_tuned: bool) -> Option<(Treatment, Stage)> {
-        let numbers = if is_tuned { self.estimate(plan, profile).0 } else { Numbers::PLAIN };
         let ordered = Plan { order: plan.order.clone(), ..Plan::unchanged(profile) };
         self.prover.judge(from, &ordered, profile)?;
         self.prover.judge(from, &Plan { tiled: plan.tiled.clone(), ..ordered.clone() }, profile)?;
@@ -286,7 +285,15 @@ impl<'a> Survey<'a> {
                 alone += share;
             }
         }
-        let stage = self.prover.advance(from, profile.statement, &plan.steps(profile, &numbers))?;
+        // A dependence may leave room for the usual lanes, and not for more.
+        let usual = Profile { most_lanes: profile.lanes, ..profile.clone() };
+        let profiles = [profile, &usual].into_iter().take(1 + usize::from(profile.most_lanes > profile.lanes));
+        let (profile, steps, stage) = profiles.into_iter().find_map(|profile| {
+            let numbers = if is_tuned { self.estimate(&plan, profile).0 } else { Numbers::PLAIN };
+            let steps = plan.steps(profile, &numbers);
+            let stage = self.prover.advance(from, profile.statement, &steps)?;
+            Some((profile, steps, stage))
+        })?;
         if (plan.packing != Packing::Nothing || self.machine.resources.most_scratch.is_some())
             && !self.prover.has_storage(&stage)
         {
@@ -300,7 +307,9 @@ impl<'a> Survey<'a> {
             .iter()
             .map(|head| head.unroll.lanes())
             .find(|&lanes| lanes > 1);
-        let profile = Profile { lanes: lanes.unwrap_or(profile.lanes), ..profile.clone() };
+        let is_given = steps.iter().any(|step| matches!(step, Step::Vectorize(_, Some(_))));
+        let lanes = lanes.filter(|_| !is_given).unwrap_or(profile.lanes);
+        let profile = Profile { lanes, most_lanes: profile.most_lanes.max(lanes), ..profile.clone() };
         Some((Treatment { plan, profile, is_tuned, alone }, stage))
     }
 

@@ -4,9 +4,9 @@ mod actions;
 
 use super::buffers::{Place as BufferPlace, Storage};
 use super::lowering::{CopyNest, Lowering};
-use crate::geometry::{Polyhedron, Var};
+use crate::geometry::Var;
 use crate::ir::{
-    Array, Block, Builder, Function, Group, Loop, Op, Param, Place, Role, Runtime, Source, Statement, Stride,
+    Array, Builder, Function, Group, Loop, Member, Op, Param, Place, Role, Runtime, Source, Statement, Stride,
 };
 use crate::model::{self, Action, AliasClass, ArrayId, Index, Reduction};
 use crate::print::Purpose;
@@ -58,6 +58,10 @@ fn array(Lowering { kernel, .. }: &Lowering, id: ArrayId, storage: &Storage) -> 
         },
         is_scalar: modelled.is_some_and(|array| array.memory().is_none() && array.is_local_scalar()),
         interval: kernel.intervals.get(&id).copied(),
+        member: modelled.filter(|_| storage.place == BufferPlace::Argument).and_then(|array| {
+            let memory = array.memory()?;
+            Some(Member { family: memory.family, offset: memory.member_offset? })
+        }),
         overlaps: others.filter(|&other| kernel.may_alias_unchecked(id, other)).collect(),
     }
 }
@@ -75,10 +79,13 @@ fn node(lowering: &Lowering, builder: &mut Builder, this: &Node, path: &[usize],
             let action = &lowering.actions[leaf.statement];
             let block = match vector.and_then(|counter| reorderable(lowering, action, counter)) {
                 Some(reduction) => actions::accumulation(builder, &reduction),
-                None => actions::action(builder, action),
+                None => actions::action(builder, vector.and_then(|it| as_test_and_update(action, it)).as_ref().unwrap_or(action)),
             };
             let source = Source { statement: leaf.statement, line: lowering.kernel.statements[leaf.statement].line };
-            statement(builder, Some(source), &leaf.domain, block);
+            let is_scalar = || lowering.sites[leaf.statement].loops.iter().all(|head| !head.unroll.is_vector());
+            let skips_ahead = lowering.schedule.options.vectorizes_searches && is_scalar();
+            let statement = Statement { source: Some(source), domain: leaf.domain.clone(), skips_ahead, is_guarded: false };
+            builder.region(Op::Statement(statement.into()), &[], block);
         }
         Node::Loop(head, nodes) => {
             let is_innermost = nodes.iter().all(|inner| matches!(inner, Node::Leaf(_)));
@@ -115,20 +122,27 @@ fn reorderable<'a>(lowering: &Lowering, action: &'a Action, counter: Var) -> Opt
     (is_touched && is_free && !reduction.target.mentions(counter)).then_some(reduction)
 }
 
+/// `if (x > m) m = x` for `m = x > m ? x : m`, which a vector of `counter` can then test for all its lanes at once.
+fn as_test_and_update(action: &Action, counter: Var) -> Option<Action> {
+    let Action::Assign(target, model::Value { op: model::Op::Select(condition, term, kept), .. }) = action else {
+        return None;
+    };
+    let is_kept = matches!(&kept.op, model::Op::Load(element) if element == target) && !target.mentions(counter);
+    let update = || vec![Action::Assign(target.clone(), model::Value::clone(term))];
+    is_kept.then(|| Action::If(model::Value::clone(condition), update(), Vec::new()))
+}
+
 /// The loops of a copy from this depth inwards.
 fn copy_nest(builder: &mut Builder, copy: &CopyNest, depth: usize) {
     let Some((counter, name, unroll)) = copy.loops.get(depth) else {
         let block = actions::action(builder, &copy.action);
-        return statement(builder, None, &copy.domain, block);
+        let statement = Statement { domain: copy.domain.clone(), ..Statement::default() };
+        return builder.region(Op::Statement(statement.into()), &[], block);
     };
     let role = if depth == 0 { copy.role } else { Role::Main };
     let this = Loop { role, ..plain_loop(builder, *counter, name, *unroll) };
     let body = builder.body(|builder| copy_nest(builder, copy, depth + 1));
     builder.region(Op::Loop(this.into()), &[], body);
-}
-
-fn statement(builder: &mut Builder, source: Option<Source>, domain: &Polyhedron, block: Block) {
-    builder.region(Op::Statement(Statement { source, domain: domain.clone(), is_guarded: false }.into()), &[], block);
 }
 
 fn plain_loop(function: &mut Function, counter: Var, name: &str, unroll: UnrollFactor) -> Loop {

@@ -6,9 +6,11 @@
 //! ```
 //!
 //! From here on the counter stands for the first lane, and a scalar operation runs once for all of them. An `if` may
-//! now have a mask. A statement that cannot be widened is written once for each lane, with a remark that says why.
+//! now have a mask, and so may the one exit of a `repeat`. A statement that cannot be widened is written once for each lane, with a remark that says why.
 
+mod exits;
 mod obstacles;
+mod pretests;
 
 use std::sync::Arc;
 
@@ -140,24 +142,46 @@ impl Widener<'_> {
         existing: &Existing,
         divergence: &Divergence,
     ) {
-        let search = obstacles::Search { function: builder, statement, vector, divergence };
-        let Some(obstacle) = search.block(&block, existing, false) else {
-            self.remarks.vectorised(statement.source.filter(|_| block.all_instrs().any(|instr| instr.op.writes())));
-            builder.inline(block, &mut |builder, instr| widen(builder, instr, vector.group, divergence));
-            return;
+        let obstacle = |builder: &Builder, block: &Block, divergence: &Divergence| {
+            obstacles::Search { function: builder, statement, vector, divergence }.block(block, existing, false)
         };
-        self.remarks.scalar(statement.source, obstacle);
-        let Group { counter, lanes, .. } = vector.group;
-        for lane in 0..if is_past_limits(builder) { 0 } else { lanes } {
-            let copy = builder.copy(&block, &[(counter, Affine::from(counter) + i64::from(lane))]);
-            match vector.live.filter(|_| lane > 0) {
-                Some((count, _)) => {
-                    let is_live = builder.binary_with(BinaryOp::Gt, count, lane.into());
-                    builder.branch(is_live, copy, Block::default())
-                }
-                None => builder.splice(copy),
-            };
-        }
+        let widened = |builder: &mut Builder, block: Block, divergence: &Divergence| {
+            builder.inline(block, &mut |builder, instr| widen(builder, instr, vector.group, divergence))
+        };
+        let Some(found) = obstacle(builder, &block, divergence) else {
+            self.remarks.vectorised(statement.source.filter(|_| block.all_instrs().any(|instr| instr.op.writes())));
+            if block.all_instrs().all(|instr| instr.op != Op::Repeat) {
+                return drop(widened(builder, block, divergence));
+            }
+            let block = exits::single_exits(builder, block);
+            let divergence = Divergence::of(builder, &block, vector.group.counter);
+            return drop(widened(builder, block, &divergence));
+        };
+        let pretest = pretests::pretest(builder, &block, divergence).filter(|_| vector.live.is_none());
+        let Some((test, holds)) = pretest.filter(|(test, _)| obstacle(builder, test, divergence).is_none()) else {
+            self.remarks.scalar(statement.source, found);
+            return lane_by_lane(builder, &block, vector);
+        };
+        self.remarks.vectorised(statement.source);
+        let test = builder.copy(&Block { yields: [holds][..].into(), ..test }, &[]);
+        let divergence = Divergence::of(builder, &test, vector.group.counter);
+        let holds = widened(builder, test, &divergence)[0];
+        let any = builder.any(holds);
+        builder.when(any, |builder| lane_by_lane(builder, &block, vector));
+    }
+}
+
+fn lane_by_lane(builder: &mut Builder, block: &Block, vector: &Vector) {
+    let Group { counter, lanes, .. } = vector.group;
+    for lane in 0..if is_past_limits(builder) { 0 } else { lanes } {
+        let copy = builder.copy(block, &[(counter, Affine::from(counter) + i64::from(lane))]);
+        match vector.live.filter(|_| lane > 0) {
+            Some((count, _)) => {
+                let is_live = builder.binary_with(BinaryOp::Gt, count, lane.into());
+                builder.branch(is_live, copy, Block::default())
+            }
+            None => builder.splice(copy),
+        };
     }
 }
 
@@ -177,6 +201,16 @@ fn widen(builder: &mut Builder, instr: Instr, group: Group, divergence: &Diverge
     let Group { counter, lanes, .. } = group;
     let mut instr = builder.descended(instr, &mut |builder, inner| widen(builder, inner, group, divergence));
     let is_vector = match instr.op {
+        // Its exit gets a mask even if all lanes agree, which marks the loop as widened.
+        Op::Repeat => {
+            let exit = instr.blocks[0].instrs.pop().expect("the loop has one exit, at its end");
+            let exit = builder.body(|builder| {
+                let stops = builder.splat(exit.operands[0], lanes);
+                builder.push(Instr { operands: [stops][..].into(), ..exit });
+            });
+            instr.blocks[0].instrs.extend(exit.instrs);
+            false
+        }
         Op::Store(_) => divergence.has_varying_address(&instr),
         Op::Accumulate(..) => true,
         _ => divergence.has_varying_result(&instr),

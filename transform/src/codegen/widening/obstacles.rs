@@ -17,7 +17,7 @@ impl Search<'_> {
     /// `is_masked` says that a condition around the block differs between the lanes.
     pub fn block(&self, block: &Block, existing: &Existing, is_masked: bool) -> Option<Obstacle> {
         block.instrs.iter().find_map(|instr| match instr.op {
-            Op::Repeat => Some(Obstacle::IrregularLoop),
+            Op::Repeat => self.block(&instr.blocks[0], existing, true),
             Op::If => {
                 instr.blocks.iter().find_map(|arm| match is_masked || self.divergence.varies(instr.operands[0]) {
                     true => self.block(arm, existing, true),
@@ -60,14 +60,12 @@ impl Search<'_> {
             },
             _ if !divergence.has_varying_address(instr) => None,
             _ if matches!(ty.scalar, Scalar::Bool | Scalar::LongDouble) => Some(Obstacle::Type(ty.scalar.spelling())),
-            Op::Store(_) => divergence.has_varying_data(instr).then(|| Obstacle::Scatter(name())),
-            _ if divergence.has_varying_data(instr) => {
-                (is_masked || self.vector.live.is_some()).then(|| Obstacle::ConditionalLoad(name()))
-            }
+            _ if instr.op.writes() || divergence.has_varying_data(instr) => None,
             _ => {
                 let can_mask = || {
+                    let ty = ty.with_lanes(self.vector.group.lanes);
                     function.is_contiguous(element, self.vector.group.counter)
-                        && function.target().can_mask(ty.with_lanes(self.vector.group.lanes), &function.model)
+                        && function.target().rule("masked_load", &[ty], ty, &function.model).is_some()
                 };
                 (is_masked && !existing.includes(function, instr) && !can_mask())
                     .then(|| Obstacle::ConditionalLoad(name()))

@@ -6,6 +6,9 @@ use crate::ir::{Block, For, ForKind, Instr, Op, Place, Role, Runtime, Value};
 use crate::model::ArrayId;
 use crate::print::Expression;
 
+/// A local array of up to so many bytes starts as zeros, which leaves the compiler free to keep it in registers.
+const MOST_ZEROED: i64 = 64;
+
 impl Printer<'_> {
     pub(super) fn block(&mut self, block: &Block) {
         block.instrs.iter().for_each(|instr| self.instr(instr));
@@ -93,9 +96,15 @@ impl Printer<'_> {
         let array = &self.function[id];
         let Place::Stack(length) = array.place else { return };
         let (ty, name) = (array.element.spelling(), self.names.fresh(&array.name));
-        match array.is_variable() {
-            true => self.out.line(format_args!("{ty} {name} = 0;")),
-            false => self.out.line(format_args!("{ty} {name}[{length}] __attribute__((__aligned__(64)));")),
+        let declaration = format!("{ty} {name}[{length}] __attribute__((__aligned__(64)))");
+        // A compiler cannot see that each element is written before it is read, and would warn.
+        match length * i64::from(self.function.model.bytes(array.element)) {
+            _ if array.is_variable() => self.out.line(format_args!("{ty} {name} = 0;")),
+            ..=MOST_ZEROED => self.out.line(format_args!("{declaration} = {{0}};")),
+            _ => {
+                self.out.line(format_args!("{declaration};"));
+                self.out.line(format_args!("__asm__(\"\" : \"=m\"({name})); /* It is filled before it is read. */"));
+            }
         }
         self.arrays[id.0] = Some(name);
     }

@@ -57,7 +57,7 @@ pub fn function(function: &Function, frame: &Frame, naming: &Naming, support: &S
     let vars = params.collect();
     // A local array is named where it is declared.
     let outermost =
-        function.arrays.iter().map(|array| (!matches!(array.place, Place::Stack(_))).then(|| names.fresh(&array.name)));
+        function.arrays.iter().map(|array| (!matches!(array.place, Place::Stack(_) | Place::View(_))).then(|| names.fresh(&array.name)));
     let mut printer = Printer {
         function,
         frame,
@@ -157,6 +157,7 @@ impl<'a> Printer<'a> {
     }
 
     fn array(&self, array: ArrayId) -> &str {
+        let array = if let Place::View(start) = self.function[array].place { start } else { array };
         self.used.borrow_mut().arrays.insert(array);
         self.arrays[array.0].as_ref().expect("an array is declared before its uses")
     }

@@ -151,7 +151,7 @@ impl Printer<'_> {
         function.name(value).unwrap_or_else(|| match function.parts(value) {
             Some((Op::Load(access), _)) => &function[access.element.array].name,
             Some((&Op::Param(number), _)) => &function.params[number as usize].name,
-            Some((Op::Splat | Op::Convert | Op::Instruction(_), &[operand])) => self.wish(operand),
+            Some((Op::Splat | Op::Convert | Op::Bitcast | Op::Instruction(_), &[operand])) => self.wish(operand),
             Some((Op::Binary(op), _)) if op.is_comparison() => "holds",
             Some((Op::Index(_), _)) => "index",
             _ => "value",
@@ -286,6 +286,9 @@ impl Printer<'_> {
                     &self.definitions().rule(rule, Some(ty), &parameters),
                     [place.prefixed("&"), self.operand(mask, reads)],
                 )
+            }
+            (Some(rule), []) => {
+                Expression::call(&self.definitions().rule(rule, Some(ty), &[Parameter::Source]), [place.prefixed("&")])
             }
             (_, []) if ty.is_vector() => {
                 place.prefixed("&").cast(&format!("const {} *", self.definitions().ty(ty))).prefixed("*")

@@ -1,0 +1,121 @@
+//! Turns accesses with a small constant stride, and those to the members of small structs, into dense ones and shuffles.
+//!
+//! ```text
+//!    %r = load p[3*i + 3*lane]; %g = load p[3*i + 3*lane + 1]; %b = load p[3*i + 3*lane + 2]
+//! => %0 = load p[3*i + lane]; %1 = load p[3*i + 16 + lane]; %2 = load p[3*i + 32 + lane]; %r = shuffle ..
+//! ```
+//!
+//! A load reads nothing before the first element of its group or after the last. Stores wait for each other, and are
+//! joined only if they leave no gap. Each load builds all that it needs, and later passes merge what is the same.
+
+mod groups;
+mod networks;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::{Access, Array, Block, Builder, Function, Instr, LANE, Op, Place, Stride, Value};
+use crate::model::{ArrayId, Element, Index};
+use groups::{Groups, Strided};
+
+
+pub fn run(function: &mut Function) {
+    if function.body.all_instrs().any(|instr| Strided::of(function, instr).is_some()) {
+        let body = std::mem::take(&mut function.body);
+        function.body = Interleaver::default().block(&mut Builder::new(function), body);
+    }
+}
+
+#[derive(Default)]
+struct Interleaver {
+    /// For each array whose elements are not next to each other, a view of all the memory from its start.
+    views: FxHashMap<ArrayId, ArrayId>,
+}
+
+/// The instructions that run whenever their block does.
+fn certain(block: &Block) -> impl Iterator<Item = &Instr> {
+    block.instrs.iter().flat_map(|instr| match instr.op {
+        Op::Statement(_) => instr.blocks[0].instrs.iter(),
+        _ => std::slice::from_ref(instr).iter(),
+    })
+}
+
+impl Interleaver {
+    fn block(&mut self, builder: &mut Builder, block: Block) -> Block {
+        let groups = Groups::of(builder, certain(&block));
+        let mut waiting = Vec::new();
+        for (shape, name) in &groups.stores {
+            let array = Array::local(name, shape.ty.scalar, &[shape.span.into(), shape.ty.lanes.into()]);
+            waiting.push(builder.add_array(array));
+        }
+        let (params, mut place) = (block.params.clone(), 0);
+        let mut visit = |builder: &mut Builder, instr: Instr| {
+            self.instr(builder, instr, &groups, place, &waiting);
+            place += 1;
+        };
+        let block = builder.block(|builder| {
+            waiting.iter().for_each(|&array| builder.effect(Op::Declare(array), &[]));
+            builder.inline(block, &mut |builder, instr| match instr.op {
+                Op::Statement(_) => builder.descend(instr, &mut visit),
+                _ => visit(builder, instr),
+            })
+        });
+        Block { params, ..block }
+    }
+
+    /// `place` counts the block's certain instructions. Each group of stores has an array in which its values wait.
+    fn instr(&mut self, builder: &mut Builder, mut instr: Instr, groups: &Groups, place: usize, waiting: &[ArrayId]) {
+        let Some(member) = groups.members.get(&place) else {
+            instr.blocks = instr.blocks.into_iter().map(|inner| self.block(builder, inner)).collect();
+            return builder.push(instr);
+        };
+        let element = instr.op.element().expect("a member is an access");
+        let first = self.first_lane(builder, element);
+        let dense = |offset: u32| {
+            let mut element = first.clone();
+            let last = element.subscripts.last_mut().expect("a strided element has a subscript");
+            *last = std::mem::take(last) + LANE + (i64::from(offset) - i64::from(member.offset));
+            element
+        };
+        let Some((group, is_last)) = member.store else {
+            let value = networks::deinterleaved(builder, member.shape, member.offset, &mut |builder, offset, lanes| {
+                builder.load(dense(offset), lanes)
+            });
+            return builder.replace(instr.result(), value);
+        };
+        let slot = |offset: u32| Element { array: waiting[group], subscripts: vec![i64::from(offset).into(), LANE.into()] };
+        builder.store(slot(member.offset), instr.accessed());
+        if is_last {
+            let values: Vec<Value> = (0..member.shape.span).map(|at| builder.load(slot(at), member.shape.ty.lanes)).collect();
+            networks::interleave(builder, member.shape, &values, &mut |builder, offset, value| {
+                builder.effect(Op::Store(Access { element: Arc::new(dense(offset)), data: 0, rule: None }), &[value]);
+            });
+        }
+    }
+
+    /// The element of an access's first lane, in an array whose last subscript counts single elements.
+    fn first_lane(&mut self, function: &mut Function, element: &Element) -> Element {
+        let first = element.substitute(&|var| (var == LANE).then(Index::default));
+        let array = &function[element.array];
+        if array.member.is_none() && array.strides.last().is_some_and(|it| it.length.as_constant() == Some(1)) {
+            return first;
+        }
+        let view = *self.views.entry(element.array).or_insert_with(|| view_of(function, element.array));
+        Element { array: view, subscripts: function.offsets(&first) }
+    }
+}
+
+fn view_of(function: &mut Function, start: ArrayId) -> ArrayId {
+    let family = |array: &Array| array.member.map(|member| member.family);
+    let is_covered = |&other: &ArrayId| other == start || family(&function[other]).is_some_and(|it| Some(it) == family(&function[start]));
+    let covered: Vec<_> = (0..function.arrays.len()).map(ArrayId).filter(is_covered).collect();
+    let mut overlaps: Vec<_> = covered.iter().flat_map(|&it| function[it].overlaps.iter().copied().chain([it])).collect();
+    overlaps.sort();
+    overlaps.dedup();
+    let strides = vec![Stride { length: 1.into(), is_table: false }];
+    let view = Array { strides, place: Place::View(start), member: None, overlaps: overlaps.clone(), ..function[start].clone() };
+    let view = function.add_array(view);
+    overlaps.into_iter().for_each(|other| function.arrays[other.0].overlaps.push(view));
+    view
+}

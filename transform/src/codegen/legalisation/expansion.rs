@@ -1,0 +1,114 @@
+//! Spells out the operations on one register that have neither a C operator nor a rule.
+
+use crate::ast::{BinaryOp, UnaryOp};
+use crate::codegen::masks::ramp;
+use crate::codegen::reductions::folded;
+use crate::codegen::selection::{best_match, conversion_name};
+use crate::ir::{Builder, Function, Instr, LANE, Op, Type, Value};
+use crate::model::{Index, ReductionOp};
+use crate::targets::NARROWEST_REGISTER;
+use crate::types::Scalar;
+
+/// What stands in place of an operation that C cannot spell, or that the compilers spell badly.
+pub fn expansion(builder: &mut Builder, instr: &Instr) -> Option<Value> {
+    let ty = builder.ty(*instr.results.first()?);
+    let has_rule = |builder: &Builder| best_match(builder, instr.result()).is_some();
+    Some(match (&instr.op, &instr.operands[..]) {
+        (Op::PartialSum(_), &[terms]) => folded_to(builder, ReductionOp::Operator(BinaryOp::Add), terms, ty.lanes),
+        (Op::Saturate, &[lanes]) => packed(builder, lanes, ty),
+        (Op::Convert, &[operand]) if ty.is_vector() => {
+            let middle = intermediate_type(builder, builder.ty(operand), ty)?;
+            let operand = converted(builder, operand, middle);
+            converted(builder, operand, ty.scalar)
+        }
+        (&Op::Reduce(fold), &[vector]) => reduced(builder, fold, vector),
+        (Op::Any, &[mask]) if !has_rule(builder) => {
+            let bits = reduced(builder, ReductionOp::Operator(BinaryOp::BitOr), mask);
+            builder.binary_with(BinaryOp::Ne, bits, 0)
+        }
+        (Op::AbsDiff, &[signed, zero]) if !has_rule(builder) && builder.constant(zero) == Some(0) && builder.ty(signed) != ty => {
+            let bits = builder.convert(signed, ty.scalar);
+            let negated = builder.unary(UnaryOp::Negate, bits);
+            let negated = builder.convert(negated, builder.ty(signed).scalar);
+            let magnitude = builder.same(Op::Max, &[signed, negated]);
+            builder.convert(magnitude, ty.scalar)
+        }
+        (Op::AbsDiff, &[left, right]) if !has_rule(builder) => {
+            let [greater, less] = [Op::Max, Op::Min].map(|op| {
+                let extreme = builder.same(op, &[left, right]);
+                builder.convert(extreme, ty.scalar)
+            });
+            builder.binary(BinaryOp::Sub, greater, less)
+        }
+        _ => return None,
+    })
+}
+
+pub fn index_vector(builder: &mut Builder, index: &Index, ty: Type) -> Value {
+    let op = Op::index(index.clone());
+    let Some(step) = index.slope(LANE).and_then(|slope| slope.as_constant()).filter(|_| !ty.is_float()) else {
+        return builder.by_lanes(ty, |builder, lane| builder.op(op.at_lane(lane), ty.scalar, &[]));
+    };
+    let unsigned = ty.with_scalar(ty.scalar.unsigned());
+    let first = builder.op(op.at_lane(0), unsigned.scalar, &[]);
+    let (steps, first) = (ramp(builder, unsigned, step), builder.splat(first, ty.lanes));
+    let sum = builder.binary(BinaryOp::Add, steps, first);
+    builder.convert(sum, ty.scalar)
+}
+
+/// gcc converts lane by lane unless the size at most doubles or halves, so any other conversion goes through this type.
+fn intermediate_type(function: &Function, from: Type, to: Type) -> Option<Scalar> {
+    let (model, name) = (&function.model, conversion_name(function, from.scalar, to.scalar));
+    let (have, want) = (model.bytes(from.scalar), model.bytes(to.scalar));
+    let of_size = |bytes| {
+        if model.is_unsigned(from.scalar) { Scalar::signed_of(bytes).unsigned() } else { Scalar::signed_of(bytes) }
+    };
+    match (from.is_float(), to.is_float()) {
+        (false, true) if have < 4 => Some(Scalar::Int),
+        (true, false) if want < 4 => Some(Scalar::Int),
+        (false, false) if function.target().rule(name, &[from], to, model).is_some() => None,
+        (false, false) if want > 2 * have => Some(of_size(2 * have)),
+        (false, false) if have > 2 * want => Some(of_size(have / 2)),
+        _ => None,
+    }
+}
+
+fn converted(builder: &mut Builder, value: Value, to: Scalar) -> Value {
+    let from = builder.ty(value);
+    match intermediate_type(builder, from, from.with_scalar(to)) {
+        Some(middle) => {
+            let value = converted(builder, value, middle);
+            converted(builder, value, to)
+        }
+        None => builder.convert(value, to),
+    }
+}
+
+/// The lanes of one register, saturated to a type of half their size.
+fn packed(builder: &mut Builder, lanes: Value, ty: Type) -> Value {
+    if builder.bytes(lanes) == NARROWEST_REGISTER {
+        let twice = builder.op(Op::Pack, ty.with_lanes(2 * ty.lanes), &[lanes, lanes]);
+        return builder.part(twice, 0, 2);
+    }
+    let halves = [0, 1].map(|half| builder.part(lanes, half, 2));
+    let packed = builder.op(Op::Pack, ty, &halves);
+    // A pack takes eight bytes from each half in turn.
+    let (run, half) = (8 / builder.lane_bytes(packed), ty.lanes / 2);
+    let source = |lane: u32| (packed, (2 * (lane % half / run) + lane / half) * run + lane % run);
+    builder.shuffled(&Vec::from_iter((0..ty.lanes).map(source)))
+}
+
+/// A vector's halves folded together, until so many lanes are left.
+pub fn folded_to(builder: &mut Builder, fold: ReductionOp, mut vector: Value, lanes: u32) -> Value {
+    while builder.ty(vector).lanes > lanes {
+        let [low, high] = [0, 1].map(|half| builder.part(vector, half, 2));
+        vector = folded(builder, fold, low, high);
+    }
+    vector
+}
+
+fn reduced(builder: &mut Builder, fold: ReductionOp, vector: Value) -> Value {
+    let pair = folded_to(builder, fold, vector, 2);
+    let [low, high] = [0, 1].map(|lane| builder.extract(pair, lane));
+    folded(builder, fold, low, high)
+}
