@@ -96,6 +96,9 @@ void *own_array(struct drive_type type, long count)
     for (long at = 0; at < count; at++) {
         int value = random_int();
         double real = real_from(value, type.size == sizeof(float));
+        /* The ends of the signed and of the unsigned type. */
+        if (data_kind == WITH_EXTREMES && type.size <= 2 && value >> 16 & 1)
+            value = (value & 1) * (1 << (8 * type.size - 1)) - (value >> 1 & 1);
         if (type.is_float && type.size == sizeof(float))
             ((float *)data)[at] = (float)real;
         else if (type.is_float)

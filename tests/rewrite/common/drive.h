@@ -34,7 +34,7 @@ int random_int(void);
 /* Adds a value to the hash. */
 void note(double value);
 
-/* Applies to the arrays of floating-point numbers that are made next. With small integers, the sign of zero is not hashed. */
+/* Applies to the arrays of floating-point numbers and narrow integers that are made next. With small integers, the sign of zero is not hashed. */
 enum drive_data { FRACTIONS, WITH_EXTREMES, SMALL_INTEGERS };
 void choose_data(int data);
 double random_real(int is_single);

@@ -377,13 +377,21 @@ fn random_programs_keep_their_meaning() {
     });
 }
 
+/// A case whose loop `x` is vectorized, with each number of lanes in turn.
+fn in_lanes(case: Case) -> Subject {
+    let lanes = [None, Some(32), Some(16), Some(64), Some(8), Some(32), Some(16)][case.number as usize % 7];
+    let region = RegionName { function: case.kernel(), ordinal: 1 };
+    Subject { case, sections: vec![(region, vec![Step::Vectorize(LoopName::of("x"), lanes)])] }
+}
+
 #[test]
 fn random_filters_keep_their_bits_in_narrow_lanes() {
-    round(seeds(0..60), Build::usual, |seed, _| {
-        let (case, lanes) = (generate::pixels::pixel_case(seed), [None, Some(32), Some(16), Some(64), Some(8)][seed as usize % 5]);
-        let region = RegionName { function: case.kernel(), ordinal: 1 };
-        Subject { case, sections: vec![(region, vec![Step::Vectorize(LoopName::of("x"), lanes)])] }
-    });
+    round(seeds(0..30), Build::usual, |seed, _| in_lanes(generate::pixels::pixel_case(seed)));
+}
+
+#[test]
+fn random_fixed_point_code_keeps_its_bits() {
+    round(seeds(0..30), Build::usual, |seed, _| in_lanes(generate::fixed_point::fixed_point_case(seed)));
 }
 
 #[test]

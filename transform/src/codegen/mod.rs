@@ -4,6 +4,7 @@ mod assumptions;
 mod bounds;
 mod branch_merging;
 mod buffers;
+mod casts;
 mod common_subexpressions;
 mod context;
 mod dead_code;
@@ -14,6 +15,7 @@ mod flattening;
 mod frame;
 mod gathers;
 mod guards;
+mod hoisting;
 mod if_conversion;
 mod interleaving;
 mod legalisation;
@@ -115,6 +117,7 @@ fn passes() -> Vec<(&'static str, Pass)> {
         ("flattening", Plain(flattening::run)),
         ("promotion", Plain(promotion::run)),
         ("common-subexpressions", Plain(common_subexpressions::run)),
+        ("hoisting", Plain(hoisting::run)),
         ("simplification", Plain(simplification::run)),
         ("unused-results", Plain(dead_code::keeping_exceptions)), // Before selection, which leaves unused operations.
         // The target's instructions.
@@ -123,6 +126,7 @@ fn passes() -> Vec<(&'static str, Pass)> {
         ("masks", Plain(masks::run)),
         ("legalisation", Plain(legalisation::run)),
         ("shuffles", Plain(shuffles::run)),
+        ("casts", Plain(casts::run)),
         ("selection", Plain(selection::run)),
         ("final-subexpressions", Plain(common_subexpressions::run)),
         ("dead-code", Plain(dead_code::run)),

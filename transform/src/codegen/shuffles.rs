@@ -10,6 +10,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::casts::uncast;
 use super::common_subexpressions;
 use crate::ast::BinaryOp;
 use crate::ir::{Builder, Function, Op, Type, Value};
@@ -46,14 +47,6 @@ pub fn run(function: &mut Function) {
         let new = builder.bitcast(new, ty.scalar);
         builder.replace(instr.result(), new);
     });
-}
-
-/// A vector without the casts around it.
-fn uncast(function: &Function, value: Value) -> Value {
-    match function.parts(function.uncast(value)) {
-        Some((Op::Bitcast, &[operand])) => uncast(function, operand),
-        _ => function.uncast(value),
-    }
 }
 
 /// The origins of a shuffle's bytes among its own operands, if it does the same in each piece.

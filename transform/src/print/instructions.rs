@@ -59,8 +59,11 @@ impl Definitions<'_> {
     }
 
     pub fn shuffle(self, ty: Type, lanes: &[u32]) -> String {
+        let unit = lanes.iter().position(|&lane| lane >= ty.lanes).filter(|&unit| lanes[unit] == ty.lanes + lanes[0]);
+        let is_zip = unit.is_some_and(|unit| lanes.get(2 * unit).is_none_or(|&next| next == lanes[0] + unit as u32));
+        let verb = if !is_zip { "shuffle" } else if lanes[0] == 0 { "zip_low" } else { "zip_high" };
         let lanes = list(lanes);
-        self.function("shuffle", &lanes, Some(ty), &[Parameter::Value(ty); 2], || {
+        self.function(verb, &lanes, Some(ty), &[Parameter::Value(ty); 2], || {
             format!(
                 "#ifdef __clang__\nreturn __builtin_shufflevector($a, $b, {lanes});\n\
                  #else\nreturn __builtin_shuffle($a, $b, (${{r.mask}}){{{lanes}}});\n#endif"

@@ -67,5 +67,6 @@ pub(super) const RULES: &[Rule] = &[
     rule("store_lanes", "masked_store(a, b, c)", ANY_VECTOR, 32, C(STORE_LANES)),
     rule("low", "low(a)", ANY_VECTOR, 0, half!("0")),
     rule("high", "high(a)", ANY_VECTOR, 1, half!("1")),
+    rule("join", "concat(a, b)", 16..=16, 1, C("return (${r})(${r.longs}){(long)$a, (long)$b};")),
     rule("concat", "concat(a, b)", ANY_VECTOR, 4, C(CONCAT)),
 ];

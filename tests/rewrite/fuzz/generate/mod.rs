@@ -1,6 +1,7 @@
 //! Random kernels in the styles of real programs. Their behaviour is defined at every size.
 
 mod arrays;
+pub mod fixed_point;
 mod library;
 mod loops;
 mod optional;

@@ -7,7 +7,7 @@ use super::layout::Layout;
 use crate::ast::BinaryOp;
 use crate::codegen::reductions::folded;
 use crate::geometry::Affine;
-use crate::ir::{Builder, Function, Instr, LANE, Op, Type, Value, Values};
+use crate::ir::{Builder, Function, Instr, LANE, Op, Value, Values};
 use crate::model::ReductionOp;
 use crate::targets::{NARROWEST_REGISTER, Shuffles};
 use crate::types::Scalar;
@@ -230,15 +230,25 @@ fn by_pieces(builder: &mut Builder, instr: &Instr, count: u32, operands: &[Value
 
 fn zipped(builder: &mut Builder, pair: [Value; 2]) -> [Value; 2] {
     let (ty, piece) = (builder.ty(pair[0]), NARROWEST_REGISTER / builder.lane_bytes(pair[0]));
-    if let [Some(first), Some(second)] = pair.map(|value| builder.constant(value)) {
-        let bits = 8 * builder.lane_bytes(pair[0]);
-        let both = Type { scalar: Scalar::signed_of(bits / 4).unsigned(), lanes: ty.lanes / 2 };
-        let both = builder.int(both, second << bits | first & ((1 << bits) - 1));
-        return [builder.bitcast(both, ty.scalar); 2];
-    }
-    let lower = builder.zipped(pair, false, 1, piece);
-    let is_uniform = pair.iter().all(|&value| matches!(builder.parts(value), Some((Op::Splat, _))));
-    [lower, if is_uniform { lower } else { builder.zipped(pair, true, 1, piece) }]
+    let scalar = |value: Value| builder.parts(builder.uncast(value)).filter(|it| *it.0 == Op::Splat).map(|it| it.1[0]);
+    let [Some(first), Some(second)] = pair.map(scalar) else {
+        return [false, true].map(|is_upper| builder.zipped(pair, is_upper, 1, piece));
+    };
+    // gcc would build a shuffle of splats on the stack.
+    let (bits, wide) = (8 * builder.lane_bytes(first), Scalar::signed_of(2 * builder.lane_bytes(first)).unsigned());
+    let [low, high] = [first, second].map(|lane| {
+        let lane = builder.convert(lane, ty.scalar.unsigned());
+        builder.convert(lane, wide)
+    });
+    let both = match builder.constant(low).zip(builder.constant(high)) {
+        Some((low, high)) => builder.int(wide, high << bits | low),
+        None => {
+            let high = builder.binary_with(BinaryOp::Shl, high, bits.into());
+            builder.binary(BinaryOp::BitOr, high, low)
+        }
+    };
+    let both = builder.splat(both, ty.lanes / 2);
+    [builder.bitcast(both, ty.scalar); 2]
 }
 
 /// A register's lanes at twice their size.

@@ -289,7 +289,7 @@ impl Narrower {
             _ => unreachable!("`{}` is not narrowable", op.name()),
         };
         let is_unchanged = builder.ty(new) == own && builder.definition(new) == builder.definition(value);
-        if is_unchanged && builder.definition(new).is_some() { value } else { self.resized(builder, new, value, bytes) }
+        self.resized(builder, if is_unchanged { value } else { new }, value, bytes)
     }
 
     /// An old value's operation on new operands. It stays under the conditions that make it safe.

@@ -182,7 +182,13 @@ impl Printer<'_> {
             (Op::Address(access), _) => return self.place(access, operands, reads).prefixed("&").cast(spelling),
             _ => {}
         }
-        let texts: Vec<_> = operands.iter().map(|&operand| self.operand(operand, reads)).collect();
+        // A small number needs no cast to be a lane.
+        let small = |value: Value| function.constant(value).filter(|_| function.lane_bytes(value) < function.model.int);
+        let mut text = |operand: Value| match small(operand).filter(|_| matches!(op, Op::Build | Op::Splat)) {
+            Some(number) => formulas::integer(number, Scalar::Int),
+            None => self.operand(operand, reads),
+        };
+        let texts: Vec<_> = operands.iter().map(|&operand| text(operand)).collect();
         match (op, &texts[..]) {
             (&Op::Int(number), _) => formulas::integer(number, ty.scalar),
             (Op::Float(text), _) => formulas::floating(text),
