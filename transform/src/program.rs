@@ -412,7 +412,7 @@ impl Region {
         let build_checks = build_checks?;
         boundary::check(&found.kernel)?;
         let (kernel, dependences) =
-            with_query_budget(DEPENDENCE_QUERY_BUDGET, || found.kernel.with_private_workspaces())
+            with_query_budget(DEPENDENCE_QUERY_BUDGET, || found.kernel.with_enabling_rewrites())
                 .ok_or(RegionError::DependencesTooComplex)?;
         Ok(Self { name, location, found: ModelledRegion { kernel, ..found }, dependences, build_checks, stamp })
     }

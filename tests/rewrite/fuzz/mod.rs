@@ -413,3 +413,11 @@ fn an_illegal_order_is_caught_and_shrunk() {
     assert!(shrunk.filetest(&setup.build).len() < subject.filetest(&setup.build).len());
     assert_eq!(shrunk.sections, subject.sections);
 }
+
+#[test]
+fn random_recurrences_keep_their_meaning() {
+    round(seeds(15..30), Build::usual, |seed, _| Subject {
+        case: generate::recurrences::recurrence_case(seed),
+        sections: Vec::new(),
+    });
+}

@@ -7,13 +7,13 @@
 //! The model has one instance for each iteration that it is private to. Instances whose uses all fall in one iteration
 //! of a loop share that loop's storage: so a scalar stays a scalar, or becomes a register tile, or a tile's buffer.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::Error;
 use super::lowering::Lowering;
 use crate::geometry::{Affine, Polyhedron, Var};
 use crate::ir::group_start;
-use crate::model::{ArrayId, Element, Elements, Index, LaneWidth, Retyping};
+use crate::model::{Action, ArrayId, Element, Elements, Index, LaneWidth, Retyping};
 use crate::schedule::{LoopHeader, Origin, Site};
 
 /// A statement's use of one instance.
@@ -30,13 +30,43 @@ struct StoredDim {
     extent: Index,
 }
 
+/// Where a temporary's elements go.
+enum Placement {
+    /// Into the array in memory that the temporary stands for, without the subscripts of its instance.
+    Workspace { array: ArrayId, private: usize },
+    Buffer(Vec<StoredDim>),
+}
+
 pub fn run(lowering: &mut Lowering) -> Result<(), Error> {
+    let Lowering { kernel, schedule, settings, purpose, .. } = *lowering;
+    if let Some(written) = kernel.as_written().filter(|_| schedule.is_as_written) {
+        *lowering = Lowering::new(&written.kernel, schedule, settings, purpose);
+    }
     let kernel = lowering.kernel;
     lowering.narrow_temporaries();
-    let mut temporaries = (0..kernel.arrays.len()).map(ArrayId).filter(|&array| kernel[array].memory().is_none());
-    temporaries.try_for_each(|array| {
-        lowering.place_temporary(array).ok_or_else(|| Error::UnknownSize(kernel[array].name.clone()))
-    })
+    let mut placements = HashMap::new();
+    for (array, elements) in lowering.elements_of_temporaries() {
+        let placement = lowering.place_temporary(array, &elements);
+        placements.insert(array, placement.ok_or_else(|| Error::UnknownSize(kernel[array].name.clone()))?);
+    }
+    let mut placed = Elements(|element: Element| match placements.get(&element.array) {
+        Some(placement) => placement.of(&element),
+        None => element,
+    });
+    let has_temporary = |action: &&mut Action| action.elements().any(|it| placements.contains_key(&it.array));
+    lowering.actions.iter_mut().filter(has_temporary).for_each(|action| *action = action.rewrite(&mut placed));
+    Ok(())
+}
+
+impl Placement {
+    fn of(&self, Element { array, subscripts }: &Element) -> Element {
+        let subscript =
+            |dim: &StoredDim| dim.source.map_or(dim.shift.clone(), |at| subscripts[at].clone() + dim.shift.clone());
+        match self {
+            &Self::Workspace { array, private } => Element { array, subscripts: subscripts[private..].to_vec() },
+            Self::Buffer(dims) => Element { array: *array, subscripts: dims.iter().map(subscript).collect() },
+        }
+    }
 }
 
 impl Lowering<'_> {
@@ -54,22 +84,31 @@ impl Lowering<'_> {
         self.actions.iter_mut().for_each(|action| *action = retyping.action(action));
     }
 
+    /// The elements of each temporary that the statements which run use, each with the number of its statement.
+    fn elements_of_temporaries(&self) -> BTreeMap<ArrayId, Vec<(usize, Element)>> {
+        let mut all: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (statement, action) in self.actions.iter().enumerate() {
+            let mut own = action.elements().filter(|element| self.kernel[element.array].memory().is_none()).peekable();
+            if own.peek().is_some() && self.runs(statement) {
+                own.for_each(|element| all.entry(element.array).or_default().push((statement, element.clone())));
+            }
+        }
+        all
+    }
+
     /// `None` if its size is unknown.
-    fn place_temporary(&mut self, array: ArrayId) -> Option<()> {
+    fn place_temporary(&mut self, array: ArrayId, elements: &[(usize, Element)]) -> Option<Placement> {
         let (kernel, temporary) = (self.kernel, &self.kernel[array]);
         let private = temporary.dims.iter().take_while(|dim| dim.range.is_none()).count();
         let mut uses: Vec<Use> = Vec::new();
-        for (statement, site) in self.sites.iter().enumerate() {
-            let start = uses.len();
-            for element in self.actions[statement].elements().filter(|element| element.array == array) {
-                let instance =
-                    element.subscripts[..private].iter().map(Index::as_affine).collect::<Option<Vec<_>>>()?;
-                if uses[start..].iter().all(|known| known.instance != instance) && self.runs(statement) {
-                    uses.push(Use { site, instance });
-                }
+        for (statement, element) in elements {
+            let site = &self.sites[*statement];
+            let instance = element.subscripts[..private].iter().map(Index::as_affine).collect::<Option<Vec<_>>>()?;
+            if !uses.iter().any(|known| known.site.leaf.statement == *statement && known.instance == instance) {
+                uses.push(Use { site, instance });
             }
         }
-        let Some(first) = uses.first() else { return Some(()) };
+        let first = uses.first()?;
         let depth = lifetime(&uses, &kernel.context);
         let fixed: Vec<Var> = first.site.loops[..depth].iter().map(|head| head.var).collect();
 
@@ -94,11 +133,7 @@ impl Lowering<'_> {
             && first.instance.iter().all(|subscript| fixed.iter().any(|&var| *subscript == var.into()))
             && self.buffers[array].element == temporary.element
         {
-            self.move_elements(array, |subscripts| Element {
-                array: workspace,
-                subscripts: subscripts[private..].to_vec(),
-            });
-            return Some(());
+            return Some(Placement::Workspace { array: workspace, private });
         }
         for (at, dim) in temporary.dims.iter().enumerate().skip(private) {
             let range = dim.range.as_ref()?;
@@ -125,20 +160,7 @@ impl Lowering<'_> {
         let extents = dims.iter().map(|dim| dim.extent.clone()).collect();
         self.buffers.arrays[array.0] =
             self.buffers.buffer(temporary.name.clone(), self.buffers[array].element, extents);
-        self.move_elements(array, |subscripts| {
-            let subscript =
-                |dim: &StoredDim| dim.source.map_or(dim.shift.clone(), |at| subscripts[at].clone() + dim.shift.clone());
-            Element { array, subscripts: dims.iter().map(subscript).collect() }
-        });
-        Some(())
-    }
-
-    fn move_elements(&mut self, array: ArrayId, place: impl Fn(&[Index]) -> Element) {
-        let mut placed =
-            Elements(|element: Element| if element.array == array { place(&element.subscripts) } else { element });
-        for action in self.actions.iter_mut().filter(|action| action.elements().any(|element| element.array == array)) {
-            *action = action.rewrite(&mut placed);
-        }
+        Some(Placement::Buffer(dims))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Which elements a statement touches, and in which iterations.
 
+use rustc_hash::FxHashSet;
+
 use super::{Action, Cases, Condition, Element, Op, Value};
 use crate::ast::BinaryOp;
 use crate::geometry::{Affine, Polyhedron};
@@ -31,6 +33,9 @@ struct PathCondition {
 
 impl PathCondition {
     fn taking(&self, condition: &Value, holds: bool) -> Self {
+        if matches!(&condition.op, Op::Test(test) if test.as_constant() == Some(holds)) {
+            return self.clone();
+        }
         let mut path = Self { conditions: self.conditions.clone(), conditional: true };
         path.conditions.extend(condition.implied_conditions(holds));
         path
@@ -62,7 +67,12 @@ impl Value {
 }
 
 #[derive(Default)]
-struct Uses<'a>(Vec<(&'a Element, bool, PathCondition)>);
+struct Uses<'a> {
+    /// Each element, whether it is written, and when.
+    list: Vec<(&'a Element, bool, PathCondition)>,
+    /// The uses that are under no condition, which cover any later one.
+    certain: FxHashSet<(&'a Element, bool)>,
+}
 
 impl<'a> Uses<'a> {
     fn value(&mut self, value: &'a Value, path: &PathCondition) {
@@ -83,11 +93,9 @@ impl<'a> Uses<'a> {
 
     fn element(&mut self, element: &'a Element, writes: bool, path: &PathCondition) {
         element.data().for_each(|value| self.value(value, path));
-        let covered = |(known, wrote, way): &(&Element, bool, PathCondition)| {
-            *known == element && *wrote == writes && !way.conditional
-        };
-        if !self.0.iter().any(covered) {
-            self.0.push((element, writes, path.clone()));
+        if !self.certain.contains(&(element, writes)) {
+            self.list.push((element, writes, path.clone()));
+            self.certain.extend((!path.conditional).then_some((element, writes)));
         }
     }
 
@@ -170,7 +178,7 @@ impl Action {
     /// The elements that the action touches whenever it runs, and whether it writes each.
     pub(crate) fn certain_elements(&self) -> impl Iterator<Item = (&Element, bool)> {
         Uses::of(self)
-            .0
+            .list
             .into_iter()
             .filter(|(.., path)| !path.conditional)
             .map(|(element, writes, _)| (element, writes))
@@ -178,7 +186,7 @@ impl Action {
 
     /// Each element that the action may touch, with a condition that holds whenever it does.
     pub(crate) fn uses(&self) -> impl Iterator<Item = (&Element, Condition)> {
-        Uses::of(self).0.into_iter().map(|(element, _, path)| (element, Condition::All(path.conditions)))
+        Uses::of(self).list.into_iter().map(|(element, _, path)| (element, Condition::All(path.conditions)))
     }
 
     pub(crate) fn accesses(&self, domain: &Polyhedron, model: &DataModel) -> Vec<Access> {
@@ -201,6 +209,6 @@ impl Action {
             }
             Access { element: element.clone(), writes, certain: !path.conditional, pieces }
         };
-        Uses::of(self).0.into_iter().map(access).collect()
+        Uses::of(self).list.into_iter().map(access).collect()
     }
 }

@@ -86,6 +86,15 @@ impl<F: FnMut(Element) -> Element> Rewrite for Elements<F> {
     }
 }
 
+/// Rewrites values.
+pub struct Values<F>(pub F);
+
+impl<F: FnMut(Value) -> Value> Rewrite for Values<F> {
+    fn value(&mut self, value: Value) -> Value {
+        (self.0)(value)
+    }
+}
+
 fn rewrite_index(index: &Index, change: &mut dyn Rewrite) -> Index {
     let inner = index.map_atoms(&mut |atom| match atom {
         Atom::Data(value) => Atom::Data(Arc::new(value.rewrite(change))).into(),
@@ -227,6 +236,11 @@ impl Value {
 }
 
 impl Action {
+    /// The actions one after another, as a branch that is always taken.
+    pub(crate) fn sequence(actions: Vec<Self>) -> Self {
+        Self::If(Value::new(Scalar::Int, Op::Test(Condition::All(Vec::new()))), actions, Vec::new())
+    }
+
     pub(crate) fn rewrite(&self, change: &mut dyn Rewrite) -> Self {
         let mut each = |actions: &[Self]| actions.iter().map(|action| action.rewrite(change)).collect();
         match self {

@@ -1,6 +1,6 @@
 //! The pairs of iterations whose order matters: they touch the same element, and one of them writes it.
 
-use super::{Access, AccessPiece, ArrayId, Element, Kernel};
+use super::{Access, AccessGroups, AccessPiece, ArrayId, Element, Kernel};
 use crate::geometry::{Affine, Polyhedron, Var};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,8 +34,14 @@ pub fn dependences(kernel: &Kernel) -> Vec<Dependence> {
         .collect();
     let mut found: Vec<Dependence> = Vec::new();
     let mut seen = std::collections::HashSet::new();
+    let groups = AccessGroups::of(accesses.iter().map(|&(_, access)| access));
+    let in_memory: Vec<_> = (0..kernel.arrays.len()).map(ArrayId).filter(|&it| kernel[it].memory().is_some()).collect();
     for &(source, first) in &accesses {
-        for &(sink, second) in &accesses {
+        let aliases = in_memory.iter().filter(|&&other| kernel.may_alias_unchecked(first.element.array, other));
+        let mut others = groups.meeting(first).concat();
+        others.extend(aliases.flat_map(|&other| groups.of_array(other)).flatten());
+        others.sort_unstable();
+        for (sink, second) in others.into_iter().map(|number| accesses[number]) {
             let kind = match (first.writes, second.writes) {
                 (true, false) => DependenceKind::Flow,
                 (false, true) => DependenceKind::Anti,

@@ -1,10 +1,12 @@
 //! The model of a region: statements over integer sets, the arrays they touch, and what the guard must test.
 
 mod access;
+mod access_groups;
 mod action;
 mod aliasing;
 mod cases;
 mod dependence;
+mod enabling;
 mod errno;
 mod guard;
 mod index;
@@ -13,6 +15,7 @@ mod lane_width;
 mod reductions;
 mod retyping;
 mod sparsity;
+mod temporaries;
 mod worksharing;
 mod workspace;
 
@@ -23,9 +26,11 @@ pub use index::{Atom, Condition, Index, Rounding};
 pub use worksharing::Worksharing;
 
 pub(crate) use access::AccessPiece;
-pub(crate) use action::{Elements, Rewrite};
+pub(crate) use access_groups::AccessGroups;
+pub(crate) use action::{Elements, Rewrite, Values};
 pub(crate) use cases::Cases;
 pub(crate) use dependence::{DependenceKind, conflicts, dependences};
+pub(crate) use enabling::AsWritten;
 pub(crate) use errno::{ErrnoSet, NOTE_ERRNO};
 pub(crate) use guard::{EntryCheck, Guard, Limit, Object, ReadFallback};
 pub(crate) use index::Monomial;
@@ -37,6 +42,7 @@ pub(crate) use sparsity::SkipCondition;
 pub(crate) use worksharing::{BlockSize, SharedLoop};
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use crate::ast::{BinaryOp, FunctionId, VarId};
 use crate::geometry::{Polyhedron, Range, Var};
@@ -69,6 +75,10 @@ pub struct Kernel {
     pub(crate) helpers: Vec<FunctionId>,
     /// The OpenMP construct, if the statements are one chunk of its iterations.
     pub worksharing: Option<Worksharing>,
+    /// Whether runs of statements were merged, since the source has too many.
+    pub has_long_body: bool,
+    /// The kernel before the rewrites that enable vector loops, if any applied.
+    pub(crate) as_written: Option<Arc<AsWritten>>,
 }
 
 /// A scalar that is fixed while the region runs.

@@ -22,6 +22,13 @@ pub enum ReductionOp {
     Function(&'static str),
 }
 
+impl Scalar {
+    /// The narrowest type that is at least as wide as this integer type, and in which C's arithmetic wraps.
+    pub(super) fn wrapping(self) -> Self {
+        self.max(Self::Int).unsigned()
+    }
+}
+
 impl Reduction<'_> {
     pub fn may_reorder(&self, freedom: FpFreedom) -> bool {
         !self.term.ty.is_float() || freedom.reorders.includes(self.target.array.0)
@@ -84,6 +91,7 @@ fn assigned<'a>(target: &'a Element, value: &Value) -> Option<Reduction<'a>> {
     let (ty, computed) = match &value.op {
         // The low bits of these operations depend only on the low bits of their operands.
         Op::Convert(wide) if wide.ty == Scalar::Int && !value.ty.is_float() => (value.ty, &**wide),
+        Op::Convert(wide) if wide.ty == value.ty.wrapping() => return wrapping_sum(target, wide, value.ty),
         _ => (value.ty, value),
     };
     let reduction = |fold: ReductionOp, term: &Value| {
@@ -110,6 +118,13 @@ fn assigned<'a>(target: &'a Element, value: &Value) -> Option<Reduction<'a>> {
         },
         _ => None,
     }
+}
+
+/// Recognises a sum that is computed in unsigned arithmetic, and converted back to the target's type.
+fn wrapping_sum<'a>(target: &'a Element, sum: &Value, ty: Scalar) -> Option<Reduction<'a>> {
+    let Op::Binary(BinaryOp::Add, old, term) = &sum.op else { return None };
+    matches!(&old.op, Op::Convert(old) if is_load_of(old, target))
+        .then(|| Reduction { target, fold: ReductionOp::Operator(BinaryOp::Add), term: (**term).clone().converted(ty) })
 }
 
 /// Recognises a minimum or maximum, where the target becomes `term` if `condition` comes out as `when`.

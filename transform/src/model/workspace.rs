@@ -21,7 +21,7 @@ struct Workspace {
 
 impl Kernel {
     /// The kernel and its dependences, with each workspace privatised that alone ties a loop's iterations together.
-    pub(crate) fn with_private_workspaces(mut self) -> (Self, Vec<Dependence>) {
+    pub(super) fn with_private_workspaces(mut self) -> (Self, Vec<Dependence>) {
         let mut found = dependences(&self);
         for array in (0..self.arrays.len()).map(ArrayId) {
             let is_freed =
@@ -43,6 +43,7 @@ impl Kernel {
 
 impl Workspace {
     fn of(kernel: &Kernel, array: ArrayId) -> Option<Self> {
+        kernel[array].memory()?;
         let mut users =
             kernel.statements.iter().filter(|it| it.action.elements().any(|element| element.array == array));
         let producer = users.next().filter(|first| first.action.reads().all(|read| read.array != array))?;
@@ -55,9 +56,8 @@ impl Workspace {
             ends.is_some_and(|(last, first)| kernel.context.implies(&(last.clone() - first.clone())))
         };
         let is_plain = target.array == array
-            && kernel[array].memory().is_some()
             && kernel[array].dims.iter().all(has_length)
-            && (0..kernel.arrays.len()).all(|other| !kernel.may_alias_unchecked(array, ArrayId(other)))
+            && !kernel.may_be_aliased(array)
             && !inner.is_empty()
             && !outer.is_empty()
             && rest.iter().all(|var| inner.contains(var));

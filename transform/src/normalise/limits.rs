@@ -2,6 +2,8 @@
 
 pub const LOOP_DEPTH: usize = 12;
 pub const STATEMENTS: usize = 200;
+/// The most statements before those of a long body are merged.
+pub const MERGED_STATEMENTS: usize = 5_000;
 /// The most distinct array references, summed over the statements.
 pub const ACCESSES: usize = 1_000;
 /// The most pairs of a write and another reference to the same array.
@@ -9,7 +11,7 @@ pub const ACCESS_PAIRS: usize = 4_000;
 pub const NESTS_IN_REGION: usize = 16;
 pub const CALL_DEPTH: usize = 8;
 /// The most operators and statements to execute symbolically, over all retries.
-pub const STEPS: usize = 100_000;
+pub const STEPS: usize = 400_000;
 pub const ISL_QUESTIONS: usize = 20_000;
 /// The most elements of an array that is declared inside the region.
 pub const LOCAL_ARRAY: usize = 4_096;

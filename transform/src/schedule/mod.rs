@@ -9,7 +9,7 @@ mod steps;
 
 use crate::front::InheritedOptions;
 use crate::geometry::{Affine, Polyhedron, Var, with_query_budget};
-use crate::model::{Action, ArrayId, Dependence, Element, Index, Kernel, LaneWidth, NARROW_WIDTHS, Nest, Retyping};
+use crate::model::{Action, ArrayId, AsWritten, Dependence, Element, Index, Kernel, LaneWidth, NARROW_WIDTHS, Nest, Retyping};
 use crate::recipe::{Flags, LoopName, Step};
 use crate::settings::{FpFreedom, Settings};
 use crate::targets::Target;
@@ -29,6 +29,8 @@ pub struct Schedule {
     pub hazards: Vec<Hazard>,
     /// The number of loop variables in use, which is also the next free one.
     pub loop_vars: u32,
+    /// Whether the tree is of the kernel as it was written, since the steps need none of the enabling rewrites.
+    pub(crate) is_as_written: bool,
     focus: Option<usize>,
 }
 
@@ -226,12 +228,32 @@ impl Schedule {
             },
             hazards: Vec::new(),
             loop_vars: kernel.counters.len() as u32,
+            is_as_written: false,
             focus: None,
         }
     }
 
     /// Applies the steps and checks the result. Only the final order has to be legal. An error names the step to blame.
     pub fn build(
+        kernel: &Kernel,
+        dependences: &[Dependence],
+        steps: &[Step],
+        settings: Settings,
+    ) -> Result<Self, ScheduleError> {
+        let as_written = kernel.as_written().and_then(|AsWritten { kernel, dependences }| {
+            Some(Self { is_as_written: true, ..Self::build_checked(kernel, dependences, steps, settings).ok()? })
+        });
+        let rewritten = || Self::build_checked(kernel, dependences, steps, settings);
+        match as_written {
+            None => rewritten(),
+            Some(schedule) if schedule.hazards.is_empty() => Ok(schedule),
+            Some(schedule) => {
+                Ok(rewritten().ok().filter(|other| other.hazards.len() < schedule.hazards.len()).unwrap_or(schedule))
+            }
+        }
+    }
+
+    fn build_checked(
         kernel: &Kernel,
         dependences: &[Dependence],
         steps: &[Step],

@@ -6,6 +6,7 @@ mod loops;
 mod optional;
 pub mod options;
 pub mod pixels;
+pub mod recurrences;
 pub mod teams;
 mod values;
 mod variables;

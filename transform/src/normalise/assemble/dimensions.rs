@@ -6,7 +6,7 @@ use super::context::SizeConstraints;
 use super::shape::SubscriptLevel;
 use super::strides::{self, StrideHeuristic};
 use crate::geometry::{Affine, Polyhedron, Range};
-use crate::model::{ArrayId, Cases, Condition, Dim, Index, Statement};
+use crate::model::{ArrayId, Cases, Condition, Dim, Element, Index, Statement};
 use crate::normalise::number::is_piecewise_affine;
 use crate::normalise::params::Params;
 use crate::types::DataModel;
@@ -37,11 +37,13 @@ pub struct SplitDimension {
 
 pub fn references(statements: &[Statement]) -> BTreeMap<ArrayId, Vec<ArrayReference>> {
     let mut all: BTreeMap<ArrayId, Vec<ArrayReference>> = BTreeMap::new();
+    let mut places: BTreeMap<&Element, usize> = BTreeMap::new();
     for statement in statements {
         for (element, condition) in statement.action.uses() {
             let (references, iterations) =
                 (all.entry(element.array).or_default(), (statement.domain.clone(), condition));
-            match references.iter_mut().find(|known| known.subscripts == element.subscripts) {
+            let place = *places.entry(element).or_insert(references.len());
+            match references.get_mut(place) {
                 Some(known) if known.iterations.contains(&iterations) => {}
                 Some(known) => known.iterations.push(iterations),
                 None => references

@@ -10,6 +10,7 @@ mod forward_substitution;
 mod indirect;
 mod injective;
 mod liveness;
+mod long_bodies;
 mod predicates;
 mod privatise;
 mod roles;
@@ -25,7 +26,7 @@ use super::decline::DeclineReason;
 use super::draft::{Buffer, BufferKind, Draft};
 use super::function_summary::RegionSite;
 use super::limits;
-use crate::model::{Access, ArrayId, ErrnoSet, Guard, Kernel, Object, Statement};
+use crate::model::{Access, AccessGroups, ArrayId, ErrnoSet, Guard, Kernel, Object, Statement};
 
 pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReason> {
     dead_stores::remove_dead_stores(&mut draft);
@@ -35,7 +36,11 @@ pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReas
     let mut listing = statements::list(&mut draft)?;
     let sizes = context::SizeConstraints::of(&listing, &draft.params);
     let (arrays, array_of) = arrays::lay_out(&mut draft, &mut listing.statements, &private, &sizes, site)?;
-    check_size(&listing.statements)?;
+    let is_long = long_bodies::is_one_chain(&listing.body)
+        && check_size(long_bodies::innermost(&listing.statements)).is_err();
+    if !is_long {
+        check_size(&listing.statements)?;
+    }
     let tables = tables::readable(&arrays, &listing.statements, &sizes, &draft.params.model)?;
     draft.assumptions.excluded.extend(tables.unsafe_sizes);
     let objects = stored_objects(&draft, &array_of);
@@ -64,9 +69,15 @@ pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReas
         assigned: draft.assigned.into_iter().collect(),
         helpers: draft.helpers.into_iter().collect(),
         worksharing: None,
+        has_long_body: false,
+        as_written: None,
     };
     context::add_assumptions(&mut kernel, assumptions.excluded, &sizes, &params)?;
     indirect::bound_subscripts(&mut kernel);
+    if is_long {
+        long_bodies::merge(&mut kernel); // After the bounds, which tell what may overlap.
+        check_merged_size(&kernel)?;
+    }
     let has_strict_aliasing = site.unit.options.has_strict_aliasing();
     let planner = entry::EntryPlanner {
         kernel: &kernel,
@@ -99,6 +110,9 @@ fn stored_objects(draft: &Draft, array_of: &BTreeMap<ArrayId, ArrayId>) -> BTree
 
 /// Declines a nest with too many accesses, since the dependence test is quadratic in those to one array.
 fn check_size(statements: &[Statement]) -> Result<(), DeclineReason> {
+    if statements.len() > limits::STATEMENTS {
+        return Err(DeclineReason::over_limit("statements", limits::STATEMENTS));
+    }
     let accesses: Vec<&Access> = statements.iter().flat_map(|statement| &statement.accesses).collect();
     if accesses.len() > limits::ACCESSES {
         return Err(DeclineReason::over_limit("array references", limits::ACCESSES));
@@ -109,6 +123,27 @@ fn check_size(statements: &[Statement]) -> Result<(), DeclineReason> {
     };
     if accesses.iter().filter(|access| access.writes).map(pairs_with).sum::<usize>() > limits::ACCESS_PAIRS {
         return Err(DeclineReason::over_limit("pairs of references to compare", limits::ACCESS_PAIRS));
+    }
+    Ok(())
+}
+
+/// As [`check_size`], for a long body. Only the pairs that may touch one element count, beyond a write with itself and
+/// with its own read.
+fn check_merged_size(kernel: &Kernel) -> Result<(), DeclineReason> {
+    if kernel.statements.len() > limits::STATEMENTS {
+        return Err(DeclineReason::over_limit("statements", limits::STATEMENTS));
+    }
+    let accesses: Vec<&Access> = kernel.statements.iter().flat_map(|statement| &statement.accesses).collect();
+    let (groups, mut pairs) = (AccessGroups::of(accesses.iter().copied()), 0);
+    for write in accesses.iter().filter(|access| access.writes) {
+        let met = match kernel.may_be_aliased(write.element.array) {
+            true => accesses.len(),
+            false => groups.meeting(write).into_iter().flatten().map(|&other| accesses[other].pieces.len()).sum(),
+        };
+        pairs += (write.pieces.len() * met).saturating_sub(2);
+        if pairs > limits::ACCESS_PAIRS {
+            return Err(DeclineReason::over_limit("pairs of references to compare", limits::ACCESS_PAIRS));
+        }
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Turns the draft's tree into numbered statements, each with its set of iterations.
 
+use super::long_bodies::is_one_chain;
 use crate::geometry::{Polyhedron, Var};
 use crate::model::{Action, Counter, Nest, Op, Statement, Value};
 use crate::normalise::decline::DeclineReason;
@@ -35,8 +36,9 @@ pub fn list(draft: &mut Draft) -> Result<StatementList, DeclineReason> {
     let mut collector = StatementCollector { model: draft.params.model, counters: &mut draft.counters, listing };
     let body = collector.block(&draft.nodes, &LoopContext::default());
     let listing = StatementList { body, ..collector.listing };
-    if listing.statements.len() > limits::STATEMENTS {
-        Err(DeclineReason::over_limit("statements", limits::STATEMENTS))
+    let most = if is_one_chain(&listing.body) { limits::MERGED_STATEMENTS } else { limits::STATEMENTS };
+    if listing.statements.len() > most {
+        Err(DeclineReason::over_limit("statements", most))
     } else if listing.statements.iter().all(|statement| statement.loops.is_empty()) {
         Err(DeclineReason::new("the loop stores nothing that is read later"))
     } else {
