@@ -33,7 +33,10 @@ struct StoredDim {
 /// Where a temporary's elements go.
 enum Placement {
     /// Into the array in memory that the temporary stands for, without the subscripts of its instance.
-    Workspace { array: ArrayId, private: usize },
+    Workspace {
+        array: ArrayId,
+        private: usize,
+    },
     Buffer(Vec<StoredDim>),
 }
 

@@ -123,8 +123,11 @@ fn assigned<'a>(target: &'a Element, value: &Value) -> Option<Reduction<'a>> {
 /// Recognises a sum that is computed in unsigned arithmetic, and converted back to the target's type.
 fn wrapping_sum<'a>(target: &'a Element, sum: &Value, ty: Scalar) -> Option<Reduction<'a>> {
     let Op::Binary(BinaryOp::Add, old, term) = &sum.op else { return None };
-    matches!(&old.op, Op::Convert(old) if is_load_of(old, target))
-        .then(|| Reduction { target, fold: ReductionOp::Operator(BinaryOp::Add), term: (**term).clone().converted(ty) })
+    matches!(&old.op, Op::Convert(old) if is_load_of(old, target)).then(|| Reduction {
+        target,
+        fold: ReductionOp::Operator(BinaryOp::Add),
+        term: (**term).clone().converted(ty),
+    })
 }
 
 /// Recognises a minimum or maximum, where the target becomes `term` if `condition` comes out as `when`.

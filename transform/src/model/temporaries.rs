@@ -8,7 +8,13 @@ use crate::types::Scalar;
 
 impl Kernel {
     /// Adds an array with these ranges of subscripts, which is private to each iteration of `loops`.
-    pub(crate) fn add_temporary(&mut self, name: String, element: Scalar, loops: &[Var], ranges: Vec<Range>) -> ArrayId {
+    pub(crate) fn add_temporary(
+        &mut self,
+        name: String,
+        element: Scalar,
+        loops: &[Var],
+        ranges: Vec<Range>,
+    ) -> ArrayId {
         let ranges = loops.iter().map(|_| None).chain(ranges.into_iter().map(Some));
         let dims = ranges.map(|range| Dim { stride: 1.into(), is_table: false, range }).collect();
         self.arrays.push(Array { name, element, dims, written: true, kind: ArrayKind::Temporary });

@@ -9,7 +9,7 @@ mod steps;
 
 use crate::front::InheritedOptions;
 use crate::geometry::{Affine, Polyhedron, Var, with_query_budget};
-use crate::model::{Action, ArrayId, AsWritten, Dependence, Element, Index, Kernel, LaneWidth, NARROW_WIDTHS, Nest, Retyping};
+use crate::model::{Action, ArrayId, Dependence, Element, Index, Kernel, LaneWidth, NARROW_WIDTHS, Nest, Retyping};
 use crate::recipe::{Flags, LoopName, Step};
 use crate::settings::{FpFreedom, Settings};
 use crate::targets::Target;
@@ -234,22 +234,28 @@ impl Schedule {
     }
 
     /// Applies the steps and checks the result. Only the final order has to be legal. An error names the step to blame.
+    ///
+    /// Steps that are legal for the kernel as it was written apply to that, and any others to the rewritten one.
     pub fn build(
         kernel: &Kernel,
         dependences: &[Dependence],
         steps: &[Step],
         settings: Settings,
     ) -> Result<Self, ScheduleError> {
-        let as_written = kernel.as_written().and_then(|AsWritten { kernel, dependences }| {
-            Some(Self { is_as_written: true, ..Self::build_checked(kernel, dependences, steps, settings).ok()? })
-        });
         let rewritten = || Self::build_checked(kernel, dependences, steps, settings);
-        match as_written {
-            None => rewritten(),
-            Some(schedule) if schedule.hazards.is_empty() => Ok(schedule),
-            Some(schedule) => {
-                Ok(rewritten().ok().filter(|other| other.hazards.len() < schedule.hazards.len()).unwrap_or(schedule))
+        let Some(written) = kernel.as_written() else { return rewritten() };
+        let as_written = Self::build_checked(&written.kernel, &written.dependences, steps, settings);
+        match as_written.map(|schedule| Self { is_as_written: true, ..schedule }) {
+            Ok(schedule) if schedule.hazards.is_empty() => Ok(schedule),
+            Ok(schedule) => {
+                Ok(rewritten().ok().filter(|it| it.hazards.len() < schedule.hazards.len()).unwrap_or(schedule))
             }
+            // Steps may name a loop that only the source has.
+            Err(illegal @ ScheduleError::Illegal { .. }) => match rewritten() {
+                Err(ScheduleError::NotApplicable { .. }) => Err(illegal),
+                other => other,
+            },
+            Err(_) => rewritten(),
         }
     }
 

@@ -4,7 +4,8 @@
 use crate::fuzz::case::{Case, Code};
 use crate::fuzz::dice::Dice;
 
-const NUMBERS: [&str; 8] = ["float", "float", "double", "unsigned char", "short", "unsigned short", "unsigned", "size_t"];
+const NUMBERS: [&str; 8] =
+    ["float", "float", "double", "unsigned char", "short", "unsigned short", "unsigned", "size_t"];
 /// The elements of `in` and `out` for each iteration, at most.
 const WIDEST_STEP: usize = 12;
 
@@ -62,7 +63,8 @@ impl Generator {
 
     fn delays(&mut self) {
         let (ty, depth, in_memory) = (self.ty, 1 + self.dice.below(3), self.dice.percent(25));
-        let names: Vec<_> = (0..depth).map(|at| if in_memory { format!("state[{at}]") } else { format!("d{at}") }).collect();
+        let names: Vec<_> =
+            (0..depth).map(|at| if in_memory { format!("state[{at}]") } else { format!("d{at}") }).collect();
         names.iter().filter(|_| !in_memory).for_each(|name| self.carried(ty, name, "level"));
         let now = self.of_inputs();
         self.body.push(format!("UNUSED {ty} now = {now};"));
@@ -100,7 +102,9 @@ impl Generator {
 
     fn scratch(&mut self) {
         let (ty, length) = (self.ty, 2 + self.dice.below(3));
-        self.declarations += &format!("    UNUSED {ty} own[4] = {{1, 2}};\n    UNUSED struct {{ {ty} u, v; }} pairs[4] = {{{{3, 4}}}};\n");
+        self.declarations += &format!(
+            "    UNUSED {ty} own[4] = {{1, 2}};\n    UNUSED struct {{ {ty} u, v; }} pairs[4] = {{{{3, 4}}}};\n"
+        );
         let spelling = self.dice.pick(&["own[#]", "state[#]", "pairs[#].v"]);
         let element = |at: &dyn ToString| spelling.replace('#', &at.to_string());
         for at in 0..length {
@@ -161,13 +165,23 @@ impl Generator {
     fn written_out(&mut self) {
         self.step = self.dice.pick(&[4, 8, WIDEST_STEP]);
         let (step, source) = (self.step, self.dice.pick(&["in", "out", "out"]));
-        let (ahead, direction) = (self.dice.mostly(60, &[step, 1]), self.dice.mostly(70, &[1, -1]));
-        let (form, odd_one) = (self.mix("@1", "@2"), self.dice.below(4 * step));
+        let (ahead, is_falling) = (self.dice.mostly(40, &[step, 0, 1]), self.dice.percent(15));
+        let (form, odd_one, spread) = (self.mix("@1", "@2"), self.dice.below(4 * step), self.dice.pick(&[1, 4]));
+        let statement = self.dice.pick(&[
+            "TARGET = VALUE;",
+            "TARGET = VALUE;",
+            "{ TYPE t = VALUE; if (t > level) t = level; TARGET = t; }",
+            "{ TYPE t = VALUE, u = TARGET; TARGET = t < u ? t : u; }",
+            "{ sum += (VALUE) > level; total += sum; }",
+        ]);
+        self.carried("unsigned", "sum", "(level > 0)");
+        self.carried("unsigned", "total", "3");
         for at in 0..step {
-            let place = if direction > 0 { at } else { step - 1 - at };
-            let other = format!("in[{step} * x + {}]", at / 4 + usize::from(at == odd_one));
+            let place = if is_falling { step - 1 - at } else { at };
+            let other = format!("in[{step} * x + {}]", at / spread + usize::from(at == odd_one));
             let value = form.replace("@1", &format!("{source}[{step} * x + {place}]")).replace("@2", &other);
-            self.body.push(format!("out[{step} * x + {}] = {value};", place + ahead));
+            let target = format!("out[{step} * x + {}]", place + ahead);
+            self.body.push(statement.replace("TYPE", self.ty).replace("TARGET", &target).replace("VALUE", &value));
         }
     }
 
@@ -196,11 +210,11 @@ pub fn recurrence_case(number: u64) -> Case {
     let (declarations, before, body, after, results) = Default::default();
     let mut generator = Generator { dice, ty, declarations, before, body, after, results, step };
     match generator.dice.below(20) {
-        0..=5 => generator.delays(),
-        6 | 7 => generator.delayed_counter(),
-        8..=11 => generator.scratch(),
-        12..=15 => generator.running_sums(),
-        16..=18 => generator.written_out(),
+        0..=4 => generator.delays(),
+        5 | 6 => generator.delayed_counter(),
+        7..=10 => generator.scratch(),
+        11..=13 => generator.running_sums(),
+        14..=18 => generator.written_out(),
         _ => generator.long_body(),
     }
     let data = u8::from(generator.is_float() && generator.dice.percent(40));

@@ -10,11 +10,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::inner_loop::{InnerLoop, continues, is_among, with_last_values, written};
+use super::inner_loop::{InnerLoop, is_among, written};
+use super::last_values::{continues, with_last_values};
 use crate::geometry::{Affine, Polyhedron, Var};
-use crate::model::{
-    Action, ArrayId, Atom, Condition, Element, Elements, Index, Kernel, Op, Source, Value, Values,
-};
+use crate::model::{Action, ArrayId, Atom, Condition, Element, Elements, Index, Kernel, Op, Source, Value, Values};
 
 /// The largest value that is computed again.
 const LARGEST_VALUE: usize = 300;
@@ -25,7 +24,8 @@ const LONGEST_DELAY: i64 = 16;
 pub fn recompute(kernel: &mut Kernel, loops: &[Var]) -> Option<()> {
     let mut body = InnerLoop::of(kernel, loops)?;
     let history = History { kernel, body: &body, results: Evaluator::new(kernel, &body).results() };
-    let on_entry = history.results.keys().filter_map(|variable| Some((variable.clone(), history.on_entry(variable, 0)?)));
+    let on_entry =
+        history.results.keys().filter_map(|variable| Some((variable.clone(), history.on_entry(variable, 0)?)));
     let mut on_entry: BTreeMap<Element, Value> = on_entry.collect();
     let host = body.actions.iter().rposition(|action| action.writes().any(|target| on_entry.contains_key(target)))?;
     let facts = with_type_ranges(&body.domain.and(&kernel.context), kernel);
@@ -39,7 +39,9 @@ pub fn recompute(kernel: &mut Kernel, loops: &[Var]) -> Option<()> {
         let current = |element: Element| next.get(&element).filter(|_| !on_entry.contains_key(&element)).cloned();
         let renamed = action.rewrite(&mut Elements(|element: Element| current(element.clone()).unwrap_or(element)));
         *action = renamed.rewrite(&mut Values(|value: Value| match &value.op {
-            Op::Load(element) => on_entry.get(element).cloned().or_else(|| split_load(element, &facts, kernel)).unwrap_or(value),
+            Op::Load(element) => {
+                on_entry.get(element).cloned().or_else(|| split_load(element, &facts, kernel)).unwrap_or(value)
+            }
             _ => value,
         }));
         if let Action::Assign(target, _) = action
@@ -98,7 +100,8 @@ impl<'a> Evaluator<'a> {
         let tied = Action::arrays_in_ties(actions);
         let is_candidate = |variable: &Element| {
             // A variable that may have no value is passed by its address, once it is only read under a condition.
-            let lacks_address = self.kernel[variable.array].memory().is_some_and(|it| it.is_register && it.may_be_unset);
+            let lacks_address =
+                self.kernel[variable.array].memory().is_some_and(|it| it.is_register && it.may_be_unset);
             !variable.mentions(self.body.counter)
                 && matches!(actions[writers[variable][0]], Action::Assign(..))
                 && !tied.contains(&variable.array)
@@ -237,7 +240,8 @@ fn subscripted_by(
             let (least, greatest) = kernel.model.range(subscript.ty);
             let wraps = || {
                 let below = Condition::at_least((least as i64 - 1).into(), index.clone());
-                let outside = Condition::Any(vec![below, Condition::at_least(index.clone(), (greatest as i64 + 1).into())]);
+                let outside =
+                    Condition::Any(vec![below, Condition::at_least(index.clone(), (greatest as i64 + 1).into())]);
                 Condition::All([path, &[outside]].concat()).decided(facts, &kernel.model) != Some(false)
             };
             // An address has 64 bits too, so it wraps with a subscript of that size.

@@ -1,10 +1,10 @@
-//! The body of an innermost loop, and the tests that pick out a loop's first and last iterations.
+//! The body of an innermost loop, as actions that a rewrite may change.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
 use crate::geometry::{Affine, Polyhedron, Var};
-use crate::model::{Action, ArrayId, Condition, Element, Index, Kernel, Op, Value};
+use crate::model::{Action, ArrayId, Condition, Index, Kernel, Op, Value};
 use crate::types::Scalar;
 
 pub struct InnerLoop {
@@ -67,21 +67,6 @@ impl InnerLoop {
         let holds = |bound: Index| Condition::at_least(bound.clone(), bound.max(0.into()));
         Value::new(Scalar::Int, Op::Test(Condition::All(bounds.map(holds).collect())))
     }
-}
-
-/// The condition that the loop over `counter` has another iteration after this one.
-pub fn continues(domain: &Polyhedron, counter: Var) -> Condition {
-    let at_next = |bound: &Affine| Condition::NonNegative(Index::from(&(bound.clone() + bound.coefficient(counter))));
-    Condition::All(domain.upper_bounds(counter).map(at_next).collect())
-}
-
-/// The action, followed in the last iteration by a copy from the second element of each pair to the first.
-///
-/// The action stands in both arms, so that a vector that lacks the last iteration takes one test for all its lanes.
-pub fn with_last_values(kernel: &Kernel, action: &Action, continues: Condition, pairs: &[[Element; 2]]) -> Action {
-    let copy = |[target, source]: &[Element; 2]| Action::Assign(target.clone(), kernel.load(source.clone()));
-    let last = std::iter::once(action.clone()).chain(pairs.iter().map(copy)).collect();
-    Action::If(Value::new(Scalar::Int, Op::Test(continues)), vec![action.clone()], last)
 }
 
 pub fn written(actions: &[Action]) -> BTreeSet<ArrayId> {

@@ -3,8 +3,11 @@
 //! Each statement keeps its number. The kernel as it was written is kept too, and a schedule that is legal for that one
 //! is generated from it, so a rewrite costs nothing where it is not needed.
 
+mod collapsing;
 mod delays;
 mod inner_loop;
+mod last_values;
+mod like_statements;
 mod rerolling;
 mod running_sums;
 mod scratch_arrays;
@@ -12,7 +15,7 @@ mod scratch_arrays;
 use std::sync::Arc;
 
 use super::{Action, Dependence, DependenceKind, Kernel, Nest, dependences};
-use crate::geometry::{Affine, Var, with_query_budget};
+use crate::geometry::{Affine, Polyhedron, Var, with_query_budget};
 
 /// The number of isl queries allowed for the rewrites of one region. Past that it stays as it was written.
 const QUERY_BUDGET: u64 = 50_000;
@@ -24,6 +27,8 @@ const FEWEST_LANES: i64 = 4;
 pub(crate) struct AsWritten {
     pub kernel: Kernel,
     pub dependences: Vec<Dependence>,
+    /// The domain of each statement after the rewrites.
+    rewritten_domains: Vec<Polyhedron>,
 }
 
 impl Kernel {
@@ -32,7 +37,8 @@ impl Kernel {
         let (kernel, dependences) = self.with_private_workspaces();
         match with_query_budget(QUERY_BUDGET, || rewritten(&kernel, &dependences)).flatten() {
             Some((mut rewritten, found)) => {
-                rewritten.as_written = Some(Arc::new(AsWritten { kernel, dependences }));
+                let rewritten_domains = rewritten.statements.iter().map(|it| it.domain.clone()).collect();
+                rewritten.as_written = Some(Arc::new(AsWritten { kernel, dependences, rewritten_domains }));
                 (rewritten, found)
             }
             None => (kernel, dependences),
@@ -42,11 +48,8 @@ impl Kernel {
     /// The kernel as it was written, if that differs from this one and runs the same iterations. A kernel that has been
     /// cut short for a trial does not.
     pub(crate) fn as_written(&self) -> Option<&AsWritten> {
-        self.as_written.as_deref().filter(|written| {
-            written.kernel.statements.iter().zip(&self.statements).all(|(old, new)| {
-                new.domain.projection(&|var| var.is_param() || old.loops.contains(&var)) == old.domain
-            })
-        })
+        let domains = || self.statements.iter().map(|statement| &statement.domain);
+        self.as_written.as_deref().filter(|written| domains().eq(&written.rewritten_domains))
     }
 
     /// Derives again what follows from the actions, and gives the dependences.
@@ -64,10 +67,23 @@ fn rewritten(source: &Kernel, source_dependences: &[Dependence]) -> Option<(Kern
     let mut best: Option<(Kernel, Vec<Dependence>)> = None;
     for loops in loop_paths(&source.body, &[]) {
         let (kernel, found) = best.as_ref().map_or((source, source_dependences), |(kernel, found)| (kernel, found));
-        let better = without_recurrences(kernel, found, &loops).or_else(|| rerolled(kernel, found, &loops));
+        let better = collapsed(kernel, &loops)
+            .or_else(|| without_recurrences(kernel, found, &loops))
+            .or_else(|| rerolled(kernel, found, &loops));
         best = better.or(best);
     }
     best
+}
+
+/// The kernel with the last of `loops` no longer unrolled, if the plain loop can be vectorized.
+fn collapsed(kernel: &Kernel, loops: &[Var]) -> Option<(Kernel, Vec<Dependence>)> {
+    let (mut trial, loops) = collapsing::collapse(kernel, loops)?;
+    let left = trial.reanalyse();
+    if is_serial(&trial, &left, *loops.last()?) {
+        without_recurrences(&trial, &left, &loops)
+    } else {
+        Some((trial, left))
+    }
 }
 
 /// The kernel without the recurrences of the last of `loops`, if that frees one of them.

@@ -28,7 +28,8 @@ struct Update {
 /// Rewrites the last of `loops`. `None` if it has no such sums.
 pub fn put_in_closed_form(kernel: &mut Kernel, loops: &[Var]) -> Option<()> {
     let mut body = InnerLoop::of(kernel, loops)?;
-    let mut pairs: Vec<_> = updates(&body).into_iter().filter_map(|it| Some([loaded(&it.term)?.clone(), it.target])).collect();
+    let mut pairs: Vec<_> =
+        updates(&body).into_iter().filter_map(|it| Some([loaded(&it.term)?.clone(), it.target])).collect();
     pairs.sort();
     pairs.dedup();
     let rewritten = pairs.iter().filter_map(|[sum, total]| rewrite(kernel, loops, &mut body, sum, total)).count();
@@ -37,7 +38,8 @@ pub fn put_in_closed_form(kernel: &mut Kernel, loops: &[Var]) -> Option<()> {
 
 fn updates(body: &InnerLoop) -> Vec<Update> {
     let update = |(place, action): (usize, &Action)| {
-        let reduction = action.as_reduction().filter(|it| !it.term.ty.is_float() && !it.target.mentions(body.counter))?;
+        let reduction =
+            action.as_reduction().filter(|it| !it.term.ty.is_float() && !it.target.mentions(body.counter))?;
         let sign = match reduction.fold {
             ReductionOp::Operator(BinaryOp::Add) => 1,
             ReductionOp::Operator(BinaryOp::Sub) => -1,

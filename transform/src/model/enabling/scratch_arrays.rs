@@ -9,7 +9,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::inner_loop::{continues, with_last_values};
+use super::last_values::{continues, with_last_values};
 use crate::geometry::{Affine, Polyhedron, Range, Var};
 use crate::model::{Action, AliasClass, ArrayId, Condition, Element, Elements, Index, Kernel, Nest, Statement};
 
@@ -54,7 +54,8 @@ pub fn privatise(kernel: &mut Kernel, loops: &[Var]) -> Option<()> {
 fn hosts(kernel: &Kernel, loops: &[Var], arrays: &BTreeSet<ArrayId>) -> Vec<(usize, BTreeSet<Element>)> {
     let mut hosts: Vec<(usize, BTreeSet<Element>)> = Vec::new();
     for (at, statement) in kernel.statements.iter().enumerate().filter(|(_, it)| it.loops.starts_with(loops)) {
-        let mut targets: BTreeSet<_> = statement.action.writes().filter(|it| arrays.contains(&it.array)).cloned().collect();
+        let mut targets: BTreeSet<_> =
+            statement.action.writes().filter(|it| arrays.contains(&it.array)).cloned().collect();
         if targets.is_empty() {
             continue;
         }
@@ -95,7 +96,9 @@ fn used_ranges(kernel: &Kernel, loops: &[Var], array: ArrayId) -> Option<Vec<Ran
             let is_inner = |var: Var| statement.loops[loops.len()..].contains(&var);
             let (inner, outer): (Vec<_>, Vec<_>) =
                 statement.domain.constraints().iter().cloned().partition(|bound| bound.vars().any(is_inner));
-            if *shared.get_or_insert_with(|| outer.clone()) != outer || !inner.iter().flat_map(Affine::vars).all(is_inner) {
+            if *shared.get_or_insert_with(|| outer.clone()) != outer
+                || !inner.iter().flat_map(Affine::vars).all(is_inner)
+            {
                 return None;
             }
             users.insert(at, inner.into_iter().collect());
@@ -110,7 +113,8 @@ fn used_ranges(kernel: &Kernel, loops: &[Var], array: ArrayId) -> Option<Vec<Ran
     });
     let ends: Vec<_> = ends.collect::<Option<_>>()?;
     let size = ends.iter().fold(1, |size: i64, (first, last)| size.saturating_mul(last - first + 1));
-    let range = |(first, last): (i64, i64)| Range { first: Affine::from(first).into(), last: Affine::from(last).into() };
+    let range =
+        |(first, last): (i64, i64)| Range { first: Affine::from(first).into(), last: Affine::from(last).into() };
     (size <= MOST_ELEMENTS).then(|| ends.into_iter().map(range).collect())
 }
 

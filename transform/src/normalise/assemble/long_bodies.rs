@@ -12,21 +12,20 @@ use std::collections::BTreeMap;
 
 use crate::geometry::Var;
 use crate::model::{Action, Element, Elements, Kernel, Nest, Statement};
+use crate::normalise::function_summary::RegionSite;
+use crate::normalise::syntax::{is_loop, loop_depth, walk};
 
-/// Whether the nests are one chain of loops, each directly inside the last.
+/// The statements in the innermost loop of the region's own text, if its loops are one chain. Helpers may have others.
 ///
-/// Only then is a long body merged. In any other nest, some inner loop may be within the limits as it stands, and a
-/// region of its own would be tuned with more freedom.
-pub fn is_one_chain(nests: &[Nest]) -> bool {
-    let mut bodies = nests.iter().filter_map(|nest| if let Nest::Loop(_, body) = nest { Some(body) } else { None });
-    bodies.next().is_none_or(|body| is_one_chain(body)) && bodies.next().is_none()
-}
-
-/// The statements in the innermost loop of a chain.
-pub fn innermost(statements: &[Statement]) -> &[Statement] {
-    let depth = statements.iter().map(|statement| statement.loops.len()).max();
-    let mut bodies = statements.chunk_by(|a, b| a.loops == b.loops);
-    bodies.find(|body| Some(body[0].loops.len()) == depth).unwrap_or_default()
+/// Only such a body is merged. Beside it, another loop might be within the limits as it stands, and that loop is tuned
+/// with more freedom as a region of its own.
+pub fn only_body<'a>(statements: &'a [Statement], site: &RegionSite) -> Option<&'a [Statement]> {
+    let mut own_loops = 0;
+    site.statements.iter().for_each(|code| walk(code, &mut |inner| own_loops += usize::from(is_loop(inner))));
+    let depth = site.statements.iter().map(loop_depth).max().filter(|&depth| depth == own_loops)?;
+    let runs = statements.chunk_by(|a, b| a.loops.get(..depth) == b.loops.get(..depth));
+    let mut bodies = runs.filter(|run| run[0].loops.len() >= depth);
+    bodies.next().filter(|_| bodies.next().is_none())
 }
 
 pub fn merge(kernel: &mut Kernel) {
@@ -75,7 +74,8 @@ fn with_stores_last(actions: Vec<Action>, loops: &[Var], kernel: &mut Kernel) ->
     let mut held: BTreeMap<Element, Element> = BTreeMap::new();
     let mut result = Vec::new();
     for action in actions {
-        let mut action = action.rewrite(&mut Elements(|element: Element| held.get(&element).cloned().unwrap_or(element)));
+        let mut action =
+            action.rewrite(&mut Elements(|element: Element| held.get(&element).cloned().unwrap_or(element)));
         if let Action::Assign(target, _) = &mut action
             && arrays.contains(&target.array)
         {

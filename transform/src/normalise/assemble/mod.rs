@@ -33,11 +33,10 @@ pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReas
     forward_substitution::inline_unnamed_values(&mut draft);
     predicates::name_conditions(&mut draft); // Before privatising, which must see the new temporaries.
     let private = privatise::privatise(&mut draft);
-    let mut listing = statements::list(&mut draft)?;
+    let mut listing = statements::list(&mut draft, site)?;
     let sizes = context::SizeConstraints::of(&listing, &draft.params);
     let (arrays, array_of) = arrays::lay_out(&mut draft, &mut listing.statements, &private, &sizes, site)?;
-    let is_long = long_bodies::is_one_chain(&listing.body)
-        && check_size(long_bodies::innermost(&listing.statements)).is_err();
+    let is_long = long_bodies::only_body(&listing.statements, site).is_some_and(|body| check_size(body).is_err());
     if !is_long {
         check_size(&listing.statements)?;
     }

@@ -1,10 +1,11 @@
 //! Turns the draft's tree into numbered statements, each with its set of iterations.
 
-use super::long_bodies::is_one_chain;
+use super::long_bodies::only_body;
 use crate::geometry::{Polyhedron, Var};
 use crate::model::{Action, Counter, Nest, Op, Statement, Value};
 use crate::normalise::decline::DeclineReason;
 use crate::normalise::draft::{Draft, DraftNode};
+use crate::normalise::function_summary::RegionSite;
 use crate::normalise::limits;
 use crate::types::DataModel;
 
@@ -31,12 +32,12 @@ struct StatementCollector<'a> {
     listing: StatementList,
 }
 
-pub fn list(draft: &mut Draft) -> Result<StatementList, DeclineReason> {
+pub fn list(draft: &mut Draft, site: &RegionSite) -> Result<StatementList, DeclineReason> {
     let listing = StatementList { statements: Vec::new(), body: Vec::new(), bounds: Vec::new() };
     let mut collector = StatementCollector { model: draft.params.model, counters: &mut draft.counters, listing };
     let body = collector.block(&draft.nodes, &LoopContext::default());
     let listing = StatementList { body, ..collector.listing };
-    let most = if is_one_chain(&listing.body) { limits::MERGED_STATEMENTS } else { limits::STATEMENTS };
+    let most = only_body(&listing.statements, site).map_or(limits::STATEMENTS, |_| limits::MERGED_STATEMENTS);
     if listing.statements.len() > most {
         Err(DeclineReason::over_limit("statements", most))
     } else if listing.statements.iter().all(|statement| statement.loops.is_empty()) {
