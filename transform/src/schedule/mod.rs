@@ -247,9 +247,7 @@ impl Schedule {
         let as_written = Self::build_checked(&written.kernel, &written.dependences, steps, settings);
         match as_written.map(|schedule| Self { is_as_written: true, ..schedule }) {
             Ok(schedule) if schedule.hazards.is_empty() => Ok(schedule),
-            Ok(schedule) => {
-                Ok(rewritten().ok().filter(|it| it.hazards.len() < schedule.hazards.len()).unwrap_or(schedule))
-            }
+            Ok(schedule) => Ok(rewritten().ok().filter(|it| it.hazards != schedule.hazards).unwrap_or(schedule)),
             // Steps may name a loop that only the source has.
             Err(illegal @ ScheduleError::Illegal { .. }) => match rewritten() {
                 Err(ScheduleError::NotApplicable { .. }) => Err(illegal),
