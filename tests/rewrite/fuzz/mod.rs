@@ -416,7 +416,7 @@ fn an_illegal_order_is_caught_and_shrunk() {
 
 #[test]
 fn random_recurrences_keep_their_meaning() {
-    round(seeds(15..20), Build::usual, |seed, _| Subject {
+    round(seeds(0..5), Build::usual, |seed, _| Subject {
         case: generate::recurrences::recurrence_case(seed),
         sections: Vec::new(),
     });

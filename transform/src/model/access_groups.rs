@@ -1,6 +1,6 @@
 //! Sorts accesses into groups, so that most pairs that never touch the same element need not be compared.
 //!
-//! `a[4i + 1]` and `a[4i + 2]` have the same *shape*, `4i`, and different *residues* modulo 4, so they are always apart.
+//! `a[4i + 1]` and `a[4i + 2]` have the same *shape*, `4i`, and different *residues* modulo 4, so they never meet.
 
 use std::collections::BTreeMap;
 

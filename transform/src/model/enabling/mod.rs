@@ -1,7 +1,7 @@
 //! Rewrites statements so that a loop no longer carries the dependences that keep it from being vectorized.
 //!
-//! Each statement keeps its number. The kernel as it was written is kept too, and a schedule that is legal for that one
-//! is generated from it, so a rewrite costs nothing where it is not needed.
+//! Each statement keeps its number. The kernel as it was written is kept too, and a schedule that is legal for that
+//! one is generated from it, so a rewrite costs nothing where it is not needed.
 
 mod collapsing;
 mod delays;

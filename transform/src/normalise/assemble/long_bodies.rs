@@ -1,12 +1,12 @@
-//! Makes each run of statements in a long loop body one statement, so that later work grows with the body's length only.
+//! Makes each run of statements in a long loop body one statement, so that later work is linear in its length.
 //!
 //! ```text
 //!    for s { S1: m[s][1] *= f; S2: m[s][2] -= m[s][1]; S3: m[s][1] += 1 }
 //! => for s { S1: { a = m[s][1] * f; b = m[s][2] - a; a += 1; m[s][1] = a; m[s][2] = b } }
 //! ```
 //!
-//! An element that the run assigns is held in a temporary and stored once, at the end. Across the lanes of a vector such
-//! elements are far apart, so each access to one is dear.
+//! An element that the run assigns is held in a temporary and stored once, at the end. Across the lanes of a vector
+//! such elements are far apart, so each access to one is dear.
 
 use std::collections::BTreeMap;
 
