@@ -43,6 +43,7 @@ pub struct CopyNest {
 
 impl<'a> Lowering<'a> {
     pub fn new(kernel: &'a Kernel, schedule: &'a Schedule, settings: Settings, purpose: Purpose) -> Self {
+        let kernel = kernel.as_written().filter(|_| schedule.is_as_written).map_or(kernel, |written| &written.kernel);
         let mut sites = sites(&schedule.body);
         sites.sort_by_key(|site| site.leaf.statement);
         // Both marks go by the source's own expressions, which the passes change.

@@ -29,6 +29,8 @@ pub struct Schedule {
     pub hazards: Vec<Hazard>,
     /// The number of loop variables in use, which is also the next free one.
     pub loop_vars: u32,
+    /// Whether the tree is of the kernel as it was written, since the steps need none of the enabling rewrites.
+    pub(crate) is_as_written: bool,
     focus: Option<usize>,
 }
 
@@ -227,12 +229,36 @@ impl Schedule {
             },
             hazards: Vec::new(),
             loop_vars: kernel.counters.len() as u32,
+            is_as_written: false,
             focus: None,
         }
     }
 
     /// Applies the steps and checks the result. Only the final order has to be legal. An error names the step to blame.
+    ///
+    /// Steps that are legal for the kernel as it was written apply to that, and any others to the rewritten one.
     pub fn build(
+        kernel: &Kernel,
+        dependences: &[Dependence],
+        steps: &[Step],
+        settings: Settings,
+    ) -> Result<Self, ScheduleError> {
+        let rewritten = || Self::build_checked(kernel, dependences, steps, settings);
+        let Some(written) = kernel.as_written() else { return rewritten() };
+        let as_written = Self::build_checked(&written.kernel, &written.dependences, steps, settings);
+        match as_written.map(|schedule| Self { is_as_written: true, ..schedule }) {
+            Ok(schedule) if schedule.hazards.is_empty() => Ok(schedule),
+            Ok(schedule) => Ok(rewritten().ok().filter(|it| it.hazards != schedule.hazards).unwrap_or(schedule)),
+            // Steps may name a loop that only the source has.
+            Err(illegal @ ScheduleError::Illegal { .. }) => match rewritten() {
+                Err(ScheduleError::NotApplicable { .. }) => Err(illegal),
+                other => other,
+            },
+            Err(_) => rewritten(),
+        }
+    }
+
+    fn build_checked(
         kernel: &Kernel,
         dependences: &[Dependence],
         steps: &[Step],
