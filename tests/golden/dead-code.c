@@ -1,6 +1,6 @@
 // recipe: target avx2; vectorize i
-void kernel(int *sum, const short *a, const short *b)
+void kernel(short *y, const short *x)
 {
-    for (int i = 0; i < 64; i++)
-        *sum += a[i] * b[i];
+    for (int i = 0; i < 16; i++)
+        y[i] = x[i] < 0 ? -x[i] : x[i];
 }

@@ -9,50 +9,93 @@ use nestune_transform::{Fp, Isa, Program, Recipe, Selection, Settings};
 use crate::common::{self, Cpp};
 
 /// The types of `out` and of `a` and `b`, the body of a loop over `i`, and what its assembly must have for SSE2, AVX2,
-/// AVX-512 and NEON: words that are all in one line, or none where the compiler goes lane by lane. Portable code is held to SSE2's.
+/// AVX-512 and NEON: words that are all in one line. An empty text asks only for the right results, which is also all that
+/// is asked of portable code. The narrower of the two types fills a register.
 type Row = (&'static str, &'static str, &'static str, [&'static str; 4]);
 
 const U8: &str = "unsigned char";
+const I8: &str = "signed char";
+const U16: &str = "unsigned short";
 
 #[rustfmt::skip]
 const ROWS: &[Row] = &[
     ("double", "double", "out[i] = a[i] * b[i]", ["mulpd", "vmulpd ymm", "vmulpd zmm", "fmul .2d"]),
     ("short", "short", "out[i] = a[i] * b[i]", ["pmullw", "vpmullw ymm", "vpmullw zmm", "mul .8h"]),
     ("float", "float", "out[i] = fabsf(a[i] - b[i])", ["subps", "vsubps ymm", "vsubps zmm", "v .4s"]),
-    ("float", "float", "out[i] = sqrtf(a[i])", ["", "vsqrtps ymm", "vsqrtps zmm", "fsqrt .4s"]),
-    ("double", "double", "out[i] = sqrt(a[i])", ["", "vsqrtpd ymm", "vsqrtpd zmm", "fsqrt .2d"]),
+    ("float", "float", "out[i] = sqrtf(a[i])", ["sqrtps", "vsqrtps ymm", "vsqrtps zmm", "fsqrt .4s"]),
+    ("double", "double", "out[i] = sqrt(a[i])", ["sqrtpd", "vsqrtpd ymm", "vsqrtpd zmm", "fsqrt .2d"]),
     ("float", "float", "out[i] = fmaxf(a[i], b[i])", ["", "vcmpgt_oqps ymm", "vcmp zmm", ""]),
-    ("float", "float", "out[i] = a[i] < b[i] ? a[i] : b[i]", ["cmp ps", "vminps ymm", "vminps zmm", "fcmgt .4s"]),
-    ("double", "double", "out[i] = a[i] > b[i] ? a[i] : b[i]", ["cmp pd", "vmaxpd ymm", "vmaxpd zmm", "fcmgt .2d"]),
-    ("int", "int", "out[i] = a[i] > b[i] ? a[i] : b[i]", ["pcmpgtd", "vpmaxsd ymm", "vpmaxsd zmm", "v .4s"]),
+    ("float", "float", "out[i] = a[i] < b[i] ? a[i] : b[i]", ["minps", "vminps ymm", "vminps zmm", "fcmgt .4s"]),
+    ("double", "double", "out[i] = a[i] > b[i] ? a[i] : b[i]", ["maxpd", "vmaxpd ymm", "vmaxpd zmm", "fcmgt .2d"]),
+    ("int", "int", "out[i] = a[i] > b[i] ? a[i] : b[i]", ["pcmpgtd", "vpmaxsd ymm", "vpmaxsd zmm", "smax .4s"]),
     ("long", "long", "out[i] = a[i] < b[i] ? a[i] : b[i]", ["", "vpcmpgtq ymm", "vpminsq zmm", "cmgt .2d"]),
-    (U8, U8, "out[i] = a[i] > b[i] ? a[i] : b[i]", ["pcmpeqb", "vpmaxub ymm", "vpmaxub zmm", "v .16b"]),
-    (U8, U8, "out[i] = (3 * a[i] + b[i]) >> 2", ["psraw", "vpsraw ymm", "vpsraw zmm", "shr .8h"]),
-    (U8, U8, "int s = a[i] + b[i]; out[i] = s > 255 ? 255 : s", ["paddw", "vpminsw ymm", "vpminsw zmm", "v .8h"]),
-    ("int", U8, "out[i] = a[i] + b[i]", ["", "vpmovzxbd ymm", "vpmovzxbd zmm", ""]),
-    ("int", "short", "out[i] = a[i] + b[i]", ["paddd", "vpmovsxwd ymm", "vpmovsxwd zmm", "v .4s"]),
+    (U8, U8, "out[i] = a[i] > b[i] ? a[i] : b[i]", ["pmaxub", "vpmaxub ymm", "vpmaxub zmm", "umax .16b"]),
+    ("short", "short", "out[i] = abs(a[i])", ["pmaxsw", "vpabsw ymm", "vpabsw zmm", "abs .8h"]),
+    (I8, I8, "out[i] = a[i] > b[i] ? a[i] - b[i] : b[i] - a[i]", ["psubb", "vpminsb ymm", "vpminsb zmm", "sabd .16b"]),
+    // Changes of size.
+    (U8, U8, "out[i] = (5 * a[i] + b[i]) >> 3", ["packuswb", "vpackuswb ymm", "vpackuswb zmm", "sqxtun2"]),
+    ("int", U8, "out[i] = a[i] + b[i]", ["punpcklwd", "vpunpcklwd ymm", "vpunpcklwd zmm", "zip1 .8h"]),
+    ("long", "short", "out[i] = a[i] - b[i]", ["pmaddwd", "vpmaddwd ymm", "vpmaddwd zmm", "sub .4s"]),
+    (I8, "long", "out[i] = a[i] ^ b[i] >> 56", ["", "", "", ""]),
     ("double", "float", "out[i] = a[i]", ["", "vcvtps2pd ymm", "vcvtps2pd zmm", ""]),
+    ("float", U8, "out[i] = 0.5f * a[i]", ["mulps", "vmulps ymm", "vmulps zmm", "fmul .4s"]),
+    // Clamps.
+    (U8, U8, "int s = a[i] + b[i]; out[i] = s > 255 ? 255 : s", ["paddusb", "vpaddusb ymm", "vpaddusb zmm", "uqadd .16b"]),
+    (U8, U8, "out[i] = a[i] > b[i] ? a[i] - b[i] : 0", ["psub", "vpsub ymm", "vpsub zmm", "sub .16b"]),
+    (U16, U16, "int s = a[i] - b[i]; out[i] = s < 0 ? 0 : s", ["psubusw", "vpsubusw ymm", "vpsubusw zmm", "uqsub .8h"]),
+    (I8, I8, "int s = a[i] - b[i]; out[i] = s < -128 ? -128 : s > 127 ? 127 : s", ["psubsb", "vpsubsb", "vpsubsb", "sqsub"]),
+    ("short", "short", "int s = a[i] + b[i]; out[i] = (s + 0x8000u) & ~0xffff ? (s >> 31) ^ 0x7fff : s",
+        ["paddsw", "vpaddsw ymm", "vpaddsw zmm", "sqadd .8h"]),
+    (U8, "short", "out[i] = a[i] & ~255 ? -a[i] >> 31 : a[i]", ["packuswb", "vpackuswb ymm", "vpackuswb zmm", "sqxtun2"]),
+    (U8, "short", "int s = -(a[i] >= 0) & a[i]; out[i] = -(s >= 255) | s", ["packuswb", "vpackuswb", "vpackuswb", "sqxtun2"]),
+    (U16, "int", "out[i] = a[i] < 0 ? 0 : a[i] > 1023 ? 1023 : a[i]", ["packssdw", "vpackusdw ymm", "vpackusdw", "sqxtun2"]),
+    // Averages and products.
+    (U8, U8, "out[i] = (a[i] + b[i] + 1) >> 1", ["pavgb", "vpavgb ymm", "vpavgb zmm", "urhadd .16b"]),
+    (U16, U16, "out[i] = (a[i] + b[i]) >> 1", ["pavgw", "vpavgw ymm", "vpavgw zmm", "urhadd .8h"]),
+    ("short", "short", "out[i] = a[i] * b[i] >> 16", ["pmulhw", "vpmulhw ymm", "vpmulhw zmm", "smull2"]),
+    (U16, U16, "out[i] = (unsigned)a[i] * b[i] >> 19", ["pmulhuw", "vpmulhuw ymm", "vpmulhuw zmm", "umull2"]),
+    ("short", "short", "out[i] = a[i] * (unsigned short)b[i] >> 11", ["pmulhuw", "vpmulhuw ymm", "vpmulhuw zmm", "umull2"]),
+    ("short", "short", "out[i] = (a[i] * b[i] + 16384) >> 15", ["pmaddwd", "vpmulhrsw ymm", "vpmulhrsw zmm", "smull"]),
+    (U8, U8, "out[i] = a[i] * b[i] / 255", ["pmulhuw", "vpmulhuw ymm", "vpmulhuw zmm", "umull"]),
+    ("int", "short", "out[i] = 181 * a[i] - 97 * b[i]", ["pmaddwd", "vpmaddwd ymm", "vpmaddwd zmm", "smull"]),
+    ("short", U8, "out[i] = 20 * a[i] - 5 * b[i]", ["", "vpmaddubsw ymm", "vpmaddubsw zmm", "umull"]),
+    // Sums.
+    ("int", "short", "out[0] += a[i] / 64 * (b[i] / 64)", ["pmaddwd", "vpmaddwd ymm", "vpmaddwd zmm", "addp .4s"]),
+    ("int", "short", "out[0] += a[i] / 4", ["pmaddwd", "vpmaddwd ymm", "vpmaddwd zmm", "addp .4s"]),
+    ("int", I8, "out[0] += a[i] * b[i]", ["pmaddwd", "vpmaddwd ymm", "vpmaddwd zmm", "addp .4s"]),
+    ("int", I8, "out[0] += (a[i] & 15) * b[i]", ["pmaddwd", "vpmaddubsw ymm", "vpmaddubsw zmm", "addp .8h"]),
+    ("int", I8, "out[0] += ((a[i] & 15) - 8) * b[i]", ["pmaddwd", "vpmaddubsw ymm", "vpmaddubsw zmm", "addp .8h"]),
+    ("int", U8, "out[0] += abs(a[i] - b[i])", ["psadbw", "vpsadbw ymm", "vpsadbw zmm", "uabd .16b"]),
+    ("int", U8, "out[0] += a[i]", ["psadbw", "vpsadbw ymm", "vpsadbw zmm", "uaddlp"]),
+    // Strides.
     ("float", "float", "out[i] = a[n - 1 - i] + b[i]", ["shuf", "vperm ymm", "vperm zmm", "fadd .4s"]),
-    ("int", "short", "out[0] += a[i] / 64 * (b[i] / 64)", ["paddd", "vpmaddwd ymm", "vpmaddwd zmm", "v .4s"]),
-    ("int", "short", "out[0] += a[i] / 4", ["paddd", "vpmaddwd ymm", "vpmaddwd zmm", "v .4s"]),
-    ("int", U8, "out[0] += abs(a[i] - b[i])", ["paddd", "vpsadbw ymm", "vpsadbw zmm", "v .4s"]),
-    ("int", U8, "out[0] += a[i]", ["paddd", "vpsadbw ymm", "vpsadbw zmm", "v .4s"]),
+    ("float", "float", "out[i] = a[2 * i] * a[2 * i + 1]", ["mulps", "vshufps ymm", "vshufps zmm", "fmul .4s"]),
+    (U8, U8, "out[i] = a[3 * i] ^ a[3 * i + 2] >> 1", ["", "vpshufb ymm", "vpshufb zmm", "tbl"]),
+    (U8, U8, "out[i] = a[4 * i] ^ a[4 * i + 1] >> 1", ["", "vpshufb ymm", "vpshufb zmm", "zip"]),
+    (U8, U8, "out[2 * i] = a[i], out[2 * i + 1] = b[i]", ["punpcklbw", "vpunpcklbw ymm", "vpunpcklbw zmm", "zip1 .16b"]),
+    (U8, U8, "out[3 * i] = a[i], out[3 * i + 1] = b[i], out[3 * i + 2] = ~a[i]", ["", "vpshufb ymm", "vpshufb zmm", "tbl"]),
+    // Conditions.
     ("float", "float", "if (a[i] > 0) out[i] = a[i]", ["cmp ps", "vpmaskmovd ymm", "vmovdqu32 zmm {%k", "fcmgt .4s"]),
     ("short", "short", "if (a[i] > b[i]) out[i] = a[i]", ["pcmpgtw", "vpcmpgtw ymm", "vmovdqu16 zmm {%k", "cmgt .8h"]),
+    ("short", "short", "if (a[i] > 0) out[i] = b[i]; else out[i] = -b[i]", ["psubw", "vpsubw ymm", "vpsubw zmm", "neg .8h"]),
+    (U8, U8, "out[i] = a[i]; if (a[i] == b[i]) out[i] = 0", ["pcmpeqb", "vpcmpeqb ymm", "vpcmp zmm", "cmeq .16b"]),
+    ("float", "float", "if (a[i] > out[0]) out[0] = a[i], out[1] = i", ["cmp ps", "vcmp ymm", "vcmp zmm", "fcmgt .4s"]),
+    ("int", "int", "unsigned v = a[i], k = 0; while (v > 3) v >>= 2, k++; out[i] = k", ["psrld", "vpsrld ymm", "vpsrld zmm", "ushr"]),
 ];
 
 /// Runs each kernel on every pair of bytes, and on wider values that have each byte in turn at the top and the bottom.
 const DRIVER: &str = r#"
 #define N (65536 + 37)
 #define RUN(kernel, T, U) do { \
-    static T out[N]; static U a[N], b[N]; \
+    static T out[4 * N]; static U a[4 * N], b[4 * N]; \
     unsigned long hash = 0; \
-    for (long i = 0; i < N; i++) { \
+    for (long i = 0; i < 4 * N; i++) { \
+        if (i >= N) { a[i] = a[i - N], b[i] = b[i - N]; continue; } \
         const long x = (signed char)i, y = (signed char)(i >> 8), top = (U)0.5 != 0 ? 3 : 1L << 8 * (sizeof(U) - 1); \
         a[i] = (U)(x * top + (top > 1 ? y & 255 : 0)), b[i] = (U)(y * top + (top > 1 ? x & 255 : 0)); \
     } \
     kernel(N, out, a, b); \
-    for (long i = 0; i < N; i++) \
+    for (long i = 0; i < 4 * N; i++) \
         hash = 31 * hash + (out[i] == out[i] ? (unsigned long)(long)((T)0.5 != 0 ? out[i] * 1024 : out[i]) : 1); \
     printf("%s %lu\n", #kernel, hash); \
 } while (0)
@@ -84,15 +127,20 @@ fn check(isa: Isa, column: usize, command: &[&str], can_run: bool) {
     let (source, names) = (source(), Vec::from_iter((0..ROWS.len()).map(|number| format!("f{number}"))));
     let selection = Selection::Functions(names.clone());
     let program = Program::analyse("test.c".as_ref(), source.clone().into(), &Cpp(command), &selection).unwrap();
-    let recipe: Recipe =
-        names.iter().map(|name| format!("in {name}; vectorize i;")).collect::<String>().parse().unwrap();
+    let sizes = [("char", 1), ("short", 2), ("int", 4), ("float", 4), ("long", 8), ("double", 8)];
+    let section = |(name, (result, operand, ..)): (&String, &Row)| {
+        let (_, narrowest) = sizes.iter().find(|(ty, _)| result.ends_with(ty) || operand.ends_with(ty)).unwrap();
+        format!("in {name}; vectorize i {};", isa.vector_bytes() / narrowest)
+    };
+    let recipe: Recipe = names.iter().zip(ROWS).map(section).collect::<String>().parse().unwrap();
     let (output, remarks) = program.rewrite_with_remarks(&recipe, Settings { isa, fp: Fp::Exact }).unwrap();
-    assert!(remarks.iter().all(|Remark { message, .. }| !message.contains("stays scalar")), "{isa}: {remarks:?}");
+    let scalar = remarks.iter().find(|Remark { message, .. }| message.contains("stays scalar"));
+    assert_eq!(scalar, None, "{isa}");
     let text = assembly(&output, command);
     let lacking = names.iter().zip(ROWS).filter_map(|(name, (.., body, expected))| {
         let function = text.split(&format!("\nnt_{name}_1_fast")).nth(1).unwrap().split(".cfi_endproc").next().unwrap();
         let has_it = function.lines().any(|line| expected[column].split(' ').all(|word| line.contains(word)));
-        (!has_it).then(|| format!("`{body}` for {isa} has no `{}`:\n{function}", expected[column]))
+        (!has_it && isa != Isa::Portable).then(|| format!("`{body}` for {isa} has no `{}`:\n{function}\n", expected[column]))
     });
     assert!(lacking.clone().next().is_none(), "{}", lacking.collect::<String>());
     if can_run {

@@ -1,5 +1,6 @@
 //! Rewritten programs, built and run against their originals.
 
+mod approximation;
 mod callers;
 mod cases;
 mod common;

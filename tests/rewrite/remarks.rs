@@ -19,24 +19,24 @@ fn remarks(isa: Isa, body: &str, recipe: &str) -> Vec<String> {
 #[test]
 fn each_cause_is_named() {
     for (body, expected) in [
-        (
-            "float z = x[i]; while (z < 4 && z > 0) z *= 2; y[i] = z;",
-            "S2 stays scalar: it has a loop whose length depends on the data",
-        ),
         ("l[i] *= 2;", "S1 stays scalar: there are no vectors of `long double`"),
         ("y[0] += x[i];", "S1 stays scalar: each iteration updates `y` in turn, and the order of its floating-point"),
-        ("if (k[i]) k[i] = 100 / k[i];", "S1 stays scalar: it divides integers under a condition"),
-        ("if (x[i] > 0) y[i] = logf(x[i]);", "S1 stays scalar: it calls `logf` under a condition"),
-        ("if (k[i]) k[i] = c[i];", "S1 stays scalar: it reads `c` under a condition"),
+        ("k[i] = k[i] ? 100 / k[i] : 1;", "S1 stays scalar: it divides integers under a condition"),
+        ("y[i] = x[i] > 0 ? logf(x[i]) : 0;", "S1 stays scalar: it calls `logf` under a condition"),
+        ("if (k[i]) y[i] = x[9 * i]; else k[i] = 1;", "S1 stays scalar: it reads `x` under a condition"),
         ("y[i] = expf(x[i]);", "`expf` is called lane by lane"),
         ("y[i] = x[k[i]];", "`x` is read lane by lane, since the data decides where"),
-        ("y[i] = x[3 * i];", "`x` is read lane by lane, since its elements are not next to each other"),
+        ("y[k[i]] = x[i];", "`y` is written lane by lane, since the data decides where"),
+        ("k[i] = 100 / k[i];", "its integers are divided lane by lane"),
+        ("y[i] = x[30 * i];", "`x` is read lane by lane, since its elements are not next to each other"),
         ("m[i][0] = x[i];", "`m` is written lane by lane, since its elements are not next to each other"),
         ("if (c[i] > 0) c[i] = 0;", "`c` is written lane by lane where its condition differs"),
     ] {
         let got = remarks(Isa::Avx2, body, "vectorize i");
         assert!(matches!(&got[..], [only] if only.starts_with(expected)), "{body}: {got:?}");
     }
+    let got = remarks(Isa::Avx2, "int j = 0; while (x[k[j]] > 0) j++; y[i] = j;", "search");
+    assert!(matches!(&got[..], [only] if only.starts_with("S2 stays scalar: its loop is no search")), "{got:?}");
     let got = remarks(Isa::Avx2, "y[i] = x[i];", "tile i=3; vectorize i");
     assert_eq!(got, ["S1 stays scalar: `i` has too few iterations for a vector"]);
     let got = remarks(Isa::Avx2, "y[i + 1] = y[i] + x[i];", "vectorize i; split i");
@@ -48,6 +48,11 @@ fn vector_code_and_scalar_loops_get_none() {
     for (isa, body, recipe) in [
         (Isa::Avx2, "y[i] = x[i] > 0 ? sqrtf(x[i]) : 0;", "vectorize i"),
         (Isa::Avx2, "y[i] = x[i > 0 ? i - 1 : 0];", "vectorize i"),
+        (Isa::Avx2, "float z = x[i]; while (z < 4 && z > 0) z *= 2; y[i] = z;", "vectorize i"),
+        (Isa::Avx2, "int j = 0; while (j < n && x[j] < y[i]) j++; k[i] = j;", "search"),
+        (Isa::Avx2, "if (x[i] > y[0]) y[0] = x[i], k[0] = i;", "vectorize i"),
+        (Isa::Avx2, "if (k[i]) k[i] = c[i];", "vectorize i 32"),
+        (Isa::Avx2, "y[2 * i] = x[3 * i], y[2 * i + 1] = x[3 * i + 2];", "vectorize i"),
         (Isa::Avx2, "k[0] += c[i];", "vectorize i"),
         (Isa::Avx2, "for (int j = 0; j < 96; j++) y[i] += m[i][j];", "vectorize i; unroll j 4"),
         (Isa::Avx2, "y[i] = expf(x[k[i]]);", "jam i 4"),

@@ -83,7 +83,9 @@ impl Program {
         with_deep_stack(|| {
             let unit = Unit::parse(path, kind, source, cpp)?;
             require_functions(&unit, selection)?;
-            let (found, mut declined) = normalise::regions(&unit, selection);
+            let (mut found, mut declined) = normalise::regions(&unit, selection);
+            // Long bodies are numbered last, since recipes from releases that declined them count without them.
+            found.sort_by_key(|found| found.kernel.has_long_body);
             let requests: Vec<_> = found.iter().map(|found| (found.span, found.kernel.helpers.clone())).collect();
             let mut counts: HashMap<FunctionId, usize> = HashMap::new();
             let mut regions = Vec::new();
@@ -98,6 +100,7 @@ impl Program {
                     Err(cause) => declined.push(Declined { function, location, cause: cause.to_string(), help: None }),
                 }
             }
+            regions.sort_by_key(|region| (region.found.function.0, region.found.span));
             declined.sort_by(|a, b| a.location.cmp(&b.location));
             Ok(Self { unit, file: path.display().to_string(), regions, declined, has_mixed_modes: false })
         })

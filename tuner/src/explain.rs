@@ -1,13 +1,14 @@
 //! What the analysis found in a file and what a search would try. Nothing is run.
 
-use nestune_transform::{Inspection, Recipe, Region};
+use nestune_transform::schedule::{Schedule, sites};
+use nestune_transform::{Inspection, Recipe, Region, Step, codegen};
 use serde::Serialize;
 
 use crate::analysis::Analysis;
 use crate::report::{Arithmetic, Place, Refusal, Remark};
 use crate::search::lattice::{Axis, Point, Seed, Structure};
 use crate::space::Space;
-use crate::{Error, Input, apply, deep_stack};
+use crate::{Error, Input, Target, apply, deep_stack};
 
 #[derive(Debug, Serialize)]
 pub struct Explanation {
@@ -75,7 +76,10 @@ pub struct ModelProposal {
 pub fn explain(input: &Input, recipe: Option<&Recipe>, after: Option<&str>) -> Result<Explanation, Error> {
     deep_stack::run(|| {
         let analysis = match recipe {
-            Some(recipe) => apply::analyse(&Input { fp: recipe.fp.or(input.fp), ..input.clone() }, recipe)?,
+            Some(recipe) => {
+                let target = recipe.isa.map_or(input.target, Target::Isa);
+                apply::analyse(&Input { fp: recipe.fp.or(input.fp), target, ..input.clone() }, recipe)?
+            }
             None => Analysis::of(input)?,
         };
         let Analysis { program, settings, .. } = &analysis;
@@ -113,9 +117,31 @@ fn first_tried(analysis: &Analysis, region: usize, space: &Space, after: Option<
         Some(space.steps(part, &Point { structure: 0, coordinates }))
     });
     let steps = firsts.reduce(|all, more| [all, more].concat())?;
-    let inspection = analysis.program.inspect_region(region, &steps, analysis.settings, after).ok()?;
+    let mut inspection = analysis.program.inspect_region(region, &steps, analysis.settings, after).ok()?;
+    if !steps.iter().any(|step| matches!(step, Step::Vectorize(..) | Step::VectorizeSearches)) {
+        inspection.remarks.extend(why_no_vectors(analysis, region));
+    }
     let region = &analysis.program.regions()[region];
     Some(generated(region, &analysis.recipe(region, steps), inspection))
+}
+
+/// What keeps vectors from the region's deepest loop.
+fn why_no_vectors(analysis: &Analysis, region: usize) -> Vec<codegen::Remark> {
+    let kernel = analysis.program.regions()[region].kernel();
+    let source = Schedule::of(kernel);
+    let deepest = sites(&source.body).into_iter().rev().max_by_key(|site| site.loops.len());
+    let Some((statement, head)) = deepest.and_then(|site| Some((site.leaf.statement, *site.loops.last()?))) else {
+        return Vec::new();
+    };
+    let steps = [Step::At(statement), Step::Vectorize(head.name.clone(), None)];
+    let remark = |message: String| vec![codegen::Remark { line: kernel.statements[statement].line, message }];
+    match analysis.program.regions()[region].check(&steps, analysis.settings) {
+        Err(refusal) => remark(format!("the loop stays scalar, since {refusal}")),
+        Ok(_) => {
+            let inspection = analysis.program.inspect_region(region, &steps, analysis.settings, None);
+            inspection.map_or(Vec::new(), |inspection| inspection.remarks)
+        }
+    }
 }
 
 fn explain_region(analysis: &Analysis, region: &Region, space: &Space) -> RegionExplanation {

@@ -19,20 +19,27 @@ use crate::types::Scalar;
 const WORTH_SKIPPING: usize = 8;
 
 pub fn run(function: &mut Function) {
-    function.rebuild(visit);
+    let body = std::mem::take(&mut function.body);
+    function.body = converted(&mut Builder::new(function), body);
 }
 
-fn visit(builder: &mut Builder, mut instr: Instr) {
-    let Op::Statement(statement) = &instr.op else { return builder.descend(instr, &mut visit) };
-    let live = instr.operands.pop();
-    if live.is_some() || instr.all_instrs().any(|inner| is_divergent(builder, inner)) {
-        let block = instr.blocks.remove(0);
-        let masks =
-            Masks { live, taken: None, active: live, existing: Existing::in_statement(statement).running(&block) };
-        let mut converter = Converter::default();
-        instr.blocks.push(builder.rebuilt(block, &mut |builder, inner| converter.instr(builder, inner, &masks)));
-    }
-    builder.push(instr);
+fn converted(builder: &mut Builder, block: Block) -> Block {
+    let mut stored = Vec::new();
+    builder.rebuilt(block, &mut |builder, mut instr| {
+        let Op::Statement(statement) = &instr.op else {
+            instr.blocks = instr.blocks.into_iter().map(|inner| converted(builder, inner)).collect();
+            return builder.push(instr);
+        };
+        let (live, mut block) = (instr.operands.pop(), instr.blocks.remove(0));
+        let certain = block.instrs.iter().filter(|inner| matches!(inner.op, Op::Store(_)) && inner.data().is_empty());
+        stored.extend(certain.map(|store| store.op.clone()));
+        if live.is_some() || block.all_instrs().any(|inner| is_divergent(builder, inner)) {
+            let masks = Masks { live, taken: None, active: live, existing: Existing::in_statement(statement).running(&block) };
+            let mut converter = Converter { stored: &stored, zero_outside: FxHashMap::default() };
+            block = builder.rebuilt(block, &mut |builder, inner| converter.instr(builder, inner, &masks));
+        }
+        builder.push(Instr { blocks: vec![block], ..instr });
+    })
 }
 
 fn is_divergent(function: &Function, instr: &Instr) -> bool {
@@ -55,13 +62,14 @@ struct Masks {
     existing: Existing,
 }
 
-#[derive(Default)]
-struct Converter {
+struct Converter<'a> {
+    /// The stores that each iteration makes anyway.
+    stored: &'a [Op],
     /// Values that are zero outside a mask, and that mask.
     zero_outside: FxHashMap<Value, Value>,
 }
 
-impl Converter {
+impl Converter<'_> {
     fn instr(&mut self, builder: &mut Builder, mut instr: Instr, masks: &Masks) {
         if is_divergent(builder, &instr) {
             return self.branch(builder, instr, masks);
@@ -84,7 +92,10 @@ impl Converter {
         };
         match instr.op {
             Op::Load(_) if is_vector => self.load(builder, instr, masks),
-            Op::Store(_) if is_vector => store(builder, instr, masks),
+            Op::Store(_) if is_vector => {
+                let is_written_anyway = self.stored.contains(&instr.op);
+                store(builder, instr, masks, is_written_anyway);
+            }
             Op::Accumulate(..) => {
                 instr.operands.push(active);
                 builder.push(instr);
@@ -193,7 +204,7 @@ fn existing_lanes(function: &Function, access: &Instr, masks: &Masks) -> Option<
     masks.live.filter(|_| !access.op.element().is_some_and(|element| function.is_group_local(element)))
 }
 
-fn store(builder: &mut Builder, mut instr: Instr, masks: &Masks) {
+fn store(builder: &mut Builder, mut instr: Instr, masks: &Masks, is_written_anyway: bool) {
     let (Op::Store(access), value) = (instr.op.clone(), instr.accessed()) else { unreachable!("it is a store") };
     let (ty, data, existing_lanes) = (builder.ty(value), instr.data().len(), existing_lanes(builder, &instr, masks));
     let masked = |builder: &mut Builder, mut instr: Instr, mask: Option<Value>| {
@@ -203,7 +214,7 @@ fn store(builder: &mut Builder, mut instr: Instr, masks: &Masks) {
     let (Some(taken), Some(active)) = (masks.taken, masks.active) else {
         return masked(builder, instr, existing_lanes);
     };
-    if builder[access.element.array].is_private() && masks.existing.includes(builder, &instr) {
+    if is_written_anyway || builder[access.element.array].is_private() && masks.existing.includes(builder, &instr) {
         let old = builder.op(Op::Load(access), ty, &[instr.data(), existing_lanes.as_slice()].concat());
         let (result, operands) = (builder.new_value(ty), Values::from_slice(&[taken, value, old]));
         select(

@@ -7,6 +7,7 @@
 //!
 //! The instruction for a square root sets no `errno`, so a flag has the end of the function, or of the worker, do that.
 
+use super::approximation::has_formula;
 use super::remarks::ScalarPart;
 use super::selection::operation_name;
 use super::speculation::{is_absolute, may_trap};
@@ -85,7 +86,8 @@ impl Expander<'_> {
                 builder.convert(magnitude, ty.scalar)
             }
             _ => {
-                self.remarks.partly_scalar(source, ScalarPart::Call(call.name));
+                let is_rare = builder.approximates && has_formula(builder, instr.result());
+                self.remarks.partly_scalar(source.filter(|_| !is_rare), ScalarPart::Call(call.name));
                 builder.by_lanes(ty, |builder, lane| {
                     let arguments: Vec<_> =
                         instr.operands.iter().map(|&operand| in_lane(builder, operand, lane)).collect();

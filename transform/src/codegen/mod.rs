@@ -1,5 +1,6 @@
 //! Turns a scheduled region into a function in the IR, by the passes in [`passes`].
 
+mod approximation;
 mod assumptions;
 mod bounds;
 mod branch_merging;
@@ -105,6 +106,7 @@ fn passes() -> Vec<(&'static str, Pass)> {
         ("gathers", Reporting(gathers::run)),
         ("searches", Reporting(searches::run)),
         ("reductions", Plain(reductions::run)),
+        ("approximation", Plain(approximation::run)),
         ("library", Reporting(library::run)),
         ("errno", Plain(errno::run)),
         // Memory, once each copy of a statement has addresses of its own.

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::geometry::Var;
-use crate::ir::{Block, Function, Instr, Op, Statement, Value};
+use crate::ir::{Access, Block, Function, Instr, Op, Statement, Value};
 
 /// The values of a scalar statement that differ between the iterations of one loop.
 pub struct Divergence {
@@ -55,7 +55,7 @@ impl Divergence {
 #[derive(Clone)]
 pub struct Existing {
     /// The accesses that every such lane makes anyway.
-    certain: Vec<(crate::ir::Access, Vec<Value>)>,
+    certain: Vec<(Access, Vec<Value>)>,
     is_guarded: bool,
 }
 
@@ -66,9 +66,7 @@ impl Existing {
 
     /// What exists inside a block that every such lane runs.
     pub fn running(&self, block: &Block) -> Self {
-        let accesses =
-            block.instrs.iter().filter_map(|instr| Some((instr.op.access()?.clone(), instr.data().to_vec())));
-        Self { certain: self.certain.iter().cloned().chain(accesses).collect(), ..*self }
+        Self { certain: [self.certain.clone(), certain_accesses(block)].concat(), ..*self }
     }
 
     pub fn includes(&self, function: &Function, access: &Instr) -> bool {
@@ -77,6 +75,19 @@ impl Existing {
             || function[element.array].is_scalar && !self.is_guarded
             || function.is_group_local(element)
     }
+}
+
+/// The accesses that a block makes whichever way its branches go.
+fn certain_accesses(block: &Block) -> Vec<(Access, Vec<Value>)> {
+    let mut all = Vec::new();
+    for instr in &block.instrs {
+        all.extend(instr.op.access().map(|access| (access.clone(), instr.data().to_vec())));
+        if let [then, otherwise] = &instr.blocks[..] {
+            let others = certain_accesses(otherwise);
+            all.extend(certain_accesses(then).into_iter().filter(|access| others.contains(access)));
+        }
+    }
+    all
 }
 
 /// Whether an operation can fault, or be seen to happen, on operands that the source never gives it.

@@ -51,6 +51,8 @@ impl Value {
 pub struct Function {
     pub isa: Isa,
     pub model: DataModel,
+    /// Functions of libm may be computed within a stated error.
+    pub approximates: bool,
     /// By the number in [`Var::Param`].
     pub params: Vec<Param>,
     /// The name of each loop, by the number in [`Var::Loop`].
@@ -102,7 +104,8 @@ pub struct Instr {
 impl Function {
     pub fn new(isa: Isa, model: DataModel) -> Self {
         let (params, counters, arrays, values) = Default::default();
-        Self { isa, model, params, counters, arrays, context: Polyhedron::default(), body: Block::default(), values }
+        let (context, body) = Default::default();
+        Self { isa, model, approximates: false, params, counters, arrays, context, body, values }
     }
 
     pub fn target(&self) -> &'static Target {

@@ -180,8 +180,9 @@ impl fmt::Display for Function {
 impl Writer<'_> {
     fn header(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Function { isa, model, params, arrays, context, .. } = self.function;
+        let approximates = flag("approximate", self.function.approximates);
         let unsigned = flag("unsigned_char", !model.char_is_signed);
-        writeln!(out, "target {isa} long_double={}{unsigned}", model.long_double)?;
+        writeln!(out, "target {isa} long_double={}{unsigned}{approximates}", model.long_double)?;
         for (param, name) in params.iter().zip(&self.params) {
             let derived = param.derived.as_ref().map(|value| format!("[{}]", self.index(value)));
             writeln!(out, "param {name}: {}{}", param.ty, keyed("derived", derived))?;

@@ -1,5 +1,7 @@
 //! The least and greatest value that an integer can take, whatever the inputs.
 
+use std::collections::BTreeMap;
+
 use super::{Action, ArrayId, Index, Kernel, Op, ReductionOp, Statement, Value};
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::geometry::Var;
@@ -145,11 +147,20 @@ impl Kernel {
             self.arrays.iter().enumerate().filter(|(_, it)| it.memory().is_none() && !it.element.is_float());
         let temporaries: Vec<_> = temporaries.map(|(number, _)| ArrayId(number)).collect();
         self.intervals = temporaries.iter().map(|&array| (array, Interval::ZERO)).collect();
+        let mut writes: BTreeMap<ArrayId, Vec<(&Statement, &Value)>> = BTreeMap::new();
+        let statements = std::mem::take(&mut self.statements);
+        for statement in &statements {
+            for action in statement.action.flattened() {
+                if let Action::Assign(target, value) = action {
+                    writes.entry(target.array).or_default().push((statement, value));
+                }
+            }
+        }
         for round in 0.. {
             let mut is_settled = true;
             for &array in &temporaries {
                 let old = self.intervals[&array];
-                let new = self.assigned_to(array).hull(old);
+                let new = self.assigned_to(array, writes.get(&array).map_or(&[], Vec::as_slice)).hull(old);
                 if new != old {
                     is_settled = false;
                     let new =
@@ -161,24 +172,16 @@ impl Kernel {
                 break;
             }
         }
+        self.statements = statements;
     }
 
     /// The interval of a temporary: any value that it is set to, plus all that its sums can then add.
-    fn assigned_to(&self, array: ArrayId) -> Interval {
+    fn assigned_to(&self, array: ArrayId, writes: &[(&Statement, &Value)]) -> Interval {
         let (mut set, mut added) = (Interval::ZERO, Interval::ZERO);
-        for statement in &self.statements {
-            if statement.action.writes().all(|target| target.array != array) {
-                continue;
-            }
-            if let Some(total) = self.total_added(statement) {
-                added = added.combined(total, i128::saturating_add);
-                continue;
-            }
-            for action in statement.action.flattened() {
-                match action {
-                    Action::Assign(target, value) if target.array == array => set = set.hull(self.interval(value)),
-                    _ => {}
-                }
+        for (statement, value) in writes {
+            match self.total_added(statement) {
+                Some(total) => added = added.combined(total, i128::saturating_add),
+                None => set = set.hull(self.interval(value)),
             }
         }
         Interval::in_type(Some(set.combined(added, i128::saturating_add)), self[array].element, &self.model)

@@ -132,7 +132,9 @@ impl RegionFinder<'_> {
             let range = std::mem::replace(&mut start, at + 1)..at + 1;
             let nest = live.and_then(|live| self.nest(statements, range.clone(), live));
             match nest {
-                Some(nest) if nest.found.has_openmp || !is_bounded(&nest.found.kernel) => {
+                Some(nest)
+                    if nest.found.has_openmp || nest.found.kernel.has_long_body || !is_bounded(&nest.found.kernel) =>
+                {
                     self.join(statements, std::mem::take(&mut run));
                     self.found.push(nest.found);
                 }

@@ -83,6 +83,8 @@ pub enum Step {
     Dense(u32),
     /// Keeps the region's results bit-exact, whatever the floating-point mode.
     Exact,
+    /// Under `fp fast`, computes some functions of libm in vectors, within a stated error.
+    Approximate,
     /// Lets the compiler vectorize the loops that are left scalar.
     Autovectorize,
     /// Settings for the function that the region becomes.
@@ -184,6 +186,7 @@ impl fmt::Display for Step {
             Self::Least(iterations) => write!(formatter, "least {iterations}"),
             Self::LeastSize(size, value) => write!(formatter, "least {size}={value}"),
             Self::Dense(percent) => write!(formatter, "dense {percent}"),
+            Self::Approximate => formatter.write_str("approximate"),
             Self::Exact => formatter.write_str("exact"),
             Self::Autovectorize => formatter.write_str("autovectorize"),
             Self::Optimize(flags) => write!(formatter, "optimize {flags}"),

@@ -18,7 +18,7 @@ const MOST_ITERATIONS: u64 = 1 << 50;
 const FURTHEST_PREFETCH: u32 = 1 << 16;
 const MOST_CLAUSES: usize = 100_000;
 
-const FORMS: [&str; 29] = [
+const FORMS: [&str; 30] = [
     "target ISA",
     "fp MODE",
     "compile FUNCTION SETTING ...",
@@ -43,6 +43,7 @@ const FORMS: [&str; 29] = [
     "least ITERATIONS|SIZE=N",
     "dense PERCENT",
     "exact",
+    "approximate",
     "autovectorize",
     "optimize SETTING ...",
     "prefetch LOOP ITERATIONS",
@@ -183,6 +184,7 @@ fn step(words: &[&str]) -> Result<Step, ClauseError> {
         }
         ["dense", percent] => Step::Dense(number(percent, 1..=100)?),
         ["least", iterations] => Step::Least(number(iterations, 0..=MOST_ITERATIONS)?),
+        ["approximate"] => Step::Approximate,
         ["exact"] => Step::Exact,
         ["autovectorize" | "autovectorise"] => Step::Autovectorize,
         ["optimize" | "optimise", _, ..] => match words[1..].join(" ").parse::<Flags>()? {

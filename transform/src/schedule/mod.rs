@@ -45,6 +45,7 @@ pub struct Options {
     pub is_exact: bool,
     pub(crate) is_autovectorized: bool,
     pub(crate) vectorizes_searches: bool,
+    pub(crate) approximates: bool,
     pub flags: Flags,
     /// The most freedom that any floating-point mode gives the region. It comes from the source, as `inherited` does.
     pub freedom: FpFreedom,
@@ -222,7 +223,7 @@ impl Schedule {
                 least_iterations: 0,
                 least_density: None,
                 is_exact: false,
-                is_autovectorized: false, vectorizes_searches: false,
+                is_autovectorized: false, vectorizes_searches: false, approximates: false,
                 flags: Flags::default(),
                 freedom: FpFreedom::FULL,
                 inherited: InheritedOptions::default(),

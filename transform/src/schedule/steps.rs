@@ -51,6 +51,7 @@ impl Schedule {
             // The call site tests the size, so the tree does not change.
             Step::LeastSize(..) => {}
             Step::Align(name) => self.head_named(name)?.is_aligned = true,
+            Step::Approximate => self.options.approximates = true,
             Step::Exact => self.options.is_exact = true,
             Step::Autovectorize => self.options.is_autovectorized = true,
             Step::Optimize(flags) => {

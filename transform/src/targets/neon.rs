@@ -1,6 +1,7 @@
 //! The rules of AArch64's Advanced SIMD.
 
 use super::Spelling::{C, Neon};
+use super::portable::BARRIER;
 use super::{Rule, rule};
 
 /// Two instructions fill the lower and then the upper half of the result.
@@ -98,6 +99,7 @@ pub(super) const RULES: &[Rule] = &[
     // The library.
     rule("fsqrt_32", "root:f32(a)", 16..=16, 7, Neon),
     rule("fsqrt_64", "root:f64(a)", 16..=16, 13, Neon),
+    rule("neon_barrier", "opaque:f(a)", 16..=16, 0, C(BARRIER)),
     // Masks and shuffles.
     rule("umaxp", "any(a)", 16..=16, 2, C(ANY)),
     rule("first_set", "first_set(a)", 16..=16, 3, C(FIRST_SET)),

@@ -36,6 +36,9 @@ macro_rules! half {
 
 const SELECT: &str = "return (${r})(($a & (${a})$b) | (~$a & (${a})$c));";
 
+/// For the targets that have a constraint for their registers.
+pub(super) const BARRIER: &str = "__asm__(\"\" : \"+${constraint}\"($a));\nreturn $a;";
+
 const FABS: &str = "return (${r})((${r.mask})$a & ${r.largest});";
 
 /// Unlike `<`, it raises no exception for a NaN.

@@ -1,6 +1,7 @@
 //! The rules of x86-64's baseline. AVX2 and AVX-512 fall back on them.
 
 use super::Spelling::{C, Sse};
+use super::portable::BARRIER;
 use super::{ANY_VECTOR, Rule, rule};
 
 macro_rules! any {
@@ -115,6 +116,7 @@ pub(super) const RULES: &[Rule] = &[
     rule("sqrtpd", "root:f64(a)", 16..=64, 8, Sse),
     rule("fmin_x86", "fmin(a, b)", ANY_VECTOR, 11, library_extreme!("<")),
     rule("fmax_x86", "fmax(a, b)", ANY_VECTOR, 11, library_extreme!(">")),
+    rule("barrier", "opaque:f(a)", 16..=64, 0, C(BARRIER)),
     // Masks.
     rule("pmovmskb", "any(a)", 16..=16, 2, C(any!("128"))),
     rule("first_set128", "first_set(a)", 16..=16, 2, C(first_set!("128"))),

@@ -3,7 +3,7 @@
 use nestune_harness::Cache;
 
 use super::Machine;
-use super::numbers::Numbers;
+use super::numbers::{LONGEST_WRITTEN_OUT, Numbers};
 use super::plan::{Level, Plan};
 use super::profile::{Profile, Reference, Summing};
 
@@ -105,7 +105,7 @@ impl<'a> Nest<'a> {
     fn core(&self) -> f64 {
         let (profile, tile) = (self.profile, &self.spans[0]);
         // A short loop takes a narrower vector.
-        let vector = self.plan.vector.filter(|&at| tile[at] >= f64::from(profile.lanes.min(8)));
+        let vector = self.plan.vector.filter(|&at| tile[at] >= f64::from(profile.lanes.min(4)));
         let lanes = vector.map_or(1.0, |at| self.lanes.min(tile[at]));
         let moves = profile.references.iter().zip(&self.packed).map(|(reference, packed)| {
             let elements: f64 = (0..tile.len()).filter(|&at| reference.moves_with(at)).map(|at| tile[at]).product();
@@ -125,10 +125,13 @@ impl<'a> Nest<'a> {
         let chain = if self.plan.holds_sums(profile) { 1.0 } else { profile.operations.clamp(1.0, LONGEST_CHAIN) };
         let latency = match vector.filter(|&at| profile.loops[at].recurs && Some(&at) == self.plan.order.last()) {
             Some(at) if profile.summing == Summing::InOrder => (LATENCY * tile[at] / self.iterations(0)).max(SCATTERED),
-            _ if waits => chain * LATENCY / self.iterations(0),
+            _ if waits => chain * if profile.has_floats { LATENCY } else { 1.0 } / self.iterations(0),
             _ => 0.0,
         };
-        overlapped(moves, arithmetic).max(latency) + LOOP / self.iterations(1)
+        // A short loop of a fixed length is written out.
+        let is_short = |at: &usize| profile.loops[*at].trips.fixed.is_some_and(|trips| trips <= LONGEST_WRITTEN_OUT);
+        let entered = if self.plan.order.last().is_some_and(is_short) && self.levels.len() > 1 { 2 } else { 1 };
+        overlapped(moves, arithmetic).max(latency) + LOOP / self.iterations(entered)
     }
 
     fn packing(&self) -> f64 {

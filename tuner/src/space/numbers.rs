@@ -12,7 +12,7 @@ pub(super) const BLIS: &str = "BLIS";
 pub(super) const TILE_SIZES: [u32; 19] =
     [4, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 4096];
 /// A loop with a fixed length up to this is best written out in full.
-const LONGEST_WRITTEN_OUT: u32 = 16;
+pub(super) const LONGEST_WRITTEN_OUT: u32 = 16;
 /// Rows that the hardware prefetches well side by side.
 const STREAMS: u32 = 8;
 

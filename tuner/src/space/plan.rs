@@ -303,6 +303,7 @@ impl Plan {
         steps.extend(repeated(self.jam, Knob::Jam).map(|(name, copies)| Step::Jam(name, copies)));
         let lanes = Some(profile.lanes_at(numbers)).filter(|&lanes| lanes > profile.lanes);
         steps.extend(self.vector.map(|at| Step::Vectorize(name(at), lanes)));
+        steps.extend(self.vector.filter(|_| profile.may_approximate).map(|_| Step::Approximate));
         steps.extend(repeated(self.vector, Knob::Vectors).map(|(name, copies)| Step::Jam(name, copies)));
         steps.extend(self.split.iter().map(|&at| Step::Split(name(at))));
         steps.extend(repeated(self.unrolled(), Knob::Unroll).map(|(name, times)| Step::Unroll(name, times)));

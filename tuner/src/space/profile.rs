@@ -1,11 +1,13 @@
 //! One loop body in numbers: how long its loops are, how its references move with them, and how much it computes.
 
+use std::collections::BTreeSet;
+
 use nestune_transform::ast::BinaryOp;
 use nestune_transform::geometry::Var;
 use nestune_transform::model::{Action, ArrayId, Element, Index, Kernel, Op, Value};
 use nestune_transform::recipe::{LoopName, array_word};
 use nestune_transform::schedule::{Site, lanes};
-use nestune_transform::settings::FpFreedom;
+use nestune_transform::settings::{FpFreedom, Reordering};
 use nestune_transform::{Region, Settings};
 
 use super::sizes::{Sizes, Trips};
@@ -33,6 +35,9 @@ pub(super) struct Profile {
     /// Whether it is likely to gain from those.
     pub prefers_most_lanes: bool,
     pub summing: Summing,
+    pub has_floats: bool,
+    /// It calls a function of libm that the arithmetic allows a vector to approximate.
+    pub may_approximate: bool,
 }
 
 /// What vectorizing the innermost reducing loop can do for a body.
@@ -113,13 +118,19 @@ impl Profile {
         settings: Settings,
     ) -> Option<Self> {
         let kernel = region.kernel();
-        let actions: Vec<Action> = body.iter().map(|site| site.leaf.action(kernel)).collect();
         let site = body.first()?;
         let (heads, trips) = (site.loops.get(fixed..)?, sizes.trips(site));
         let innermost = heads.last()?.var;
+        let usual = |site: &&Site| site.leaf.action(kernel).without_last_values(innermost, kernel);
+        let actions: Vec<Action> = body.iter().map(usual).collect();
         let vars: Vec<Var> = heads.iter().map(|head| head.var).collect();
-        // A scalar that is private to one iteration lives in a register.
-        let is_stored = |element: &&Element| kernel[element.array].memory().is_some() || !element.mentions(innermost);
+        let is_inside = |statement: usize| body.iter().any(|site| site.leaf.statement == statement);
+        let crossing = region.dependence_sets().iter().filter(|d| is_inside(d.source.0) != is_inside(d.sink.0));
+        let shared: BTreeSet<ArrayId> = crossing.map(|dependence| dependence.source.1.array).collect();
+        // A scalar that is private to one iteration of this body lives in a register.
+        let is_stored = |element: &&Element| {
+            kernel[element.array].memory().is_some() || !element.mentions(innermost) || shared.contains(&element.array)
+        };
 
         let mut elements: Vec<(&Element, bool)> = Vec::new();
         for action in &actions {
@@ -130,7 +141,6 @@ impl Profile {
         elements.sort();
         elements.dedup();
 
-        let is_inside = |statement: usize| body.iter().any(|site| site.leaf.statement == statement);
         let within = || region.dependence_sets().iter().filter(|d| is_inside(d.source.0) && is_inside(d.sink.0));
         let loops = heads.iter().zip(&trips[fixed..]).map(|(head, &trips)| Loop {
             name: head.name.clone(),
@@ -144,6 +154,8 @@ impl Profile {
         let moving = elements.iter().filter(|(element, _)| vars.iter().any(|&var| element.mentions(var)));
         let narrowest = moving.map(|(element, _)| kernel.model.bytes(kernel[element.array].element)).min();
         let waits = actions.iter().flat_map(Action::flattened).any(|action| matches!(action, Action::Repeat(_)));
+        let values = || actions.iter().flat_map(Action::values);
+        let has_floats = values().any(|value| value.ty.is_float());
         let register = settings.isa.vector_bytes() as u32;
         let most_lanes = if waits { (4 * lanes).min(register) } else { narrowest.map_or(lanes, |bytes| register / bytes) };
         Some(Self {
@@ -155,7 +167,9 @@ impl Profile {
             summing: summing(&actions, innermost, region.freedom(settings.fp)),
             lanes,
             most_lanes: most_lanes.max(lanes),
-            prefers_most_lanes: waits || actions.iter().flat_map(Action::values).all(|value| !value.ty.is_float()),
+            prefers_most_lanes: waits || !has_floats,
+            has_floats,
+            may_approximate: region.freedom(settings.fp).reorders == Reordering::All && values().any(has_formula),
         })
     }
 
@@ -182,6 +196,11 @@ fn summing(actions: &[Action], innermost: Var, freedom: FpFreedom) -> Summing {
         count if count < actions.len() => Summing::InOrder,
         _ => Summing::Nothing,
     }
+}
+
+fn has_formula(value: &Value) -> bool {
+    let names = ["exp", "log", "tanh", "sin", "cos", "pow"];
+    matches!(value.op, Op::Call(name, _) if names.contains(&name.trim_end_matches('f')))
 }
 
 fn tile_levels(site: &Site, name: &LoopName) -> u32 {

@@ -83,9 +83,12 @@ fn ends_of_clamp(function: &Function, value: Value, argument: Value, known: Inte
     let at = |point: i128| run(point, point)?.1.as_constant();
     let (least, greatest) = (at(known.least())?, at(known.greatest())?);
     let gives = |from: i128, to: i128, end: i128| from > to || run(from, to).is_some_and(|it| it.1.as_constant() == Some(end));
+    // A cast to an unsigned type parts the negative numbers from the others.
+    let keeps = |from: i128, to: i128| from > to || run(from, to).is_some_and(|it| it.0 == Form::Argument);
     let is_clamp = least + 2 < greatest
         && Interval::new(least, greatest).is_within(known.ends())
-        && run(least + 1, greatest - 1)?.0 == Form::Argument
+        && keeps(least + 1, (greatest - 1).min(-1))
+        && keeps((least + 1).max(0), greatest - 1)
         && gives(known.least(), least - 1, least)
         && gives(greatest + 1, known.greatest(), greatest)
         && [least, greatest].into_iter().all(|end| at(end) == Some(end));

@@ -68,9 +68,19 @@ fn bare(function: &Function, value: Value) -> Value {
     }
 }
 
+fn are_same_bits(function: &Function, first: Value, second: Value) -> bool {
+    let [first, second] = [first, second].map(|value| bare(function, value));
+    match (function.parts(first), function.parts(second)) {
+        (Some((Op::Convert, &[one])), Some((Op::Convert, &[other]))) => {
+            one == other && function.ty(one).is_integer() && function.bytes(first) == function.bytes(second)
+        }
+        _ => first == second,
+    }
+}
+
 /// Whether a value has the bits of `left - right`, which have its size.
 fn is_difference(function: &Function, value: Value, [left, right]: [Value; 2]) -> bool {
-    let is = |first: Value, second: Value| bare(function, first) == bare(function, second);
+    let is = |first: Value, second: Value| are_same_bits(function, first, second);
     match function.parts(bare(function, value)) {
         _ if function.constant(right) == Some(0) && is(value, left) => true,
         Some((Op::Unary(UnaryOp::Negate), &[negated])) => is_difference(function, negated, [right, left]),
@@ -94,7 +104,7 @@ fn distance(builder: &mut Builder, value: Value, ranges: &mut Ranges) -> Option<
             ((Op::Binary(BinaryOp::BitXor), flipped), (Op::Binary(BinaryOp::Shr), &[signed, count])) => {
                 let is_sign = builder.constant(count) == Some(8 * i128::from(builder.lane_bytes(signed)) - 1)
                     && !builder.model.is_unsigned(builder.ty(signed).scalar);
-                let has = |wanted: Value| flipped.iter().any(|&it| bare(builder, it) == bare(builder, wanted));
+                let has = |wanted: Value| flipped.iter().any(|&it| are_same_bits(builder, it, wanted));
                 (is_sign && has(signed) && has(right)).then_some(())?;
                 let zero = builder.ty(signed);
                 [signed, builder.int(zero, 0)]

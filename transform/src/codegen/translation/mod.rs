@@ -11,12 +11,14 @@ use crate::ir::{
 use crate::model::{self, Action, AliasClass, ArrayId, Index, Reduction};
 use crate::print::Purpose;
 use crate::schedule::{Node, Schedule, UnrollFactor, sites};
+use crate::settings::Reordering;
 use crate::types::Scalar;
 
 pub fn translate(lowering: &Lowering) -> Function {
     let Lowering { kernel, schedule, buffers, .. } = lowering;
     let mut function = Function::new(lowering.settings.isa, kernel.model);
     function.context = kernel.context.clone();
+    function.approximates = schedule.options.approximates && super::frame::freedom(lowering).reorders == Reordering::All;
     let passed = kernel.params.iter().map(|param| {
         let ty = if param.role == model::Role::Index { Scalar::Long } else { param.ty };
         Param { name: param.name.clone(), ty: ty.into(), derived: None }

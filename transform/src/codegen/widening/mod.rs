@@ -23,7 +23,7 @@ use super::{Error, Remarks, is_past_limits};
 use crate::ast::BinaryOp;
 use crate::geometry::{Affine, Var};
 use crate::ir::{Block, Builder, Function, Group, Instr, LANE, Op, Statement, Type, Value};
-use crate::model::{ArrayId, Condition, Index};
+use crate::model::{ArrayId, Condition, Element, Index};
 use crate::types::Scalar;
 
 pub fn run(function: &mut Function, remarks: &mut Remarks) -> Result<(), Error> {
@@ -99,7 +99,12 @@ impl Widener<'_> {
             return self.whole(builder, block, statement, vector, &existing, &divergence);
         };
         let before = &block.instrs[..block.instrs.len() - 1];
-        let is_uniform = |instr: &Instr| !instr.op.has_effect() && !divergence.has_varying_result(instr);
+        let written: Vec<_> = block.all_instrs().filter(|it| it.op.writes()).filter_map(|it| it.op.element()).collect();
+        // One lane may change what the next one tests.
+        let is_changed = |read: &Element| written.iter().any(|store| builder.may_overlap(store.array, read.array));
+        let is_uniform = |instr: &Instr| {
+            !instr.op.has_effect() && !divergence.has_varying_result(instr) && !instr.op.element().is_some_and(is_changed)
+        };
         if !divergence.varies(condition) && before.iter().flat_map(Instr::all_instrs).all(is_uniform) {
             let arms = block.instrs.pop().expect("the block ends with a branch").blocks;
             builder.splice(block);
@@ -117,7 +122,9 @@ impl Widener<'_> {
             _ => return self.whole(builder, block, statement, vector, &existing, &divergence),
         };
         // A test on counters, such as `i != j`, mostly comes out the same for all lanes.
-        let usual = block.instrs.last().is_some_and(|branch| !branch.blocks[0].instrs.is_empty());
+        let stores_once = |instr: &Instr| matches!(instr.op, Op::Store(_)) && !divergence.has_varying_address(instr);
+        let is_usual = |arm: &Block| !arm.instrs.is_empty() && !arm.all_instrs().any(stores_once);
+        let usual = block.instrs.last().is_some_and(|branch| is_usual(&branch.blocks[0]));
         let agreed = in_all_lanes(&if usual { Condition::clone(&test) } else { test.negated() }, counter, lanes);
         let agreed = builder.op(Op::Test(agreed.into()), Scalar::Bool, &[]);
         let mut copy = builder.copy(&block, &[]);
