@@ -58,24 +58,31 @@ const DRIVER: &str = r#"
 fn source() -> String {
     let (mut kernels, mut runs) = (String::new(), String::new());
     for (number, (ty, name, from, to)) in FUNCTIONS.iter().enumerate() {
-        let ((suffix, digits), more) = (if *ty == "float" { ("f", 24) } else { ("", 53) }, if *name == "pow" { ", 5.3f" } else { "" });
+        let ((suffix, digits), more) =
+            (if *ty == "float" { ("f", 24) } else { ("", 53) }, if *name == "pow" { ", 5.3f" } else { "" });
         kernels += &format!(
             "APART void f{number}(int n, {ty} *y, const {ty} *x)\n{{\n    \
              for (int i = 0; i < n; i++) y[i] = {name}{suffix}(x[i]{more});\n}}\n"
         );
-        runs += &format!("    RUN(f{number}, {ty}, {name}{suffix}(v{more}), {name}l(v{more}), {digits}, {from:e}, {to:e});\n");
+        runs += &format!(
+            "    RUN(f{number}, {ty}, {name}{suffix}(v{more}), {name}l(v{more}), {digits}, {from:e}, {to:e});\n"
+        );
     }
-    let headers = ["<errno.h>", "<fenv.h>", "<math.h>", "<stdio.h>", "\"drive.h\""].map(|name| format!("#include {name}\n"));
+    let headers =
+        ["<errno.h>", "<fenv.h>", "<math.h>", "<stdio.h>", "\"drive.h\""].map(|name| format!("#include {name}\n"));
     format!("{}{kernels}{DRIVER}int main(void)\n{{\n{runs}}}\n", headers.concat())
 }
 
 #[test]
 fn approximations_keep_to_their_error_and_their_range() {
     let names = Vec::from_iter((0..FUNCTIONS.len()).map(|number| format!("f{number}")));
-    let recipe: Recipe = String::from_iter(names.iter().map(|name| format!("in {name}; vectorize i; approximate;"))).parse().unwrap();
+    let recipe: Recipe =
+        String::from_iter(names.iter().map(|name| format!("in {name}; vectorize i; approximate;"))).parse().unwrap();
     let reordering = ["gcc", "-O2", "-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math"];
     for command in [&reordering[..2], &reordering] {
-        let program = Program::analyse("test.c".as_ref(), source().into(), &Cpp(command), &Selection::Functions(names.clone())).unwrap();
+        let program =
+            Program::analyse("test.c".as_ref(), source().into(), &Cpp(command), &Selection::Functions(names.clone()))
+                .unwrap();
         let settings = Settings { fp: Fp::Fast, ..common::native() };
         let (output, remarks) = program.rewrite_with_remarks(&recipe, settings).unwrap();
         assert_eq!(remarks, []);

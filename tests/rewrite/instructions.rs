@@ -140,7 +140,8 @@ fn check(isa: Isa, column: usize, command: &[&str], can_run: bool) {
     let lacking = names.iter().zip(ROWS).filter_map(|(name, (.., body, expected))| {
         let function = text.split(&format!("\nnt_{name}_1_fast")).nth(1).unwrap().split(".cfi_endproc").next().unwrap();
         let has_it = function.lines().any(|line| expected[column].split(' ').all(|word| line.contains(word)));
-        (!has_it && isa != Isa::Portable).then(|| format!("`{body}` for {isa} has no `{}`:\n{function}\n", expected[column]))
+        (!has_it && isa != Isa::Portable)
+            .then(|| format!("`{body}` for {isa} has no `{}`:\n{function}\n", expected[column]))
     });
     assert!(lacking.clone().next().is_none(), "{}", lacking.collect::<String>());
     if can_run {

@@ -64,9 +64,11 @@ fn sentence(step: &Step, earlier: &[Step], kernel: &Kernel) -> Option<String> {
             format!("Run {factor} iterations of {} side by side, so that they share what they load.", of(name))
         }
         Step::Vectorize(name, None) => format!("Run neighbouring iterations of {} in the lanes of a vector.", of(name)),
- Step::Vectorize(name, Some(lanes)) => format!("Run {lanes} neighbouring iterations of {} in the lanes of a vector.", of(name)),
- Step::Approximate => "Compute functions of libm in vectors, within a few units in the last place.".into(),
- Step::VectorizeSearches => "Let each search skip a vector of iterations at a time.".into(),
+        Step::Vectorize(name, Some(lanes)) => {
+            format!("Run {lanes} neighbouring iterations of {} in the lanes of a vector.", of(name))
+        }
+        Step::Approximate => "Compute functions of libm in vectors, within a few units in the last place.".into(),
+        Step::VectorizeSearches => "Let each search skip a vector of iterations at a time.".into(),
         Step::Split(name) => {
             format!("Run alone the iterations of {} that depend on each other, and the rest side by side.", of(name))
         }

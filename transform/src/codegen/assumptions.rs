@@ -61,7 +61,13 @@ fn visit(builder: &mut Builder, mut instr: Instr, facts: &[Fact], ranges: &mut R
 }
 
 /// A value that is the difference of two others, of which the second may be missing, within what the facts allow.
-fn assumed(builder: &mut Builder, value: Value, terms: [Option<Value>; 2], facts: &[Fact], ranges: &mut Ranges) -> Value {
+fn assumed(
+    builder: &mut Builder,
+    value: Value,
+    terms: [Option<Value>; 2],
+    facts: &[Fact],
+    ranges: &mut Ranges,
+) -> Value {
     let (Some(known), [Some(left), right]) = (ranges.of(builder, value), terms) else { return value };
     let (mut least, mut greatest) = known.ends();
     // A difference that may wrap has the whole range of its type, and no fact about its terms says more.
@@ -73,7 +79,9 @@ fn assumed(builder: &mut Builder, value: Value, terms: [Option<Value>; 2], facts
         match right {
             Some(right) if is(left, greater) && is(right, less) => least = least.max(gap),
             Some(right) if is(left, less) && is(right, greater) => greatest = greatest.min(-gap),
-            None if is(left, greater) => least = ranges.of(builder, less).map_or(least, |it| least.max(it.least() + gap)),
+            None if is(left, greater) => {
+                least = ranges.of(builder, less).map_or(least, |it| least.max(it.least() + gap))
+            }
             None if is(left, less) => {
                 greatest = ranges.of(builder, greater).map_or(greatest, |it| greatest.min(it.greatest() - gap));
             }
@@ -82,7 +90,8 @@ fn assumed(builder: &mut Builder, value: Value, terms: [Option<Value>; 2], facts
     }
     let interval = Interval::new(least, greatest);
     let is_gained = |ty: Scalar| [interval, known].map(|it| it.is_within(builder.model.range(ty))) == [true, false];
-    match least <= greatest && [Scalar::UChar, Scalar::SChar, Scalar::UShort, Scalar::Short].into_iter().any(is_gained) {
+    match least <= greatest && [Scalar::UChar, Scalar::SChar, Scalar::UShort, Scalar::Short].into_iter().any(is_gained)
+    {
         true => builder.same(Op::Assume(interval), &[value]),
         false => value,
     }

@@ -31,7 +31,8 @@ fn visit(builder: &mut Builder, instr: Instr, source: Option<Source>, remarks: &
         let source = if let Op::Statement(statement) = &instr.op { statement.source } else { source };
         return builder.descend(instr, &mut |builder, inner| visit(builder, inner, source, remarks));
     };
-    let (ty, part) = (builder.ty(instr.accessed()), if instr.op.writes() { ScalarPart::Scatter } else { ScalarPart::Gather });
+    let (ty, part) =
+        (builder.ty(instr.accessed()), if instr.op.writes() { ScalarPart::Scatter } else { ScalarPart::Gather });
     remarks.partly_scalar(source, part(builder[element.array].name.clone()));
     let in_one_lane = |builder: &mut Builder, lane: u32| {
         let mut known = FxHashMap::default();

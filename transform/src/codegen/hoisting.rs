@@ -29,7 +29,9 @@ fn invariant_loads(function: &Function, counted: &Instr) -> Vec<usize> {
             Op::For(_) | Op::Parallel(_) => return Vec::new(),
             Op::Declare(array) => written.push(*array),
             Op::Store(access) => written.push(access.element.array),
-            Op::Load(_) => is_narrow |= function.ty(instr.result()).is_vector() && function.lane_bytes(instr.result()) < 4,
+            Op::Load(_) => {
+                is_narrow |= function.ty(instr.result()).is_vector() && function.lane_bytes(instr.result()) < 4
+            }
             _ => {}
         }
     }
@@ -58,6 +60,10 @@ fn hoist(builder: &mut Builder, mut counted: Instr, places: &[usize]) {
     let yields = counted.results.clone();
     loads.reverse();
     loads.push(counted);
-    let results = builder.branch(runs, Block { instrs: loads, yields, ..Block::default() }, Block { yields: firsts, ..Block::default() });
+    let results = builder.branch(
+        runs,
+        Block { instrs: loads, yields, ..Block::default() },
+        Block { yields: firsts, ..Block::default() },
+    );
     builder.replace_all(&old, &results);
 }

@@ -34,7 +34,8 @@ fn converted(builder: &mut Builder, block: Block) -> Block {
         let certain = block.instrs.iter().filter(|inner| matches!(inner.op, Op::Store(_)) && inner.data().is_empty());
         stored.extend(certain.map(|store| store.op.clone()));
         if live.is_some() || block.all_instrs().any(|inner| is_divergent(builder, inner)) {
-            let masks = Masks { live, taken: None, active: live, existing: Existing::in_statement(statement).running(&block) };
+            let masks =
+                Masks { live, taken: None, active: live, existing: Existing::in_statement(statement).running(&block) };
             let mut converter = Converter { stored: &stored, zero_outside: FxHashMap::default() };
             block = builder.rebuilt(block, &mut |builder, inner| converter.instr(builder, inner, &masks));
         }

@@ -86,7 +86,11 @@ fn visit(builder: &mut Builder, mut instr: Instr) {
             ty
         }
         (Op::Binary(op @ (BinaryOp::And | BinaryOp::Or)), [left, right], Some(ty)) if ty.is_vector() => {
-            let ty = if builder.ty(*left) == builder.ty(*right) { builder.ty(*left) } else { common(builder, [*left, *right], ty) };
+            let ty = if builder.ty(*left) == builder.ty(*right) {
+                builder.ty(*left)
+            } else {
+                common(builder, [*left, *right], ty)
+            };
             (*left, *right) = (resized(builder, *left, ty.scalar), resized(builder, *right, ty.scalar));
             instr.op = Op::Binary(if *op == BinaryOp::And { BinaryOp::BitAnd } else { BinaryOp::BitOr });
             ty
@@ -191,7 +195,8 @@ fn region(builder: &mut Builder, mut instr: Instr) {
     let masks = instr.results.iter().enumerate().filter(|(_, result)| builder.ty(**result).is_mask());
     let widest = instr.results.iter().map(|&result| builder.ty(result)).filter(|ty| ty.is_vector() && !ty.is_mask());
     let widest = widest.map(|ty| ty.bits(&builder.model)).max_by_key(|ty| ty.bytes(&builder.model));
-    let ty = |lanes: u32| widest.filter(|ty| ty.lanes == lanes && instr.op == Op::While).unwrap_or(usual(builder, lanes));
+    let ty =
+        |lanes: u32| widest.filter(|ty| ty.lanes == lanes && instr.op == Op::While).unwrap_or(usual(builder, lanes));
     let masks: Vec<_> = masks.map(|(at, &result)| (at, ty(builder.ty(result).lanes))).collect();
     for &(at, ty) in &masks {
         builder.set_type(instr.results[at], ty);

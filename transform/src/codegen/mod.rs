@@ -3,7 +3,6 @@
 mod approximation;
 mod assumptions;
 mod bounds;
-mod branch_merging;
 mod buffers;
 mod casts;
 mod common_subexpressions;
@@ -100,7 +99,6 @@ fn passes() -> Vec<(&'static str, Pass)> {
         ("guards", Plain(guards::run)),
         // The vectors, a statement at a time.
         ("widening", Reporting(widening::run)),
-        ("branch-merging", Plain(branch_merging::run)),
         ("assumptions", Plain(assumptions::run)),
         ("if-conversion", Plain(if_conversion::run)),
         ("gathers", Reporting(gathers::run)),

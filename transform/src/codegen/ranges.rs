@@ -100,7 +100,9 @@ impl Ranges {
             (&Op::Binary(op), &[left, right]) => {
                 Interval::binary(op, self.of(function, left)?, self.of(function, right)?)?
             }
-            (Op::Select, &[_, then, otherwise]) => self.residues(function, then)?.hull(self.residues(function, otherwise)?),
+            (Op::Select, &[_, then, otherwise]) => {
+                self.residues(function, then)?.hull(self.residues(function, otherwise)?)
+            }
             (Op::Min, &[left, right]) => self.of(function, left)?.min(self.of(function, right)?),
             (Op::Max, &[left, right]) => self.of(function, left)?.max(self.of(function, right)?),
             (Op::AbsDiff, &[left, right]) => {

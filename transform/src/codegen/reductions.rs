@@ -81,7 +81,9 @@ fn working_type(fold: ReductionOp, ty: Scalar) -> Scalar {
 /// The vector groups of a loop, and those of the loops of a fixed length inside it, each with whether it is its own.
 fn vector_groups(counted: &Instr) -> impl Iterator<Item = (Group, &Instr, bool)> {
     let loops = counted.all_instrs().filter_map(move |instr| match &instr.op {
-        Op::For(this) => Some((instr, std::ptr::eq(instr, counted))).filter(|(_, is_own)| *is_own || this.trips.is_some()),
+        Op::For(this) => {
+            Some((instr, std::ptr::eq(instr, counted))).filter(|(_, is_own)| *is_own || this.trips.is_some())
+        }
         _ => None,
     });
     let instrs = loops.flat_map(|(instr, is_own)| instr.blocks[0].instrs.iter().map(move |inner| (inner, is_own)));

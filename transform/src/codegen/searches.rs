@@ -65,15 +65,23 @@ struct Counter {
 fn counters(function: &Function, body: &Block) -> Option<Vec<Counter>> {
     let mut counters: Vec<Counter> = Vec::new();
     for store in body.instrs.iter().filter(|instr| instr.op.writes()) {
-        let element = store.op.element().filter(|_| store.data().is_empty() && function.ty(store.accessed()).is_integer())?;
-        let (&Op::Binary(op @ (BinaryOp::Add | BinaryOp::Sub)), &[old, step]) = function.parts(function.uncast(store.accessed()))? else {
+        let element =
+            store.op.element().filter(|_| store.data().is_empty() && function.ty(store.accessed()).is_integer())?;
+        let (&Op::Binary(op @ (BinaryOp::Add | BinaryOp::Sub)), &[old, step]) =
+            function.parts(function.uncast(store.accessed()))?
+        else {
             return None;
         };
         let step = function.model.wrapped(function.constant(step)?, function.ty(step).bits(&function.model).scalar);
         let is_stepped = function.parts(function.uncast(old))?.0.element() == Some(element);
-        let is_alone = function[element.array].overlaps.is_empty() && counters.iter().all(|it| it.element.array != element.array);
+        let is_alone =
+            function[element.array].overlaps.is_empty() && counters.iter().all(|it| it.element.array != element.array);
         (is_stepped && is_alone && (1..=1 << 16).contains(&step.abs())).then_some(())?;
-        counters.push(Counter { element: element.clone(), step: if op == BinaryOp::Add { step } else { -step }, stepped: None });
+        counters.push(Counter {
+            element: element.clone(),
+            step: if op == BinaryOp::Add { step } else { -step },
+            stepped: None,
+        });
     }
     Some(counters)
 }
@@ -162,14 +170,16 @@ impl Search {
     fn conditional_effect(&mut self, builder: &mut Builder, branch: &Instr) -> Option<()> {
         let idle = branch.blocks.iter().position(|arm| arm.instrs.is_empty())?;
         if let Some(takes) = self.taking(builder, branch, 1 - idle) {
-            (self.stops, self.unchecked) = (Some(either(builder, self.stops, takes)), Some(either(builder, self.unchecked, takes)));
+            (self.stops, self.unchecked) =
+                (Some(either(builder, self.stops, takes)), Some(either(builder, self.unchecked, takes)));
         }
         Some(())
     }
 
     /// `&&`, `||` or `?:`, of which one side is only constants.
     fn choice(&mut self, builder: &mut Builder, branch: &Instr) -> Option<Form> {
-        let plain = branch.blocks.iter().rposition(|arm| arm.instrs.iter().all(|instr| matches!(instr.op, Op::Int(_))))?;
+        let plain =
+            branch.blocks.iter().rposition(|arm| arm.instrs.iter().all(|instr| matches!(instr.op, Op::Int(_))))?;
         let (skips, busy) = (self.taking(builder, branch, plain), &branch.blocks[1 - plain]);
         let Some(skips) = skips else { return self.block(builder, busy).map(|()| self.form(busy.yields[0])) };
         let outer = self.unchecked;
@@ -201,7 +211,8 @@ impl Search {
         let rule = builder.target().rule("load_ahead", &[vector], vector, &builder.model);
         (rule.is_some() && !matches!(ty.scalar, Scalar::Bool | Scalar::LongDouble)).then_some(())?;
         let address = builder.op(Op::Address(access.clone()), Scalar::ULong, &data);
-        let (within, bytes) = (builder.binary_with(BinaryOp::BitAnd, address, block - 1), i128::from(vector.bytes(&builder.model)));
+        let (within, bytes) =
+            (builder.binary_with(BinaryOp::BitAnd, address, block - 1), i128::from(vector.bytes(&builder.model)));
         let crosses = match step {
             1 => builder.binary_with(BinaryOp::Gt, within, block - bytes),
             _ => builder.binary_with(BinaryOp::Lt, within, bytes - i128::from(ty.bytes(&builder.model))),
@@ -214,7 +225,10 @@ impl Search {
     /// A NaN is left to the source's body, which raises its exception only if it comes to it.
     fn without_nans(&mut self, builder: &mut Builder, loaded: Value) -> Value {
         let bits = builder.ty(loaded).bits(&builder.model);
-        let (largest, infinity) = (builder.model.range(bits.scalar).1, if builder.lane_bytes(loaded) == 4 { 0xff << 23 } else { 0x7ff << 52 });
+        let (largest, infinity) = (
+            builder.model.range(bits.scalar).1,
+            if builder.lane_bytes(loaded) == 4 { 0xff << 23 } else { 0x7ff << 52 },
+        );
         let whole = builder.op(Op::Bitcast, bits, &[loaded]);
         let magnitude = builder.binary_with(BinaryOp::BitAnd, whole, largest);
         let is_nan = builder.binary_with(BinaryOp::Gt, magnitude, infinity);
@@ -225,7 +239,10 @@ impl Search {
 
     fn arithmetic(&mut self, builder: &mut Builder, instr: &Instr) -> Option<Form> {
         let (ty, forms) = (builder.ty(instr.result()), Vec::from_iter(instr.operands.iter().map(|&it| self.form(it))));
-        let linear: Option<Vec<_>> = forms.iter().map(|&it| if let Form::Linear(first, step) = it { Some((first, step)) } else { None }).collect();
+        let linear: Option<Vec<_>> = forms
+            .iter()
+            .map(|&it| if let Form::Linear(first, step) = it { Some((first, step)) } else { None })
+            .collect();
         if may_trap(builder, instr) || may_raise(builder, instr) {
             self.check_first_lane(builder);
         }
@@ -241,7 +258,8 @@ impl Search {
                 Op::Convert if ty.scalar == Scalar::Double => true,
                 _ => !may_trap(builder, instr) && !may_raise(builder, instr),
             };
-            let mut operands: Values = instr.operands.iter().map(|&it| self.vector(builder, it)).collect::<Option<_>>()?;
+            let mut operands: Values =
+                instr.operands.iter().map(|&it| self.vector(builder, it)).collect::<Option<_>>()?;
             if let Op::Binary(BinaryOp::Shl | BinaryOp::Shr) = instr.op {
                 operands[1] = builder.convert(operands[1], ty.scalar);
             }
@@ -253,14 +271,18 @@ impl Search {
             (Op::Binary(BinaryOp::Add), [left, right]) => left.1 + right.1,
             (Op::Binary(BinaryOp::Sub), [left, right]) => left.1 - right.1,
             (Op::Unary(UnaryOp::Negate), [only]) => -only.1,
-            (Op::Binary(BinaryOp::Mul), &[(factor, 0), (_, step)] | &[(_, step), (factor, 0)]) => step.checked_mul(builder.constant(factor)?)?,
+            (Op::Binary(BinaryOp::Mul), &[(factor, 0), (_, step)] | &[(_, step), (factor, 0)]) => {
+                step.checked_mul(builder.constant(factor)?)?
+            }
             (Op::Convert, &[(first, step)]) if ty.is_integer() => {
                 if builder.model.bytes(ty.scalar) > builder.lane_bytes(first) {
                     self.require_no_wrap(builder, first, step)?;
                 }
                 step
             }
-            (&Op::Binary(op), &[left, right]) if op.is_comparison() => return self.comparison(builder, op, [left, right]),
+            (&Op::Binary(op), &[left, right]) if op.is_comparison() => {
+                return self.comparison(builder, op, [left, right]);
+            }
             _ => return None,
         };
         (step.abs() < 1 << 24).then(|| Form::Linear(wrapped(builder, ty, linear.iter().map(|it| it.0).collect()), step))
@@ -268,7 +290,8 @@ impl Search {
 
     /// Gives the value in the last lane.
     fn require_no_wrap(&self, builder: &mut Builder, first: Value, step: i128) -> Option<Value> {
-        let (span, (least, greatest)) = (step * i128::from(self.lanes - 1), builder.model.range(builder.ty(first).scalar));
+        let (span, (least, greatest)) =
+            (step * i128::from(self.lanes - 1), builder.model.range(builder.ty(first).scalar));
         if step == 0 || span.abs() > greatest {
             return (step == 0).then_some(first);
         }
@@ -298,7 +321,8 @@ impl Search {
             for Counter { element, step, .. } in &self.counters {
                 let (old, ty) = (builder.load(element.clone(), 1), builder[element.array].element);
                 let [old, count] = [old, count].map(|value| builder.convert(value, ty.unsigned()));
-                let distance = if step.abs() == 1 { count } else { builder.binary_with(BinaryOp::Mul, count, step.abs()) };
+                let distance =
+                    if step.abs() == 1 { count } else { builder.binary_with(BinaryOp::Mul, count, step.abs()) };
                 let new = builder.binary(if *step > 0 { BinaryOp::Add } else { BinaryOp::Sub }, old, distance);
                 let new = builder.convert(new, ty);
                 builder.store(element.clone(), new);

@@ -56,7 +56,13 @@ pub fn conversion_name(Function { model, .. }: &Function, from: Scalar, to: Scal
 }
 
 /// The rule for an operation on vectors of so many lanes, or on their parts.
-pub fn rule_for(function: &Function, op: &Op, operands: &[Scalar], lanes: u32, result: Scalar) -> Option<&'static Rule> {
+pub fn rule_for(
+    function: &Function,
+    op: &Op,
+    operands: &[Scalar],
+    lanes: u32,
+    result: Scalar,
+) -> Option<&'static Rule> {
     let operands: Vec<_> = operands.iter().map(|&scalar| Type { scalar, lanes }).collect();
     let lanes = match op {
         Op::Dot => lanes / 2,

@@ -40,7 +40,8 @@ pub fn run(function: &mut Function) {
             }
             None => {
                 let bytes = builder.lane_bytes(instr.result()) as usize;
-                let picks: Vec<_> = picks.iter().flat_map(|&pick| (0..bytes).map(move |at| pick as usize * bytes + at)).collect();
+                let picks: Vec<_> =
+                    picks.iter().flat_map(|&pick| (0..bytes).map(move |at| pick as usize * bytes + at)).collect();
                 shuffle(builder, [instr.operands[0], instr.operands[1]], &picks, ty)
             }
         };
@@ -124,7 +125,10 @@ enum Plan {
 impl Plan {
     fn of(function: &Function, origins: &Origins) -> Self {
         let mut sources: Vec<Value> = Vec::new();
-        origins.iter().flatten().for_each(|(source, _)| sources.extend(Some(*source).filter(|it| !sources.contains(it))));
+        origins
+            .iter()
+            .flatten()
+            .for_each(|(source, _)| sources.extend(Some(*source).filter(|it| !sources.contains(it))));
         let has_zeros = origins.contains(&None);
         let pair = match (&sources[..], has_zeros) {
             ([], _) => return Self::Zero,
@@ -135,10 +139,13 @@ impl Plan {
         };
         let orders = pair.into_iter().flat_map(|[first, second]| [[first, second], [second, first]]);
         let is_free = function.target().shuffles == Shuffles::OfTwo && !has_zeros;
-        if let Some(single) = orders.into_iter().find_map(|pair| Some(Self::Single(pair, single(origins, pair, is_free)?))) {
+        if let Some(single) =
+            orders.into_iter().find_map(|pair| Some(Self::Single(pair, single(origins, pair, is_free)?)))
+        {
             return single;
         }
-        let clashes = |&(source, byte): &(Value, usize)| origins.iter().flatten().any(|it| it.1 == byte && it.0 != source);
+        let clashes =
+            |&(source, byte): &(Value, usize)| origins.iter().flatten().any(|it| it.1 == byte && it.0 != source);
         if origins.iter().flatten().any(clashes) { Self::Lookups(sources) } else { Self::Blend(sources) }
     }
 
@@ -155,17 +162,23 @@ impl Plan {
     fn emitted(self, builder: &mut Builder, origins: &Origins, ty: Type) -> Value {
         let bytes = Type { scalar: Scalar::UChar, lanes: ty.bytes(&builder.model) };
         let in_each_piece = |picks: [usize; PIECE]| -> Vec<usize> {
-            let pick = |at: usize| picks[at % PIECE] / PIECE * bytes.lanes as usize + at / PIECE * PIECE + picks[at % PIECE] % PIECE;
+            let pick = |at: usize| {
+                picks[at % PIECE] / PIECE * bytes.lanes as usize + at / PIECE * PIECE + picks[at % PIECE] % PIECE
+            };
             (0..bytes.lanes as usize).map(pick).collect()
         };
         let lookup = |builder: &mut Builder, table: Value, only: Option<Value>| {
-            let picks = origins.map(|origin| origin.filter(|it| only.is_none_or(|only| only == it.0)).map_or(128, |it| it.1));
+            let picks =
+                origins.map(|origin| origin.filter(|it| only.is_none_or(|only| only == it.0)).map_or(128, |it| it.1));
             match picks {
                 _ if (0..PIECE).all(|at| picks[at] == at) => table,
-                _ if !picks.contains(&128) && unit(&picks) >= 4 => shuffle(builder, [table; 2], &in_each_piece(picks), ty),
+                _ if !picks.contains(&128) && unit(&picks) >= 4 => {
+                    shuffle(builder, [table; 2], &in_each_piece(picks), ty)
+                }
                 _ => {
                     let table = builder.bitcast(table, bytes.scalar);
-                    let picks = builder.by_lanes(bytes, |builder, at| builder.int(bytes.scalar, picks[at as usize % PIECE] as i128));
+                    let picks = builder
+                        .by_lanes(bytes, |builder, at| builder.int(bytes.scalar, picks[at as usize % PIECE] as i128));
                     builder.same(Op::Lookup, &[table, picks])
                 }
             }
@@ -187,7 +200,10 @@ impl Plan {
             }
             Self::Lookups(sources) => {
                 let parts: Vec<_> = sources.into_iter().map(|source| lookup(builder, source, Some(source))).collect();
-                parts.into_iter().reduce(|all, part| builder.binary(BinaryOp::BitOr, all, part)).expect("there are sources")
+                parts
+                    .into_iter()
+                    .reduce(|all, part| builder.binary(BinaryOp::BitOr, all, part))
+                    .expect("there are sources")
             }
         }
     }
@@ -195,8 +211,12 @@ impl Plan {
 
 /// The bytes that one instruction takes from a pair to give these origins, if one does. Any will if it `is_free`.
 fn single(origins: &Origins, pair: [Option<Value>; 2], is_free: bool) -> Option<[usize; PIECE]> {
-    let gives = |picks: &[usize; PIECE]| (0..PIECE).all(|at| pair[picks[at] / PIECE].map(|it| (it, picks[at] % PIECE)) == origins[at]);
-    let zip = |unit: usize, start: usize| std::array::from_fn(|at| at / unit % 2 * PIECE + start + at / unit / 2 * unit + at % unit);
+    let gives = |picks: &[usize; PIECE]| {
+        (0..PIECE).all(|at| pair[picks[at] / PIECE].map(|it| (it, picks[at] % PIECE)) == origins[at])
+    };
+    let zip = |unit: usize, start: usize| {
+        std::array::from_fn(|at| at / unit % 2 * PIECE + start + at / unit / 2 * unit + at % unit)
+    };
     let zips = [8, 4, 2, 1].into_iter().flat_map(|unit| [zip(unit, 0), zip(unit, PIECE / 2)]);
     let rotations = (1..PIECE).map(|by| std::array::from_fn(|at| at + by));
     let side = |at: usize| if origins[at].map(|it| it.0) == pair[0] { 0 } else { PIECE };
@@ -209,7 +229,9 @@ fn single(origins: &Origins, pair: [Option<Value>; 2], is_free: bool) -> Option<
 
 /// The size of the widest lanes that some picks of bytes move whole.
 fn unit(picks: &[usize]) -> usize {
-    let is_whole = |unit: usize| picks.iter().enumerate().all(|(at, pick)| pick % unit == at % unit && pick - at % unit == picks[at - at % unit]);
+    let is_whole = |unit: usize| {
+        picks.iter().enumerate().all(|(at, pick)| pick % unit == at % unit && pick - at % unit == picks[at - at % unit])
+    };
     [8, 4, 2].into_iter().find(|&unit| is_whole(unit)).unwrap_or(1)
 }
 

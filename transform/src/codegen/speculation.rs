@@ -22,7 +22,9 @@ impl Divergence {
     fn block(&mut self, function: &Function, block: &Block, is_masked: bool) {
         for instr in &block.instrs {
             let has_varying_operand = instr.operands.iter().any(|&operand| self.varies(operand));
-            instr.blocks.iter().for_each(|inner| self.block(function, inner, is_masked || has_varying_operand || instr.op == Op::Repeat));
+            instr.blocks.iter().for_each(|inner| {
+                self.block(function, inner, is_masked || has_varying_operand || instr.op == Op::Repeat)
+            });
             // One scalar for all lanes would be computed, and raise its exceptions, even if no lane is active.
             let varies =
                 has_varying_operand || instr.op.mentions(self.counter) || is_masked && may_raise(function, instr);

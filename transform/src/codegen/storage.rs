@@ -76,7 +76,8 @@ impl Lowering<'_> {
             let Some(vector) = site.loops.iter().find(|head| head.unroll.is_vector()) else { continue };
             let widths = || NARROW_WIDTHS.into_iter().filter(|&bytes| bytes >= self.lane_bytes(site));
             let narrowest = |array| {
-                widths().find_map(|bytes| LaneWidth { kernel: self.kernel, var: vector.var, bytes }.temporary_type(array))
+                widths()
+                    .find_map(|bytes| LaneWidth { kernel: self.kernel, var: vector.var, bytes }.temporary_type(array))
             };
             let varying = action.elements().filter(|element| element.mentions(vector.var));
             types.extend(varying.filter_map(|element| Some((element.array, narrowest(element.array)?))));

@@ -70,7 +70,8 @@ fn visit(builder: &mut Builder, mut instr: Instr, statement: Option<Option<Sourc
     match instr.stored() {
         Some(_) if form == Form::Unmaskable && lanes > MOST_TESTED_LANES => builder.push(instr),
         stored => {
-            let loaded: Values = (0..lanes).filter_map(|lane| access_lane(builder, &instr, lane, instr.data())).collect();
+            let loaded: Values =
+                (0..lanes).filter_map(|lane| access_lane(builder, &instr, lane, instr.data())).collect();
             if stored.is_none() {
                 let vector = builder.op(Op::Build, builder.ty(instr.result()), &loaded);
                 builder.replace(instr.result(), vector);

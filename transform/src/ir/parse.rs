@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::text::{FOR_KINDS, PLAIN_OPS, ROLES};
 use super::{
-    Access, Array, Block, Builder, Call, For, ForKind, Function, Group, Instr, LANE, Loop, Member, Op, Param, Place, Range,
-    Role, Runtime, Source, Statement, Stride, Type, Value, Values,
+    Access, Array, Block, Builder, Call, For, ForKind, Function, Group, Instr, LANE, Loop, Member, Op, Param, Place,
+    Range, Role, Runtime, Source, Statement, Stride, Type, Value, Values,
 };
 use crate::front::library_name;
 use crate::geometry::{Polyhedron, Var};
@@ -311,7 +311,12 @@ impl<'a> Parser<'a> {
     fn statement(&mut self) -> Parsed<Statement> {
         let place = self.keyed("number", Self::number::<usize>)?.zip(self.keyed("line", Self::number)?);
         let source = place.map(|(number, line)| Source { statement: number.saturating_sub(1), line });
-        Ok(Statement { source, is_guarded: self.accept("guarded"), skips_ahead: self.accept("search"), domain: self.set("domain")? })
+        Ok(Statement {
+            source,
+            is_guarded: self.accept("guarded"),
+            skips_ahead: self.accept("search"),
+            domain: self.set("domain")?,
+        })
     }
 
     fn group(&mut self) -> Parsed<Group> {

@@ -281,7 +281,9 @@ impl Writer<'_> {
             Op::ByCompiler { clang, gcc } => flag("clang", *clang) + &flag("gcc", *gcc),
             Op::Instruction(rule) => format!(" {}", rule.name),
             Op::Assume(interval) => format!(" [{}, {}]", interval.least(), interval.greatest()),
-            Op::Extract(number) | Op::Insert(number) | Op::Parallel(number) | Op::PartialSum(number) => format!(" {number}"),
+            Op::Extract(number) | Op::Insert(number) | Op::Parallel(number) | Op::PartialSum(number) => {
+                format!(" {number}")
+            }
             Op::Runtime(Runtime::Lap(part)) => format!(" {part}"),
             Op::Shuffle(lanes) => format!(" [{}]", list(lanes.iter())),
             Op::Reduce(fold) => format!(" {}", fold_name(*fold)),

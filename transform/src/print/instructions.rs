@@ -61,7 +61,13 @@ impl Definitions<'_> {
     pub fn shuffle(self, ty: Type, lanes: &[u32]) -> String {
         let unit = lanes.iter().position(|&lane| lane >= ty.lanes).filter(|&unit| lanes[unit] == ty.lanes + lanes[0]);
         let is_zip = unit.is_some_and(|unit| lanes.get(2 * unit).is_none_or(|&next| next == lanes[0] + unit as u32));
-        let verb = if !is_zip { "shuffle" } else if lanes[0] == 0 { "zip_low" } else { "zip_high" };
+        let verb = if !is_zip {
+            "shuffle"
+        } else if lanes[0] == 0 {
+            "zip_low"
+        } else {
+            "zip_high"
+        };
         let lanes = list(lanes);
         self.function(verb, &lanes, Some(ty), &[Parameter::Value(ty); 2], || {
             format!(
@@ -83,14 +89,14 @@ impl Definitions<'_> {
         };
         self.function(rule.name, "", result, parameters, || match rule.spelling {
             Spelling::Vex => assembly(&vex(), "${constraint}"),
-            Spelling::Sse if self.is_vex() => {
-                assembly(&format!("v{}", vex()), "${constraint}")
-            }
+            Spelling::Sse if self.is_vex() => assembly(&format!("v{}", vex()), "${constraint}"),
             // The build's flags decide the encoding, since mixing the two is slow.
             Spelling::Sse => {
-                let (last, inputs) = if parameters.len() == 1 { (1, "\"x\"($a)") } else { (2, "\"0\"((${r})$a), \"x\"($b)") };
+                let (last, inputs) =
+                    if parameters.len() == 1 { (1, "\"x\"($a)") } else { (2, "\"0\"((${r})$a), \"x\"($b)") };
                 let asm = |text: &str| format!("__asm__(\"{text}\" : \"=x\"($r) : {inputs});");
-                let (new, old) = (asm(&format!("v{}", vex())), asm(&format!("{} {{%{last}, %0|%0, %{last}}}", rule.name)));
+                let (new, old) =
+                    (asm(&format!("v{}", vex())), asm(&format!("{} {{%{last}, %0|%0, %{last}}}", rule.name)));
                 format!("${{r}} $r;\n#ifdef __AVX__\n{new}\n#else\n{old}\n#endif\nreturn $r;")
             }
             Spelling::VexWidening => format!(

@@ -76,7 +76,11 @@ impl Space {
         let of_part = |part| match machine.space {
             SpaceName::Auto => {
                 let arranged = Survey::new(region, machine, &sizes).part(part).into_iter().map(Template::Arranged);
-                searches::has_search(region.kernel(), part).then_some(Template::Search).into_iter().chain(arranged).collect()
+                searches::has_search(region.kernel(), part)
+                    .then_some(Template::Search)
+                    .into_iter()
+                    .chain(arranged)
+                    .collect()
             }
             SpaceName::Paper => {
                 PaperNest::find(region, machine, &sizes, part).into_iter().map(Template::Paper).collect()

@@ -84,8 +84,11 @@ pub(super) fn axes(plan: &Plan, profile: &Profile) -> Vec<(Knob, Axis)> {
         plan.tiled.iter().map(|&at| axis(plan.tile_knob(at, profile), "tile", at, &TILE_SIZES, 1)).collect();
     axes.extend(plan.jam.map(|at| axis(Knob::Jam, "jam", at, &[2, 3, 4, 5, 6, 8], 1)));
     let vectors: &[u32] = if plan.jam.is_some() { &[1, 2, 3, 4] } else { &[1, 2, 3, 4, 6, 8, 12] };
-    let lanes: Vec<_> = (0..).map(|doublings| profile.lanes << doublings).take_while(|&it| it <= profile.most_lanes).collect();
-    axes.extend(plan.vector.map(|at| axis(Knob::Lanes, "lanes", at, &lanes, 1)).filter(|(_, axis)| axis.values.len() > 1));
+    let lanes: Vec<_> =
+        (0..).map(|doublings| profile.lanes << doublings).take_while(|&it| it <= profile.most_lanes).collect();
+    axes.extend(
+        plan.vector.map(|at| axis(Knob::Lanes, "lanes", at, &lanes, 1)).filter(|(_, axis)| axis.values.len() > 1),
+    );
     axes.extend(plan.vector.map(|at| axis(Knob::Vectors, "vectors", at, vectors, profile.lanes)));
     axes.extend(plan.unrolled().map(|at| match written_out(plan, profile) {
         Some(length) => axis(Knob::Unroll, "unroll", at, &[1, length], 1),

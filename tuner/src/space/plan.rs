@@ -250,7 +250,8 @@ impl Plan {
     /// With fewer copies, if the body would otherwise be too long to compile quickly.
     fn affordable(&self, profile: &Profile, mut numbers: Numbers) -> Numbers {
         let moves = |reference: &Reference| {
-            let is_dense = |at: usize| reference.is_contiguous_in(at) || reference.is_interleaved_in(at, &profile.references);
+            let is_dense =
+                |at: usize| reference.is_contiguous_in(at) || reference.is_interleaved_in(at, &profile.references);
             let is_across = self.vector.is_some_and(|at| reference.moves_with(at) && !is_dense(at));
             if is_across && self.packed_before(reference, profile).is_none() && !self.transposes(reference, profile) {
                 f64::from(profile.lanes_at(&numbers))

@@ -97,7 +97,8 @@ impl Reference {
     pub(super) fn is_interleaved_in(&self, at: usize, all: &[Self]) -> bool {
         let moving = self.dims.iter().filter(|dim| dim.slopes[at] != 0.0);
         let step: f64 = moving.map(|dim| dim.slopes[at] * dim.stride).sum();
-        let neighbours = all.iter().filter(|other| other.writes == self.writes && other.dims == self.dims).count() as f64;
+        let neighbours =
+            all.iter().filter(|other| other.writes == self.writes && other.dims == self.dims).count() as f64;
         let needed = step.min(PIECE_BYTES / self.bytes) / if self.writes { 1.0 } else { 4.0 };
         self.is_fixed && step > 1.0 && neighbours >= needed
     }
@@ -157,7 +158,8 @@ impl Profile {
         let values = || actions.iter().flat_map(Action::values);
         let has_floats = values().any(|value| value.ty.is_float());
         let register = settings.isa.vector_bytes() as u32;
-        let most_lanes = if waits { (4 * lanes).min(register) } else { narrowest.map_or(lanes, |bytes| register / bytes) };
+        let most_lanes =
+            if waits { (4 * lanes).min(register) } else { narrowest.map_or(lanes, |bytes| register / bytes) };
         Some(Self {
             statement: site.leaf.statement,
             loops: loops.collect(),
@@ -190,7 +192,9 @@ fn summing(actions: &[Action], innermost: Var, freedom: FpFreedom) -> Summing {
     };
     let carries = |action: &&Action| action.writes().any(|target| !target.mentions(innermost));
     match sums.len() {
-        _ if actions.iter().any(|it| carries(&it)) && actions.iter().filter(carries).all(is_conditional) => Summing::InParts,
+        _ if actions.iter().any(|it| carries(&it)) && actions.iter().filter(carries).all(is_conditional) => {
+            Summing::InParts
+        }
         0 => Summing::Nothing,
         _ if sums.iter().all(|sum| sum.may_reorder(freedom)) => Summing::InParts,
         count if count < actions.len() => Summing::InOrder,
@@ -231,7 +235,8 @@ fn reference(element: &Element, writes: bool, vars: &[Var], kernel: &Kernel, siz
         dims: dims.collect(),
         is_fixed: array.dims.iter().zip(&element.subscripts).all(|(dim, subscript)| {
             let is_fixed = |&var| subscript.slope(var).is_some_and(|slope| slope.as_constant().is_some());
-            vars.iter().all(is_fixed) && (dim.stride.as_constant().is_some() || !subscript.mentions(vars[vars.len() - 1]))
+            vars.iter().all(is_fixed)
+                && (dim.stride.as_constant().is_some() || !subscript.mentions(vars[vars.len() - 1]))
         }),
     }
 }

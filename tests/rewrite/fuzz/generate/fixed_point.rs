@@ -47,7 +47,8 @@ impl Kernel {
 
     fn sum(&mut self) -> String {
         let first = self.term();
-        let sum = (0..self.dice.below(3)).fold(first, |sum, _| format!("{sum} {} {}", self.dice.pick(&['+', '+', '-']), self.term()));
+        let sum = (0..self.dice.below(3))
+            .fold(first, |sum, _| format!("{sum} {} {}", self.dice.pick(&['+', '+', '-']), self.term()));
         match self.dice.below(3) {
             0 => format!("({sum} + {}) >> {}", self.dice.pick(&[0, 8, 128, 40000]), self.dice.pick(&[2, 4, 8, 12])),
             _ => sum,
@@ -56,7 +57,8 @@ impl Kernel {
 
     /// Some are clamps, and some only look like them.
     fn clamp(&mut self, v: &str) -> String {
-        let (least, most) = self.dice.pick(&[(0, 255), (0, 255), (-128, 127), (-32768, 32767), (0, 65535), (16, 235), (0, 256)]);
+        let (least, most) =
+            self.dice.pick(&[(0, 255), (0, 255), (-128, 127), (-32768, 32767), (0, 65535), (16, 235), (0, 256)]);
         match self.dice.below(9) {
             0 => format!("{v} & ~{most} ? -{v} >> 31 : {v}"),
             1 => format!("(unsigned){v} > {most} ? ~{v} >> 31 : {v}"),
@@ -75,8 +77,12 @@ impl Kernel {
         let (left, right) = (self.sample(), self.sample());
         let store = match self.dice.below(12) {
             0 | 1 if number == 0 => format!("total {}= {name};", self.dice.pick(&['+', '-'])),
-            2 => format!("if ({left} > {right}) {place} = (unsigned)({left} - {right}) * b[x] >> 16; else {place} = {name};"),
-            3 => format!("if ({name} {} limit) {place} = {other};", self.dice.pick(&["<", ">", "<=", ">=", "==", "!="])),
+            2 => format!(
+                "if ({left} > {right}) {place} = (unsigned)({left} - {right}) * b[x] >> 16; else {place} = {name};"
+            ),
+            3 => {
+                format!("if ({name} {} limit) {place} = {other};", self.dice.pick(&["<", ">", "<=", ">=", "==", "!="]))
+            }
             4 if number == 1 => format!("if ({name} > best) best = {name}, where = x;"),
             _ => format!("{place} = {value};"),
         };
@@ -97,7 +103,10 @@ pub fn fixed_point_case(number: u64) -> Case {
     });
     let body = vec![Code::Block("for (int x = 0; x < n; x++) {".into(), lines.map(Code::Line).collect(), "}".into())];
     let group = |name: &str, ty: &str, count: usize| match has_structs {
-        true => format!("typedef struct {{ {} }} {name}{number};\n", String::from_iter((0..count).map(|at| format!("{ty} m{at}; ")))),
+        true => format!(
+            "typedef struct {{ {} }} {name}{number};\n",
+            String::from_iter((0..count).map(|at| format!("{ty} m{at}; ")))
+        ),
         false => format!("typedef {ty} {name}{number};\n"),
     };
     let head = format!(

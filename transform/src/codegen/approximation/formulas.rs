@@ -73,7 +73,10 @@ impl Formulas<'_, '_> {
     /// The same for the lanes that are not between two positive numbers.
     pub fn is_outside(&mut self, value: Value, least: f64, greatest: f64) -> Value {
         let (bits, ends) = (self.bits(value), [least, greatest].map(|end| self.bits_of_number(end)));
-        let sides = [self.builder.binary_with(BinaryOp::Lt, bits, ends[0]), self.builder.binary_with(BinaryOp::Gt, bits, ends[1])];
+        let sides = [
+            self.builder.binary_with(BinaryOp::Lt, bits, ends[0]),
+            self.builder.binary_with(BinaryOp::Gt, bits, ends[1]),
+        ];
         self.builder.binary(BinaryOp::Or, sides[0], sides[1])
     }
 
@@ -153,25 +156,35 @@ impl Formulas<'_, '_> {
         let near_one = self.builder.bitcast(near_one, self.ty.scalar);
         let [less, more] = [BinaryOp::Sub, BinaryOp::Add].map(|op| self.with(op, near_one, 1.0));
         let ratio = self.builder.binary(BinaryOp::Div, less, more);
-        let (square, reach) = (self.builder.binary(BinaryOp::Mul, ratio, ratio), ((SQRT_2 - 1.0) / (SQRT_2 + 1.0)).powi(2));
+        let (square, reach) =
+            (self.builder.binary(BinaryOp::Mul, ratio, ratio), ((SQRT_2 - 1.0) / (SQRT_2 + 1.0)).powi(2));
         let quotient = self.series(square, reach, bits, |power| 2.0 / f64::from(2 * power + 1));
-        let (small, exponent) = (self.builder.binary(BinaryOp::Mul, quotient, ratio), self.builder.convert(exponent, self.ty.scalar));
+        let (small, exponent) =
+            (self.builder.binary(BinaryOp::Mul, quotient, ratio), self.builder.convert(exponent, self.ty.scalar));
         let large = self.with(BinaryOp::Mul, exponent, LN_2);
         self.builder.binary(BinaryOp::Add, large, small)
     }
 
     /// The quarter of the circle picks a series and a sign. The cosine is a quarter ahead.
     pub fn sine(&mut self, x: Value, is_cosine: bool, bits: u32) -> Value {
-        let [quarter, rest] = self.reduced(x, FRAC_2_PI, if self.is_single() { HALF_PI_SINGLE } else { HALF_PI_DOUBLE });
+        let [quarter, rest] =
+            self.reduced(x, FRAC_2_PI, if self.is_single() { HALF_PI_SINGLE } else { HALF_PI_DOUBLE });
         let quarter = self.builder.binary_with(BinaryOp::Add, quarter, is_cosine.into());
         let square = self.builder.binary(BinaryOp::Mul, rest, rest);
         let [cosine, quotient] = [0, 1].map(|odd| {
-            self.series(square, FRAC_PI_4 * FRAC_PI_4, bits, |power| (-1.0_f64).powi(power as i32) / factorial(2 * power + odd))
+            self.series(square, FRAC_PI_4 * FRAC_PI_4, bits, |power| {
+                (-1.0_f64).powi(power as i32) / factorial(2 * power + odd)
+            })
         });
-        let (sine, parity) = (self.builder.binary(BinaryOp::Mul, quotient, rest), self.builder.binary_with(BinaryOp::BitAnd, quarter, 1));
+        let (sine, parity) = (
+            self.builder.binary(BinaryOp::Mul, quotient, rest),
+            self.builder.binary_with(BinaryOp::BitAnd, quarter, 1),
+        );
         let is_even = self.builder.binary_with(BinaryOp::Eq, parity, 0);
-        let (value, half) = (self.builder.select(is_even, sine, cosine), self.builder.binary_with(BinaryOp::BitAnd, quarter, 2));
-        let (is_first_half, negated) = (self.builder.binary_with(BinaryOp::Eq, half, 0), self.builder.unary(UnaryOp::Negate, value));
+        let (value, half) =
+            (self.builder.select(is_even, sine, cosine), self.builder.binary_with(BinaryOp::BitAnd, quarter, 2));
+        let (is_first_half, negated) =
+            (self.builder.binary_with(BinaryOp::Eq, half, 0), self.builder.unary(UnaryOp::Negate, value));
         self.builder.select(is_first_half, value, negated)
     }
 }

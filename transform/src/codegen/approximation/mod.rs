@@ -39,7 +39,8 @@ fn approximated(builder: &mut Builder, call: &Instr) -> Option<Value> {
     let is_single = ty.scalar == Scalar::Float;
     let unhidden = |&value: &Value| builder.parts(value).filter(|it| *it.0 == Op::Opaque).map_or(value, |it| it.1[0]);
     let operands: Vec<_> = call.operands.iter().map(unhidden).collect();
-    let [tiny, huge] = if is_single { [f32::MIN_POSITIVE.into(), f32::MAX.into()] } else { [f64::MIN_POSITIVE, f64::MAX] };
+    let [tiny, huge] =
+        if is_single { [f32::MIN_POSITIVE.into(), f32::MAX.into()] } else { [f64::MIN_POSITIVE, f64::MAX] };
     let (x, mut formulas) = (operands[0], Formulas { builder, ty });
     let (mut outside, exponent) = match name {
         "exp" => (formulas.is_beyond(x, if is_single { 87.0 } else { 708.0 }), None),
@@ -65,7 +66,8 @@ fn approximated(builder: &mut Builder, call: &Instr) -> Option<Value> {
     });
     let library = builder.block(|builder| [builder.op(call.op.clone(), ty, &call.operands)][..].into());
     let polynomial = builder.block(|builder| {
-        let (mut formulas, bits) = (Formulas { builder, ty }, if is_single { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS });
+        let (mut formulas, bits) =
+            (Formulas { builder, ty }, if is_single { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS });
         let value = match (name, logarithm) {
             (_, Some(logarithm)) => {
                 let power = Formulas { builder, ty: ty.with_scalar(Scalar::Double) }.exp(logarithm, bits);

@@ -87,7 +87,12 @@ impl Groups {
         let mut places: BTreeMap<(bool, Strided), BTreeMap<i64, Vec<usize>>> = BTreeMap::new();
         for (place, (instr, strided)) in instrs.iter().enumerate() {
             if let (Op::Load(_) | Op::Store(_), Some(strided)) = (&instr.op, strided) {
-                places.entry((instr.op.writes(), strided.at(0))).or_default().entry(strided.offset).or_default().push(place);
+                places
+                    .entry((instr.op.writes(), strided.at(0)))
+                    .or_default()
+                    .entry(strided.offset)
+                    .or_default()
+                    .push(place);
             }
         }
         let mut groups = Self::default();
@@ -101,10 +106,14 @@ impl Groups {
                 let shape = Shape { ty, stride: strided.stride, span };
                 let members = own.iter().map(|offset| ((offset - first) as u32, &by_offset[offset][..]));
                 match writes {
-                    true if shape.can_store(function, own.len() as u32) => groups.add_stores(function, &instrs, shape, members.collect()),
+                    true if shape.can_store(function, own.len() as u32) => {
+                        groups.add_stores(function, &instrs, shape, members.collect())
+                    }
                     false if shape.is_worth_loading(function, own.len() as u32) => {
                         let member = |offset| Member { shape, offset, store: None };
-                        groups.members.extend(members.flat_map(|(offset, all)| all.iter().map(move |&it| (it, member(offset)))));
+                        groups
+                            .members
+                            .extend(members.flat_map(|(offset, all)| all.iter().map(move |&it| (it, member(offset)))));
                     }
                     _ => {}
                 }
@@ -114,7 +123,13 @@ impl Groups {
     }
 
     /// Joins the first store of each member, then the second of each, and so on.
-    fn add_stores(&mut self, function: &Function, instrs: &[(&Instr, Option<Strided>)], shape: Shape, members: Vec<(u32, &[usize])>) {
+    fn add_stores(
+        &mut self,
+        function: &Function,
+        instrs: &[(&Instr, Option<Strided>)],
+        shape: Shape,
+        members: Vec<(u32, &[usize])>,
+    ) {
         for round in 0..members.iter().map(|(_, places)| places.len()).min().unwrap_or(0) {
             let places = || members.iter().map(|(offset, places)| (*offset, places[round]));
             let last = places().map(|(_, place)| place).max().expect("a group has members");
@@ -130,7 +145,11 @@ impl Groups {
 }
 
 /// Whether a store may be made after some later instructions.
-fn can_wait(function: &Function, (store, own): &(&Instr, Option<Strided>), passed: &[(&Instr, Option<Strided>)]) -> bool {
+fn can_wait(
+    function: &Function,
+    (store, own): &(&Instr, Option<Strided>),
+    passed: &[(&Instr, Option<Strided>)],
+) -> bool {
     let (Some(element), Some(own)) = (store.op.element(), own) else { return false };
     passed.iter().flat_map(|(instr, _)| instr.all_instrs()).all(|other| match other.op.element() {
         Some(touched) if function.may_overlap(element.array, touched.array) => {

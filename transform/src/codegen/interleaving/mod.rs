@@ -19,7 +19,6 @@ use crate::ir::{Access, Array, Block, Builder, Function, Instr, LANE, Op, Place,
 use crate::model::{ArrayId, Element, Index};
 use groups::{Groups, Strided};
 
-
 pub fn run(function: &mut Function) {
     if function.body.all_instrs().any(|instr| Strided::of(function, instr).is_some()) {
         let body = std::mem::take(&mut function.body);
@@ -84,10 +83,12 @@ impl Interleaver {
             });
             return builder.replace(instr.result(), value);
         };
-        let slot = |offset: u32| Element { array: waiting[group], subscripts: vec![i64::from(offset).into(), LANE.into()] };
+        let slot =
+            |offset: u32| Element { array: waiting[group], subscripts: vec![i64::from(offset).into(), LANE.into()] };
         builder.store(slot(member.offset), instr.accessed());
         if is_last {
-            let values: Vec<Value> = (0..member.shape.span).map(|at| builder.load(slot(at), member.shape.ty.lanes)).collect();
+            let values: Vec<Value> =
+                (0..member.shape.span).map(|at| builder.load(slot(at), member.shape.ty.lanes)).collect();
             networks::interleave(builder, member.shape, &values, &mut |builder, offset, value| {
                 builder.effect(Op::Store(Access { element: Arc::new(dense(offset)), data: 0, rule: None }), &[value]);
             });
@@ -108,13 +109,22 @@ impl Interleaver {
 
 fn view_of(function: &mut Function, start: ArrayId) -> ArrayId {
     let family = |array: &Array| array.member.map(|member| member.family);
-    let is_covered = |&other: &ArrayId| other == start || family(&function[other]).is_some_and(|it| Some(it) == family(&function[start]));
+    let is_covered = |&other: &ArrayId| {
+        other == start || family(&function[other]).is_some_and(|it| Some(it) == family(&function[start]))
+    };
     let covered: Vec<_> = (0..function.arrays.len()).map(ArrayId).filter(is_covered).collect();
-    let mut overlaps: Vec<_> = covered.iter().flat_map(|&it| function[it].overlaps.iter().copied().chain([it])).collect();
+    let mut overlaps: Vec<_> =
+        covered.iter().flat_map(|&it| function[it].overlaps.iter().copied().chain([it])).collect();
     overlaps.sort();
     overlaps.dedup();
     let strides = vec![Stride { length: 1.into(), is_table: false }];
-    let view = Array { strides, place: Place::View(start), member: None, overlaps: overlaps.clone(), ..function[start].clone() };
+    let view = Array {
+        strides,
+        place: Place::View(start),
+        member: None,
+        overlaps: overlaps.clone(),
+        ..function[start].clone()
+    };
     let view = function.add_array(view);
     overlaps.into_iter().for_each(|other| function.arrays[other.0].overlaps.push(view));
     view

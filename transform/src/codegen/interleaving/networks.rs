@@ -147,12 +147,19 @@ impl Network {
             self.shuffled(builder, |at| (vector, lane(at).expect("an odd stride reaches each place").1))
         });
         let in_place: Vec<_> = in_place.collect();
-        (0..self.count()).map(|number| self.shuffled(builder, |at| (in_place[origin(number, at).0 as usize], at))).collect()
+        (0..self.count())
+            .map(|number| self.shuffled(builder, |at| (in_place[origin(number, at).0 as usize], at)))
+            .collect()
     }
 }
 
 /// One member of a group. `load` takes the offset of a chunk from the group's first element, and its lanes.
-pub fn deinterleaved(builder: &mut Builder, shape: Shape, member: u32, load: &mut dyn FnMut(&mut Builder, u32, u32) -> Value) -> Value {
+pub fn deinterleaved(
+    builder: &mut Builder,
+    shape: Shape,
+    member: u32,
+    load: &mut dyn FnMut(&mut Builder, u32, u32) -> Value,
+) -> Value {
     let network = shape.network(builder);
     let Network { stride, chunk, run, pieces, .. } = network;
     let register = |first: u32| {
@@ -170,7 +177,12 @@ pub fn deinterleaved(builder: &mut Builder, shape: Shape, member: u32, load: &mu
 }
 
 /// Stores a whole group. `store` takes the offset of some neighbouring elements from the group's first, and their values.
-pub fn interleave(builder: &mut Builder, shape: Shape, members: &[Value], store: &mut dyn FnMut(&mut Builder, u32, Value)) {
+pub fn interleave(
+    builder: &mut Builder,
+    shape: Shape,
+    members: &[Value],
+    store: &mut dyn FnMut(&mut Builder, u32, Value),
+) {
     let network = shape.network(builder);
     let Network { stride, chunk, run, pieces, .. } = network;
     let (lanes, registers) = (pieces * chunk, shape.ty.lanes / (pieces * run));
@@ -190,7 +202,9 @@ pub fn interleave(builder: &mut Builder, shape: Shape, members: &[Value], store:
                 continue;
             }
             // The chunks follow each other, so whole registers of them are stored.
-            let source = |element: u32| (chunks[(element / chunk % stride) as usize], element / chunk / stride * chunk + element % chunk);
+            let source = |element: u32| {
+                (chunks[(element / chunk % stride) as usize], element / chunk / stride * chunk + element % chunk)
+            };
             let whole = builder.shuffled(&Vec::from_iter((number * lanes..(number + 1) * lanes).map(source)));
             store(builder, first + number * lanes, whole);
         }

@@ -26,7 +26,9 @@ pub fn expansion(builder: &mut Builder, instr: &Instr) -> Option<Value> {
             let bits = reduced(builder, ReductionOp::Operator(BinaryOp::BitOr), mask);
             builder.binary_with(BinaryOp::Ne, bits, 0)
         }
-        (Op::AbsDiff, &[signed, zero]) if !has_rule(builder) && builder.constant(zero) == Some(0) && builder.ty(signed) != ty => {
+        (Op::AbsDiff, &[signed, zero])
+            if !has_rule(builder) && builder.constant(zero) == Some(0) && builder.ty(signed) != ty =>
+        {
             let bits = builder.convert(signed, ty.scalar);
             let negated = builder.unary(UnaryOp::Negate, bits);
             let negated = builder.convert(negated, builder.ty(signed).scalar);

@@ -18,7 +18,8 @@ impl Layout {
         let register = function.target().register_bytes;
         let resizes = function.body.all_instrs().any(|instr| match (&instr.op, &instr.operands[..]) {
             (Op::Convert | Op::Saturate | Op::Zip, &[operand, ..]) => {
-                let sizes = [operand, instr.result()].map(|it| function.ty(it).is_integer().then(|| function.bytes(it)));
+                let sizes =
+                    [operand, instr.result()].map(|it| function.ty(it).is_integer().then(|| function.bytes(it)));
                 matches!(sizes, [Some(from), Some(to)] if from != to && from.max(to) > register)
             }
             _ => false,

@@ -150,12 +150,14 @@ impl Splitter {
     fn across_lanes(&self, builder: &mut Builder, instr: &Instr, count: u32) -> Option<Values> {
         let (ty, layout) = (builder.ty(*instr.results.first()?), self.layout);
         let register = ty.with_lanes((ty.lanes / count).max(1));
-        let lanes_of = |part: u32| (0..register.lanes).map(move |at| layout.lane(count, register.lanes, part, at) as usize);
+        let lanes_of =
+            |part: u32| (0..register.lanes).map(move |at| layout.lane(count, register.lanes, part, at) as usize);
         if matches!(instr.op, Op::Load(_)) && instr.mask().is_none() {
             let run = register.with_lanes(register.lanes / layout.pieces);
             let load = |part: u32| {
                 let firsts = lanes_of(part).step_by(run.lanes as usize);
-                let runs: Values = firsts.map(|first| builder.op(moved(&instr.op, first as u32), run, &instr.operands)).collect();
+                let runs: Values =
+                    firsts.map(|first| builder.op(moved(&instr.op, first as u32), run, &instr.operands)).collect();
                 builder.concat(&runs)
             };
             return Some((0..count).map(load).collect());
@@ -167,13 +169,16 @@ impl Splitter {
         let whole = match instr.op {
             Op::Splat => return Some(Values::from_elem(builder.splat(parts[0], register.lanes), count as usize)),
             Op::Build => {
-                let build = |part| builder.op(Op::Build, register, &Values::from_iter(lanes_of(part).map(|lane| instr.operands[lane])));
+                let build = |part| {
+                    builder.op(Op::Build, register, &Values::from_iter(lanes_of(part).map(|lane| instr.operands[lane])))
+                };
                 return Some((0..count).map(build).collect());
             }
             Op::Shuffle(ref picks) => {
                 let sources = [parts, self.parts(instr.operands[1])];
                 let shuffle = |part| {
-                    let source = |pick: u32| layout.place(builder, &sources[(pick / ty.lanes) as usize], pick % ty.lanes);
+                    let source =
+                        |pick: u32| layout.place(builder, &sources[(pick / ty.lanes) as usize], pick % ty.lanes);
                     let sources: Vec<_> = lanes_of(part).map(|lane| source(picks[lane])).collect();
                     builder.shuffled(&sources)
                 };
@@ -265,7 +270,8 @@ fn extended(builder: &mut Builder, lanes: Value) -> [Value; 2] {
 /// The lower half of each lane of two registers.
 fn truncated(builder: &mut Builder, pair: [Value; 2]) -> Value {
     let bytes = builder.lane_bytes(pair[0]) / 2;
-    let (pair, piece) = (pair.map(|it| builder.bitcast(it, Scalar::signed_of(bytes).unsigned())), NARROWEST_REGISTER / bytes);
+    let (pair, piece) =
+        (pair.map(|it| builder.bitcast(it, Scalar::signed_of(bytes).unsigned())), NARROWEST_REGISTER / bytes);
     let source = |lane: u32| (pair[(2 * lane / piece % 2) as usize], lane / piece * piece + 2 * lane % piece);
     builder.shuffled(&Vec::from_iter((0..builder.ty(pair[0]).lanes).map(source)))
 }

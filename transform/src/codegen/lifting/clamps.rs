@@ -57,7 +57,10 @@ impl Clamps {
         }
         let operands = match function.parts(value) {
             Some((Op::Binary(BinaryOp::Mul | BinaryOp::Div | BinaryOp::Rem), _)) => &[],
-            Some((Op::Convert | Op::Assume(_) | Op::Unary(_) | Op::Binary(_) | Op::Select | Op::Min | Op::Max, all)) => all,
+            Some((
+                Op::Convert | Op::Assume(_) | Op::Unary(_) | Op::Binary(_) | Op::Select | Op::Min | Op::Max,
+                all,
+            )) => all,
             _ => &[],
         };
         let varying = operands.iter().filter(|&&operand| function.constant(operand).is_none());
@@ -66,7 +69,8 @@ impl Clamps {
             Vec::from_iter([operand].into_iter().chain(further))
         };
         let chains: Vec<_> = varying.map(chain).collect();
-        let common = chains.first().and_then(|first| first.iter().find(|it| chains.iter().all(|each| each.contains(it))));
+        let common =
+            chains.first().and_then(|first| first.iter().find(|it| chains.iter().all(|each| each.contains(it))));
         let found = common.filter(|_| !function.ty(value).is_float()).map(|&common| (common, chains.len() > 1));
         self.arguments.insert(value, found);
         found
@@ -82,7 +86,8 @@ fn ends_of_clamp(function: &Function, value: Value, argument: Value, known: Inte
     };
     let at = |point: i128| run(point, point)?.1.as_constant();
     let (least, greatest) = (at(known.least())?, at(known.greatest())?);
-    let gives = |from: i128, to: i128, end: i128| from > to || run(from, to).is_some_and(|it| it.1.as_constant() == Some(end));
+    let gives =
+        |from: i128, to: i128, end: i128| from > to || run(from, to).is_some_and(|it| it.1.as_constant() == Some(end));
     // A cast to an unsigned type parts the negative numbers from the others.
     let keeps = |from: i128, to: i128| from > to || run(from, to).is_some_and(|it| it.0 == Form::Argument);
     let is_clamp = least + 2 < greatest
@@ -133,14 +138,17 @@ impl Evaluation<'_> {
                 self.form(if self.interval(condition).as_constant()? != 0 { then } else { otherwise })
             }
             (&Op::Unary(op), &[operand]) => {
-                let from = point([(UnaryOp::Complement, -1), (UnaryOp::Not, 1)].iter().find(|it| it.0 == op).map_or(0, |it| it.1));
+                let from = point(
+                    [(UnaryOp::Complement, -1), (UnaryOp::Not, 1)].iter().find(|it| it.0 == op).map_or(0, |it| it.1),
+                );
                 let operand = self.form(operand)?;
                 self.binary(BinaryOp::Sub, [from, operand], ty)
             }
             (op @ (Op::Min | Op::Max), &[left, right]) => {
                 let pair = [self.form(left)?, self.form(right)?];
                 let [left, right] = pair.map(|form| self.interval(form));
-                let less = [left.greatest() <= right.least(), right.greatest() <= left.least()].iter().position(|&is| is)?;
+                let less =
+                    [left.greatest() <= right.least(), right.greatest() <= left.least()].iter().position(|&is| is)?;
                 Some(pair[if *op == Op::Min { less } else { 1 - less }])
             }
             (&Op::Binary(op), &[left, right]) => {
@@ -161,7 +169,8 @@ impl Evaluation<'_> {
         if !matches!(op, And | Or | BitAnd | BitOr | BitXor) {
             return Interval::binary(op, left, right).map(Form::Within);
         }
-        let (mask, other) = right.as_constant().map(|mask| (mask, pair[0])).or(left.as_constant().map(|mask| (mask, pair[1])))?;
+        let (mask, other) =
+            right.as_constant().map(|mask| (mask, pair[0])).or(left.as_constant().map(|mask| (mask, pair[1])))?;
         let (interval, ones) = (self.interval(other), self.function.model.wrapped(-1, ty));
         let is_low_bits = |mask: i128| mask >= 0 && mask & (mask + 1) == 0;
         Some(match (op, interval.as_constant()) {

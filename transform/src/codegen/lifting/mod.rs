@@ -16,7 +16,8 @@ use crate::model::Interval;
 use clamps::Clamps;
 
 pub fn run(function: &mut Function) {
-    let is_candidate = |function: &Function, value: Value| function.ty(value).is_vector() && function.ty(value).is_integer();
+    let is_candidate =
+        |function: &Function, value: Value| function.ty(value).is_vector() && function.ty(value).is_integer();
     if !function.body.all_instrs().flat_map(|instr| &instr.results).any(|&result| is_candidate(function, result)) {
         return;
     }
@@ -95,7 +96,8 @@ fn distance(builder: &mut Builder, value: Value, ranges: &mut Ranges) -> Option<
         (Op::AbsDiff, &[left, right]) => [left, right],
         (Op::Select, _) => {
             let ([greater, less], [then, otherwise]) = ordered_choice(builder, value)?;
-            let is_distance = is_difference(builder, then, [greater, less]) && is_difference(builder, otherwise, [less, greater]);
+            let is_distance =
+                is_difference(builder, then, [greater, less]) && is_difference(builder, otherwise, [less, greater]);
             is_distance.then_some([greater, less])?
         }
         (Op::Binary(BinaryOp::Sub), &[left, right]) => match (parts(left)?, parts(right)?) {
@@ -131,7 +133,9 @@ fn distance(builder: &mut Builder, value: Value, ranges: &mut Ranges) -> Option<
 fn exact_terms(function: &Function, difference: Value, ranges: &mut Ranges) -> Option<[Value; 2]> {
     let (ty, model) = (function.ty(difference).scalar, &function.model);
     let unconverted = ranges.unconverted(function, difference);
-    let (Op::Binary(BinaryOp::Sub), &[left, right]) = function.parts(function.uncast(unconverted))? else { return None };
+    let (Op::Binary(BinaryOp::Sub), &[left, right]) = function.parts(function.uncast(unconverted))? else {
+        return None;
+    };
     let intervals = [ranges.residues(function, left)?, ranges.residues(function, right)?];
     let whole = Interval::binary(BinaryOp::Sub, intervals[0], intervals[1])?;
     let fits = |interval: &Interval| interval.is_within(model.range(ty));

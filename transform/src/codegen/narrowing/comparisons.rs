@@ -24,7 +24,13 @@ impl Narrower {
 
     /// A comparison with one number for all lanes, in the type of the other side. If the number is outside that type,
     /// it decides the result alone.
-    fn with_clamped_limit(&mut self, builder: &mut Builder, op: BinaryOp, pair: [Value; 2], least: u32) -> Option<Value> {
+    fn with_clamped_limit(
+        &mut self,
+        builder: &mut Builder,
+        op: BinaryOp,
+        pair: [Value; 2],
+        least: u32,
+    ) -> Option<Value> {
         use BinaryOp::{And, Eq, Ge, Gt, Le, Lt, Or};
         let scalar = |value: Value| builder.parts(value).filter(|(op, _)| **op == Op::Splat).map(|(_, all)| all[0]);
         let (op, varying, limit) = match (scalar(pair[0]), scalar(pair[1])) {

@@ -78,7 +78,9 @@ fn register_bytes(function: &Function, value: Value) -> u32 {
 /// The narrowest type of at least so many bytes that holds an interval, signed if that will do.
 fn holding(function: &Function, interval: Interval, least: u32) -> Option<Scalar> {
     let sizes = [1, 2, 4, 8].into_iter().filter(|&bytes| bytes >= least);
-    sizes.flat_map(|bytes| [Scalar::signed_of(bytes), unsigned(bytes)]).find(|&ty| interval.is_within(function.model.range(ty)))
+    sizes
+        .flat_map(|bytes| [Scalar::signed_of(bytes), unsigned(bytes)])
+        .find(|&ty| interval.is_within(function.model.range(ty)))
 }
 
 /// Its methods take the function's old values, and push what they make to one block that is placed afterwards.
@@ -109,7 +111,11 @@ impl Narrower {
             if instr.op == Op::If {
                 self.narrow_results(builder, instr);
             } else {
-                instr.blocks.iter_mut().flat_map(|inner| &mut inner.yields).for_each(|it| *it = self.whole(builder, *it));
+                instr
+                    .blocks
+                    .iter_mut()
+                    .flat_map(|inner| &mut inner.yields)
+                    .for_each(|it| *it = self.whole(builder, *it));
             }
         }
     }
@@ -156,7 +162,9 @@ impl Narrower {
         let least = values.iter().map(|&value| self.natural(function, value)).fold(least, u32::max);
         let interval = values.iter().map(|&value| self.range(function, value)).reduce(Interval::hull);
         let narrow = interval.and_then(|it| holding(function, it, least.max(least_bytes(function, values[0]))));
-        narrow.filter(|&ty| function.model.bytes(ty) < function.lane_bytes(values[0])).unwrap_or(function.ty(values[0]).scalar)
+        narrow
+            .filter(|&ty| function.model.bytes(ty) < function.lane_bytes(values[0]))
+            .unwrap_or(function.ty(values[0]).scalar)
     }
 
     fn range(&mut self, function: &Function, value: Value) -> Interval {
@@ -221,6 +229,9 @@ impl Narrower {
                 let narrow = self.as_type(builder, value, if is_natural { ty.unsigned() } else { ty });
                 builder.convert(narrow, Scalar::signed_of(bytes))
             }
+            (_, Some((Op::Min | Op::Max, _))) if let Some(saturated) = self.saturated(builder, value, bytes) => {
+                saturated
+            }
             (_, Some((op, operands))) if bytes < least && !is_uniform => {
                 let low = self.rebuilt(builder, value, &op, &operands, least);
                 self.resized(builder, low, value, bytes)
@@ -264,7 +275,6 @@ impl Narrower {
             (Op::Convert | Op::Assume(_), &[operand]) => self.low(builder, operand, bytes),
             (Op::PartialSum(_), &[term]) => self.partial_sum(builder, term, own),
             (Op::Binary(Shl | Shr), _) => self.shift(builder, value, bytes),
-            (Op::Min | Op::Max, _) if let Some(saturated) = self.saturated(builder, value, bytes) => saturated,
             (Op::Binary(Div | Rem) | Op::Min | Op::Max | Op::AbsDiff, _) => {
                 let is_division = matches!(op, Op::Binary(_));
                 let is_safe = !is_division || builder.constant(operands[1]).is_some_and(|divisor| divisor > 0);
@@ -283,7 +293,8 @@ impl Narrower {
             }
             (Op::Binary(_) | Op::Unary(UnaryOp::Negate | UnaryOp::Complement), _) => {
                 let ty = if has_own_size { own } else { ty };
-                let operands: Values = operands.iter().map(|&operand| self.as_type(builder, operand, ty.scalar)).collect();
+                let operands: Values =
+                    operands.iter().map(|&operand| self.as_type(builder, operand, ty.scalar)).collect();
                 self.in_place_of(builder, value, ty, &operands)
             }
             _ => unreachable!("`{}` is not narrowable", op.name()),
@@ -303,7 +314,8 @@ impl Narrower {
     /// `lanes` in lanes of so many bytes. They have all of the old value `like`, or else at least that many of its bytes.
     fn resized(&mut self, builder: &mut Builder, mut lanes: Value, like: Value, bytes: u32) -> Value {
         while builder.lane_bytes(lanes) > bytes {
-            let (interval, half) = (self.low_range(builder, like, builder.lane_bytes(lanes)), builder.lane_bytes(lanes) / 2);
+            let (interval, half) =
+                (self.low_range(builder, like, builder.lane_bytes(lanes)), builder.lane_bytes(lanes) / 2);
             let fits = |ty: &Scalar| interval.is_within(builder.model.range(*ty));
             let types = [Scalar::signed_of(half), unsigned(half)].into_iter().filter(fits);
             let packed = Vec::from_iter(types).into_iter().find_map(|ty| saturation::saturate(builder, lanes, ty));

@@ -34,7 +34,8 @@ impl Narrower {
             for &term in &terms {
                 if let Some(sums) = self.byte_products(builder, term) {
                     add_shorts(builder, &mut shorts, sums);
-                } else if let Some(part) = self.distances(builder, term).or_else(|| self.short_products(builder, term)) {
+                } else if let Some(part) = self.distances(builder, term).or_else(|| self.short_products(builder, term))
+                {
                     parts.push(part);
                 } else {
                     wide.push((self.low(builder, term.value, BYTES), term.is_negated));
@@ -83,7 +84,8 @@ impl Narrower {
         let has_dot = |types: &[Scalar; 2]| rule_for(builder, &Op::Dot, types, ty.lanes, Scalar::Short).is_some();
         let types = [[Scalar::UChar, Scalar::SChar], [Scalar::SChar; 2]].into_iter().find(has_dot)?;
         let doubled = |interval: Interval| {
-            Interval::binary(BinaryOp::Add, interval, interval).filter(|it| it.is_within((i16::MIN.into(), i16::MAX.into())))
+            Interval::binary(BinaryOp::Add, interval, interval)
+                .filter(|it| it.is_within((i16::MIN.into(), i16::MAX.into())))
         };
         if matches!(term.factors[1], Factor::Constant(1)) && self.comes_in(builder, term.value, Scalar::UChar, BYTES) {
             return None;
@@ -98,13 +100,16 @@ impl Narrower {
         factors.sort_by_key(|&factor| -self.factor_range(builder, factor, BYTES).least());
         let [small, other] = factors.map(|factor| self.factor_range(builder, factor, BYTES));
         let (bias, span) = (-small.least(), small.greatest() - small.least());
-        let sums = |least, greatest| Interval::binary(BinaryOp::Mul, Interval::new(least, greatest), other).and_then(doubled);
+        let sums =
+            |least, greatest| Interval::binary(BinaryOp::Mul, Interval::new(least, greatest), other).and_then(doubled);
         (sums(0, span).and(sums(bias, bias)).is_some() && bias > 0).then_some(())?;
         let interval = doubled(Interval::binary(BinaryOp::Mul, small, other)?)?;
         let [small, other] = [0, 1].map(|at| self.factor(builder, factors[at], ty.with_scalar(types[at])));
         let bias = builder.int(ty.with_scalar(types[0]), bias);
         let raised = match builder.parts(small) {
-            Some((Op::Binary(BinaryOp::Sub), &[raised, less])) if builder.constant(less) == builder.constant(bias) => raised,
+            Some((Op::Binary(BinaryOp::Sub), &[raised, less])) if builder.constant(less) == builder.constant(bias) => {
+                raised
+            }
             _ => builder.binary(BinaryOp::Add, small, bias),
         };
         let [raised, excess] = [raised, bias].map(|factor| dot(builder, [factor, other]));

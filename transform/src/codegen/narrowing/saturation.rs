@@ -39,7 +39,9 @@ impl Narrower {
         let sum = types.iter().find_map(|&ty| self.saturating_sum(builder, core, ty));
         let mut clamped = sum.or_else(|| types.iter().find_map(|&ty| self.packed(builder, core, wide, ty)))?;
         let reached = self.range(builder, core).clamped(builder.model.range(builder.ty(clamped).scalar));
-        for (op, end, own) in [(Op::Max, range.least(), reached.least()), (Op::Min, range.greatest(), reached.greatest())] {
+        for (op, end, own) in
+            [(Op::Max, range.least(), reached.least()), (Op::Min, range.greatest(), reached.greatest())]
+        {
             if end != own {
                 let end = builder.int(builder.ty(clamped), end);
                 clamped = builder.same(op, &[clamped, end]);

@@ -38,7 +38,9 @@ impl Narrower {
             _ => {
                 // The bits above those that are asked for need not be right.
                 let exact = self.exact_type(builder, &[shifted], bytes);
-                let enough = [2, 4].into_iter().find(|&it| number + bits(bytes) <= bits(it) && it >= self.natural(builder, shifted));
+                let enough = [2, 4]
+                    .into_iter()
+                    .find(|&it| number + bits(bytes) <= bits(it) && it >= self.natural(builder, shifted));
                 if let Some(enough) = enough.filter(|&enough| enough < builder.model.bytes(exact)) {
                     let low = self.as_type(builder, shifted, unsigned(enough));
                     let middle = builder.binary_with(op, low, number);
@@ -50,7 +52,9 @@ impl Narrower {
         let (shifted, most) = (self.as_type(builder, shifted, ty), bits(builder.model.bytes(ty)) - 1);
         match () {
             _ if number > most && builder.model.is_unsigned(ty) => builder.int(builder.ty(shifted), 0),
-            _ if builder.ty(shifted) == builder.ty(count) => self.in_place_of(builder, value, builder.ty(count), &[shifted, count]),
+            _ if builder.ty(shifted) == builder.ty(count) => {
+                self.in_place_of(builder, value, builder.ty(count), &[shifted, count])
+            }
             _ => builder.binary_with(op, shifted, number.min(most)),
         }
     }
@@ -69,13 +73,16 @@ impl Narrower {
         let (terms, constant) = self.terms(function, shifted, own, &|_, _| true);
         let factors = |term: &Term| match (term.is_negated, term.factors) {
             (false, [Factor::Value(left), Factor::Value(right)]) => Some([left, right]),
-            (false, _) => function.parts(term.value).filter(|it| *it.0 == Op::Binary(BinaryOp::Mul)).map(|it| [it.1[0], it.1[1]]),
+            (false, _) => {
+                function.parts(term.value).filter(|it| *it.0 == Op::Binary(BinaryOp::Mul)).map(|it| [it.1[0], it.1[1]])
+            }
             _ => None,
         };
         match (&terms[..], constant, count) {
             ([first, second], 0 | 1, 1) if !first.is_negated && !second.is_negated => {
                 let pair = [first.value, second.value];
-                let mut types = [Scalar::UChar, Scalar::UShort].into_iter().filter(|&ty| function.model.bytes(ty) < own);
+                let mut types =
+                    [Scalar::UChar, Scalar::UShort].into_iter().filter(|&ty| function.model.bytes(ty) < own);
                 let ty = types.find(|&ty| self.has_fixed_point(function, &Op::Average, pair, ty))?;
                 Some(FixedPoint::Average { pair, ty, rounds: constant == 1 })
             }
@@ -92,7 +99,8 @@ impl Narrower {
                 rule_for(function, &Op::MulHigh, &[types[0]], function.ty(value).lanes, types[0])?;
                 // Past 16, the sign of the product counts.
                 let [first, second] = pair.map(|factor| self.low_range(function, factor, own));
-                let is_exact = self.range(function, shifted).is_within(Interval::binary(BinaryOp::Mul, first, second)?.ends());
+                let is_exact =
+                    self.range(function, shifted).is_within(Interval::binary(BinaryOp::Mul, first, second)?.ends());
                 (count <= 16 || is_exact).then_some(FixedPoint::Product { pair, types, count })
             }
             _ => None,
@@ -126,7 +134,8 @@ impl Narrower {
 /// Sixteen bits of the product of two 16-bit factors, from bit `count` on.
 fn shifted_product(builder: &mut Builder, mut pair: [Value; 2], mut count: i128) -> Value {
     for factor in &mut pair {
-        let (ty, scaled) = (builder.ty(*factor), builder.constant(*factor).filter(|_| count < 16).map(|it| it << (16 - count)));
+        let (ty, scaled) =
+            (builder.ty(*factor), builder.constant(*factor).filter(|_| count < 16).map(|it| it << (16 - count)));
         if let Some(scaled) = scaled.filter(|&scaled| builder.model.wrapped(scaled, ty.scalar) == scaled) {
             (*factor, count) = (builder.int(ty, scaled), 16);
         }
@@ -139,7 +148,8 @@ fn shifted_product(builder: &mut Builder, mut pair: [Value; 2], mut count: i128)
             let (signed, other) = if first == Scalar::Short { (pair[0], right) } else { (pair[1], left) };
             let sign = builder.binary_with(BinaryOp::Shr, signed, 15);
             let sign = builder.convert(sign, Scalar::UShort);
-            let (high, excess) = (builder.same(Op::MulHigh, &[left, right]), builder.binary(BinaryOp::BitAnd, sign, other));
+            let (high, excess) =
+                (builder.same(Op::MulHigh, &[left, right]), builder.binary(BinaryOp::BitAnd, sign, other));
             let high = builder.binary(BinaryOp::Sub, high, excess);
             builder.convert(high, Scalar::Short)
         }
@@ -149,7 +159,8 @@ fn shifted_product(builder: &mut Builder, mut pair: [Value; 2], mut count: i128)
         17.. => builder.binary_with(BinaryOp::Shr, high, count - 16),
         _ => {
             let (high, low) = (builder.convert(high, Scalar::UShort), builder.binary(BinaryOp::Mul, left, right));
-            let parts = [builder.binary_with(BinaryOp::Shl, high, 16 - count), builder.binary_with(BinaryOp::Shr, low, count)];
+            let parts =
+                [builder.binary_with(BinaryOp::Shl, high, 16 - count), builder.binary_with(BinaryOp::Shr, low, count)];
             builder.binary(BinaryOp::BitOr, parts[0], parts[1])
         }
     }

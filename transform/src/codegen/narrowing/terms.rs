@@ -48,9 +48,12 @@ impl Narrower {
             }
             let is_own = is_whole || self.uses.get(&value) == Some(&1);
             let definition = narrowable(function, value).filter(|_| is_own && function.lane_bytes(value) >= bytes);
-            let factor = |value: Value| function.constant(value).map_or(Factor::Value(value), |it| Factor::Constant(signed(it)));
+            let factor =
+                |value: Value| function.constant(value).map_or(Factor::Value(value), |it| Factor::Constant(signed(it)));
             let factors = match definition.as_ref().map(|(op, operands)| (op, &operands[..])) {
-                Some((Op::Convert, &[operand])) if function.ty(operand).is_integer() && function.lane_bytes(operand) >= bytes => {
+                Some((Op::Convert, &[operand]))
+                    if function.ty(operand).is_integer() && function.lane_bytes(operand) >= bytes =>
+                {
                     pending.push((operand, is_negated, is_whole));
                     continue;
                 }
@@ -58,12 +61,16 @@ impl Narrower {
                     pending.push((operand, !is_negated, false));
                     continue;
                 }
-                Some((&Op::Binary(op @ (BinaryOp::Add | BinaryOp::Sub)), &[left, right])) if is_whole || opens(self, value) => {
+                Some((&Op::Binary(op @ (BinaryOp::Add | BinaryOp::Sub)), &[left, right]))
+                    if is_whole || opens(self, value) =>
+                {
                     pending.extend([(right, is_negated != (op == BinaryOp::Sub), false), (left, is_negated, false)]);
                     continue;
                 }
                 Some((Op::Binary(BinaryOp::Mul), &[left, right])) => [factor(left), factor(right)],
-                Some((Op::Binary(BinaryOp::Shl), &[left, count])) if let Some(count @ 0..15) = function.constant(count) => {
+                Some((Op::Binary(BinaryOp::Shl), &[left, count]))
+                    if let Some(count @ 0..15) = function.constant(count) =>
+                {
                     [factor(left), Factor::Constant(1 << count)]
                 }
                 _ => [Factor::Value(value), Factor::Constant(1)],
@@ -81,12 +88,24 @@ impl Narrower {
     }
 
     /// A term as factors of these types, in a sum of so many bytes. A constant factor takes the sign if it can.
-    pub(super) fn product(&mut self, function: &Function, term: Term, types: [Scalar; 2], bytes: u32) -> Option<Product> {
+    pub(super) fn product(
+        &mut self,
+        function: &Function,
+        term: Term,
+        types: [Scalar; 2],
+        bytes: u32,
+    ) -> Option<Product> {
         let [first, second] = term.factors;
-        let negated = |factor: Factor| if let Factor::Constant(it) = factor { Some(Factor::Constant(-it)) } else { None };
+        let negated =
+            |factor: Factor| if let Factor::Constant(it) = factor { Some(Factor::Constant(-it)) } else { None };
         let absorbed = negated(second).map(|it| [first, it]).or(negated(first).map(|it| [it, second]));
-        let forms = absorbed.filter(|_| term.is_negated).map(|it| (it, false)).into_iter().chain([(term.factors, term.is_negated)]);
-        let mut orders = forms.flat_map(|([first, second], is_negated)| [([first, second], is_negated), ([second, first], is_negated)]);
+        let forms = absorbed
+            .filter(|_| term.is_negated)
+            .map(|it| (it, false))
+            .into_iter()
+            .chain([(term.factors, term.is_negated)]);
+        let mut orders = forms
+            .flat_map(|([first, second], is_negated)| [([first, second], is_negated), ([second, first], is_negated)]);
         let mut comes_in = |factor: Factor, ty: Scalar| match factor {
             Factor::Value(value) => self.comes_in(function, value, ty, bytes),
             Factor::Constant(number) => function.model.wrapped(number, ty) == number,

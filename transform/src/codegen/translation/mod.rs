@@ -18,7 +18,8 @@ pub fn translate(lowering: &Lowering) -> Function {
     let Lowering { kernel, schedule, buffers, .. } = lowering;
     let mut function = Function::new(lowering.settings.isa, kernel.model);
     function.context = kernel.context.clone();
-    function.approximates = schedule.options.approximates && super::frame::freedom(lowering).reorders == Reordering::All;
+    function.approximates =
+        schedule.options.approximates && super::frame::freedom(lowering).reorders == Reordering::All;
     let passed = kernel.params.iter().map(|param| {
         let ty = if param.role == model::Role::Index { Scalar::Long } else { param.ty };
         Param { name: param.name.clone(), ty: ty.into(), derived: None }
@@ -81,12 +82,16 @@ fn node(lowering: &Lowering, builder: &mut Builder, this: &Node, path: &[usize],
             let action = &lowering.actions[leaf.statement];
             let block = match vector.and_then(|counter| reorderable(lowering, action, counter)) {
                 Some(reduction) => actions::accumulation(builder, &reduction),
-                None => actions::action(builder, vector.and_then(|it| as_test_and_update(action, it)).as_ref().unwrap_or(action)),
+                None => actions::action(
+                    builder,
+                    vector.and_then(|it| as_test_and_update(action, it)).as_ref().unwrap_or(action),
+                ),
             };
             let source = Source { statement: leaf.statement, line: lowering.kernel.statements[leaf.statement].line };
             let is_scalar = || lowering.sites[leaf.statement].loops.iter().all(|head| !head.unroll.is_vector());
             let skips_ahead = lowering.schedule.options.vectorizes_searches && is_scalar();
-            let statement = Statement { source: Some(source), domain: leaf.domain.clone(), skips_ahead, is_guarded: false };
+            let statement =
+                Statement { source: Some(source), domain: leaf.domain.clone(), skips_ahead, is_guarded: false };
             builder.region(Op::Statement(statement.into()), &[], block);
         }
         Node::Loop(head, nodes) => {

@@ -103,7 +103,9 @@ impl Widener<'_> {
         // One lane may change what the next one tests.
         let is_changed = |read: &Element| written.iter().any(|store| builder.may_overlap(store.array, read.array));
         let is_uniform = |instr: &Instr| {
-            !instr.op.has_effect() && !divergence.has_varying_result(instr) && !instr.op.element().is_some_and(is_changed)
+            !instr.op.has_effect()
+                && !divergence.has_varying_result(instr)
+                && !instr.op.element().is_some_and(is_changed)
         };
         if !divergence.varies(condition) && before.iter().flat_map(Instr::all_instrs).all(is_uniform) {
             let arms = block.instrs.pop().expect("the block ends with a branch").blocks;

@@ -56,8 +56,10 @@ pub fn function(function: &Function, frame: &Frame, naming: &Naming, support: &S
     let params = function.params.iter().zip(0..).map(|(param, number)| (Var::Param(number), names.fresh(&param.name)));
     let vars = params.collect();
     // A local array is named where it is declared.
-    let outermost =
-        function.arrays.iter().map(|array| (!matches!(array.place, Place::Stack(_) | Place::View(_))).then(|| names.fresh(&array.name)));
+    let outermost = function
+        .arrays
+        .iter()
+        .map(|array| (!matches!(array.place, Place::Stack(_) | Place::View(_))).then(|| names.fresh(&array.name)));
     let mut printer = Printer {
         function,
         frame,
