@@ -68,6 +68,12 @@ fn sentence(step: &Step, earlier: &[Step], kernel: &Kernel) -> Option<String> {
             format!("Run {lanes} neighbouring iterations of {} in the lanes of a vector.", of(name))
         }
         Step::Approximate => "Compute functions of libm in vectors, within a few units in the last place.".into(),
+        Step::Sequence(statements) => {
+            format!(
+                "Run {} in that order.",
+                Vec::from_iter(statements.iter().map(|it| format!("S{}", it + 1))).join(", ")
+            )
+        }
         Step::VectorizeSearches => "Let each search skip a vector of iterations at a time.".into(),
         Step::Split(name) => {
             format!("Run alone the iterations of {} that depend on each other, and the rest side by side.", of(name))

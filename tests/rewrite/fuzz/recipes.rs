@@ -98,6 +98,7 @@ fn proposal(region: &Region, schedule: &Schedule, is_late: bool, dice: &mut Dice
         0 | 1 => Step::Interchange(first, second),
         2 | 3 if first != second => Step::Tile([first, second].into_iter().zip(sizes).collect()),
         2 | 3 => Step::Tile(vec![(first, sizes[0])]),
+        4 if dice.percent(50) => Step::Sequence(vec![site.leaf.statement + 1, site.leaf.statement]),
         4 => Step::Distribute(first),
         5 => Step::Skew { skewed: first, by: second, factor: dice.pick(&[1, 1, 2, -1]) },
         6 => Step::Pad(array, sizes[0]),

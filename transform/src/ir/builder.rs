@@ -252,7 +252,16 @@ impl<'a> Builder<'a> {
             return vector;
         }
         let (ty, rest) = (self.ty(vector), count / 2);
-        let half = self.op(if number < rest { Op::Low } else { Op::High }, ty.with_lanes(ty.lanes / 2), &[vector]);
+        let (half_type, side) = (ty.with_lanes(ty.lanes / 2), usize::from(number >= rest));
+        // gcc 12 makes invalid code of the half of a cast of a vector that is built from its lanes.
+        let half = match self.definition(self.uncast(vector)).cloned() {
+            Some(Definition { op: op @ (Op::Build | Op::Splat), operands }) => {
+                let own = operands.chunks(half_type.lanes as usize).nth(side).unwrap_or(&operands);
+                let lanes: Values = own.iter().map(|&lane| self.convert(lane, ty.scalar)).collect();
+                self.op(op, half_type, &lanes)
+            }
+            _ => self.op([Op::Low, Op::High][side].clone(), half_type, &[vector]),
+        };
         self.part(half, number % rest, rest)
     }
 

@@ -58,6 +58,8 @@ pub enum Step {
         coordinates: Vec<Coordinate>,
     },
     Distribute(LoopName),
+    /// Puts some statements of one body in this order. They are counted from zero.
+    Sequence(Vec<usize>),
     Skew {
         skewed: LoopName,
         by: LoopName,
@@ -193,6 +195,10 @@ impl fmt::Display for Step {
             Self::Prefetch(name, distance) => write!(formatter, "prefetch {name} {distance}"),
             Self::Align(name) => write!(formatter, "align {name}"),
             Self::Split(name) => write!(formatter, "split {name}"),
+            Self::Sequence(statements) => {
+                formatter.write_str("sequence")?;
+                statements.iter().try_for_each(|statement| write!(formatter, " S{}", statement + 1))
+            }
             Self::Distribute(name) => write!(formatter, "distribute {name}"),
             Self::Skew { skewed, by, factor } => write!(formatter, "skew {skewed} {by} {factor}"),
             Self::Unroll(name, factor) => write!(formatter, "unroll {name} {factor}"),

@@ -18,7 +18,7 @@ const MOST_ITERATIONS: u64 = 1 << 50;
 const FURTHEST_PREFETCH: u32 = 1 << 16;
 const MOST_CLAUSES: usize = 100_000;
 
-const FORMS: [&str; 30] = [
+const FORMS: [&str; 31] = [
     "target ISA",
     "fp MODE",
     "compile FUNCTION SETTING ...",
@@ -31,6 +31,7 @@ const FORMS: [&str; 30] = [
     "tile LOOP=SIZE ...",
     "block NAME=SIZE S1:COORDINATE ...",
     "distribute LOOP",
+    "sequence S1 S2 ...",
     "skew LOOP OUTER FACTOR",
     "unroll LOOP FACTOR",
     "jam LOOP FACTOR",
@@ -194,6 +195,9 @@ fn step(words: &[&str]) -> Result<Step, ClauseError> {
         ["prefetch", name, distance] => Step::Prefetch(loop_name(name)?, number(distance, 1..=FURTHEST_PREFETCH)?),
         ["align", name] => Step::Align(loop_name(name)?),
         ["split", name] => Step::Split(loop_name(name)?),
+        ["sequence", _, _, ..] => {
+            Step::Sequence(words[1..].iter().map(|word| statement(word)).collect::<Result<_, _>>()?)
+        }
         ["distribute", name] => Step::Distribute(loop_name(name)?),
         ["skew", skewed, by, factor] => Step::Skew {
             skewed: loop_name(skewed)?,

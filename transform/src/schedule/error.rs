@@ -23,6 +23,8 @@ pub enum ScheduleError {
 /// Why a step does not fit the tree of loops.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum StepError {
+    #[error("its statements must be different ones in the body of one loop")]
+    NotOneBody,
     #[error("the last statement is S{count}")]
     PastLastStatement { count: usize },
     #[error("there is no statement S{}", .0 + 1)]

@@ -1,5 +1,7 @@
 //! What each step does to the tree. No step asks whether it keeps the meaning.
 
+use std::collections::BTreeSet;
+
 use super::names::arrays_named;
 use super::{
     Leaf, LoopHeader, Node, Origin, Pack, Schedule, ScheduleError, Site, StepError, UnrollFactor, lanes, sites,
@@ -66,6 +68,7 @@ impl Schedule {
                     body.into_iter().map(|node| Node::Loop(head.clone(), vec![node])).collect()
                 });
             }
+            Step::Sequence(statements) => self.sequence(statements)?,
             Step::Skew { skewed, by, factor } => {
                 let (statement, vars) = self.resolve(&[skewed, by])?;
                 if self.depth(statement, vars[1]) > self.depth(statement, vars[0]) {
@@ -222,6 +225,23 @@ impl Schedule {
                 if vars.contains(&var) { *wanted.next().expect("each loop has one place in the nest") } else { var };
             self.move_outward(statement, var, place);
         }
+    }
+
+    /// Puts some statements, in that order, into the places that they now hold between them.
+    fn sequence(&mut self, statements: &[usize]) -> Result<(), StepError> {
+        let first = statements[0];
+        let innermost = self.site(first).and_then(|site| Some(site.loops.last()?.var)).ok_or(StepError::NotOneBody)?;
+        let body = self.loop_mut(first, innermost).1;
+        let place = |&statement: &usize| {
+            body.iter().position(|node| matches!(node, Node::Leaf(it) if it.statement == statement))
+        };
+        let places: Vec<usize> = statements.iter().map(place).collect::<Option<_>>().ok_or(StepError::NotOneBody)?;
+        let (moved, in_order): (Vec<_>, BTreeSet<_>) = places.iter().map(|&place| (body[place].clone(), place)).unzip();
+        if in_order.len() < places.len() {
+            return Err(StepError::NotOneBody);
+        }
+        in_order.into_iter().zip(moved).for_each(|(place, node)| body[place] = node);
+        Ok(())
     }
 
     /// Moves a loop outwards to `place`. Each loop that it passes is distributed, but only as far as it has to be.

@@ -1,5 +1,7 @@
 //! Steps that come before any plan, because they make plans legal that the source's loops do not allow.
 
+use std::collections::BTreeSet;
+
 use nestune_transform::geometry::Affine;
 use nestune_transform::model::Dependence;
 use nestune_transform::recipe::Coordinate;
@@ -12,6 +14,7 @@ const STEEPEST_SKEW: i32 = 4;
 /// Each is a list of steps on the loops around `lead`, legal or not.
 pub(super) fn openings(region: &Region, source: &Schedule, lead: &Site) -> Vec<Vec<Step>> {
     let mut openings = distributions(source, lead);
+    openings.extend(sequence(region, source, lead).map(|step| vec![step]));
     // Skewing one nest of several is no use, so those are left to blocks.
     let others = sites(&source.body).into_iter().filter(|site| site.shared_depth(lead) < lead.loops.len());
     let shared =
@@ -70,6 +73,23 @@ fn distributions(source: &Schedule, lead: &Site) -> Vec<Vec<Step>> {
         }
     }
     openings
+}
+
+/// An order of the lead's body in which no dependence of the innermost loop runs backwards, if the source's has one.
+fn sequence(region: &Region, source: &Schedule, lead: &Site) -> Option<Step> {
+    let body = sites(&source.body)
+        .into_iter()
+        .filter(|site| site.loops == lead.loops && site.shared_depth(lead) == lead.loops.len());
+    let (mut left, innermost): (Vec<_>, _) = (body.map(|site| site.leaf.statement).collect(), lead.loops.last()?.var);
+    let within = region.dependence_sets().iter().filter(|it| it.carrier.is_none_or(|carrier| carrier == innermost));
+    let edges: BTreeSet<_> =
+        within.map(|it| (it.source.0, it.sink.0)).filter(|(source, sink)| source != sink).collect();
+    let mut order = Vec::new();
+    while !left.is_empty() {
+        let ready = left.iter().position(|&sink| left.iter().all(|&source| !edges.contains(&(source, sink))))?;
+        order.push(left.remove(ready));
+    }
+    (!order.is_sorted()).then_some(Step::Sequence(order))
 }
 
 /// The least skews after which no dependence runs backwards in any loop from `start` on, so that all can be tiled.

@@ -91,9 +91,9 @@ impl<'a> Prover<'a> {
             let [old, new] = [&before, &after].map(|sites| {
                 let [source, sink] =
                     [dependence.source.0, dependence.sink.0].map(|at| by_statement(sites, at).map(|at| &sites[at]));
-                source
-                    .zip(sink)
-                    .map(|(source, sink)| (&source.loops[..source.shared_depth(sink)], source.leaf, sink.leaf))
+                source.zip(sink).map(|(source, sink)| {
+                    (&source.loops[..source.shared_depth(sink)], source.leaf, sink.leaf, source.path < sink.path)
+                })
             });
             old != new
         };
