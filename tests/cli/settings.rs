@@ -8,14 +8,14 @@ use super::*;
 const AWKWARD: &str = r#"#include <stdio.h>
 #define EACH(i, n) for (int i = 0; i < (n); i++)
 #define ONCE(statement) do { statement; } while (0)
-#define DEFINE(name) static int name##_calls; int name(void) { return ++name##_calls; }
+#define DEFINE(name, ...) static int name##_calls; int name(__VA_ARGS__) { return ++name##_calls; }
 #define EXPORT
 #ifndef __clang__
 #pragma GCC push_options
 #pragma GCC optimize("O1")
 #pragma GCC pop_options
 #endif
-DEFINE(generated)
+DEFINE(generated, void)
 #ifndef ABSENT
 EXPORT __extension__ static inline
 #else

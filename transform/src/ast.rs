@@ -40,6 +40,22 @@ pub struct Variable {
     pub declared: Span,
 }
 
+impl Variable {
+    /// A local variable that the source does not declare.
+    pub(crate) fn unnamed() -> Self {
+        Self {
+            name: String::new(),
+            ty: Type::Void,
+            storage: Storage::Automatic,
+            is_const: false,
+            is_restrict: false,
+            is_register: false,
+            address_taken: false,
+            declared: Span::default(),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Function {
     pub name: String,
@@ -138,7 +154,7 @@ pub enum ExprKind {
     Convert(Box<Expr>),
     Unary(UnaryOp, Box<Expr>),
     /// A binary operation. Operands have one type, except those of shifts, `&&` and `||`. Pointers may be compared and
-    /// subtracted.
+    /// subtracted. If either operand is complex, both keep their own types.
     Binary(BinaryOp, Box<Expr>, Box<Expr>),
     /// `a ? b : c`. The condition, here and in statements, keeps its own scalar or pointer type.
     Conditional(Box<Expr>, Box<Expr>, Box<Expr>),
@@ -153,6 +169,8 @@ pub enum ExprKind {
         yields_old: bool,
     },
     Comma(Box<Expr>, Box<Expr>),
+    /// The complex number with these real and imaginary parts: an imaginary literal, or `CMPLX`.
+    Complex(Box<Expr>, Box<Expr>),
     /// A call, whose arguments are converted to the parameters' types.
     Call(Callee, Vec<Expr>),
     /// `(struct point){x, y}`, as the declaration of a variable that has no name.
@@ -177,6 +195,7 @@ pub enum Callee {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum UnaryOp {
     Negate,
+    /// The bitwise complement, or a complex number's conjugate.
     Complement,
     /// Logical negation, whose operand keeps its own scalar or pointer type.
     Not,

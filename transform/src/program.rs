@@ -8,13 +8,13 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use crate::ast::{FunctionId, Span};
+use crate::ast::Span;
 use crate::boundary::{self, Boundary, RegionChange, Version};
 use crate::codegen::Remark;
 use crate::front::{BuildChecks, Definition, FileKind, Location, Preprocessor, Unit};
 use crate::geometry::with_query_budget;
 use crate::model::{CallShape, Dependence, Kernel};
-use crate::normalise::{self, Declined, ModelledRegion, Selection, Semantics};
+use crate::normalise::{self, Declined, Edition, ModelledRegion, Selection, Semantics};
 use crate::recipe::{Recipe, RegionName, Stamp, Step};
 use crate::schedule::{Schedule, ScheduleError};
 use crate::settings::{Fp, FpFreedom, Isa, Settings};
@@ -31,7 +31,9 @@ const STACK_BYTES: usize = 128 << 20;
 pub struct Program {
     pub(crate) unit: Unit,
     file: String,
+    /// The regions that are listed, followed by those that a later edition's supersede and only a recipe can name.
     regions: Vec<Region>,
+    listed: usize,
     declined: Vec<Declined>,
     /// Whether some region is held to less than the mode of the others, which one `fp` clause cannot say.
     has_mixed_modes: bool,
@@ -87,12 +89,10 @@ impl Program {
             // Long bodies are numbered last, since recipes from releases that declined them count without them.
             found.sort_by_key(|found| found.kernel.has_long_body);
             let requests: Vec<_> = found.iter().map(|found| (found.span, found.kernel.helpers.clone())).collect();
-            let mut counts: HashMap<FunctionId, usize> = HashMap::new();
             let mut regions = Vec::new();
             for (found, build_checks) in found.into_iter().zip(unit.build_checks(&requests, cpp)) {
-                let ordinal = *counts.entry(found.function).and_modify(|count| *count += 1).or_insert(1);
                 let (function, location) = (unit[found.function].name.clone(), unit.locate(found.span));
-                let name = RegionName { function: function.clone(), ordinal };
+                let name = RegionName { function: function.clone(), ordinal: found.ordinal };
                 let stamp = Stamp::of(&unit, found.span, &found.kernel.helpers, cpp);
                 let build_checks = require_own_freedoms(&unit, &found).and(build_checks.map_err(RegionError::from));
                 match Region::new(name, location.clone(), found, build_checks, stamp) {
@@ -102,7 +102,11 @@ impl Program {
             }
             regions.sort_by_key(|region| (region.found.function.0, region.found.span));
             declined.sort_by(|a, b| a.location.cmp(&b.location));
-            Ok(Self { unit, file: path.display().to_string(), regions, declined, has_mixed_modes: false })
+            let later: Vec<_> = regions.iter().filter(|it| it.is_later()).map(|it| it.found.span).collect();
+            let is_superseded = |region: &Region| !region.is_later() && later.iter().any(|&span| region.overlaps(span));
+            regions.sort_by_key(is_superseded);
+            let listed = regions.partition_point(|region| !is_superseded(region));
+            Ok(Self { unit, file: path.display().to_string(), regions, listed, declined, has_mixed_modes: false })
         })
     }
 
@@ -192,7 +196,7 @@ impl Program {
 
     /// The regions, in the order of the file.
     pub fn regions(&self) -> &[Region] {
-        &self.regions
+        &self.regions[..self.listed]
     }
 
     pub fn declined(&self) -> &[Declined] {
@@ -288,7 +292,7 @@ impl Program {
                 let versions =
                     steps.as_ref().map_or(Ok(Vec::new()), |steps| Version::all(region.kernel(), steps, build));
                 let versions = versions.map_err(|cause| RewriteError::in_region(&region.location, cause))?;
-                let probe = probe(number);
+                let probe = if number < self.listed { probe(number) } else { None };
                 if !versions.is_empty() || probe.is_some() {
                     changes.push(RegionChange { boundary: self.boundary(region, settings), versions, probe });
                 }
@@ -330,11 +334,23 @@ impl Program {
                 .ok_or_else(|| RewriteError::UnknownRegion { name: name.clone(), known: self.region_names() })?;
             all[number].get_or_insert_with(Vec::new).extend(steps.iter().cloned());
         }
+        let named: Vec<_> =
+            self.regions.iter().zip(&all).filter_map(|(it, steps)| steps.as_ref().and(Some(it))).collect();
+        for later in named.iter().filter(|region| region.is_later()) {
+            if let Some(other) = named.iter().find(|other| !other.is_later() && other.overlaps(later.found.span)) {
+                return Err(RewriteError::OverlappingRegions(other.name.clone(), later.name.clone()).into());
+            }
+        }
         Ok(all)
     }
 
+    /// The region that a recipe need not name: the only one of the first edition, or else the only one that is listed.
     fn only_region(&self) -> Option<&Region> {
-        self.regions.first().filter(|_| self.regions.len() == 1)
+        let first: Vec<_> = self.regions.iter().filter(|region| !region.is_later()).collect();
+        match (first.as_slice(), self.regions()) {
+            (&[only], _) | (_, [only]) => Some(only),
+            _ => None,
+        }
     }
 
     fn region_numbered(&self, number: usize) -> Result<&Region, RewriteError> {
@@ -342,7 +358,7 @@ impl Program {
     }
 
     fn region_names(&self) -> Vec<String> {
-        self.regions.iter().map(|region| region.name.to_string()).collect()
+        self.regions().iter().map(|region| region.name.to_string()).collect()
     }
 
     /// Finds a region by its stamp, since its name changes when a nest before it in its function comes or goes.
@@ -376,6 +392,7 @@ impl Program {
         Boundary {
             unit: &self.unit,
             kernel: region.kernel(),
+            exits: &region.found.exits,
             span: region.found.span,
             has_openmp: region.found.has_openmp,
             build_checks,
@@ -418,6 +435,14 @@ impl Region {
             with_query_budget(DEPENDENCE_QUERY_BUDGET, || found.kernel.with_enabling_rewrites())
                 .ok_or(RegionError::DependencesTooComplex)?;
         Ok(Self { name, location, found: ModelledRegion { kernel, ..found }, dependences, build_checks, stamp })
+    }
+
+    fn is_later(&self) -> bool {
+        self.found.edition > Edition::First
+    }
+
+    fn overlaps(&self, other: Span) -> bool {
+        self.found.span.start < other.end && other.start < self.found.span.end
     }
 
     pub fn name(&self) -> &RegionName {

@@ -130,8 +130,9 @@ pub enum Type {
     Pointer(Arc<Type>),
     /// An array, with its length if that is an integer constant expression.
     Array(Arc<Type>, Option<u64>),
+    /// A struct; or a complex type, as a struct of the two [`COMPLEX_PARTS`].
     Struct(StructId),
-    /// A type whose objects nestune does not touch, as a phrase: "volatile", "a union", "a bit-field", "complex".
+    /// A type whose objects nestune does not touch, as a phrase: "volatile", "a union", "a bit-field".
     Unsupported(Arc<str>),
 }
 
@@ -141,6 +142,39 @@ impl Type {
             Self::Scalar(scalar) => Some(*scalar),
             _ => None,
         }
+    }
+
+    pub(crate) fn complex(part: Scalar) -> Option<Self> {
+        COMPLEX_TYPES.iter().position(|&known| known == part).map(|number| Self::Struct(StructId(number)))
+    }
+
+    pub fn is_complex(&self) -> bool {
+        matches!(self, Self::Struct(id) if id.0 < COMPLEX_TYPES.len())
+    }
+
+    /// The corresponding real type of an arithmetic type.
+    pub(crate) fn real(&self) -> Option<Scalar> {
+        if let Self::Struct(id) = self { COMPLEX_TYPES.get(id.0).copied() } else { self.scalar() }
+    }
+}
+
+/// The real types of the complex types, which are the first structs of every unit.
+pub(crate) const COMPLEX_TYPES: [Scalar; 2] = [Scalar::Float, Scalar::Double];
+/// The members of a complex number. They are named after GNU C's operators, as no member of the user's can be.
+pub(crate) const COMPLEX_PARTS: [&str; 2] = ["__real__", "__imag__"];
+
+/// The C text of a member of `whole`.
+pub(crate) fn member_text(whole: &str, member: &str) -> String {
+    if COMPLEX_PARTS.contains(&member) { format!("{member}({whole})") } else { format!("{whole}.{member}") }
+}
+
+/// A C constant for the offset in bytes of what a path such as `a[0].b` leads to in `whole`.
+pub(crate) fn offset_text(whole: &str, path: &str) -> String {
+    let (holder, last) = path.rsplit_once('.').unwrap_or(("", path));
+    match COMPLEX_PARTS.iter().position(|&part| part == last) {
+        None => format!("__builtin_offsetof(__typeof__({whole}), {path})"),
+        Some(part) if holder.is_empty() => format!("({part} * sizeof({whole}) / 2)"),
+        Some(part) => format!("({} + {part} * sizeof({whole}.{holder}) / 2)", offset_text(whole, holder)),
     }
 }
 

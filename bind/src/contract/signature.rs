@@ -97,6 +97,7 @@ fn kind(unit: &Unit, ty: &Type) -> Result<Kind, DeclineReason> {
         Type::Array(element, Some(length)) => Ok(Kind::Array(kind(unit, element)?.into(), *length)),
         Type::Array(_, None) => Err(DeclineReason::new("an array of no fixed length")),
         Type::Unsupported(what) => Err(DeclineReason::new(format!("something whose type is not supported ({what})"))),
+        _ if ty.is_complex() => Err(DeclineReason::new("something whose type is not supported (complex)")),
         Type::Struct(id) => {
             let name = unit.plain_struct_name(*id).filter(|_| size_of(ty, unit).is_some_and(|bytes| bytes > 0));
             let name = name.ok_or_else(|| {

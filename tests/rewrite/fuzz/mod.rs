@@ -403,6 +403,20 @@ fn random_teams_keep_their_clauses() {
 }
 
 #[test]
+fn random_searches_complex_numbers_and_straight_lines_keep_their_meaning() {
+    round(seeds(0..10), Build::varied, |seed, build| {
+        // `least 1` has a region with no loop to schedule replaced all the same.
+        let (case, recipe) = match seed % 5 {
+            0 | 1 => (generate::searches::search_case(seed), "search"),
+            2 | 3 => (generate::complex::complex_case(seed, build), "vectorize i"),
+            _ => (generate::straight_line::straight_line_case(seed), "least 1"),
+        };
+        let (region, recipe) = (RegionName { function: case.kernel(), ordinal: 1 }, recipe.parse::<Recipe>().unwrap());
+        Subject { case, sections: vec![(region, recipe.sections[0].1.clone())] }
+    });
+}
+
+#[test]
 fn an_illegal_order_is_caught_and_shrunk() {
     let setup = Setup { build: Build::plain(), is_reckless: true };
     let swap: Recipe = "interchange i j".parse().unwrap();

@@ -7,6 +7,7 @@
 mod density;
 mod entry;
 mod error;
+mod exits;
 mod extremes;
 mod framing;
 mod gnu89;
@@ -38,12 +39,14 @@ use crate::recipe::Recipe;
 use crate::schedule::Schedule;
 use crate::settings::Settings;
 pub use error::{BoundaryError, GuardError, VersionError};
+pub use exits::{Exits, Jump, MovedPointer, SiteVariable};
 pub use versions::{Version, named_sizes};
 
 /// A region, as the code around it needs to know it.
 pub struct Boundary<'a> {
     pub unit: &'a Unit,
     pub kernel: &'a Kernel,
+    pub exits: &'a Exits,
     pub span: Span,
     pub has_openmp: bool,
     /// Constant conditions that hold only if this build means the same as the one analysed.

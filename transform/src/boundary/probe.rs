@@ -55,6 +55,7 @@ impl Boundary<'_> {
         state.dedup();
         let state: String =
             state.iter().map(|place| format!("        nestune_state(&({place}), sizeof({place}));\n")).collect();
+        let state = state + &self.base_captures();
         let call = self.call(prechecks, &observed, "report");
         let report = format!("if ({call}) {{\n{state}        nestune_accept(&{nt}call, sizeof {nt}call);\n    }}\n");
         // The first report has scanned and sampled zeros, if it is what made up the data.

@@ -48,15 +48,19 @@ impl Boundary<'_> {
         let mut tests = vec![format!("defined {}", support::enabled(self.unit))];
         if !change.versions.is_empty() {
             // Clauses such as `private`, and other threads of a team, give assigned variables another meaning.
-            let assigns = !self.kernel.live_outs.is_empty() || scalars.iter().any(|it| self.kernel[it.array].written);
+            let assigns = !self.kernel.live_outs.is_empty()
+                || !self.exits.is_empty()
+                || scalars.iter().any(|it| self.kernel[it.array].written);
             let takes_over = !assigns && change.versions.iter().all(|version| version.schedule.is_parallel());
             tests.extend((self.has_openmp && !takes_over).then(|| "!defined _OPENMP".into()));
             tests.extend(self.unit.compiled_conditions(self.span));
         }
         let (mut before, mut after) = ("{\n".to_owned(), "}\n".to_owned());
         if let Some(region) = change.probe {
-            before += &self.probe_start(region, &prechecks, &scalars);
-            after += &self.probe_end(region, &scalars);
+            let [opening, closing, jumps] = self.caught_exits();
+            before += &self.exit_declarations(true);
+            before += &(self.probe_start(region, &prechecks, &scalars) + &opening);
+            after += &(closing + &self.probe_end(region, &scalars) + &jumps);
         }
         if !change.versions.is_empty() {
             if let Some(size_test) = self.size_test("large", &change.versions, support) {
@@ -66,6 +70,7 @@ impl Boundary<'_> {
             let asks_harness = change.probe.map(|_| format!("{nt}is_tuned && ")).unwrap_or_default();
             before += &format!("#if {}\n", tests.join(" && "));
             before += &format!("struct {} {nt}call;\n", self.name("arguments"));
+            before.extend(change.probe.is_none().then(|| self.exit_declarations(false)));
             before.extend(copies.map(|scalar| self.copy_declaration(scalar)));
             if prechecks.reads_conditionally() || self.in_memory().any(|(_, memory)| memory.may_be_unset) {
                 before += QUIET_READS;
@@ -146,7 +151,8 @@ impl Boundary<'_> {
         let copies = scalars.iter().filter(|scalar| scalar.passing != Passing::Address && kernel[scalar.array].written);
         let copies = copies.map(|scalar| format!("{} = {};", scalar.variable, scalar.copy));
         // A copy is out of date if the variable's final value is known as a formula.
-        pointers.into_iter().chain(copies).chain(assignments).collect()
+        let (first, last) = self.exit_results(scalars);
+        first.into_iter().chain(pointers).chain(copies).chain(assignments).chain(last).collect()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::gnu89;
-use crate::front::{AS_WRITTEN, BuildChecks, TYPE_WORDS, Unit, Wrap, words};
+use crate::front::{AS_IN_HELPER, AS_WRITTEN, BuildChecks, TYPE_WORDS, Unit, Wrap, words};
 use crate::settings::{Fp, Isa};
 
 /// Definitions, one to a paragraph, each after those that it uses.
@@ -102,15 +102,23 @@ fn suspending(macros: &BTreeSet<&str>, text: &str) -> String {
 
 /// Keeps the names at a site, which the preprocessor has expanded already, from being expanded again.
 pub fn shielded_site(unit: &Unit, wrap: Wrap, checks: &BuildChecks) -> Wrap {
-    if checks.suspended.is_empty() {
+    if checks.suspended.is_empty() && checks.as_in_helpers.is_empty() {
         return wrap;
     }
     let shield = |text: &str| suspending(&words(text).filter(|word| checks.suspended.contains(*word)).collect(), text);
     let mut before = "{\n".to_owned();
+    let declaration = |name: &str, tests: &[String]| {
+        format!("const _Bool {}{name} __attribute__((__unused__)) = {};", unit.prefix(), tests.join("\n    && "))
+    };
+    let mut declarations = String::new();
     if !checks.as_written.is_empty() {
-        let (name, test) = (format!("{}{AS_WRITTEN}", unit.prefix()), checks.as_written.join("\n    && "));
-        let declaration = format!("const _Bool {name} __attribute__((__unused__)) = {test};");
-        before += &format!("#if defined {}\n{declaration}\n#endif\n", enabled(unit));
+        declarations = declaration(AS_WRITTEN, &checks.as_written) + "\n";
+    }
+    for (number, (macros, tests)) in checks.as_in_helpers.iter().enumerate() {
+        declarations += &macros.around(&declaration(&format!("{AS_IN_HELPER}{number}"), tests));
+    }
+    if !declarations.is_empty() {
+        before += &format!("#if defined {}\n{declarations}#endif\n", enabled(unit));
     }
     Wrap { before: before + &shield(&wrap.before), after: shield(&wrap.after) + "}", ..wrap }
 }

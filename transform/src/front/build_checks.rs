@@ -3,12 +3,15 @@
 //! The tree shows one build. With other `-D` options a macro may expand differently, an `#if` may go the other way, or
 //! a typedef or enumerator may change. Each is turned into a constant condition on the text before the region.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+mod local_macros;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
+use self::local_macros::LocalMacros;
 use super::lexer::{TokenKind, quote, unquote, words};
 use super::placement::PlacementError;
-use super::resolve::{BuildFact, FactKind};
+use super::resolve::{BuildFact, FactKind, IMAGINARY};
 use super::source::{Directive, DirectiveKind, SourceBuffer};
 use super::splice::WrapError;
 use super::stream::{FileClass, TokenStream, span};
@@ -37,6 +40,8 @@ pub struct BuildChecks {
     pub suspended: BTreeSet<String>,
     /// The conditions that need every macro in force. If any macro is suspended, [`AS_WRITTEN`] stands for them.
     pub as_written: Vec<String>,
+    /// The conditions that need a helper's own macros in force. [`AS_IN_HELPER`] and a number stand for each list.
+    pub as_in_helpers: BTreeMap<LocalMacros, Vec<String>>,
     /// The conditions that fail if a pragma or an attribute comes into force that may forbid fusing or reordering.
     if_inexact: Vec<String>,
 }
@@ -51,9 +56,13 @@ impl BuildChecks {
         } else if !all.as_written.is_empty() {
             all.conditions.insert(0, format!("{prefix}{AS_WRITTEN}"));
         }
+        all.conditions.extend((0..all.as_in_helpers.len()).map(|number| format!("{prefix}{AS_IN_HELPER}{number}")));
         all
     }
 }
+
+/// The name, without its prefix and number, of a variable that holds a result of [`BuildChecks::as_in_helpers`].
+pub const AS_IN_HELPER: &str = "is_as_in_helper";
 
 /// The name, without its prefix, of the variable that holds the result of [`BuildChecks::as_written`].
 pub const AS_WRITTEN: &str = "is_as_written";
@@ -109,10 +118,24 @@ struct CheckPlan<'a> {
     words: BTreeSet<&'a str>,
     /// The macros that the region's `Named`s expand, and that do not survive in them.
     named_macros: HashSet<&'a str>,
-    /// Text to expand before the region, with the tokens that it must give, where those are known.
-    probes: Vec<(String, Option<Span>)>,
+    probes: Vec<Probe>,
     /// The index of the first probe that is for [`BuildChecks::if_inexact`].
     first_inexact: usize,
+}
+
+/// Text to expand before the region.
+#[derive(Default)]
+struct Probe {
+    call: String,
+    /// The tokens that the text must give, where those are known.
+    expansion: Option<Span>,
+    local_macros: LocalMacros,
+}
+
+impl Probe {
+    fn of(call: &str) -> Self {
+        Self { call: call.into(), ..Self::default() }
+    }
 }
 
 /// The tables of macros and headers that the checks of all regions share.
@@ -189,11 +212,9 @@ impl Unit {
         let mut insertions = Vec::new();
         for (number, plan) in plans.iter().enumerate().filter_map(|(number, plan)| Some((number, plan.as_ref().ok()?)))
         {
-            for (probe, (call, _)) in plan.probes.iter().enumerate() {
-                insertions.push((
-                    source.start(plan.written.start),
-                    format!("\n{marker}{number}_{probe} {nt}PROBE({call})\n"),
-                ));
+            for (probe, Probe { call, local_macros, .. }) in plan.probes.iter().enumerate() {
+                let text = local_macros.around(&format!("{marker}{number}_{probe} {nt}PROBE({call})"));
+                insertions.push((source.start(plan.written.start), format!("\n{text}")));
             }
         }
         if insertions.is_empty() {
@@ -288,7 +309,7 @@ impl<'a> CheckPlan<'a> {
                         .find(|origin| origin.atom.is_call);
                     let is_sum = call.is_none_or(|call| self.stream().outermost(call.expansion).count() > 1);
                     if is_sum {
-                        self.probes.push((text.clone(), None))
+                        self.probes.push(Probe::of(text))
                     } else {
                         self.as_written.push(format!("{}({text})", self.macro_name("WHOLE")))
                     }
@@ -307,12 +328,14 @@ impl<'a> CheckPlan<'a> {
     }
 
     fn has_suffix(&self, literal: Span) -> bool {
-        literal.range().any(|token| self.stream().text(token).ends_with(['f', 'F', 'l', 'L']))
+        literal
+            .range()
+            .any(|token| self.stream().text(token).trim_end_matches(IMAGINARY).ends_with(['f', 'F', 'l', 'L']))
     }
 
     /// Checks that a call still goes to the C library: under `-fno-builtin` the name may be the project's own function.
     fn cover_library_call(&mut self, name: &'a str, call: Span) {
-        self.probes.push((name.to_owned(), None));
+        self.probes.push(Probe::of(name));
         let stream = self.stream();
         let declared = self.unit.side_tables.linkages.get(name).map(|linkage| linkage.declared);
         let is_nameable = declared.is_some_and(|declared| self.is_visible(call, name, declared));
@@ -360,8 +383,32 @@ impl<'a> CheckPlan<'a> {
             return Err(BuildCheckError::HasInclude);
         }
         self.cover_tree(code, false);
-        self.cover_conditions_around(code, source, written.start)?;
+        match self.cover_conditions_around(code, source, written.start) {
+            Err(BuildCheckError::UncheckableCondition(_))
+                if self.is_private_to_branch(helper, source, written.start) => {}
+            covered => covered?,
+        }
         self.cover_text(code, source, written, &[])
+    }
+
+    /// Whether only the `#if` branch that defines a helper names it. A build without that branch then gives the macro
+    /// that calls the helper another expansion, which is checked.
+    fn is_private_to_branch(&self, helper: FunctionId, source: &SourceBuffer, start: usize) -> bool {
+        let (name, Some(branch)) = (&self.unit[helper].name, source.branch_at(start)) else { return false };
+        let mentions: Vec<_> = self
+            .unit
+            .input
+            .sources()
+            .flat_map(|other| {
+                (0..other.token_count())
+                    .filter(move |&token| other.text(token) == name)
+                    .map(move |token| (other, token))
+            })
+            .collect();
+        !mentions.is_empty()
+            && mentions.into_iter().all(|(other, token)| {
+                std::ptr::eq(other, source) && other.branches_around(token).any(|it| it == branch)
+            })
     }
 
     /// Checks what selects each `#include`, since another build could take a helper from another header.
@@ -483,8 +530,12 @@ impl<'a> CheckPlan<'a> {
         if !is_spellable || !source.directives_in(call.clone()).is_empty() {
             return Err(BuildCheckError::UncheckableMacro(source.text(call.start).into()));
         }
-        self.require_unchanged(code, source.words(call))?;
-        self.probes.push((text, expansion));
+        let local_macros = if code == self.region {
+            LocalMacros::default()
+        } else {
+            self.local_macros(code, source, call, expansion)?
+        };
+        self.probes.push(Probe { call: text, expansion, local_macros });
         Ok(())
     }
 
@@ -546,7 +597,7 @@ impl<'a> CheckPlan<'a> {
             return Err(BuildCheckError::UncheckableCondition(name.into()));
         }
         self.require_unchanged(code, [name].into_iter())?;
-        self.probes.push((name.to_owned(), None));
+        self.probes.push(Probe::of(name));
         Ok(())
     }
 
@@ -596,6 +647,10 @@ impl<'a> CheckPlan<'a> {
                         .extend(length.map(|length| format!("(sizeof {place} == {length} * sizeof {place}[0])")));
                     pending.push((format!("{place}[0]"), element));
                 }
+                Type::Struct(_) if ty.is_complex() => {
+                    let part = ty.real().map_or("", Scalar::spelling);
+                    self.conditions.push(format!("{is}({place}, {part} _Complex)"))
+                }
                 Type::Struct(id) if structs.insert(*id) => {
                     pending.extend(
                         self.unit[*id].fields.iter().rev().map(|field| (format!("{place}.{}", field.name), &field.ty)),
@@ -613,8 +668,8 @@ impl<'a> CheckPlan<'a> {
         spellings: &HashMap<(usize, usize), String>,
     ) -> Result<BuildChecks, BuildCheckError> {
         let without_spaces = |text: &[u8]| text.iter().copied().filter(|byte| *byte != b' ').collect::<Vec<u8>>();
-        let mut if_inexact = Vec::new();
-        for (probe, (call, expansion)) in self.probes.iter().enumerate() {
+        let (mut if_inexact, mut as_in_helpers) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        for (probe, Probe { call, expansion, local_macros }) in self.probes.iter().enumerate() {
             let is_faithful = |literal: &&String| {
                 let expected = expansion.map(|tokens| without_spaces(self.stream().spell(tokens).as_bytes()));
                 !literal.contains(char::REPLACEMENT_CHARACTER)
@@ -623,14 +678,18 @@ impl<'a> CheckPlan<'a> {
             let literal = spellings.get(&(number, probe)).filter(is_faithful);
             let literal = literal.ok_or_else(|| BuildCheckError::ExpandsDifferently(call.clone()))?;
             let condition = format!("{}({call}, {literal})", self.macro_name("SAME"));
-            if probe < self.first_inexact { &mut self.as_written } else { &mut if_inexact }.push(condition);
+            match probe < self.first_inexact {
+                _ if !local_macros.is_empty() => as_in_helpers.entry(local_macros.clone()).or_default().push(condition),
+                true => self.as_written.push(condition),
+                false => if_inexact.push(condition),
+            }
         }
         let suspended = self.suspended()?;
         let (Self { mut conditions, mut as_written, .. }, mut seen) = (self, HashSet::new());
         for list in [&mut conditions, &mut as_written, &mut if_inexact] {
             list.retain(|condition| seen.insert(condition.clone()));
         }
-        Ok(BuildChecks { conditions, suspended, as_written, if_inexact })
+        Ok(BuildChecks { conditions, suspended, as_written, as_in_helpers, if_inexact })
     }
 
     fn suspended(&self) -> Result<BTreeSet<String>, BuildCheckError> {

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use super::stream::span;
 use super::{Unit, walk};
 use crate::ast::{Callee, ExprKind, Function, FunctionId, Span, Storage, VarId};
-use crate::types::{Scalar, StructId, Type};
+use crate::types::{Scalar, StructId, Type, member_text};
 
 /// The value of every floating-point input. It is not round, so that products with it are rounded.
 const FLOATING_VALUE: &str = "0.7512345678901234";
@@ -291,7 +291,7 @@ impl CallSetup<'_> {
         if !self.enclosing.contains(&id) {
             self.enclosing.push(id);
             for field in &self.unit[id].fields {
-                self.object(&format!("{place}.{}", field.name), &format!("{path}.{}", field.name), &field.ty)?;
+                self.object(&member_text(place, &field.name), &format!("{path}.{}", field.name), &field.ty)?;
             }
             self.enclosing.pop();
         }

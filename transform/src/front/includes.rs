@@ -49,6 +49,14 @@ impl PreprocessedFile {
 }
 
 impl SourceBuffer {
+    /// The macro that a directive tests, if the directive is an include guard around the whole file.
+    pub(super) fn guard_macro(&self, test: &Directive) -> Option<&str> {
+        let [first, define, .., last] = self.directives.as_slice() else { return None };
+        let is_whole = std::ptr::eq(test, first) && last.depends_on == Some(0) && last.tokens.end == self.token_count();
+        (is_whole && test.tokens.start == 0 && self.is_under_include_guard(define.tokens.start))
+            .then(|| self.text(define.operands().start))
+    }
+
     /// Whether the token is in an `#ifndef X` that starts with `#define X`. That macro then shows the file to be there.
     pub(super) fn is_under_include_guard(&self, token: usize) -> bool {
         self.branches_around(token).any(|branch| {

@@ -65,6 +65,8 @@ pub fn keyword(word: &str) -> Option<Keyword> {
         | "__seg_gs" | "_Imaginary" => Foreign,
         "sizeof" => Other("sizeof"),
         "_Alignof" | "__alignof" | "__alignof__" => Other("_Alignof"),
+        // lang-c lacks these operators, so it is given another of the same precedence.
+        "__real__" | "__real" | "__imag__" | "__imag" => Other("~"),
         "_Generic" => Other("_Generic"),
         "_Static_assert" | "static_assert" => Other("_Static_assert"),
         // Statements are taken apart before lang-c sees them, so it must reject these wherever they remain.

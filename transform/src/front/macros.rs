@@ -11,6 +11,8 @@ pub const POSITIONAL: [&str; 2] = ["__LINE__", "__COUNTER__"];
 struct MacroDefinition {
     is_function_like: bool,
     is_system: bool,
+    /// The text after `#define`, if one of the user's files has the directive.
+    written: Option<String>,
     body: String,
 }
 
@@ -22,12 +24,13 @@ pub struct Macros {
 }
 
 impl Macros {
-    /// Records a definition. `line` is the text after `#define`.
-    pub fn define(&mut self, line: &str, position: usize, is_system: bool) {
+    /// Records a definition. `line` is the text after `#define`. A predefined macro is the compiler's or a flag's.
+    pub fn define(&mut self, line: &str, position: usize, is_system: bool, is_predefined: bool) {
         let (name, rest) = line.split_at(line.find(['(', ' ']).unwrap_or(line.len()));
         let is_function_like = rest.starts_with('(');
         let body = if is_function_like { rest.split_once(')').map_or("", |(_, body)| body) } else { rest };
-        let definition = MacroDefinition { is_function_like, is_system, body: body.trim().to_owned() };
+        let written = (!is_system && !is_predefined).then(|| line.to_owned());
+        let definition = MacroDefinition { is_function_like, is_system, written, body: body.trim().to_owned() };
         let all = self.definitions.entry(name.to_owned()).or_default();
         self.changes.entry(name.to_owned()).or_default().push((position, Some(all.len())));
         all.push(definition);
@@ -69,6 +72,20 @@ impl Macros {
 
     fn in_force(&self, name: &str, token: usize) -> Option<&MacroDefinition> {
         self.all(name).get(self.changes.get(name)?.iter().rfind(|(at, _)| *at <= token)?.1?)
+    }
+
+    pub fn is_defined_at(&self, name: &str, token: usize) -> bool {
+        self.in_force(name, token).is_some()
+    }
+
+    /// The text after the `#define` that holds at a token, if one of the user's files has it.
+    pub fn written_at(&self, name: &str, token: usize) -> Option<&str> {
+        self.in_force(name, token)?.written.as_deref()
+    }
+
+    /// How many tokens precede the last `#define` or `#undef` of the name before a token.
+    pub fn last_change(&self, name: &str, token: usize) -> Option<usize> {
+        self.changes.get(name)?.iter().map(|&(at, _)| at).rfind(|&at| at <= token)
     }
 
     pub fn is_object_like(&self, name: &str) -> bool {

@@ -9,6 +9,7 @@ mod driver;
 mod excerpt;
 mod expansion;
 mod extent;
+mod function_macros;
 mod includes;
 mod interface;
 mod keywords;
@@ -37,10 +38,11 @@ use std::ops::Index;
 use std::path::Path;
 use std::sync::OnceLock;
 
-pub(crate) use self::build_checks::{AS_WRITTEN, BuildCheckError, BuildChecks, TYPE_WORDS};
+pub(crate) use self::build_checks::{AS_IN_HELPER, AS_WRITTEN, BuildCheckError, BuildChecks, TYPE_WORDS};
 pub use self::definitions::Definition;
 pub use self::driver::{CallSetupError, DriverError};
 pub use self::expansion::check_expansion;
+use self::function_macros::WrittenOutCall;
 pub use self::interface::{Linkage, ParameterDimensions};
 pub(crate) use self::keywords::is_keyword;
 pub use self::lexer::words;
@@ -138,6 +140,8 @@ pub struct Unit {
     pub variables: Vec<Variable>,
     pub functions: Vec<Function>,
     pub structs: Vec<Struct>,
+    /// Stands for each local variable that a call site adds.
+    pub(crate) site_variable: VarId,
     unparsed: Vec<UnparsedFunction>,
     pub(crate) definitions: Vec<Definition>,
     pub(crate) options: CompilerOptions,
@@ -158,7 +162,11 @@ pub struct Unit {
 struct PreprocessedFile {
     path: String,
     kind: FileKind,
+    /// The main file, with the calls of `written_out` expanded.
     source: SourceBuffer,
+    written_out: Vec<WrittenOutCall>,
+    /// The main file as the user has it, if `source` differs.
+    users_bytes: Option<Vec<u8>>,
     /// The user's headers that could be read, by their number in the stream.
     headers: BTreeMap<usize, SourceBuffer>,
     stream: TokenStream,
@@ -176,8 +184,8 @@ impl PreprocessedFile {
             return Err(FrontError::NotIncluded(path));
         }
         let headers = read_headers(&stream, cpp);
-        let mut input =
-            Self { path, kind, source, headers, stream, origins: SourceMap::default(), prefix: String::new() };
+        let (written_out, origins, prefix) = Default::default();
+        let mut input = Self { path, kind, source, written_out, users_bytes: None, headers, stream, origins, prefix };
         input.prefix = input.unused_prefix();
 
         let marker = format!("{}m", input.prefix);
@@ -216,6 +224,7 @@ impl PreprocessedFile {
     fn locate(&self, token: usize) -> Location {
         if let Some(origin) = self.origins.of(token) {
             let offset = self.source.start(origin.atom.tokens.start);
+            let offset = self.written_out_at(offset).map_or(offset, |call| call.range.start);
             let column = offset - self.source.line_start(offset) + 1;
             return Location { file: self.path.clone(), line: self.source.line_of(offset), column };
         }
@@ -277,11 +286,11 @@ impl Unit {
         source: Vec<u8>,
         cpp: &dyn Preprocessor,
     ) -> Result<Unit, FrontError> {
-        let input = PreprocessedFile::read(path, kind, source, cpp)?;
+        let input = PreprocessedFile::read(path, kind, source, cpp)?.with_functions_written_out(cpp);
         let model = input.data_model()?;
         let extents = extent::file_scope(&input.stream);
         let options = CompilerOptions { list: cpp.options(), is_clang: input.stream.macros.contains("__clang__") };
-        let resolved = resolve::resolve(&input, &extents, model, &options);
+        let mut resolved = resolve::resolve(&input, &extents, model, &options);
         let parsed = resolved.functions.iter().map(|function| (function.span.start, function.name.as_str()));
         let names = parsed.chain(resolved.unparsed.iter().map(|&(name, _)| (name, input.stream.text(name))));
         let names: Vec<_> = names.collect();
@@ -297,8 +306,11 @@ impl Unit {
             location: input.locate(name),
             cause,
         });
+        let site_variable = VarId(resolved.variables.len());
+        resolved.variables.push(Variable::unnamed());
         Ok(Unit {
             model,
+            site_variable,
             unchanging: vec![OnceLock::new(); resolved.variables.len()],
             variables: resolved.variables,
             functions: resolved.functions,
@@ -330,7 +342,7 @@ impl Unit {
 
     /// The bytes that were parsed.
     pub fn source(&self) -> &[u8] {
-        &self.input.source.bytes
+        self.input.users_bytes.as_ref().unwrap_or(&self.input.source.bytes)
     }
 
     pub fn locate(&self, span: Span) -> Location {
@@ -339,15 +351,28 @@ impl Unit {
 
     /// A span's text on one line, for messages: as written, or as expanded if it is only part of a macro call.
     pub fn text(&self, span: Span) -> String {
-        match self.input.origins.written(span) {
-            Some(written) => self.input.source.spell(written),
-            None => self.input.stream.spell(span),
+        let PreprocessedFile { source, stream, origins, .. } = &self.input;
+        let Some(written) = origins.written(span) else { return stream.spell(span) };
+        let bytes = source.start(written.start)..source.end(written.end - 1);
+        match self.input.written_out_at(bytes.start) {
+            Some(WrittenOutCall { range, call }) if *range == bytes => {
+                let call = SourceBuffer::new(call.clone().into());
+                call.spell(0..call.token_count())
+            }
+            Some(_) => stream.spell(span),
+            None => source.spell(written),
         }
     }
 
     /// Whether the name is a macro at any point, predefined ones included.
     pub fn is_macro(&self, name: &str) -> bool {
         self.input.stream.macros.contains(name)
+    }
+
+    /// Whether the unit has a pragma with this word in it.
+    pub(crate) fn has_pragma_word(&self, word: &str) -> bool {
+        let stream = &self.input.stream;
+        (0..stream.tokens.len()).filter_map(|token| stream.pragma(token)).any(|text| words(text).any(|it| it == word))
     }
 
     /// The body of a macro's first definition.

@@ -108,6 +108,27 @@ impl CompilerOptions {
         math
     }
 
+    /// Whether a product of complex numbers is the plain formula, with no second look where that gives NaN.
+    pub fn has_plain_complex_products(&self) -> bool {
+        let by_flags = if self.is_clang {
+            self.value("-complex-range=").is_some_and(|range| range != "full")
+        } else {
+            let is_fast = self.state("fast-math").unwrap_or(self.value("-O") == Some("fast"));
+            self.is_on("cx-fortran-rules") || self.state("cx-limited-range").unwrap_or(is_fast)
+        };
+        by_flags || self.fast_math().is_finite
+    }
+
+    /// Whether a quotient of complex numbers is the plain formula, whose bits are open.
+    pub fn has_plain_complex_quotients(&self) -> bool {
+        let FastMath { reorders, is_finite, .. } = self.fast_math();
+        let is_scaled = self.is_on("cx-fortran-rules")
+            || self.state("cx-limited-range") == Some(false)
+            || self.value("-complex-range=").is_some_and(|range| !matches!(range, "basic" | "limited"));
+        let is_fast = self.state("fast-math").unwrap_or(self.value("-O") == Some("fast"));
+        is_fast && reorders && is_finite && !is_scaled
+    }
+
     pub fn has_strict_aliasing(&self) -> bool {
         self.state("strict-aliasing") != Some(false) && self.value("-relaxed-aliasing").is_none()
     }

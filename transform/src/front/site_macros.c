@@ -74,3 +74,24 @@
 #else
 #define NT_IS_CLANG 0
 #endif
+
+/* gcc shows in a macro that complex products may lose infinities. */
+#if __FINITE_MATH_ONLY__ || (defined __GCC_IEC_559_COMPLEX && !__GCC_IEC_559_COMPLEX)
+#define NT_HAS_IEC_COMPLEX 0
+#else
+#define NT_HAS_IEC_COMPLEX 1
+#endif
+
+/* Where no macro shows the rule, one product does. It raises no exception. */
+#if __FINITE_MATH_ONLY__
+#define NT_RECOVERS_INFINITIES 0
+#else
+#define NT_RECOVERS_INFINITIES (__extension__({ \
+    volatile float NT_infinity = __builtin_inff(); float _Complex NT_left, NT_right; \
+    __real__ NT_left = NT_infinity, __imag__ NT_left = __builtin_nanf(""); __real__ NT_right = __imag__ NT_right = 1; \
+    !__builtin_isnan(__real__ (NT_left * NT_right)); }))
+#endif
+
+/* An integer that is made complex brings a positive zero, which a sum with a negative one shows. */
+#define NT_INTEGERS_TURN_COMPLEX(expected) \
+    (NT_HAS_UNSAFE_MATH || (!__builtin_signbit(__imag__ (-(float _Complex)0.0f + 1))) == (expected))

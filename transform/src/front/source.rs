@@ -224,6 +224,14 @@ impl SourceBuffer {
         defines.map(|define| (self.text(define.operands().start), define))
     }
 
+    /// Every `#define` and `#undef` of a name, in skipped branches too.
+    pub fn changes_of<'a>(&'a self, name: &'a str) -> impl DoubleEndedIterator<Item = &'a Directive> {
+        self.directives.iter().filter(move |directive| {
+            matches!(directive.kind, DirectiveKind::Define | DirectiveKind::Undef)
+                && self.text(directive.operands().start) == name
+        })
+    }
+
     /// The tokens after the name and the parameters, in each `#define` of a name.
     pub fn macro_bodies(&self, name: &str) -> impl Iterator<Item = Range<usize>> {
         self.defines.get(name).into_iter().flatten().map(|&number| {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::Unit;
+use super::function_macros::{SOFT_BREAK, WrittenOutCall};
 use super::lexer::TokenKind;
 use super::origins::{AtomExpansion, InclusionMap};
 use super::source::{Directive, DirectiveKind};
@@ -58,7 +59,14 @@ pub enum WrapError {
 
 enum Insertion<'a> {
     Inline(String),
-    Lines { text: &'a str, indent: &'a [u8] },
+    Lines {
+        text: &'a str,
+        indent: &'a [u8],
+    },
+    /// A macro call, in place of its expansion.
+    Call(&'a WrittenOutCall),
+    /// A line break, in place of a [`SOFT_BREAK`].
+    LineBreak,
 }
 
 impl Unit {
@@ -184,7 +192,7 @@ impl Unit {
         }
         for (order, (written, wrap)) in (1..).zip(&wraps) {
             let code = wrap.span.range().find(|&token| self.input.stream.kind(token) != TokenKind::Pragma);
-            let indent = source.indentation(
+            let indent = self.indentation(
                 code.and_then(|code| self.input.origins.of(code))
                     .map_or(written.start, |origin| origin.atom.tokens.start),
             );
@@ -234,6 +242,19 @@ impl Unit {
         if !edits.epilogue.is_empty() {
             insertions.push((source.bytes.len(), isize::MAX, Insertion::Lines { text: &edits.epilogue, indent: &[] }));
         }
+        let is_edited = |call: &&WrittenOutCall| {
+            insertions.iter().any(|&(offset, ..)| call.range.start < offset && offset < call.range.end)
+        };
+        let (edited, untouched): (Vec<_>, Vec<_>) = self.input.written_out.iter().partition(is_edited);
+        let disabled =
+            edited.iter().map(|it| format!("#if 0 /* This call is written out below. */\n{}\n#endif", it.call));
+        let disabled: Vec<_> = disabled.collect();
+        for (call, text) in edited.iter().zip(&disabled) {
+            insertions.push((call.range.start, isize::MAX, Insertion::Lines { text, indent: &[] }));
+            let breaks = call.range.clone().filter(|&offset| source.bytes[offset] == SOFT_BREAK);
+            insertions.extend(breaks.map(|offset| (offset, isize::MAX, Insertion::LineBreak)));
+        }
+        insertions.extend(untouched.into_iter().map(|call| (call.range.start, isize::MAX, Insertion::Call(call))));
         insertions.sort_by_key(|&(offset, order, _)| (offset, order));
         self.with_insertions(&insertions, keeps_lines)
     }
@@ -247,7 +268,16 @@ impl Unit {
             output.extend_from_slice(source.bytes.get(copied..offset).unwrap_or_default());
             copied = offset;
             let (text, indent) = match insertion {
-                Insertion::Lines { text, indent } => (text, indent),
+                Insertion::Lines { text, indent } => (*text, *indent),
+                Insertion::LineBreak => {
+                    copied += 1;
+                    ("", &[][..])
+                }
+                Insertion::Call(WrittenOutCall { range, call }) => {
+                    output.extend_from_slice(call.as_bytes());
+                    copied = range.end;
+                    continue;
+                }
                 Insertion::Inline(text) => {
                     output.extend_from_slice(text.as_bytes());
                     continue;
@@ -261,7 +291,7 @@ impl Unit {
                 output.extend_from_slice(ending);
             }
             for line in text.lines() {
-                let indent = if line.is_empty() || line.starts_with('#') { &[] } else { *indent };
+                let indent = if line.is_empty() || line.starts_with('#') { &[] } else { indent };
                 output.extend_from_slice(&[indent, line.as_bytes(), ending].concat());
             }
             if keeps_lines && offset < source.bytes.len() {
@@ -275,7 +305,23 @@ impl Unit {
     /// The offset before a source token, or before its indentation if it is the first on its line.
     fn offset_before(&self, token: usize) -> usize {
         let (source, start) = (&self.input.source, self.input.source.start(token));
-        if source.begins_line(token) { source.line_start(start) } else { start }
+        if source.begins_line(token) {
+            source.line_start(start)
+        } else {
+            self.soft_break_before(token).unwrap_or(start)
+        }
+    }
+
+    /// The offset of the break before a token that begins a line of a written-out call.
+    fn soft_break_before(&self, token: usize) -> Option<usize> {
+        let (source, start) = (&self.input.source, self.input.source.start(token));
+        let offset = source.bytes.get(..start)?.iter().rposition(|byte| !matches!(byte, b' ' | b'\t'))?;
+        (source.bytes[offset] == SOFT_BREAK && self.input.written_out_at(offset).is_some()).then_some(offset)
+    }
+
+    fn indentation(&self, token: usize) -> &[u8] {
+        let source = &self.input.source;
+        self.soft_break_before(token).map_or(source.indentation(token), |at| &source.bytes[at + 1..source.start(token)])
     }
 
     /// The offset after a source token, or after its line if only comments follow it.

@@ -102,7 +102,13 @@ impl TokenStream {
                     stream.tokens.extend(lexemes.take(room).map(|lexeme| token(lexeme.kind, lexeme.start, lexeme.end)));
                 }
                 Some(("define", rest)) => {
-                    stream.macros.define(rest, stream.tokens.len(), file_class == FileClass::SystemHeader)
+                    let is_predefined = stream.files.get(file).is_none_or(|name| name.starts_with('<'));
+                    stream.macros.define(
+                        rest,
+                        stream.tokens.len(),
+                        file_class == FileClass::SystemHeader,
+                        is_predefined,
+                    )
                 }
                 Some(("undef", name)) => stream.macros.undefine(name, stream.tokens.len()),
                 Some(("pragma", rest)) => {

@@ -23,6 +23,7 @@ pub fn operands(expr: &Expr) -> Vec<&Expr> {
         | Update { place: left, value: right, .. }
         | Binary(_, left, right)
         | Assign(left, right)
+        | Complex(left, right)
         | Comma(left, right) => vec![left, right],
         Conditional(condition, then, otherwise) => vec![condition, then, otherwise],
         Literal(declared) => declared.init.iter().collect(),

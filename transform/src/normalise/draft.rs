@@ -3,10 +3,11 @@
 use super::assume::Assumptions;
 use super::params::Params;
 use crate::ast::{FunctionId, VarId};
+use crate::boundary::Exits;
 use crate::front::Unit;
 use crate::geometry::{Polyhedron, Var};
 use crate::model::{ArrayId, Counter, Element, ErrnoSet, Index, LiveOut, Op, Rewrite, Value};
-use crate::types::{Scalar, Type};
+use crate::types::{COMPLEX_PARTS, Scalar, Type, member_text};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub struct Draft {
@@ -34,6 +35,9 @@ pub struct Draft {
     pub live_out: BTreeSet<ArrayId>,
     pub assigned: BTreeSet<VarId>,
     pub helpers: BTreeSet<FunctionId>,
+    pub exits: Exits,
+    /// Whether the region is of no use without a counted loop, as all are but searches and straight-line code.
+    pub needs_counted_loop: bool,
 }
 
 /// A C expression that is evaluated before the region, and that is only safe where the original evaluates it.
@@ -307,21 +311,25 @@ impl Address {
             Some(match step {
                 AddressStep::Index(subscript) => format!("{text}[{}]", index(subscript)?),
                 AddressStep::Member(name) => match text.strip_suffix("[0]") {
-                    Some(pointer) => format!("{pointer}->{name}"),
-                    None => format!("{text}.{name}"),
+                    Some(pointer) if !COMPLEX_PARTS.contains(&name.as_str()) => format!("{pointer}->{name}"),
+                    _ => member_text(&text, name),
                 },
                 AddressStep::Follow => text,
             })
         })
     }
 
-    /// The root's text and the members, for messages and recipes.
+    /// The root's text and the members, for messages and recipes. For a cell from outside, it is also the C text.
     pub fn name(&self, roots: &[AddressRoot]) -> String {
         let root = &roots[self.root];
         let mut name = if let RootKind::Cast(of) = root.kind { &roots[of].text } else { &root.text }.clone();
+        let is_outer_cell = matches!(root.kind, RootKind::Outer(_)) && self.indices().next().is_none();
         for step in &self.steps {
             if let AddressStep::Member(member) = step {
-                name = format!("{name}.{member}");
+                name = match COMPLEX_PARTS.iter().position(|part| part == member).filter(|_| !is_outer_cell) {
+                    Some(part) => format!("{name}.{}", ["re", "im"][part]),
+                    None => member_text(&name, member),
+                };
             }
         }
         name

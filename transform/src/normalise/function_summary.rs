@@ -1,9 +1,11 @@
 //! What the rest of a function says about the variables of a region in it.
 
+use super::edition::Rules;
 use super::openmp::{Chunk, EnclosingConstructs};
-use super::syntax::{Variables, encloses, parts, walk, walk_operands};
+use super::syntax::{Variables, encloses, loop_depth, parts, walk, walk_expressions, walk_operands};
 use crate::ast::{Expr, ExprKind, FunctionId, Span, Stmt, StmtKind, Storage, VarId};
 use crate::front::Unit;
+use crate::types::Type;
 use std::collections::{HashMap, HashSet};
 
 pub struct FunctionSummary<'a> {
@@ -14,6 +16,8 @@ pub struct FunctionSummary<'a> {
     assignments: HashMap<VarId, Span>,
     initial_values: HashMap<VarId, i128>,
     local_names: HashSet<&'a str>,
+    /// Each assignment of one pointer variable to another: where it is, its target and its source.
+    pointer_copies: Vec<(Span, VarId, VarId)>,
     has_labels: bool,
     has_jumps: bool,
 }
@@ -39,6 +43,7 @@ impl<'a> FunctionSummary<'a> {
             assignments: HashMap::new(),
             initial_values: HashMap::new(),
             local_names: unit[function].parameters.iter().map(|&id| unit[id].name.as_str()).collect(),
+            pointer_copies: Vec::new(),
             has_labels: false,
             has_jumps: false,
         };
@@ -62,6 +67,11 @@ impl<'a> FunctionSummary<'a> {
             _ => {}
         }
         for expr in parts(statement).0 {
+            if let (ExprKind::Assign(target, source), Type::Pointer(_)) = (&expr.kind, &expr.ty)
+                && let (&ExprKind::Var(target), &ExprKind::Var(source)) = (&target.kind, &source.kind)
+            {
+                self.pointer_copies.push((expr.span, target, source));
+            }
             let initialised = match (&statement.kind, &expr.kind) {
                 (StmtKind::Declare(_), ExprKind::Assign(_, value)) => value,
                 _ => expr,
@@ -112,6 +122,23 @@ impl<'a> FunctionSummary<'a> {
         self.initial_values.get(&variable).copied().filter(|_| is_kept).or_else(|| self.unit.constant(variable))
     }
 
+    /// The pointers that are copied before a region, each with its source, if neither is seen to change between.
+    pub fn copies_before(&self, function: FunctionId, region: Span) -> Vec<(VarId, VarId)> {
+        let is_kept = |&&(copy, target, source): &&(Span, VarId, VarId)| {
+            let mut is_changed = false;
+            walk_expressions(&self.unit[function].body, &mut |expr| {
+                if let ExprKind::Assign(place, _) | ExprKind::Update { place, .. } = &expr.kind {
+                    is_changed |= (copy.end..region.start).contains(&expr.span.start)
+                        && matches!(place.kind, ExprKind::Var(id) if id == target || id == source);
+                }
+            });
+            !is_changed
+        };
+        let earlier =
+            self.pointer_copies.iter().filter(|(copy, target, source)| copy.end <= region.start && target != source);
+        earlier.filter(is_kept).map(|&(_, target, source)| (target, source)).collect()
+    }
+
     pub fn is_used_outside(&self, variable: VarId, region: Span) -> bool {
         reaches_outside(self.mentions.get(&variable), region)
             || self.unit.is_mentioned_in_skipped_code(variable, region)
@@ -141,6 +168,9 @@ pub struct RegionSite<'a> {
     pub enclosing: &'a EnclosingConstructs,
     /// The chunk to model, if the statements are a loop that OpenMP shares.
     pub chunk: Option<&'a Chunk<'a>>,
+    pub rules: &'a Rules,
+    /// Pairs of pointers that are expected to be equal where the region starts: a copy, and its source.
+    pub copies: &'a [(VarId, VarId)],
 }
 
 /// A constant C condition: `place` has this type, whatever its `const`.
@@ -149,6 +179,17 @@ pub fn type_check(unit: &Unit, place: &str, ty: crate::types::Scalar) -> String 
 }
 
 impl RegionSite<'_> {
+    /// Whether the statements are the body of a function with no loop.
+    pub fn is_straight_line(&self) -> bool {
+        self.statements.iter().all(|statement| loop_depth(statement) == 0)
+    }
+
+    /// Whether the loop with this span is all of the region, and has none inside it.
+    pub fn is_lone_loop(&self, span: Span) -> bool {
+        let mut code = self.statements.iter().filter(|statement| !matches!(statement.kind, StmtKind::Pragma(_)));
+        self.chunk.is_none() && code.all(|statement| statement.span == span && loop_depth(statement) == 1)
+    }
+
     pub fn is_live_after(&self, variable: VarId) -> bool {
         self.read_after.contains(&variable)
             || self.summary.escapes(variable)

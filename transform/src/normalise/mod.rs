@@ -8,6 +8,7 @@ mod assemble;
 mod assume;
 pub mod decline;
 mod draft;
+mod edition;
 mod execute;
 mod function_summary;
 mod initialised;
@@ -20,12 +21,15 @@ mod params;
 mod pragmas;
 mod region_finder;
 mod semantics;
+mod straight_line;
 pub mod syntax;
 
 use self::decline::DeclineReason;
+pub(crate) use self::edition::Edition;
 use self::function_summary::RegionSite;
 pub(crate) use self::semantics::Semantics;
 use crate::ast::{Function, FunctionId, Span};
+use crate::boundary::Exits;
 use crate::front::{Location, Unit};
 use crate::geometry::with_query_budget;
 use crate::model::Kernel;
@@ -46,8 +50,13 @@ pub enum Selection {
 
 pub(crate) struct ModelledRegion {
     pub function: FunctionId,
+    /// The region's number in its function, from 1.
+    pub ordinal: usize,
+    /// The first edition of the rules that finds the region.
+    pub edition: Edition,
     pub span: Span,
     pub kernel: Kernel,
+    pub exits: Exits,
     /// Whether the region was modelled without `-fopenmp`, so that a build with that flag must run the original.
     pub has_openmp: bool,
     pub semantics: Semantics,
@@ -77,7 +86,8 @@ pub(crate) fn regions(unit: &Unit, selection: &Selection) -> (Vec<ModelledRegion
     let (mut found, mut declined) = (Vec::new(), Vec::new());
     for (number, function) in own() {
         if is_selected(&function.name) || only_marked && is_marked(function) {
-            let (regions, reasons) = region_finder::in_function(unit, FunctionId(number));
+            let is_named = matches!(selection, Selection::Functions(_));
+            let (regions, reasons) = region_finder::in_function(unit, FunctionId(number), is_named);
             found.extend(regions);
             declined.extend(reasons);
         }
@@ -109,14 +119,15 @@ pub fn has_our_prefix(name: &str) -> bool {
     rest.is_some_and(|rest| rest.trim_start_matches(|letter: char| letter.is_ascii_digit()).starts_with('_'))
 }
 
-fn model(site: &RegionSite) -> Result<Kernel, DeclineReason> {
+fn model(site: &RegionSite) -> Result<(Kernel, Exits), DeclineReason> {
     let work = || {
         let mut draft = execute::execute(site)?;
         likely::keep_addresses_private(&mut draft, site.unit);
-        assemble::kernel(draft, site)
+        let exits = std::mem::take(&mut draft.exits);
+        Ok((assemble::kernel(draft, site)?, exits))
     };
-    let kernel = with_query_budget(limits::ISL_QUESTIONS as u64, work)
+    let (kernel, exits) = with_query_budget(limits::ISL_QUESTIONS as u64, work)
         .unwrap_or_else(|| Err(DeclineReason::over_limit("integer tests", limits::ISL_QUESTIONS)))?;
     crate::boundary::check(&kernel).map_err(|error| DeclineReason::new(error.to_string()))?;
-    Ok(kernel)
+    Ok((kernel, exits))
 }

@@ -87,7 +87,8 @@ impl Params {
         index.describe(&|var| self.get(var).expect("only polynomials of parameters are named").name.clone())
     }
 
-    fn hint(&self, index: &Index) -> Option<i64> {
+    /// The value of a polynomial in this build, if the source fixes it.
+    pub fn hint(&self, index: &Index) -> Option<i64> {
         index.substitute(&|var| self.get(var)?.hint.map(Index::from)).as_constant()
     }
 

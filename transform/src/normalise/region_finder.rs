@@ -1,18 +1,35 @@
 //! Finds the longest runs of nests in a function that have a model, and looks inside the nests that have none.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::decline::DeclineReason;
+use super::edition::{self, Edition, Rules};
 use super::function_summary::{FunctionSummary, RegionSite};
 use super::openmp::{self, Chunk, EnclosingConstructs, OmpDirective, unbraced};
 use super::pragmas::{self, Pragma};
 use super::syntax::{Effects, Variables, encloses, is_loop, loop_depth, parts};
-use super::{Declined, ModelledRegion, limits, model, semantics};
-use crate::ast::{Callee, ExprKind, FunctionId, Span, Stmt, StmtKind};
-use crate::front::Unit;
+use super::{Declined, ModelledRegion, limits, model, semantics, straight_line};
+use crate::ast::{Callee, ExprKind, FunctionId, Span, Stmt, StmtKind, VarId};
+use crate::front::{Unit, words};
 use crate::model::Kernel;
+use crate::types::COMPLEX_PARTS;
 
-pub fn in_function(unit: &Unit, function: FunctionId) -> (Vec<ModelledRegion>, Vec<Declined>) {
+/// A function's regions and declined nests. `is_named` says whether the user asked for the function by its name.
+pub fn in_function(unit: &Unit, function: FunctionId, is_named: bool) -> (Vec<ModelledRegion>, Vec<Declined>) {
+    let too_new = RefCell::default();
+    let (found, declined) = search(unit, function, is_named, Edition::Second, &too_new);
+    (edition::numbered(found, || search(unit, function, is_named, Edition::First, &too_new).0), declined)
+}
+
+fn search(
+    unit: &Unit,
+    function: FunctionId,
+    is_named: bool,
+    edition: Edition,
+    too_new: &RefCell<BTreeSet<Span>>,
+) -> (Vec<ModelledRegion>, Vec<Declined>) {
     let (summary, body) = (FunctionSummary::of(unit, function), &unit[function].body);
     let live = Liveness { next: Variables::new(), after_jump: summary.live_at_labels() };
     let is_wanted = !pragmas::has_scop(body);
@@ -20,13 +37,19 @@ pub fn in_function(unit: &Unit, function: FunctionId) -> (Vec<ModelledRegion>, V
         unit,
         function,
         summary,
+        edition,
+        too_new,
         is_wanted,
         enclosing: EnclosingConstructs::default(),
         found: Vec::new(),
         declined: Vec::new(),
         last_declined: Span::default(),
     };
-    finder.inside(body, &live);
+    if loop_depth(body) > 0 {
+        finder.inside(body, &live);
+    } else if edition >= Edition::Second {
+        finder.straight_line(is_named, &live);
+    }
     finder.found.sort_by_key(|found| found.span);
     (finder.found, finder.declined)
 }
@@ -35,6 +58,10 @@ struct RegionFinder<'a> {
     unit: &'a Unit,
     function: FunctionId,
     summary: FunctionSummary<'a>,
+    /// The latest edition of the rules that may be used.
+    edition: Edition,
+    /// The runs of statements that only a later edition models, which the search under the first need not try again.
+    too_new: &'a RefCell<BTreeSet<Span>>,
     /// Whether nests here are selected: false outside the `#pragma scop` ranges of a function that has some.
     is_wanted: bool,
     /// The OpenMP constructs around the current statement.
@@ -102,7 +129,25 @@ fn is_bounded(kernel: &Kernel) -> bool {
     kernel.arrays.iter().all(|array| array.memory().is_none() || array.is_bounded())
 }
 
+/// Whether a region must not be joined to its neighbours.
+fn stays_apart(found: &ModelledRegion) -> bool {
+    let is_search = found.kernel.statements.iter().all(|statement| statement.loops.is_empty());
+    found.has_openmp || found.kernel.has_long_body || !is_bounded(&found.kernel) || is_search
+}
+
 impl RegionFinder<'_> {
+    fn straight_line(&mut self, is_named: bool, live: &Liveness) {
+        let Some((statements, tail)) = straight_line::split(&self.unit[self.function], self.unit) else { return };
+        if is_named || straight_line::has_like_statements(statements) {
+            let live = tail.iter().fold(live.clone(), |live, statement| live.before(Effects::of(statement)));
+            match self.wrappable(statements).and_then(|()| self.region(statements, &live)) {
+                Ok(found) => self.found.push(found),
+                Err(reason) if is_named => self.decline(reason, &statements[0]),
+                Err(_) => {}
+            }
+        }
+    }
+
     fn inside(&mut self, statement: &Stmt, live: &Liveness) {
         let (exprs, inner) = parts(statement);
         let live = match &statement.kind {
@@ -132,9 +177,7 @@ impl RegionFinder<'_> {
             let range = std::mem::replace(&mut start, at + 1)..at + 1;
             let nest = live.and_then(|live| self.nest(statements, range.clone(), live));
             match nest {
-                Some(nest)
-                    if nest.found.has_openmp || nest.found.kernel.has_long_body || !is_bounded(&nest.found.kernel) =>
-                {
+                Some(nest) if stays_apart(&nest.found) => {
                     self.join(statements, std::mem::take(&mut run));
                     self.found.push(nest.found);
                 }
@@ -302,9 +345,38 @@ impl RegionFinder<'_> {
         chunk: Option<&Chunk>,
     ) -> Result<ModelledRegion, DeclineReason> {
         let (unit, summary, span) = (self.unit, &self.summary, span_of(statements));
-        let kernel = model(&RegionSite { unit, summary, statements, span, read_after, enclosing, chunk })?;
-        let semantics = semantics::of(unit, &unit[self.function], statements, &kernel)?;
-        Ok(ModelledRegion { function: self.function, span, has_openmp: false, kernel, semantics })
+        let attempt = |rules: &Rules, copies: &[(VarId, VarId)]| {
+            let site = RegionSite { unit, summary, statements, span, read_after, enclosing, chunk, rules, copies };
+            let is_new = unit.is_written_out(span) || site.is_straight_line() || self.too_new.borrow().contains(&span);
+            if is_new && !rules.admit_second() {
+                return Err(edition::too_new());
+            }
+            let ((kernel, exits), function) = (model(&site)?, self.function);
+            let edition = if kernel.has_long_body { Edition::Second } else { rules.edition() };
+            let semantics = semantics::of(unit, &unit[function], statements, &kernel)?;
+            Ok(ModelledRegion { function, ordinal: 0, edition, span, has_openmp: false, kernel, exits, semantics })
+        };
+        let (first, second) = (Rules::of(Edition::First), Rules::of(Edition::Second));
+        let found = match attempt(&first, &[]) {
+            Ok(found) if found.edition > self.edition => return Err(edition::too_new()),
+            found if self.edition == Edition::First => return found,
+            Err(_) if first.mattered() => attempt(&second, &[])?,
+            found => found?,
+        };
+        self.too_new.borrow_mut().extend((found.edition > Edition::First).then_some(span));
+        let copies = if chunk.is_none() { self.overlapping_copies(&found) } else { Vec::new() };
+        Ok(if copies.is_empty() { found } else { attempt(&second, &copies).unwrap_or(found) })
+    }
+
+    /// The copied pointers that a region takes for other arrays than their sources, so that its guard would never pass.
+    fn overlapping_copies(&self, found: &ModelledRegion) -> Vec<(VarId, VarId)> {
+        let arrays = |pointer: VarId| {
+            let all = found.kernel.arrays.iter();
+            all.filter(move |array| array.memory().is_some_and(|memory| memory.origin == self.unit[pointer].name))
+        };
+        let mut copies = self.summary.copies_before(self.function, found.span);
+        copies.retain(|&(copy, source)| arrays(copy).any(|a| arrays(source).any(|b| a.written || b.written)));
+        copies
     }
 
     /// A scalar that the kernel assigns and threads share. The tuned code works on a copy, and storing that back could
@@ -313,7 +385,7 @@ impl RegionFinder<'_> {
         let assigned = kernel.assigned.iter().map(|&variable| &self.unit[variable]);
         let shared = assigned.filter(|variable| self.enclosing.has_team() && self.enclosing.shares(variable));
         let in_memory = || kernel.arrays.iter().filter(|array| array.written && array.memory().is_some());
-        shared.map(|it| it.name.as_str()).find(|&name| in_memory().any(|it| it.name.split('.').next() == Some(name)))
+        shared.map(|it| it.name.as_str()).find(|&name| in_memory().any(|it| variable_of(&it.name) == Some(name)))
     }
 
     /// Records a declined nest. The loops of one nest often fail for the same reason, which is given once.
@@ -327,6 +399,11 @@ impl RegionFinder<'_> {
             self.declined.push(declined);
         }
     }
+}
+
+/// The variable that an array's name starts from.
+fn variable_of(name: &str) -> Option<&str> {
+    words(name).find(|word| !COMPLEX_PARTS.contains(word))
 }
 
 fn assigns_shared(name: &str) -> DeclineReason {

@@ -177,7 +177,7 @@ fn floating_tokens(unit: &Unit, code: &[Stmt]) -> BTreeSet<usize> {
     let changes: Vec<_> = unit.override_changes(span_of(code)).collect();
     let mut tokens = BTreeSet::new();
     let mut note = |expr: &Expr| {
-        if expr.ty.scalar().is_some_and(|ty| ty.is_float()) {
+        if expr.ty.real().is_some_and(|ty| ty.is_float()) {
             tokens.extend(changes[..changes.partition_point(|&token| token <= expr.span.start)].last());
         }
     };

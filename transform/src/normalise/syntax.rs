@@ -47,6 +47,24 @@ pub(crate) fn skips_ahead(statement: &Stmt) -> bool {
     outside_loops(statement, &|kind| matches!(kind, StmtKind::Break | StmtKind::Continue | StmtKind::Return(_)))
 }
 
+/// Whether the statement, or one at any depth in it, passes a test.
+pub(crate) fn has_statement(statement: &Stmt, test: fn(&StmtKind) -> bool) -> bool {
+    test(&statement.kind) || parts(statement).1.into_iter().any(|inner| has_statement(inner, test))
+}
+
+pub(crate) fn has_return(statement: &Stmt) -> bool {
+    has_statement(statement, |kind| matches!(kind, StmtKind::Return(_)))
+}
+
+/// Whether control never reaches the end of a statement that has no loop.
+pub(crate) fn always_returns(statement: &Stmt) -> bool {
+    match &statement.kind {
+        StmtKind::Block(inner) => inner.iter().any(always_returns),
+        StmtKind::If(_, then, Some(otherwise)) => always_returns(then) && always_returns(otherwise),
+        kind => matches!(kind, StmtKind::Return(_)),
+    }
+}
+
 /// What a piece of code does to whole variables.
 #[derive(Clone, Debug, Default)]
 pub struct Effects {

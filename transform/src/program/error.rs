@@ -29,6 +29,8 @@ pub enum RewriteError {
     RegionNotNamed { known: Vec<String> },
     #[error("there is no region `{name}`{}", region_choices(.known))]
     UnknownRegion { name: RegionName, known: Vec<String> },
+    #[error("`{0}` and `{1}` share code, so a recipe can have only one of them")]
+    OverlappingRegions(RegionName, RegionName),
     #[error("there is no region {0}")]
     UnknownRegionNumber(usize),
     #[error(transparent)]

@@ -47,7 +47,7 @@ impl Program {
 
     /// A `main` to append to the file or to a rewriting of it, which calls each function that has a region.
     pub fn driver(&self, sizes: &[(String, i64)]) -> Result<String, Error> {
-        let functions: Vec<_> = self.regions.iter().map(|region| region.found.function).collect();
+        let functions: Vec<_> = self.regions().iter().map(|region| region.found.function).collect();
         Ok(self.unit.driver(&functions, sizes)?)
     }
 }

@@ -39,8 +39,10 @@ impl<'a> Executor<'a> {
     fn value_kind(&mut self, expr: &'a Expr) -> Run<Value> {
         let (ty, span) = (&expr.ty, expr.span);
         Ok(match &expr.kind {
+            ExprKind::Member(whole, _) if whole.ty.is_complex() => return Err(not_understood("a complex number")),
+            _ if ty.is_complex() => return Err(not_understood("a complex number")),
             ExprKind::Int(value) | ExprKind::Named { value, .. } => Value::Integer((*value).into()),
-            ExprKind::Float(_) => Value::Other,
+            ExprKind::Float(_) | ExprKind::Complex(..) => Value::Other,
             ExprKind::Var(_) | ExprKind::Deref(_) | ExprKind::Member(..) | ExprKind::Literal(_) => {
                 let place = self.place(expr)?;
                 self.load(&place, expr)?

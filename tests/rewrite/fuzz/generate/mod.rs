@@ -1,6 +1,7 @@
 //! Random kernels in the styles of real programs. Their behaviour is defined at every size.
 
 mod arrays;
+pub mod complex;
 pub mod fixed_point;
 mod library;
 mod loops;
@@ -8,6 +9,8 @@ mod optional;
 pub mod options;
 pub mod pixels;
 pub mod recurrences;
+pub mod searches;
+pub mod straight_line;
 pub mod teams;
 mod values;
 mod variables;

@@ -2,6 +2,7 @@
 
 use lang_c::ast::{CallExpression, Expression};
 
+use super::complex;
 use super::declarators::FunctionType;
 use super::functions::CalleeBody;
 use super::library::{LibraryFunction, bit_function, library_function};
@@ -18,7 +19,7 @@ pub fn is_effect(token: &str) -> bool {
     matches!(token, "=" | "++" | "--" | "+=" | "-=" | "*=" | "/=" | "%=" | "&=" | "|=" | "^=" | "<<=" | ">>=")
 }
 
-impl Resolver<'_> {
+impl<'a> Resolver<'a> {
     pub(super) fn call(
         &mut self,
         fragment: &Fragment,
@@ -28,6 +29,9 @@ impl Resolver<'_> {
         let Expression::Identifier(name) = &call.callee.node else { return Err("a call through a pointer".into()) };
         let token = fragment.span(name.span).start;
         let name = self.stream.text(token);
+        if let ([argument], Some((stem, ty))) = (call.arguments.as_slice(), self.complex_function(token)) {
+            return complex::call(stem, convert(self.value(fragment, argument)?, &ty)?, span);
+        }
         let (callee, signature) = match (self.entity(token), name.strip_prefix("__builtin_")) {
             (Some(Entity::Function), _) => self.declared_callee(name),
             (Some(_), _) => return Err(format!("a call through `{name}`")),
@@ -56,6 +60,18 @@ impl Resolver<'_> {
             });
         }
         Ok(Expr { kind: ExprKind::Call(callee, arguments), ty: signature.returns, span })
+    }
+
+    /// What [`complex::function`] says of the name at a token, if that is the library's.
+    fn complex_function(&self, token: usize) -> Option<(&'a str, Type)> {
+        let name = self.stream.text(token);
+        let Some(entity) = self.entity(token) else { return complex::function(name.strip_prefix("__builtin_")?) };
+        let (stem, ty) = complex::function(name).filter(|_| matches!(entity, Entity::Function))?;
+        let info = self.function_info.get(name)?;
+        let returns = if stem == "conj" { ty.clone() } else { Type::Scalar(ty.real()?) };
+        let standard = FunctionType { returns, parameters: Some(vec![ty.clone()]), is_variadic: false };
+        let is_library = matches!(info.body, CalleeBody::Elsewhere) && self.options.builtin_disabled_by(name).is_none();
+        (is_library && *info.signature == standard).then_some((stem, ty))
     }
 
     fn without_prototype(&self, argument: &Type) -> Type {
@@ -121,6 +137,10 @@ impl Resolver<'_> {
             ("nan" | "nanf" | "nanl", [payload]) if self.stream.spell(fragment.span(payload.span)) == "\"\"" => {
                 constant("nan", name.strip_prefix("nan")?, "\"\"").map(Ok)
             }
+            ("complex", [real, imaginary]) => Some(
+                self.value(fragment, real)
+                    .and_then(|real| complex::of_parts(real, self.value(fragment, imaginary)?, span)),
+            ),
             ("expect", [value, expected]) => {
                 let expected = self.value(fragment, expected).ok()?;
                 self.constant(&expected)?;

@@ -6,6 +6,7 @@ use lang_c::ast::{
 };
 use lang_c::span::Node;
 
+use super::complex::{self, IMAGINARY};
 use super::declarators::{QualifiedType, unknown_lengths};
 use super::literals::literal;
 use super::operators::{self, convert, decay, dereference, integer, of_type, unusable};
@@ -84,7 +85,9 @@ impl Resolver<'_> {
             Expression::Identifier(name) => self.identifier(fragment.span(name.span)),
             Expression::Constant(constant) => {
                 let text = self.stream.text(fragment.span(constant.span).start);
-                let (kind, ty) = literal(text, &self.model).ok_or_else(|| format!("the constant `{text}`"))?;
+                let is_imaginary = !text.ends_with('\'') && text.contains(IMAGINARY);
+                let real = if is_imaginary { &text.replacen(IMAGINARY, "", 1) } else { text };
+                let (kind, ty) = literal(real, &self.model).ok_or_else(|| format!("the constant `{text}`"))?;
                 let (kind, ty) = match kind {
                     ExprKind::Float(text)
                         if ty == Scalar::Double && self.options.is_on("single-precision-constant") =>
@@ -93,7 +96,8 @@ impl Resolver<'_> {
                     }
                     kind => (kind, ty),
                 };
-                Ok(Expr { kind, ty: Type::Scalar(ty), span })
+                let value = Expr { kind, ty: Type::Scalar(ty), span };
+                if is_imaginary { complex::of_parts(integer(0, span), value, span) } else { Ok(value) }
             }
             Expression::Member(member) => self.member(fragment, &member.node, span),
             Expression::Call(call) => self.call(fragment, &call.node, span),
@@ -220,7 +224,12 @@ impl Resolver<'_> {
             _ => self.value(fragment, &unary.operand)?,
         };
         let step = |op, operand, yields_old| operators::update(&model, op, operand, integer(1, span), yields_old, span);
+        let written = self.stream.text(fragment.span(unary.operator.span).start);
         match unary.operator.node {
+            _ if written.starts_with("__") => complex::part(operand, written.starts_with("__imag"), span),
+            _ if matches!(written, "++" | "--") && operand.ty.is_complex() => {
+                Err(format!("`{written}` on a complex number"))
+            }
             UnaryOperator::PostIncrement => step(BinaryOp::Add, operand, true),
             UnaryOperator::PostDecrement => step(BinaryOp::Sub, operand, true),
             UnaryOperator::PreIncrement => step(BinaryOp::Add, operand, false),

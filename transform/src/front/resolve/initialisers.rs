@@ -18,6 +18,10 @@ struct InitialiserState {
     whole: Span,
 }
 
+fn is_aggregate(ty: &Type) -> bool {
+    matches!(ty, Type::Array(..) | Type::Struct(_)) && !ty.is_complex()
+}
+
 impl<'a> Resolver<'a> {
     pub(super) fn initialise(&mut self, id: VarId, initialiser: Span) -> Vec<Expr> {
         let variable = self.variable(id);
@@ -39,7 +43,7 @@ impl<'a> Resolver<'a> {
         let is_element = |item: &Span| match (&**element, self.stream.text(item.start)) {
             (_, "[") => false,
             (_, "{") | (Type::Pointer(_), _) => true,
-            (Type::Scalar(_), _) => !item.range().any(|token| self.stream.kind(token) == TokenKind::String),
+            (ty, _) if ty.real().is_some() => !item.range().any(|token| self.stream.kind(token) == TokenKind::String),
             _ => false,
         };
         if items.iter().all(is_element) {
@@ -68,9 +72,8 @@ impl<'a> Resolver<'a> {
             return Err(too_large());
         }
         self.spend(limits::TOKEN_WORK + state.parts / 16)?;
-        let is_aggregate = matches!(place.ty, Type::Array(..) | Type::Struct(_));
         // A `0` with its braces omitted zeroes the whole part only if nothing follows it, which `slots` ensures.
-        let initialiser = initialiser.filter(|&tokens| !(is_aggregate && self.is_zero(tokens)));
+        let initialiser = initialiser.filter(|&tokens| !(is_aggregate(&place.ty) && self.is_zero(tokens)));
         let items = initialiser.map_or(Some(Vec::new()), |tokens| self.braced_items(tokens));
         let whole = state.whole;
         let value = match (&place.ty, items, initialiser) {
@@ -87,7 +90,7 @@ impl<'a> Resolver<'a> {
                 let elements = (0..length.ok_or_else(too_large)?).map(element).collect::<Result<_, _>>()?;
                 return self.fill_parts(elements, &items, state);
             }
-            (Type::Struct(id), Some(items), _) => {
+            (Type::Struct(id), Some(items), _) if !place.ty.is_complex() => {
                 let fields = &self.out.structs[id.0].fields;
                 if fields.is_empty() || state.parts + fields.len() > limits::INITIALISER_PARTS {
                     return Err("an initialiser of a large or unknown struct".into());
@@ -143,7 +146,7 @@ impl<'a> Resolver<'a> {
                 equals = Some(stream.after(item.start));
             }
             let value = equals.map_or(item, |equals| span(equals + 1, item.end));
-            let omits_braces = matches!(parts.get(next)?.ty, Type::Array(..) | Type::Struct(_)) && self.is_zero(value);
+            let omits_braces = is_aggregate(&parts.get(next)?.ty) && self.is_zero(value);
             if equals.is_some_and(|equals| stream.text(equals) != "=") || (omits_braces && position + 1 < items.len()) {
                 return None;
             }

@@ -3,6 +3,7 @@
 //! File scope is read first, so that a call knows whether its callee is defined further down. Bodies follow.
 
 mod calls;
+mod complex;
 mod constants;
 mod declarations;
 mod declarators;
@@ -19,6 +20,7 @@ mod statements;
 
 use std::collections::{HashMap, HashSet};
 
+pub(super) use self::complex::IMAGINARY;
 use self::functions::FunctionInfo;
 pub(crate) use self::library::{KNOWN, is_correctly_rounded, library_function, library_name};
 use self::scopes::{Entity, NameBinding, ScopedName, Scopes};
@@ -151,6 +153,7 @@ pub(super) fn resolve(
         expression_depth: 0,
         out: ResolvedUnit::default(),
     };
+    resolver.declare_complex_types();
     resolver.file(extents);
     resolver.out.side_tables.facts.sort_by_key(|fact| fact.token);
     resolver.out.side_tables.local_names.sort_unstable();

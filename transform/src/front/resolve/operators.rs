@@ -1,5 +1,6 @@
 //! C's typing rules for operators, applied to operands that are already typed.
 
+use super::complex;
 use crate::ast::{BinaryOp, Callee, Expr, ExprKind, Span, UnaryOp};
 use crate::front::syntax::UnsupportedReason;
 use crate::types::{DataModel, Scalar, Type};
@@ -30,7 +31,9 @@ pub fn convert(value: Expr, to: &Type) -> Result<Expr, UnsupportedReason> {
         (Type::Unsupported(_), _) => return Err(unusable(&value)),
         (_, Type::Unsupported(what)) => return Err(of_type(what)),
         (from, to) if from == to => return Ok(value),
-        (_, Type::Void) | (Type::Scalar(_), Type::Scalar(_)) | (Type::Pointer(_), Type::Pointer(_)) => {}
+        (from, Type::Scalar(Scalar::Bool)) if from.is_complex() => return convert(complex::nonzero(value)?, to),
+        (from, to) if from.real().is_some() && to.real().is_some() => {}
+        (_, Type::Void) | (Type::Pointer(_), Type::Pointer(_)) => {}
         (Type::Pointer(_), Type::Scalar(scalar)) | (Type::Scalar(scalar), Type::Pointer(_)) if is_integer(scalar) => {}
         _ => return Err(unusable(&value)),
     }
@@ -38,7 +41,11 @@ pub fn convert(value: Expr, to: &Type) -> Result<Expr, UnsupportedReason> {
 }
 
 pub fn testable(value: Expr) -> Result<Expr, UnsupportedReason> {
-    if matches!(value.ty, Type::Scalar(_) | Type::Pointer(_)) { Ok(value) } else { Err(unusable(&value)) }
+    match value.ty {
+        Type::Scalar(_) | Type::Pointer(_) => Ok(value),
+        _ if value.ty.is_complex() => complex::nonzero(value),
+        _ => Err(unusable(&value)),
+    }
 }
 
 fn scalar(value: &Expr) -> Result<Scalar, UnsupportedReason> {
@@ -54,6 +61,9 @@ pub fn promoted(model: &DataModel, scalar: Scalar) -> Scalar {
 }
 
 pub fn promote(model: &DataModel, value: Expr) -> Result<Expr, UnsupportedReason> {
+    if value.ty.is_complex() {
+        return Ok(value);
+    }
     let ty = Type::Scalar(promoted(model, scalar(&value)?));
     convert(value, &ty)
 }
@@ -106,6 +116,7 @@ pub fn binary(model: &DataModel, op: BinaryOp, left: Expr, right: Expr, span: Sp
     let pointers = (matches!(left.ty, Type::Pointer(_)), matches!(right.ty, Type::Pointer(_)));
     let (left, right, ty) = match (op, pointers) {
         (BinaryOp::And | BinaryOp::Or, _) => (testable(left)?, testable(right)?, INT),
+        _ if left.ty.is_complex() || right.ty.is_complex() => return complex::binary(op, left, right, span),
         (BinaryOp::Add | BinaryOp::Sub, (true, false)) => return offset(left, right),
         (BinaryOp::Add, (false, true)) => return offset(right, left),
         (BinaryOp::Sub, (true, true)) if left.ty == right.ty => {
@@ -149,6 +160,7 @@ pub fn conditional(
     };
     let ty = match (&then.ty, &otherwise.ty) {
         (Type::Scalar(_), Type::Scalar(_)) => Type::Scalar(common(model, &then, &otherwise)?),
+        (left, right) if left.is_complex() || right.is_complex() => complex::common(&then, &otherwise)?,
         (Type::Pointer(_), _) if is_null(&otherwise) => then.ty.clone(),
         (_, Type::Pointer(_)) if is_null(&then) => otherwise.ty.clone(),
         (left, right) if left == right => left.clone(),
@@ -200,6 +212,10 @@ pub fn update(
     span: Span,
 ) -> Result<Expr, UnsupportedReason> {
     let (value, computed) = match (op, &target.ty) {
+        _ if target.ty.is_complex() || value.ty.is_complex() => {
+            let computed = complex::binary(op, target.clone(), value.clone(), span)?.ty.real();
+            (value, computed)
+        }
         (BinaryOp::Add | BinaryOp::Sub, Type::Pointer(_)) => {
             require_sized_target(&target)?;
             (integral(value)?, None)

@@ -6,6 +6,7 @@ use lang_c::ast::{
 };
 use lang_c::span::Node;
 
+use super::complex::complex_type;
 use super::declarators::{Declarator, QualifiedType};
 use super::scopes::{Entity, ScopedName};
 use super::{FactKind, Resolver, TypeLayout, unsupported};
@@ -151,7 +152,7 @@ impl<'a> Resolver<'a> {
         fields
     }
 
-    fn natural_layout(&self, fields: &[Field]) -> Option<TypeLayout> {
+    pub(super) fn natural_layout(&self, fields: &[Field]) -> Option<TypeLayout> {
         let mut whole = TypeLayout { bytes: 0, alignment: 1 };
         for field in fields {
             let TypeLayout { bytes, alignment } = self.layout(&field.ty)?;
@@ -237,8 +238,8 @@ fn arithmetic_type(types: &[&Node<TypeSpecifier>]) -> Type {
         )
     };
     let integer = |signed, unsigned| if has(Word::Unsigned) { unsigned } else { signed };
-    Type::Scalar(match count(Word::Long) {
-        _ if has(Word::Complex) => return unsupported("complex"),
+    let scalar = match count(Word::Long) {
+        _ if has(Word::Complex) && types.len() == 1 => Scalar::Double,
         _ if types.is_empty() || !types.iter().all(is_plain) => return unsupported("a compiler's own type"),
         _ if has(Word::Void) => return Type::Void,
         _ if has(Word::Bool) => Scalar::Bool,
@@ -250,5 +251,6 @@ fn arithmetic_type(types: &[&Node<TypeSpecifier>]) -> Type {
         0 => integer(Scalar::Int, Scalar::UInt),
         1 => integer(Scalar::Long, Scalar::ULong),
         _ => integer(Scalar::LongLong, Scalar::ULongLong),
-    })
+    };
+    if has(Word::Complex) { complex_type(scalar) } else { Type::Scalar(scalar) }
 }

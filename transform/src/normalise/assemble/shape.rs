@@ -132,7 +132,7 @@ impl DeclaredShape<'_> {
         let part =
             |step: &AddressStep| if let AddressStep::Member(name) = step { format!(".{name}") } else { "[0]".into() };
         let path = self.address.steps[first..end].iter().map(part).collect::<String>().split_off(1);
-        let bytes = format!("__builtin_offsetof(__typeof__({}), {path})", self.text(first));
+        let bytes = crate::types::offset_text(&self.text(first), &path);
         (path, bytes)
     }
 

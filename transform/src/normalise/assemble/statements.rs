@@ -40,7 +40,7 @@ pub fn list(draft: &mut Draft, site: &RegionSite) -> Result<StatementList, Decli
     let most = only_body(&listing.statements, site).map_or(limits::STATEMENTS, |_| limits::MERGED_STATEMENTS);
     if listing.statements.len() > most {
         Err(DeclineReason::over_limit("statements", most))
-    } else if listing.statements.iter().all(|statement| statement.loops.is_empty()) {
+    } else if listing.statements.iter().all(|statement| draft.needs_counted_loop && statement.loops.is_empty()) {
         Err(DeclineReason::new("the loop stores nothing that is read later"))
     } else {
         Ok(listing)

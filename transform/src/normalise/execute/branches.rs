@@ -1,5 +1,6 @@
 //! Conditions, and what is known of the variables where two branches meet.
 
+use super::searches::always_breaks;
 use super::variables::{CellBinding, CellBindings};
 use super::{ExecResult, RegionExecutor, SymbolicValue};
 use crate::ast::{BinaryOp, Expr, Storage};
@@ -53,7 +54,7 @@ impl<'a> RegionExecutor<'a> {
         Ok(self.nonzero(number))
     }
 
-    fn decided(&self, condition: &Number) -> Option<bool> {
+    pub(super) fn decided(&self, condition: &Number) -> Option<bool> {
         let never = |test: Condition| self.path.rules_out(test, &self.draft.params);
         match &condition.value.op {
             Op::Int(value) => Some(*value != 0),
@@ -183,6 +184,15 @@ impl<'a> RegionExecutor<'a> {
     }
 
     fn join(&mut self, condition: &Number, first: BranchArm, second: BranchArm, line: usize) {
+        // The bindings of a branch that leaves a search do not reach what follows.
+        if self.frame.search.is_some() && (always_breaks(&first.nodes) || always_breaks(&second.nodes)) {
+            let (exit, rest) = if always_breaks(&first.nodes) { (first, second) } else { (second, first) };
+            let condition = if exit.holds { condition.value.clone() } else { condition.value.clone().negated() };
+            self.exit_if(condition, exit.nodes, line);
+            self.draft.nodes.extend(rest.nodes);
+            self.bindings = rest.bindings;
+            return;
+        }
         let cells: BTreeSet<&Address> = first.bindings.keys().chain(second.bindings.keys()).collect();
         for cell in cells {
             let merged = match (first.bindings.get(cell), second.bindings.get(cell)) {

@@ -79,7 +79,7 @@ impl<'a> RegionExecutor<'a> {
         if function.returns != Type::Void {
             self.mark_undefined(result.clone(), &function.returns)?;
         }
-        let frame = CallFrame { function: Some(id), result: Some(result.clone()), loops: 0 };
+        let frame = CallFrame { function: Some(id), result: Some(result.clone()), ..CallFrame::default() };
         self.callers.push(std::mem::replace(&mut self.frame, frame));
         let ran = self.run(&[&function.body]);
         self.frame = self.callers.pop().expect("the caller's frame was pushed above");
@@ -113,7 +113,7 @@ impl<'a> RegionExecutor<'a> {
             Err(DeclineReason::over_limit("calls inside calls", limits::CALL_DEPTH))
         } else if arguments != function.parameters.len() {
             Err(DeclineReason::new(format!("`{name}` is not called with one argument for each parameter")))
-        } else if loop_depth(&function.body) > frames().map(|frame| frame.loops).sum() {
+        } else if loop_depth(&function.body) > frames().map(|frame| frame.loops).sum() && !self.is_straight_line {
             Err(DeclineReason::new(format!("the loop calls `{name}`, whose deeper nest is tuned on its own")))
         } else if pragmas::check([&function.body], false).map_err(|reason| DeclineReason { span: None, ..reason })? {
             Err(DeclineReason::new(format!("the loop calls `{name}`, which starts OpenMP threads")))

@@ -69,6 +69,12 @@ impl<'a> RegionExecutor<'a> {
     fn value_of(&mut self, expr: &'a Expr) -> ExecResult<SymbolicValue> {
         let ty = expr.ty.scalar().unwrap_or(Scalar::Int);
         let number = match &expr.kind {
+            ExprKind::Complex(real, imaginary) => return self.complex_of_parts(real, imaginary),
+            ExprKind::Unary(op, operand) if operand.ty.is_complex() => return self.complex_unary(*op, operand),
+            ExprKind::Binary(op, left, right) if left.ty.is_complex() || right.ty.is_complex() => {
+                let operands = [(self.evaluate(left)?, &left.ty), (self.evaluate(right)?, &right.ty)];
+                return self.complex_binary(*op, operands, expr.span);
+            }
             ExprKind::Int(value) => Number::constant(*value, ty, &self.unit.model),
             ExprKind::Float(text) => Number::data(Value::new(ty, Op::Float(text.as_str().into()))),
             ExprKind::Named { text, value } => self.named(text, *value, ty),
@@ -126,6 +132,10 @@ impl<'a> RegionExecutor<'a> {
                 let pointer = self.pointer(inner)?;
                 self.cast(pointer, from, to).map(SymbolicValue::Pointer)
             }
+            (from, to) if from.is_complex() || to.is_complex() => {
+                let value = self.evaluate(inner)?;
+                self.complex_conversion(value, to)
+            }
             (Type::Scalar(_), Type::Pointer(_)) => refuse("the nest makes a pointer from a number, or a null pointer"),
             (_, Type::Scalar(to)) => {
                 let number = self.number(inner)?;
@@ -155,7 +165,14 @@ impl<'a> RegionExecutor<'a> {
         let mut new = if is_alone { self.whole(value)? } else { self.evaluate(value)? };
         let address = self.place(place)?;
         let mut result = None;
-        if let (ExprKind::Update { op, computed, yields_old, .. }, SymbolicValue::Number(operand)) = (&expr.kind, &new)
+        if let ExprKind::Update { op, .. } = &expr.kind
+            && (place.ty.is_complex() || value.ty.is_complex())
+        {
+            let operands = [(self.load(&address, &place.ty)?, &place.ty), (new, &value.ty)];
+            let combined = self.complex_binary(*op, operands, expr.span)?;
+            new = self.complex_conversion(combined, &place.ty)?;
+        } else if let (ExprKind::Update { op, computed, yields_old, .. }, SymbolicValue::Number(operand)) =
+            (&expr.kind, &new)
         {
             let mut old = self.load(&address, &place.ty)?;
             if is_used && *yields_old {

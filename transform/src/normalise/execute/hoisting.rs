@@ -9,6 +9,12 @@ use crate::types::Type;
 impl RegionExecutor<'_> {
     pub(super) fn hoist(&mut self, address: &Address, ty: &Type) -> Option<SymbolicValue> {
         let is_wanted = match ty {
+            // In straight-line code every subscript is constant, and the elements are the data.
+            Type::Scalar(_)
+                if self.is_straight_line && (address.offset().is_some() || !address.indices().all(Index::is_zero)) =>
+            {
+                false
+            }
             Type::Scalar(scalar) => !scalar.is_float(),
             // `rows[0]` stays in its table, with the rows that other subscripts select.
             Type::Pointer(target) => address.offset().is_none() || matches!(**target, Type::Struct(_)),

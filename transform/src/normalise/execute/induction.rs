@@ -20,7 +20,7 @@ pub(super) type CellKey = (VarId, Vec<AddressStep>);
 pub(super) struct AssignedCell {
     pub cell: Address,
     /// Whether an iteration may read the value that the previous one left.
-    is_carried: bool,
+    pub is_carried: bool,
     in_body: bool,
 }
 
@@ -130,7 +130,7 @@ impl<'a> RegionExecutor<'a> {
         Err(Abort::Retry)
     }
 
-    fn wrong_guesses(&self, parts: &LoopParts, cell: &Address) -> u8 {
+    pub(super) fn wrong_guesses(&self, parts: &LoopParts, cell: &Address) -> u8 {
         self.key(cell).and_then(|key| self.retry_state.wrong_recurrences.get(&(parts.span, key))).copied().unwrap_or(0)
     }
 
@@ -313,13 +313,18 @@ impl<'a> RegionExecutor<'a> {
         let mut result = Ok(());
         for (cell, recurrence) in recurrences {
             if !self.follows_recurrence(cell, recurrence, next) {
-                let key = self.key(cell).map(|key| (parts.span, key));
                 let wrong = if let Recurrence::WithinArray(_) = recurrence { 2 } else { 1 };
-                self.retry_state.wrong_recurrences.extend(key.map(|key| (key, wrong)));
-                result = Err(Abort::Retry);
+                result = Err(self.wrong_guess(parts, cell, wrong));
             }
         }
         result
+    }
+
+    /// Records that so many guesses at a cell's recurrence were wrong.
+    pub(super) fn wrong_guess(&mut self, parts: &LoopParts, cell: &Address, count: u8) -> Abort {
+        let key = self.key(cell).map(|key| (parts.span, key));
+        self.retry_state.wrong_recurrences.extend(key.map(|key| (key, count)));
+        Abort::Retry
     }
 
     fn follows_recurrence(&mut self, cell: &Address, recurrence: &Recurrence, next: &Iteration) -> bool {

@@ -3,6 +3,7 @@
 use super::bounds::TripCount;
 use super::branches::merge;
 use super::induction::{AssignedCell, Iteration, Recurrence, Recurrences};
+use super::searches::jumps_out;
 use super::variables::{CellBinding, CellBindings};
 use super::{Abort, ExecResult, RegionExecutor, SymbolicValue};
 use crate::ast::{Expr, Span, Stmt};
@@ -11,11 +12,11 @@ use crate::model::{Condition, Counter, Index, Op, Value};
 use crate::normalise::assume::{Assumptions, PathCondition};
 use crate::normalise::decline::DeclineReason;
 use crate::normalise::draft::{Address, DraftNode, RootKind};
-use crate::normalise::limits;
 use crate::normalise::number::{
     Number, Precondition, SymbolicTest, is_piecewise_affine, replace_in, replace_in_preconditions,
 };
 use crate::normalise::syntax::{Effects, breaks, loop_depth};
+use crate::normalise::{Edition, limits};
 use crate::types::Scalar;
 
 pub(super) struct LoopParts<'a> {
@@ -74,8 +75,12 @@ impl<'a> RegionExecutor<'a> {
         let changed = self.changed_by(parts)?;
         let (roots, writes) = (self.draft.roots.len(), self.written.len());
         let before = self.bindings.clone();
-        let may_count =
-            !self.in_irregular_loop && !breaks(parts.body) && !self.retry_state.irregular_loops.contains(&parts.span);
+        let is_lone = self.callers.is_empty() && self.site.is_lone_loop(parts.span);
+        let is_left = (is_lone || !self.callers.is_empty()) && jumps_out(parts.body) && self.site.rules.admit_second();
+        let may_count = !self.in_irregular_loop
+            && !is_left
+            && !breaks(parts.body)
+            && !self.retry_state.irregular_loops.contains(&parts.span);
         match if may_count { self.count(parts, &changed)? } else { None } {
             Some(counted) if self.is_trial => self.leave(parts, &counted, &before)?,
             Some(counted) => {
@@ -84,7 +89,14 @@ impl<'a> RegionExecutor<'a> {
             }
             None => {
                 self.bindings = before;
-                self.irregular_loop(parts, &changed)?;
+                if is_left || is_lone && self.site.rules.admit_second() {
+                    self.search_loop(parts, &changed, is_lone)?;
+                } else {
+                    let search = self.frame.search.take();
+                    let ran = self.irregular_loop(parts, &changed);
+                    self.frame.search = search;
+                    ran?;
+                }
             }
         }
         let all = &self.draft.roots;
@@ -121,6 +133,12 @@ impl<'a> RegionExecutor<'a> {
         }
         let Some(test) = truth.test.filter(|_| !nodes.iter().any(DraftNode::holds_loop)) else { return Ok(None) };
         let Some(length) = self.length(&test.condition, counter)? else { return Ok(None) };
+        // A short loop is worth its exact length. A recipe for the first edition may name the constant as a size.
+        if self.site.rules.edition() > Edition::First
+            && self.draft.params.hint(&length.trips).is_some_and(|trips| trips <= limits::SMALL_CONSTANT)
+        {
+            self.pin_if_constant(&length.trips)?;
+        }
 
         let tested = Effects::of_expr(condition).reads;
         let is_tested = |cell: &Address| match self.draft.roots[cell.root].kind {
@@ -366,15 +384,18 @@ impl<'a> RegionExecutor<'a> {
         });
         self.in_irregular_loop = was_irregular;
         let ((), body) = ran?; // A refusal inside is the likelier cause, so it comes first.
-        // Loops inside an irregular loop cannot be tuned, so it is better left out unless more loops are around it than
-        // in it.
-        let (inner, outer) = (loop_depth(parts.body), self.path.loops.len());
-        if !was_irregular && (outer == 0 || inner > 0 && inner + 1 >= outer) {
-            return Err(self.why_irregular(parts).into());
-        }
+        self.require_loops_around(parts)?;
         self.draft.nodes.push(DraftNode::Repeat { body, line });
         self.bind_recurrences(&recurrences, &iteration);
         Ok(())
+    }
+
+    /// Loops inside an irregular loop cannot be tuned, so it is better left out unless more loops are around it than in
+    /// it.
+    pub(super) fn require_loops_around(&self, parts: &LoopParts) -> ExecResult<()> {
+        let (inner, outer) = (loop_depth(parts.body), self.path.loops.len());
+        let is_too_deep = !self.in_irregular_loop && (outer == 0 || inner > 0 && inner + 1 >= outer);
+        if is_too_deep { Err(self.why_irregular(parts).into()) } else { Ok(()) }
     }
 
     fn break_unless(&mut self, condition: Option<&'a Expr>) -> ExecResult<()> {
@@ -389,8 +410,8 @@ impl<'a> RegionExecutor<'a> {
         Ok(())
     }
 
-    fn why_irregular(&self, parts: &LoopParts) -> DeclineReason {
-        match parts.condition.filter(|_| !breaks(parts.body)) {
+    pub(super) fn why_irregular(&self, parts: &LoopParts) -> DeclineReason {
+        match parts.condition.filter(|_| !breaks(parts.body) && !jumps_out(parts.body)) {
             Some(condition) => {
                 let text = self.unit.text(condition.span);
                 DeclineReason::new(format!("the iterations of the loop on `{text}` cannot be counted before it starts"))

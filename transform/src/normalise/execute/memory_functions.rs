@@ -26,6 +26,9 @@ fn not_a_row(name: &str) -> Abort {
 impl<'a> RegionExecutor<'a> {
     pub(super) fn fill_row(&mut self, name: &str, arguments: &'a [Expr]) -> ExecResult<()> {
         let [target, source, bytes] = arguments else { return Err(not_a_row(name)) };
+        if name.ends_with("memcpy") && self.copy_scalar(target, source, bytes)? {
+            return Ok(());
+        }
         let (target, ty) = self.row(target)?.ok_or_else(|| not_a_row(name))?;
         let fill = if name.ends_with("memcpy") {
             self.row(source)?.filter(|(_, from)| *from == ty).map(|(source, _)| RowFill::CopyOf(source))
@@ -57,6 +60,28 @@ impl<'a> RegionExecutor<'a> {
         })?;
         self.draft.nodes.push(DraftNode::Loop { counter, bounds, body });
         Ok(())
+    }
+
+    /// Makes an assignment of `memcpy(&a, &b, sizeof a)` between integers of one size, or numbers of one type.
+    fn copy_scalar(&mut self, target: &'a Expr, source: &'a Expr, bytes: &'a Expr) -> ExecResult<bool> {
+        let place = |pointer: &'a Expr| {
+            let typed = if let ExprKind::Convert(typed) = &pointer.kind { typed } else { pointer };
+            let ExprKind::AddressOf(place) = &typed.kind else { return None };
+            Some((&**place, place.ty.scalar().filter(|ty| !matches!(ty, Scalar::Bool | Scalar::LongDouble))?))
+        };
+        let Some(((target, to), (source, from))) = place(target).zip(place(source)) else { return Ok(false) };
+        let size = self.unit.model.bytes(to);
+        let is_alike = to == from || !to.is_float() && !from.is_float() && self.unit.model.bytes(from) == size;
+        let is_variable = [target, source].iter().any(|place| matches!(place.kind, ExprKind::Var(_)));
+        if !is_alike || !is_variable || !self.site.rules.admit_second() {
+            return Ok(false);
+        }
+        if self.number(bytes)?.as_constant() != Some(size.into()) {
+            return Err(not_a_row("memcpy"));
+        }
+        let (value, address) = (self.number(source)?, self.place(target)?);
+        let value = SymbolicValue::Number(self.convert(value, to));
+        self.store(&address, &target.ty, value).map(|()| true)
     }
 
     /// Where an argument points, if that is into an array of numbers whose every bit counts.

@@ -11,9 +11,11 @@ mod bounds;
 mod branches;
 mod calls;
 mod chunk;
+mod complex;
 mod constant_arguments;
 mod constants;
 mod early_reads;
+mod exits;
 mod expressions;
 mod hoisting;
 mod induction;
@@ -24,12 +26,14 @@ mod overflow;
 mod pointers;
 mod propagation;
 mod results;
+mod searches;
 mod statements;
 mod variables;
 
 use self::early_reads::{EarlyReadCandidate, Occurrence};
 use self::induction::CellKey;
 use self::overflow::NoOverflow;
+use self::searches::OpenSearch;
 use self::variables::CellBindings;
 use super::assume::{Assumptions, PathCondition};
 use super::decline::DeclineReason;
@@ -39,6 +43,7 @@ use super::limits;
 use super::number::{Number, Precondition};
 use super::params::Params;
 use crate::ast::{FunctionId, Span, VarId};
+use crate::boundary::Exits;
 use crate::front::Unit;
 use crate::model::{ArrayId, Element, Value};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -108,6 +113,10 @@ struct CallFrame {
     result: Option<Address>,
     /// How many of the frame's loops are open.
     loops: usize,
+    /// The frame's innermost loop, if that is a search.
+    search: Option<OpenSearch>,
+    /// The temporary that says whether the helper has returned from inside a loop.
+    has_returned: Option<Element>,
 }
 
 struct RegionExecutor<'a> {
@@ -146,6 +155,8 @@ struct RegionExecutor<'a> {
     /// Whether this run only guesses recurrences: its output is dropped, and nothing needs proof.
     is_trial: bool,
     in_irregular_loop: bool,
+    /// Whether the region is the body of a function with no loop.
+    is_straight_line: bool,
 }
 
 impl<'a> RegionExecutor<'a> {
@@ -168,6 +179,8 @@ impl<'a> RegionExecutor<'a> {
             live_out: BTreeSet::new(),
             assigned: BTreeSet::new(),
             helpers: BTreeSet::new(),
+            exits: Exits::default(),
+            needs_counted_loop: !site.is_straight_line(),
         };
         Self {
             site,
@@ -194,13 +207,16 @@ impl<'a> RegionExecutor<'a> {
             line: 0,
             is_trial: false,
             in_irregular_loop: false,
+            is_straight_line: site.is_straight_line(),
         }
     }
 
     fn region(mut self) -> ExecResult<Draft> {
+        self.bind_copies()?;
         self.run(&self.site.statements.iter().collect::<Vec<_>>())?;
         self.check_hoisted()?;
         self.record_results()?;
+        self.record_exits();
         self.plan_early_reads()?;
         self.draft.nodes.splice(0..0, self.prologue);
         Ok(self.draft)
@@ -210,6 +226,11 @@ impl<'a> RegionExecutor<'a> {
         let left = self.retry_state.steps_left.checked_sub(1);
         self.retry_state.steps_left = left.ok_or_else(|| DeclineReason::over_limit("analysis steps", limits::STEPS))?;
         Ok(())
+    }
+
+    /// Refuses a construct under the first edition of the rules. The second then gets its turn.
+    fn require_second_edition(&self) -> ExecResult<()> {
+        if self.site.rules.admit_second() { Ok(()) } else { Err(super::edition::too_new().into()) }
     }
 
     fn emit(&mut self, target: Element, value: Value) {

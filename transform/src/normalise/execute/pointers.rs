@@ -12,7 +12,7 @@ use crate::normalise::params::is_param;
 use crate::types::{Scalar, Type};
 use std::sync::Arc;
 
-fn is_null(expr: &Expr) -> bool {
+pub(super) fn is_null(expr: &Expr) -> bool {
     match &expr.kind {
         ExprKind::Convert(inner) => is_null(inner),
         kind => matches!(kind, ExprKind::Int(0)),

@@ -2,6 +2,7 @@
 
 use super::variables::CellBinding;
 use super::{ExecResult, RegionExecutor, SymbolicValue};
+use crate::boundary::Jump;
 use crate::model::{ExitValue, Index, LiveOut, Op, Rounding, Value};
 use crate::normalise::decline::DeclineReason;
 use crate::normalise::draft::{Address, RootKind};
@@ -14,18 +15,20 @@ fn long(index: Index) -> Value {
 
 impl RegionExecutor<'_> {
     pub(super) fn record_results(&mut self) -> ExecResult<()> {
+        let has_goto = self.draft.exits.jumps.iter().any(|jump| matches!(jump, Jump::Goto(_)));
+        let after_goto = if has_goto { self.site.summary.live_at_labels() } else { Default::default() };
         for (cell, binding) in std::mem::take(&mut self.bindings) {
             let RootKind::Outer(variable) = self.draft.roots[cell.root].kind else { continue };
-            if !self.site.is_live_after(variable) || !self.written.contains(&cell) {
+            if !(self.site.is_live_after(variable) || after_goto.contains(&variable)) || !self.written.contains(&cell) {
                 continue;
             }
             let variable = self.name_of(&cell);
-            if let Some(value) = self.final_value(binding) {
+            if let Some(value) = self.final_value(binding.clone()) {
                 self.draft.live_outs.push(LiveOut { variable, value });
             } else if self.type_at(&cell).scalar().is_some() {
                 let buffer = self.buffer_for(&cell);
                 self.draft.live_out.insert(buffer);
-            } else {
+            } else if !self.record_moved_pointer(&cell, binding) {
                 return Err(DeclineReason::new(format!(
                     "`{variable}` is used after the nest, and where it ends is not known"
                 ))
@@ -54,7 +57,7 @@ impl RegionExecutor<'_> {
     }
 
     /// A pointer to the first element of a root, as C.
-    fn spell_pointer(&self, address: &Address) -> Option<String> {
+    pub(super) fn spell_pointer(&self, address: &Address) -> Option<String> {
         let is_first = *address == Address::of(address.root).first_element() && !self.is_inner(address);
         is_first.then(|| self.draft.roots[address.root].text.clone())
     }

@@ -3,8 +3,9 @@
 use super::loops::LoopParts;
 use super::{Abort, ExecResult, RegionExecutor};
 use crate::ast::{Declared, Stmt, StmtKind, Storage};
+use crate::boundary::Jump;
 use crate::normalise::decline::DeclineReason;
-use crate::normalise::draft::{Address, DraftNode};
+use crate::normalise::draft::Address;
 use crate::normalise::syntax::{is_loop, skips_ahead};
 use crate::types::Type;
 
@@ -16,7 +17,9 @@ impl<'a> RegionExecutor<'a> {
     /// Runs statements to their end, or to a jump.
     pub(super) fn run(&mut self, work: &[&'a Stmt]) -> ExecResult<()> {
         for (at, &statement) in work.iter().enumerate() {
-            let rest = skips_ahead(statement).then(|| &work[at + 1..]);
+            let may_jump =
+                skips_ahead(statement) || self.is_left_by_return(statement) || self.is_left_by_goto(statement);
+            let rest = may_jump.then(|| &work[at + 1..]);
             self.statement(statement, rest.unwrap_or_default()).map_err(|abort| abort.at(statement.span))?;
             if rest.is_some() {
                 break;
@@ -45,25 +48,28 @@ impl<'a> RegionExecutor<'a> {
             }
             StmtKind::For { init, condition, step, body } => {
                 self.run(init.as_deref().as_slice())?;
-                self.repeat(&LoopParts {
-                    span,
-                    condition: condition.as_ref(),
-                    step: step.as_ref(),
-                    body,
-                    tests_first: true,
-                })
+                let (condition, step) = (condition.as_ref(), step.as_ref());
+                self.loop_then(&LoopParts { span, condition, step, body, tests_first: true }, rest)
             }
-            StmtKind::DoWhile(body, condition) if is_loop(statement) => {
-                self.repeat(&LoopParts { span, condition: Some(condition), step: None, body, tests_first: false })
-            }
-            StmtKind::DoWhile(body, _) => self.loop_body(body),
+            StmtKind::DoWhile(body, condition) if is_loop(statement) => self
+                .loop_then(&LoopParts { span, condition: Some(condition), step: None, body, tests_first: false }, rest),
+            StmtKind::DoWhile(body, _) => self.loop_body(body).and_then(|()| self.run(rest)),
             StmtKind::Break if self.frame.loops > 0 => {
-                self.draft.nodes.push(DraftNode::Break);
+                self.break_loop();
                 Ok(())
             }
             StmtKind::Continue if self.frame.loops > 0 => Ok(()),
             StmtKind::Return(value) if self.frame.function.is_some() && self.frame.loops == 0 => {
                 value.as_ref().map_or(Ok(()), |value| self.give_result(value))
+            }
+            StmtKind::Return(value) if self.frame.function.is_some() && self.frame.search.is_some() => {
+                value.as_ref().map_or(Ok(()), |value| self.give_result(value))?;
+                self.return_from_loop(true)
+            }
+            StmtKind::Return(value) if self.can_leave_region() => self.leave_by_return(value.as_ref()),
+            StmtKind::Goto(label) if self.can_leave_region() && self.frame.search.is_some() => {
+                self.leave_by(Jump::Goto(label.clone()));
+                Ok(())
             }
             StmtKind::Break => Err(leaves("break")),
             StmtKind::Continue => Err(leaves("continue")),
@@ -98,6 +104,9 @@ impl<'a> RegionExecutor<'a> {
             .help("declare it before the nest, still as `static`")
             .into());
         }
+        if variable.ty.is_complex() {
+            self.require_second_edition()?;
+        }
         let Some(ty) = self.fixed_type(declared)? else {
             let reason = DeclineReason::new(format!("`{}` has a variable-length type, inside the nest", variable.name));
             return Err(DeclineReason { help: self.hoisting_help(), ..reason }.into());
@@ -124,7 +133,7 @@ impl<'a> RegionExecutor<'a> {
     }
 }
 
-fn leaves(keyword: &str) -> Abort {
+pub(super) fn leaves(keyword: &str) -> Abort {
     let help = "if its test does not depend on what the nest writes, find where to stop in a loop of its own first";
     DeclineReason::new(format!("`{keyword}` leaves the nest early")).help(help).into()
 }

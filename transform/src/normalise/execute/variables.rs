@@ -145,7 +145,7 @@ impl RegionExecutor<'_> {
         self.types_along(address).into_iter().filter_map(length).collect()
     }
 
-    fn element(&mut self, address: &Address) -> ExecResult<Element> {
+    pub(super) fn element(&mut self, address: &Address) -> ExecResult<Element> {
         let subscripts: Vec<Index> = address.indices().cloned().collect();
         if self.is_inner(address) {
             // Walking from one row of a local array into the next would hide a dependence.
@@ -209,6 +209,23 @@ impl RegionExecutor<'_> {
         CellBinding::known(value)
     }
 
+    /// Takes each copied pointer for its source, under a test that they are equal.
+    pub(super) fn bind_copies(&mut self) -> ExecResult<()> {
+        for &(copy, source) in self.site.copies {
+            let (cell, origin) = (Address::of(self.root_of(copy)?), Address::of(self.root_of(source)?));
+            if !self.is_set(&cell) || !self.is_set(&origin) {
+                return refuse("a copied pointer may have no value");
+            }
+            let (copy, source) = (self.name_of(&cell), self.name_of(&origin));
+            self.draft.check_build(format!("__builtin_types_compatible_p(__typeof__(*{copy}), __typeof__(*{source}))"));
+            self.draft.check_build(format!("((const void *){copy} == (const void *){source})"));
+            self.note_outer(&cell, false);
+            let binding = self.binding(&origin);
+            self.bindings.insert(cell, binding);
+        }
+        Ok(())
+    }
+
     /// Has the guard check the type of a cell from outside, and that no array hides it.
     pub(super) fn note_outer(&mut self, cell: &Address, is_written: bool) {
         let RootKind::Outer(variable) = self.draft.roots[cell.root].kind else { return };
@@ -233,6 +250,7 @@ impl RegionExecutor<'_> {
     }
 
     pub(super) fn load(&mut self, address: &Address, ty: &Type) -> ExecResult<SymbolicValue> {
+        self.note_complex(address)?;
         match ty {
             Type::Struct(_) => return Ok(SymbolicValue::Struct(address.clone())),
             Type::Scalar(_) | Type::Pointer(_) => {}
@@ -273,6 +291,7 @@ impl RegionExecutor<'_> {
     }
 
     pub(super) fn store(&mut self, address: &Address, ty: &Type, value: SymbolicValue) -> ExecResult<()> {
+        self.note_complex(address)?;
         let binding = match value {
             SymbolicValue::Void => return Ok(()),
             SymbolicValue::Struct(source) => {
@@ -282,7 +301,7 @@ impl RegionExecutor<'_> {
             SymbolicValue::Number(number) => {
                 let target = self.element(address)?;
                 self.emit(target.clone(), number.value.clone());
-                match number.is_propagatable() {
+                match number.is_propagatable() || self.is_fixed_in_search(&number.value) {
                     true => CellBinding::known(SymbolicValue::Number(number)),
                     false => self.stored_binding(target.array, &number.value),
                 }
@@ -362,7 +381,7 @@ impl RegionExecutor<'_> {
     /// A copy of `value` that later stores cannot change.
     pub(super) fn snapshot(&mut self, value: SymbolicValue) -> SymbolicValue {
         match value {
-            SymbolicValue::Number(number) if number.value.reads_memory() => {
+            SymbolicValue::Number(number) if number.value.reads_memory() && !self.is_fixed_in_search(&number.value) => {
                 SymbolicValue::Number(Number::data(self.copy_of(&number.value)))
             }
             SymbolicValue::Pointer(address) => SymbolicValue::Pointer(self.snapshot_address(&address)),
@@ -382,7 +401,9 @@ impl RegionExecutor<'_> {
     pub(super) fn snapshot_address(&mut self, address: &Address) -> Address {
         address.map(&mut |index| {
             index.map_atoms(&mut |atom| match atom {
-                Atom::Data(value) if value.reads_memory() && !self.is_snapshot(value) => {
+                Atom::Data(value)
+                    if value.reads_memory() && !self.is_snapshot(value) && !self.is_fixed_in_search(value) =>
+                {
                     Atom::Data(Arc::new(self.copy_of(value))).into()
                 }
                 _ => atom.clone().into(),
