@@ -95,6 +95,8 @@ pub enum Shuffles {
 
 pub struct Target {
     pub register_bytes: u32,
+    /// An instruction on 8 bytes leaves the rest of its register alone.
+    pub has_half_registers: bool,
     pub shuffles: Shuffles,
     /// An aligned block of this many bytes can be read whole if any of it can.
     pub readable_block: u32,
@@ -124,7 +126,8 @@ impl Target {
             for candidates in rules.values_mut() {
                 candidates.sort_by_key(|(rule, pattern)| (std::cmp::Reverse(pattern.size()), rule.cost));
             }
-            Self { register_bytes: isa.vector_bytes() as u32, shuffles, readable_block, constraint, rules }
+            let (register_bytes, has_half_registers) = (isa.vector_bytes() as u32, isa == Isa::Neon);
+            Self { register_bytes, has_half_registers, shuffles, readable_block, constraint, rules }
         })
     }
 

@@ -4,6 +4,7 @@ use crate::ast::{BinaryOp, UnaryOp};
 use crate::codegen::masks::ramp;
 use crate::codegen::reductions::folded;
 use crate::codegen::selection::{best_match, conversion_name};
+use crate::codegen::speculation::may_raise;
 use crate::ir::{Builder, Function, Instr, LANE, Op, Type, Value};
 use crate::model::{Index, ReductionOp};
 use crate::targets::NARROWEST_REGISTER;
@@ -14,6 +15,11 @@ pub fn expansion(builder: &mut Builder, instr: &Instr) -> Option<Value> {
     let ty = builder.ty(*instr.results.first()?);
     let has_rule = |builder: &Builder| best_match(builder, instr.result()).is_some();
     Some(match (&instr.op, &instr.operands[..]) {
+        (_, operands) if has_stale_lanes(builder, instr) => {
+            let doubled: Vec<_> = operands.iter().map(|&operand| builder.concat(&[operand; 2])).collect();
+            let whole = builder.op(instr.op.clone(), ty.with_lanes(2 * ty.lanes), &doubled);
+            builder.part(whole, 0, 2)
+        }
         (Op::PartialSum(_), &[terms]) => folded_to(builder, ReductionOp::Operator(BinaryOp::Add), terms, ty.lanes),
         (Op::Saturate, &[lanes]) => packed(builder, lanes, ty),
         (Op::Convert, &[operand]) if ty.is_vector() => {
@@ -44,6 +50,14 @@ pub fn expansion(builder: &mut Builder, instr: &Instr) -> Option<Value> {
         }
         _ => return None,
     })
+}
+
+/// gcc 12 computes two floats in a whole register, whose other lanes may hold anything and raise exceptions.
+fn has_stale_lanes(function: &Function, instr: &Instr) -> bool {
+    let is_half = |&value: &Value| function.ty(value).is_vector() && function.bytes(value) < NARROWEST_REGISTER;
+    !function.target().has_half_registers
+        && (may_raise(function, instr) || instr.op == Op::QuietLess)
+        && instr.operands.iter().chain(&instr.results).all(is_half)
 }
 
 pub fn index_vector(builder: &mut Builder, index: &Index, ty: Type) -> Value {
