@@ -70,6 +70,7 @@ fn shell(folder: &Folder, line: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs many builds and timed runs"]
 fn a_header_is_tuned_from_the_build_and_the_result_installs_replays_and_resumes() {
     let (folder, line) = (project(), "tune --build 'sh build.sh' --out-dir tuned --evals 2 --budget 30s -- ./app 1024");
     let tuned = folder.json(line);

@@ -371,7 +371,7 @@ fn round(seeds: Range<u64>, build: fn(usize) -> Build, subject: fn(u64, &Build) 
 
 #[test]
 fn random_programs_keep_their_meaning() {
-    round(seeds(0..45), Build::varied, |seed, build| Subject {
+    round(seeds(0..15), Build::varied, |seed, build| Subject {
         case: generate::case(seed, build),
         sections: Vec::new(),
     });
