@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::networks::Shape;
-use crate::ir::{Function, Instr, LANE, Op, Type};
+use crate::ir::{Function, Instr, LANE, Op};
 use crate::model::{ArrayId, Index};
 
 /// The memory that an array's offsets count in.
@@ -16,14 +16,15 @@ enum Object {
     Structs(usize, u8),
 }
 
-/// An access whose lanes are a constant number of elements apart.
+/// An access whose lanes are evenly spaced, and not next to each other.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Strided {
     object: Object,
     /// The offset in each table, and then in the row, less `offset`. The last has the stride.
     base: Vec<Index>,
     lanes: u32,
-    stride: u32,
+    /// `None` if it is known only at run time.
+    stride: Option<u32>,
     offset: i64,
 }
 
@@ -31,8 +32,11 @@ impl Strided {
     pub fn of(function: &Function, access: &Instr) -> Option<Self> {
         let element = access.op.element().filter(|_| access.data().is_empty() && access.mask().is_none())?;
         let (array, lanes) = (&function[element.array], function.ty(access.accessed()).lanes);
-        let stride = function.step(element, LANE).filter(|_| lanes > 1 && !array.is_private())?.as_constant()?;
-        let stride = u32::try_from(stride).ok().filter(|stride| (2..1 << 16).contains(stride))?;
+        let stride = function.step(element, LANE).filter(|_| lanes > 1 && !array.is_private())?;
+        let stride = match stride.as_constant() {
+            Some(stride) => Some(u32::try_from(stride).ok().filter(|stride| (2..1 << 16).contains(stride))?),
+            None => None,
+        };
         let has_unit_stride = array.strides.last().is_some_and(|it| it.length.as_constant() == Some(1));
         let mut base = function.offsets(element);
         let row = base.pop().filter(|_| has_unit_stride || base.is_empty())?;
@@ -53,10 +57,11 @@ impl Strided {
 
     /// Whether no lane of one can be a lane of the other, since they are in different places within the stride.
     fn is_apart_from(&self, other: &Self) -> bool {
+        let Some(stride) = self.stride.map(i64::from) else { return false };
         let ([ours], [theirs]) = (&self.base[..], &other.base[..]) else {
-            return self.at(0) == other.at(0) && (self.offset - other.offset) % i64::from(self.stride) != 0;
+            return self.at(0) == other.at(0) && (self.offset - other.offset) % stride != 0;
         };
-        let (stride, distance) = (i64::from(self.stride), ours.clone() - theirs.clone());
+        let distance = ours.clone() - theirs.clone();
         self.object == other.object
             && self.stride == other.stride
             && distance.terms().all(|(_, coefficient)| coefficient % stride == 0)
@@ -68,6 +73,10 @@ pub struct Member {
     pub shape: Shape,
     /// From the group's first member.
     pub offset: u32,
+    /// The array of the group's first member.
+    pub first: ArrayId,
+    /// Whether each lane's members are loaded on their own, and put side by side to make the shape.
+    pub is_gathered: bool,
     /// For a store, the number of its group, and whether it is the last of that.
     pub store: Option<(usize, bool)>,
 }
@@ -99,18 +108,22 @@ impl Groups {
         for ((writes, strided), by_offset) in places {
             let mut offsets: BTreeSet<i64> = by_offset.keys().copied().collect();
             while let Some(&first) = offsets.first() {
-                let ty: Type = function.ty(instrs[by_offset[&first][0]].0.accessed());
-                let rest = offsets.split_off(&(first + i64::from(Shape::widest_span(function, ty, strided.stride))));
+                let leader = instrs[by_offset[&first][0]].0;
+                let (ty, array) = (function.ty(leader.accessed()), array_of(leader));
+                let widest = Shape::widest_span(function, ty, strided.stride.unwrap_or(u32::MAX));
+                let rest = offsets.split_off(&(first + i64::from(widest)));
                 let own = std::mem::replace(&mut offsets, rest);
                 let span = own.last().map_or(1, |last| last - first + 1) as u32;
-                let shape = Shape { ty, stride: strided.stride, span };
+                let (shape, count) = (Shape { ty, stride: strided.stride.unwrap_or(span), span }, own.len() as u32);
                 let members = own.iter().map(|offset| ((offset - first) as u32, &by_offset[offset][..]));
-                match writes {
-                    true if shape.can_store(function, own.len() as u32) => {
-                        groups.add_stores(function, &instrs, shape, members.collect())
+                let is_gathered = strided.stride.is_none();
+                match (writes, is_gathered) {
+                    (true, false) if shape.can_store(function, count) => {
+                        groups.add_stores(function, &instrs, shape, array, members.collect())
                     }
-                    false if shape.is_worth_loading(function, own.len() as u32) => {
-                        let member = |offset| Member { shape, offset, store: None };
+                    (false, true) if !shape.can_gather(function, count) => {}
+                    (false, _) if shape.is_worth_loading(function, count) => {
+                        let member = |offset| Member { shape, offset, first: array, is_gathered, store: None };
                         groups
                             .members
                             .extend(members.flat_map(|(offset, all)| all.iter().map(move |&it| (it, member(offset)))));
@@ -128,6 +141,7 @@ impl Groups {
         function: &Function,
         instrs: &[(&Instr, Option<Strided>)],
         shape: Shape,
+        first: ArrayId,
         members: Vec<(u32, &[usize])>,
     ) {
         for round in 0..members.iter().map(|(_, places)| places.len()).min().unwrap_or(0) {
@@ -135,13 +149,18 @@ impl Groups {
             let last = places().map(|(_, place)| place).max().expect("a group has members");
             if places().all(|(_, place)| can_wait(function, &instrs[place], &instrs[place + 1..last + 1])) {
                 let number = self.stores.len();
-                let member = |offset, place| (place, Member { shape, offset, store: Some((number, place == last)) });
+                let member = |offset, place| {
+                    (place, Member { shape, offset, first, is_gathered: false, store: Some((number, place == last)) })
+                };
                 self.members.extend(places().map(|(offset, place)| member(offset, place)));
-                let array = instrs[last].0.op.element().expect("it is a store").array;
-                self.stores.push((shape, function[array].name.clone()));
+                self.stores.push((shape, function[array_of(instrs[last].0)].name.clone()));
             }
         }
     }
+}
+
+fn array_of(access: &Instr) -> ArrayId {
+    access.op.element().expect("a member is an access").array
 }
 
 /// Whether a store may be made after some later instructions.

@@ -5,6 +5,8 @@
 //! => %0 = load p[3*i + lane]; %1 = load p[3*i + 16 + lane]; %2 = load p[3*i + 32 + lane]; %r = shuffle ..
 //! ```
 //!
+//! With a stride that only the run knows, each lane's neighbouring members are one load.
+//!
 //! A load reads nothing before the first element of its group or after the last. Stores wait for each other, and are
 //! joined only if they leave no gap. Each load builds all that it needs, and later passes merge what is the same.
 
@@ -16,7 +18,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Access, Array, Block, Builder, Function, Instr, LANE, Op, Place, Stride, Value};
-use crate::model::{ArrayId, Element, Index};
+use crate::model::{ArrayId, Element};
 use groups::{Groups, Strided};
 
 pub fn run(function: &mut Function) {
@@ -70,17 +72,25 @@ impl Interleaver {
             return builder.push(instr);
         };
         let element = instr.op.element().expect("a member is an access");
-        let first = self.first_lane(builder, element);
-        let dense = |offset: u32| {
-            let mut element = first.clone();
+        let in_row = self.in_row(builder, element, member.first);
+        let dense_at = |lane: u32, offset: u32| {
+            let mut element = in_row.substitute(&|var| (var == LANE).then(|| i64::from(lane).into()));
             let last = element.subscripts.last_mut().expect("a strided element has a subscript");
             *last = std::mem::take(last) + LANE + (i64::from(offset) - i64::from(member.offset));
             element
         };
+        let dense = |offset: u32| dense_at(0, offset);
         let Some((group, is_last)) = member.store else {
-            let value = networks::deinterleaved(builder, member.shape, member.offset, &mut |builder, offset, lanes| {
-                builder.load(dense(offset), lanes)
-            });
+            let span = member.shape.span;
+            let mut load = |builder: &mut Builder, offset: u32, lanes: u32| {
+                if !member.is_gathered {
+                    return builder.load(dense(offset), lanes);
+                }
+                let own = (offset / span..(offset + lanes) / span).map(|lane| builder.load(dense_at(lane, 0), span));
+                let own: Vec<_> = own.collect();
+                builder.concat(&own)
+            };
+            let value = networks::deinterleaved(builder, member.shape, member.offset, &mut load);
             return builder.replace(instr.result(), value);
         };
         let slot =
@@ -95,15 +105,18 @@ impl Interleaver {
         }
     }
 
-    /// The element of an access's first lane, in an array whose last subscript counts single elements.
-    fn first_lane(&mut self, function: &mut Function, element: &Element) -> Element {
-        let first = element.substitute(&|var| (var == LANE).then(Index::default));
+    /// An element in an array whose last subscript counts single elements. A group shares the view from its `first`.
+    fn in_row(&mut self, function: &mut Function, element: &Element, first: ArrayId) -> Element {
         let array = &function[element.array];
         if array.member.is_none() && array.strides.last().is_some_and(|it| it.length.as_constant() == Some(1)) {
-            return first;
+            return element.clone();
         }
-        let view = *self.views.entry(element.array).or_insert_with(|| view_of(function, element.array));
-        Element { array: view, subscripts: function.offsets(&first) }
+        let place = |array: ArrayId| function[array].member.map_or(0, |member| member.offset);
+        let (mut subscripts, distance) = (function.offsets(element), place(element.array) - place(first));
+        if let Some(last) = subscripts.last_mut() {
+            *last = std::mem::take(last) + distance;
+        }
+        Element { array: *self.views.entry(first).or_insert_with(|| view_of(function, first)), subscripts }
     }
 }
 

@@ -54,6 +54,12 @@ impl Shape {
         self.has_shuffles(function) && 2 * network.count() <= members * network.run
     }
 
+    /// Whether each lane's members make one load of a word or two, and several such loads make a chunk.
+    pub fn can_gather(self, function: &Function, members: u32) -> bool {
+        let bytes = self.span * function.model.bytes(self.ty.scalar);
+        members == self.span && members > 1 && matches!(bytes, 8 | 16) && self.network(function).is_transposition()
+    }
+
     pub fn can_store(self, function: &Function, members: u32) -> bool {
         self.has_shuffles(function) && members == Self::widest_span(function, self.ty, self.stride)
     }
