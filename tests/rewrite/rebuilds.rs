@@ -231,3 +231,36 @@ int main(void)
         assert_eq!(compare(source, &output, &["gcc", "-O2", flag]), Ok(runs), "{flag}");
     }
 }
+
+/// A program whose `kernel` is defined by a call, of `DEFINE` unless the call says otherwise.
+fn with_defining_call(call: &str) -> String {
+    let macros = r#"#include <stdio.h>
+#define TEXT(x) #x
+#define SIZE 64
+enum { step_MODE = 1, step_fast = 2 };
+#define PASTE(name, k) int name(int *a) { for (int i = 0; i < 64; i++) a[i] += step_##k; return __LINE__; }
+#define DEFINE(name, k) PASTE(name, k)
+#define SPELL(name, N) int name(int *a) { for (int i = 0; i < N; i++) a[i] += i; return puts(TEXT(N)); }
+"#;
+    let main =
+        r#"int main(void) { static int a[64]; int line = kernel(a); printf("%d %d %d\n", line, a[9], __LINE__); }"#;
+    format!("{macros}{call}\n{main}\n")
+}
+
+#[test]
+fn a_rebuild_that_makes_a_macro_of_an_argument_gets_the_defining_call() {
+    let source = with_defining_call("DEFINE(kernel, MODE)");
+    let output = common::rewrite(&common::analyse_kernel(&source), "vectorize i");
+    for (flag, runs) in [("-O2", 1), ("-DMODE=fast", 0)] {
+        assert_eq!(compare(&source, &output, &["gcc", "-O2", "-Wall", "-Werror", flag]), Ok(runs), "{flag}");
+    }
+}
+
+#[test]
+fn a_defining_call_that_its_expansion_cannot_stand_for_is_left_alone() {
+    for call in ["SPELL(kernel, SIZE)", "DEFINE(kernel,\n    fast\n)"] {
+        let (source, selection) = (with_defining_call(call), Selection::Functions(vec!["kernel".into()]));
+        let program = Program::analyse(Path::new("test.c"), source.into(), &Cpp(&["gcc"]), &selection);
+        assert_eq!(program.unwrap().regions().len(), 0, "{call}");
+    }
+}

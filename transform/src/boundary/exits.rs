@@ -134,7 +134,7 @@ impl Boundary<'_> {
         let (mut before, mut after) = (Vec::new(), Vec::new());
         for (at, MovedPointer { variable, base }) in exits.pointers.iter().enumerate() {
             before.push(format!(
-                "__typeof__({variable}) {nt}moved{at} = {};",
+                "__typeof__({variable}) {nt}moved{at} = (__typeof__({variable}))(__UINTPTR_TYPE__)({});",
                 moved(base, latest(SiteVariable::Offset(at)))
             ));
             after.push(format!("{variable} = {nt}moved{at};"));

@@ -5,14 +5,15 @@
 //! SUM(sum_bytes, char)                               =>  char sum_bytes(char *a) { ... LIMIT ... }
 //! ```
 //!
-//! Only the defining macro is expanded, and only if every build has that definition, so the new text means what the
-//! call does in any build. It keeps the call's line. The output has the call back wherever nothing in it is edited.
+//! Only the defining macro is expanded, and only if every build has that definition. The arguments go in unexpanded,
+//! so a build that makes a macro of one gets the call instead.
+//! The new text keeps the call's line. The output has the call back wherever nothing in it is edited.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::Path;
 
-use super::lexer::{TokenKind, tokens};
+use super::lexer::{tokens, words};
 use super::source::{Directive, DirectiveKind};
 use super::{PreprocessedFile, Preprocessor, Unit, extent};
 use crate::ast::Span;
@@ -83,8 +84,7 @@ impl PreprocessedFile {
         for _ in 0..MOST_ATTEMPTS {
             let Some(other) = self.replacing(&calls, cpp) else { break };
             let (own, new) = (&self.stream, &other.stream);
-            let are_strings = |token| own.kind(token) == TokenKind::String && new.kind(token) == TokenKind::String;
-            let differs = |&token: &usize| own.text(token) != new.text(token) && !are_strings(token);
+            let differs = |&token: &usize| own.text(token) != new.text(token);
             let Some(token) = (0..=own.tokens.len()).find(differs) else { return other };
             if self.origins.of(token).and_then(|origin| calls.remove(&origin.atom.tokens.start)).is_none() {
                 break;
@@ -102,6 +102,7 @@ impl PreprocessedFile {
             if origin.expansion.contains(self.stream.partner(body))
                 && !calls.contains_key(&call.start)
                 && self.source.directives_in(call.clone()).is_empty()
+                && !self.may_use_line_number(call.clone(), origin.expansion)
                 && let Some((pieces, length)) = self.expanded(&self.pieces(call.clone()), call.start, MOST_LEVELS)
                 && length == call.len()
             {
@@ -109,6 +110,13 @@ impl PreprocessedFile {
             }
         }
         calls
+    }
+
+    /// gcc and clang disagree about `__LINE__` in a call that spans lines.
+    fn may_use_line_number(&self, call: Range<usize>, expansion: Span) -> bool {
+        let lines = [call.start, call.end - 1].map(|token| self.source.line_of(self.source.start(token)));
+        let is_line = |text: &str| text.trim_matches('"').parse().is_ok_and(|number| lines.contains(&number));
+        lines[0] != lines[1] && expansion.range().any(|token| is_line(self.stream.text(token)))
     }
 
     fn replacing(&self, calls: &BTreeMap<usize, (usize, Vec<Piece>)>, cpp: &dyn Preprocessor) -> Option<Self> {
@@ -208,6 +216,16 @@ fn substituted(body: &[Piece], parameters: &[&[Piece]], values: &[&[Piece]]) -> 
 }
 
 impl Unit {
+    /// The `#if` condition of the builds in which a call may not mean what its expansion does.
+    pub(super) fn needs_call(&self, call: &WrittenOutCall) -> String {
+        let mut words = words(&call.call);
+        // Naming the macro also keeps `-Wunused-macros` quiet.
+        let mut tests = Vec::from_iter(words.next().map(|name| format!("!defined {name}")));
+        let arguments: BTreeSet<_> = words.filter(|word| !self.is_macro(word)).collect();
+        tests.extend(arguments.iter().map(|word| format!("defined {word}")));
+        tests.join(" || ")
+    }
+
     /// Whether code starts in a macro call that defines its function.
     pub(crate) fn is_written_out(&self, code: Span) -> bool {
         let offset = self.input.origins.of(code.start).map(|origin| self.input.source.start(origin.atom.tokens.start));

@@ -246,11 +246,15 @@ impl Unit {
             insertions.iter().any(|&(offset, ..)| call.range.start < offset && offset < call.range.end)
         };
         let (edited, untouched): (Vec<_>, Vec<_>) = self.input.written_out.iter().partition(is_edited);
-        let disabled =
-            edited.iter().map(|it| format!("#if 0 /* This call is written out below. */\n{}\n#endif", it.call));
-        let disabled: Vec<_> = disabled.collect();
+        let unless_needed = |call: &&WrittenOutCall| {
+            let line =
+                if keeps_lines { format!("#line {}\n", self.line_number(call.range.start)) } else { String::new() };
+            format!("#if {}\n{line}{}\n#else /* The same call, written out. */", self.needs_call(call), call.call)
+        };
+        let disabled: Vec<_> = edited.iter().map(unless_needed).collect();
         for (call, text) in edited.iter().zip(&disabled) {
             insertions.push((call.range.start, isize::MAX, Insertion::Lines { text, indent: &[] }));
+            insertions.push((call.range.end, isize::MIN, Insertion::Lines { text: "#endif", indent: &[] }));
             let breaks = call.range.clone().filter(|&offset| source.bytes[offset] == SOFT_BREAK);
             insertions.extend(breaks.map(|offset| (offset, isize::MAX, Insertion::LineBreak)));
         }

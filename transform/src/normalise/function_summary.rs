@@ -5,11 +5,13 @@ use super::openmp::{Chunk, EnclosingConstructs};
 use super::syntax::{Variables, encloses, loop_depth, parts, walk, walk_expressions, walk_operands};
 use crate::ast::{Expr, ExprKind, FunctionId, Span, Stmt, StmtKind, Storage, VarId};
 use crate::front::Unit;
-use crate::types::Type;
+use crate::types::{Scalar, Type};
 use std::collections::{HashMap, HashSet};
 
 pub struct FunctionSummary<'a> {
     unit: &'a Unit,
+    /// The type of the number that the function returns.
+    pub returns: Option<Scalar>,
     /// The span from the first mention of each variable to its last.
     mentions: HashMap<VarId, Span>,
     /// The span from the first assignment of each variable to its last, initialisers apart.
@@ -39,6 +41,7 @@ impl<'a> FunctionSummary<'a> {
     pub fn of(unit: &'a Unit, function: FunctionId) -> Self {
         let mut this = Self {
             unit,
+            returns: unit[function].returns.scalar(),
             mentions: HashMap::new(),
             assignments: HashMap::new(),
             initial_values: HashMap::new(),

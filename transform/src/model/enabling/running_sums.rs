@@ -67,10 +67,13 @@ fn rewrite(kernel: &Kernel, loops: &[Var], body: &mut InnerLoop, sum: &Element, 
     let mut others = body.actions.iter().enumerate().filter(|(place, _)| !places.contains(place));
     let between = written(&body.actions[first..=last]);
     let can_move = |update: &&Update| !reads_any(&update.term, &between, kernel) && !update.term.may_set_errno();
+    // Several updates become one that always stores, which the source must do too.
+    let always_stores = of_sum.iter().any(|update| matches!(body.actions[update.place], Action::Assign(..)));
     // A wider total would see the sum wrap.
     let [sum_bytes, total_bytes] = [sum, total].map(|element| kernel.model.bytes(kernel[element.array].element));
     let is_closed = sum.array != total.array
         && total_bytes <= sum_bytes
+        && (always_stores || of_sum.len() == 1)
         && !(of_sum.is_empty() || of_total.is_empty())
         && !(kernel.may_be_aliased(sum.array) || kernel.may_be_aliased(total.array))
         && others.all(|(_, action)| !action.elements().any(is_either))

@@ -97,9 +97,10 @@ impl<'a> RegionExecutor<'a> {
 
     fn return_number(&mut self, value: &'a Expr) -> ExecResult<Jump> {
         let (ty, model) = (self.result_type(), self.unit.model);
+        let returned = self.site.summary.returns;
         let fits = |constant: i128| match ty.is_float() {
             true => constant.abs() < 1 << f32::MANTISSA_DIGITS,
-            false => model.wrapped(constant, ty) == constant,
+            false => model.wrapped(constant, ty) == constant || Some(ty) == returned,
         };
         match self.whole(value)? {
             SymbolicValue::Number(number) if number.ty() == ty || number.as_constant().is_some_and(fits) => {
@@ -111,7 +112,7 @@ impl<'a> RegionExecutor<'a> {
         }
     }
 
-    /// The type of the numbers that the region returns. A constant takes the type of the others.
+    /// The type of the numbers that the region returns. A constant takes the type of the others, or the function's.
     fn result_type(&self) -> Scalar {
         let mut values = Vec::new();
         for statement in self.site.statements {
@@ -122,7 +123,8 @@ impl<'a> RegionExecutor<'a> {
             });
         }
         let widest = values.iter().filter_map(|value| Some((!is_integer_constant(value), value.ty.scalar()?))).max();
-        widest.map_or(Scalar::Int, |(_, ty)| ty)
+        let returned = self.site.summary.returns;
+        widest.map_or(Scalar::Int, |(varies, ty)| returned.filter(|_| !varies).unwrap_or(ty))
     }
 
     /// Has the site move a pointer to where the loops leave it. False unless the pointer stays in one array.
