@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::networks::Shape;
-use crate::ir::{Function, Instr, LANE, Op};
+use crate::ir::{Function, Instr, LANE, Op, Place};
 use crate::model::{ArrayId, Index};
 
 /// The memory that an array's offsets count in.
@@ -35,6 +35,8 @@ impl Strided {
         let stride = function.step(element, LANE).filter(|_| lanes > 1 && !array.is_private())?;
         let stride = match stride.as_constant() {
             Some(stride) => Some(u32::try_from(stride).ok().filter(|stride| (2..1 << 16).contains(stride))?),
+            // A load of several elements that were just stored one by one would wait for them.
+            None if !matches!(array.place, Place::Argument { is_written: false }) => return None,
             None => None,
         };
         let has_unit_stride = array.strides.last().is_some_and(|it| it.length.as_constant() == Some(1));
