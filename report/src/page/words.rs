@@ -99,6 +99,7 @@ fn sentence(step: &Step, earlier: &[Step], kernel: &Kernel) -> Option<String> {
         Step::Dense(percent) => {
             format!("Leave calls whose condition holds less than {percent}% of the time to the original loops.")
         }
+        Step::Factors(limit) => format!("Multiply in narrower lanes where the factors are from -{limit} to {limit}."),
         Step::Exact => "Keep every bit of the results, whatever the floating-point mode.".into(),
         Step::Autovectorize => "Let the compiler vectorize the loops that are left scalar.".into(),
         Step::Optimize(flags) => format!("Compile the loops with the settings `{flags}`."),

@@ -381,7 +381,9 @@ fn random_programs_keep_their_meaning() {
 fn in_lanes(case: Case) -> Subject {
     let lanes = [None, Some(32), Some(16), Some(64), Some(8), Some(32), Some(16)][case.number as usize % 7];
     let region = RegionName { function: case.kernel(), ordinal: 1 };
-    Subject { case, sections: vec![(region, vec![Step::Vectorize(LoopName::of("x"), lanes)])] }
+    let factors = [None, None, Some(64), Some(128), Some(32767)][case.number as usize % 5].map(Step::Factors);
+    let steps = [Step::Vectorize(LoopName::of("x"), lanes)].into_iter().chain(factors).collect();
+    Subject { case, sections: vec![(region, steps)] }
 }
 
 #[test]

@@ -90,6 +90,7 @@ fn proposal(region: &Region, schedule: &Schedule, is_late: bool, dice: &mut Dice
             return Some(vec![Step::Tile(vec![(first, 3)]), Step::Parallel(tiles, 2)]);
         }
         _ if is_finishing && dice.percent(30) => Step::VectorizeSearches,
+        _ if is_finishing && dice.percent(30) => Step::Factors(dice.pick(&[1, 64, 128, 32767])),
         _ if is_finishing => dice.pick(&[Step::Autovectorize, Step::Least(9), Step::Prefetch(innermost, sizes[0])]),
         _ if is_transposing => {
             let along_rows = if dice.percent(50) { Step::Unroll } else { Step::Jam };

@@ -258,7 +258,7 @@ impl Boundary<'_> {
     }
 
     /// The entry function, which picks a version and runs it. It has no `target` attribute, so it runs on any
-    /// processor.
+    /// processor, and it ends in a tail call.
     fn entry(&self, versions: &[Version], support: &Support) -> Option<String> {
         let (nt, settings, mut functions) = (self.unit.prefix(), support.settings, String::new());
         let mut attempts = Vec::new();
@@ -287,7 +287,7 @@ impl Boundary<'_> {
             .chain([format!("{}({nt}call)", self.name("guard"))])
             .collect();
         Some(format!(
-            "{functions}static __attribute__((__noinline__, __unused__)) {}\n{{\n    return {}\n        && {fast};\n}}\n\n",
+            "{functions}static __attribute__((__noinline__, __unused__)) {}\n{{\n    return {}\n        ? {fast} : 0;\n}}\n\n",
             self.signature("run"),
             tests.join(" && ").replace(" && ", "\n        && "),
         ))

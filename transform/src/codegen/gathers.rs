@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::remarks::ScalarPart;
 use super::strides::access_lane;
-use super::{Error, Remarks};
+use super::{Error, Remarks, lookups};
 use crate::ir::{Builder, Definition, Function, Instr, Op, Source, Value, Values};
 
 pub fn run(function: &mut Function, remarks: &mut Remarks) -> Result<(), Error> {
@@ -31,21 +31,27 @@ fn visit(builder: &mut Builder, instr: Instr, source: Option<Source>, remarks: &
         let source = if let Op::Statement(statement) = &instr.op { statement.source } else { source };
         return builder.descend(instr, &mut |builder, inner| visit(builder, inner, source, remarks));
     };
-    let (ty, part) =
-        (builder.ty(instr.accessed()), if instr.op.writes() { ScalarPart::Scatter } else { ScalarPart::Gather });
-    remarks.partly_scalar(source, part(builder[element.array].name.clone()));
+    let name = builder[element.array].name.clone();
+    if let Some(vector) = lookups::by_shuffle(builder, &instr, &|builder| by_lanes(builder, &instr)) {
+        return builder.replace(instr.result(), vector);
+    }
+    remarks.partly_scalar(source, if instr.op.writes() { ScalarPart::Scatter(name) } else { ScalarPart::Gather(name) });
+    let loaded = by_lanes(builder, &instr);
+    builder.replace_all(&instr.results, &loaded);
+}
+
+/// Pushes an access lane by lane, and gives any vector that it loads.
+fn by_lanes(builder: &mut Builder, access: &Instr) -> Values {
+    let ty = builder.ty(access.accessed());
     let in_one_lane = |builder: &mut Builder, lane: u32| {
         let mut known = FxHashMap::default();
         // A store of an earlier lane may change what a subscript was loaded from.
-        let each = |&value: &Value| in_lane(builder, value, lane, instr.op.writes(), &mut known);
-        let data: Values = instr.data().iter().map(each).collect();
-        access_lane(builder, &instr, lane, &data)
+        let each = |&value: &Value| in_lane(builder, value, lane, access.op.writes(), &mut known);
+        let data: Values = access.data().iter().map(each).collect();
+        access_lane(builder, access, lane, &data)
     };
     let lanes: Values = (0..ty.lanes).filter_map(|lane| in_one_lane(builder, lane)).collect();
-    if !instr.op.writes() {
-        let vector = builder.op(Op::Build, ty, &lanes);
-        builder.replace(instr.result(), vector);
-    }
+    access.results.iter().map(|_| builder.op(Op::Build, ty, &lanes)).collect()
 }
 
 /// One lane of a value. No other store comes between a subscript's loads and its use, so they may be repeated.

@@ -50,20 +50,27 @@ fn invariant_loads(function: &Function, counted: &Instr) -> Vec<usize> {
     (0..body.instrs.len()).filter(|&place| is_invariant(&body.instrs[place])).collect()
 }
 
-fn hoist(builder: &mut Builder, mut counted: Instr, places: &[usize]) {
-    let Op::For(head) = counted.op.clone() else { unreachable!("only a counted loop has invariant loads") };
-    let mut loads: Vec<_> = places.iter().rev().map(|&place| counted.blocks[0].instrs.remove(place)).collect();
+fn hoist(builder: &mut Builder, counted: Instr, places: &[usize]) {
+    if_it_has_a_trip(builder, counted, |builder, mut counted| {
+        let loads: Vec<_> = places.iter().rev().map(|&place| counted.blocks[0].instrs.remove(place)).collect();
+        loads.into_iter().rev().for_each(|load| builder.push(load));
+        counted
+    });
+}
+
+/// Pushes a counted loop under a test that it has a trip. `prepare` pushes what comes before it, and may add results.
+pub fn if_it_has_a_trip(builder: &mut Builder, mut counted: Instr, prepare: impl FnOnce(&mut Builder, Instr) -> Instr) {
+    let Op::For(head) = counted.op.clone() else { unreachable!("it is a counted loop") };
     let (old, firsts) = (counted.results.clone(), Values::from_slice(&counted.operands[..counted.results.len()]));
     let after_one = builder.binary_with(BinaryOp::Add, firsts[0], head.step.into());
     let runs = builder.binary(BinaryOp::Le, after_one, counted.operands[firsts.len()]);
     counted.results = builder.values_like(&old);
-    let yields = counted.results.clone();
-    loads.reverse();
-    loads.push(counted);
-    let results = builder.branch(
-        runs,
-        Block { instrs: loads, yields, ..Block::default() },
-        Block { yields: firsts, ..Block::default() },
-    );
+    let then = builder.block(|builder| {
+        let yields = counted.results.clone();
+        let counted = prepare(builder, counted);
+        builder.push(counted);
+        yields
+    });
+    let results = builder.branch(runs, then, Block { yields: firsts, ..Block::default() });
     builder.replace_all(&old, &results);
 }

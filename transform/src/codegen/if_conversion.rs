@@ -129,7 +129,8 @@ impl Converter<'_> {
             sides.push(if is_tested {
                 let zeros =
                     builder.block(|builder| arm.yields.iter().map(|&it| builder.int(builder.ty(it), 0)).collect());
-                let any = builder.any(active);
+                let is_rare = holds && needs_a_nan(builder, condition);
+                let any = if is_rare { builder.rarely_any(active) } else { builder.any(active) };
                 builder.branch(any, arm, zeros)
             } else {
                 builder.splice(arm)
@@ -277,6 +278,17 @@ pub fn wrapping(builder: &mut Builder, mut instr: Instr) {
         instr.operands.iter().map(|&operand| builder.convert(operand, ty.scalar.unsigned())).collect();
     let wrapped = builder.same(instr.op.clone(), &operands);
     builder.push(Instr { op: Op::Convert, operands: [wrapped][..].into(), ..instr });
+}
+
+/// Whether a condition holds only for a NaN.
+fn needs_a_nan(function: &Function, condition: Value) -> bool {
+    match function.parts(condition) {
+        Some((Op::Binary(BinaryOp::Ne), &[left, right])) => left == right,
+        Some((Op::Select, &[first, _, otherwise])) => {
+            function.constant(otherwise) == Some(0) && needs_a_nan(function, first)
+        }
+        _ => false,
+    }
 }
 
 /// Roughly the cycles that a block's arithmetic takes.

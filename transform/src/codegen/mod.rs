@@ -21,14 +21,18 @@ mod interleaving;
 mod legalisation;
 mod library;
 mod lifting;
+mod lookups;
 mod lowering;
 mod masks;
 mod narrowing;
 mod packing;
 mod padding;
+mod predictive_commoning;
 mod prefetch;
 mod promotion;
+mod range_tests;
 mod ranges;
+mod reassociation;
 mod reductions;
 mod remainders;
 mod remarks;
@@ -117,8 +121,11 @@ fn passes() -> Vec<(&'static str, Pass)> {
         ("flattening", Plain(flattening::run)),
         ("promotion", Plain(promotion::run)),
         ("common-subexpressions", Plain(common_subexpressions::run)),
+        ("predictive-commoning", Plain(predictive_commoning::run)),
         ("hoisting", Plain(hoisting::run)),
         ("simplification", Plain(simplification::run)),
+        ("reassociation", Plain(reassociation::run)),
+        ("range-tests", Plain(range_tests::run)),
         ("unused-results", Plain(dead_code::keeping_exceptions)), // Before selection, which leaves unused operations.
         // The target's instructions.
         ("lifting", Plain(lifting::run)),

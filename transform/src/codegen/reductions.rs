@@ -13,6 +13,7 @@ use super::speculation::is_absolute;
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::ir::{Array, Block, Builder, Definition, ForKind, Function, Group, Instr, LANE, Op, Type, Value};
 use crate::model::{ArrayId, Element, Index, ReductionOp};
+use crate::targets::NARROWEST_REGISTER;
 use crate::types::Scalar;
 
 pub fn run(function: &mut Function) {
@@ -118,7 +119,7 @@ fn partials_of(function: &mut Function, counted: &Instr, outer: &[Group], known:
                 continue;
             }
             let is_sum = term.is_integer() && matches!(fold, ReductionOp::Operator(BinaryOp::Add | BinaryOp::Sub));
-            let registers = term.bytes(&function.model) / function.target().register_bytes;
+            let registers = term.bytes(&function.model) / register_for(function, instr, term);
             let lanes = if is_sum { term.lanes / registers.max(1) } else { term.lanes };
             let ty = Type { scalar: working_type(*fold, term.scalar), lanes };
             let groups = [outer, &[group]].concat();
@@ -128,6 +129,14 @@ fn partials_of(function: &mut Function, counted: &Instr, outer: &[Group], known:
         }
     }
     partials
+}
+
+/// The size of the vector for a group's sums. Bytes and shorts that fill only the narrowest register are summed in that.
+fn register_for(function: &Function, group: &Instr, term: Type) -> u32 {
+    let is_input = |load: &&Instr| matches!(&load.op, Op::Load(it) if !function[it.element.array].is_private());
+    let widest = group.all_instrs().filter(is_input).map(|load| function.bytes(load.result())).max();
+    let is_narrow = function.model.bytes(term.scalar) == 4 && widest == Some(NARROWEST_REGISTER);
+    if is_narrow { NARROWEST_REGISTER } else { function.target().register_bytes }
 }
 
 fn with_partials(builder: &mut Builder, counted: Instr, groups: &[Group], partials: &[Partial], outer: &[Partial]) {

@@ -20,6 +20,10 @@ use crate::ir::{Access, Block, Builder, Function, Instr, LANE, Op, Source, Type,
 use crate::model::Element;
 use crate::types::Scalar;
 
+/// The registers and the lanes that a long search tests at once.
+const REGISTERS: u32 = 4;
+const MOST_LANES: u32 = 64;
+
 pub fn run(function: &mut Function, remarks: &mut Remarks) -> Result<(), Error> {
     if function.body.all_instrs().any(|instr| matches!(&instr.op, Op::Statement(statement) if statement.skips_ahead)) {
         function.rebuild(|builder, instr| visit(builder, instr, None, remarks));
@@ -44,12 +48,23 @@ fn visit(builder: &mut Builder, instr: Instr, source: Option<Source>, remarks: &
 }
 
 fn skipping_loop(builder: &mut Builder, body: &Block) -> Option<Instr> {
-    let counters = counters(builder, body)?;
     let loads = body.all_instrs().filter(|instr| matches!(instr.op, Op::Load(_)) && !instr.data().is_empty());
-    let lanes = builder.target().register_bytes / loads.map(|load| builder.lane_bytes(load.result())).max()?;
+    let (target, bytes) = (builder.target(), loads.map(|load| builder.lane_bytes(load.result())).max()?);
+    let lanes = target.register_bytes / bytes;
+    let mut skipping = at_width(builder, body, lanes, true)?;
+    // Once a vector has found nothing, the search is likely to be long.
+    let most = (REGISTERS * lanes).min(MOST_LANES).min(target.readable_block / bytes);
+    skipping.blocks[0].instrs.extend((most > lanes).then(|| at_width(builder, body, most, false)).flatten());
+    Some(skipping)
+}
+
+/// A loop that skips so many iterations at a time. Unless it `finds` the first lane that stops, it leaves them all.
+fn at_width(builder: &mut Builder, body: &Block, lanes: u32, finds: bool) -> Option<Instr> {
+    let counters = counters(builder, body)?;
     let mut search = Search { lanes, counters, forms: FxHashMap::default(), stops: None, unchecked: None };
     let mut is_built = None;
-    let block = builder.body(|builder| is_built = search.block(builder, body).and_then(|()| search.advance(builder)));
+    let block =
+        builder.body(|builder| is_built = search.block(builder, body).and_then(|()| search.advance(builder, finds)));
     is_built.map(|()| Instr { results: Values::new(), op: Op::Repeat, operands: Values::new(), blocks: vec![block] })
 }
 
@@ -314,8 +329,8 @@ impl Search {
         Some(Form::Linear(builder.binary(op, firsts[0], firsts[1]), 0))
     }
 
-    /// Steps the counters to the first lane that stops, or else past them all.
-    fn advance(&self, builder: &mut Builder) -> Option<()> {
+    /// Steps the counters past all the lanes if none stops, and otherwise, if it `finds` that, to the first that does.
+    fn advance(&self, builder: &mut Builder, finds: bool) -> Option<()> {
         let (stops, all) = (self.stops?, builder.int(Scalar::Long, self.lanes.into()));
         let step_by = |builder: &mut Builder, count: Value| {
             for Counter { element, step, .. } in &self.counters {
@@ -330,8 +345,10 @@ impl Search {
         };
         let any = builder.any(stops);
         builder.when(any, |builder| {
-            let first = builder.op(Op::FirstSet, Scalar::Long, &[stops]);
-            step_by(builder, first);
+            if finds {
+                let first = builder.op(Op::FirstSet, Scalar::Long, &[stops]);
+                step_by(builder, first);
+            }
             builder.effect(Op::Break, &[]);
         });
         step_by(builder, all);

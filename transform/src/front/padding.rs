@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::source::SourceBuffer;
 use super::{Unit, limits};
-use crate::ast::{Storage, VarId};
+use crate::ast::{Function, Span, Storage, VarId};
 use crate::types::Type;
 
 impl Unit {
@@ -28,14 +28,31 @@ impl Unit {
         !is_named_unseen && !may_be_taken && self.is_only_named(variable)
     }
 
-    fn is_only_named(&self, array: VarId) -> bool {
-        let input = &self.input;
-        let name = self[array].name.as_str();
+    /// Whether an array is a local one that no pointer can reach, in this build or another. `region` is in its scope.
+    pub(crate) fn is_private_array(&self, array: VarId, region: Span) -> bool {
+        let (variable, dimensions) = (&self[array], self.rank(array));
+        let is_only_subscripted = |function: &Function| {
+            let text = |token: usize| self.input.stream.text(function.span.start + token);
+            only_subscripted(&variable.name, dimensions, function.span.range().len(), text)
+        };
+        variable.storage == Storage::Automatic
+            && !variable.address_taken
+            && dimensions > 0
+            && self.function_at(region.start).is_some_and(is_only_subscripted)
+            && !self.is_mentioned_in_skipped_code(array, region)
+            && !self.input.sources().any(|source| self.is_passed_to_address_taking_macro(&variable.name, source))
+    }
+
+    fn rank(&self, array: VarId) -> usize {
         let layers = std::iter::successors(Some(&self[array].ty), |ty| match ty {
             Type::Array(element, _) => Some(element),
             _ => None,
         });
-        let dimensions = layers.count() - 1;
+        layers.count() - 1
+    }
+
+    fn is_only_named(&self, array: VarId) -> bool {
+        let (input, name, dimensions) = (&self.input, self[array].name.as_str(), self.rank(array));
         let is_hidden_in = |source: &SourceBuffer| {
             only_subscripted(name, dimensions, source.token_count(), |token| source.text(token))
                 && !self.is_passed_to_address_taking_macro(name, source)

@@ -351,6 +351,12 @@ impl<'a> Builder<'a> {
         self.op(Op::Any, Scalar::Bool, &[mask])
     }
 
+    /// As [`Self::any`], for a mask that is seldom set.
+    pub fn rarely_any(&mut self, mask: Value) -> Value {
+        let any = self.any(mask);
+        self.same(Op::Unlikely, &[any])
+    }
+
     pub fn load(&mut self, element: Element, lanes: u32) -> Value {
         let ty = Type { scalar: self[element.array].element, lanes };
         self.op(Op::Load(Access::from(element)), ty, &[])

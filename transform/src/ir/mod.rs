@@ -53,6 +53,8 @@ pub struct Function {
     pub model: DataModel,
     /// Functions of libm may be computed within a stated error.
     pub approximates: bool,
+    /// Vector loops get a second version, for factors of at most this magnitude.
+    pub factor_limit: Option<u32>,
     /// By the number in [`Var::Param`].
     pub params: Vec<Param>,
     /// The name of each loop, by the number in [`Var::Loop`].
@@ -105,7 +107,7 @@ impl Function {
     pub fn new(isa: Isa, model: DataModel) -> Self {
         let (params, counters, arrays, values) = Default::default();
         let (context, body) = Default::default();
-        Self { isa, model, approximates: false, params, counters, arrays, context, body, values }
+        Self { isa, model, approximates: false, factor_limit: None, params, counters, arrays, context, body, values }
     }
 
     pub fn target(&self) -> &'static Target {
@@ -115,6 +117,16 @@ impl Function {
     /// How many values have been made, those that are gone included.
     pub fn value_count(&self) -> usize {
         self.values.len()
+    }
+
+    /// How often each value is used, by its number.
+    pub fn use_counts(&self) -> Vec<u32> {
+        let mut uses = vec![0; self.value_count()];
+        for instr in self.body.all_instrs() {
+            let used = instr.operands.iter().chain(instr.blocks.iter().flat_map(|block| &block.yields));
+            used.for_each(|value| uses[value.number()] += 1);
+        }
+        uses
     }
 
     pub fn new_value(&mut self, ty: Type) -> Value {

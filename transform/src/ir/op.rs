@@ -44,6 +44,8 @@ pub enum Op {
     Opaque,
     /// Its operand, a constant that the compiler is to know only when it optimises.
     Known,
+    /// Its operand, a condition that seldom holds.
+    Unlikely,
     /// Its second operand under the compilers that are set, and its first under the others. `gcc` is gcc 12 and later.
     ByCompiler {
         clang: bool,
@@ -113,6 +115,8 @@ pub enum Op {
     Prefetch,
     /// Uses a value that nothing else does, since computing it may set `errno` or raise an exception.
     Keep,
+    /// As [`Self::Keep`], but the compiler must compute the value too.
+    Observe,
     Runtime(Runtime),
 
     // Structure, as the schedule has it. The passes up to flattening remove these.
@@ -351,7 +355,8 @@ impl Op {
     pub fn has_effect(&self) -> bool {
         match self {
             Self::Call(call) => !call.place.is_empty(),
-            Self::Declare(_) | Self::Prefetch | Self::Keep | Self::Runtime(_) | Self::Repeat | Self::Break => true,
+            Self::Declare(_) | Self::Prefetch | Self::Keep | Self::Observe | Self::Runtime(_) => true,
+            Self::Repeat | Self::Break => true,
             _ => self.writes(),
         }
     }

@@ -130,6 +130,7 @@ impl<'a> Parser<'a> {
             DataModel { char_is_signed: !self.accept("unsigned_char"), int: 4, long: 8, long_double, pointer: 8 };
         let mut function = Function::new(isa, model);
         function.approximates = self.accept("approximate");
+        function.factor_limit = self.keyed("factors", Self::number)?;
         while self.expect("\n").map(|()| self.accept("param"))? {
             let (name, ty) = (self.word()?, self.ty()?);
             let derived = self.keyed("derived", |parser| parser.bracketed(Self::index))?;

@@ -42,6 +42,7 @@ pub(super) static PLAIN_OPS: &[(&str, Op)] = &[
     ("select", Op::Select),
     ("opaque", Op::Opaque),
     ("known", Op::Known),
+    ("unlikely", Op::Unlikely),
     ("splat", Op::Splat),
     ("build", Op::Build),
     ("low", Op::Low),
@@ -64,6 +65,7 @@ pub(super) static PLAIN_OPS: &[(&str, Op)] = &[
     ("lookup", Op::Lookup),
     ("prefetch", Op::Prefetch),
     ("keep", Op::Keep),
+    ("observe", Op::Observe),
     ("gather_errors", Op::Runtime(Runtime::GatherErrors)),
     ("publish_errors", Op::Runtime(Runtime::PublishErrors)),
     ("save_errno", Op::Runtime(Runtime::SaveErrno)),
@@ -181,8 +183,9 @@ impl Writer<'_> {
     fn header(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Function { isa, model, params, arrays, context, .. } = self.function;
         let approximates = flag("approximate", self.function.approximates);
+        let range = keyed("factors", self.function.factor_limit);
         let unsigned = flag("unsigned_char", !model.char_is_signed);
-        writeln!(out, "target {isa} long_double={}{unsigned}{approximates}", model.long_double)?;
+        writeln!(out, "target {isa} long_double={}{unsigned}{approximates}{range}", model.long_double)?;
         for (param, name) in params.iter().zip(&self.params) {
             let derived = param.derived.as_ref().map(|value| format!("[{}]", self.index(value)));
             writeln!(out, "param {name}: {}{}", param.ty, keyed("derived", derived))?;

@@ -205,7 +205,8 @@ impl Verifier<'_> {
             (Op::Reduce(_), &[result], [vector], []) => vector.is_vector() && result == vector.scalar.into(),
             (Op::PartialSum(count), &[sums], &[terms], []) => terms == sums.with_lanes(count * sums.lanes),
             (Op::Prefetch, [], &[address], []) => address == Scalar::ULong.into(),
-            (Op::Keep, [], [_], []) | (Op::Declare(_) | Op::Runtime(_) | Op::Break, [], [], []) => true,
+            (Op::Unlikely, &[result], &[operand], []) => result == condition && operand == condition,
+            (Op::Keep | Op::Observe, [], [_], []) | (Op::Declare(_) | Op::Runtime(_) | Op::Break, [], [], []) => true,
             (Op::Statement(_), [], live, [block]) => {
                 is_plain(block) && live.len() < 2 && live.iter().all(|ty| ty.is_mask())
             }

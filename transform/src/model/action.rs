@@ -241,6 +241,14 @@ impl Action {
         Self::If(Value::new(Scalar::Int, Op::Test(Condition::All(Vec::new()))), actions, Vec::new())
     }
 
+    /// The opposite of [`Self::sequence`].
+    pub(crate) fn in_sequence(&self) -> &[Self] {
+        match self {
+            Self::If(Value { op: Op::Test(Condition::All(none)), .. }, actions, _) if none.is_empty() => actions,
+            _ => std::slice::from_ref(self),
+        }
+    }
+
     pub(crate) fn rewrite(&self, change: &mut dyn Rewrite) -> Self {
         let mut each = |actions: &[Self]| actions.iter().map(|action| action.rewrite(change)).collect();
         match self {

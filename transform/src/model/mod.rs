@@ -12,6 +12,7 @@ mod guard;
 mod index;
 mod intervals;
 mod lane_width;
+mod overwritten;
 mod reductions;
 mod retyping;
 mod sparsity;
@@ -166,7 +167,7 @@ pub struct Memory {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AliasClass {
-    /// A local variable whose address is never taken.
+    /// A local variable whose address is never taken, nor that of an element.
     Hidden,
     Declared,
     Restricted,
@@ -218,7 +219,26 @@ pub struct Statement {
     /// The counters of the loops around the statement, outermost first.
     pub loops: Vec<Var>,
     pub accesses: Vec<Access>,
+    /// What it stores may be overwritten unread, and computing that may raise an exception.
+    pub(crate) is_overwritten: bool,
     pub line: usize,
+}
+
+impl Statement {
+    /// Whether it makes all its loads before any store that another iteration could see.
+    pub(crate) fn loads_first(&self, kernel: &Kernel) -> bool {
+        let is_private = |action: &Action| match action {
+            Action::Assign(target, _) => {
+                kernel[target.array].memory().is_none()
+                    && target.subscripts.iter().cloned().eq(self.loops.iter().map(|&var| Index::from(var)))
+            }
+            _ => false,
+        };
+        match self.action.in_sequence() {
+            [early @ .., Action::Assign(..)] => early.iter().all(is_private),
+            _ => false,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

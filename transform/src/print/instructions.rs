@@ -78,9 +78,16 @@ impl Definitions<'_> {
     }
 
     pub fn rule(self, rule: &Rule, result: Option<Type>, parameters: &[Parameter]) -> String {
-        let assembly = |text: &str, input: &str| {
-            let inputs = list(('a'..).take(parameters.len()).map(|letter| format!("\"{input}\"(${letter})")));
-            format!("${{r}} $r;\n__asm__(\"{text}\" : \"=${{constraint}}\"($r) : {inputs});\nreturn $r;")
+        let asm = |text: &str, last: &str| {
+            let constraints = std::iter::repeat_n("${constraint}", parameters.len() - 1).chain([last]);
+            let inputs = list(constraints.zip('a'..).map(|(input, letter)| format!("\"{input}\"(${letter})")));
+            format!("__asm__(\"{text}\" : \"=${{constraint}}\"($r) : {inputs});")
+        };
+        let assembly = |text: &str, last: &str| format!("${{r}} $r;\n{}\nreturn $r;", asm(text, last));
+        // The last operand may be in memory, but clang would then always put it there.
+        let from_memory = |text: &str| {
+            let [clang, gcc] = ["${constraint}", "${constraint}m"].map(|last| asm(text, last));
+            format!("${{r}} $r;\n#ifdef __clang__\n{clang}\n#else\n{gcc}\n#endif\nreturn $r;")
         };
         // AT&T's syntax has the operands in the opposite order to Intel's.
         let vex = || {
@@ -88,8 +95,8 @@ impl Definitions<'_> {
             format!("{} {{{}|{}}}", rule.name, list(operands().rev()), list(operands()))
         };
         self.function(rule.name, "", result, parameters, || match rule.spelling {
-            Spelling::Vex => assembly(&vex(), "${constraint}"),
-            Spelling::Sse if self.is_vex() => assembly(&format!("v{}", vex()), "${constraint}"),
+            Spelling::Vex => from_memory(&vex()),
+            Spelling::Sse if self.is_vex() => from_memory(&format!("v{}", vex())),
             // The build's flags decide the encoding, since mixing the two is slow.
             Spelling::Sse => {
                 let (last, inputs) =

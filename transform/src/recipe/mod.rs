@@ -87,6 +87,8 @@ pub enum Step {
     Exact,
     /// Under `fp fast`, computes some functions of libm in vectors, within a stated error.
     Approximate,
+    /// Gives each vector loop a second version, for when the integers that it multiplies by have at most this magnitude.
+    Factors(u32),
     /// Lets the compiler vectorize the loops that are left scalar.
     Autovectorize,
     /// Settings for the function that the region becomes.
@@ -189,6 +191,7 @@ impl fmt::Display for Step {
             Self::LeastSize(size, value) => write!(formatter, "least {size}={value}"),
             Self::Dense(percent) => write!(formatter, "dense {percent}"),
             Self::Approximate => formatter.write_str("approximate"),
+            Self::Factors(limit) => write!(formatter, "factors {limit}"),
             Self::Exact => formatter.write_str("exact"),
             Self::Autovectorize => formatter.write_str("autovectorize"),
             Self::Optimize(flags) => write!(formatter, "optimize {flags}"),

@@ -16,9 +16,10 @@ const MOST_THREADS: u32 = 1024;
 const MOST_SCRATCH: u64 = 1 << 50;
 const MOST_ITERATIONS: u64 = 1 << 50;
 const FURTHEST_PREFETCH: u32 = 1 << 16;
+const LARGEST_TESTED_FACTOR: u32 = i16::MAX as u32;
 const MOST_CLAUSES: usize = 100_000;
 
-const FORMS: [&str; 31] = [
+const FORMS: [&str; 32] = [
     "target ISA",
     "fp MODE",
     "compile FUNCTION SETTING ...",
@@ -45,6 +46,7 @@ const FORMS: [&str; 31] = [
     "dense PERCENT",
     "exact",
     "approximate",
+    "factors LIMIT",
     "autovectorize",
     "optimize SETTING ...",
     "prefetch LOOP ITERATIONS",
@@ -186,6 +188,7 @@ fn step(words: &[&str]) -> Result<Step, ClauseError> {
         ["dense", percent] => Step::Dense(number(percent, 1..=100)?),
         ["least", iterations] => Step::Least(number(iterations, 0..=MOST_ITERATIONS)?),
         ["approximate"] => Step::Approximate,
+        ["factors", limit] => Step::Factors(number(limit, 1..=LARGEST_TESTED_FACTOR)?),
         ["exact"] => Step::Exact,
         ["autovectorize" | "autovectorise"] => Step::Autovectorize,
         ["optimize" | "optimise", _, ..] => match words[1..].join(" ").parse::<Flags>()? {
@@ -277,7 +280,7 @@ mod tests {
         let text = "v1; target avx2; fp fma; compile g O3 unroll=4; in f; optimize peel; at S2; interchange i j@S3; order k.1 i j; tile i=8 j.1=4; \
                     distribute i; in f#2; source 00c0ffee; skew j i -1; unroll k 4; jam i 6; vectorize j; pack m.data before i.2 along j; \
                     pack b before i; pad a 8; split j; parallel i.1 2; scratch 0; block b=32 S1:2t+i.1-1 S2:-i S3:0; \
-                    least 256; least m.rows=8; dense 12; exact; autovectorize; prefetch j 64; align j; when n=..-1; when m.rows=2..9; when n=3..";
+                    least 256; least m.rows=8; dense 12; factors 64; exact; autovectorize; prefetch j 64; align j; when n=..-1; when m.rows=2..9; when n=3..";
         assert_eq!(text.parse::<Recipe>().unwrap().to_string(), text);
     }
 

@@ -44,8 +44,8 @@ pub(super) fn check<'a>(
             continue;
         }
         // One vector assignment loads all its lanes before it stores any, and scatters them in order.
-        let loads_first = dependence.kind == DependenceKind::Anti
-            && matches!(kernel.statements[dependence.source.0].action, Action::Assign(..));
+        let loads_first =
+            dependence.kind == DependenceKind::Anti && kernel.statements[dependence.source.0].loads_first(kernel);
         let scatters = dependence.kind == DependenceKind::Output
             && matches!(&kernel.statements[dependence.source.0].action, Action::Assign(it, _) if it.data().next().is_some());
         let lanes_keep_order = loads_first || scatters || updates_lane_by_lane(source, kernel, dependence);

@@ -46,6 +46,7 @@ pub struct Options {
     pub(crate) is_autovectorized: bool,
     pub(crate) vectorizes_searches: bool,
     pub(crate) approximates: bool,
+    pub(crate) factor_limit: Option<u32>,
     pub flags: Flags,
     /// The most freedom that any floating-point mode gives the region. It comes from the source, as `inherited` does.
     pub freedom: FpFreedom,
@@ -226,6 +227,7 @@ impl Schedule {
                 is_autovectorized: false,
                 vectorizes_searches: false,
                 approximates: false,
+                factor_limit: None,
                 flags: Flags::default(),
                 freedom: FpFreedom::FULL,
                 inherited: InheritedOptions::default(),

@@ -54,6 +54,7 @@ impl Schedule {
             Step::LeastSize(..) => {}
             Step::Align(name) => self.head_named(name)?.is_aligned = true,
             Step::Approximate => self.options.approximates = true,
+            Step::Factors(limit) => self.options.factor_limit = Some(*limit),
             Step::Exact => self.options.is_exact = true,
             Step::Autovectorize => self.options.is_autovectorized = true,
             Step::Optimize(flags) => {

@@ -104,6 +104,7 @@ pub(super) const RULES: &[Rule] = &[
     rule("psubsb", "sub_sat:i8(a, b)", 16..=64, 1, Sse),
     rule("psubusw", "sub_sat:u16(a, b)", 16..=64, 1, Sse),
     rule("psubsw", "sub_sat:i16(a, b)", 16..=64, 1, Sse),
+    rule("pmullw", "mul:x16(a, b)", 16..=64, 1, Sse), // gcc would spell a constant factor as several shifts and sums.
     rule("pmulhw", "mul_high:i16(a, b)", 16..=64, 1, Sse),
     rule("pmulhuw", "mul_high:u16(a, b)", 16..=64, 1, Sse),
     rule("pmaddwd", "dot:i32(a:i16, b:i16)", 16..=64, 1, Sse),

@@ -72,6 +72,14 @@ impl Arrangement {
         !self.is_tiled() && self.lead().plan.jam.is_none()
     }
 
+    /// Whether a body other than the heaviest moves whole blocks through several rounds of shuffles.
+    pub(super) fn transposes_beside_lead(&self) -> bool {
+        self.treatments[1..].iter().any(|Treatment { plan, profile: Profile { references, .. }, .. }| {
+            let rounds = references.iter().filter_map(|reference| reference.shuffles_in(plan.vector?, references));
+            rounds.fold(0.0, f64::max) >= 2.0
+        })
+    }
+
     pub(super) fn is_serial(&self) -> bool {
         !self.opening.iter().any(|step| matches!(step, Step::Parallel(..)))
     }

@@ -14,7 +14,8 @@ const STORE: f64 = 1.0;
 const SCATTERED: f64 = 1.0;
 const TRANSPOSED: f64 = 0.35;
 /// For each vector of one whose lanes are a small constant apart.
-const INTERLEAVED: f64 = 1.5;
+const INTERLEAVED: f64 = 1.0;
+const SHUFFLE: f64 = 0.5;
 /// From one step of a sum to the next.
 const LATENCY: f64 = 4.0;
 /// In operations. The rest of a long body is seldom on the path from one iteration to the next.
@@ -112,8 +113,13 @@ impl<'a> Nest<'a> {
             let whole = if reference.writes { STORE } else { LOAD };
             let each = match vector.filter(|&at| reference.moves_with(at)) {
                 Some(at) if packed.is_some() || reference.is_contiguous_in(at) => whole / lanes,
-                Some(at) if reference.is_interleaved_in(at, &profile.references) => INTERLEAVED / lanes,
+                Some(at) if let Some(rounds) = reference.shuffles_in(at, &profile.references) => {
+                    (INTERLEAVED + rounds * SHUFFLE) / lanes
+                }
                 Some(_) if self.plan.transposes(reference, profile) => TRANSPOSED,
+                Some(_) if let Some(count) = reference.gathered_with(&profile.references) => {
+                    SCATTERED / count + 2.0 * SHUFFLE / lanes
+                }
                 Some(_) => whole.max(SCATTERED),
                 None => whole,
             };

@@ -1,5 +1,7 @@
 //! Changes to a whole region, which are tried on the best steps that its parts have found.
 
+use nestune_transform::ast::BinaryOp;
+use nestune_transform::model::{Op, Value};
 use nestune_transform::recipe::LoopName;
 use nestune_transform::schedule::{Schedule, Site, sites};
 use nestune_transform::{Region, Step};
@@ -19,6 +21,8 @@ enum Finish {
     /// Of each of these loops, as is the next.
     Align(Vec<LoopName>),
     Prefetch(Vec<LoopName>),
+    /// Versions of the vector loops for small factors.
+    Factors,
     /// The compiler vectorizes what the steps leave scalar.
     Autovectorize,
     /// It gets the source's loops instead.
@@ -41,6 +45,7 @@ impl Finishes {
             heavy.retain(|site| sizes.iterations(site.leaf.statement) >= LIGHT * sizes.most_iterations());
             let innermost =
                 |site: &Site| Some(LoopName { around: Some(site.leaf.statement), ..site.loops.last()?.name.clone() });
+            finishes.extend(heavy.iter().any(|site| has_uniform_factor(region, site)).then_some(Finish::Factors));
             heavy.dedup_by_key(|site| site.path[..site.loops.len()].to_vec());
             let vectors = heavy.iter().filter(|site| site.loops.last().is_some_and(|head| head.unroll.is_vector()));
             let vectors: Vec<_> = vectors.filter_map(innermost).collect();
@@ -65,6 +70,7 @@ impl Finishes {
                 steps.chain(loops.iter().map(|name| Step::Prefetch(name.clone(), number))).collect()
             }
             Finish::Align(loops) => steps.chain(loops.iter().cloned().map(Step::Align)).collect(),
+            Finish::Factors => steps.chain([Step::Factors(number)]).collect(),
             Finish::Autovectorize => steps.chain([Step::Autovectorize]).collect(),
             Finish::OnlyAutovectorize => steps
                 .filter(|step| matches!(step, Step::Exact | Step::Scratch(_)))
@@ -74,11 +80,26 @@ impl Finishes {
     }
 }
 
+/// Whether a statement multiplies integer lanes by one number that only the run knows.
+fn has_uniform_factor(region: &Region, site: &Site) -> bool {
+    let Some(vector) = site.loops.iter().find(|head| head.unroll.is_vector()) else { return false };
+    let varies = |value: &Value| value.any(&|part| part.indices().iter().any(|index| index.mentions(vector.var)));
+    let is_unknown = |value: &Value| value.any(&|part| matches!(part.op, Op::Load(_) | Op::Input(_) | Op::Index(_)));
+    site.leaf.action(region.kernel()).values().into_iter().any(|value| match &value.op {
+        Op::Binary(BinaryOp::Mul, left, right) if !value.ty.is_float() => [(left, right), (right, left)]
+            .iter()
+            .any(|(lanes, factor)| varies(lanes) && !varies(factor) && is_unknown(factor)),
+        _ => false,
+    })
+}
+
 impl Finish {
     fn structure(&self) -> Structure {
         let (description, values, first): (_, &[u32], _) = match self {
             Self::Nothing => ("no finish", &[], 0),
             Self::Fusion(_) => ("fuse", &[4, 8, 16, 32, 64, 256, 2048, 16384], 16),
+            // Two products with bytes fit 16 bits, one does, or the factor itself does.
+            Self::Factors => ("factors", &[64, 128, 32767], 128),
             Self::Align(_) => ("align", &[], 0),
             Self::Prefetch(_) => ("prefetch", &[8, 32, 96, 256], 96),
             Self::Autovectorize | Self::OnlyAutovectorize => ("autovectorize", &[], 0),

@@ -83,14 +83,18 @@ pub(super) fn axes(plan: &Plan, profile: &Profile) -> Vec<(Knob, Axis)> {
     let mut axes: Vec<_> =
         plan.tiled.iter().map(|&at| axis(plan.tile_knob(at, profile), "tile", at, &TILE_SIZES, 1)).collect();
     axes.extend(plan.jam.map(|at| axis(Knob::Jam, "jam", at, &[2, 3, 4, 5, 6, 8], 1)));
-    let vectors: &[u32] = if plan.jam.is_some() { &[1, 2, 3, 4] } else { &[1, 2, 3, 4, 6, 8, 12] };
+    let vectors: &[u32] = match plan.jam {
+        _ if profile.is_one_vector => &[1],
+        Some(_) => &[1, 2, 3, 4],
+        None => &[1, 2, 3, 4, 6, 8, 12],
+    };
     let lanes: Vec<_> =
         (0..).map(|doublings| profile.lanes << doublings).take_while(|&it| it <= profile.most_lanes).collect();
     axes.extend(
         plan.vector.map(|at| axis(Knob::Lanes, "lanes", at, &lanes, 1)).filter(|(_, axis)| axis.values.len() > 1),
     );
     axes.extend(plan.vector.map(|at| axis(Knob::Vectors, "vectors", at, vectors, profile.lanes)));
-    axes.extend(plan.unrolled().map(|at| match written_out(plan, profile) {
+    axes.extend(plan.repeated(profile).map(|at| match written_out(plan, profile) {
         Some(length) => axis(Knob::Unroll, "unroll", at, &[1, length], 1),
         None => axis(Knob::Unroll, "unroll", at, &[1, 2, 4, 8], 1),
     }));
@@ -98,7 +102,7 @@ pub(super) fn axes(plan: &Plan, profile: &Profile) -> Vec<(Knob, Axis)> {
 }
 
 fn written_out(plan: &Plan, profile: &Profile) -> Option<u32> {
-    profile.loops[plan.unrolled()?].trips.fixed.filter(|length| (2..=LONGEST_WRITTEN_OUT).contains(length))
+    profile.loops[plan.repeated(profile)?].trips.fixed.filter(|length| (2..=LONGEST_WRITTEN_OUT).contains(length))
 }
 
 /// What each model proposes. They all fill the registers as BLIS does, and differ in their tiles.

@@ -3,7 +3,7 @@
 use nestune_transform::Step;
 use nestune_transform::recipe::LoopName;
 
-use super::numbers::{Knob, Numbers};
+use super::numbers::{Knob, LONGEST_WRITTEN_OUT, Numbers};
 use super::profile::{Profile, Reference, Summing};
 
 /// A loop with fewer iterations is not worth tiling.
@@ -207,6 +207,17 @@ impl Plan {
         self.order.last().copied().filter(|&at| !self.is_lockstep(at))
     }
 
+    /// The loop to unroll: the innermost, or else a short one around a loop that is a single vector.
+    pub(super) fn repeated(&self, profile: &Profile) -> Option<usize> {
+        let is_within = |at: usize, most: u32| profile.loops[at].trips.fixed.is_some_and(|trips| trips <= most);
+        self.unrolled().or(match self.order[..] {
+            [.., outer, inner] if self.vector == Some(inner) && self.jam.is_none() && self.tiled.is_empty() => {
+                Some(outer).filter(|_| is_within(inner, profile.most_lanes) && is_within(outer, LONGEST_WRITTEN_OUT))
+            }
+            _ => None,
+        })
+    }
+
     /// Whether a reference across rows also goes along them in the same trip, so that it can move by rows.
     pub(super) fn transposes(&self, reference: &Reference, profile: &Profile) -> bool {
         let is_across = |at: usize| reference.moves_with(at) && !reference.is_contiguous_in(at);
@@ -251,7 +262,7 @@ impl Plan {
     fn affordable(&self, profile: &Profile, mut numbers: Numbers) -> Numbers {
         let moves = |reference: &Reference| {
             let is_dense =
-                |at: usize| reference.is_contiguous_in(at) || reference.is_interleaved_in(at, &profile.references);
+                |at: usize| reference.is_contiguous_in(at) || reference.shuffles_in(at, &profile.references).is_some();
             let is_across = self.vector.is_some_and(|at| reference.moves_with(at) && !is_dense(at));
             if is_across && self.packed_before(reference, profile).is_none() && !self.transposes(reference, profile) {
                 f64::from(profile.lanes_at(&numbers))
@@ -260,7 +271,7 @@ impl Plan {
             }
         };
         let length = profile.operations + profile.references.iter().map(moves).sum::<f64>();
-        let knobs = [(self.unrolled(), Knob::Unroll), (self.vector, Knob::Vectors), (self.jam, Knob::Jam)];
+        let knobs = [(self.repeated(profile), Knob::Unroll), (self.vector, Knob::Vectors), (self.jam, Knob::Jam)];
         let knobs = || knobs.iter().filter_map(|(at, knob)| at.map(|_| *knob));
         while length * knobs().map(|knob| f64::from(numbers[knob])).product::<f64>() > LONGEST_BODY
             && let Some(knob) = knobs().find(|&knob| numbers[knob] > 1)
@@ -302,12 +313,13 @@ impl Plan {
         let repeated =
             |at: Option<usize>, knob: Knob| at.filter(|_| numbers[knob] > 1).map(|at| (name(at), numbers[knob]));
         steps.extend(repeated(self.jam, Knob::Jam).map(|(name, copies)| Step::Jam(name, copies)));
-        let lanes = Some(profile.lanes_at(numbers)).filter(|&lanes| lanes > profile.lanes);
+        let lanes = Some(profile.lanes_at(numbers)).filter(|&lanes| lanes > profile.lanes || profile.is_one_vector);
         steps.extend(self.vector.map(|at| Step::Vectorize(name(at), lanes)));
         steps.extend(self.vector.filter(|_| profile.may_approximate).map(|_| Step::Approximate));
-        steps.extend(repeated(self.vector, Knob::Vectors).map(|(name, copies)| Step::Jam(name, copies)));
+        let vectors = repeated(self.vector, Knob::Vectors).filter(|_| !profile.is_one_vector);
+        steps.extend(vectors.map(|(name, copies)| Step::Jam(name, copies)));
         steps.extend(self.split.iter().map(|&at| Step::Split(name(at))));
-        steps.extend(repeated(self.unrolled(), Knob::Unroll).map(|(name, times)| Step::Unroll(name, times)));
+        steps.extend(repeated(self.repeated(profile), Knob::Unroll).map(|(name, times)| Step::Unroll(name, times)));
         for (array, along, before) in self.packs(profile) {
             steps.push(Step::Pack { array: array.into(), before: named(before), along: Some(name(along)) });
         }

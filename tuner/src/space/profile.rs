@@ -14,6 +14,8 @@ use super::sizes::{Sizes, Trips};
 
 /// How far a subscript that comes from memory is taken to jump.
 const INDIRECT_STEP: f64 = 16.0;
+/// With so many loads, they alone decide a body's lanes.
+const FILTER_LOADS: usize = 5;
 /// The bytes within which every target shuffles cheaply.
 const PIECE_BYTES: f64 = 16.0;
 
@@ -34,6 +36,8 @@ pub(super) struct Profile {
     pub most_lanes: u32,
     /// Whether it is likely to gain from those.
     pub prefers_most_lanes: bool,
+    /// A dependence leaves room for one vector of `lanes`, and no more.
+    pub is_one_vector: bool,
     pub summing: Summing,
     pub has_floats: bool,
     /// It calls a function of libm that the arithmetic allows a vector to approximate.
@@ -93,14 +97,22 @@ impl Reference {
         self.word.is_none() || moving.map(|dim| dim.slopes[at] * dim.stride).sum::<f64>() == 1.0
     }
 
-    /// Whether its lanes move by dense accesses and shuffles, together with their neighbours among `all`.
-    pub(super) fn is_interleaved_in(&self, at: usize, all: &[Self]) -> bool {
+    /// If its lanes move by dense accesses, together with their neighbours among `all`, the rounds of shuffles.
+    pub(super) fn shuffles_in(&self, at: usize, all: &[Self]) -> Option<f64> {
         let moving = self.dims.iter().filter(|dim| dim.slopes[at] != 0.0);
         let step: f64 = moving.map(|dim| dim.slopes[at] * dim.stride).sum();
         let neighbours =
             all.iter().filter(|other| other.writes == self.writes && other.dims == self.dims).count() as f64;
-        let needed = step.min(PIECE_BYTES / self.bytes) / if self.writes { 1.0 } else { 4.0 };
-        self.is_fixed && step > 1.0 && neighbours >= needed
+        let members = step.min(PIECE_BYTES / self.bytes);
+        let needed = members / if self.writes { 1.0 } else { 4.0 };
+        (self.is_fixed && step > 1.0 && neighbours >= needed).then(|| members.log2())
+    }
+
+    /// If its stride is not fixed, but each lane loads it together with its neighbours among `all`, how many those are.
+    pub(super) fn gathered_with(&self, all: &[Self]) -> Option<f64> {
+        let neighbours = all.iter().filter(|other| other.dims == self.dims && other.array == self.array);
+        let (count, is_read_only) = (neighbours.clone().count() as f64, neighbours.clone().all(|it| !it.writes));
+        (!self.is_fixed && is_read_only && count > 1.0 && count * self.bytes >= PIECE_BYTES / 2.0).then_some(count)
     }
 
     /// In elements.
@@ -153,7 +165,10 @@ impl Profile {
         let reference = |(element, writes)| reference(element, writes, &vars, kernel, sizes);
         let lanes = vars.iter().map(|&var| lanes(&actions, var, kernel, settings)).min()?;
         let moving = elements.iter().filter(|(element, _)| vars.iter().any(|&var| element.mentions(var)));
-        let narrowest = moving.map(|(element, _)| kernel.model.bytes(kernel[element.array].element)).min();
+        // A load that spans several registers takes twice the instructions, which a narrower store cannot repay.
+        let is_filter = moving.clone().filter(|(_, writes)| !writes).count() >= FILTER_LOADS;
+        let deciding = moving.filter(|(_, writes)| !(is_filter && *writes));
+        let narrowest = deciding.map(|(element, _)| kernel.model.bytes(kernel[element.array].element)).min();
         let waits = actions.iter().flat_map(Action::flattened).any(|action| matches!(action, Action::Repeat(_)));
         let values = || actions.iter().flat_map(Action::values);
         let has_floats = values().any(|value| value.ty.is_float());
@@ -170,6 +185,7 @@ impl Profile {
             lanes,
             most_lanes: most_lanes.max(lanes),
             prefers_most_lanes: waits || !has_floats,
+            is_one_vector: false,
             has_floats,
             may_approximate: region.freedom(settings.fp).reorders == Reordering::All && values().any(has_formula),
         })

@@ -25,6 +25,8 @@ const LIGHT: f64 = 0.05;
 const MOST_ALONE: f64 = 0.3;
 /// ...each of which is about so much dearer.
 const ALONE_COST: f64 = 4.0;
+/// A recurrence with room for fewer lanes gains nothing from them.
+const FEWEST_LANES: u32 = 4;
 /// A row whose bytes are a multiple of this uses few of the cache's sets.
 const CROWDED_ROW: f64 = 256.0;
 
@@ -167,7 +169,11 @@ impl<'a> Survey<'a> {
             for (other, cycles) in &mut ranked {
                 *cycles *= SAMENESS.powi(likeness(&plan, other));
             }
-            found.push(self.complete(opening, lead, stage, statements));
+            let whole = self.complete(opening, lead.clone(), stage.clone(), statements);
+            // A compiler may find a way along the rows that needs fewer shuffles.
+            let alone = (found.is_empty() && whole.0.transposes_beside_lead())
+                .then(|| (Arrangement::new(opening, vec![lead], whole.0.cycles * SAMENESS), stage));
+            found.extend([whole].into_iter().chain(alone));
         }
     }
 
@@ -269,8 +275,24 @@ impl<'a> Survey<'a> {
         profiles.min_by(|a, b| work(b).total_cmp(&work(a)))
     }
 
-    /// The plan's order, vector loop and tiles are tried first, since many plans share those and their verdicts.
+    /// A recurrence over a few iterations may leave room for one vector, or for half of one.
     fn treat(&mut self, from: &Stage, plan: &Plan, profile: &Profile, is_tuned: bool) -> Option<(Treatment, Stage)> {
+        let innermost = profile.loops.len() - 1;
+        let recurs =
+            profile.loops[innermost].recurs && *plan == Plan { vector: Some(innermost), ..Plan::unchanged(profile) };
+        let shorter = [profile.lanes, profile.lanes / 2].into_iter().filter(|&lanes| recurs && lanes >= FEWEST_LANES);
+        let shorter = shorter.map(|lanes| Profile { lanes, most_lanes: lanes, is_one_vector: true, ..profile.clone() });
+        std::iter::once(profile.clone()).chain(shorter).find_map(|it| self.treat_at_width(from, plan, &it, is_tuned))
+    }
+
+    /// The plan's order, vector loop and tiles are tried first, since many plans share those and their verdicts.
+    fn treat_at_width(
+        &mut self,
+        from: &Stage,
+        plan: &Plan,
+        profile: &Profile,
+        is_tuned: bool,
+    ) -> Option<(Treatment, Stage)> {
         let ordered = Plan { order: plan.order.clone(), ..Plan::unchanged(profile) };
         self.prover.judge(from, &ordered, profile)?;
         self.prover.judge(from, &Plan { tiled: plan.tiled.clone(), ..ordered.clone() }, profile)?;

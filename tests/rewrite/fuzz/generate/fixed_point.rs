@@ -11,6 +11,8 @@ struct Kernel {
     dice: Dice,
     stride: usize,
     has_structs: bool,
+    /// The length of the table.
+    entries: usize,
 }
 
 impl Kernel {
@@ -21,7 +23,8 @@ impl Kernel {
     fn sample(&mut self) -> String {
         let (array, member) = (self.dice.pick(&["a", "a", "b"]), self.dice.below(self.stride));
         let sample = if array == "a" { self.place(array, self.stride, member) } else { "b[x]".into() };
-        match self.dice.below(10) {
+        match self.dice.below(11) {
+            3 => format!("table[{sample} & {}]", self.entries - 1),
             0 => format!("({sample} & 15)"),
             1 => format!("(({sample} & 15) - 8)"),
             2 => "level".into(),
@@ -31,7 +34,12 @@ impl Kernel {
 
     fn term(&mut self) -> String {
         let (left, right) = (self.sample(), self.sample());
-        match self.dice.below(12) {
+        match self.dice.below(18) {
+            12 => format!("(({left} - {right}) >> 1)"),
+            13 => format!("({left} {} {right}) * {}", self.dice.pick(&['+', '-']), self.dice.pick(&WEIGHTS)),
+            14 => format!("{left} * gain"),
+            15 => format!("({left} * (64 - gain) + {right} * gain)"),
+            16 => format!("(int)(((unsigned){left} + (unsigned short){right}) * (unsigned short)b[x] >> 16)"),
             0 | 1 => left,
             2 => format!("({left} >> 2) * (signed char){right}"),
             3 => format!("({left} & 127) * (signed char){right}"),
@@ -75,7 +83,11 @@ impl Kernel {
         let name = format!("v{number}");
         let (first, value, other) = (format!("int {name} = {};", self.sum()), self.clamp(&name), self.term());
         let (left, right) = (self.sample(), self.sample());
-        let store = match self.dice.below(12) {
+        let store = match self.dice.below(13) {
+            5 => {
+                let [above, below] = ["", "-"].map(|sign| format!("(({right} + (unsigned){sign}{left}) * b[x] >> 16)"));
+                format!("if ({left} > 0) {place} = {above}; else {place} = -{below};")
+            }
             0 | 1 if number == 0 => format!("total {}= {name};", self.dice.pick(&['+', '-'])),
             2 => format!(
                 "if ({left} > {right}) {place} = (unsigned)({left} - {right}) * b[x] >> 16; else {place} = {name};"
@@ -96,7 +108,8 @@ pub fn fixed_point_case(number: u64) -> Case {
     let [input, other, output] = [(); 3].map(|()| dice.pick(&TYPES));
     let (stride, outputs) = (dice.pick(&[1, 1, 2, 2, 3, 4, 5, 8]), dice.pick(&[1, 1, 1, 2, 3, 4]));
     let has_structs = dice.percent(25);
-    let mut kernel = Kernel { dice, stride, has_structs };
+    let (entry, entries) = (dice.pick(&TYPES[2..5]), dice.pick(&[16, 16, 8]));
+    let mut kernel = Kernel { dice, stride, has_structs, entries };
     let lines = (0..outputs).flat_map(|member| {
         let place = kernel.place("out", outputs, member);
         kernel.output(member, &place)
@@ -111,7 +124,8 @@ pub fn fixed_point_case(number: u64) -> Case {
     };
     let head = format!(
         "{}{}static APART void kernel{number}(int n, UNUSED output{number} *out, UNUSED const input{number} *a, \
-         UNUSED const {other} *b, UNUSED short level, UNUSED int limit)\n{{\n    unsigned total = 0;\n    int best = 0, where = 0;\n",
+         UNUSED const {other} *b, UNUSED short level, UNUSED int limit, UNUSED int gain, \
+         UNUSED const {entry} *table)\n{{\n    unsigned total = 0;\n    int best = 0, where = 0;\n",
         group("input", input, stride),
         group("output", output, outputs),
     );
@@ -120,7 +134,8 @@ pub fn fixed_point_case(number: u64) -> Case {
          choose_data(WITH_EXTREMES);\n    \
          void *out = own_array(TYPE({output}), n * m * {outputs}), *a = own_array(TYPE({input}), n * m * {stride});\n    \
          void *b = own_array(TYPE({other}), n * m);\n    const int limit = random_int() >> (8 * p % 31);\n    \
-         begin_call(0);\n    kernel{number}(n * m, out, a, b, (short)random_int(), limit);\n    end_call();\n}}\n"
+         void *table = own_array(TYPE({entry}), {entries});\n    const int gain = random_int() % (40 << p % 3);\n    \
+         begin_call(0);\n    kernel{number}(n * m, out, a, b, (short)random_int(), limit, gain, table);\n    end_call();\n}}\n"
     );
     Case { number, head, body, tail, largest_size: 37, may_round_otherwise: false, calls_inexact_functions: false }
 }

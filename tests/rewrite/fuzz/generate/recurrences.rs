@@ -185,6 +185,24 @@ impl Generator {
         }
     }
 
+    /// Statements that read what a neighbouring iteration writes, before or after it does.
+    fn neighbours(&mut self) {
+        for _ in 0..1 + self.dice.below(3) {
+            let [target, left, right] = [(); 3].map(|()| {
+                format!("{}[x + {}]", self.dice.pick(&["out", "out", "in"]), self.dice.mostly(50, &[0, 1, 1, 2]))
+            });
+            let (value, guard) = (self.mix(&left, &right), self.dice.mostly(85, &["", "if (in[x] > level) "]));
+            self.body.push(format!("{guard}{target} = {value};"));
+        }
+    }
+
+    /// A result that the next iteration overwrites, and that only raises its exceptions.
+    fn overwritten(&mut self) {
+        let (left, right) = (self.input(), self.of_inputs());
+        let value = self.mix(&left, &right);
+        self.body.extend([format!("state[1] = {value};"), "out[x] = in[x];".into()]);
+    }
+
     /// More statements than the model keeps apart.
     fn long_body(&mut self) {
         self.step = WIDEST_STEP;
@@ -209,12 +227,14 @@ pub fn recurrence_case(number: u64) -> Case {
     let (ty, step) = (dice.pick(&NUMBERS), dice.mostly(60, &[1, 2]));
     let (declarations, before, body, after, results) = Default::default();
     let mut generator = Generator { dice, ty, declarations, before, body, after, results, step };
-    match generator.dice.below(20) {
+    match generator.dice.below(25) {
         0..=4 => generator.delays(),
         5 | 6 => generator.delayed_counter(),
         7..=10 => generator.scratch(),
         11..=13 => generator.running_sums(),
         14..=18 => generator.written_out(),
+        19..=22 => generator.neighbours(),
+        23 => generator.overwritten(),
         _ => generator.long_body(),
     }
     let data = u8::from(generator.is_float() && generator.dice.percent(40));

@@ -77,6 +77,8 @@ pub struct Member {
     pub offset: u32,
     /// The array of the group's first member.
     pub first: ArrayId,
+    /// The place of one of the group's accesses, which tells it from the others.
+    pub group: usize,
     /// Whether each lane's members are loaded on their own, and put side by side to make the shape.
     pub is_gathered: bool,
     /// For a store, the number of its group, and whether it is the last of that.
@@ -110,7 +112,8 @@ impl Groups {
         for ((writes, strided), by_offset) in places {
             let mut offsets: BTreeSet<i64> = by_offset.keys().copied().collect();
             while let Some(&first) = offsets.first() {
-                let leader = instrs[by_offset[&first][0]].0;
+                let group = by_offset[&first][0];
+                let leader = instrs[group].0;
                 let (ty, array) = (function.ty(leader.accessed()), array_of(leader));
                 let widest = Shape::widest_span(function, ty, strided.stride.unwrap_or(u32::MAX));
                 let rest = offsets.split_off(&(first + i64::from(widest)));
@@ -125,7 +128,7 @@ impl Groups {
                     }
                     (false, true) if !shape.can_gather(function, count) => {}
                     (false, _) if shape.is_worth_loading(function, count) => {
-                        let member = |offset| Member { shape, offset, first: array, is_gathered, store: None };
+                        let member = |offset| Member { shape, offset, first: array, group, is_gathered, store: None };
                         groups
                             .members
                             .extend(members.flat_map(|(offset, all)| all.iter().map(move |&it| (it, member(offset)))));
@@ -152,7 +155,17 @@ impl Groups {
             if places().all(|(_, place)| can_wait(function, &instrs[place], &instrs[place + 1..last + 1])) {
                 let number = self.stores.len();
                 let member = |offset, place| {
-                    (place, Member { shape, offset, first, is_gathered: false, store: Some((number, place == last)) })
+                    (
+                        place,
+                        Member {
+                            shape,
+                            offset,
+                            first,
+                            group: last,
+                            is_gathered: false,
+                            store: Some((number, place == last)),
+                        },
+                    )
                 };
                 self.members.extend(places().map(|(offset, place)| member(offset, place)));
                 self.stores.push((shape, function[array_of(instrs[last].0)].name.clone()));

@@ -12,6 +12,7 @@
 
 mod groups;
 mod networks;
+mod order;
 
 use std::sync::Arc;
 
@@ -20,6 +21,7 @@ use rustc_hash::FxHashMap;
 use crate::ir::{Access, Array, Block, Builder, Function, Instr, LANE, Op, Place, Stride, Value};
 use crate::model::{ArrayId, Element};
 use groups::{Groups, Strided};
+use order::LaneOrder;
 
 pub fn run(function: &mut Function) {
     if function.body.all_instrs().any(|instr| Strided::of(function, instr).is_some()) {
@@ -45,14 +47,14 @@ fn certain(block: &Block) -> impl Iterator<Item = &Instr> {
 impl Interleaver {
     fn block(&mut self, builder: &mut Builder, block: Block) -> Block {
         let groups = Groups::of(builder, certain(&block));
-        let mut waiting = Vec::new();
+        let (order, mut waiting) = (LaneOrder::of(builder, &block, &groups), Vec::new());
         for (shape, name) in &groups.stores {
             let array = Array::local(name, shape.ty.scalar, &[shape.span.into(), shape.ty.lanes.into()]);
             waiting.push(builder.add_array(array));
         }
         let (params, mut place) = (block.params.clone(), 0);
         let mut visit = |builder: &mut Builder, instr: Instr| {
-            self.instr(builder, instr, &groups, place, &waiting);
+            self.instr(builder, instr, &groups, order.as_ref(), place, &waiting);
             place += 1;
         };
         let block = builder.block(|builder| {
@@ -66,10 +68,21 @@ impl Interleaver {
     }
 
     /// `place` counts the block's certain instructions. Each group of stores has an array in which its values wait.
-    fn instr(&mut self, builder: &mut Builder, mut instr: Instr, groups: &Groups, place: usize, waiting: &[ArrayId]) {
+    fn instr(
+        &mut self,
+        builder: &mut Builder,
+        mut instr: Instr,
+        groups: &Groups,
+        order: Option<&LaneOrder>,
+        place: usize,
+        waiting: &[ArrayId],
+    ) {
         let Some(member) = groups.members.get(&place) else {
             instr.blocks = instr.blocks.into_iter().map(|inner| self.block(builder, inner)).collect();
-            return builder.push(instr);
+            return match order {
+                Some(order) => order.push(builder, instr),
+                None => builder.push(instr),
+            };
         };
         let element = instr.op.element().expect("a member is an access");
         let in_row = self.in_row(builder, element, member.first);
@@ -90,7 +103,7 @@ impl Interleaver {
                 let own: Vec<_> = own.collect();
                 builder.concat(&own)
             };
-            let value = networks::deinterleaved(builder, member.shape, member.offset, &mut load);
+            let value = networks::deinterleaved(builder, member.shape, member.offset, order.is_some(), &mut load);
             return builder.replace(instr.result(), value);
         };
         let slot =
@@ -99,7 +112,7 @@ impl Interleaver {
         if is_last {
             let values: Vec<Value> =
                 (0..member.shape.span).map(|at| builder.load(slot(at), member.shape.ty.lanes)).collect();
-            networks::interleave(builder, member.shape, &values, &mut |builder, offset, value| {
+            networks::interleave(builder, member.shape, &values, order.is_some(), &mut |builder, offset, value| {
                 builder.effect(Op::Store(Access { element: Arc::new(dense(offset)), data: 0, rule: None }), &[value]);
             });
         }

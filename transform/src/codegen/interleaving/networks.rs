@@ -57,7 +57,22 @@ impl Shape {
     /// Whether each lane's members make one load of a word or two, and several such loads make a chunk.
     pub fn can_gather(self, function: &Function, members: u32) -> bool {
         let bytes = self.span * function.model.bytes(self.ty.scalar);
-        members == self.span && members > 1 && matches!(bytes, 8 | 16) && self.network(function).is_transposition()
+        let network = self.network(function);
+        members == self.span
+            && members > 1
+            && matches!(bytes, 8 | 16)
+            && (network.is_transposition() || network.is_short())
+    }
+
+    /// If the lanes are one register of several pieces, the iteration in each when the chunks are whole registers.
+    pub fn memory_order(self, function: &Function) -> Option<Vec<u32>> {
+        let network @ Network { stride, chunk, pieces, .. } = self.network(function);
+        let is_possible =
+            network.is_transposition() && stride <= chunk && pieces > 1 && self.ty.lanes == pieces * chunk;
+        let unit = is_possible.then_some(chunk / stride)?;
+        Some(
+            (0..self.ty.lanes).map(|lane| (lane % chunk / unit * pieces + lane / chunk) * unit + lane % unit).collect(),
+        )
     }
 
     pub fn can_store(self, function: &Function, members: u32) -> bool {
@@ -88,6 +103,11 @@ impl Network {
 
     fn is_transposition(self) -> bool {
         self.run == self.chunk && (self.stride.is_power_of_two() || self.stride >= self.chunk)
+    }
+
+    /// Whether it would be a transposition with no gaps, but for having less than a chunk of each member.
+    fn is_short(self) -> bool {
+        self.run < self.chunk && self.span == self.stride && self.stride.is_power_of_two() && self.count() > 1
     }
 
     /// Whether each member has a different place in each chunk, so that blends can gather it.
@@ -129,6 +149,11 @@ impl Network {
             let sorted = sorted.collect();
             return self.zipped(builder, sorted, unit, count.ilog2())[member as usize];
         }
+        if self.is_short() {
+            let (sorted, first) = (self.zipped(builder, chunks.to_vec(), 1, self.run.ilog2()), member * self.run);
+            let vector = sorted[(first / self.chunk) as usize];
+            return self.shuffled(builder, |lane| (vector, first % self.chunk + lane % self.run));
+        }
         self.shuffled(builder, |lane| {
             let element = lane % self.run * self.stride + member;
             let number = element / self.pitch();
@@ -164,12 +189,16 @@ pub fn deinterleaved(
     builder: &mut Builder,
     shape: Shape,
     member: u32,
+    is_in_memory_order: bool,
     load: &mut dyn FnMut(&mut Builder, u32, u32) -> Value,
 ) -> Value {
     let network = shape.network(builder);
     let Network { stride, chunk, run, pieces, .. } = network;
     let register = |first: u32| {
         let source = |number: u32| {
+            if is_in_memory_order {
+                return load(builder, number * (pieces - 1) * chunk + network.start(number), pieces * chunk);
+            }
             let piece = |piece: u32| load(builder, (first + piece * run) * stride + network.start(number), chunk);
             let pieces: Vec<_> = (0..pieces).map(piece).collect();
             builder.concat(&pieces)
@@ -187,6 +216,7 @@ pub fn interleave(
     builder: &mut Builder,
     shape: Shape,
     members: &[Value],
+    is_in_memory_order: bool,
     store: &mut dyn FnMut(&mut Builder, u32, Value),
 ) {
     let network = shape.network(builder);
@@ -200,6 +230,10 @@ pub fn interleave(
         let members: Vec<_> = members.iter().map(own).collect();
         let (chunks, first) = (network.chunks(builder, &members), register * pieces * run * stride);
         for (&vector, number) in chunks.iter().zip(0..) {
+            if is_in_memory_order {
+                store(builder, number * lanes, vector);
+                continue;
+            }
             if stride > chunk || run < chunk {
                 for piece in 0..pieces {
                     let value = builder.part(vector, piece, pieces);

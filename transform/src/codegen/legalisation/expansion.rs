@@ -1,5 +1,6 @@
 //! Spells out the operations on one register that have neither a C operator nor a rule.
 
+use super::splitting::extended;
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::codegen::masks::ramp;
 use crate::codegen::reductions::folded;
@@ -7,7 +8,7 @@ use crate::codegen::selection::{best_match, conversion_name};
 use crate::codegen::speculation::may_raise;
 use crate::ir::{Builder, Function, Instr, LANE, Op, Type, Value};
 use crate::model::{Index, ReductionOp};
-use crate::targets::NARROWEST_REGISTER;
+use crate::targets::{NARROWEST_REGISTER, Shuffles};
 use crate::types::Scalar;
 
 /// What stands in place of an operation that C cannot spell, or that the compilers spell badly.
@@ -22,6 +23,10 @@ pub fn expansion(builder: &mut Builder, instr: &Instr) -> Option<Value> {
         }
         (Op::PartialSum(_), &[terms]) => folded_to(builder, ReductionOp::Operator(BinaryOp::Add), terms, ty.lanes),
         (Op::Saturate, &[lanes]) => packed(builder, lanes, ty),
+        (Op::Convert, &[operand]) if is_from_word(builder, operand, ty) => {
+            let filled = filling_register(builder, operand);
+            converted(builder, filled, ty.scalar)
+        }
         (Op::Convert, &[operand]) if ty.is_vector() => {
             let middle = intermediate_type(builder, builder.ty(operand), ty)?;
             let operand = converted(builder, operand, middle);
@@ -58,6 +63,49 @@ fn has_stale_lanes(function: &Function, instr: &Instr) -> bool {
     !function.target().has_half_registers
         && (may_raise(function, instr) || instr.op == Op::QuietLess)
         && instr.operands.iter().chain(&instr.results).all(is_half)
+}
+
+/// Whether a conversion takes four bytes of integers to a register or more. gcc would do that in scalar registers.
+fn is_from_word(function: &Function, operand: Value, to: Type) -> bool {
+    let from = function.ty(operand);
+    from.is_vector()
+        && from.is_integer()
+        && function.bytes(operand) == 4
+        && to.bytes(&function.model) >= NARROWEST_REGISTER
+        && !function.target().has_half_registers
+        && function.target().shuffles >= Shuffles::Zips
+}
+
+/// Four bytes of integers, extended until they fill the narrowest register.
+fn filling_register(builder: &mut Builder, lanes: Value) -> Value {
+    let (ty, mut whole) = (builder.ty(lanes), lanes);
+    while builder.bytes(whole) < NARROWEST_REGISTER
+        && let Some((Op::Low, &[wider])) = builder.parts(builder.uncast(whole))
+    {
+        whole = wider;
+    }
+    if builder.bytes(whole) < NARROWEST_REGISTER {
+        let word = builder.op(Op::Bitcast, Scalar::UInt, &[lanes]);
+        let words = Type { scalar: Scalar::UInt, lanes: NARROWEST_REGISTER / 4 };
+        whole = builder.by_lanes(words, |builder, lane| if lane == 0 { word } else { builder.int(Scalar::UInt, 0) });
+    }
+    let mut whole = builder.bitcast(whole, ty.scalar);
+    if builder.model.is_unsigned(ty.scalar) && builder.target().shuffles >= Shuffles::OfOne {
+        // One shuffle then also does the work of any that brought the lanes together.
+        let (zeros, all) = (builder.int(builder.ty(whole), 0), builder.ty(whole).lanes);
+        let source = |lane: u32| match builder.parts(whole) {
+            Some((Op::Shuffle(picks), &[first, second])) if first == second => (first, picks[lane as usize] % all),
+            _ => (whole, lane),
+        };
+        let size = all / ty.lanes;
+        let sources = Vec::from_iter((0..all).map(|at| if at % size == 0 { source(at / size) } else { (zeros, at) }));
+        let spread = builder.shuffled(&sources);
+        return builder.bitcast(spread, Scalar::signed_of(NARROWEST_REGISTER / ty.lanes).unsigned());
+    }
+    while builder.ty(whole).lanes > ty.lanes {
+        [whole, _] = extended(builder, whole);
+    }
+    whole
 }
 
 pub fn index_vector(builder: &mut Builder, index: &Index, ty: Type) -> Value {
@@ -124,6 +172,16 @@ pub fn folded_to(builder: &mut Builder, fold: ReductionOp, mut vector: Value, la
 }
 
 fn reduced(builder: &mut Builder, fold: ReductionOp, vector: Value) -> Value {
+    let is_long = builder.bytes(vector) >= NARROWEST_REGISTER && builder.lane_bytes(vector) == 4;
+    if is_long && builder.ty(vector).is_integer() && builder.target().shuffles >= Shuffles::Zips {
+        // Compilers take half registers and single lanes out at a greater cost.
+        let whole =
+            [[2, 3, 0, 1], [1, 0, 3, 2]].into_iter().fold(folded_to(builder, fold, vector, 4), |lanes, picks| {
+                let swapped = builder.same(Op::Shuffle(picks.into()), &[lanes; 2]);
+                folded(builder, fold, lanes, swapped)
+            });
+        return builder.extract(whole, 0);
+    }
     let pair = folded_to(builder, fold, vector, 2);
     let [low, high] = [0, 1].map(|lane| builder.extract(pair, lane));
     folded(builder, fold, low, high)

@@ -257,7 +257,7 @@ fn zipped(builder: &mut Builder, pair: [Value; 2]) -> [Value; 2] {
 }
 
 /// A register's lanes at twice their size.
-fn extended(builder: &mut Builder, lanes: Value) -> [Value; 2] {
+pub fn extended(builder: &mut Builder, lanes: Value) -> [Value; 2] {
     let (ty, wide) = (builder.ty(lanes), Scalar::signed_of(2 * builder.lane_bytes(lanes)));
     let zeros = builder.int(ty, 0);
     let (high, wide) = match builder.model.is_unsigned(ty.scalar) {

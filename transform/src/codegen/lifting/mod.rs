@@ -7,6 +7,7 @@
 //!
 //! Narrowing then has one form of each to look for.
 
+mod choices;
 mod clamps;
 
 use super::ranges::Ranges;
@@ -21,7 +22,7 @@ pub fn run(function: &mut Function) {
     if !function.body.all_instrs().flat_map(|instr| &instr.results).any(|&result| is_candidate(function, result)) {
         return;
     }
-    let (mut ranges, mut clamps) = (Ranges::default(), Clamps::default());
+    let (mut ranges, mut clamps, uses) = (Ranges::default(), Clamps::default(), function.use_counts());
     function.rewrite(|builder, instr| {
         let result = instr.results.first().copied().filter(|&it| instr.blocks.is_empty() && is_candidate(builder, it));
         builder.push(instr);
@@ -29,7 +30,14 @@ pub fn run(function: &mut Function) {
         let lifted = clamps
             .lifted(builder, result, &mut ranges)
             .or_else(|| extreme(builder, result, &mut ranges))
-            .or_else(|| distance(builder, result, &mut ranges));
+            .or_else(|| distance(builder, result, &mut ranges))
+            .or_else(|| {
+                choices::factored(builder, result, &uses, &mut |builder, operands| {
+                    let choice = builder.same(Op::Select, &operands);
+                    let lifted = distance(builder, choice, &mut ranges).unwrap_or(choice);
+                    builder.convert(lifted, builder.ty(choice).scalar)
+                })
+            });
         if let Some(lifted) = lifted {
             let lifted = builder.convert(lifted, builder.ty(result).scalar);
             builder.replace(result, lifted);

@@ -8,7 +8,7 @@ use super::terms::{Factor, Product, Term, total};
 use super::{Narrower, register_bytes, unsigned};
 use crate::ast::BinaryOp;
 use crate::codegen::selection::rule_for;
-use crate::ir::{Builder, Op, Type, Value};
+use crate::ir::{Builder, Function, Op, Type, Value};
 use crate::model::Interval;
 use crate::types::Scalar;
 
@@ -31,12 +31,13 @@ impl Narrower {
         let mut products: Vec<_> = terms.iter().map(|&term| self.product(builder, term, types, bytes)).collect();
         let mut partners = vec![None; terms.len()];
         for at in 0..terms.len() {
+            if let Some([first, second]) = self.distributed(builder, terms[at], types, bytes)
+                && products[at].is_none()
+            {
+                partners[at] = Some((first, (None, second)));
+            }
             let Some(first) = products[at].take() else { continue };
-            let suits = |second: &mut Product| {
-                let both = Interval::binary(BinaryOp::Add, first.interval, second.interval);
-                first.is_negated == second.is_negated
-                    && (bytes == 4 || both.is_some_and(|both| both.is_within(builder.model.range(ty.scalar))))
-            };
+            let suits = |second: &mut Product| can_pair(builder, [&first, second], bytes);
             let second = products.iter_mut().enumerate().find_map(|(at, it)| Some((Some(at), it.take_if(suits)?)));
             // Wide products are slow, so even one goes in a pair, with the constant if it can.
             let filler = || {
@@ -62,6 +63,26 @@ impl Narrower {
         Some(total(builder, parts))
     }
 
+    /// A term `k * (a + b)` or `k * (a - b)` as two products that make a pair.
+    fn distributed(&mut self, function: &Function, term: Term, types: [Scalar; 2], bytes: u32) -> Option<[Product; 2]> {
+        let ([Factor::Value(sum), weight @ Factor::Constant(_)] | [weight @ Factor::Constant(_), Factor::Value(sum)]) =
+            term.factors
+        else {
+            return None;
+        };
+        let is_own = self.uses.get(sum.number()) == Some(&1) && function.lane_bytes(sum) >= bytes;
+        let (&Op::Binary(op @ (BinaryOp::Add | BinaryOp::Sub)), &[left, right]) =
+            function.parts(function.uncast(sum))?
+        else {
+            return None;
+        };
+        let signs = [(left, term.is_negated), (right, term.is_negated != (op == BinaryOp::Sub))];
+        let [first, second] = signs.map(|(part, is_negated)| {
+            self.product(function, Term { is_negated, factors: [Factor::Value(part), weight], ..term }, types, bytes)
+        });
+        Some([first?, second?]).filter(|[first, second]| is_own && can_pair(function, [first, second], bytes))
+    }
+
     fn paired(&mut self, builder: &mut Builder, products: [Product; 2], types: [Scalar; 2], ty: Type) -> Value {
         let zipped = [0, 1].map(|at| {
             let pair = products.map(|product| self.factor(builder, product.factors[at], ty.with_scalar(types[at])));
@@ -81,4 +102,11 @@ impl Narrower {
         let factors = [left, right].map(|factor| self.as_type(builder, factor, narrow));
         Some(builder.op(Op::WideningMul, Type { scalar: wide, lanes }, &factors))
     }
+}
+
+/// Whether one multiply-add gives the sum of two products in so many bytes. On bytes it would saturate.
+fn can_pair(function: &Function, [first, second]: [&Product; 2], bytes: u32) -> bool {
+    let both = Interval::binary(BinaryOp::Add, first.interval, second.interval);
+    first.is_negated == second.is_negated
+        && (bytes == 4 || both.is_some_and(|both| both.is_within(function.model.range(Scalar::Short))))
 }

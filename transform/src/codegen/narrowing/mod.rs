@@ -33,11 +33,7 @@ pub fn run(function: &mut Function) {
     if !function.body.all_instrs().flat_map(|instr| &instr.results).any(|&result| is_integer_vector(function, result)) {
         return;
     }
-    let mut narrower = Narrower::default();
-    for instr in function.body.all_instrs() {
-        let used = instr.operands.iter().chain(instr.blocks.iter().flat_map(|block| &block.yields));
-        used.for_each(|&value| *narrower.uses.entry(value).or_default() += 1);
-    }
+    let mut narrower = Narrower { uses: function.use_counts(), ..Narrower::default() };
     let mut body = std::mem::take(&mut function.body);
     let made = Builder::new(function).body(|builder| narrower.block(builder, &mut body));
     function.body = body;
@@ -87,7 +83,8 @@ fn holding(function: &Function, interval: Interval, least: u32) -> Option<Scalar
 #[derive(Default)]
 struct Narrower {
     ranges: Ranges,
-    uses: FxHashMap<Value, u32>,
+    /// By the number of each old value.
+    uses: Vec<u32>,
     /// The low bytes of each value, by their number.
     lows: FxHashMap<(Value, u32), Value>,
     natural: FxHashMap<Value, u32>,

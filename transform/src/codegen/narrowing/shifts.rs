@@ -6,7 +6,7 @@
 
 use super::terms::{Factor, Term};
 use super::{Narrower, unsigned};
-use crate::ast::BinaryOp;
+use crate::ast::{BinaryOp, UnaryOp};
 use crate::codegen::selection::rule_for;
 use crate::ir::{Builder, Function, Op, Value};
 use crate::model::Interval;
@@ -18,8 +18,12 @@ enum FixedPoint {
     Average { pair: [Value; 2], ty: Scalar, rounds: bool },
     /// Only 16 bits of the result are known.
     Q15([Value; 2]),
+    /// The same, of half a sum or a difference that needs 17 bits. Both terms come in `ty`.
+    Half { pair: [Value; 2], ty: Scalar, op: BinaryOp, rounds: bool },
     /// The same. Each factor comes in its type.
     Product { pair: [Value; 2], types: [Scalar; 2], count: i128 },
+    /// The same, of bit 16 on. All three are unsigned shorts, and the sum may need 17 bits.
+    ProductOfSum { terms: [Value; 2], factor: Value },
 }
 
 impl Narrower {
@@ -63,7 +67,7 @@ impl Narrower {
     pub(super) fn fixed_point_bytes(&mut self, function: &Function, value: Value) -> Option<u32> {
         Some(match self.as_fixed_point(function, value)? {
             FixedPoint::Average { ty, .. } => function.model.bytes(ty),
-            FixedPoint::Q15(_) | FixedPoint::Product { .. } => 2,
+            _ => 2,
         })
     }
 
@@ -79,12 +83,23 @@ impl Narrower {
             _ => None,
         };
         match (&terms[..], constant, count) {
-            ([first, second], 0 | 1, 1) if !first.is_negated && !second.is_negated => {
-                let pair = [first.value, second.value];
+            (&[first, second], 0 | 1, 1) => {
+                let (pair, op) = match (first.is_negated, second.is_negated, constant) {
+                    (false, false, _) => ([first.value, second.value], BinaryOp::Add),
+                    (false, true, 0) => ([first.value, second.value], BinaryOp::Sub),
+                    (true, false, 0) => ([second.value, first.value], BinaryOp::Sub),
+                    _ => return None,
+                };
                 let mut types =
                     [Scalar::UChar, Scalar::UShort].into_iter().filter(|&ty| function.model.bytes(ty) < own);
-                let ty = types.find(|&ty| self.has_fixed_point(function, &Op::Average, pair, ty))?;
-                Some(FixedPoint::Average { pair, ty, rounds: constant == 1 })
+                let (rounds, is_sum) = (constant == 1, op == BinaryOp::Add);
+                if let Some(ty) = types.find(|&ty| is_sum && self.has_fixed_point(function, &Op::Average, pair, ty)) {
+                    return Some(FixedPoint::Average { pair, ty, rounds });
+                }
+                (own >= 4 && function.model.bytes(self.exact_type(function, &[shifted], 1)) > 2).then_some(())?;
+                let mut types = [Scalar::Short, Scalar::UShort].into_iter();
+                let ty = types.find(|&ty| pair.iter().all(|&term| self.comes_in(function, term, ty, own)))?;
+                Some(FixedPoint::Half { pair, ty, op, rounds })
             }
             ([product], 0x4000, 15) if own >= 4 => {
                 let pair = factors(product)?;
@@ -95,7 +110,11 @@ impl Narrower {
                 let shared = [Scalar::UShort, Scalar::Short].map(|ty| [ty; 2]);
                 let mixed = [[Scalar::Short, Scalar::UShort], [Scalar::UShort, Scalar::Short]];
                 let mut all = shared.into_iter().chain(mixed);
-                let types = all.find(|types| (0..2).all(|at| self.comes_in(function, pair[at], types[at], own)))?;
+                let Some(types) = all.find(|types| (0..2).all(|at| self.comes_in(function, pair[at], types[at], own)))
+                else {
+                    let mut orders = [pair, [pair[1], pair[0]]].into_iter().filter(|_| count == 16);
+                    return orders.find_map(|pair| self.as_product_of_sum(function, pair));
+                };
                 rule_for(function, &Op::MulHigh, &[types[0]], function.ty(value).lanes, types[0])?;
                 // Past 16, the sign of the product counts.
                 let [first, second] = pair.map(|factor| self.low_range(function, factor, own));
@@ -105,6 +124,13 @@ impl Narrower {
             }
             _ => None,
         }
+    }
+
+    fn as_product_of_sum(&mut self, function: &Function, [sum, factor]: [Value; 2]) -> Option<FixedPoint> {
+        let (Op::Binary(BinaryOp::Add), &[left, right]) = function.parts(function.uncast(sum))? else { return None };
+        let mut has_product =
+            |term: Value| self.has_fixed_point(function, &Op::MulHigh, [term, factor], Scalar::UShort);
+        (has_product(left) && has_product(right)).then_some(FixedPoint::ProductOfSum { terms: [left, right], factor })
     }
 
     fn emitted(&mut self, builder: &mut Builder, found: FixedPoint) -> Value {
@@ -119,6 +145,18 @@ impl Narrower {
                 let is_odd = builder.binary_with(BinaryOp::BitAnd, differing, 1);
                 builder.binary(BinaryOp::Sub, average, is_odd)
             }
+            FixedPoint::Half { pair, ty, op, rounds } => {
+                let pair = pair.map(|operand| self.as_type(builder, operand, ty));
+                half(builder, pair, op, rounds)
+            }
+            FixedPoint::ProductOfSum { terms: [left, right], factor } => {
+                let [left, right, factor] = [left, right, factor].map(|it| self.as_type(builder, it, Scalar::UShort));
+                let sum = builder.binary(BinaryOp::Add, left, right);
+                let (high, carries) =
+                    (builder.same(Op::MulHigh, &[sum, factor]), builder.binary(BinaryOp::Lt, sum, left));
+                let carried = builder.zeroed(carries, factor);
+                builder.binary(BinaryOp::Add, high, carried)
+            }
             FixedPoint::Q15(pair) => {
                 let pair = pair.map(|operand| self.as_type(builder, operand, Scalar::Short));
                 builder.same(Op::MulQ15, &pair)
@@ -129,6 +167,20 @@ impl Narrower {
             }
         }
     }
+}
+
+/// Half the sum or the difference of two 16-bit terms: half the bits that differ, and the carries or the borrows.
+fn half(builder: &mut Builder, [left, right]: [Value; 2], op: BinaryOp, rounds: bool) -> Value {
+    let differing = builder.binary(BinaryOp::BitXor, left, right);
+    let half = builder.binary_with(BinaryOp::Shr, differing, 1);
+    let [left, right, half] = [left, right, half].map(|value| builder.convert(value, Scalar::UShort));
+    if rounds {
+        let either = builder.binary(BinaryOp::BitOr, left, right);
+        return builder.binary(BinaryOp::Sub, either, half);
+    }
+    let left = if op == BinaryOp::Sub { builder.unary(UnaryOp::Complement, left) } else { left };
+    let carries = builder.binary(BinaryOp::BitAnd, left, right);
+    builder.binary(op, half, carries)
 }
 
 /// Sixteen bits of the product of two 16-bit factors, from bit `count` on.

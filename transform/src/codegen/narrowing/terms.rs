@@ -46,7 +46,7 @@ impl Narrower {
                 constant = signed(if is_negated { constant - number } else { constant + number });
                 continue;
             }
-            let is_own = is_whole || self.uses.get(&value) == Some(&1);
+            let is_own = is_whole || self.uses.get(value.number()) == Some(&1);
             let definition = narrowable(function, value).filter(|_| is_own && function.lane_bytes(value) >= bytes);
             let factor =
                 |value: Value| function.constant(value).map_or(Factor::Value(value), |it| Factor::Constant(signed(it)));

@@ -32,7 +32,7 @@ pub fn condition(Nest { this, body }: Nest, context: &Context) -> Polyhedron {
     interior.gist(&context.facts)
 }
 
-fn necessary_constraints(condition: &Condition) -> Vec<Affine> {
+pub fn necessary_constraints(condition: &Condition) -> Vec<Affine> {
     match condition {
         Condition::NonNegative(value) => value.as_affine().into_iter().collect(),
         Condition::All(parts) => parts.iter().flat_map(necessary_constraints).collect(),

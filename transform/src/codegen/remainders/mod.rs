@@ -15,6 +15,7 @@ mod alignment;
 mod edges;
 mod hazards;
 mod interior;
+mod overlap;
 mod widths;
 
 use rustc_hash::FxHashMap;
@@ -26,6 +27,7 @@ use crate::ast::BinaryOp;
 use crate::geometry::{Affine, Bound, Polyhedron};
 use crate::ir::{Block, Builder, For, ForKind, Function, Instr, Loop, Op, Range, Role, Value, Values};
 use crate::types::Scalar;
+use overlap::Overlap;
 use widths::Width;
 
 pub fn run(function: &mut Function, remarks: &mut Remarks) -> Result<(), Error> {
@@ -109,7 +111,7 @@ impl Splitter<'_> {
             first.zip(ends.last.as_affine()).and_then(|(first, last)| (last.clone() - first.clone() + 1).as_constant());
         let body = builder.body(|builder| {
             if this.group.width() > 1 {
-                let widths = widths::of(builder, nest, &facts, trips, &scope);
+                let (widths, trips) = widths::of(builder, nest, &facts, trips, &scope);
                 self.remark_if_scalar(builder, nest, &widths);
                 return self.in_turn(builder, nest, &widths, first.zip(trips), [start, end], &scope);
             }
@@ -142,12 +144,19 @@ impl Splitter<'_> {
     ) {
         let name = builder.counter_name(nest.this.counter).to_owned();
         builder.set_name(end, &format!("{name}_end"));
+        let overlaps = widths.iter().any(|width| width.overlaps);
+        let overlap = overlaps.then(|| Overlap::new(builder, nest.this.group.lanes, [start, end]));
         // A condition may fail and hold again, so the widths are then tried over and over.
         if widths.iter().any(|width| !width.condition.constraints().is_empty()) {
             loop_over(builder, Op::While, &name, [start, end], |builder, start| {
                 widths.iter().fold(start, |start, width| {
                     let head = For { kind: width.retried_kind(), ..width.head(nest.this) };
-                    self.at_width(builder, nest, width, head, [start, end], scope)
+                    let run =
+                        |builder: &mut Builder, start| self.at_width(builder, nest, width, head, [start, end], scope);
+                    match overlap.filter(|_| width.overlaps) {
+                        Some(overlap) => overlap.once(builder, start, run),
+                        None => run(builder, start),
+                    }
                 })
             });
             return;
@@ -166,7 +175,12 @@ impl Splitter<'_> {
         }
         let start = self.run_to_alignment(builder, nest, widths, [start, end], scope);
         widths.iter().fold(start, |start, width| {
-            self.at_width(builder, nest, width, width.head(nest.this), [start, end], scope)
+            let head = width.head(nest.this);
+            let run = |builder: &mut Builder, start| self.at_width(builder, nest, width, head, [start, end], scope);
+            match overlap.filter(|_| width.overlaps) {
+                Some(overlap) => overlap.until_end(builder, &name, start, run),
+                None => run(builder, start),
+            }
         });
     }
 

@@ -1,6 +1,6 @@
 //! Chooses the widths at which a loop goes: its own while it can, and then narrower ones or a masked vector.
 
-use super::{Nest, Scope, hazards, interior};
+use super::{Nest, Scope, hazards, interior, overlap};
 use crate::codegen::context::statements;
 use crate::codegen::speculation::{Divergence, may_trap};
 use crate::geometry::{Affine, Polyhedron};
@@ -21,6 +21,8 @@ pub struct Width {
     pub is_remainder: bool,
     /// A wider one has a condition, so more than a step may be left for this one.
     pub follows_condition: bool,
+    /// Its last trip may start among iterations that have run already.
+    pub overlaps: bool,
 }
 
 impl Width {
@@ -44,16 +46,29 @@ impl Width {
     }
 }
 
-/// Widest first. The last is masked or takes single iterations, unless none can be left over.
-pub fn of(function: &Function, nest: Nest, facts: &Polyhedron, mut trips: Option<i64>, scope: &Scope) -> Vec<Width> {
+/// Widest first. The last is masked or takes single iterations, unless none can be left over. Gives back
+/// the number of `trips` unless the widths overlap.
+pub fn of(
+    function: &Function,
+    nest: Nest,
+    facts: &Polyhedron,
+    trips: Option<i64>,
+    scope: &Scope,
+) -> (Vec<Width>, Option<i64>) {
     let this = nest.this;
     let at = |iteration: Affine| facts.map(|fact| fact.replace(this.counter, &iteration));
     let is_masked = can_mask_remainder(function, nest);
-    let mut widths: Vec<Width> = Vec::new();
+    let lanes = i64::from(this.group.lanes);
+    let may_overlap = !is_masked
+        && trips.is_none_or(|trips| trips > lanes && trips % lanes != 0)
+        && overlap::is_repeatable(function, nest, &scope.context.facts);
+    let fixed = trips.filter(|_| !may_overlap);
+    let (mut widths, mut trips): (Vec<Width>, _) = (Vec::new(), fixed);
     let mut add = |group: Group, condition: Polyhedron, facts: Polyhedron, is_masked: bool| {
         let is_remainder = is_masked || widths.first().is_some_and(|widest| widest.group.width() > group.width());
         let follows_condition = widths.iter().any(|wider| !wider.condition.constraints().is_empty());
-        widths.push(Width { group, condition, facts, is_masked, is_remainder, follows_condition });
+        let overlaps = may_overlap && (group.copies, group.lanes) == (1, this.group.lanes);
+        widths.push(Width { group, condition, facts, is_masked, is_remainder, follows_condition, overlaps });
     };
     for group in groups(function, nest, scope).into_iter().filter(|group| !is_masked || group.lanes == this.group.lanes)
     {
@@ -73,7 +88,7 @@ pub fn of(function: &Function, nest: Nest, facts: &Polyhedron, mut trips: Option
     if is_masked && trips != Some(0) {
         add(Group { copies: 1, ..this.group }, Polyhedron::default(), at(this.group.first()), true);
     }
-    widths
+    (widths, fixed)
 }
 
 /// The groups to try, widest first.

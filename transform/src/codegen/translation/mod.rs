@@ -6,7 +6,7 @@ use super::buffers::{Place as BufferPlace, Storage};
 use super::lowering::{CopyNest, Lowering};
 use crate::geometry::Var;
 use crate::ir::{
-    Array, Builder, Function, Group, Loop, Member, Op, Param, Place, Role, Runtime, Source, Statement, Stride,
+    Array, Block, Builder, Function, Group, Loop, Member, Op, Param, Place, Role, Runtime, Source, Statement, Stride,
 };
 use crate::model::{self, Action, AliasClass, ArrayId, Index, Reduction};
 use crate::print::Purpose;
@@ -20,6 +20,7 @@ pub fn translate(lowering: &Lowering) -> Function {
     function.context = kernel.context.clone();
     function.approximates =
         schedule.options.approximates && super::frame::freedom(lowering).reorders == Reordering::All;
+    function.factor_limit = schedule.options.factor_limit;
     let passed = kernel.params.iter().map(|param| {
         let ty = if param.role == model::Role::Index { Scalar::Long } else { param.ty };
         Param { name: param.name.clone(), ty: ty.into(), derived: None }
@@ -69,6 +70,15 @@ fn array(Lowering { kernel, .. }: &Lowering, id: ArrayId, storage: &Storage) -> 
     }
 }
 
+fn with_observed_stores(builder: &mut Builder, block: Block) -> Block {
+    builder.rebuilt(block, &mut |builder, outermost| {
+        builder.rewrite(outermost, &mut |builder, instr| {
+            instr.stored().into_iter().for_each(|value| builder.effect(Op::Observe, &[value]));
+            builder.push(instr);
+        });
+    })
+}
+
 fn declare(lowering: &Lowering, builder: &mut Builder, path: &[usize]) {
     lowering.locals.get(path).into_iter().flatten().for_each(|&array| builder.effect(Op::Declare(array), &[]));
 }
@@ -87,6 +97,9 @@ fn node(lowering: &Lowering, builder: &mut Builder, this: &Node, path: &[usize],
                     vector.and_then(|it| as_test_and_update(action, it)).as_ref().unwrap_or(action),
                 ),
             };
+            let is_observed = lowering.kernel.statements[leaf.statement].is_overwritten
+                && super::frame::freedom(lowering).reorders != Reordering::All;
+            let block = if is_observed { with_observed_stores(builder, block) } else { block };
             let source = Source { statement: leaf.statement, line: lowering.kernel.statements[leaf.statement].line };
             let is_scalar = || lowering.sites[leaf.statement].loops.iter().all(|head| !head.unroll.is_vector());
             let skips_ahead = lowering.schedule.options.vectorizes_searches && is_scalar();

@@ -22,7 +22,7 @@ use super::speculation::{Divergence, Existing};
 use super::{Error, Remarks, is_past_limits};
 use crate::ast::BinaryOp;
 use crate::geometry::{Affine, Var};
-use crate::ir::{Block, Builder, Function, Group, Instr, LANE, Op, Statement, Type, Value};
+use crate::ir::{Block, Builder, Function, Group, Instr, LANE, Op, Place, Statement, Type, Value};
 use crate::model::{ArrayId, Condition, Element, Index};
 use crate::types::Scalar;
 
@@ -175,7 +175,7 @@ impl Widener<'_> {
         let test = builder.copy(&Block { yields: [holds][..].into(), ..test }, &[]);
         let divergence = Divergence::of(builder, &test, vector.group.counter);
         let holds = widened(builder, test, &divergence)[0];
-        let any = builder.any(holds);
+        let any = builder.rarely_any(holds);
         builder.when(any, |builder| lane_by_lane(builder, &block, vector));
     }
 }
@@ -240,6 +240,10 @@ fn widen(builder: &mut Builder, instr: Instr, group: Group, divergence: &Diverge
             let splat = builder.body(|builder| arm.yields[at] = builder.splat(arm.yields[at], lanes));
             arm.instrs.extend(splat.instrs);
         }
+    }
+    // A compiler warns of a vector that is longer than its array, even under a test that cannot pass.
+    if let Some(Place::Stack(length)) = instr.op.element().map(|it| &mut builder.arrays[it.array.0].place) {
+        *length = (*length).max(lanes.into());
     }
     if instr.op.mentions(counter) {
         instr.op = instr.op.substitute(&[(counter, Affine::from(counter) + LANE)]);

@@ -8,13 +8,14 @@ mod delays;
 mod inner_loop;
 mod last_values;
 mod like_statements;
+mod node_splitting;
 mod rerolling;
 mod running_sums;
 mod scratch_arrays;
 
 use std::sync::Arc;
 
-use super::{Action, Dependence, DependenceKind, Kernel, Nest, dependences};
+use super::{Dependence, DependenceKind, Kernel, Nest, dependences};
 use crate::geometry::{Affine, Polyhedron, Var, with_query_budget};
 
 /// The number of isl queries allowed for the rewrites of one region. Past that it stays as it was written.
@@ -33,7 +34,8 @@ pub(crate) struct AsWritten {
 
 impl Kernel {
     /// The kernel with every rewrite that enables a vector loop, and its dependences.
-    pub(crate) fn with_enabling_rewrites(self) -> (Self, Vec<Dependence>) {
+    pub(crate) fn with_enabling_rewrites(mut self) -> (Self, Vec<Dependence>) {
+        self.find_overwritten();
         let (kernel, dependences) = self.with_private_workspaces();
         match with_query_budget(QUERY_BUDGET, || rewritten(&kernel, &dependences)).flatten() {
             Some((mut rewritten, found)) => {
@@ -69,7 +71,8 @@ fn rewritten(source: &Kernel, source_dependences: &[Dependence]) -> Option<(Kern
         let (kernel, found) = best.as_ref().map_or((source, source_dependences), |(kernel, found)| (kernel, found));
         let better = collapsed(kernel, &loops)
             .or_else(|| without_recurrences(kernel, found, &loops))
-            .or_else(|| rerolled(kernel, found, &loops));
+            .or_else(|| rerolled(kernel, found, &loops))
+            .or_else(|| with_early_reads(kernel, found, &loops));
         best = better.or(best);
     }
     best
@@ -107,6 +110,14 @@ fn rerolled(kernel: &Kernel, found: &[Dependence], loops: &[Var]) -> Option<(Ker
     added.all(|var| !is_serial(&trial, &left, var)).then_some((trial, left))
 }
 
+/// The kernel with some reads of the last of `loops` made early, if that frees it.
+fn with_early_reads(kernel: &Kernel, found: &[Dependence], loops: &[Var]) -> Option<(Kernel, Vec<Dependence>)> {
+    let counter = loops.last().copied().filter(|&counter| is_serial(kernel, found, counter))?;
+    let mut trial = node_splitting::read_early(kernel, found, loops)?;
+    let left = trial.reanalyse();
+    (!is_serial(&trial, &left, counter)).then_some((trial, left))
+}
+
 /// Each loop after those inside it, as the counters from the outermost loop down to it.
 fn loop_paths(nests: &[Nest], outer: &[Var]) -> Vec<Vec<Var>> {
     let mut paths = Vec::new();
@@ -125,7 +136,7 @@ fn is_serial(kernel: &Kernel, dependences: &[Dependence], counter: Var) -> bool 
     dependences.iter().filter(|dependence| dependence.carrier == Some(counter)).any(|dependence| {
         let (source, sink) = (dependence.source.0, dependence.sink.0);
         let action = &kernel.statements[source].action;
-        let loads_first = dependence.kind == DependenceKind::Anti && matches!(action, Action::Assign(..));
+        let loads_first = dependence.kind == DependenceKind::Anti && kernel.statements[source].loads_first(kernel);
         let is_reduction = || action.as_reduction().is_some_and(|reduction| !reduction.target.mentions(counter));
         let is_close = Affine::from(counter) - counter.other() + (FEWEST_LANES - 1);
         (source > sink || source == sink && !loads_first && !is_reduction())

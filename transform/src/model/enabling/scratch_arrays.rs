@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::last_values::{continues, with_last_values};
 use crate::geometry::{Affine, Polyhedron, Range, Var};
-use crate::model::{Action, AliasClass, ArrayId, Condition, Element, Elements, Index, Kernel, Nest, Statement};
+use crate::model::{Action, ArrayId, Condition, Element, Elements, Index, Kernel, Nest, Statement};
 
 /// The most statements and loops to run for one array.
 const MOST_STEPS: usize = 4_096;
@@ -86,8 +86,8 @@ fn is_overwritten(kernel: &Kernel, statement: usize, loops: &[Var], arrays: &BTr
 
 /// The range of the subscripts in each dimension, if every iteration writes the same elements before it reads them.
 fn used_ranges(kernel: &Kernel, loops: &[Var], array: ArrayId) -> Option<Vec<Range>> {
-    let is_exposed = kernel[array].memory()?.identity != AliasClass::Hidden;
-    if !is_exposed || kernel[array].has_table() || kernel.may_be_aliased(array) {
+    kernel[array].memory()?;
+    if kernel[array].is_local_scalar() || kernel[array].has_table() || kernel.may_be_aliased(array) {
         return None;
     }
     let (mut users, mut shared) = (BTreeMap::new(), None);

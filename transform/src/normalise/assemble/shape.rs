@@ -179,6 +179,9 @@ impl DeclaredShape<'_> {
         let has_table = end < steps.len();
         let identity = match root.kind {
             _ if has_table => AliasClass::Pointed,
+            RootKind::Outer(array) if !has_members && self.site.unit.is_private_array(array, self.site.span) => {
+                AliasClass::Hidden
+            }
             RootKind::Outer(_) => AliasClass::Declared,
             RootKind::Pointee(Some(pointer)) if self.is_exclusive_pointer(pointer) => AliasClass::Restricted,
             _ => AliasClass::Pointed,

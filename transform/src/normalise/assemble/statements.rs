@@ -92,7 +92,14 @@ impl StatementCollector<'_> {
             return None;
         }
         let (domain, loops) = (position.domain.clone(), position.loops.clone());
-        self.listing.statements.push(Statement { action, domain, loops, accesses: Vec::new(), line });
+        self.listing.statements.push(Statement {
+            action,
+            domain,
+            loops,
+            accesses: Vec::new(),
+            is_overwritten: false,
+            line,
+        });
         self.listing.bounds.push(position.bounds.clone());
         Some(Nest::Statement(self.listing.statements.len() - 1))
     }

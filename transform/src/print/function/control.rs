@@ -44,11 +44,13 @@ impl Printer<'_> {
                 let address = self.take(instr.operands[0]).cast("const void *");
                 self.out.line(format_args!("__builtin_prefetch({address});"));
             }
-            Op::Keep => {
+            Op::Keep | Op::Observe => {
                 let (ty, value) =
                     (self.definitions().ty(self.function.ty(instr.operands[0])), self.take(instr.operands[0]));
-                let name = self.names.fresh("unused");
-                self.out.line(format_args!("const {ty} {name} __attribute__((__unused__)) = {value};"));
+                let (qualifier, name) =
+                    if instr.op == Op::Keep { ("const", "unused") } else { ("volatile", "computed") };
+                let name = self.names.fresh(name);
+                self.out.line(format_args!("{qualifier} {ty} {name} __attribute__((__unused__)) = {value};"));
             }
             Op::If => self.branch(instr),
             Op::For(head) => self.counted_loop(head, instr),

@@ -209,6 +209,7 @@ impl Printer<'_> {
             (Op::Select, [condition, then, otherwise]) => self.unpromoted(condition.choose(then, otherwise), ty),
             (Op::Call(call), _) => Expression::call(&format!("__builtin_{}", call.name), texts),
             (Op::Opaque, _) => Expression::call(&self.support.hidden(ty.scalar), texts),
+            (Op::Unlikely, [holds]) => Expression::call("__builtin_expect", [holds.clone(), Expression::number(0)]),
             (Op::Known, _) => Expression::call(&self.support.known(), texts),
             (&Op::ByCompiler { clang, gcc }, [first, second]) => {
                 Expression::primary(self.support.is_compiler(clang, gcc)).choose(second, first)
