@@ -417,3 +417,35 @@ int main(void) { return 0; }
         assert_eq!(compare(source, &output, &["gcc", level, "-Wall", "-Werror"]), Ok(0));
     }
 }
+
+#[test]
+fn macros_and_returned_pointers_draw_no_new_warning() {
+    let source = r#"#include <stdio.h>
+#define W 2
+#define AT(i) p[W * (i)]
+static int get(const int *p) { return AT(1); }
+#undef AT
+#undef W
+#define W 7
+#define INNER(name, mode) static void name(int n, const int *a, int *b) { \
+    for (int i = 0; i < n; i++) { if ((mode == 1)) b[i] = a[i] + (n == n); } }
+#define OUTER(name) INNER(name, n)
+OUTER(copy)
+static void add(int n, const int *a, int *b) { for (int i = 0; i < n; i++) b[i] += get(a + i) + W; }
+static const int *find(int n, const int *a) { for (int i = 0; i < n; i++) if (a[i] > 50) return a + i; return 0; }
+int main(void)
+{
+    static int a[80], b[64];
+    for (int i = 0; i < 80; i++) a[i] = i * i;
+    copy(1, a, b), add(64, a, b);
+    printf("%d %d\n", b[0], *find(64, a));
+    return 0;
+}"#;
+    let recipe = "in copy; unroll i 2; in add; vectorize i; in find; search".parse().unwrap();
+    let selection = Selection::Functions(["copy", "add", "find"].map(String::from).into());
+    for compiler in ["gcc"].into_iter().chain(common::clang()) {
+        let build = [compiler, "-O2", "-Wall", "-Wc++-compat", "-Wunused-macros", "-Werror"];
+        let program = Program::analyse("test.c".as_ref(), source.into(), &Cpp(&[compiler]), &selection).unwrap();
+        common::run(&program.rewrite(&recipe, common::native()).unwrap(), &build).unwrap();
+    }
+}

@@ -145,7 +145,11 @@ impl Boundary<'_> {
             let pointer = moved(base, latest(SiteVariable::Result));
             before.push(format!("void *{nt}found = {is_taken} ? (void *)(__UINTPTR_TYPE__)({pointer}) : (void *)0;"));
         }
-        after.extend(self.jumps(&self.site_variable(SiteVariable::Result), &format!("{nt}found")));
+        let jumps = self.jumps(&self.site_variable(SiteVariable::Result), &format!("{nt}found"));
+        // The function's result type has no name here, so a pointer is returned as `void *`.
+        let quietly = |pragma: &str| exits.returned_base().map(|_| format!("#pragma GCC diagnostic {pragma}"));
+        let opening = ["push", "ignored \"-Wc++-compat\""].into_iter().filter_map(quietly);
+        after.extend(opening.chain(jumps).chain(quietly("pop")));
         (before, after)
     }
 

@@ -29,6 +29,8 @@ void nestune_end(int);
 const WRITTEN: u8 = 1;
 const UNBOUNDED: u8 = 2;
 const PLAIN_DATA: u8 = 4;
+/// The kind of an array that is restored between runs, and not compared.
+const STATE: char = 's';
 
 impl Boundary<'_> {
     /// Copies of the function's own scalars for the harness to see, since their addresses would slow the loops that it
@@ -117,7 +119,10 @@ impl Tests<'_> {
         let (nt, kernel) = (self.nt, self.boundary.kernel);
         let array = &kernel[id];
         let size = kernel.model.bytes(array.element);
+        let is_used = kernel.statements.iter().flat_map(|it| &it.accesses).any(|access| access.element.array == id);
         let kind = match array.element {
+            // The original writes a scratch array that the new code may leave alone.
+            _ if !is_used && array.memory().is_some_and(|memory| memory.is_scratch) => STATE,
             types::Scalar::Bool => 'b',
             element if element.is_float() => 'f',
             element if kernel.model.is_unsigned(element) => 'u',

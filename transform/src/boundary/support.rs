@@ -93,9 +93,10 @@ pub fn build_test(unit: &Unit, isa: Isa) -> String {
     tests.join(" \\\n    && ")
 }
 
-/// `text`, with these macros out of force.
+/// `text`, with these macros out of force. Testing each keeps `-Wunused-macros` quiet.
 fn suspending(macros: &BTreeSet<&str>, text: &str) -> String {
-    let pushes = macros.iter().map(|name| format!("#pragma push_macro(\"{name}\")\n#undef {name}\n"));
+    let pushes =
+        macros.iter().map(|name| format!("#pragma push_macro(\"{name}\")\n#ifdef {name}\n#undef {name}\n#endif\n"));
     let pops = macros.iter().map(|name| format!("#pragma pop_macro(\"{name}\")\n"));
     pushes.chain([format!("{}\n", text.trim_end_matches('\n'))]).chain(pops).collect()
 }

@@ -26,6 +26,11 @@ const MOST_PIECES: usize = 20_000;
 /// How often the file is preprocessed again, each time without a call that came out differently.
 const MOST_ATTEMPTS: usize = 3;
 
+/// Compilers give these warnings only outside macros.
+const QUIET: &str = "#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored \"-Wtautological-compare\"\n\
+    #pragma GCC diagnostic ignored \"-Wmisleading-indentation\"\n#ifdef __clang__\n\
+    #pragma GCC diagnostic ignored \"-Wparentheses-equality\"\n#pragma GCC diagnostic ignored \"-Wself-assign\"\n#endif";
+
 /// A call that the source has been given the expansion of.
 pub struct WrittenOutCall {
     /// The bytes of the expansion.
@@ -224,6 +229,16 @@ impl Unit {
         let arguments: BTreeSet<_> = words.filter(|word| !self.is_macro(word)).collect();
         tests.extend(arguments.iter().map(|word| format!("defined {word}")));
         tests.join(" || ")
+    }
+
+    /// The lines that keep a call's expansion from drawing the warnings that the call does not.
+    pub(super) fn quiet_expansion(&self, call: &WrittenOutCall) -> String {
+        let source = &self.input.source;
+        let has_block = |name: &&str| source.macro_bodies(name).any(|mut body| body.any(|it| source.text(it) == "{"));
+        let inner: BTreeSet<_> =
+            self.input.stream.macros.reachable(words(&call.call)).into_iter().filter(has_block).collect();
+        let is_inner = |name: &&str| words(&call.call).next() != Some(name);
+        inner.into_iter().filter(is_inner).map(|name| format!("#ifdef {name}\n#endif\n")).collect::<String>() + QUIET
     }
 
     /// Whether code starts in a macro call that defines its function.

@@ -20,9 +20,7 @@ impl Unit {
     /// Whether no pointer can reach a variable, in this build or another.
     pub(crate) fn is_unaliased(&self, variable: VarId) -> bool {
         // Code that was not understood counts as taking a struct's address, in case a member is an array.
-        let is_flat =
-            matches!(self[variable].ty, Type::Struct(id) if self[id].fields.iter().all(|it| it.ty.scalar().is_some()));
-        let may_be_taken = self[variable].address_taken && !is_flat;
+        let may_be_taken = self[variable].address_taken && !self.is_flat_struct(&self[variable].ty);
         let is_named_unseen = self.side_tables.external.contains(&variable)
             || self.is_included() && self[variable].storage == Storage::FileScope;
         !is_named_unseen && !may_be_taken && self.is_only_named(variable)
@@ -35,12 +33,21 @@ impl Unit {
             let text = |token: usize| self.input.stream.text(function.span.start + token);
             only_subscripted(&variable.name, dimensions, function.span.range().len(), text)
         };
+        let mut element = &variable.ty;
+        while let Type::Array(inner, _) = element {
+            element = inner;
+        }
         variable.storage == Storage::Automatic
+            && (element.scalar().is_some() || self.is_flat_struct(element))
             && !variable.address_taken
             && dimensions > 0
             && self.function_at(region.start).is_some_and(is_only_subscripted)
             && !self.is_mentioned_in_skipped_code(array, region)
             && !self.input.sources().any(|source| self.is_passed_to_address_taking_macro(&variable.name, source))
+    }
+
+    fn is_flat_struct(&self, ty: &Type) -> bool {
+        matches!(*ty, Type::Struct(id) if self[id].fields.iter().all(|it| it.ty.scalar().is_some()))
     }
 
     fn rank(&self, array: VarId) -> usize {

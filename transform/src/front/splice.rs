@@ -249,12 +249,17 @@ impl Unit {
         let unless_needed = |call: &&WrittenOutCall| {
             let line =
                 if keeps_lines { format!("#line {}\n", self.line_number(call.range.start)) } else { String::new() };
-            format!("#if {}\n{line}{}\n#else /* The same call, written out. */", self.needs_call(call), call.call)
+            let (test, quiet) = (self.needs_call(call), self.quiet_expansion(call));
+            format!("#if {test}\n{line}{}\n#else /* The same call, written out. */\n{quiet}", call.call)
         };
         let disabled: Vec<_> = edited.iter().map(unless_needed).collect();
         for (call, text) in edited.iter().zip(&disabled) {
             insertions.push((call.range.start, isize::MAX, Insertion::Lines { text, indent: &[] }));
-            insertions.push((call.range.end, isize::MIN, Insertion::Lines { text: "#endif", indent: &[] }));
+            insertions.push((
+                call.range.end,
+                isize::MIN,
+                Insertion::Lines { text: "#pragma GCC diagnostic pop\n#endif", indent: &[] },
+            ));
             let breaks = call.range.clone().filter(|&offset| source.bytes[offset] == SOFT_BREAK);
             insertions.extend(breaks.map(|offset| (offset, isize::MAX, Insertion::LineBreak)));
         }

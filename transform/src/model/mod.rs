@@ -161,6 +161,8 @@ pub struct Memory {
     /// Whether the array is a local variable that may have no value where the region starts.
     pub(crate) may_be_unset: bool,
     pub(crate) is_register: bool,
+    /// Whether it is a local array that nothing uses outside the region.
+    pub(crate) is_scratch: bool,
     /// The array's declaration, if that can be padded.
     pub(crate) paddable: Option<VarId>,
 }

@@ -73,7 +73,7 @@ fn restated_options(support: &Support) -> String {
         let always = r#", "no-strict-aliasing", "no-unsafe-math-optimizations""#;
         format!(
             "#if __GNUC__ >= 12\n#define {name}\n#elif __FINITE_MATH_ONLY__\n#define {name} {always}\n\
-             #else\n#define {name} {always}, \"no-finite-math-only\"\n#endif"
+             #else\n#define {name} {always}, \"no-finite-math-only\"\n#endif\n#ifdef {name} /* clang has no use for it. */\n#endif"
         )
     })
 }

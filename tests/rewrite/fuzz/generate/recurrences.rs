@@ -103,18 +103,20 @@ impl Generator {
     fn scratch(&mut self) {
         let (ty, length) = (self.ty, 2 + self.dice.below(3));
         self.declarations += &format!(
-            "    UNUSED {ty} own[4] = {{1, 2}};\n    UNUSED struct {{ {ty} u, v; }} pairs[4] = {{{{3, 4}}}};\n"
+            "    UNUSED {ty} own[4] = {{1, 2}}, dead[4];\n    UNUSED struct {{ {ty} u, v; }} pairs[4] = {{{{3, 4}}}};\n"
         );
-        let spelling = self.dice.pick(&["own[#]", "state[#]", "pairs[#].v"]);
+        let spelling = self.dice.pick(&["own[#]", "state[#]", "pairs[#].v", "dead[#]"]);
+        // This one has no values before the loop, and none is read after it.
+        let is_dead = spelling == "dead[#]";
         let element = |at: &dyn ToString| spelling.replace('#', &at.to_string());
         for at in 0..length {
             // Reading an element that is not written yet, or writing one only at times, carries it.
-            let known = if self.dice.percent(8) { length } else { at };
+            let known = if self.dice.percent(8) && !is_dead { length } else { at };
             let other = if known == 0 { "level".into() } else { element(&self.dice.below(known)) };
             let (input, target) = (self.input(), element(&at));
             let value = self.mix(&input, &other);
             self.body.push(match self.dice.below(12) {
-                0 => format!("if (in[x] > level) {target} = {value};"),
+                0 if !is_dead => format!("if (in[x] > level) {target} = {value};"),
                 1 => format!("if (in[x] > level) {target} = {value}; else {target} = 1;"),
                 _ => format!("{target} = {value};"),
             });
@@ -125,6 +127,9 @@ impl Generator {
         }
         let value = self.mix(&element(&0), &element(&(length - 1)));
         self.body.push(format!("out[x] = {value};"));
+        if is_dead {
+            return;
+        }
         (0..4).for_each(|at| self.results += &format!("    note({});\n", element(&at)));
         if self.dice.percent(25) {
             self.after.push(format!("out[0] = {};", element(&1)));

@@ -99,11 +99,18 @@ impl Interleaver {
                 if !member.is_gathered {
                     return builder.load(dense(offset), lanes);
                 }
-                let own = (offset / span..(offset + lanes) / span).map(|lane| builder.load(dense_at(lane, 0), span));
-                let own: Vec<_> = own.collect();
+                let own =
+                    (offset / span..(offset + lanes) / span).map(|lane| order.map_or(lane, |it| it.iteration(lane)));
+                let own: Vec<_> = own.map(|iteration| builder.load(dense_at(iteration, 0), span)).collect();
                 builder.concat(&own)
             };
-            let value = networks::deinterleaved(builder, member.shape, member.offset, order.is_some(), &mut load);
+            let value = networks::deinterleaved(
+                builder,
+                member.shape,
+                member.offset,
+                order.is_some() && !member.is_gathered,
+                &mut load,
+            );
             return builder.replace(instr.result(), value);
         };
         let slot =

@@ -16,14 +16,15 @@ pub struct LaneOrder(Vec<u32>);
 impl LaneOrder {
     /// `None` if the usual order is cheaper, or if anything in the block could tell the two apart.
     pub fn of(function: &Function, block: &Block, groups: &Groups) -> Option<Self> {
-        let leader = groups.members.values().next()?;
+        let leader = groups.members.values().find(|member| !member.is_gathered)?;
         let (order, bytes) = (leader.shape.memory_order(function)?, leader.shape.ty.bytes(&function.model));
         let is_in_memory = |instr: &&Instr| vector_array(function, instr).is_some_and(|it| !function[it].is_private());
         let (mut count, mut contiguous, mut dense) = (0, FxHashSet::default(), FxHashSet::default());
         for (place, access) in certain(block).enumerate().filter(|(_, instr)| is_in_memory(instr)) {
             count += 1;
             match groups.members.get(&place) {
-                Some(it) if !it.is_gathered && it.shape.memory_order(function)? == order => {
+                Some(it) if it.is_gathered => (it.shape.ty.lanes as usize == order.len()).then_some(())?,
+                Some(it) if it.shape.memory_order(function)? == order => {
                     dense.insert(it.group);
                 }
                 None if is_one_register(function, access, order.len(), bytes) => drop(contiguous.insert(&access.op)),
@@ -36,6 +37,10 @@ impl LaneOrder {
         let gains = dense.len() * leader.shape.stride as usize > each * contiguous.len();
         let is_all = count == block.all_instrs().filter(is_in_memory).count();
         (gains && is_all && ignores_order(function, block)).then_some(Self(order))
+    }
+
+    pub fn iteration(&self, lane: u32) -> u32 {
+        self.0[lane as usize]
     }
 
     /// Pushes an instruction that is in no group.

@@ -12,28 +12,31 @@ mod exits;
 mod obstacles;
 mod pretests;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::context::Context;
 use super::remarks::Obstacle;
 use super::simplification::fold_choice;
 use super::speculation::{Divergence, Existing};
 use super::{Error, Remarks, is_past_limits};
 use crate::ast::BinaryOp;
 use crate::geometry::{Affine, Var};
-use crate::ir::{Block, Builder, Function, Group, Instr, LANE, Op, Place, Statement, Type, Value};
+use crate::ir::{Block, Builder, Function, Group, Instr, LANE, Op, Statement, Type, Value};
 use crate::model::{ArrayId, Condition, Element, Index};
 use crate::types::Scalar;
 
 pub fn run(function: &mut Function, remarks: &mut Remarks) -> Result<(), Error> {
-    let mut widener = Widener { remarks };
+    let mut widener = Widener { remarks, context: Context::of(function) };
     function.rebuild(|builder, instr| widener.instr(builder, instr, &Scope::Scalar));
     Ok(())
 }
 
 struct Widener<'a> {
     remarks: &'a mut Remarks,
+    context: Context,
 }
 
 enum Scope {
@@ -52,7 +55,14 @@ struct Vector {
 }
 
 impl Widener<'_> {
-    fn instr(&mut self, builder: &mut Builder, mut instr: Instr, scope: &Scope) {
+    fn instr(&mut self, builder: &mut Builder, instr: Instr, scope: &Scope) {
+        let Cow::Owned(inside) = self.context.inside(&instr.op) else { return self.in_context(builder, instr, scope) };
+        let outside = std::mem::replace(&mut self.context, inside);
+        self.in_context(builder, instr, scope);
+        self.context = outside;
+    }
+
+    fn in_context(&mut self, builder: &mut Builder, mut instr: Instr, scope: &Scope) {
         match (&instr.op, scope) {
             (&Op::Group(group), _) if group.lanes > 1 => {
                 let live = instr.operands.first().map(|&count| {
@@ -128,6 +138,11 @@ impl Widener<'_> {
         let is_usual = |arm: &Block| !arm.instrs.is_empty() && !arm.all_instrs().any(stores_once);
         let usual = block.instrs.last().is_some_and(|branch| is_usual(&branch.blocks[0]));
         let agreed = in_all_lanes(&if usual { Condition::clone(&test) } else { test.negated() }, counter, lanes);
+        // A compiler would warn of the subscripts in a vector that can never lie within the domain.
+        let at_start = || agreed.map(&mut |value| value.replace(counter, &Index::from(&vector.group.first())));
+        if statement.is_guarded && at_start().decided(&self.context.facts, &builder.model) == Some(false) {
+            return self.whole(builder, block, statement, vector, &existing, &divergence);
+        }
         let agreed = builder.op(Op::Test(agreed.into()), Scalar::Bool, &[]);
         let mut copy = builder.copy(&block, &[]);
         let mut branch = copy.instrs.pop().expect("the block ends with a branch");
@@ -240,10 +255,6 @@ fn widen(builder: &mut Builder, instr: Instr, group: Group, divergence: &Diverge
             let splat = builder.body(|builder| arm.yields[at] = builder.splat(arm.yields[at], lanes));
             arm.instrs.extend(splat.instrs);
         }
-    }
-    // A compiler warns of a vector that is longer than its array, even under a test that cannot pass.
-    if let Some(Place::Stack(length)) = instr.op.element().map(|it| &mut builder.arrays[it.array.0].place) {
-        *length = (*length).max(lanes.into());
     }
     if instr.op.mentions(counter) {
         instr.op = instr.op.substitute(&[(counter, Affine::from(counter) + LANE)]);

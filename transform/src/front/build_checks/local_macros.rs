@@ -25,11 +25,13 @@ impl LocalMacros {
         self.0.is_empty()
     }
 
-    /// The lines of `text`, with these macros in force.
+    /// The lines of `text`, with these macros in force. Testing each keeps `-Wunused-macros` quiet.
     pub fn around(&self, text: &str) -> String {
         let restore = |(name, definition): (&String, &Option<String>)| {
-            let define = definition.as_ref().map_or(String::new(), |definition| format!("#define {definition}\n"));
-            format!("#pragma push_macro(\"{name}\")\n#undef {name}\n{define}")
+            let define = definition
+                .as_ref()
+                .map_or(String::new(), |definition| format!("#define {definition}\n#ifdef {name}\n#endif\n"));
+            format!("#pragma push_macro(\"{name}\")\n#ifdef {name}\n#undef {name}\n#endif\n{define}")
         };
         let pops = self.0.keys().map(|name| format!("#pragma pop_macro(\"{name}\")\n"));
         self.0.iter().map(restore).chain([format!("{text}\n")]).chain(pops).collect()

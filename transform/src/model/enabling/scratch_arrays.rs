@@ -6,6 +6,7 @@
 //! ```
 //!
 //! One iteration is run element by element, so the subscripts and the inner loops around them must be constants.
+//! A local array that nothing else uses needs no last values.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -38,6 +39,12 @@ pub fn privatise(kernel: &mut Kernel, loops: &[Var]) -> Option<()> {
         }
         None => element,
     };
+    let is_dead = |array: &ArrayId| {
+        let mut outside = kernel.statements.iter().filter(|it| !it.loops.starts_with(loops));
+        kernel[*array].memory().is_some_and(|memory| memory.is_scratch)
+            && !outside.any(|it| it.action.elements().any(|element| element.array == *array))
+    };
+    let arrays = arrays.iter().copied().filter(|array| !is_dead(array)).collect();
     let hosts = hosts(kernel, loops, &arrays);
     let tests: Vec<_> = hosts.iter().map(|&(host, _)| is_overwritten(kernel, host, loops, &arrays)).collect();
     for statement in kernel.statements.iter_mut().filter(|statement| statement.loops.starts_with(loops)) {

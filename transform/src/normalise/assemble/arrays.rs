@@ -72,6 +72,7 @@ fn outer_scalar(array: &mut Array, id: ArrayId, variable: VarId, draft: &mut Dra
         is_const: !array.written,
         may_be_unset: draft.set_cells.get(&array.name) != Some(&true),
         is_register: site.unit[variable].is_register,
+        is_scratch: false,
         paddable: None,
     });
 }

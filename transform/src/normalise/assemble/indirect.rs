@@ -31,7 +31,8 @@ pub fn bound_subscripts(kernel: &mut Kernel) {
 fn needs_bounds(array: &Array, id: ArrayId, statements: &[Statement]) -> bool {
     let is_short = |dim: &Dim| dim.range.as_ref().is_some_and(|range| range.last == Affine::from(255).into());
     let is_lookup = !array.written && array.dims.iter().all(is_short);
-    let is_loose = |memory: &Memory| !array.is_bounded() || memory.identity != AliasClass::Declared && !is_lookup;
+    let is_declared = |memory: &Memory| matches!(memory.identity, AliasClass::Declared | AliasClass::Hidden);
+    let is_loose = |memory: &Memory| !array.is_bounded() || !is_declared(memory) && !is_lookup;
     array.memory().is_some_and(is_loose) && !array.has_table() && is_indirect(id, statements)
 }
 

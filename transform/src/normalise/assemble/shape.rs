@@ -1,6 +1,7 @@
 //! Derives from the declared type of an array in memory its address, its strides and what may overlap it.
 
 use crate::ast::VarId;
+use crate::front::words;
 use crate::model::{AliasClass, Index, Memory};
 use crate::normalise::draft::{Address, AddressStep, Draft, RootKind};
 use crate::normalise::function_summary::RegionSite;
@@ -173,15 +174,20 @@ impl DeclaredShape<'_> {
         Some(bytes / each)
     }
 
+    /// Whether only this array's own accesses reach it. An element that is read once, before the loops, is another way.
+    fn is_hidden(&self, array: VarId) -> bool {
+        let name = self.site.unit[array].name.as_str();
+        self.draft.preloaded.iter().all(|(text, _)| words(text).all(|word| word != name))
+            && self.site.unit.is_private_array(array, self.site.span)
+    }
+
     fn placed(&self, number: usize, is_written: bool) -> Memory {
         let (root, steps) = (&self.draft.roots[self.address.root], &self.address.steps);
         let (end, has_members) = (self.end_of_row(0), steps.iter().any(|step| matches!(step, AddressStep::Member(_))));
         let has_table = end < steps.len();
         let identity = match root.kind {
             _ if has_table => AliasClass::Pointed,
-            RootKind::Outer(array) if !has_members && self.site.unit.is_private_array(array, self.site.span) => {
-                AliasClass::Hidden
-            }
+            RootKind::Outer(array) if self.is_hidden(array) => AliasClass::Hidden,
             RootKind::Outer(_) => AliasClass::Declared,
             RootKind::Pointee(Some(pointer)) if self.is_exclusive_pointer(pointer) => AliasClass::Restricted,
             _ => AliasClass::Pointed,
@@ -197,6 +203,8 @@ impl DeclaredShape<'_> {
             origin: self.draft.origin(self.address.root).text.clone(),
             may_be_unset: false,
             is_register: false,
+            is_scratch: identity == AliasClass::Hidden
+                && matches!(root.kind, RootKind::Outer(array) if !self.site.summary.is_used_outside(array, self.site.span)),
             family: if has_table { self.draft.roots.len() + number } else { self.address.root },
             member_offset: None,
             identity,
