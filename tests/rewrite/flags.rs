@@ -430,19 +430,23 @@ static int get(const int *p) { return AT(1); }
 #define INNER(name, mode) static void name(int n, const int *a, int *b) { \
     for (int i = 0; i < n; i++) { if ((mode == 1)) b[i] = a[i] + (n == n); } }
 #define OUTER(name) INNER(name, n)
-OUTER(copy)
+  OUTER(copy)
+#define PART(name) void name(int n, int *b) { for (int i = 0; i < n; i++) b[i]++; } extern int name##_end
+static PART(step);
 static void add(int n, const int *a, int *b) { for (int i = 0; i < n; i++) b[i] += get(a + i) + W; }
 static const int *find(int n, const int *a) { for (int i = 0; i < n; i++) if (a[i] > 50) return a + i; return 0; }
 int main(void)
 {
     static int a[80], b[64];
     for (int i = 0; i < 80; i++) a[i] = i * i;
-    copy(1, a, b), add(64, a, b);
+    copy(1, a, b), step(9, b), add(64, a, b);
     printf("%d %d\n", b[0], *find(64, a));
     return 0;
 }"#;
-    let recipe = "in copy; unroll i 2; in add; vectorize i; in find; search".parse().unwrap();
-    let selection = Selection::Functions(["copy", "add", "find"].map(String::from).into());
+    let recipe = "compile copy O3; in copy; unroll i 2; in step; unroll i 2; in add; vectorize i; in find; search"
+        .parse()
+        .unwrap();
+    let selection = Selection::Functions(["copy", "step", "add", "find"].map(String::from).into());
     for compiler in ["gcc"].into_iter().chain(common::clang()) {
         let build = [compiler, "-O2", "-Wall", "-Wc++-compat", "-Wunused-macros", "-Werror"];
         let program = Program::analyse("test.c".as_ref(), source.into(), &Cpp(&[compiler]), &selection).unwrap();

@@ -27,7 +27,7 @@ const MOST_PIECES: usize = 20_000;
 const MOST_ATTEMPTS: usize = 3;
 
 /// Compilers give these warnings only outside macros.
-const QUIET: &str = "#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored \"-Wtautological-compare\"\n\
+pub const QUIET: &str = "#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored \"-Wtautological-compare\"\n\
     #pragma GCC diagnostic ignored \"-Wmisleading-indentation\"\n#ifdef __clang__\n\
     #pragma GCC diagnostic ignored \"-Wparentheses-equality\"\n#pragma GCC diagnostic ignored \"-Wself-assign\"\n#endif";
 
@@ -231,14 +231,23 @@ impl Unit {
         tests.join(" || ")
     }
 
-    /// The lines that keep a call's expansion from drawing the warnings that the call does not.
-    pub(super) fn quiet_expansion(&self, call: &WrittenOutCall) -> String {
+    /// Lines that name the other macros which a call's expansion no longer calls, to keep `-Wunused-macros` quiet.
+    pub(super) fn uses_of_inner_macros(&self, call: &WrittenOutCall) -> String {
         let source = &self.input.source;
         let has_block = |name: &&str| source.macro_bodies(name).any(|mut body| body.any(|it| source.text(it) == "{"));
         let inner: BTreeSet<_> =
             self.input.stream.macros.reachable(words(&call.call)).into_iter().filter(has_block).collect();
         let is_inner = |name: &&str| words(&call.call).next() != Some(name);
-        inner.into_iter().filter(is_inner).map(|name| format!("#ifdef {name}\n#endif\n")).collect::<String>() + QUIET
+        inner.into_iter().filter(is_inner).map(|name| format!("\n#ifdef {name}\n#endif")).collect()
+    }
+
+    /// The first source token of a call's expansion, if that starts with a function and ends with one.
+    pub(super) fn whole_functions_in(&self, call: &WrittenOutCall) -> Option<usize> {
+        let (source, tokens) = (&self.input.source, |token| Some(&self.input.origins.of(token)?.atom.tokens));
+        let mut ends = self.functions.iter().filter_map(|function| tokens(function.span.end - 1));
+        let mut starts = self.functions.iter().filter_map(|function| Some(tokens(function.span.start)?.start));
+        let ends_with_one = ends.any(|last| source.end(last.end - 1) == call.range.end);
+        starts.find(|&first| ends_with_one && source.start(first) == call.range.start)
     }
 
     /// Whether code starts in a macro call that defines its function.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::Unit;
-use super::function_macros::{SOFT_BREAK, WrittenOutCall};
+use super::function_macros::{QUIET, SOFT_BREAK, WrittenOutCall};
 use super::lexer::TokenKind;
 use super::origins::{AtomExpansion, InclusionMap};
 use super::source::{Directive, DirectiveKind};
@@ -249,17 +249,24 @@ impl Unit {
         let unless_needed = |call: &&WrittenOutCall| {
             let line =
                 if keeps_lines { format!("#line {}\n", self.line_number(call.range.start)) } else { String::new() };
-            let (test, quiet) = (self.needs_call(call), self.quiet_expansion(call));
-            format!("#if {test}\n{line}{}\n#else /* The same call, written out. */\n{quiet}", call.call)
+            let test =
+                format!("#if {}\n{line}{}\n#else /* The same call, written out. */", self.needs_call(call), call.call);
+            test + &self.uses_of_inner_macros(call)
         };
         let disabled: Vec<_> = edited.iter().map(unless_needed).collect();
         for (call, text) in edited.iter().zip(&disabled) {
+            // No pragma may stand within a declaration, or between it and its attributes.
+            if let Some(first) = self.whole_functions_in(call) {
+                insertions.push((
+                    self.offset_before(first),
+                    isize::MAX - 1,
+                    Insertion::Lines { text: QUIET, indent: &[] },
+                ));
+                let text = "#pragma GCC diagnostic pop";
+                insertions.push((call.range.end, isize::MIN + 1, Insertion::Lines { text, indent: &[] }));
+            }
             insertions.push((call.range.start, isize::MAX, Insertion::Lines { text, indent: &[] }));
-            insertions.push((
-                call.range.end,
-                isize::MIN,
-                Insertion::Lines { text: "#pragma GCC diagnostic pop\n#endif", indent: &[] },
-            ));
+            insertions.push((call.range.end, isize::MIN, Insertion::Lines { text: "#endif", indent: &[] }));
             let breaks = call.range.clone().filter(|&offset| source.bytes[offset] == SOFT_BREAK);
             insertions.extend(breaks.map(|offset| (offset, isize::MAX, Insertion::LineBreak)));
         }

@@ -45,6 +45,10 @@ impl Session<'_> {
         }
         for contest in contests.iter_mut().filter(|contest| contest.challenger.is_some()) {
             if let Some(speedup) = contest.report.speedup.filter(|speedup| !speedup.is_gain()) {
+                if contest.challenger.iter().any(|it| it.is_untimed) {
+                    contest.report.speedup = None;
+                    continue;
+                }
                 let is_of_all = contest.challenger.iter().any(|it| it.method != Method::StoppedCall);
                 let calls = if contest.hot.calls > 1 && is_of_all { " over all its calls" } else { "" };
                 contest.concede(format!("the best variant was not clearly faster{calls}: {speedup}"));

@@ -23,6 +23,8 @@ use crate::{CodeSize, Error};
 
 /// A winner that took more than this multiple of the original's time is not worth comparing with it.
 const HOPELESS: f64 = 2.0;
+/// A call that seems to take less than this many seconds is mostly the readings of the clock around it.
+const SHORTEST_TIMED: f64 = 1.5e-7;
 
 /// A region that has been searched.
 pub(super) struct Contest {
@@ -65,6 +67,8 @@ pub(super) struct Challenger {
     pub time: Duration,
     /// The region's, in a run of the output. Only [`Method::RealBuilds`] finds it.
     pub share_of_run: Option<f64>,
+    /// The call is too short to time by itself, so the steps are the first seeds, and only the project can judge them.
+    pub is_untimed: bool,
 }
 
 /// Why a hot region was not searched.
@@ -149,6 +153,8 @@ impl Session<'_> {
         let left = self.tuning.evaluations.map(|limit| limit.saturating_sub(self.counts.evaluations));
         let rehearsal = Rehearsal::of(region, capture.parameters(), original_seconds, allotment.search.as_secs_f64());
         let program = (!subject.is_kernel()).then(|| ProgramShare { region: hot.share_of_run(), saved: self.saved });
+        let is_untimed = subject.blueprint.part.is_some() && simulation.is_none() && original_seconds < SHORTEST_TIMED;
+        let most_evaluations = left.map(|left| self.budget.evaluations(fraction, left));
         let mut stages = Stages {
             analysis,
             tuning: self.tuning,
@@ -158,7 +164,7 @@ impl Session<'_> {
             log: &mut self.log,
             interrupt: self.interrupt,
             earlier: self.counts.evaluations,
-            most_evaluations: left.map(|left| self.budget.evaluations(fraction, left)),
+            most_evaluations: most_evaluations.into_iter().chain(is_untimed.then_some(1)).min(),
             counts: Counts::default(),
             code_size: CodeSize { most_bytes, ..self.tuning.code_size },
             original_seconds: simulation.as_ref().map_or(original_seconds, |it| it.original_cycles * SECONDS_PER_CYCLE),
@@ -234,7 +240,16 @@ impl Session<'_> {
             self.budget.keep(allotment.comparison.as_secs_f64());
             self.code.iter_mut().for_each(|account| account.added += winner.code_bytes);
             let time = allotment.comparison.saturating_sub(Duration::from_secs_f64(confirmation));
-            Challenger { steps: winner.steps, smaller, capture, simulation, method, time, share_of_run: None }
+            Challenger {
+                steps: winner.steps,
+                smaller,
+                capture,
+                simulation,
+                method,
+                time,
+                share_of_run: None,
+                is_untimed,
+            }
         });
         Ok(Ok(Contest { hot, report, trace, parameters, range: None, challenger }))
     }

@@ -79,7 +79,7 @@ impl ProjectSession<'_> {
         let Some(time) = time.filter(|_| !self.interrupt.is_raised()) else {
             let (cause, help) = match self.interrupt.is_raised() {
                 true => ("interrupted before its turn", "the same command resumes"),
-                false => ("hotter nests took the budget", "raise --budget"),
+                false => ("the budget ran out before its turn", "raise --budget"),
             };
             self.declined.extend(regions().map(|region| Refusal::new(region, cause, help)));
             return Ok(saved);
