@@ -49,9 +49,9 @@ fn check(turn: usize, path: &Path) -> Result<(), String> {
     let said = |name| all_said(name).next();
     let source = if text.contains("int main(") { text.clone() } else { format!("{text}{MAIN}") };
     let recipe: Recipe = said("recipe:").unwrap_or_default().parse().map_err(|error| format!("{error}"))?;
-    let function = recipe.sections.first().and_then(|(name, _)| name.as_ref()).map_or("kernel", |name| &name.function);
-    let program =
-        common::analyse(&source, &Selection::Functions(vec![function.into()])).map_err(|error| error.to_string())?;
+    let named = recipe.sections.iter().map(|(name, _)| name.as_ref().map_or("kernel", |name| &name.function));
+    let functions = named.chain(recipe.sections.is_empty().then_some("kernel")).map(String::from).collect();
+    let program = common::analyse(&source, &Selection::Functions(functions)).map_err(|error| error.to_string())?;
     let causes = common::causes(&program).join("\n");
     if let Some(cause) = said("declined:") {
         return if causes.contains(cause) { Ok(()) } else { Err(format!("declined otherwise: {causes}")) };

@@ -431,8 +431,11 @@ static int get(const int *p) { return AT(1); }
     for (int i = 0; i < n; i++) { if ((mode == 1)) b[i] = a[i] + (n == n); } }
 #define OUTER(name) INNER(name, n)
   OUTER(copy)
-#define PART(name) void name(int n, int *b) { for (int i = 0; i < n; i++) b[i]++; } extern int name##_end
-static PART(step);
+#define PART(name) void name(int n, int *b) { for (int i = 0; i < n; i++) b[i] += n == n; } extern int name##_end
+#ifndef EXPORTED
+static
+#endif
+PART(step);
 static void add(int n, const int *a, int *b) { for (int i = 0; i < n; i++) b[i] += get(a + i) + W; }
 static const int *find(int n, const int *a) { for (int i = 0; i < n; i++) if (a[i] > 50) return a + i; return 0; }
 int main(void)
@@ -450,6 +453,6 @@ int main(void)
     for compiler in ["gcc"].into_iter().chain(common::clang()) {
         let build = [compiler, "-O2", "-Wall", "-Wc++-compat", "-Wunused-macros", "-Werror"];
         let program = Program::analyse("test.c".as_ref(), source.into(), &Cpp(&[compiler]), &selection).unwrap();
-        common::run(&program.rewrite(&recipe, common::native()).unwrap(), &build).unwrap();
+        common::run(program.rewrite(&recipe, common::native()).unwrap(), &build).unwrap();
     }
 }

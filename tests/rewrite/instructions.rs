@@ -191,6 +191,17 @@ fn products_fuse_only_when_allowed() {
 }
 
 #[test]
+fn a_long_sum_of_byte_products_fills_its_register() {
+    let source = "void kernel(int n, int *restrict sum, const signed char *a, const signed char *b) {
+        for (int i = 0; i < n; i++) *sum += a[i] * b[i];
+    }";
+    let text = assembly_for(source, "target avx2; vectorize i 16");
+    let (_, after_product) = text.split_once("vpmaddwd %ymm").unwrap();
+    let sum = after_product.lines().find(|line| line.contains("vpaddd")).unwrap();
+    assert!(sum.contains("ymm"), "{text}");
+}
+
+#[test]
 fn complex_products_keep_their_bits() {
     let source = "void kernel(int n, double *restrict c, const double *a, const double *b) {
         for (int i = 0; i < n; i++) {

@@ -119,7 +119,7 @@ fn partials_of(function: &mut Function, counted: &Instr, outer: &[Group], known:
                 continue;
             }
             let is_sum = term.is_integer() && matches!(fold, ReductionOp::Operator(BinaryOp::Add | BinaryOp::Sub));
-            let registers = term.bytes(&function.model) / register_for(function, instr, term);
+            let registers = term.bytes(&function.model) / register_for(function, counted, instr, term);
             let lanes = if is_sum { term.lanes / registers.max(1) } else { term.lanes };
             let ty = Type { scalar: working_type(*fold, term.scalar), lanes };
             let groups = [outer, &[group]].concat();
@@ -131,12 +131,19 @@ fn partials_of(function: &mut Function, counted: &Instr, outer: &[Group], known:
     partials
 }
 
-/// The size of the vector for a group's sums. Bytes and shorts that fill only the narrowest register are summed in that.
-fn register_for(function: &Function, group: &Instr, term: Type) -> u32 {
+/// The size of the vector for a group's sums. Bytes and shorts that fill only the narrowest register are summed in that,
+/// except for a long run of products, whose factors are first widened.
+fn register_for(function: &Function, counted: &Instr, group: &Instr, term: Type) -> u32 {
+    let is_product = |instr: &Instr| instr.op == Op::Binary(BinaryOp::Mul) && function.ty(instr.result()).is_vector();
+    let is_short = matches!(&counted.op, Op::For(this) if this.trips.is_some_and(|trips| trips <= 2));
     let is_input = |load: &&Instr| matches!(&load.op, Op::Load(it) if !function[it.element.array].is_private());
     let widest = group.all_instrs().filter(is_input).map(|load| function.bytes(load.result())).max();
     let is_narrow = function.model.bytes(term.scalar) == 4 && widest == Some(NARROWEST_REGISTER);
-    if is_narrow { NARROWEST_REGISTER } else { function.target().register_bytes }
+    if is_narrow && (is_short || !group.all_instrs().any(is_product)) {
+        NARROWEST_REGISTER
+    } else {
+        function.target().register_bytes
+    }
 }
 
 fn with_partials(builder: &mut Builder, counted: Instr, groups: &[Group], partials: &[Partial], outer: &[Partial]) {

@@ -28,8 +28,10 @@ const MOST_ATTEMPTS: usize = 3;
 
 /// Compilers give these warnings only outside macros.
 pub const QUIET: &str = "#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored \"-Wtautological-compare\"\n\
-    #pragma GCC diagnostic ignored \"-Wmisleading-indentation\"\n#ifdef __clang__\n\
-    #pragma GCC diagnostic ignored \"-Wparentheses-equality\"\n#pragma GCC diagnostic ignored \"-Wself-assign\"\n#endif";
+    #pragma GCC diagnostic ignored \"-Wmisleading-indentation\"\n#pragma GCC diagnostic ignored \"-Waddress\"\n\
+    #ifdef __clang__\n#pragma GCC diagnostic ignored \"-Wparentheses\"\n#pragma GCC diagnostic ignored \"-Wself-assign\"\n\
+    #pragma GCC diagnostic ignored \"-Wunreachable-code\"\n#pragma GCC diagnostic ignored \"-Wxor-used-as-pow\"\n\
+    #pragma GCC diagnostic ignored \"-Wconstant-logical-operand\"\n#pragma GCC diagnostic ignored \"-Wunused-value\"\n#endif";
 
 /// A call that the source has been given the expansion of.
 pub struct WrittenOutCall {
@@ -241,13 +243,19 @@ impl Unit {
         inner.into_iter().filter(is_inner).map(|name| format!("\n#ifdef {name}\n#endif")).collect()
     }
 
-    /// The first source token of a call's expansion, if that starts with a function and ends with one.
-    pub(super) fn whole_functions_in(&self, call: &WrittenOutCall) -> Option<usize> {
-        let (source, tokens) = (&self.input.source, |token| Some(&self.input.origins.of(token)?.atom.tokens));
-        let mut ends = self.functions.iter().filter_map(|function| tokens(function.span.end - 1));
-        let mut starts = self.functions.iter().filter_map(|function| Some(tokens(function.span.start)?.start));
-        let ends_with_one = ends.any(|last| source.end(last.end - 1) == call.range.end);
-        starts.find(|&first| ends_with_one && source.start(first) == call.range.start)
+    /// The offsets just inside the braces of each function in a call's expansion.
+    pub(super) fn bodies_in(&self, call: &WrittenOutCall) -> impl Iterator<Item = Range<usize>> {
+        let source = &self.input.source;
+        let written = move |token| Some(self.input.origins.of(token)?.atom.tokens.start);
+        let braces = (self.functions.iter().filter(|function| function.in_main_file))
+            .filter_map(move |function| written(function.body.span.start).zip(written(function.body.span.end - 1)));
+        braces
+            // A local label must be declared first of all.
+            .filter(|&(open, close)| {
+                [open, close].map(|it| source.text(it)) == ["{", "}"] && source.text(open + 1) != "__label__"
+            })
+            .map(|(open, close)| source.end(open)..source.start(close))
+            .filter(|body| call.range.start < body.start && body.end < call.range.end)
     }
 
     /// Whether code starts in a macro call that defines its function.

@@ -27,7 +27,7 @@ impl Unit {
     }
 
     /// Whether an array is a local one that no pointer can reach, in this build or another. `region` is in its scope.
-    pub(crate) fn is_private_array(&self, array: VarId, region: Span) -> bool {
+    pub(crate) fn is_hidden_array(&self, array: VarId, region: Span) -> bool {
         let (variable, dimensions) = (&self[array], self.rank(array));
         let is_only_subscripted = |function: &Function| {
             let text = |token: usize| self.input.stream.text(function.span.start + token);

@@ -5,12 +5,19 @@ use std::ops::Range;
 
 use super::Unit;
 use super::origins::InclusionMap;
-use super::source::{Directive, SourceBuffer};
+use super::source::{Directive, DirectiveKind, SourceBuffer};
 use crate::ast::{Span, VarId};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Word<'a> {
+    text: &'a str,
+    /// This build is known to compile it, so what it expands to has been seen.
+    is_sure: bool,
+}
 
 impl Unit {
     /// Whether the function around `region` names the variable, outside the region, in text that this build drops: a
-    /// skipped `#if` branch, an unused macro argument (`assert` under `NDEBUG`), or a conditional `#define`.
+    /// skipped `#if` branch, an unused macro argument (`assert` under `NDEBUG`), a conditional `#define`, or an `#include`.
     pub(crate) fn is_mentioned_in_skipped_code(&self, variable: VarId, region: Span) -> bool {
         let (source, origins) = (&self.input.source, self.input.origins.around(region.start));
         let written = |code: Span| {
@@ -20,8 +27,15 @@ impl Unit {
         let Some((function, region)) = function.zip(written(region)) else { return true };
         let name = self[variable].name.as_str();
         let around = [function.start..region.start, region.end..function.end];
-        around.iter().any(|tokens| self.drops(name, origins, tokens.clone()))
-            || self.may_expand_to(name, around.into_iter().flat_map(|tokens| source.words(tokens)).collect())
+        let includes = |tokens: &Range<usize>| {
+            source.directives_in(tokens.clone()).iter().any(|it| it.kind == DirectiveKind::Include)
+        };
+        let uses = around.iter().flat_map(|tokens| {
+            let compiled: HashSet<_> = origins.within(tokens.clone()).iter().map(|it| it.atom.tokens.start).collect();
+            tokens.clone().map(move |token| Word { text: source.text(token), is_sure: compiled.contains(&token) })
+        });
+        around.iter().any(|tokens| includes(tokens) || self.drops(name, origins, tokens.clone()))
+            || self.may_expand_to(name, uses.collect())
     }
 
     fn drops(&self, name: &str, origins: &InclusionMap, tokens: Range<usize>) -> bool {
@@ -33,22 +47,26 @@ impl Unit {
         compiled.sum::<usize>() < count(tokens)
     }
 
-    /// Whether one of `words` leads, through the user's macros, to a conditional definition that holds the name.
-    fn may_expand_to<'a>(&'a self, name: &str, mut words: HashSet<&'a str>) -> bool {
-        let mut unused: Vec<(&SourceBuffer, &str, &Directive)> = (self.input.sources())
-            .flat_map(|source| source.definitions().map(move |(name, define)| (source, name, define)))
+    /// Whether one of `words` leads, through the user's macros, to the name in some builds only.
+    fn may_expand_to<'a>(&'a self, name: &str, mut words: HashSet<Word<'a>>) -> bool {
+        let mut unused: Vec<(&SourceBuffer, Word, &Directive)> = (self.input.sources())
+            .flat_map(|source| source.definitions().map(move |(text, define)| (source, text, define)))
+            .flat_map(|(source, text, define)| [true, false].map(|is_sure| (source, Word { text, is_sure }, define)))
             .collect();
+        let mut may_paste = false;
         loop {
-            let used: Vec<_> = unused.extract_if(.., |(_, name, _)| words.contains(name)).collect();
+            let used: Vec<_> = unused.extract_if(.., |(_, word, _)| words.contains(word)).collect();
             if used.is_empty() {
-                return false;
+                return may_paste && words.iter().any(|word| word.text != name && name.starts_with(word.text));
             }
-            for (source, _, define) in used {
-                let free: Vec<_> = free_words(source, define).collect();
-                if define.branch_after.is_some() && free.contains(&name) {
+            for (source, word, define) in used {
+                let is_sure = word.is_sure && define.branch_after.is_none();
+                if !is_sure && free_words(source, define).any(|text| text == name) {
                     return true;
                 }
-                words.extend(free);
+                let is_paste = |token: usize| source.text(token) == "##" && source.text(token - 1) != ",";
+                may_paste |= !is_sure && define.tokens.clone().any(is_paste);
+                words.extend(free_words(source, define).map(|text| Word { text, is_sure }));
             }
         }
     }

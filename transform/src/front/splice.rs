@@ -255,15 +255,11 @@ impl Unit {
         };
         let disabled: Vec<_> = edited.iter().map(unless_needed).collect();
         for (call, text) in edited.iter().zip(&disabled) {
-            // No pragma may stand within a declaration, or between it and its attributes.
-            if let Some(first) = self.whole_functions_in(call) {
-                insertions.push((
-                    self.offset_before(first),
-                    isize::MAX - 1,
-                    Insertion::Lines { text: QUIET, indent: &[] },
-                ));
+            // Around the call a pragma could stand within a declaration, if only in another build.
+            for body in self.bodies_in(call) {
+                insertions.push((body.start, isize::MIN, Insertion::Lines { text: QUIET, indent: &[] }));
                 let text = "#pragma GCC diagnostic pop";
-                insertions.push((call.range.end, isize::MIN + 1, Insertion::Lines { text, indent: &[] }));
+                insertions.push((body.end, isize::MAX, Insertion::Lines { text, indent: &[] }));
             }
             insertions.push((call.range.start, isize::MAX, Insertion::Lines { text, indent: &[] }));
             insertions.push((call.range.end, isize::MIN, Insertion::Lines { text: "#endif", indent: &[] }));

@@ -143,6 +143,21 @@ fn text_that_another_build_compiles_is_noticed() {
 }
 
 #[test]
+fn a_name_that_another_build_reaches_through_macros_or_files_is_noticed() {
+    let is_noticed = |macros: &str, after: &str| {
+        let unit = parse(&format!("{macros}\nvoid f(int t1) {{\nfor (;;) {{}}\n{after}\n}}"));
+        unit.is_mentioned_in_skipped_code(variable(&unit, "t1"), nest(&unit))
+    };
+    let when_loud = |body: &str| format!("#ifdef LOUD\n#define SHOW(k) {body}\n#else\n#define SHOW(k)\n#endif");
+    assert!(is_noticed(&when_loud("print(t##k)"), "SHOW(1);"));
+    assert!(is_noticed(&format!("#define ALL t1\n{}", when_loud("print(ALL)")), "SHOW(1);"));
+    assert!(is_noticed("#define ALL t1", "#ifdef LOUD\nprint(ALL);\n#endif"));
+    assert!(is_noticed("", "#ifdef LOUD\n#include \"show.inc\"\n#endif"));
+    assert!(!is_noticed(&when_loud("print(u##k)"), "SHOW(1);"));
+    assert!(!is_noticed("#define ALL t1", "ALL = 0;"));
+}
+
+#[test]
 fn only_an_array_whose_layout_is_unseen_can_be_padded() {
     let can_pad = |usage: &str| {
         let unit = parse(&format!("static int a[4][8];\nvoid f(int *p) {{ a[1][2] = 0;\n{usage}\n}}"));

@@ -21,7 +21,7 @@ impl Kernel {
             accesses.iter().filter(|(at, access)| access.writes && self.may_raise(&self.statements[*at].action));
         let overwritten = writes.filter(|&&write| {
             let others = groups.meeting(write.1).concat().into_iter().map(|number| accesses[number]);
-            self.is_overwritten(write, &Vec::from_iter(others))
+            self.may_go_unread(write, &Vec::from_iter(others))
         });
         for at in Vec::from_iter(overwritten.map(|&(at, _)| at)) {
             self.statements[at].is_overwritten = true;
@@ -34,19 +34,20 @@ impl Kernel {
         array.memory().is_some() && !array.is_local_scalar() && element.data().next().is_none()
     }
 
-    /// Whether an action has floating-point arithmetic, or a temporary that may come from some.
+    /// Whether an action has floating-point arithmetic, or reads what may come from some.
     fn may_raise(&self, action: &Action) -> bool {
         action.values().into_iter().any(|value| match &value.op {
-            Op::Load(element) => self[element.array].memory().is_none() || self[element.array].is_local_scalar(),
+            Op::Load(element) => self[element.array].memory().is_none() || self[element.array].written,
             _ => !value.is_constant() && value.operands().iter().any(|operand: &&Value| operand.ty.is_float()),
         })
     }
 
     /// Whether one of the `others` writes the element again, with no sure read of it in the same loop or before that.
-    fn is_overwritten(&self, write @ (first, _): (usize, &Access), others: &[(usize, &Access)]) -> bool {
+    fn may_go_unread(&self, write @ (first, _): (usize, &Access), others: &[(usize, &Access)]) -> bool {
         let is_sure_read = |access: &Access| !access.writes && (access.certain || !write.1.certain);
         let is_update = |&(at, access): &(usize, &Access)| {
-            self.statements[at].accesses.iter().any(|read| !read.writes && read.element == access.element)
+            let mut reads = self.statements[at].accesses.iter().filter(|it| !it.writes);
+            reads.any(|read| read.element == access.element && (read.certain || !access.certain))
         };
         let is_read_before = |second: usize, carrier: Option<Var>| {
             let is_between =
@@ -56,7 +57,7 @@ impl Kernel {
         };
         others.iter().filter(|other| other.1.writes && !is_update(other)).any(|&other| {
             let mut carriers = conflicts(self, write, other).into_iter().map(|(_, carrier)| carrier);
-            carriers.any(|carrier| (other.1.certain || carrier.is_some()) && !is_read_before(other.0, carrier))
+            carriers.any(|carrier| !is_read_before(other.0, carrier))
         })
     }
 }

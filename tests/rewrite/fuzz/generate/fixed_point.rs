@@ -3,8 +3,17 @@
 use crate::fuzz::case::{Case, Code};
 use crate::fuzz::dice::Dice;
 
-const TYPES: [&str; 8] =
-    ["unsigned char", "unsigned char", "unsigned char", "signed char", "short", "short", "unsigned short", "int"];
+const TYPES: [&str; 9] = [
+    "unsigned char",
+    "unsigned char",
+    "unsigned char",
+    "signed char",
+    "char",
+    "short",
+    "short",
+    "unsigned short",
+    "int",
+];
 const WEIGHTS: [i32; 14] = [1, 2, -1, -5, 20, 64, 127, 128, -128, 129, 255, 4096, 8191, -8192];
 
 struct Kernel {
@@ -108,7 +117,7 @@ pub fn fixed_point_case(number: u64) -> Case {
     let [input, other, output] = [(); 3].map(|()| dice.pick(&TYPES));
     let (stride, outputs) = (dice.pick(&[1, 1, 2, 2, 3, 4, 5, 8]), dice.pick(&[1, 1, 1, 2, 3, 4]));
     let has_structs = dice.percent(25);
-    let (entry, entries) = (dice.pick(&TYPES[2..5]), dice.pick(&[16, 16, 8]));
+    let (entry, entries) = (dice.pick(&TYPES[2..6]), dice.pick(&[16, 16, 8]));
     let mut kernel = Kernel { dice, stride, has_structs, entries };
     let lines = (0..outputs).flat_map(|member| {
         let place = kernel.place("out", outputs, member);

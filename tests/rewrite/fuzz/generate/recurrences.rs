@@ -201,11 +201,16 @@ impl Generator {
         }
     }
 
-    /// A result that the next iteration overwrites, and that only raises its exceptions.
+    /// A result that is overwritten, and that only raises its exceptions.
     fn overwritten(&mut self) {
         let (left, right) = (self.input(), self.of_inputs());
         let value = self.mix(&left, &right);
-        self.body.extend([format!("state[1] = {value};"), "out[x] = in[x];".into()]);
+        self.body.extend(match self.dice.below(4) {
+            0 => [format!("out[x] = {value};"), "if (in[x] > level) out[x] = in[x];".into()],
+            1 => [format!("out[x] = {value};"), "out[x] = in[x] > level ? out[x] : in[x];".into()],
+            2 => [format!("state[1] = {value};"), "state[0] = state[1];".into()],
+            _ => [format!("state[1] = {value};"), "out[x] = in[x];".into()],
+        });
     }
 
     /// More statements than the model keeps apart.

@@ -259,12 +259,16 @@ fn zipped(builder: &mut Builder, pair: [Value; 2]) -> [Value; 2] {
 /// A register's lanes at twice their size.
 pub fn extended(builder: &mut Builder, lanes: Value) -> [Value; 2] {
     let (ty, wide) = (builder.ty(lanes), Scalar::signed_of(2 * builder.lane_bytes(lanes)));
-    let zeros = builder.int(ty, 0);
-    let (high, wide) = match builder.model.is_unsigned(ty.scalar) {
-        true => (zeros, wide.unsigned()),
-        false => (builder.op(Op::Binary(BinaryOp::Lt), ty, &[lanes, zeros]), wide),
+    let (pair, wide) = match builder.model.is_unsigned(ty.scalar) {
+        true => ([lanes, builder.int(ty, 0)], wide.unsigned()),
+        false => {
+            // A comparison gives `signed char` for plain `char`.
+            let ty = ty.bits(&builder.model);
+            let (lanes, zeros) = (builder.bitcast(lanes, ty.scalar), builder.int(ty, 0));
+            ([lanes, builder.op(Op::Binary(BinaryOp::Lt), ty, &[lanes, zeros])], wide)
+        }
     };
-    zipped(builder, [lanes, high]).map(|half| builder.bitcast(half, wide))
+    zipped(builder, pair).map(|half| builder.bitcast(half, wide))
 }
 
 /// The lower half of each lane of two registers.

@@ -46,7 +46,7 @@ pub fn privatise(kernel: &mut Kernel, loops: &[Var]) -> Option<()> {
     };
     let arrays = arrays.iter().copied().filter(|array| !is_dead(array)).collect();
     let hosts = hosts(kernel, loops, &arrays);
-    let tests: Vec<_> = hosts.iter().map(|&(host, _)| is_overwritten(kernel, host, loops, &arrays)).collect();
+    let tests: Vec<_> = hosts.iter().map(|&(host, _)| later_writes(kernel, host, loops, &arrays)).collect();
     for statement in kernel.statements.iter_mut().filter(|statement| statement.loops.starts_with(loops)) {
         statement.action = statement.action.rewrite(&mut Elements(&private));
     }
@@ -76,7 +76,7 @@ fn hosts(kernel: &Kernel, loops: &[Var], arrays: &BTreeSet<ArrayId>) -> Vec<(usi
 }
 
 /// A condition under which a later iteration writes again what a statement does, before anything else uses it.
-fn is_overwritten(kernel: &Kernel, statement: usize, loops: &[Var], arrays: &BTreeSet<ArrayId>) -> Condition {
+fn later_writes(kernel: &Kernel, statement: usize, loops: &[Var], arrays: &BTreeSet<ArrayId>) -> Condition {
     let domain = &kernel.statements[statement].domain;
     let repeats_alike = |var: Var| {
         let is_visible = |it: &Statement| {

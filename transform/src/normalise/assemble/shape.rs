@@ -178,7 +178,7 @@ impl DeclaredShape<'_> {
     fn is_hidden(&self, array: VarId) -> bool {
         let name = self.site.unit[array].name.as_str();
         self.draft.preloaded.iter().all(|(text, _)| words(text).all(|word| word != name))
-            && self.site.unit.is_private_array(array, self.site.span)
+            && self.site.unit.is_hidden_array(array, self.site.span)
     }
 
     fn placed(&self, number: usize, is_written: bool) -> Memory {
