@@ -9,7 +9,8 @@
 //! as the pairs of taps for a multiply-add. A floating-point number is spread over the lanes by its load, so it stays.
 
 use crate::ast::BinaryOp;
-use crate::ir::{Block, Builder, ForKind, Function, Instr, Op, Values};
+use crate::ir::{Block, Builder, ForKind, Function, Instr, Op, Value, Values};
+use crate::types::Scalar;
 
 pub fn run(function: &mut Function) {
     if function.body.all_instrs().any(|instr| !invariant_loads(function, instr).is_empty()) {
@@ -58,12 +59,24 @@ fn hoist(builder: &mut Builder, counted: Instr, places: &[usize]) {
     });
 }
 
+/// Whether a step fits between a loop's bounds. A compiler would warn of a test whose sides are the same.
+pub fn has_a_trip(builder: &mut Builder, [start, end]: [Value; 2], step: i128) -> Value {
+    let affine = |bound: Value| match builder.parts(bound)? {
+        (Op::Index(index), _) => index.as_affine(),
+        _ => None,
+    };
+    if let Some(length) = affine(start).zip(affine(end)).and_then(|(start, end)| (end - start).as_constant()) {
+        return builder.int(Scalar::Bool, (i128::from(length) >= step).into());
+    }
+    let after_one = builder.binary_with(BinaryOp::Add, start, step);
+    builder.binary(BinaryOp::Le, after_one, end)
+}
+
 /// Pushes a counted loop under a test that it has a trip. `prepare` pushes what comes before it, and may add results.
 pub fn if_it_has_a_trip(builder: &mut Builder, mut counted: Instr, prepare: impl FnOnce(&mut Builder, Instr) -> Instr) {
     let Op::For(head) = counted.op.clone() else { unreachable!("it is a counted loop") };
     let (old, firsts) = (counted.results.clone(), Values::from_slice(&counted.operands[..counted.results.len()]));
-    let after_one = builder.binary_with(BinaryOp::Add, firsts[0], head.step.into());
-    let runs = builder.binary(BinaryOp::Le, after_one, counted.operands[firsts.len()]);
+    let runs = has_a_trip(builder, [firsts[0], counted.operands[firsts.len()]], head.step.into());
     counted.results = builder.values_like(&old);
     let then = builder.block(|builder| {
         let yields = counted.results.clone();

@@ -9,6 +9,7 @@
 //! the plain update that it stands for.
 
 use super::context::place_in;
+use super::hoisting::has_a_trip;
 use super::speculation::is_absolute;
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::ir::{Array, Block, Builder, Definition, ForKind, Function, Group, Instr, LANE, Op, Type, Value};
@@ -168,8 +169,7 @@ fn with_partials(builder: &mut Builder, counted: Instr, groups: &[Group], partia
     let runs = if head.kind == ForKind::Masked {
         builder.binary(BinaryOp::Lt, start, end)
     } else {
-        let after_one = builder.binary_with(BinaryOp::Add, start, head.step.into());
-        builder.binary(BinaryOp::Le, after_one, end)
+        has_a_trip(builder, [start, end], head.step.into())
     };
     let merged = builder.branch(runs, whole, Block { yields: [start][..].into(), ..Block::default() });
     builder.replace(after, merged[0]);

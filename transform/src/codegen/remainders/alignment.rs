@@ -4,6 +4,7 @@ use super::widths::Width;
 use super::{Nest, Scope, Splitter};
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::codegen::context::statements;
+use crate::codegen::hoisting::has_a_trip;
 use crate::geometry::Var;
 use crate::ir::{Access, Block, Builder, For, Function, Op, Role, Value};
 use crate::model::Element;
@@ -27,8 +28,7 @@ impl Splitter<'_> {
         first.push((nest.this.counter, Var::Local(0).into()));
         let address = Op::Address(Access { data: 1, ..element.into() }).substitute(&first);
 
-        let after_one = builder.binary_with(BinaryOp::Add, start, lanes.into());
-        let has_room = builder.binary(BinaryOp::Le, after_one, end);
+        let has_room = has_a_trip(builder, [start, end], lanes.into());
         let peeled = builder.block(|builder| {
             let address = builder.op(address, Scalar::ULong, &[start]);
             let negated = builder.unary(UnaryOp::Negate, address);
