@@ -1,7 +1,7 @@
 // recipe: unroll x 2
 // Once the inner choice is folded, the outer one would compare a variable with itself.
-#include <stdio.h>
 #pragma GCC diagnostic error "-Wtautological-compare"
+#include <stdio.h>
 void kernel(int n, unsigned short *out, const unsigned short *in)
 {
     for (int x = 0; x < n; x++)
