@@ -127,17 +127,6 @@ fn conversion(builder: &mut Builder, operand: Value, to: Scalar) -> Option<Value
     Some(builder.convert(inner, to))
 }
 
-/// Whether two values are one, or the same conversions of one.
-fn are_equal(function: &Function, first: Value, second: Value) -> bool {
-    match (function.parts(first), function.parts(second)) {
-        _ if first == second => true,
-        (Some((Op::Convert, &[a])), Some((Op::Convert, &[b]))) => {
-            function.ty(first) == function.ty(second) && are_equal(function, a, b)
-        }
-        _ => false,
-    }
-}
-
 fn comparison(builder: &mut Builder, op: BinaryOp, [left, right]: [Value; 2], ranges: &mut Ranges) -> Option<Value> {
     use BinaryOp::{Eq, Ge, Le, Ne};
     let (a, b) = (ranges.of(builder, left)?, ranges.of(builder, right)?);
@@ -147,7 +136,7 @@ fn comparison(builder: &mut Builder, op: BinaryOp, [left, right]: [Value; 2], ra
         return Some(truth);
     }
     let holds = match op {
-        _ if are_equal(builder, left, right) => matches!(op, Le | Ge | Eq),
+        _ if ranges.unconverted(builder, left) == ranges.unconverted(builder, right) => matches!(op, Le | Ge | Eq),
         Eq | Ne if differ_in_a_bit(builder, left, right) || differ_in_a_bit(builder, right, left) => op == Ne,
         _ => a.compared(op, b)?,
     };
