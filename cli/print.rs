@@ -193,6 +193,10 @@ fn region_explanation(region: &RegionExplanation) -> Vec<String> {
     let mut lines = section("loops", region.outline.clone());
     lines.extend(section("dependences", region.dependences.clone()));
     lines.extend(section("assumptions, tested at run time", region.assumptions.clone()));
+    lines.extend(region.warning.iter().map(|warning| format!("warning: {warning}")));
+    if !region.versions.is_empty() {
+        lines.extend(section("versions for likely calls", region.versions.clone()));
+    }
     for (number, structures) in (1..).zip(&region.parts).filter(|(_, structures)| !structures.is_empty()) {
         let part = if region.parts.len() > 1 { format!(" of part {number}") } else { String::new() };
         let points = structures.iter().fold(0, |points: u64, structure| points.saturating_add(structure.points));

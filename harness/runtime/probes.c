@@ -23,7 +23,6 @@ static struct {
 } task;
 
 /* The thread's innermost call that is under way, and those around it: a region may call a helper that has its own. */
-enum { MOST_OPEN_CALLS = 16 };
 static __thread struct call call, outer_calls[MOST_OPEN_CALLS];
 static __thread int open_calls;
 
@@ -47,6 +46,7 @@ __attribute__((constructor(101))) static void start(void)
         task.kind = TIME;
         task.folder = allocated(strdup(rest));
         shapes = map_memory(MOST_SHAPES * sizeof *shapes, MAP_SHARED | MAP_NORESERVE);
+        reservoirs = map_memory(MOST_OBSERVED_REGIONS * sizeof *reservoirs, MAP_SHARED | MAP_NORESERVE);
     } else if (operands_of(text, "time")) {
         task.kind = TIME;
     } else if (operands_of(text, "repeat")) {
@@ -71,6 +71,7 @@ static void report_run(void)
     for (int region = 0; region < tallies->region_count; region++)
         report_region(region);
     report_shapes();
+    report_observations();
     say("timed 1 %lld", (long long)elapsed);
 }
 
@@ -164,6 +165,7 @@ static int push_call(int region)
     }
     outer_calls[open_calls++] = call;
     call = (struct call){.region = region};
+    open_observations[open_calls].count = 0;
     return 1;
 }
 
@@ -223,6 +225,12 @@ int nestune_generate(int region)
 static int is_only_sampled(void)
 {
     return call.is_sampled && !call.is_described;
+}
+
+/* The guard's verdict, and then the call's integers and addresses. */
+void nestune_observe(int count, const long long *values)
+{
+    observe(open_calls, count, values);
 }
 
 void nestune_parameter(int index, long long value)
@@ -351,6 +359,7 @@ void nestune_end(int region)
     if (is_timed_call()) {
         struct duration duration = stop_timing(&call, task.folder != NULL);
         count_shape(&call, duration);
+        keep_observation(open_calls, region, duration.used * shape_weight(call.number));
         /* Now and then, in case the program ends by `exec` or leaves the work to a child. */
         if ((call.number & (call.number + 1)) == 0)
             report_region(region);

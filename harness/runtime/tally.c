@@ -1,6 +1,6 @@
 /* Counts and times the calls of each region. The counts are shared by all of the program's threads and processes. */
 
-enum { MOST_REGIONS = 1 << 16 };
+enum { MOST_REGIONS = 1 << 16, MOST_OPEN_CALLS = 16 };
 /* Calls are classed by their time, two classes to each doubling. */
 enum { CLASSES = 96 };
 /* Past so many calls, reading the clock at each would slow the program too much. The step is prime, to avoid periods. */

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use nestune_transform::model::CallValues;
 use nestune_transform::{Declined, Location, Region, codegen};
 use serde::{Deserialize, Serialize};
 
@@ -79,7 +80,12 @@ impl Refusal {
         )
     }
 
-    pub fn guard_declined(region: &Region) -> Self {
+    /// `call` is one that fails the guard, if any was observed.
+    pub fn guard_declined(region: &Region, call: Option<&CallValues>) -> Self {
+        if let Some(failure) = call.and_then(|call| region.failure(call)) {
+            let cause = format!("on this data only the original nest would run: {failure}");
+            return Self::new(region, cause, "`nestune explain` shows all that the faster code needs");
+        }
         let cause = "on this data a run-time test fails, so only the original nest would run";
         Self::new(region, cause, format!("the faster code needs all of: {}", region.assumptions().join("; ")))
     }

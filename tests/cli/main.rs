@@ -8,6 +8,7 @@ mod claims;
 mod clusters;
 mod exploring;
 mod flags;
+mod guards;
 mod installing;
 mod isolation;
 mod journals;

@@ -21,6 +21,7 @@ void nestune_array(const char *name, int kind, int size, int flags, const void *
         seen[count].name = name, seen[count].place = place, seen[count++].size = size;
 }
 void nestune_parameter(int number, long long value) {}
+void nestune_observe(int count, const long long *values) {}
 void nestune_state(const void *place, long long size) {}
 void nestune_accept(const void *call, long long size) {}
 int nestune_begin(int region) { return IS_TUNED; }

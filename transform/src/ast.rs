@@ -97,10 +97,20 @@ pub enum StmtKind {
     Return(Option<Expr>),
     Goto(String),
     Label(String, Box<Stmt>),
+    /// A `switch`. In its body each `case` is a label, and each `break` a `goto` to the last statement. Those labels
+    /// are not identifiers.
+    Switch {
+        value: Expr,
+        /// Each case's constant, in the value's type, and its label.
+        cases: Vec<(Expr, String)>,
+        /// The label that any other value selects.
+        default: String,
+        body: Box<Stmt>,
+    },
     /// A `#pragma` or `_Pragma`, without that word. It stands in a block, just before what it applies to; where the
     /// source has no braces, a block is made for the two.
     Pragma(String),
-    /// `switch`, `case`, `asm`, or text that could not be parsed. `inner` holds the statements understood inside it.
+    /// `asm`, or text that could not be parsed. `inner` holds the statements understood inside it.
     Unsupported {
         what: String,
         mentions: Vec<VarId>,
@@ -173,6 +183,12 @@ pub enum ExprKind {
     Complex(Box<Expr>, Box<Expr>),
     /// A call, whose arguments are converted to the parameters' types.
     Call(Callee, Vec<Expr>),
+    /// A call through a pointer. `targets` are the file's functions of that type whose address is taken.
+    IndirectCall {
+        pointer: Box<Expr>,
+        targets: Vec<FunctionId>,
+        arguments: Vec<Expr>,
+    },
     /// `(struct point){x, y}`, as the declaration of a variable that has no name.
     Literal(Declared),
     /// Code that was not understood. `what` is a phrase: "a string literal", "a statement expression".
@@ -199,6 +215,8 @@ pub enum UnaryOp {
     Complement,
     /// Logical negation, whose operand keeps its own scalar or pointer type.
     Not,
+    /// The same bits as another type of the same size. Only the model has this.
+    Bitcast,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -226,6 +244,25 @@ pub enum BinaryOp {
 impl BinaryOp {
     pub fn is_comparison(self) -> bool {
         matches!(self, Self::Lt | Self::Le | Self::Gt | Self::Ge | Self::Eq | Self::Ne)
+    }
+
+    /// The result of an arithmetic or bitwise operator, if it has one that fits.
+    pub fn on_integers(self, left: i64, right: i64) -> Option<i64> {
+        let shift = || u32::try_from(right).ok().filter(|&shift| shift < 63);
+        match self {
+            Self::Add => left.checked_add(right),
+            Self::Sub => left.checked_sub(right),
+            Self::Mul => left.checked_mul(right),
+            Self::Div => left.checked_div(right),
+            Self::Rem => left.checked_rem(right),
+            Self::Shl => left.checked_mul(1 << shift()?),
+            Self::Shr => Some(left >> shift()?),
+            Self::BitAnd => Some(left & right),
+            Self::BitOr => Some(left | right),
+            Self::BitXor => Some(left ^ right),
+            Self::Ge => Some((left >= right).into()),
+            _ => None,
+        }
     }
 
     pub fn spelling(self) -> &'static str {

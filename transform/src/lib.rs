@@ -21,6 +21,6 @@ pub mod types;
 pub use front::{Definition, DriverError, Location, Preprocessor};
 pub use normalise::{Declined, Selection};
 pub use print::Purpose;
-pub use program::{Error, Inspection, Program, Region, RewriteError, Truncation};
+pub use program::{Error, Inspection, ObservedCall, Program, Region, RewriteError, Truncation};
 pub use recipe::{Dialect, Flags, Recipe, RegionName, Step};
 pub use settings::{Fp, Isa, Settings};

@@ -2,12 +2,14 @@
 
 mod error;
 mod inspection;
+mod specialisation;
 mod timing;
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
+use crate::ast::FunctionId;
 use crate::ast::Span;
 use crate::boundary::{self, Boundary, RegionChange, Version};
 use crate::codegen::Remark;
@@ -15,12 +17,15 @@ use crate::front::{BuildChecks, Definition, FileKind, Location, Preprocessor, Un
 use crate::geometry::with_query_budget;
 use crate::model::{CallShape, Dependence, Kernel};
 use crate::normalise::{self, Declined, Edition, ModelledRegion, Selection, Semantics};
+use crate::recipe::Assumption;
+use crate::recipe::assumptions_in;
 use crate::recipe::{Recipe, RegionName, Stamp, Step};
 use crate::schedule::{Schedule, ScheduleError};
 use crate::settings::{Fp, FpFreedom, Isa, Settings};
 pub use error::{Error, RewriteError};
 use error::{RegionError, region_choices};
 pub use inspection::Inspection;
+pub use specialisation::ObservedCall;
 pub use timing::Truncation;
 
 /// The number of isl queries allowed for the dependences of one region.
@@ -47,6 +52,10 @@ pub struct Region {
     dependences: Vec<Dependence>,
     build_checks: BuildChecks,
     stamp: Stamp,
+    /// What the model takes for granted of the calls, beyond what the source says.
+    assumed: Vec<Assumption>,
+    /// The helpers that `build_checks` and `stamp` cover.
+    checked_helpers: Vec<FunctionId>,
 }
 
 type BuildSchedule = fn(&Kernel, &[Dependence], &[Step], Settings) -> Result<Schedule, ScheduleError>;
@@ -126,7 +135,12 @@ impl Program {
 
     /// The recipe for these sections. It names no floating-point mode if each region has its own, since `apply` then
     /// finds those again.
-    pub fn recipe(&self, settings: Settings, sections: Vec<(RegionName, Vec<Step>)>) -> Recipe {
+    pub fn recipe(&self, settings: Settings, mut sections: Vec<(RegionName, Vec<Step>)>) -> Recipe {
+        for (name, steps) in sections.iter_mut().filter(|(_, steps)| assumptions_in(steps).is_empty()) {
+            let assumed = self.regions.iter().filter(|region| region.name == *name).flat_map(|region| &region.assumed);
+            let after_stamp = steps.iter().take_while(|step| step.is_stamp()).count();
+            steps.splice(after_stamp..after_stamp, assumed.cloned().map(Step::Assume));
+        }
         Recipe { fp: Some(settings.fp).filter(|_| !self.has_mixed_modes), ..Recipe::new(settings, sections) }
     }
 
@@ -284,19 +298,28 @@ impl Program {
         epilogue: String,
     ) -> Result<(Vec<u8>, Vec<Remark>), Error> {
         let settings = Settings { isa: recipe.isa.unwrap_or(settings.isa), fp: recipe.fp.unwrap_or(settings.fp) };
-        let steps = self.steps_by_region(recipe)?;
+        let steps = self.steps_by_region(recipe, settings)?;
         with_deep_stack(|| {
-            let (mut changes, mut sections) = (Vec::new(), Vec::new());
-            for (number, (region, steps)) in self.regions.iter().zip(steps).enumerate() {
-                let build = |steps: &[Step]| region.schedule(build, steps, settings);
-                let versions =
-                    steps.as_ref().map_or(Ok(Vec::new()), |steps| Version::all(region.kernel(), steps, build));
-                let versions = versions.map_err(|cause| RewriteError::in_region(&region.location, cause))?;
-                let probe = if number < self.listed { probe(number) } else { None };
-                if !versions.is_empty() || probe.is_some() {
-                    changes.push(RegionChange { boundary: self.boundary(region, settings), versions, probe });
+            let models = self.regions.iter().zip(steps).map(|(region, sections)| self.models_for(region, sections));
+            let (models, mut changes, mut sections) = (models.collect::<Result<Vec<_>, _>>()?, Vec::new(), Vec::new());
+            for (number, (region, models)) in self.regions.iter().zip(&models).enumerate() {
+                let mut probe = if number < self.listed { probe(number) } else { None };
+                for (rank, (specialised, steps)) in models.iter().enumerate() {
+                    let model = specialised.as_ref().unwrap_or(region);
+                    let versions = Version::all(model.kernel(), steps, |steps| model.schedule(build, steps, settings));
+                    let versions = versions.map_err(|cause| RewriteError::in_region(&region.location, cause))?;
+                    let mut boundary = self.boundary(model, settings);
+                    boundary.stem.extend((rank > 0).then(|| format!("_model{}", rank + 1)));
+                    changes.push(RegionChange { boundary, versions, probe: probe.take() });
+                    sections.push((region.name.clone(), steps.clone()));
                 }
-                sections.extend(steps.map(|steps| (region.name.clone(), steps)));
+                if probe.is_some() {
+                    changes.push(RegionChange {
+                        boundary: self.boundary(region, settings),
+                        versions: Vec::new(),
+                        probe,
+                    });
+                }
             }
             if changes.is_empty() && recipe.functions.is_empty() {
                 return Ok((self.source().to_vec(), Vec::new()));
@@ -309,13 +332,12 @@ impl Program {
         .map_err(Error::Recipe)
     }
 
-    /// The steps for each region, or `None` if the recipe leaves it alone. Several sections for one region are
-    /// concatenated.
-    fn steps_by_region(&self, recipe: &Recipe) -> Result<Vec<Option<Vec<Step>>>, Error> {
+    /// The lists of steps for each region. Its sections that assume the same are concatenated.
+    fn steps_by_region(&self, recipe: &Recipe, settings: Settings) -> Result<Vec<Vec<Vec<Step>>>, Error> {
         let mut numbers: HashMap<_, _> = self.regions.iter().map(Region::name).zip(0..).collect();
         let mut claims = HashMap::new();
         for (name, steps) in &recipe.sections {
-            let Some(name) = name.as_ref().or(self.only_region().map(Region::name)) else { continue };
+            let Some(name) = name.as_ref().or(self.only_region(steps, settings).map(Region::name)) else { continue };
             for stamp in
                 steps.iter().filter_map(|step| if let Step::Source(stamp) = step { Some(*stamp) } else { None })
             {
@@ -325,17 +347,22 @@ impl Program {
                     .insert(name, self.region_with_stamp(name, stamp).filter(is_free).ok_or_else(|| self.stale(name))?);
             }
         }
-        let mut all = vec![None; self.regions.len()];
+        let mut all = vec![Vec::<Vec<Step>>::new(); self.regions.len()];
         for (name, steps) in &recipe.sections {
-            let name = name.as_ref().or(self.only_region().map(Region::name));
+            let name = name.as_ref().or(self.only_region(steps, settings).map(Region::name));
             let name = name.ok_or_else(|| RewriteError::RegionNotNamed { known: self.region_names() })?;
-            let number = *numbers
-                .get(name)
-                .ok_or_else(|| RewriteError::UnknownRegion { name: name.clone(), known: self.region_names() })?;
-            all[number].get_or_insert_with(Vec::new).extend(steps.iter().cloned());
+            let number = *numbers.get(name).ok_or_else(|| RewriteError::UnknownRegion {
+                name: name.clone(),
+                known: self.region_names(),
+                causes: self.causes_in(name),
+            })?;
+            match all[number].iter_mut().find(|known| assumptions_in(known) == assumptions_in(steps)) {
+                Some(known) => known.extend(steps.iter().filter(|step| !matches!(step, Step::Assume(_))).cloned()),
+                None => all[number].push(steps.clone()),
+            }
         }
         let named: Vec<_> =
-            self.regions.iter().zip(&all).filter_map(|(it, steps)| steps.as_ref().and(Some(it))).collect();
+            self.regions.iter().zip(&all).filter_map(|(it, steps)| steps.first().and(Some(it))).collect();
         for later in named.iter().filter(|region| region.is_later()) {
             if let Some(other) = named.iter().find(|other| !other.is_later() && other.overlaps(later.found.span)) {
                 return Err(RewriteError::OverlappingRegions(other.name.clone(), later.name.clone()).into());
@@ -344,10 +371,19 @@ impl Program {
         Ok(all)
     }
 
-    /// The region that a recipe need not name: the only one of the first edition, or else the only one that is listed.
-    fn only_region(&self) -> Option<&Region> {
+    /// The region that steps need not name: the only one that is listed. Recipes from releases that found a smaller one
+    /// still mean that, so it comes first if the steps apply to it.
+    fn only_region(&self, steps: &[Step], settings: Settings) -> Option<&Region> {
         let first: Vec<_> = self.regions.iter().filter(|region| !region.is_later()).collect();
+        let applies = |region: &Region| {
+            let schedule = |steps: &[Step]| region.schedule(Schedule::build, steps, settings);
+            with_deep_stack(|| Version::all(region.kernel(), steps, schedule).is_ok())
+        };
         match (first.as_slice(), self.regions()) {
+            (&[only], [listed]) if listed.is_later() => {
+                let is_better_model = listed.found.span == only.found.span && applies(listed);
+                Some(if is_better_model || !applies(only) { listed } else { only })
+            }
             (&[only], _) | (_, [only]) => Some(only),
             _ => None,
         }
@@ -377,13 +413,18 @@ impl Program {
                 help: "run `nestune tune` again; or, to try the old steps on the new code, delete the `source` clause",
             };
         }
-        let declined = self.declined.iter().filter(|it| it.function == name.function);
-        let causes: String = declined.map(|it| format!("\n  {}: {}", it.location, it.cause)).collect();
+        let causes = self.causes_in(name);
         Error::Stale {
             place: self.file.clone(),
             cause: format!("there is no region `{name}` now{}{causes}", region_choices(&self.region_names())),
             help: "run `nestune tune` again",
         }
+    }
+
+    /// Why nests in a region's function were left alone, a line each.
+    fn causes_in(&self, name: &RegionName) -> String {
+        let declined = self.declined.iter().filter(|it| it.function == name.function);
+        declined.map(|it| format!("\n  {}: {}", it.location, it.cause)).collect()
     }
 
     fn boundary<'a>(&'a self, region: &'a Region, settings: Settings) -> Boundary<'a> {
@@ -434,7 +475,17 @@ impl Region {
         let (kernel, dependences) =
             with_query_budget(DEPENDENCE_QUERY_BUDGET, || found.kernel.with_enabling_rewrites())
                 .ok_or(RegionError::DependencesTooComplex)?;
-        Ok(Self { name, location, found: ModelledRegion { kernel, ..found }, dependences, build_checks, stamp })
+        let (assumed, checked_helpers) = (Vec::new(), kernel.helpers.clone());
+        Ok(Self {
+            name,
+            location,
+            found: ModelledRegion { kernel, ..found },
+            dependences,
+            build_checks,
+            stamp,
+            assumed,
+            checked_helpers,
+        })
     }
 
     fn is_later(&self) -> bool {

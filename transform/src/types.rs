@@ -132,6 +132,8 @@ pub enum Type {
     Array(Arc<Type>, Option<u64>),
     /// A struct; or a complex type, as a struct of the two [`COMPLEX_PARTS`].
     Struct(StructId),
+    /// What a pointer to a function points to.
+    Function(Arc<FunctionType>),
     /// A type whose objects nestune does not touch, as a phrase: "volatile", "a union", "a bit-field".
     Unsupported(Arc<str>),
 }
@@ -178,9 +180,51 @@ pub(crate) fn offset_text(whole: &str, path: &str) -> String {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct FunctionType {
+    pub returns: Type,
+    /// The parameters' types, or `None` without a prototype.
+    pub parameters: Option<Vec<Type>>,
+    pub is_variadic: bool,
+}
+
+/// A struct or a union.
+#[derive(Clone, Debug, Default)]
 pub struct Struct {
+    /// The members in the order of their storage. One that has no natural place of its own has an unsupported type
+    /// here, so that nothing copies the struct or works out its layout.
     pub fields: Vec<Field>,
+    /// The members of that kind which can still be used by name.
+    pub irregular: Vec<IrregularField>,
+}
+
+#[derive(Clone, Debug)]
+pub struct IrregularField {
+    pub field: Field,
+    pub storage: FieldStorage,
+    /// Each union that holds the member, by its number, with the alternative that the member is in.
+    pub unions: Vec<(usize, usize)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FieldStorage {
+    Aligned,
+    /// The member may be at any address.
+    Packed,
+    /// The field's type is the one that it is promoted to.
+    BitField,
+    /// A number that shares all its bits with this earlier member of a union.
+    SameBitsAs(String),
+}
+
+impl Struct {
+    pub fn irregular(&self, name: &str) -> Option<&IrregularField> {
+        self.irregular.iter().find(|member| member.field.name == name)
+    }
+
+    pub fn member(&self, name: &str) -> Option<&Field> {
+        self.irregular(name).map(|member| &member.field).or_else(|| self.fields.iter().find(|field| field.name == name))
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use nestune_harness::{self as harness, Agreement, Caches, Cancel, Compiler, Processor, VectorUnit};
 use nestune_transform::front::check_expansion;
@@ -66,7 +67,7 @@ impl Analysis {
         functions: Vec<String>,
     ) -> Result<Self, Error> {
         let cpp = UserPreprocessor {
-            inclusion: Some(Inclusion { header: path, unit, included }),
+            inclusion: Some(Inclusion { header: path, unit, included, first: OnceLock::new() }),
             ..UserPreprocessor::new(compiler)?
         };
         let program = Program::analyse_header(path, source.into(), &cpp, &Selection::Among(functions))?;
@@ -244,6 +245,8 @@ struct Inclusion<'a> {
     /// The text of the compiler's source.
     unit: &'a [u8],
     included: &'a [PathBuf],
+    /// Keeps the first mirror of the project, since the preprocessed text names the other headers by their paths in it.
+    first: OnceLock<Compiler>,
 }
 
 impl<'a> UserPreprocessor<'a> {
@@ -254,10 +257,13 @@ impl<'a> UserPreprocessor<'a> {
 
 impl Preprocessor for UserPreprocessor<'_> {
     fn preprocess(&self, text: &[u8]) -> Result<Vec<u8>, String> {
-        let preprocessed = match self.inclusion {
+        let preprocessed = match &self.inclusion {
             None => self.compiler.preprocess(text),
-            Some(Inclusion { header, unit, included }) => {
-                self.compiler.with_headers_replaced(&[(header, text)], included).and_then(|it| it.preprocess(unit))
+            Some(Inclusion { header, unit, included, first }) => {
+                self.compiler.with_headers_replaced(&[(header, text)], included).and_then(|replacing| {
+                    first.get_or_init(|| replacing.clone());
+                    replacing.preprocess(unit)
+                })
             }
         };
         preprocessed.map_err(|error| error.to_string())

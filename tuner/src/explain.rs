@@ -1,5 +1,7 @@
 //! What the analysis found in a file and what a search would try. Nothing is run.
 
+use nestune_transform::Program;
+use nestune_transform::recipe::assumptions_in;
 use nestune_transform::schedule::{Schedule, sites};
 use nestune_transform::{Inspection, Recipe, Region, Step, codegen};
 use serde::Serialize;
@@ -36,6 +38,10 @@ pub struct RegionExplanation {
     pub outline: Vec<String>,
     pub dependences: Vec<String>,
     pub assumptions: Vec<String>,
+    /// Why the guard cannot pass for the calls in this file, if it cannot.
+    pub warning: Option<String>,
+    /// The `assume` clauses of versions for calls that are likely.
+    pub versions: Vec<String>,
     /// The structures of each part, most promising first.
     pub parts: Vec<Vec<StructureExplanation>>,
     /// Why `tune` would leave the region alone, although `apply` and `variants` transform it.
@@ -86,12 +92,14 @@ pub fn explain(input: &Input, recipe: Option<&Recipe>, after: Option<&str>) -> R
         let mut given =
             recipe.map(|recipe| Ok::<_, Error>((recipe, program.inspect(recipe, *settings, after)?))).transpose()?;
         let regions = program.regions().iter().enumerate().map(|(number, region)| {
+            let assumed = recipe.and_then(|recipe| assumed_model(program, region, recipe));
+            let region = assumed.as_ref().unwrap_or(region);
             let space = analysis.space(region, &input.sizes);
             let generated = match &mut given {
                 Some((recipe, inspections)) => {
                     inspections[number].take().map(|inspection| generated(region, recipe, inspection))
                 }
-                None => first_tried(&analysis, number, &space, after),
+                None => first_tried(&analysis, region, &space, after),
             };
             RegionExplanation { generated, ..explain_region(&analysis, region, &space) }
         });
@@ -106,28 +114,39 @@ pub fn explain(input: &Input, recipe: Option<&Recipe>, after: Option<&str>) -> R
     })
 }
 
+/// The model that the recipe's first section for a region has, if that assumes anything.
+fn assumed_model(program: &Program, region: &Region, recipe: &Recipe) -> Option<Region> {
+    let (_, steps) = recipe.sections.iter().find(|(name, _)| name.as_ref().is_none_or(|name| name == region.name()))?;
+    program.assuming(region, &Some(assumptions_in(steps)).filter(|assumed| !assumed.is_empty())?).ok()
+}
+
 fn generated(region: &Region, recipe: &Recipe, Inspection { remarks, ir }: Inspection) -> GeneratedExplanation {
     GeneratedExplanation { recipe: recipe.to_string(), remarks: Remark::all_in(&region.location().file, remarks), ir }
 }
 
 /// `None` if the region has no proposal, or if the search would find the first one refused.
-fn first_tried(analysis: &Analysis, region: usize, space: &Space, after: Option<&str>) -> Option<GeneratedExplanation> {
+fn first_tried(
+    analysis: &Analysis,
+    region: &Region,
+    space: &Space,
+    after: Option<&str>,
+) -> Option<GeneratedExplanation> {
     let firsts = space.parts().iter().enumerate().filter_map(|(part, structures)| {
         let coordinates = structures.first()?.seeds.first()?.coordinates.clone();
         Some(space.steps(part, &Point { structure: 0, coordinates }))
     });
     let steps = firsts.reduce(|all, more| [all, more].concat())?;
-    let mut inspection = analysis.program.inspect_region(region, &steps, analysis.settings, after).ok()?;
+    let mut inspection = region.inspect(&steps, analysis.settings, after).ok()?;
     if !steps.iter().any(|step| matches!(step, Step::Vectorize(..) | Step::VectorizeSearches)) {
         inspection.remarks.extend(why_no_vectors(analysis, region));
     }
-    let region = &analysis.program.regions()[region];
+
     Some(generated(region, &analysis.recipe(region, steps), inspection))
 }
 
 /// What keeps vectors from the region's deepest loop.
-fn why_no_vectors(analysis: &Analysis, region: usize) -> Vec<codegen::Remark> {
-    let kernel = analysis.program.regions()[region].kernel();
+fn why_no_vectors(analysis: &Analysis, region: &Region) -> Vec<codegen::Remark> {
+    let kernel = region.kernel();
     let source = Schedule::of(kernel);
     let deepest = sites(&source.body).into_iter().rev().max_by_key(|site| site.loops.len());
     let Some((statement, head)) = deepest.and_then(|site| Some((site.leaf.statement, *site.loops.last()?))) else {
@@ -135,10 +154,10 @@ fn why_no_vectors(analysis: &Analysis, region: usize) -> Vec<codegen::Remark> {
     };
     let steps = [Step::At(statement), Step::Vectorize(head.name.clone(), None)];
     let remark = |message: String| vec![codegen::Remark { line: kernel.statements[statement].line, message }];
-    match analysis.program.regions()[region].check(&steps, analysis.settings) {
+    match region.check(&steps, analysis.settings) {
         Err(refusal) => remark(format!("the loop stays scalar, since {refusal}")),
         Ok(_) => {
-            let inspection = analysis.program.inspect_region(region, &steps, analysis.settings, None);
+            let inspection = region.inspect(&steps, analysis.settings, None);
             inspection.map_or(Vec::new(), |inspection| inspection.remarks)
         }
     }
@@ -164,12 +183,17 @@ fn explain_region(analysis: &Analysis, region: &Region, space: &Space) -> Region
     let explain_part = |(part, structures): (usize, &Vec<Structure>)| {
         structures.iter().enumerate().map(|(index, structure)| explain_structure(part, index, structure)).collect()
     };
+    let likely = if region.assumed().is_empty() { analysis.program.likely_models(region) } else { Vec::new() };
+    let clauses =
+        |model: &Region| model.assumed().iter().map(|it| format!("assume {it}")).collect::<Vec<_>>().join("; ");
     RegionExplanation {
         name: region.name().to_string(),
         place: Place::of(region),
         outline: region.outline(),
         dependences: region.dependences(),
         assumptions: region.assumptions(),
+        warning: analysis.program.certain_failure(region),
+        versions: likely.iter().map(clauses).collect(),
         parts: space.parts().iter().enumerate().map(explain_part).collect(),
         unverifiable: region.unverifiable().as_ref().map(Refusal::from),
         generated: None,

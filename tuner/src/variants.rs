@@ -42,7 +42,8 @@ pub struct Variant {
 pub fn variants(input: &Input, count: usize, seed: u64, folder: &Path) -> Result<Variants, Error> {
     deep_stack::run(|| {
         let analysis = Analysis::of(input)?;
-        let mut sampler = Sampler::new(&analysis, input, seed);
+        let likely: Vec<_> = analysis.program.regions().iter().map(|it| analysis.program.likely_models(it)).collect();
+        let mut sampler = Sampler::new(&analysis, &likely, input, seed);
         let sources = Sources::of(input, &analysis, &[])?;
         let (mut variants, mut files) = (Vec::new(), Vec::new());
         while variants.len() < count
@@ -80,8 +81,11 @@ struct RegionSampler<'a> {
 }
 
 impl<'a> Sampler<'a> {
-    fn new(analysis: &'a Analysis, input: &Input, seed: u64) -> Self {
-        let regions = analysis.program.regions().iter().map(|region| {
+    /// `likely` has further models of each region, which stand in for those that a profile would choose.
+    fn new(analysis: &'a Analysis, likely: &'a [Vec<Region>], input: &Input, seed: u64) -> Self {
+        let models =
+            likely.iter().zip(analysis.program.regions()).flat_map(|(likely, region)| likely.iter().chain([region]));
+        let regions = models.map(|region| {
             let space = analysis.space(region, &input.sizes);
             // Even a sample of one shows the most promising structure.
             let decks = space.parts().iter().map(|structures| (0..structures.len().min(1)).collect()).collect();
@@ -129,14 +133,15 @@ impl<'a> Sampler<'a> {
                 steps = finishes.steps(&Point { structure, coordinates });
             }
             if !steps.is_empty() {
-                sections.push((region.name().clone(), steps));
+                let assumed = region.assumed().iter().cloned().map(Step::Assume);
+                sections.push((region.name().clone(), assumed.chain(steps).collect()));
             }
         }
         sections
     }
 
     fn untransformed(&self) -> Vec<Refusal> {
-        let untransformed = self.regions.iter().filter(|sampler| !sampler.transformed);
+        let untransformed = self.regions.iter().filter(|it| !it.transformed && it.region.assumed().is_empty());
         untransformed.map(|sampler| Refusal::no_steps(sampler.region)).collect()
     }
 }

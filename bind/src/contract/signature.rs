@@ -92,8 +92,10 @@ fn kind(unit: &Unit, ty: &Type) -> Result<Kind, DeclineReason> {
         }
         Type::Scalar(scalar) => Ok(Kind::Scalar(*scalar)),
         Type::Void => Err(DeclineReason::new("`void`, which has no size").help("give the elements their type")),
-        Type::Pointer(_) => Err(DeclineReason::new("a pointer, and nothing says how much lies behind that")
-            .help("pass each array as a flat parameter of its own, with its sizes and strides as integers")),
+        Type::Pointer(_) | Type::Function(_) => {
+            Err(DeclineReason::new("a pointer, and nothing says how much lies behind that")
+                .help("pass each array as a flat parameter of its own, with its sizes and strides as integers"))
+        }
         Type::Array(element, Some(length)) => Ok(Kind::Array(kind(unit, element)?.into(), *length)),
         Type::Array(_, None) => Err(DeclineReason::new("an array of no fixed length")),
         Type::Unsupported(what) => Err(DeclineReason::new(format!("something whose type is not supported ({what})"))),

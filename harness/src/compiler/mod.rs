@@ -35,6 +35,7 @@ const RUNTIME: &str = concat!(
     include_str!("../../runtime/server.c"),
     include_str!("../../runtime/tally.c"),
     include_str!("../../runtime/shapes.c"),
+    include_str!("../../runtime/observations.c"),
     include_str!("../../runtime/probes.c"),
     "#define ONLY_WHILE_BUSY\n",
     include_str!("../../runtime/sampler.c"),

@@ -55,6 +55,8 @@ pub struct Timing {
     pub within: BTreeMap<usize, usize>,
     /// The shapes of the calls. Only a profile on the program's own data has any.
     pub shapes: Vec<Shape>,
+    /// For each region of a profile, what its probe observed of a few calls. Each stands for an equal part of its time.
+    pub observed: BTreeMap<usize, Vec<Vec<i64>>>,
     /// The exit code. A nonzero code is not an error, since small programs often return a result.
     pub exit_code: i32,
     /// The runtime's description of each array that it filled.
@@ -260,6 +262,9 @@ fn collect_timing(program: &mut InstrumentedProcess, limit: Duration) -> Result<
                 *known = if region.seconds >= known.seconds { region } else { *known };
             }
             ChannelEvent::Message(Message::Within(inner, outer)) => drop(timing.within.insert(inner, outer)),
+            ChannelEvent::Message(Message::Observed(region, values)) => {
+                timing.observed.entry(region).or_default().push(values)
+            }
             ChannelEvent::Message(Message::Shape(shape)) => timing.shapes.push(shape),
             ChannelEvent::Message(Message::Generated(array)) => timing.generated.push(array),
             ChannelEvent::Message(Message::Timed(run)) => own_seconds = Some(run.iter().sum()),

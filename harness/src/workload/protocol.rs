@@ -20,6 +20,8 @@ pub(crate) enum Message {
     Synthetic,
     Region(RegionProfile),
     Shape(Shape),
+    /// What a region's probe observed of one call.
+    Observed(usize, Vec<i64>),
     /// The first region was called from within the second.
     Within(usize, usize),
     Parameter(usize, i64),
@@ -69,6 +71,7 @@ impl Message {
                     seconds: seconds(total),
                 })
             }
+            ("observed", &[region, ref values @ ..]) => Self::Observed(region.try_into().ok()?, values.into()),
             ("within", &[inner, outer]) => Self::Within(inner.try_into().ok()?, outer.try_into().ok()?),
             ("parameter", &[index, value]) => Self::Parameter(index.try_into().ok()?, value),
             ("stopped", &[untouched]) => Self::Stopped(untouched.try_into().ok()?),

@@ -112,6 +112,7 @@ fn sentence(step: &Step, earlier: &[Step], kernel: &Kernel) -> Option<String> {
             };
             format!("Use this version when `{size}` is {range}.")
         }
+        Step::Assume(assumption) => format!("Use this version only for calls with `{assumption}`."),
         Step::Source(_) => return None,
     })
 }

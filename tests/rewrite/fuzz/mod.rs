@@ -155,6 +155,7 @@ fn choose_recipes(
                 subject.sections = own.cloned().collect();
             }
         }
+
         for region in program.regions() {
             assert!(region.outline().len() > 1 && !region.assumptions().contains(&String::new()));
         }
@@ -394,6 +395,22 @@ fn random_filters_keep_their_bits_in_narrow_lanes() {
 #[test]
 fn random_fixed_point_code_keeps_its_bits() {
     round(seeds(0..30), Build::usual, |seed, _| in_lanes(generate::fixed_point::fixed_point_case(seed)));
+}
+
+#[test]
+fn random_idioms_of_libraries_keep_their_meaning() {
+    round(seeds(0..15), Build::usual, |seed, _| Subject {
+        case: generate::idioms::idiom_case(seed),
+        sections: Vec::new(),
+    });
+}
+
+#[test]
+fn random_blocked_nests_keep_their_meaning() {
+    round(seeds(0..5), Build::usual, |seed, _| Subject {
+        case: generate::blocked::blocked_case(seed),
+        sections: Vec::new(),
+    });
 }
 
 #[test]

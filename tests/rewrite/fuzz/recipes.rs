@@ -1,7 +1,7 @@
 //! Random recipes: points of the tuner's space, and steps that nobody would choose.
 
 use nestune_transform::codegen::buffers;
-use nestune_transform::recipe::{Coordinate, LoopName, array_word};
+use nestune_transform::recipe::{Coordinate, LoopName, array_word, assumptions_in};
 use nestune_transform::schedule::{LoopHeader, Schedule, Site, sites};
 use nestune_transform::{Program, Purpose, Recipe, Region, RegionName, Settings, Step};
 use nestune_tuner::{Input, Target};
@@ -13,6 +13,20 @@ use crate::common;
 pub type Sections = Vec<(RegionName, Vec<Step>)>;
 
 const ATTEMPTS: usize = 14;
+const ASSUMPTIONS: [&str; 12] = [
+    "step=1",
+    "step=2",
+    "step=0",
+    "mode=1",
+    "m=4",
+    "m=8..",
+    "n=..5",
+    "a-out=0",
+    "b-out=3",
+    "b-out=6..",
+    "out-b=..-3",
+    "op=twice$",
+];
 
 /// For all the regions of a program: from the tuner's space if the seed is odd.
 pub fn random_sections(program: &Program, settings: Settings, seed: u64) -> Sections {
@@ -30,7 +44,27 @@ pub(super) fn sections_for(program: &Program, settings: Settings, build: &Build,
         return from_space(program, settings, build, seed);
     }
     let mut dice = Dice::new(!seed);
-    program.regions().iter().map(|region| (region.name().clone(), free_steps(region, settings, &mut dice))).collect()
+    let mut sections = Sections::new();
+    for region in program.regions() {
+        let version = dice.percent(30).then(|| version(program, region, settings, &mut dice)).flatten();
+        let versions = version.into_iter().chain([free_steps(region, settings, &mut dice)]);
+        sections.extend(versions.map(|steps| (region.name().clone(), steps)));
+    }
+    sections
+}
+
+/// Steps for some of a region's calls, under an assumption that names what the generators declare.
+fn version(program: &Program, region: &Region, settings: Settings, dice: &mut Dice) -> Option<Vec<Step>> {
+    let clauses = (0..ATTEMPTS).map(|_| format!("assume {}", dice.pick(&ASSUMPTIONS)));
+    let clauses: Vec<_> =
+        clauses.map(|it| it.replace('$', region.name().function.trim_start_matches("kernel"))).collect();
+    let (mut steps, model) = clauses.iter().filter(|_| region.kernel().worksharing.is_none()).find_map(|clause| {
+        let steps = clause.parse::<Recipe>().ok()?.sections.remove(0).1;
+        let model = program.assuming(region, &assumptions_in(&steps)).ok()?;
+        Some((steps, model))
+    })?;
+    steps.extend(free_steps(&model, settings, dice));
+    Some(steps)
 }
 
 fn from_space(program: &Program, settings: Settings, build: &Build, seed: u64) -> Sections {

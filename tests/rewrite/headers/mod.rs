@@ -106,6 +106,7 @@ int nestune_enter(int region) { return region < 0; }
 int nestune_begin(int region) { return fprintf(stderr, "%d ", region) < 0; }
 void nestune_end(int region) { (void)region; }
 void nestune_parameter(void) {}
+void nestune_observe(void) {}
 void nestune_array(void) {}
 void nestune_accept(void) {}"#;
     let mut project = Project::new(&format!("{LIBRARY}{harness}"));
@@ -407,8 +408,8 @@ static inline void shared(int n, int *y) { SHARED for (int i = 0; i < n; i++) y[
 #endif"#;
     let project = units(header, &[("one", "", "int, add(19, y)"), ("two", "", "int, twice(99, y)")]);
     let program = project.program("ops.h", "one.c");
-    assert!(matches!(&common::causes(&program)[..], [only] if only.contains("it follows `SHARED`")));
-    let rewritten = common::rewrite(&program, "in add; vectorize j; in twice; vectorize i");
+    assert!(common::causes(&program).is_empty());
+    let rewritten = common::rewrite(&program, "in add; vectorize j; in twice; vectorize i; in shared; vectorize i");
     project.with("ops.h", rewritten).assert_matches(&project, "one two");
 }
 

@@ -17,13 +17,7 @@ impl Boundary<'_> {
         let (nt, kernel, mut tests) = (self.unit.prefix(), self.kernel, Tests::new(self, support));
         let SkipCondition { condition, statement } = kernel.skip_condition()?;
         let ranges = kernel.iteration_box(statement)?;
-        let name = |var| match var {
-            Var::Loop(number) => format!("{nt}i{number}"),
-            Var::Param(number) if kernel.params[number as usize].ty.is_float() => format!("{nt}call->{nt}p{number}"),
-            // The guard has filled in the derived ones, and data has no limit.
-            Var::Param(number) => format!("((long){nt}call->{nt}p{number})"),
-            _ => format!("{var:?}"),
-        };
+        let name = |var| name_in_call(var, kernel, nt);
         let arguments = Arguments { kernel, nt };
         let formulas = Formulas::new(support, &name).reading(&arguments);
         let (least, most) = SAMPLES;
@@ -46,10 +40,21 @@ impl Boundary<'_> {
     }
 }
 
+/// The name of a counter or a parameter in a test that reads the arrays of a call.
+pub(super) fn name_in_call(var: Var, kernel: &Kernel, nt: &str) -> String {
+    match var {
+        Var::Loop(number) => format!("{nt}i{number}"),
+        Var::Param(number) if kernel.params[number as usize].ty.is_float() => format!("{nt}call->{nt}p{number}"),
+        // The guard has filled in the derived ones, and data has no limit.
+        Var::Param(number) => format!("((long){nt}call->{nt}p{number})"),
+        _ => format!("{var:?}"),
+    }
+}
+
 /// The flat arrays of a call, reached through its struct.
-struct Arguments<'a> {
-    kernel: &'a Kernel,
-    nt: &'a str,
+pub(super) struct Arguments<'a> {
+    pub kernel: &'a Kernel,
+    pub nt: &'a str,
 }
 
 impl Places for Arguments<'_> {

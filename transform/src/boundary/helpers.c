@@ -56,6 +56,15 @@ static __inline__ int nt_overlap(nt_span nt_a, nt_span nt_b)
     return nt_a.nt_begin < nt_b.nt_end && nt_b.nt_begin < nt_a.nt_end;
 }
 
+/* Whether two blocks of rows have one pitch, and are in different columns. All sizes are in bytes. */
+static __inline__ __attribute__((__unused__)) int nt_side_by_side(nt_span nt_a, nt_span nt_b, long nt_pitch, long nt_width_a,
+    long nt_pitch_b, long nt_width_b)
+{
+    const long nt_rest = nt_pitch > 0 ? (long)(nt_b.nt_begin - nt_a.nt_begin) % nt_pitch : 0;
+    const long nt_column = nt_rest < 0 ? nt_rest + nt_pitch : nt_rest;
+    return nt_pitch > 0 && nt_pitch == nt_pitch_b && nt_column >= nt_width_a && nt_width_b <= nt_pitch - nt_column;
+}
+
 /* mmap or munmap, without the C library: no signal handler may call malloc, and errno must stay as it is. */
 static __inline__ long nt_map_pages(void *nt_to_unmap, unsigned long nt_bytes)
 {

@@ -4,6 +4,7 @@
 //! calls the guard and then the fast function. If any of them gives 0, nothing has been written and the original loops
 //! run.
 
+mod checks;
 mod density;
 mod entry;
 mod error;
@@ -40,6 +41,7 @@ use crate::schedule::Schedule;
 use crate::settings::Settings;
 pub use error::{BoundaryError, GuardError, VersionError};
 pub use exits::{Exits, Jump, MovedPointer, SiteVariable};
+pub use probe::observed;
 pub use versions::{Version, named_sizes};
 
 /// A region, as the code around it needs to know it.
@@ -156,7 +158,8 @@ fn additions(unit: &Unit, changes: &[&RegionChange], settings: Settings) -> Resu
         }
         functions.extend(boundary.entry(&change.versions, &support));
         functions.extend(change.probe.map(|_| boundary.report(&support)));
-        edits.wraps.push(site.wrap);
+        let is_fallback = edits.wraps.last().is_some_and(|earlier| earlier.span == site.wrap.span);
+        edits.wraps.push(if is_fallback { site::inside_another(site.wrap) } else { site.wrap });
     }
 
     let sites: String = edits.wraps.iter().map(|wrap| wrap.before.as_str()).collect();

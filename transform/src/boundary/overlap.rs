@@ -4,21 +4,9 @@ use std::collections::BTreeSet;
 
 use super::params::{Tests, failing};
 use super::{GuardError, in_memory};
+use crate::model::Index;
 use crate::model::{AliasClass, ArrayId, Dim, Kernel, Object};
 use crate::print::Expression;
-
-/// The pairs, with a writer among them, that the language allows to overlap.
-fn may_alias_pairs(kernel: &Kernel) -> Vec<[Object; 2]> {
-    let arrays = in_memory(kernel).map(|(array, _)| Object::Array(array));
-    let objects: Vec<_> = arrays.chain((0..kernel.guard.preloaded.len()).map(Object::Preloaded)).collect();
-    let pairs = objects.iter().enumerate().flat_map(|(at, &a)| objects[at + 1..].iter().map(move |&b| [a, b]));
-    let may_alias = |&[a, b]: &[Object; 2]| (a.is_written(kernel) || b.is_written(kernel)) && a.may_overlap(b, kernel);
-    pairs.filter(may_alias).collect()
-}
-
-fn testable_pairs(kernel: &Kernel) -> impl Iterator<Item = [Object; 2]> {
-    may_alias_pairs(kernel).into_iter().filter(|pair| pair.iter().all(|object| object.is_bounded(kernel)))
-}
 
 /// Refuses an array of unknown extent whose overlap nothing would notice. The dependences cover such an array against
 /// other arrays, but not against what is read only once.
@@ -33,7 +21,7 @@ pub fn check(kernel: &Kernel) -> Result<(), GuardError> {
     if let Some(array) = kernel.arrays.iter().find(|array| array.written && array.has_table() && !array.is_bounded()) {
         return Err(GuardError::UntestableRows(array.name.clone()));
     }
-    match may_alias_pairs(kernel).into_iter().flat_map(|[a, b]| [[a, b], [b, a]]).find(is_untestable) {
+    match kernel.may_alias_pairs().into_iter().flat_map(|[a, b]| [[a, b], [b, a]]).find(is_untestable) {
         Some([array, other]) => {
             Err(GuardError::UntestableOverlap { array: array.name(kernel).into(), other: other.name(kernel).into() })
         }
@@ -44,7 +32,7 @@ pub fn check(kernel: &Kernel) -> Result<(), GuardError> {
 /// The preloaded scalars whose addresses the guard needs.
 pub fn tested_preloads(kernel: &Kernel) -> BTreeSet<usize> {
     let number = |object| if let Object::Preloaded(number) = object { Some(number) } else { None };
-    testable_pairs(kernel).flatten().filter_map(number).collect()
+    kernel.testable_pairs().flatten().filter_map(number).collect()
 }
 
 impl Tests<'_> {
@@ -55,9 +43,10 @@ impl Tests<'_> {
         let is_flat = |object: &Object| !object.has_table(kernel);
         let is_scanned = |object: &Object| matches!(object, Object::Array(array) if kernel.is_scanned_for(*array));
         let (flat_pairs, with_rows): (Vec<_>, Vec<_>) =
-            testable_pairs(kernel).partition(|pair| pair.iter().all(is_flat));
+            kernel.testable_pairs().partition(|pair| pair.iter().all(is_flat));
         let (scanned, plain): (Vec<_>, Vec<_>) = flat_pairs.into_iter().partition(|pair| pair.iter().any(is_scanned));
         self.require_apart(&plain);
+        self.make_checks(); // Before anything else is read, since a failure may keep the original from reading it.
         self.find_extremes();
         self.require_apart(&scanned);
 
@@ -78,7 +67,16 @@ impl Tests<'_> {
     /// Adds a test that the objects of each pair do not overlap. No object may have a table.
     pub(super) fn require_apart(&mut self, pairs: &[[Object; 2]]) {
         let mut lines = self.define_spans(pairs.iter().flatten().copied());
-        let test = |&[a, b]: &[Object; 2]| failing(format!("{}overlap({}, {})", self.nt, self.span(a), self.span(b)));
+        let test = |&pair: &[Object; 2]| {
+            let (nt, spans) = (self.nt, pair.map(|object| self.span(object)).join(", "));
+            let rows = |[pitch, width]: [Index; 2]| format!("{}, {}", self.polynomial(&pitch), self.polynomial(&width));
+            failing(match pair.map(|object| object.rows(self.boundary.kernel)) {
+                [Some(a), Some(b)] => {
+                    format!("{nt}overlap({spans}) && !{nt}side_by_side({spans}, {}, {})", rows(a), rows(b))
+                }
+                _ => format!("{nt}overlap({spans})"),
+            })
+        };
         lines.extend(pairs.iter().map(test));
         // A span that has overflowed shows nothing.
         lines.extend((!lines.is_empty()).then(|| failing(format!("!{}fits", self.nt))));

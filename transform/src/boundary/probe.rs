@@ -3,11 +3,15 @@
 use super::Boundary;
 use super::entry::Prechecks;
 use super::extremes::scanned;
+use super::in_memory;
+use super::overlap::tested_preloads;
 use super::params::Tests;
 use super::scalars::Passing;
 use super::site::LocalScalar;
 use crate::ast::{BinaryOp, Storage};
 use crate::front::quote;
+use crate::model::Object;
+use crate::model::Source;
 use crate::model::{Action, ArrayId, BlockSize, Kernel, Op, Role, Value};
 use crate::print::Support;
 use crate::types;
@@ -16,6 +20,7 @@ pub const DECLARATIONS: &str = "\
 int nestune_enter(int);
 int nestune_join(int);
 int nestune_generate(int);
+void nestune_observe(int, const long long *);
 void nestune_parameter(int, long long);
 void nestune_array(const char *, int, int, int, const void *, int, const long long *);
 void nestune_state(const void *, long long);
@@ -97,7 +102,11 @@ impl Boundary<'_> {
         let nt = self.unit.prefix();
         let mut tests = Tests::new(self, support);
         let is_verifiable = self.kernel.unverifiable_array().is_none();
-        tests.add(format!("if (!{} || !{}({nt}call))\n    return 0;", u8::from(is_verifiable), self.name("guard")));
+        let values: Vec<_> =
+            observed(self.kernel, nt).into_iter().map(|(_, value)| format!(", (long long){value}")).collect();
+        tests.add(format!("const int {nt}passes = {} && {}({nt}call);", u8::from(is_verifiable), self.name("guard")));
+        tests.add(format!("nestune_observe({}, (long long[]){{{nt}passes{}}});", values.len() + 1, values.concat()));
+        tests.add(format!("if (!{nt}passes)\n    return 0;"));
         for (number, param) in self.kernel.params.iter().enumerate() {
             if param.role != Role::Unused && !param.ty.is_float() {
                 tests.add(format!("nestune_parameter({number}, {nt}call->{nt}p{number});"));
@@ -155,6 +164,21 @@ impl Kernel {
             |array: &&crate::model::Array| array.memory().is_some() && array.written && !array.is_bounded();
         self.arrays.iter().find(is_unlisted).map(|array| array.name.as_str())
     }
+}
+
+/// What a probe reports of a call after the guard's verdict: each value's text in the source, and its member of the arguments.
+pub fn observed(kernel: &Kernel, nt: &str) -> Vec<(String, String)> {
+    let params = kernel.params.iter().enumerate().filter_map(|(number, param)| match &param.source {
+        Source::Text(text) if param.role != Role::Unused && !param.ty.is_float() => {
+            Some((text.clone(), format!("p{number}")))
+        }
+        _ => None,
+    });
+    let arrays =
+        in_memory(kernel).map(|(array, _)| (kernel.address_text(Object::Array(array)), format!("a{}", array.0)));
+    let preloaded = |number| (kernel.address_text(Object::Preloaded(number)), format!("w{number}.{nt}begin"));
+    let all = params.chain(arrays).chain(tested_preloads(kernel).into_iter().map(preloaded));
+    all.map(|(text, member)| (text, format!("{nt}call->{nt}{member}"))).collect()
 }
 
 /// Whether no value from memory is a subscript, bound, divisor or shift count.

@@ -20,6 +20,12 @@ fn mark_initialised(variable: &str) -> String {
     format!("#if !defined __clang__ && !defined _OPENMP\n__asm__(\"\" : \"+g\"({variable}));\n#endif\n")
 }
 
+/// A site for the calls that another site around it turns away. Its variables hide that one's.
+pub fn inside_another(Wrap { span, before, after }: Wrap) -> Wrap {
+    let before = format!("#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored \"-Wshadow\"\n{before}");
+    Wrap { span, before, after: after + "\n#pragma GCC diagnostic pop" }
+}
+
 pub struct CallSite {
     pub wrap: Wrap,
     /// The definitions of the functions that the call site calls before the guard.
@@ -126,7 +132,17 @@ impl Boundary<'_> {
                 }
                 ExitValue::Pointer(base, offset) => {
                     let change = (base == variable).then(|| formulas.truth(offset));
-                    (change, format!("{} + ({})", operand(base), formulas.value(offset)))
+                    // The base may be `const` where the variable is not.
+
+                    let moved = format!("{} + ({})", operand(base), formulas.value(offset));
+                    (
+                        change,
+                        if base == variable {
+                            moved
+                        } else {
+                            format!("(__typeof__({variable}))(__UINTPTR_TYPE__)({moved})")
+                        },
+                    )
                 }
                 ExitValue::Either(first, second, which) if second == variable => {
                     (Some(formulas.truth(which)), first.clone())

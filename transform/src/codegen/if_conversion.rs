@@ -34,8 +34,12 @@ fn converted(builder: &mut Builder, block: Block) -> Block {
         let certain = block.instrs.iter().filter(|inner| matches!(inner.op, Op::Store(_)) && inner.data().is_empty());
         stored.extend(certain.map(|store| store.op.clone()));
         if live.is_some() || block.all_instrs().any(|inner| is_divergent(builder, inner)) {
-            let masks =
-                Masks { live, taken: None, active: live, existing: Existing::in_statement(statement).running(&block) };
+            let masks = Masks {
+                live,
+                taken: None,
+                active: live,
+                existing: Existing::in_statement(statement).running(builder, &block),
+            };
             let mut converter = Converter { stored: &stored, zero_outside: FxHashMap::default() };
             block = builder.rebuilt(block, &mut |builder, inner| converter.instr(builder, inner, &masks));
         }
@@ -80,7 +84,8 @@ impl Converter<'_> {
         }
         if !instr.blocks.is_empty() {
             for arm in &mut instr.blocks {
-                let existing = if masks.taken.is_none() { masks.existing.running(arm) } else { masks.existing.clone() };
+                let existing =
+                    if masks.taken.is_none() { masks.existing.running(builder, arm) } else { masks.existing.clone() };
                 let masks = Masks { existing, ..*masks };
                 *arm = builder.rebuilt(std::mem::take(arm), &mut |builder, inner| self.instr(builder, inner, &masks));
             }

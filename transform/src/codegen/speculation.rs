@@ -67,8 +67,8 @@ impl Existing {
     }
 
     /// What exists inside a block that every such lane runs.
-    pub fn running(&self, block: &Block) -> Self {
-        Self { certain: [self.certain.clone(), certain_accesses(block)].concat(), ..*self }
+    pub fn running(&self, function: &Function, block: &Block) -> Self {
+        Self { certain: [self.certain.clone(), certain_accesses(function, block)].concat(), ..*self }
     }
 
     pub fn includes(&self, function: &Function, access: &Instr) -> bool {
@@ -80,16 +80,27 @@ impl Existing {
 }
 
 /// The accesses that a block makes whichever way its branches go.
-fn certain_accesses(block: &Block) -> Vec<(Access, Vec<Value>)> {
+fn certain_accesses(function: &Function, block: &Block) -> Vec<(Access, Vec<Value>)> {
     let mut all = Vec::new();
     for instr in &block.instrs {
         all.extend(instr.op.access().map(|access| (access.clone(), instr.data().to_vec())));
         if let [then, otherwise] = &instr.blocks[..] {
-            let others = certain_accesses(otherwise);
-            all.extend(certain_accesses(then).into_iter().filter(|access| others.contains(access)));
+            let others = certain_accesses(function, otherwise);
+            let taken = [certain_accesses(function, then), made_if_true(function, block, instr.operands[0])].concat();
+            all.extend(taken.into_iter().filter(|access| others.contains(access)));
         }
     }
     all
+}
+
+/// The accesses that a chain of `&&` in the block has made, if it is true.
+fn made_if_true(function: &Function, block: &Block, test: Value) -> Vec<(Access, Vec<Value>)> {
+    match block.instrs.iter().find(|instr| instr.results[..] == [test]).map(|instr| (instr, &instr.blocks[..])) {
+        Some((instr, [then, otherwise])) if function.constant(otherwise.yields[0]) == Some(0) => {
+            [certain_accesses(function, then), made_if_true(function, block, instr.operands[0])].concat()
+        }
+        _ => Vec::new(),
+    }
 }
 
 /// Whether an operation can fault, or be seen to happen, on operands that the source never gives it.

@@ -17,6 +17,8 @@ use super::splice::WrapError;
 use super::stream::{FileClass, TokenStream, span};
 use super::{Placement, Preprocessor, Unit, library_function, preprocess, walk};
 use crate::ast::{Callee, Expr, ExprKind, FunctionId, Span};
+use crate::types::FieldStorage;
+use crate::types::Struct;
 use crate::types::{Scalar, Type};
 
 /// The most members and pointers of one type that are checked.
@@ -293,7 +295,7 @@ impl<'a> CheckPlan<'a> {
         let Some(function) = self.unit.function_at(code.start) else { return named };
         walk::expressions(&function.body, &mut |expr: &'a Expr| match &expr.kind {
             _ if !code.contains(expr.span.start) => {}
-            ExprKind::Named { text, .. } if is_region => {
+            ExprKind::Named { text, .. } if is_region && !self.unit.is_redefined_in(text, code) => {
                 named.push(expr.span);
                 let (stream, expanded) = (self.stream(), self.stream().macros.reachable(words(text)));
                 self.named_macros.extend(expanded.into_iter().filter(|name| !stream.has(expr.span, name)));
@@ -422,7 +424,7 @@ impl<'a> CheckPlan<'a> {
                     self.cover_tested(code, source.text(operand))?;
                 }
                 if !input.headers_named_by(source, include).is_empty() {
-                    self.cover_conditions_around(code, source, include.tokens.start)?;
+                    self.cover_choices_around(code, source, include.tokens.start)?;
                 }
             }
         }
@@ -514,14 +516,17 @@ impl<'a> CheckPlan<'a> {
         let is_fixed = |word: &str| word == "__LINE__" || self.stream().macros.is_system(word);
         // A macro that is defined further down may be named like a member or a variable here.
         let is_undefined = |word: &str| !self.stream().macros.is_defined_before(word, code.end);
-        if (call.len() == 1 && (is_fixed(&text) || code != self.region && is_undefined(&text)))
+        if (call.len() == 1
+            && (is_fixed(&text) || is_undefined(&text) && (code != self.region || self.unit.changes_macros(code))))
             || source.text(call.start) == "_Pragma"
             || self.unit.input.is_loop_hint(source, call.clone())
         {
             return Ok(());
         }
-        if source.words(call.clone()).any(|word| self.macro_index.positional.contains(word)) {
-            return Err(BuildCheckError::PositionalMacro(text));
+        if expansion.is_some_and(|tokens| tokens.is_empty()) && self.unit.input.is_loop_prefix(source, call.clone()) {
+            return self.cover_definitions(code, source.words(call));
+        } else if source.words(call.clone()).any(|word| self.macro_index.positional.contains(word)) {
+            return self.cover_positional_call(code, source, call);
         }
         let is_spellable = expansion.is_none_or(|tokens| {
             let step = |depth: usize, token| depth.checked_add_signed(parenthesis_step(self.stream().text(token)));
@@ -530,7 +535,7 @@ impl<'a> CheckPlan<'a> {
         if !is_spellable || !source.directives_in(call.clone()).is_empty() {
             return Err(BuildCheckError::UncheckableMacro(source.text(call.start).into()));
         }
-        let local_macros = if code == self.region {
+        let local_macros = if code == self.region && !self.unit.changes_macros(code) {
             LocalMacros::default()
         } else {
             self.local_macros(code, source, call, expansion)?
@@ -539,9 +544,49 @@ impl<'a> CheckPlan<'a> {
         Ok(())
     }
 
+    /// Checks a call such as `assert(x)`, which names its own line when it ends the program. Its expansion cannot be
+    /// compared elsewhere, so each macro that it reaches is checked instead.
+    fn cover_positional_call(
+        &mut self,
+        code: Span,
+        source: &'a SourceBuffer,
+        call: Range<usize>,
+    ) -> Result<(), BuildCheckError> {
+        let macros = &self.stream().macros;
+        let reached = BTreeSet::from_iter(macros.reachable(source.words(call.clone())));
+        if reached.contains("__COUNTER__") || !reached.iter().any(|word| self.unit.never_returns(word)) {
+            return Err(BuildCheckError::PositionalMacro(source.spell(call)));
+        }
+        self.require_unchanged(code, source.words(call))?;
+        if reached.contains("assert") {
+            self.cover_tested(code, "NDEBUG")?;
+        }
+        self.cover_definitions(code, reached.iter().copied())?;
+        for name in reached.into_iter().filter(|name| macros.contains(name) && !macros.is_system(name)) {
+            if !macros.is_function_like(name) && !self.macro_index.positional.contains(name) {
+                self.probes.push(Probe::of(name));
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks the `#if`s that choose the definitions of some macros, and of all that those use in any build.
+    fn cover_definitions(&mut self, code: Span, names: impl Iterator<Item = &'a str>) -> Result<(), BuildCheckError> {
+        let (mut pending, mut seen) = (Vec::from_iter(names), HashSet::new());
+        while let Some(name) = pending.pop() {
+            for &(source, define) in
+                self.macro_index.definitions.get(name).filter(|_| seen.insert(name)).into_iter().flatten()
+            {
+                self.cover_choices_around(code, source, define.tokens.start)?;
+                pending.extend(source.words(define.operands()));
+            }
+        }
+        Ok(())
+    }
+
     /// Fails unless the macros that `code` uses have the same definitions at the region.
     fn require_unchanged(&self, code: Span, names: impl Iterator<Item = &'a str>) -> Result<(), BuildCheckError> {
-        if code == self.region {
+        if code == self.region && !self.unit.changes_macros(code) {
             return Ok(());
         }
         let macros = &self.stream().macros;
@@ -558,14 +603,31 @@ impl<'a> CheckPlan<'a> {
         source: &'a SourceBuffer,
         token: usize,
     ) -> Result<(), BuildCheckError> {
-        // The `#if` branches around the region need no check: they are compiled whenever the region is.
+        self.open_conditions(code, source, token)
+            .into_iter()
+            .try_for_each(|test| self.cover_condition(code, source, test))
+    }
+
+    /// As [`Self::cover_conditions_around`], but for include guards, which only keep a header from being read twice.
+    fn cover_choices_around(
+        &mut self,
+        code: Span,
+        source: &'a SourceBuffer,
+        token: usize,
+    ) -> Result<(), BuildCheckError> {
+        let mut tests =
+            self.open_conditions(code, source, token).into_iter().filter(|it| source.guard_macro(it).is_none());
+        tests.try_for_each(|test| self.cover_condition(code, source, test))
+    }
+
+    /// The conditions around a token, apart from those around the region, which hold whenever that is compiled.
+    fn open_conditions(&self, code: Span, source: &'a SourceBuffer, token: usize) -> Vec<&'a Directive> {
         let origins = &self.unit.input.origins;
         let is_beside = std::ptr::eq(source, &self.unit.input.source)
             && std::ptr::eq(origins.around(code.start), origins.around(self.region.start));
         let settled: Vec<_> = source.conditions_around(self.written.start).filter(|_| is_beside).collect();
         let open = source.conditions_around(token).take_while(|index| !settled.contains(index));
-        let mut directives = open.filter_map(|index| source.directives.get(index));
-        directives.try_for_each(|directive| self.cover_condition(code, source, directive))
+        open.filter_map(|index| source.directives.get(index)).collect()
     }
 
     fn cover_condition(
@@ -638,7 +700,7 @@ impl<'a> CheckPlan<'a> {
             let Some((place, ty)) = pending.pop() else { return Ok(()) };
             match ty {
                 Type::Scalar(scalar) => self.conditions.push(format!("{is}({place}, {})", scalar.spelling())),
-                Type::Pointer(target) if !matches!(**target, Type::Void | Type::Unsupported(_)) => {
+                Type::Pointer(target) if !matches!(**target, Type::Void | Type::Function(_) | Type::Unsupported(_)) => {
                     self.conditions.push(format!("{is}({place}, __typeof__(&*{place}))"));
                     pending.push((format!("(*{place})"), target));
                 }
@@ -652,9 +714,13 @@ impl<'a> CheckPlan<'a> {
                     self.conditions.push(format!("{is}({place}, {part} _Complex)"))
                 }
                 Type::Struct(id) if structs.insert(*id) => {
-                    pending.extend(
-                        self.unit[*id].fields.iter().rev().map(|field| (format!("{place}.{}", field.name), &field.ty)),
-                    );
+                    let Struct { fields, irregular } = &self.unit[*id];
+                    // The other irregular members are checked where they are used, which a local union's are not.
+                    let overlaid =
+                        irregular.iter().filter(|it| it.field.ty.scalar().is_some() && !it.unions.is_empty());
+                    let overlaid = overlaid.filter(|it| it.storage != FieldStorage::BitField).map(|it| &it.field);
+                    let members = fields.iter().chain(overlaid).rev();
+                    pending.extend(members.map(|field| (format!("{place}.{}", field.name), &field.ty)));
                 }
                 _ => {}
             }

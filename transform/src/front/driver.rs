@@ -8,6 +8,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use super::stream::span;
 use super::{Unit, walk};
 use crate::ast::{Callee, ExprKind, Function, FunctionId, Span, Storage, VarId};
+use crate::types::FieldStorage;
+use crate::types::IrregularField;
 use crate::types::{Scalar, StructId, Type, member_text};
 
 /// The value of every floating-point input. It is not round, so that products with it are rounded.
@@ -202,7 +204,7 @@ impl CallSetup<'_> {
                     self.members(&format!("(*{local})"), name, *id)?;
                     format!("*{local}")
                 }
-                Type::Pointer(target) if **target != Type::Unsupported("a function".into()) => {
+                Type::Pointer(target) if !matches!(**target, Type::Function(_)) => {
                     let pointee = if let Type::Struct(id) = &**target { spelled(id)? } else { "void" };
                     self.statements.push(format!("{pointee} *{local} = nestune_arena();"));
                     self.target(&local, name, target)?;
@@ -290,7 +292,9 @@ impl CallSetup<'_> {
         }
         if !self.enclosing.contains(&id) {
             self.enclosing.push(id);
-            for field in &self.unit[id].fields {
+            let is_settable = |it: &&IrregularField| it.storage != FieldStorage::BitField;
+            let irregular = self.unit[id].irregular.iter().filter(is_settable).map(|it| &it.field);
+            for field in self.unit[id].fields.iter().chain(irregular) {
                 self.object(&member_text(place, &field.name), &format!("{path}.{}", field.name), &field.ty)?;
             }
             self.enclosing.pop();

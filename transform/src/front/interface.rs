@@ -13,6 +13,7 @@ pub struct Linkage {
     pub is_static: bool,
     pub(crate) is_inline: bool,
     pub(crate) forbids_inlining: bool,
+    pub(crate) never_returns: bool,
     /// Some declaration is `extern` or lacks `inline`, so an `inline` definition still gets a symbol.
     pub is_always_emitted: bool,
     /// A phrase for each thing that may change the function's symbol or calling convention.
@@ -48,6 +49,24 @@ impl Unit {
     /// The initialiser of a scalar with static storage that no other file can change.
     pub(crate) fn private_initialiser(&self, variable: VarId) -> Option<&Expr> {
         self.side_tables.initialisers.get(&variable)
+    }
+
+    /// The assignments that would give a `static const` object of a block its value.
+    pub(crate) fn constant_table(&self, variable: VarId) -> Option<&[Expr]> {
+        self.side_tables.constant_tables.get(&variable).map(Vec::as_slice)
+    }
+
+    pub(crate) fn never_returns(&self, function: &str) -> bool {
+        matches!(function, "__builtin_abort" | "__builtin_trap" | "__builtin_unreachable")
+            || self.side_tables.linkages.get(function).is_some_and(|linkage| linkage.never_returns)
+    }
+
+    /// Whether every build that compiles the code at `place` can name the function there.
+    pub(crate) fn is_always_declared_before(&self, function: &Function, place: Span) -> bool {
+        let origin = self.input.origins.of(function.span.start).filter(|_| !self.is_included());
+        origin.is_some_and(|origin| self.input.source.branch_at(origin.atom.tokens.start).is_none())
+            && self.linkage(function).is_some_and(|linkage| linkage.declared < place.start)
+            && !self.is_macro(&function.name)
     }
 
     /// Whether gcc and clang, when they optimise, can be relied on to inline the function.

@@ -21,3 +21,6 @@ pub const FRAGMENT_TYPE_DEPTH: usize = 6;
 /// The parsing effort for a whole file. A plain token costs [`TOKEN_WORK`]; nesting costs more.
 pub const FILE_WORK: usize = 8_000_000;
 pub const TOKEN_WORK: usize = 8;
+
+/// The longest initialiser of a `static const` object that a nest may declare. The tuned code fills a copy on each call.
+pub const CONSTANT_TABLE_TOKENS: usize = 600;

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use super::PreprocessedFile;
 use super::lexer::words;
+use super::source::DirectiveKind;
 use super::source::SourceBuffer;
 
 const PRAGMA_OPERATORS: [&str; 2] = ["_Pragma", "__pragma"];
@@ -29,6 +30,18 @@ impl PreprocessedFile {
         let unquoted = spelled.replace(['"', '\\'], " ");
         words(&unquoted).any(|word| HINT_WORDS.contains(&word))
             && !words(&unquoted).any(|word| MEANINGFUL_WORDS.contains(&word))
+    }
+
+    /// Whether a macro call that is empty here belongs to the loop after it in every build, and only `#if`s choose
+    /// among its definitions.
+    pub(super) fn is_loop_prefix(&self, source: &SourceBuffer, call: Range<usize>) -> bool {
+        let name = source.text(call.start);
+        let is_tested = |source: &SourceBuffer| {
+            let tests =
+                source.directives.iter().filter(|it| matches!(it.kind, DirectiveKind::If | DirectiveKind::Else));
+            tests.flat_map(|test| source.words(test.operands())).any(|word| word == name)
+        };
+        self.has_only_pragmas((source, call), &mut HashSet::new()) && !self.sources().any(is_tested)
     }
 
     /// Whether a macro call stands for whole statements or declarations, where it stands for anything.

@@ -19,6 +19,16 @@ impl Unit {
     /// Whether the function around `region` names the variable, outside the region, in text that this build drops: a
     /// skipped `#if` branch, an unused macro argument (`assert` under `NDEBUG`), a conditional `#define`, or an `#include`.
     pub(crate) fn is_mentioned_in_skipped_code(&self, variable: VarId, region: Span) -> bool {
+        self.skipped_code_mentions(variable, region, false)
+    }
+
+    /// As [`Self::is_mentioned_in_skipped_code`], but for the other branches of each `#if` around the region, which no
+    /// build compiles together with it.
+    pub(crate) fn is_mentioned_beside_region(&self, variable: VarId, region: Span) -> bool {
+        self.skipped_code_mentions(variable, region, true)
+    }
+
+    fn skipped_code_mentions(&self, variable: VarId, region: Span, ignores_alternatives: bool) -> bool {
         let (source, origins) = (&self.input.source, self.input.origins.around(region.start));
         let written = |code: Span| {
             Some(origins.of(code.start)?.atom.tokens.start..origins.of(code.end.checked_sub(1)?)?.atom.tokens.end)
@@ -26,7 +36,11 @@ impl Unit {
         let function = self.function_at(region.start).and_then(|function| written(function.span));
         let Some((function, region)) = function.zip(written(region)) else { return true };
         let name = self[variable].name.as_str();
-        let around = [function.start..region.start, region.end..function.end];
+        let mut around = vec![function.start..region.start, region.end..function.end];
+        for gap in source.alternatives_to(region.start).filter(|_| ignores_alternatives) {
+            let outside = |part: Range<usize>| [part.start..part.end.min(gap.start), part.start.max(gap.end)..part.end];
+            around = around.into_iter().flat_map(outside).filter(|part| !part.is_empty()).collect();
+        }
         let includes = |tokens: &Range<usize>| {
             source.directives_in(tokens.clone()).iter().any(|it| it.kind == DirectiveKind::Include)
         };

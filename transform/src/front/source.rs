@@ -213,6 +213,22 @@ impl SourceBuffer {
         std::iter::successors(self.branch_at(token), |&branch| self.group_of(branch).depends_on)
     }
 
+    /// The tokens of the other branches of each `#if` around the token.
+    pub fn alternatives_to(&self, token: usize) -> impl Iterator<Item = Range<usize>> {
+        self.branches_around(token).flat_map(|branch| {
+            let next = |&open: &usize| {
+                let follows = |it: &Directive| {
+                    matches!(it.kind, DirectiveKind::Else | DirectiveKind::Endif) && it.depends_on == Some(open)
+                };
+                self.directives[open..].iter().position(follows).map(|distance| open + distance)
+            };
+            let later: Vec<_> =
+                std::iter::successors(next(&branch), next).map(|at| self.directives[at].tokens.start).collect();
+            let earlier = self.group_of(branch).tokens.start..self.directives[branch].tokens.start;
+            [earlier].into_iter().chain(later.first().zip(later.last()).map(|(&start, &end)| start..end))
+        })
+    }
+
     /// The directive that ends just before the token.
     pub fn directive_before(&self, token: usize) -> Option<&Directive> {
         self.directives[..self.directives_before(token)].last().filter(|directive| directive.tokens.end == token)

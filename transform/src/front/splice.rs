@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::Unit;
 use super::function_macros::{QUIET, SOFT_BREAK, WrittenOutCall};
 use super::lexer::TokenKind;
+use super::lexer::words;
 use super::origins::{AtomExpansion, InclusionMap};
 use super::source::{Directive, DirectiveKind};
 use super::stream::span;
@@ -75,6 +76,37 @@ impl Unit {
         self.wrappable(span).map(drop)
     }
 
+    /// Whether a run of statements holds a `#define` or an `#undef`.
+    pub(crate) fn changes_macros(&self, span: Span) -> bool {
+        let written = self.input.origins.around(span.start).written(span).unwrap_or_default();
+        self.input
+            .source
+            .directives_in(written)
+            .iter()
+            .any(|it| matches!(it.kind, DirectiveKind::Define | DirectiveKind::Undef))
+    }
+
+    /// Whether a constant's text means another thing, or nothing, where a run of statements starts.
+    pub(crate) fn is_redefined_in(&self, text: &str, span: Span) -> bool {
+        let macros = &self.input.stream.macros;
+        self.changes_macros(span)
+            && macros
+                .reachable(words(text))
+                .into_iter()
+                .any(|name| macros.changes_between(name, span.start, span.end - 1))
+    }
+
+    /// Whether a run of statements follows a macro that is empty here, and may be a pragma in another build.
+    pub(crate) fn has_loop_prefix(&self, span: Span) -> bool {
+        let (source, origins) = (&self.input.source, self.input.origins.around(span.start));
+        let before =
+            self.wrappable(span).ok().zip(origins.written(span)).map(|(wrapped, own)| wrapped.start..own.start);
+        origins
+            .within(before.unwrap_or_default())
+            .iter()
+            .any(|it| !self.input.is_loop_hint(source, it.atom.tokens.clone()))
+    }
+
     /// The source tokens that wrapping a run of statements would enclose.
     pub(super) fn wrappable(&self, span: Span) -> Result<Range<usize>, WrapError> {
         let (source, origins) = (&self.input.source, self.input.origins.around(span.start));
@@ -85,7 +117,9 @@ impl Unit {
         let gap_start =
             origins.of(span.start.wrapping_sub(1)).map_or(written.start, |previous| previous.atom.tokens.end);
         for AtomExpansion { atom, .. } in origins.within(gap_start..written.start).iter().rev() {
-            if atom.tokens.end == written.start && self.input.is_loop_hint(source, atom.tokens.clone()) {
+            let is_part = self.input.is_loop_hint(source, atom.tokens.clone())
+                || self.input.is_loop_prefix(source, atom.tokens.clone());
+            if atom.tokens.end == written.start && is_part {
                 written.start = atom.tokens.start;
             }
         }
@@ -94,12 +128,7 @@ impl Unit {
         for directive in source.directives_in(written.clone()) {
             let changes_macros =
                 directive.kind == DirectiveKind::Pragma && matches!(pragma_name(directive), "push_macro" | "pop_macro");
-            if changes_macros
-                || matches!(
-                    directive.kind,
-                    DirectiveKind::Define | DirectiveKind::Undef | DirectiveKind::Include | DirectiveKind::Line
-                )
-            {
+            if changes_macros || matches!(directive.kind, DirectiveKind::Include | DirectiveKind::Line) {
                 return Err(WrapError::HoldsDirective(source.spell(directive.tokens.clone())));
             }
         }

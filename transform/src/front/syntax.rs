@@ -28,6 +28,8 @@ const NOT_PARSED: &str = "syntax that is not supported";
 #[derive(Debug)]
 pub struct StrippedAttribute {
     pub token: usize,
+    /// The attribute's name without its underscores.
+    pub name: String,
     pub what: String,
     /// Whether the attribute only gives a function options of its own, which `overrides` tracks.
     pub sets_options: bool,
@@ -45,6 +47,7 @@ pub struct Fragment {
     /// Whether an alignment is asked for, so that sizes may not be the natural ones.
     pub is_aligned: bool,
     pub forbids_inlining: bool,
+    pub never_returns: bool,
     pub work: usize,
 }
 
@@ -77,6 +80,7 @@ impl Fragment {
                 fragment.work += nesting.work();
                 fragment.offsets.push((fragment.text.len(), token));
                 let text = stream.text(token);
+                fragment.never_returns |= text == "_Noreturn";
                 match (stream.kind(token), keyword(text)) {
                     (TokenKind::Word, None) => {
                         let first = *names.entry(text).or_insert(token);
@@ -110,7 +114,12 @@ impl Fragment {
             return Some(token + 1);
         }
         if what == Some(Keyword::Asm) && stream.text(token + 1) == "(" {
-            self.stripped.push(StrippedAttribute { token, what: "an asm label".into(), sets_options: false });
+            self.stripped.push(StrippedAttribute {
+                token,
+                name: "asm".into(),
+                what: "an asm label".into(),
+                sets_options: false,
+            });
             return Some(stream.after(token + 1));
         }
         let end = after_attribute(stream, token)?;
@@ -120,12 +129,14 @@ impl Fragment {
             for word in stream.outermost(list).filter(|&word| stream.kind(word) == TokenKind::Word) {
                 let name = stream.text(word).trim_matches('_');
                 self.is_aligned |= name == "aligned";
+                self.never_returns |= name == "noreturn";
                 self.forbids_inlining |=
                     matches!(name, "noinline" | "noipa" | "cold") || OPTION_ATTRIBUTES.contains(&name);
                 let may_lower_alignment = name == "aligned" && matches!(stream.text(word + 2), "1" | "2" | "4");
                 if may_lower_alignment || !is_harmless_attribute(name) {
                     self.stripped.push(StrippedAttribute {
                         token,
+                        name: name.into(),
                         what: format!("the attribute `{name}`"),
                         sets_options: OPTION_ATTRIBUTES.contains(&name),
                     });

@@ -28,6 +28,7 @@ pub fn operands(expr: &Expr) -> Vec<&Expr> {
         Conditional(condition, then, otherwise) => vec![condition, then, otherwise],
         Literal(declared) => declared.init.iter().collect(),
         Call(_, arguments) => arguments.iter().collect(),
+        IndirectCall { pointer, arguments, .. } => std::iter::once(&**pointer).chain(arguments).collect(),
     }
 }
 
@@ -45,6 +46,9 @@ pub fn parts(statement: &Stmt) -> (Vec<&Expr>, Vec<&Stmt>) {
         }
         StmtKind::DoWhile(body, condition) => (vec![condition], vec![body]),
         StmtKind::Label(_, body) => (vec![], vec![body]),
+        StmtKind::Switch { value, cases, body, .. } => {
+            (std::iter::once(value).chain(cases.iter().map(|(constant, _)| constant)).collect(), vec![body])
+        }
         StmtKind::Break | StmtKind::Continue | StmtKind::Return(None) | StmtKind::Goto(_) | StmtKind::Pragma(_) => {
             (vec![], vec![])
         }

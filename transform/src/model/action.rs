@@ -137,6 +137,13 @@ impl Value {
         if self.ty == ty { self } else { Self::new(ty, Op::Convert(Arc::new(self))) }
     }
 
+    pub(crate) fn bitcast(self, ty: Scalar) -> Self {
+        match &self.op {
+            Op::Unary(UnaryOp::Bitcast, original) if original.ty == ty => (**original).clone(),
+            _ => Self::new(ty, Op::Unary(UnaryOp::Bitcast, Arc::new(self))),
+        }
+    }
+
     /// The value as a truth value: 1 or 0.
     pub(crate) fn truth(self) -> Self {
         self.negated().negated()

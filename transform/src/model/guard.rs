@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Dim;
+use super::Statement;
 use super::{AliasClass, ArrayId, Index, Kernel};
 use crate::geometry::{Polyhedron, Range, Var};
 
@@ -24,6 +26,9 @@ pub struct Guard {
     /// The entries of a table that the loops use, where they skip some, as a stencil skips corners. The key is the array
     /// and the table's dimension, and [`Var::OtherLoop`] stands for the subscript in each dimension.
     pub used_rows: BTreeMap<(ArrayId, usize), Vec<Polyhedron>>,
+    /// The source's checks for failure, in order. Each is an `if` with no body, whose condition must never hold. They are
+    /// in the same loops.
+    pub checks: Vec<Statement>,
     /// Local variables that the region reads, that no pointer reaches, and that may have no value where it starts.
     pub unset_variables: BTreeSet<String>,
 }
@@ -107,6 +112,20 @@ impl Object {
         !matches!(self, Self::Array(array) if !kernel[array].is_bounded())
     }
 
+    /// For a block of rows that may have gaps between them: the bytes from one row to the next, and those of a row.
+    pub(crate) fn rows(self, kernel: &Kernel) -> Option<[Index; 2]> {
+        let Self::Array(array) = self else { return None };
+        let (rows, columns) = kernel[array].dims.split_first().filter(|_| !kernel[array].has_table())?;
+        let mut width = Index::from(1);
+        for Dim { stride, range, .. } in columns {
+            let range = range.as_ref()?;
+            width = width
+                + (Index::from(&range.last) - Index::from(&range.first)) * stride.as_constant().filter(|&it| it > 0)?;
+        }
+        let bytes = i64::from(kernel.model.bytes(kernel[array].element));
+        (rows.stride != width).then(|| [rows.stride.clone() * bytes, width * bytes])
+    }
+
     pub(crate) fn has_table(self, kernel: &Kernel) -> bool {
         matches!(self, Self::Array(array) if kernel[array].has_table())
     }
@@ -116,5 +135,20 @@ impl Object {
             Self::Array(array) => &kernel[array].name,
             Self::Preloaded(number) => &kernel.guard.preloaded[number].0,
         }
+    }
+}
+
+impl Kernel {
+    /// The pairs, with a writer among them, that the language allows to overlap.
+    pub(crate) fn may_alias_pairs(&self) -> Vec<[Object; 2]> {
+        let arrays = (0..self.arrays.len()).map(ArrayId).filter(|&it| self[it].memory().is_some()).map(Object::Array);
+        let objects: Vec<_> = arrays.chain((0..self.guard.preloaded.len()).map(Object::Preloaded)).collect();
+        let pairs = objects.iter().enumerate().flat_map(|(at, &a)| objects[at + 1..].iter().map(move |&b| [a, b]));
+        pairs.filter(|&[a, b]| (a.is_written(self) || b.is_written(self)) && a.may_overlap(b, self)).collect()
+    }
+
+    /// Those that the guard compares.
+    pub(crate) fn testable_pairs(&self) -> impl Iterator<Item = [Object; 2]> {
+        self.may_alias_pairs().into_iter().filter(|pair| pair.iter().all(|object| object.is_bounded(self)))
     }
 }

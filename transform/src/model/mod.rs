@@ -4,6 +4,7 @@ mod access;
 mod access_groups;
 mod action;
 mod aliasing;
+mod call;
 mod cases;
 mod dependence;
 mod enabling;
@@ -16,12 +17,15 @@ mod overwritten;
 mod reductions;
 mod retyping;
 mod sparsity;
+mod specialisation;
 mod temporaries;
 mod worksharing;
 mod workspace;
 
 pub use access::Access;
 pub use action::{Action, Element, Op, Value};
+pub use call::{CallValues, FailedTest};
+pub(crate) use call::{distance_text, target_name};
 pub use dependence::Dependence;
 pub use index::{Atom, Condition, Index, Rounding};
 pub use worksharing::Worksharing;
@@ -33,7 +37,8 @@ pub(crate) use cases::Cases;
 pub(crate) use dependence::{DependenceKind, conflicts, dependences};
 pub(crate) use enabling::AsWritten;
 pub(crate) use errno::{ErrnoSet, NOTE_ERRNO};
-pub(crate) use guard::{EntryCheck, Guard, Limit, Object, ReadFallback};
+pub use guard::Object;
+pub(crate) use guard::{EntryCheck, Guard, Limit, ReadFallback};
 pub(crate) use index::Monomial;
 pub(crate) use intervals::Interval;
 pub(crate) use lane_width::{LaneWidth, NARROW_WIDTHS};
@@ -161,6 +166,8 @@ pub struct Memory {
     /// Whether the array is a local variable that may have no value where the region starts.
     pub(crate) may_be_unset: bool,
     pub(crate) is_register: bool,
+    /// Whether some range only bounds a product or a quotient, and may hold much that is not used.
+    pub(crate) has_loose_bounds: bool,
     /// Whether it is a local array that nothing uses outside the region.
     pub(crate) is_scratch: bool,
     /// The array's declaration, if that can be padded.

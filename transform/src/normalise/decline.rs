@@ -29,6 +29,11 @@ impl DeclineReason {
         Self { covers_inner_loops: true, ..self }
     }
 
+    /// For a check for failure that the guard cannot make. `what` is how the source gives up.
+    pub(crate) fn late_check(what: &str) -> Self {
+        Self::new(format!("{what} leaves the nest on a test that cannot be made before the nest starts"))
+    }
+
     pub(crate) fn over_limit(what: &str, limit: usize) -> Self {
         Self::new(format!("the nest is over the limit of {limit} {what}"))
             .help("split it into smaller nests, if no statement needs what a later one wrote in an earlier iteration")

@@ -1,11 +1,15 @@
 //! A region after symbolic execution: free of pointers and helpers, but still a tree with every store in it.
 
 use super::assume::Assumptions;
+use super::hand_blocking::BlockLoop;
+use super::limits;
 use super::params::Params;
+use crate::ast::Span;
 use crate::ast::{FunctionId, VarId};
 use crate::boundary::Exits;
 use crate::front::Unit;
 use crate::geometry::{Polyhedron, Var};
+use crate::model::Values;
 use crate::model::{ArrayId, Counter, Element, ErrnoSet, Index, LiveOut, Op, Rewrite, Value};
 use crate::types::{COMPLEX_PARTS, Scalar, Type, member_text};
 use std::collections::{BTreeMap, BTreeSet};
@@ -36,8 +40,26 @@ pub struct Draft {
     pub assigned: BTreeSet<VarId>,
     pub helpers: BTreeSet<FunctionId>,
     pub exits: Exits,
+    /// The texts of the roots that stand for other pointers too, which may differ from them in `const`.
+    pub shared_roots: BTreeSet<String>,
+    pub checks: Vec<DraftCheck>,
+    /// The loops to remove, inner ones first.
+    pub block_loops: Vec<BlockLoop>,
     /// Whether the region is of no use without a counted loop, as all are but searches and straight-line code.
     pub needs_counted_loop: bool,
+}
+
+/// A test on the data at which the source gives up.
+pub struct DraftCheck {
+    /// The condition of failure, in terms of memory and parameters.
+    pub fails: Value,
+    pub loops: Vec<Var>,
+    pub domain: Polyhedron,
+    pub span: Span,
+    /// What the source does, for messages: "`assert`", "`return`".
+    pub what: String,
+    /// Whether it goes on after a jump, and does not end the program.
+    pub is_jump: bool,
 }
 
 /// A C expression that is evaluated before the region, and that is only safe where the original evaluates it.
@@ -57,6 +79,8 @@ pub struct ReadPredicate {
     pub is_complete: bool,
     /// The buffers that the original may have stored to before it reads. `None` for all that the region stores to.
     pub stored: Option<BTreeSet<ArrayId>>,
+    /// The early reads that no store to memory precedes, on the way there.
+    pub unchanged: BTreeSet<String>,
     /// The assumptions that `sets` and the address rest on.
     pub assumed: Assumptions,
     pub no_overflow: Assumptions,
@@ -182,6 +206,26 @@ pub fn loads(value: &Value) -> Vec<ArrayId> {
     arrays
 }
 
+/// A value after `nodes` in terms of memory and parameters, if they compute its variables from those. The caller must
+/// know that the memory has not changed since.
+pub fn in_terms_of_memory(mut value: Value, nodes: &[DraftNode], buffers: &[Buffer]) -> Option<Value> {
+    let variables = |value: &Value| Vec::from_iter(loads(value).into_iter().filter(|it| buffers[it.0].is_variable()));
+    for node in nodes.iter().rev() {
+        let read = variables(&value);
+        match node {
+            _ if !node.any(&|inner| inner.defines().is_some_and(|buffer| read.contains(&buffer))) => {}
+            DraftNode::Assign { target, value: assigned, .. }
+                if target.subscripts.is_empty() && value.size() <= limits::VALUE_SIZE =>
+            {
+                let is_target = |part: &Value| matches!(&part.op, Op::Load(element) if element == target);
+                value = value.rewrite(&mut Values(|part| if is_target(&part) { assigned.clone() } else { part }));
+            }
+            _ => return None,
+        }
+    }
+    variables(&value).is_empty().then_some(value)
+}
+
 #[derive(Clone, Debug)]
 pub struct Buffer {
     pub name: String,
@@ -252,7 +296,7 @@ impl AddressStep {
         match (self, ty) {
             (Self::Index(_), Type::Array(element, _) | Type::Pointer(element)) => (**element).clone(),
             (Self::Member(name), Type::Struct(id)) => {
-                unit[*id].fields.iter().find(|field| field.name == *name).map_or(Type::Void, |field| field.ty.clone())
+                unit[*id].member(name).map_or(Type::Void, |field| field.ty.clone())
             }
             _ => ty.clone(),
         }

@@ -11,7 +11,7 @@ use super::decline::DeclineReason;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Edition {
     First,
-    /// Adds searches, complex numbers, long bodies, copied pointers, and functions with no loop or from a macro.
+    /// Adds the C that the manual lists as numbered last, and better models of some older C.
     Second,
 }
 
@@ -19,11 +19,12 @@ pub enum Edition {
 pub struct Rules {
     edition: Edition,
     was_asked: Cell<bool>,
+    can_be_refined: Cell<bool>,
 }
 
 impl Rules {
     pub fn of(edition: Edition) -> Self {
-        Self { edition, was_asked: Cell::new(false) }
+        Self { edition, was_asked: Cell::new(false), can_be_refined: Cell::new(false) }
     }
 
     pub fn edition(&self) -> Edition {
@@ -34,6 +35,16 @@ impl Rules {
     pub fn admit_second(&self) -> bool {
         self.was_asked.set(true);
         self.edition >= Edition::Second
+    }
+
+    /// Whether to use the second edition's better model of a construct that the first accepts too.
+    pub fn refine(&self) -> bool {
+        self.can_be_refined.set(true);
+        self.admit_second()
+    }
+
+    pub fn can_be_refined(&self) -> bool {
+        self.can_be_refined.get()
     }
 
     /// Whether the attempt could have gone otherwise under another edition.

@@ -2,10 +2,13 @@
 
 use super::edition::Rules;
 use super::openmp::{Chunk, EnclosingConstructs};
-use super::syntax::{Variables, encloses, loop_depth, parts, walk, walk_expressions, walk_operands};
+use super::pointer_origins::PointerOrigin;
+use super::syntax::is_of_switch;
+use super::syntax::{Variables, encloses, loop_depth, parts, walk, walk_operands};
 use crate::ast::{Expr, ExprKind, FunctionId, Span, Stmt, StmtKind, Storage, VarId};
 use crate::front::Unit;
-use crate::types::{Scalar, Type};
+use crate::recipe::Assumption;
+use crate::types::Scalar;
 use std::collections::{HashMap, HashSet};
 
 pub struct FunctionSummary<'a> {
@@ -18,8 +21,6 @@ pub struct FunctionSummary<'a> {
     assignments: HashMap<VarId, Span>,
     initial_values: HashMap<VarId, i128>,
     local_names: HashSet<&'a str>,
-    /// Each assignment of one pointer variable to another: where it is, its target and its source.
-    pointer_copies: Vec<(Span, VarId, VarId)>,
     has_labels: bool,
     has_jumps: bool,
 }
@@ -46,7 +47,7 @@ impl<'a> FunctionSummary<'a> {
             assignments: HashMap::new(),
             initial_values: HashMap::new(),
             local_names: unit[function].parameters.iter().map(|&id| unit[id].name.as_str()).collect(),
-            pointer_copies: Vec::new(),
+
             has_labels: false,
             has_jumps: false,
         };
@@ -56,7 +57,7 @@ impl<'a> FunctionSummary<'a> {
 
     fn note_statement(&mut self, statement: &Stmt) {
         match &statement.kind {
-            StmtKind::Label(..) => self.has_labels = true,
+            StmtKind::Label(label, _) => self.has_labels |= !is_of_switch(label),
             StmtKind::Goto(_) => self.has_jumps = true,
             StmtKind::Unsupported { mentions, .. } => self.note_unknown(mentions, statement.span),
             StmtKind::Declare(all) => {
@@ -70,11 +71,6 @@ impl<'a> FunctionSummary<'a> {
             _ => {}
         }
         for expr in parts(statement).0 {
-            if let (ExprKind::Assign(target, source), Type::Pointer(_)) = (&expr.kind, &expr.ty)
-                && let (&ExprKind::Var(target), &ExprKind::Var(source)) = (&target.kind, &source.kind)
-            {
-                self.pointer_copies.push((expr.span, target, source));
-            }
             let initialised = match (&statement.kind, &expr.kind) {
                 (StmtKind::Declare(_), ExprKind::Assign(_, value)) => value,
                 _ => expr,
@@ -125,23 +121,6 @@ impl<'a> FunctionSummary<'a> {
         self.initial_values.get(&variable).copied().filter(|_| is_kept).or_else(|| self.unit.constant(variable))
     }
 
-    /// The pointers that are copied before a region, each with its source, if neither is seen to change between.
-    pub fn copies_before(&self, function: FunctionId, region: Span) -> Vec<(VarId, VarId)> {
-        let is_kept = |&&(copy, target, source): &&(Span, VarId, VarId)| {
-            let mut is_changed = false;
-            walk_expressions(&self.unit[function].body, &mut |expr| {
-                if let ExprKind::Assign(place, _) | ExprKind::Update { place, .. } = &expr.kind {
-                    is_changed |= (copy.end..region.start).contains(&expr.span.start)
-                        && matches!(place.kind, ExprKind::Var(id) if id == target || id == source);
-                }
-            });
-            !is_changed
-        };
-        let earlier =
-            self.pointer_copies.iter().filter(|(copy, target, source)| copy.end <= region.start && target != source);
-        earlier.filter(is_kept).map(|&(_, target, source)| (target, source)).collect()
-    }
-
     pub fn is_used_outside(&self, variable: VarId, region: Span) -> bool {
         reaches_outside(self.mentions.get(&variable), region)
             || self.unit.is_mentioned_in_skipped_code(variable, region)
@@ -172,8 +151,12 @@ pub struct RegionSite<'a> {
     /// The chunk to model, if the statements are a loop that OpenMP shares.
     pub chunk: Option<&'a Chunk<'a>>,
     pub rules: &'a Rules,
-    /// Pairs of pointers that are expected to be equal where the region starts: a copy, and its source.
-    pub copies: &'a [(VarId, VarId)],
+    /// The pointers to take for places in other arrays of the region.
+    pub origins: &'a [PointerOrigin<'a>],
+    /// What the recipe says of the calls to model.
+    pub assumed: &'a [Assumption],
+    /// The loops to take for loops over blocks, and to remove.
+    pub blocked: &'a [Span],
 }
 
 /// A constant C condition: `place` has this type, whatever its `const`.
@@ -197,6 +180,7 @@ impl RegionSite<'_> {
         self.read_after.contains(&variable)
             || self.summary.escapes(variable)
             || self.unit.is_mentioned_in_skipped_code(variable, self.span)
+                && (self.unit.is_mentioned_beside_region(variable, self.span) || !self.rules.refine())
     }
 
     pub fn type_check(&self, place: &str, ty: crate::types::Scalar) -> String {

@@ -27,8 +27,10 @@ impl VariablePath<'_> {
         let inner = parts(statement).1;
         let ahead = match &statement.kind {
             StmtKind::Block(_) => {
-                let earlier = inner.iter().take_while(|earlier| earlier.span.end <= site.span.start);
-                earlier.into_iter().any(|earlier| self.is_assigned_by(earlier))
+                // A jump to a label passes all that stands before it.
+                let reached = &inner[..inner.partition_point(|it| it.span.start <= site.span.start)];
+                let entry = reached.iter().rposition(|it| matches!(it.kind, StmtKind::Label(..))).unwrap_or(0);
+                reached[entry..].iter().any(|it| it.span.end <= site.span.start && self.is_assigned_by(it))
             }
             StmtKind::If(condition, ..) => self.is_assigned_in(condition),
             StmtKind::For { .. } => self.is_assigned_by(statement),

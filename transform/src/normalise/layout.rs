@@ -46,6 +46,6 @@ fn size_and_alignment(ty: &Type, unit: &Unit, parts: &mut usize) -> Option<(u64,
             }
             Some((end.checked_next_multiple_of(widest)?, widest))
         }
-        Type::Void | Type::Unsupported(_) => None,
+        Type::Void | Type::Function(_) | Type::Unsupported(_) => None,
     }
 }

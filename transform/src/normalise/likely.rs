@@ -88,6 +88,19 @@ pub fn keep_addresses_private(draft: &mut Draft, unit: &Unit) {
     }
 }
 
+/// The arguments of each call of a function by its name.
+pub fn calls_of<'a>(unit: &'a Unit, function: &Function) -> Vec<&'a [Expr]> {
+    let mut calls = Vec::new();
+    for caller in &unit.functions {
+        walk_expressions(&caller.body, &mut |expr| match &expr.kind {
+            ExprKind::Call(Callee::Defined(id), all) if unit[*id].span == function.span => calls.push(&all[..]),
+            ExprKind::Call(Callee::Unknown(name), all) if *name == function.name => calls.push(all),
+            _ => {}
+        });
+    }
+    calls
+}
+
 fn rounded(value: f64, ty: Scalar) -> f64 {
     match ty {
         Scalar::Float => f64::from(value as f32),
@@ -152,17 +165,7 @@ impl<'a> ConstantPropagator<'a> {
         let unit = self.unit;
         let linkage = unit.linkage(function).filter(|it| self.wanted.is_some() || it.is_static && unit.has_main())?;
         let position = function.parameters.iter().position(|&id| id == parameter)?;
-        let mut passed = Vec::new();
-        for caller in &unit.functions {
-            walk_expressions(&caller.body, &mut |expr| match &expr.kind {
-                ExprKind::Call(Callee::Defined(id), all) if unit[*id].span == function.span => {
-                    passed.push(all.get(position))
-                }
-                ExprKind::Call(Callee::Unknown(name), all) if *name == function.name => passed.push(all.get(position)),
-                _ => {}
-            });
-        }
-        let values: Vec<_> = passed.into_iter().map(|argument| self.expr(argument?)).collect();
+        let values: Vec<_> = calls_of(unit, function).into_iter().map(|all| self.expr(all.get(position)?)).collect();
         let common = values.first().copied().flatten().filter(|&first| values.iter().all(|it| *it == Some(first)));
         let Some(wanted) = self.wanted.filter(|_| common.is_none() || !linkage.is_static) else { return common };
         let value = values.into_iter().flatten().find(|&value| wanted(value) && !linkage.forbids_inlining)?;
@@ -170,7 +173,7 @@ impl<'a> ConstantPropagator<'a> {
         Some(value)
     }
 
-    fn expr(&mut self, expr: &Expr) -> Option<f64> {
+    pub fn expr(&mut self, expr: &Expr) -> Option<f64> {
         let exact = match &expr.kind {
             ExprKind::Int(value) | ExprKind::Named { value, .. } => *value as f64,
             ExprKind::Float(text) => literal(text)?,

@@ -6,11 +6,13 @@
 
 mod assemble;
 mod assume;
+mod callers;
 pub mod decline;
 mod draft;
 mod edition;
 mod execute;
 mod function_summary;
+mod hand_blocking;
 mod initialised;
 pub mod layout;
 mod likely;
@@ -18,15 +20,18 @@ mod limits;
 mod number;
 mod openmp;
 mod params;
+mod pointer_origins;
 mod pragmas;
 mod region_finder;
 mod semantics;
 mod straight_line;
 pub mod syntax;
 
+pub(crate) use self::callers::known_arguments;
 use self::decline::DeclineReason;
 pub(crate) use self::edition::Edition;
 use self::function_summary::RegionSite;
+pub(crate) use self::region_finder::remodel;
 pub(crate) use self::semantics::Semantics;
 use crate::ast::{Function, FunctionId, Span};
 use crate::boundary::Exits;
@@ -60,6 +65,7 @@ pub(crate) struct ModelledRegion {
     /// Whether the region was modelled without `-fopenmp`, so that a build with that flag must run the original.
     pub has_openmp: bool,
     pub semantics: Semantics,
+    pub surroundings: region_finder::Surroundings,
 }
 
 /// A nest that is left alone.

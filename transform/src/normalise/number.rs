@@ -40,15 +40,17 @@ pub struct Precondition {
     pub index: Index,
     pub least: i64,
     pub greatest: Option<i64>,
+    /// How many low bytes of the value are right even if the precondition fails.
+    pub right_bytes: u32,
 }
 
 impl Precondition {
     pub fn at_least(index: Index, least: i64) -> Self {
-        Self { when: Vec::new(), index, least, greatest: None }
+        Self { when: Vec::new(), index, least, greatest: None, right_bytes: 0 }
     }
 
     pub fn equal(index: Index, value: i64) -> Self {
-        Self { when: Vec::new(), index, least: value, greatest: Some(value) }
+        Self { when: Vec::new(), index, least: value, greatest: Some(value), right_bytes: 0 }
     }
 
     /// The precondition that `index` fits `ty`, if one is needed. Affine values cannot leave 64 bits, since parameters
@@ -58,7 +60,13 @@ impl Precondition {
         let (least, greatest) = model.range(ty);
         let is_roomy = greatest > HUGE && index.degree() <= 1;
         let greatest = (!is_roomy).then_some(greatest.min(HUGE) as i64);
-        (!is_roomy || least == 0).then(|| Self { when: Vec::new(), index, least: least.max(-HUGE) as i64, greatest })
+        (!is_roomy || least == 0).then(|| Self {
+            when: Vec::new(),
+            index,
+            least: least.max(-HUGE) as i64,
+            greatest,
+            right_bytes: 0,
+        })
     }
 
     /// Whether the range is of 8 or 16 bits. Programs wrap those on purpose, so it is unwise to assume that they do
@@ -130,6 +138,13 @@ pub fn wrapped(value: i128, ty: Scalar, model: &DataModel) -> i128 {
 impl ClosedForm {
     pub fn plain(index: Index) -> Self {
         Self { index, wraps: false, preconditions: Vec::new() }
+    }
+
+    /// This closed form for a value that keeps only so many low bytes.
+    pub fn narrowed(mut self, bytes: u32) -> Self {
+        let needed = self.preconditions.len();
+        self.preconditions.retain(|precondition| precondition.right_bytes < bytes);
+        Self { wraps: self.wraps || self.preconditions.len() < needed, ..self }
     }
 
     /// This closed form without `wraps`, under the further precondition that it fits `ty`.

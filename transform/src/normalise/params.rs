@@ -2,7 +2,7 @@
 
 use crate::ast::BinaryOp;
 use crate::geometry::{Affine, Polyhedron, Var};
-use crate::model::{Atom, Index, Param, Role, Source};
+use crate::model::{Atom, Condition, Index, Param, Role, Rounding, Source};
 use crate::types::{DataModel, Scalar};
 
 #[derive(Clone)]
@@ -109,6 +109,39 @@ impl Params {
             let param = Var::Param(self.intern(name, Scalar::Long, Source::Product(product), hint));
             sum + Index::from(param) * coefficient
         })
+    }
+
+    /// `index`, with a derived parameter for each choice that only parameters make.
+    pub fn without_choices(&mut self, index: &Index) -> Index {
+        index.map_atoms(&mut |atom| {
+            let param = match atom {
+                Atom::Quotient(numerator, divisor, Rounding::TowardZero) => {
+                    self.derive(BinaryOp::Div, numerator, &(*divisor).into())
+                }
+                _ => self.choice(atom),
+            };
+            param.unwrap_or_else(|| atom.clone().into())
+        })
+    }
+
+    fn choice(&mut self, atom: &Atom) -> Option<Index> {
+        let (Atom::Select(select), true) = (atom, atom.is_invariant()) else { return None };
+        let [then, otherwise] = [&select.1, &select.2].map(|arm| self.without_choices(arm));
+        let chosen = self.indicator(&select.0)? * (then - otherwise.clone()) + otherwise;
+        let (name, hint) = (format!("({})", self.name(&atom.clone().into())), self.hint(&atom.clone().into()));
+        let is_polynomial = chosen.atoms().all(is_param);
+        is_polynomial.then(|| Var::Param(self.intern(name, Scalar::Long, Source::Product(chosen), hint)).into())
+    }
+
+    /// A polynomial that is 1 where a condition on parameters holds, and otherwise 0.
+    fn indicator(&mut self, condition: &Condition) -> Option<Index> {
+        match condition {
+            Condition::NonNegative(value) => self.derive(BinaryOp::Ge, value, &Index::default()),
+            Condition::All(parts) => {
+                parts.iter().try_fold(Index::from(1), |all, part| Some(all * self.indicator(part)?))
+            }
+            Condition::Any(_) => Some(-self.indicator(&condition.negated())? + 1),
+        }
     }
 
     /// `left op right` as a parameter, if both are polynomials of parameters.

@@ -8,12 +8,15 @@ use super::decline::DeclineReason;
 use super::edition::{self, Edition, Rules};
 use super::function_summary::{FunctionSummary, RegionSite};
 use super::openmp::{self, Chunk, EnclosingConstructs, OmpDirective, unbraced};
+use super::pointer_origins;
+use super::pointer_origins::PointerOrigin;
 use super::pragmas::{self, Pragma};
 use super::syntax::{Effects, Variables, encloses, is_loop, loop_depth, parts};
-use super::{Declined, ModelledRegion, limits, model, semantics, straight_line};
-use crate::ast::{Callee, ExprKind, FunctionId, Span, Stmt, StmtKind, VarId};
+use super::{Declined, ModelledRegion, hand_blocking, limits, model, semantics, straight_line};
+use crate::ast::{Callee, ExprKind, FunctionId, Span, Stmt, StmtKind};
 use crate::front::{Unit, words};
 use crate::model::Kernel;
+use crate::recipe::Assumption;
 use crate::types::COMPLEX_PARTS;
 
 /// A function's regions and declined nests. `is_named` says whether the user asked for the function by its name.
@@ -33,18 +36,7 @@ fn search(
     let (summary, body) = (FunctionSummary::of(unit, function), &unit[function].body);
     let live = Liveness { next: Variables::new(), after_jump: summary.live_at_labels() };
     let is_wanted = !pragmas::has_scop(body);
-    let mut finder = RegionFinder {
-        unit,
-        function,
-        summary,
-        edition,
-        too_new,
-        is_wanted,
-        enclosing: EnclosingConstructs::default(),
-        found: Vec::new(),
-        declined: Vec::new(),
-        last_declined: Span::default(),
-    };
+    let mut finder = RegionFinder { is_wanted, ..RegionFinder::new(unit, function, summary, edition, too_new) };
     if loop_depth(body) > 0 {
         finder.inside(body, &live);
     } else if edition >= Edition::Second {
@@ -52,6 +44,41 @@ fn search(
     }
     finder.found.sort_by_key(|found| found.span);
     (finder.found, finder.declined)
+}
+
+/// Models a region again, for only the calls that the assumptions describe.
+pub(crate) fn remodel(
+    unit: &Unit,
+    region: &ModelledRegion,
+    assumed: &[Assumption],
+) -> Result<ModelledRegion, DeclineReason> {
+    let (Surroundings { live, enclosing }, function, too_new) =
+        (&region.surroundings, region.function, RefCell::default());
+    let finder = RegionFinder::new(unit, function, FunctionSummary::of(unit, function), Edition::Second, &too_new);
+    let finder = RegionFinder { enclosing: enclosing.clone(), assumed, ..finder };
+    let statements = statements_at(std::slice::from_ref(&unit[function].body), region.span);
+    let statements = statements.expect("a region is a run of its function's statements");
+    let is_chunk = region.kernel.worksharing.is_some();
+    let found = if is_chunk { finder.chunk(statements, live) } else { finder.region(statements, live) }?;
+    Ok(ModelledRegion { ordinal: region.ordinal, edition: region.edition, ..found })
+}
+
+/// The innermost run of statements that has this span.
+fn statements_at(statements: &[Stmt], span: Span) -> Option<&[Stmt]> {
+    let first = statements.iter().position(|statement| encloses(statement.span, span))?;
+    let inner = match &statements[first].kind {
+        StmtKind::Block(inner) => statements_at(inner, span),
+        _ => parts(&statements[first]).1.into_iter().find_map(|inner| statements_at(std::slice::from_ref(inner), span)),
+    };
+    let runs = (first..statements.len()).map(|last| &statements[first..=last]);
+    inner.or_else(|| runs.into_iter().find(|run| span_of(run) == span))
+}
+
+/// What a region's model takes from the code around it.
+#[derive(Clone)]
+pub(crate) struct Surroundings {
+    live: Liveness,
+    enclosing: EnclosingConstructs,
 }
 
 struct RegionFinder<'a> {
@@ -66,6 +93,7 @@ struct RegionFinder<'a> {
     is_wanted: bool,
     /// The OpenMP constructs around the current statement.
     enclosing: EnclosingConstructs,
+    assumed: &'a [Assumption],
     found: Vec<ModelledRegion>,
     declined: Vec<Declined>,
     last_declined: Span,
@@ -126,7 +154,7 @@ fn may_join_nests(statement: &Stmt) -> bool {
 
 /// Whether every array's extent is known. One that is not may overlap any other, and would hamper neighbouring nests.
 fn is_bounded(kernel: &Kernel) -> bool {
-    kernel.arrays.iter().all(|array| array.memory().is_none() || array.is_bounded())
+    kernel.arrays.iter().all(|array| array.memory().is_none_or(|memory| array.is_bounded() && !memory.has_loose_bounds))
 }
 
 /// Whether a region must not be joined to its neighbours.
@@ -135,7 +163,30 @@ fn stays_apart(found: &ModelledRegion) -> bool {
     found.has_openmp || found.kernel.has_long_body || !is_bounded(&found.kernel) || is_search
 }
 
-impl RegionFinder<'_> {
+impl<'a> RegionFinder<'a> {
+    fn new(
+        unit: &'a Unit,
+        function: FunctionId,
+        summary: FunctionSummary<'a>,
+        edition: Edition,
+        too_new: &'a RefCell<BTreeSet<Span>>,
+    ) -> Self {
+        let (enclosing, assumed, found, declined, last_declined) = Default::default();
+        Self {
+            unit,
+            function,
+            summary,
+            edition,
+            too_new,
+            is_wanted: true,
+            enclosing,
+            assumed,
+            found,
+            declined,
+            last_declined,
+        }
+    }
+
     fn straight_line(&mut self, is_named: bool, live: &Liveness) {
         let Some((statements, tail)) = straight_line::split(&self.unit[self.function], self.unit) else { return };
         if is_named || straight_line::has_like_statements(statements) {
@@ -155,7 +206,9 @@ impl RegionFinder<'_> {
             StmtKind::For { body, .. } | StmtKind::DoWhile(body, _) => {
                 live.repeating(exprs.into_iter().map(Effects::of_expr).chain([Effects::of(body)]))
             }
-            StmtKind::Unsupported { .. } => live.repeating([statement].iter().chain(&inner).map(|&s| Effects::of(s))),
+            StmtKind::Unsupported { .. } | StmtKind::Switch { .. } => {
+                live.repeating([statement].iter().chain(&inner).map(|&s| Effects::of(s)))
+            }
             _ => live.clone(),
         };
         inner.into_iter().for_each(|inner| self.block(std::slice::from_ref(inner), &live));
@@ -198,7 +251,7 @@ impl RegionFinder<'_> {
             self.construct(statements, &live);
             return None;
         }
-        let mut whole = None;
+        let (mut whole, has_prefix) = (None, self.unit.has_loop_prefix(span_of(statements)));
         if self.is_wanted && (is_loop(statement) || starts_team(statements)) {
             if let Err(reason) = self.wrappable(statements) {
                 // Another build may have a pragma here that binds the inner loops too.
@@ -207,7 +260,7 @@ impl RegionFinder<'_> {
             }
             match self.region(statements, &live) {
                 Ok(found) => whole = Some(ModelledNest { statements: range, live: live.clone(), found }),
-                Err(reason) if reason.covers_inner_loops => {
+                Err(reason) if reason.covers_inner_loops || has_prefix => {
                     self.decline(reason, statement);
                     return None;
                 }
@@ -218,7 +271,7 @@ impl RegionFinder<'_> {
             self.under_pragmas(statements, &live);
             return None;
         };
-        let Some(array) = nest.found.kernel.unverifiable_array() else { return Some(nest) };
+        let Some(array) = nest.found.kernel.unverifiable_array().filter(|_| !has_prefix) else { return Some(nest) };
         // The whole nest's results could not be verified, so it could not be tuned. The nests inside it perhaps can.
         let (found, declined) = (self.found.len(), self.declined.len());
         self.under_pragmas(statements, &live);
@@ -307,9 +360,12 @@ impl RegionFinder<'_> {
                 DeclineReason::new(cause).help("make it `static inline`, unless another file calls this definition")
             );
         }
-        self.unit
-            .can_wrap(span_of(statements))
-            .map_err(|cause| DeclineReason::new(format!("the nest cannot be replaced: {cause}")))
+        let span = span_of(statements);
+        if self.unit.changes_macros(span) || self.unit.has_loop_prefix(span) {
+            self.too_new.borrow_mut().insert(span);
+            (self.edition > Edition::First).then_some(()).ok_or_else(edition::too_new)?;
+        }
+        self.unit.can_wrap(span).map_err(|cause| DeclineReason::new(format!("the nest cannot be replaced: {cause}")))
     }
 
     fn region(&self, statements: &[Stmt], live: &Liveness) -> Result<ModelledRegion, DeclineReason> {
@@ -318,7 +374,7 @@ impl RegionFinder<'_> {
             pragmas::require_serial(statements)?;
         }
         let has_openmp = pragmas::check(statements, false)?;
-        let found = self.modelled(statements, &live.next, &self.enclosing, None)?;
+        let found = self.modelled(statements, live, &self.enclosing, None)?;
         match self.shared_scalar(&found.kernel) {
             Some(name) if is_threaded => Err(assigns_shared(name)),
             shared => Ok(ModelledRegion { has_openmp: has_openmp || shared.is_some(), ..found }),
@@ -329,7 +385,7 @@ impl RegionFinder<'_> {
     fn chunk(&self, statements: &[Stmt], live: &Liveness) -> Result<ModelledRegion, DeclineReason> {
         let chunk = Chunk::of(statements, &live.next, self.unit)?;
         let enclosing = self.enclosing.with(chunk.directive_at_site(), span_of(statements));
-        let mut found = self.modelled(statements, &chunk.read_after(&live.next), &enclosing, Some(&chunk))?;
+        let mut found = self.modelled(statements, live, &enclosing, Some(&chunk))?;
         if let Some(shared) = found.kernel.assigned.iter().map(|&it| &self.unit[it]).find(|it| enclosing.shares(it)) {
             return Err(assigns_shared(&shared.name));
         }
@@ -340,13 +396,26 @@ impl RegionFinder<'_> {
     fn modelled(
         &self,
         statements: &[Stmt],
-        read_after: &Variables,
+        live: &Liveness,
         enclosing: &EnclosingConstructs,
         chunk: Option<&Chunk>,
     ) -> Result<ModelledRegion, DeclineReason> {
-        let (unit, summary, span) = (self.unit, &self.summary, span_of(statements));
-        let attempt = |rules: &Rules, copies: &[(VarId, VarId)]| {
-            let site = RegionSite { unit, summary, statements, span, read_after, enclosing, chunk, rules, copies };
+        let (unit, summary, span, assumed) = (self.unit, &self.summary, span_of(statements), self.assumed);
+        let read_after = &chunk.map_or_else(|| live.next.clone(), |chunk| chunk.read_after(&live.next));
+        let unblocked = |rules: &Rules, origins: &[PointerOrigin], blocked: &[Span]| {
+            let site = RegionSite {
+                unit,
+                summary,
+                statements,
+                span,
+                read_after,
+                enclosing,
+                chunk,
+                rules,
+                origins,
+                assumed,
+                blocked,
+            };
             let is_new = unit.is_written_out(span) || site.is_straight_line() || self.too_new.borrow().contains(&span);
             if is_new && !rules.admit_second() {
                 return Err(edition::too_new());
@@ -354,29 +423,48 @@ impl RegionFinder<'_> {
             let ((kernel, exits), function) = (model(&site)?, self.function);
             let edition = if kernel.has_long_body { Edition::Second } else { rules.edition() };
             let semantics = semantics::of(unit, &unit[function], statements, &kernel)?;
-            Ok(ModelledRegion { function, ordinal: 0, edition, span, has_openmp: false, kernel, exits, semantics })
+            let surroundings = Surroundings { live: live.clone(), enclosing: self.enclosing.clone() };
+            Ok(ModelledRegion {
+                function,
+                ordinal: 0,
+                edition,
+                span,
+                has_openmp: false,
+                kernel,
+                exits,
+                semantics,
+                surroundings,
+            })
         };
+        let attempt = |rules: &Rules, origins: &[PointerOrigin]| unblocked(rules, origins, &[]);
         let (first, second) = (Rules::of(Edition::First), Rules::of(Edition::Second));
-        let found = match attempt(&first, &[]) {
+        let earliest = if assumed.is_empty() { attempt(&first, &[]) } else { attempt(&second, &[]) };
+        let found = match earliest {
             Ok(found) if found.edition > self.edition => return Err(edition::too_new()),
             found if self.edition == Edition::First => return found,
-            Err(_) if first.mattered() => attempt(&second, &[])?,
-            found => found?,
+            Ok(found) if first.can_be_refined() => attempt(&second, &[]).or(Ok(found)),
+            Err(_) if first.mattered() => {
+                self.too_new.borrow_mut().insert(span);
+                attempt(&second, &[])
+            }
+            found => found,
         };
-        self.too_new.borrow_mut().extend((found.edition > Edition::First).then_some(span));
-        let copies = if chunk.is_none() { self.overlapping_copies(&found) } else { Vec::new() };
-        Ok(if copies.is_empty() { found } else { attempt(&second, &copies).unwrap_or(found) })
-    }
-
-    /// The copied pointers that a region takes for other arrays than their sources, so that its guard would never pass.
-    fn overlapping_copies(&self, found: &ModelledRegion) -> Vec<(VarId, VarId)> {
-        let arrays = |pointer: VarId| {
-            let all = found.kernel.arrays.iter();
-            all.filter(move |array| array.memory().is_some_and(|memory| memory.origin == self.unit[pointer].name))
-        };
-        let mut copies = self.summary.copies_before(self.function, found.span);
-        copies.retain(|&(copy, source)| arrays(copy).any(|a| arrays(source).any(|b| a.written || b.written)));
-        copies
+        let mut origins =
+            if chunk.is_none() { pointer_origins::of(unit, &unit[self.function], statements) } else { Vec::new() };
+        if let Ok(found) = &found {
+            origins = pointer_origins::overlapping(origins, &found.kernel, unit);
+        }
+        let mut blocked = if chunk.is_none() { hand_blocking::candidates(statements, unit) } else { Vec::new() };
+        while !blocked.is_empty() {
+            match unblocked(&second, &origins, &blocked) {
+                Ok(found) => return Ok(found),
+                Err(DeclineReason { span: Some(span), .. }) if blocked.contains(&span) => {
+                    blocked.retain(|it| *it != span)
+                }
+                Err(_) => break,
+            }
+        }
+        if origins.is_empty() { found } else { attempt(&second, &origins).or(found) }
     }
 
     /// A scalar that the kernel assigns and threads share. The tuned code works on a copy, and storing that back could

@@ -56,13 +56,61 @@ pub(crate) fn has_return(statement: &Stmt) -> bool {
     has_statement(statement, |kind| matches!(kind, StmtKind::Return(_)))
 }
 
+/// Whether a label stands for a `case` or for the end of a `switch`.
+pub(crate) fn is_of_switch(label: &str) -> bool {
+    label.contains(' ')
+}
+
+/// The labels on a statement itself.
+pub(crate) fn labels(statement: &Stmt) -> impl Iterator<Item = &str> {
+    let label = |statement| {
+        if let &Stmt { kind: StmtKind::Label(ref name, ref inner), .. } = statement {
+            Some((&**name, &**inner))
+        } else {
+            None
+        }
+    };
+    std::iter::successors(label(statement), move |&(_, inner)| label(inner)).map(|(name, _)| name)
+}
+
+pub(crate) fn holds_label(statement: &Stmt, label: &str) -> bool {
+    labels(statement).any(|own| own == label) || parts(statement).1.into_iter().any(|inner| holds_label(inner, label))
+}
+
+/// The labels outside a statement that it may jump to.
+pub(crate) fn outward_jumps(statement: &Stmt) -> BTreeSet<&str> {
+    let (mut targets, mut inside) = (BTreeSet::new(), BTreeSet::new());
+    walk(statement, &mut |inner| match &inner.kind {
+        StmtKind::Goto(label) => drop(targets.insert(label.as_str())),
+        StmtKind::Label(label, _) => drop(inside.insert(label.as_str())),
+        _ => {}
+    });
+    &targets - &inside
+}
+
+/// The variables that a statement names.
+pub(crate) fn mentioned(statement: &Stmt) -> Variables {
+    let mut all = Variables::new();
+    walk_expressions(statement, &mut |expr| {
+        all.extend(if let ExprKind::Var(id) = expr.kind { Some(id) } else { None })
+    });
+    all
+}
+
 /// Whether control never reaches the end of a statement that has no loop.
 pub(crate) fn always_returns(statement: &Stmt) -> bool {
     match &statement.kind {
-        StmtKind::Block(inner) => inner.iter().any(always_returns),
+        StmtKind::Block(inner) => all_return(inner),
+        StmtKind::Label(_, inner) => always_returns(inner),
         StmtKind::If(_, then, Some(otherwise)) => always_returns(then) && always_returns(otherwise),
         kind => matches!(kind, StmtKind::Return(_)),
     }
+}
+
+/// As [`always_returns`], for a run of statements. A jump to a label passes the returns before it.
+pub(crate) fn all_return(statements: &[Stmt]) -> bool {
+    let last_entry = statements.iter().rposition(|it| has_statement(it, |kind| matches!(kind, StmtKind::Label(..))));
+    statements[last_entry.unwrap_or(0)..].iter().any(always_returns)
 }
 
 /// What a piece of code does to whole variables.
@@ -145,6 +193,12 @@ impl Effects {
                 .then(Self::of(body).then(Self::of_all(step)).perhaps()),
             StmtKind::DoWhile(body, condition) => Self::of(body).then(Self::of_expr(condition)),
             StmtKind::Unsupported { mentions, .. } => Self::unknown(mentions),
+            // A jump may pass an assignment, so each variable counts as read, and none as surely assigned.
+            StmtKind::Switch { body, .. } => {
+                let Self { mut reads, writes, .. } = Self::of_all(exprs).then(Self::of(body));
+                reads.extend(mentioned(statement));
+                Self { reads, kills: Variables::new(), writes, jumps: true }
+            }
             StmtKind::Break | StmtKind::Continue | StmtKind::Return(_) | StmtKind::Goto(_) => {
                 Self { jumps: true, ..Self::of_all(exprs) }
             }

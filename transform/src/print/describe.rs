@@ -2,6 +2,8 @@
 
 use super::{Expression, Formulas, Support, list};
 use crate::geometry::{Affine, Bound, Polyhedron, Range, Var};
+use crate::model::CallValues;
+use crate::model::FailedTest;
 use crate::model::{
     Action, AliasClass, ArrayId, Atom, Dependence, DependenceKind, Element, Index, Kernel, Nest, Op, Rewrite, Value,
 };
@@ -179,12 +181,50 @@ impl Kernel {
         )
     }
 
+    /// A failed test, with the values that fail it: "`pitch >= 4` is false, with pitch = 3".
+    pub fn describe_failure(&self, test: &FailedTest, call: &CallValues) -> String {
+        let with = |vars: Vec<Var>| {
+            let value = |var| Some(format!("{} = {}", self.name(var), self.param_in(var, call)?));
+            list(self.sources_of(vars).into_iter().filter_map(value))
+        };
+        match test {
+            FailedTest::Excluded(set) => match set.constraints() {
+                [only] => format!(
+                    "`{}` is false, with {}",
+                    self.describe_set(&[only.negated()].into_iter().collect()),
+                    with(set.vars())
+                ),
+                _ => format!("`{}` is true, with {}", self.describe_set(set), with(set.vars())),
+            },
+            FailedTest::Overflow(vars) => {
+                format!("a subscript may overflow, with {}", with(vars.iter().copied().collect()))
+            }
+            FailedTest::Overlap(pair) => {
+                let [first, second] = pair.map(|object| object.name(self));
+                let [from, to] = pair.map(|object| self.address_in(object, call).unwrap_or(0));
+                match to.wrapping_sub(from) {
+                    0 => format!("`{first}` and `{second}` overlap, since they start at the same address"),
+                    bytes => format!("`{first}` and `{second}` overlap, starting {} bytes apart", bytes.unsigned_abs()),
+                }
+            }
+        }
+    }
+
     /// What the guard tests at run time, a phrase each.
     pub fn assumptions(&self) -> Vec<String> {
-        let mut all: Vec<_> =
-            self.context.constraints().iter().map(|c| self.describe_set(&[c.clone()].into_iter().collect())).collect();
+        let constraints = self.context.constraints();
+        let describe = |(at, constraint): (usize, &Affine)| {
+            let text = self.describe_set(&[constraint.clone()].into_iter().collect());
+            match constraints.iter().position(|other| *other == -constraint.clone()) {
+                Some(opposite) => (at < opposite).then(|| text.replacen(" >= ", " == ", 1)),
+                None => Some(text),
+            }
+        };
+        let mut all: Vec<_> = constraints.iter().enumerate().filter_map(describe).collect();
         all.extend(self.guard.excluded.iter().map(|set| format!("not ({})", self.describe_set(set))));
         all.extend((!self.guard.limits.is_empty()).then(|| "no subscript overflows".into()));
+        let conditions = self.guard.checks.iter().filter_map(|check| check.action.values().first().copied());
+        all.extend(conditions.map(|fails| format!("never {}", self.describe_value(fails))));
         let is_exposed =
             |array: &ArrayId| self[*array].memory().is_some_and(|memory| memory.identity != AliasClass::Hidden);
         let exposed: Vec<_> =

@@ -125,6 +125,9 @@ impl<'a> Formulas<'a> {
             Op::Convert(operand) => self.value(operand).cast(ty),
             Op::Unary(UnaryOp::Negate, operand) => self.value(operand).prefixed("-"),
             Op::Unary(UnaryOp::Complement, operand) => self.value(operand).prefixed("~"),
+            Op::Unary(UnaryOp::Bitcast, operand) => {
+                Expression::call(&self.support.bitcast(operand.ty, value.ty), [self.value(operand)])
+            }
             Op::Unary(UnaryOp::Not, operand) => self.value(operand).binary(BinaryOp::Eq, &Expression::number(0)),
             Op::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => {
                 self.truth(left).binary(*op, &self.truth(right))

@@ -77,6 +77,16 @@ impl Support {
         })
     }
 
+    /// A function that gives its argument's bits as a number of another type.
+    pub fn bitcast(&self, from: Scalar, to: Scalar) -> String {
+        let (from, to) = (from.spelling(), to.spelling());
+        self.define(&format!("{from}_bits_as_{to}").replace(' ', "_"), |name| {
+            let head = format!("{} {to} {name}", Self::inline(""));
+            format!("{head}({from} $a)\n{{ {to} $b; __builtin_memcpy(&$b, &$a, sizeof $b); return $b; }}")
+                .replace('$', &self.prefix)
+        })
+    }
+
     /// A macro that passes a constant through a variable, which a compiler sees through only when it optimises.
     pub fn known(&self) -> String {
         self.define("known", |name| {

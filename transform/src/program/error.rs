@@ -27,10 +27,14 @@ pub enum Error {
 pub enum RewriteError {
     #[error("the recipe must start with `in REGION`{}", region_choices(.known))]
     RegionNotNamed { known: Vec<String> },
-    #[error("there is no region `{name}`{}", region_choices(.known))]
-    UnknownRegion { name: RegionName, known: Vec<String> },
+    #[error("there is no region `{name}`{}{causes}", region_choices(.known))]
+    UnknownRegion { name: RegionName, known: Vec<String>, causes: String },
     #[error("`{0}` and `{1}` share code, so a recipe can have only one of them")]
     OverlappingRegions(RegionName, RegionName),
+    #[error("{0}")]
+    Assumption(String),
+    #[error("a loop that OpenMP shares can have only one set of `assume` clauses")]
+    SeveralModelsOfSharedLoop,
     #[error("there is no region {0}")]
     UnknownRegionNumber(usize),
     #[error(transparent)]

@@ -1,5 +1,6 @@
 //! What the back end makes of a recipe, without the C.
 
+use super::Region;
 use super::{Error, Program, RewriteError, with_deep_stack};
 use crate::boundary::{Version, sorted_remarks};
 use crate::codegen::{self, Remark};
@@ -25,27 +26,30 @@ impl Program {
         after: Option<&str>,
     ) -> Result<Vec<Option<Inspection>>, Error> {
         let settings = Settings { isa: recipe.isa.unwrap_or(settings.isa), fp: recipe.fp.unwrap_or(settings.fp) };
-        let regions = self.steps_by_region(recipe)?.into_iter().enumerate();
-        regions
-            .map(|(region, steps)| steps.map(|steps| self.inspect_region(region, &steps, settings, after)).transpose())
-            .collect()
+        let inspect = |(region, sections): (&Region, _)| {
+            let mut all: Option<Inspection> = None;
+            for (specialised, steps) in with_deep_stack(|| self.models_for(region, sections))? {
+                let Inspection { remarks, ir } =
+                    specialised.as_ref().unwrap_or(region).inspect(&steps, settings, after)?;
+                let all = all.get_or_insert_default();
+                all.remarks.extend(remarks);
+                all.ir.extend(ir);
+            }
+            Ok(all)
+        };
+        self.regions.iter().zip(self.steps_by_region(recipe, settings)?).map(inspect).collect()
     }
+}
 
-    /// As [`Self::inspect`], for the region with this number.
-    pub fn inspect_region(
-        &self,
-        region: usize,
-        steps: &[Step],
-        settings: Settings,
-        after: Option<&str>,
-    ) -> Result<Inspection, Error> {
-        let (region, mut inspection) = (&self.regions[region], Inspection::default());
+impl Region {
+    /// What the back end makes of some steps. `after` names a pass.
+    pub fn inspect(&self, steps: &[Step], settings: Settings, after: Option<&str>) -> Result<Inspection, Error> {
+        let mut inspection = Inspection::default();
         with_deep_stack(|| {
-            for version in
-                Version::all(region.kernel(), steps, |steps| region.schedule(Schedule::build, steps, settings))?
+            for version in Version::all(self.kernel(), steps, |steps| self.schedule(Schedule::build, steps, settings))?
             {
                 let generate =
-                    |last| codegen::generate(region.kernel(), &version.schedule, settings, Purpose::Output, last);
+                    |last| codegen::generate(self.kernel(), &version.schedule, settings, Purpose::Output, last);
                 inspection.remarks.extend(generate(None)?.remarks);
                 inspection
                     .ir
@@ -53,6 +57,6 @@ impl Program {
             }
             Ok(Inspection { remarks: sorted_remarks(inspection.remarks), ..inspection })
         })
-        .map_err(|cause: RewriteError| RewriteError::in_region(&region.location, cause).into())
+        .map_err(|cause: RewriteError| RewriteError::in_region(&self.location, cause).into())
     }
 }

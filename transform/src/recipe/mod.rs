@@ -1,5 +1,6 @@
 //! Recipes: what to do to each region, as data with one text form.
 
+mod assumption;
 mod coordinate;
 mod parse;
 mod size_range;
@@ -10,6 +11,7 @@ use std::fmt;
 pub(crate) use crate::flags::Effect;
 pub use crate::flags::{Dialect, Flags, FlagsError};
 use crate::settings::{Fp, Isa, Settings};
+pub use assumption::{Assumption, assumptions_in};
 pub use coordinate::Coordinate;
 pub use parse::RecipeError;
 pub use size_range::SizeRange;
@@ -103,6 +105,8 @@ pub enum Step {
     Pad(String, u32),
     /// Restricts the steps up to the next `When` to calls of these sizes.
     When(SizeRange),
+    /// Makes its section's steps apply to a model of only the calls that it describes.
+    Assume(Assumption),
     /// Requires that the region still has this stamp.
     Source(Stamp),
 }
@@ -215,6 +219,7 @@ impl fmt::Display for Step {
             }
             Self::Pad(array, elements) => write!(formatter, "pad {array} {elements}"),
             Self::When(range) => write!(formatter, "when {range}"),
+            Self::Assume(assumption) => write!(formatter, "assume {assumption}"),
             Self::Source(stamp) => write!(formatter, "source {stamp}"),
         }
     }

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
+use super::Assumption;
 use super::{Coordinate, Flags, FlagsError, LoopName, Recipe, RegionName, SizeRange, Stamp, Step, VERSION};
 use crate::settings::UnknownName;
 
@@ -19,12 +20,13 @@ const FURTHEST_PREFETCH: u32 = 1 << 16;
 const LARGEST_TESTED_FACTOR: u32 = i16::MAX as u32;
 const MOST_CLAUSES: usize = 100_000;
 
-const FORMS: [&str; 32] = [
+const FORMS: [&str; 33] = [
     "target ISA",
     "fp MODE",
     "compile FUNCTION SETTING ...",
     "in FUNCTION",
     "source STAMP",
+    "assume NAME=VALUE",
     "when SIZE=FIRST..LAST",
     "at S1",
     "interchange LOOP LOOP",
@@ -96,6 +98,8 @@ pub(super) enum ClauseError {
     NotLeastSize(String),
     #[error("`{0}` is not a range like n=64..511, n=..63 or n=512..")]
     NotRange(String),
+    #[error("`{0}` is not an assumption like step=1, gap=32.., to-from=0 or callback=function")]
+    NotAssumption(String),
     #[error("`{0}` holds no size")]
     EmptyRange(String),
     #[error("`{0}` is not a stamp of eight hexadecimal digits")]
@@ -163,6 +167,7 @@ fn step(words: &[&str]) -> Result<Step, ClauseError> {
     let factor = |word| number(word, 1..=LARGEST_FACTOR);
     Ok(match *words {
         ["source", stamp] => Step::Source(Stamp::read(stamp)?),
+        ["assume", assumption] => Step::Assume(Assumption::read(assumption)?),
         ["when", range] => Step::When(SizeRange::read(range)?),
         ["at", name] => Step::At(statement(name)?),
         ["interchange", first, second] => Step::Interchange(loop_name(first)?, loop_name(second)?),

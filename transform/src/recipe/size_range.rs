@@ -16,6 +16,14 @@ pub struct SizeRange {
 }
 
 impl SizeRange {
+    pub fn of(size: &str, value: i64) -> Self {
+        Self { size: size.into(), first: Some(value), last: Some(value) }
+    }
+
+    pub fn only_value(&self) -> Option<i64> {
+        self.first.filter(|_| self.first == self.last)
+    }
+
     pub(super) fn read(word: &str) -> Result<Self, ClauseError> {
         let malformed = || ClauseError::NotRange(word.into());
         let (size, ends) = word.split_once('=').ok_or_else(malformed)?;

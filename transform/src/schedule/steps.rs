@@ -27,7 +27,7 @@ impl Schedule {
         match step {
             Step::At(statement) if *statement < kernel.statements.len() => self.focus = Some(*statement),
             Step::At(_) => return Err(StepError::PastLastStatement { count: kernel.statements.len() }),
-            Step::Source(_) => {}
+            Step::Source(_) | Step::Assume(_) => {}
             Step::When(_) => return Err(StepError::VersionClause),
             Step::Interchange(first, second) => {
                 let (statement, mut vars) = self.resolve(&[first, second])?;

@@ -25,6 +25,7 @@ const MOST_PAIRS: f64 = 20.0;
 const OVERRUN: (f64, f64) = (0.1, 2.0);
 
 /// Times are in seconds from the start.
+#[derive(Clone)]
 pub(super) struct Budget {
     started: Instant,
     total: f64,

@@ -47,8 +47,7 @@ impl Session<'_> {
         for contest in contests {
             let Some(steps) = contest.winning_steps() else { continue };
             let region = &self.analysis.program.regions()[contest.hot.call.region];
-            let inspection =
-                self.analysis.program.inspect_region(contest.hot.call.region, &steps, self.analysis.settings, None);
+            let inspection = region.inspect(&steps, self.analysis.settings, None);
             // Steps that could not be generated would not have won.
             contest.report.remarks =
                 Remark::all_in(&region.location().file, inspection.map_or(Vec::new(), |it| it.remarks));

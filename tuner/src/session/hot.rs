@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::specialisation::Attempt;
 use nestune_harness::{Call, Frame, RegionProfile, Stack};
 
 use super::Session;
@@ -64,8 +65,10 @@ impl Hot {
 
 impl Session<'_> {
     /// Runs the original once at each size. Within a size, the hottest region comes first.
-    pub(super) fn profile(&mut self) -> Result<Vec<Hot>, Error> {
-        (self.log.listener)(Event::Profiling { sizes_budget: self.tuning.budget.is_none() });
+    pub(super) fn profile(&mut self) -> Result<Attempt<Vec<Hot>>, Error> {
+        if self.may_remodel {
+            (self.log.listener)(Event::Profiling { sizes_budget: self.tuning.budget.is_none() });
+        }
         let all_sizes = [&self.input.sizes].into_iter().chain(&self.tuning.further_sizes);
         let blueprints =
             all_sizes.map(|sizes| Blueprint::new(self.analysis, self.input, sizes, &self.tuning.arguments));
@@ -75,12 +78,16 @@ impl Session<'_> {
         let mut hot = Vec::new();
         for blueprint in blueprints {
             let subject = Rc::new(Subject::profile(self.analysis, blueprint, || self.budget.run_limit())?);
+            let models = self.specialised_models(&subject);
+            if !models.is_empty() {
+                return Ok(Attempt::Remodel(models));
+            }
             self.budget.keep(2.0 * subject.build_seconds); // The output is built with probes too, and is the larger file.
             hot.extend(self.hot_regions(&subject));
             self.subjects.push(subject);
         }
         self.plan(&mut hot);
-        Ok(hot)
+        Ok(Attempt::Done(hot))
     }
 
     /// `None` if the profile is too short to tell, or the user has marked the regions.

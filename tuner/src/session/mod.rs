@@ -15,12 +15,14 @@ mod real_builds;
 mod region;
 mod rehearsal;
 mod simulation;
+mod specialisation;
 mod stages;
 mod versions;
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use self::specialisation::Attempt;
 use nestune_transform::Recipe;
 
 use crate::analysis::{Analysis, agreement, emulator_warning};
@@ -50,23 +52,15 @@ pub fn tune(
     interrupt.set_patient(false);
     let tuned = deep_stack::run(|| {
         let input = &fit_for(tuning, input)?;
-        let analysis = &Analysis::cancellable(input, interrupt.cancel())?;
-        let session = Session {
-            input,
-            tuning,
-            analysis,
-            interrupt,
-            budget,
-            log: Log { listener, defects: Vec::new(), warnings: Vec::new() },
-            declined: analysis.declined(),
-            subjects: Vec::new(),
-            partly_searched: Vec::new(),
-            code: None,
-            counts: Counts::default(),
-            saved: 0.0,
-            program_speedup: None,
-        };
-        session.run(outputs)
+        let (mut analysis, mut may_remodel) = (Analysis::cancellable(input, interrupt.cancel())?, true);
+        loop {
+            let session = Session::new(input, tuning, &analysis, interrupt, budget.clone(), listener);
+            match (Session { may_remodel, ..session }).run(outputs)? {
+                Attempt::Done(tuned) => return Ok(tuned),
+                Attempt::Remodel(models) => analysis.program.specialise(models),
+            }
+            may_remodel = false;
+        }
     });
     tuned.map_err(|error| interrupt.blame(error))
 }
@@ -95,10 +89,39 @@ struct Session<'a> {
     saved: f64,
     /// Once a changed program has been confirmed.
     program_speedup: Option<Speedup>,
+    /// Whether the regions may still be modelled again for what the profile sees.
+    may_remodel: bool,
 }
 
-impl Session<'_> {
-    fn run(mut self, outputs: Outputs) -> Result<Tuned, Error> {
+impl<'a> Session<'a> {
+    fn new(
+        input: &'a Input,
+        tuning: &'a Tuning,
+        analysis: &'a Analysis,
+        interrupt: &'a Interrupt,
+        budget: Budget,
+        listener: &'a (dyn Fn(Event) + Sync),
+    ) -> Self {
+        Self {
+            input,
+            tuning,
+            analysis,
+            interrupt,
+            budget,
+            log: Log { listener, defects: Vec::new(), warnings: Vec::new() },
+            declined: Vec::new(),
+            subjects: Vec::new(),
+            partly_searched: Vec::new(),
+            code: None,
+            counts: Counts::default(),
+            saved: 0.0,
+            program_speedup: None,
+            may_remodel: false,
+        }
+    }
+
+    fn run(mut self, outputs: Outputs) -> Result<Attempt<Tuned>, Error> {
+        self.declined = self.analysis.declined();
         self.analysis.require_measurable()?;
         simulation::require_simulable(&self.tuning.measure, self.analysis)?;
         let Tuning { arguments, measure, results, .. } = self.tuning;
@@ -109,11 +132,14 @@ impl Session<'_> {
         let page = sources.report(&self.tuning.section.clone().unwrap_or_else(|| results.path("report.html")))?;
         let json = sources.report(&results.path("report.json"))?;
         let journal = sources.journal(results.path("journal.jsonl"))?;
+        self.open_code_account()?;
+        let hot = match self.profile()? {
+            Attempt::Done(hot) => hot,
+            Attempt::Remodel(models) => return Ok(Attempt::Remodel(models)),
+        };
         if let Some(warning) = emulator_warning(&self.analysis.compiler)?.filter(|_| *measure == Measure::Time) {
             self.log.warn(warning);
         }
-        self.open_code_account()?;
-        let hot = self.profile()?;
         for subject in self.subjects.iter().filter(|subject| subject.profile.timing.exit_code != 0) {
             let ran = subject.profile.timing.regions.keys().map(|&index| self.analysis.program.regions()[index].name());
             files.require_reached(&ran.collect::<Vec<_>>())?;
@@ -143,7 +169,7 @@ impl Session<'_> {
             }
         }
         keep_report(&json, &tuned, listener);
-        Ok(tuned)
+        Ok(Attempt::Done(tuned))
     }
 
     /// Fails unless at least one region is searched.

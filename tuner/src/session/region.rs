@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::specialisation::declined_call;
 use nestune_harness::Capture;
 use nestune_transform::recipe::SizeRange;
 use nestune_transform::{Fp, Step};
@@ -96,7 +97,10 @@ impl Session<'_> {
         let started = Instant::now();
         let limit = self.budget.run_limit() + Duration::from_secs_f64(2.0 * subject.profile.timing.seconds);
         let Some(mut capture) = subject.workload.capture(hot.call, limit)? else {
-            return Ok(Err(Unsearched::Declined(Refusal::guard_declined(region))));
+            return Ok(Err(Unsearched::Declined(Refusal::guard_declined(
+                region,
+                declined_call(subject, index, region).as_ref(),
+            ))));
         };
         let is_same =
             |contest: &Contest| contest.hot.call.region == index && contest.parameters == capture.parameters();

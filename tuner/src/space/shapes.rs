@@ -1,6 +1,5 @@
 //! The small and thin calls on which a winner is tried, and the clauses that leave its losses to the original.
 
-use nestune_transform::ast::BinaryOp;
 use nestune_transform::geometry::{Range, Var};
 use nestune_transform::model::{Array, CallShape, Dim, Kernel, Source};
 use nestune_transform::{Region, Step};
@@ -118,9 +117,9 @@ impl<'a> Shapes<'a> {
         let value = |var| self.value(var, sizes);
         match &self.kernel.params[number as usize].source {
             Source::Product(product) => product.evaluate(&value),
-            Source::Operation(op, left, right) => {
-                operate(*op, left.evaluate(&value) as i64, right.evaluate(&value) as i64)
-            }
+            Source::Operation(op, left, right) => op
+                .on_integers(left.evaluate(&value) as i64, right.evaluate(&value) as i64)
+                .map_or(f64::NAN, |it| it as f64),
             Source::Text(_) | Source::Least(_) | Source::Greatest(_) => {
                 let given = sizes.iter().chain(self.captured).find(|(known, _)| *known == number as usize);
                 given.map_or(f64::NAN, |&(_, value)| value as f64)
@@ -152,24 +151,6 @@ impl<'a> Shapes<'a> {
         array.memory().is_none()
             || offsets(sizes).iter().zip(offsets(&[])).all(|(new, old)| new.0 >= old.0 && new.1 <= old.1)
     }
-}
-
-fn operate(op: BinaryOp, left: i64, right: i64) -> f64 {
-    let shift = || u32::try_from(right).ok();
-    let result = match op {
-        BinaryOp::Add => left.checked_add(right),
-        BinaryOp::Sub => left.checked_sub(right),
-        BinaryOp::Mul => left.checked_mul(right),
-        BinaryOp::Div => left.checked_div(right),
-        BinaryOp::Rem => left.checked_rem(right),
-        BinaryOp::Shl => shift().and_then(|shift| left.checked_shl(shift)),
-        BinaryOp::Shr => shift().and_then(|shift| left.checked_shr(shift)),
-        BinaryOp::BitAnd => Some(left & right),
-        BinaryOp::BitOr => Some(left | right),
-        BinaryOp::BitXor => Some(left ^ right),
-        _ => None,
-    };
-    result.map_or(f64::NAN, |result| result as f64)
 }
 
 #[cfg(test)]

@@ -41,6 +41,7 @@ impl<'a> Executor<'a> {
         Ok(match &expr.kind {
             ExprKind::Member(whole, _) if whole.ty.is_complex() => return Err(not_understood("a complex number")),
             _ if ty.is_complex() => return Err(not_understood("a complex number")),
+            ExprKind::IndirectCall { .. } => return Err(not_understood("a call through a pointer")),
             ExprKind::Int(value) | ExprKind::Named { value, .. } => Value::Integer((*value).into()),
             ExprKind::Float(_) | ExprKind::Complex(..) => Value::Other,
             ExprKind::Var(_) | ExprKind::Deref(_) | ExprKind::Member(..) | ExprKind::Literal(_) => {

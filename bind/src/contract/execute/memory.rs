@@ -1,5 +1,6 @@
 //! Objects, the pointers into them, and accesses.
 
+use super::statements::not_understood;
 use nestune_transform::ast::{Expr, ExprKind, Span, Storage, VarId};
 use nestune_transform::normalise::decline::DeclineReason;
 use nestune_transform::normalise::layout::size_of;
@@ -129,6 +130,9 @@ impl<'a> Executor<'a> {
         let place = match &expr.kind {
             ExprKind::Var(id) => self.variable(*id),
             ExprKind::Deref(pointer) => self.element(pointer, expr.span).map(Place::Memory),
+            ExprKind::Member(whole, name) if matches!(whole.ty, Type::Struct(id) if self.unit[id].irregular(name).is_some()) => {
+                Err(not_understood("a member of a union, a bit-field, or a member with a layout of its own"))
+            }
             ExprKind::Member(whole, _) => self.member(whole, &expr.ty).map(Place::Memory),
             ExprKind::Literal(declared) => self.declare(declared).and_then(|()| self.variable(declared.variable)),
             // A struct that is not in a variable, such as the result of a call.

@@ -67,6 +67,7 @@ impl<'a> Executor<'a> {
             }
             StmtKind::Label(_, inner) => self.statement(inner)?,
             StmtKind::Pragma(text) => self.pragma(text)?,
+            StmtKind::Switch { .. } => return Err(not_understood("a `switch`")),
             StmtKind::Goto(_) => return Err(not_understood("a `goto`").help("use `break`, `continue` or `return`")),
             StmtKind::Unsupported { mentions, .. } if mentions.is_empty() && self.declares_only_type(statement) => {}
             StmtKind::Unsupported { what, .. } => return Err(not_understood(what)),

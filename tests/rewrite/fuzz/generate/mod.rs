@@ -1,8 +1,10 @@
 //! Random kernels in the styles of real programs. Their behaviour is defined at every size.
 
 mod arrays;
+pub mod blocked;
 pub mod complex;
 pub mod fixed_point;
+pub mod idioms;
 mod library;
 mod loops;
 mod optional;

@@ -15,6 +15,7 @@ pub fn straight_line_case(number: u64) -> Case {
         let [a, b, c] = [(); 3].map(|()| dice.below(LENGTH));
         let text = match dice.below(12) {
             0 | 3 if at % 4 == 3 => format!("if (a[{a}] < a[{b}] && stride > 1) return a[{c}];"),
+            4 if at % 4 == 1 => format!("if (a[{a}] & 3) goto on{at}; out[{b}]++; return {c}; on{at}:;"),
             1 => format!("sum += a[{a}] ^ out[{b}];"),
             2 => format!("{{ {ty} t = out[{a}]; out[{a}] = out[{b}] - t; out[{b}] += t; }}"),
             _ => format!("out[{at} * {stride}] = a[{a}] {} a[{b}] * 3;", dice.pick(&["+", "-"])),

@@ -212,7 +212,7 @@ impl Translator {
             }
             model::Op::Unary(op, operand) => {
                 let operand = self.value(builder, operand);
-                self.op(builder, Op::Unary(*op), ty, &[operand])
+                self.op(builder, if *op == UnaryOp::Bitcast { Op::Bitcast } else { Op::Unary(*op) }, ty, &[operand])
             }
             model::Op::Binary(op, left, right) => {
                 let operands = [self.value(builder, left), self.value(builder, right)];

@@ -102,7 +102,7 @@ impl Widener<'_> {
         vector: &Vector,
         outer: &Existing,
     ) {
-        let (Group { counter, lanes, .. }, existing) = (vector.group, outer.running(&block));
+        let (Group { counter, lanes, .. }, existing) = (vector.group, outer.running(builder, &block));
         let divergence = Divergence::of(builder, &block, counter);
         let branch = block.instrs.last().filter(|last| last.op == Op::If && last.results.is_empty());
         let Some(condition) = branch.map(|branch| branch.operands[0]).filter(|_| !is_past_limits(builder)) else {

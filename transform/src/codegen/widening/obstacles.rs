@@ -21,7 +21,7 @@ impl Search<'_> {
             Op::If => {
                 instr.blocks.iter().find_map(|arm| match is_masked || self.divergence.varies(instr.operands[0]) {
                     true => self.block(arm, existing, true),
-                    false => self.block(arm, &existing.running(arm), false),
+                    false => self.block(arm, &existing.running(self.function, arm), false),
                 })
             }
             _ if instr.op.element().is_some() => self.access(instr, existing, is_masked),

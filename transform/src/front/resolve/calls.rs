@@ -1,5 +1,6 @@
 //! Calls: of the user's functions, of the library's, and of the compiler's built-in ones.
 
+use lang_c::ast::UnaryOperator;
 use lang_c::ast::{CallExpression, Expression};
 
 use super::complex;
@@ -26,7 +27,7 @@ impl<'a> Resolver<'a> {
         call: &CallExpression,
         span: Span,
     ) -> Result<Expr, UnsupportedReason> {
-        let Expression::Identifier(name) = &call.callee.node else { return Err("a call through a pointer".into()) };
+        let Expression::Identifier(name) = &call.callee.node else { return self.indirect_call(fragment, call, span) };
         let token = fragment.span(name.span).start;
         let name = self.stream.text(token);
         if let ([argument], Some((stem, ty))) = (call.arguments.as_slice(), self.complex_function(token)) {
@@ -34,7 +35,7 @@ impl<'a> Resolver<'a> {
         }
         let (callee, signature) = match (self.entity(token), name.strip_prefix("__builtin_")) {
             (Some(Entity::Function), _) => self.declared_callee(name),
-            (Some(_), _) => return Err(format!("a call through `{name}`")),
+            (Some(_), _) => return self.indirect_call(fragment, call, span),
             (None, Some(builtin)) => match self.builtin(fragment, builtin, call, span) {
                 Some(replacement) => return replacement,
                 None => library_function(builtin)
@@ -60,6 +61,38 @@ impl<'a> Resolver<'a> {
             });
         }
         Ok(Expr { kind: ExprKind::Call(callee, arguments), ty: signature.returns, span })
+    }
+
+    fn indirect_call(
+        &mut self,
+        fragment: &Fragment,
+        call: &CallExpression,
+        span: Span,
+    ) -> Result<Expr, UnsupportedReason> {
+        const UNKNOWN: &str = "a call through a pointer, which no function of this file is seen to be given to";
+        let mut callee = &*call.callee;
+        while let Expression::UnaryOperator(star) = &callee.node
+            && star.node.operator.node == UnaryOperator::Indirection
+            && matches!(self.value(fragment, &star.node.operand)?.ty, Type::Pointer(target) if matches!(*target, Type::Function(_)))
+        {
+            callee = &star.node.operand;
+        }
+        let pointer = self.value(fragment, callee).map_err(|_| "a call through a pointer")?;
+        let Type::Pointer(target) = pointer.ty.clone() else { return Err(UNKNOWN.into()) };
+        let Type::Function(signature) = &*target else { return Err(UNKNOWN.into()) };
+        let is_target = |name: &&str| self.function_info.get(name).is_some_and(|info| info.signature == *signature);
+        let defined = |name| if let (Callee::Defined(id), _) = self.declared_callee(name) { Some(id) } else { None };
+        let mut targets: Vec<_> =
+            self.functions_used_as_values.iter().copied().filter(is_target).filter_map(defined).collect();
+        targets.sort_unstable();
+        let parameters =
+            signature.parameters.as_ref().filter(|it| it.len() == call.arguments.len() && !targets.is_empty());
+        let mut arguments = Vec::new();
+        for (argument, ty) in call.arguments.iter().zip(parameters.ok_or(UNKNOWN)?) {
+            arguments.push(convert(self.value(fragment, argument)?, ty)?);
+        }
+        let kind = ExprKind::IndirectCall { pointer: Box::new(pointer), targets, arguments };
+        Ok(Expr { kind, ty: signature.returns.clone(), span })
     }
 
     /// What [`complex::function`] says of the name at a token, if that is the library's.

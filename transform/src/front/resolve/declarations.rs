@@ -1,5 +1,11 @@
 //! Declarations of objects, types and functions, at any scope.
 
+use crate::ast::Expr;
+use crate::ast::ExprKind;
+use crate::ast::UnaryOp;
+use crate::front::extent::tag_body;
+use crate::front::limits;
+use crate::types::Scalar;
 use lang_c::ast::StorageClassSpecifier as Class;
 
 use super::declarators::{Declarator, unknown_lengths};
@@ -11,7 +17,7 @@ use crate::ast::{Declared, Span, StmtKind, Storage, VarId, Variable};
 use crate::front::extent::{after_attribute, is_name};
 use crate::front::keywords::{Keyword, keyword};
 use crate::front::stream::span;
-use crate::front::syntax::{Fragment, UnsupportedReason, defines_tag};
+use crate::front::syntax::{Fragment, UnsupportedReason};
 use crate::types::Type;
 
 impl<'a> Resolver<'a> {
@@ -62,7 +68,10 @@ impl<'a> Resolver<'a> {
         let declaration = fragment.declaration("")?;
         let specifiers = self.specifiers(&fragment, &declaration.specifiers);
         let mut declared = Vec::new();
-        let mut declares_more = parts.iter().any(|&part| defines_tag(self.stream, part));
+        // A union with no tag declares no name that later code could use.
+        let is_nameless = |token: usize| self.stream.text(token) == "union" && self.stream.text(token + 1) == "{";
+        let mut heads = parts.iter().flat_map(|part| part.range());
+        let mut declares_more = heads.any(|token| tag_body(self.stream, token).is_some() && !is_nameless(token));
         for (written, &initialiser) in declaration.declarators.iter().zip(initialisers) {
             let mut declarator = self.declarator(&fragment, specifiers.base.clone(), Some(&written.node.declarator));
             let Some(name) = declarator.name else { continue };
@@ -176,6 +185,7 @@ impl<'a> Resolver<'a> {
             // The initialiser of a static object does not run here.
             (Some(initialiser), _) if is_static => {
                 self.static_initialiser(variable, initialiser, specifiers);
+                self.note_constant_table(variable, initialiser);
                 Vec::new()
             }
             (Some(initialiser), _) => self.initialise(variable, initialiser),
@@ -187,6 +197,32 @@ impl<'a> Resolver<'a> {
             }
         };
         Declared { variable, init, lengths }
+    }
+
+    /// Keeps the initialiser of a `static const` object of a block, if it has only integers and plain literals. Any
+    /// other arithmetic could round otherwise, or raise exceptions, if it were done at run time.
+    fn note_constant_table(&mut self, id: VarId, initialiser: Span) {
+        if !self.variable(id).is_const || initialiser.range().len() > limits::CONSTANT_TABLE_TOKENS {
+            return;
+        }
+        let assignments = self.initialise(id, initialiser);
+        let is_literal =
+            |assignment: &Expr| matches!(&assignment.kind, ExprKind::Assign(_, value) if self.is_literal(value));
+        if assignments.iter().all(is_literal) {
+            self.out.side_tables.constant_tables.insert(id, assignments);
+        }
+    }
+
+    fn is_literal(&self, value: &Expr) -> bool {
+        match &value.kind {
+            ExprKind::Float(_) => true,
+            ExprKind::Convert(inner) | ExprKind::Unary(UnaryOp::Negate, inner)
+                if value.ty.scalar().is_some_and(Scalar::is_float) =>
+            {
+                self.is_literal(inner)
+            }
+            _ => self.constant(value).is_some(),
+        }
     }
 
     fn note_last_dimension(&mut self, id: VarId, name: usize) {

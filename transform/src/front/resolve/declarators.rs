@@ -15,15 +15,8 @@ use crate::front::interface::ParameterDimensions;
 use crate::front::limits;
 use crate::front::stream::span;
 use crate::front::syntax::Fragment;
+pub use crate::types::FunctionType;
 use crate::types::Type;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct FunctionType {
-    pub returns: Type,
-    /// The parameters' types, or `None` without a prototype.
-    pub parameters: Option<Vec<Type>>,
-    pub is_variadic: bool,
-}
 
 /// A type with the qualifiers and the signature that [`Type`] leaves out.
 #[derive(Clone, Debug)]
@@ -129,13 +122,14 @@ impl<'a> Resolver<'a> {
     fn derive(&mut self, fragment: &Fragment, declarator: &mut Declarator<'a>, derived: &DerivedDeclarator) {
         let too_deep = layers(&declarator.ty.ty).count() > limits::TYPE_DEPTH;
         let inner = if too_deep { unsupported("a type nested too deeply") } else { declarator.ty.ty.clone() };
+        let target = declarator.ty.signature.clone().filter(|_| !too_deep).map_or(inner.clone(), Type::Function);
         let function = |returns, parameters, is_variadic| QualifiedType {
             signature: Some(Arc::new(FunctionType { returns, parameters, is_variadic })),
             ..unsupported("a function").into()
         };
         declarator.ty =
             match derived {
-                DerivedDeclarator::Pointer(qualifiers) => QualifiedType::from(Type::Pointer(inner.into())).qualify(
+                DerivedDeclarator::Pointer(qualifiers) => QualifiedType::from(Type::Pointer(target.into())).qualify(
                     qualifiers.iter().filter_map(|qualifier| match &qualifier.node {
                         PointerQualifier::TypeQualifier(qualifier) => Some(&qualifier.node),
                         PointerQualifier::Extension(_) => None,

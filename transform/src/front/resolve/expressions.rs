@@ -184,11 +184,8 @@ impl Resolver<'_> {
         }
         let Type::Struct(id) = whole.ty else { return Err(unusable(&whole)) };
         let name = self.stream.text(token_of(&member.identifier));
-        let field = self.out.structs[id.0].fields.iter().find(|field| field.name == name);
-        let ty = field
-            .ok_or_else(|| format!("the member `{name}`, which is in an anonymous or unparsed struct"))?
-            .ty
-            .clone();
+        let field = self.out.structs[id.0].member(name);
+        let ty = field.ok_or_else(|| format!("the member `{name}`, whose declaration is not understood"))?.ty.clone();
         Ok(Expr { kind: ExprKind::Member(Box::new(whole), name.to_owned()), ty, span })
     }
 

@@ -60,6 +60,11 @@ impl<'a> Resolver<'a> {
         linkage.is_static |= is_static;
         linkage.is_inline |= specifiers.is_inline;
         linkage.forbids_inlining |= fragment.forbids_inlining;
+        // An attribute among the parameters is that of a pointer to another function.
+        let takes_function = |ty: &Type| matches!(ty, Type::Pointer(target) if matches!(**target, Type::Function(_)));
+        linkage.never_returns |= fragment.never_returns
+            && signature.returns == Type::Void
+            && !signature.parameters.iter().flatten().any(takes_function);
         linkage.is_always_emitted |= !specifiers.is_inline || specifiers.storage == Some(Class::Extern);
         linkage.abi_hazards.extend(fragment.stripped.iter().map(|attribute| attribute.what.clone()));
         linkage.abi_hazards.extend(fragment.is_aligned.then(|| "an alignment".into()));

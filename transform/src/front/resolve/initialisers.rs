@@ -8,6 +8,11 @@ use crate::front::lexer::TokenKind;
 use crate::front::limits;
 use crate::front::stream::span;
 use crate::front::syntax::UnsupportedReason;
+use crate::types::Field;
+use crate::types::FieldStorage;
+use crate::types::IrregularField;
+use crate::types::Struct;
+use crate::types::StructId;
 use crate::types::Type;
 
 const IRREGULAR: &str = "an initialiser with omitted braces or nested designators";
@@ -16,6 +21,10 @@ struct InitialiserState {
     assignments: Vec<Expr>,
     parts: usize,
     whole: Span,
+}
+
+fn member(whole: &Expr, field: &Field) -> Expr {
+    Expr { kind: ExprKind::Member(Box::new(whole.clone()), field.name.clone()), ty: field.ty.clone(), span: whole.span }
 }
 
 fn is_aggregate(ty: &Type) -> bool {
@@ -90,16 +99,19 @@ impl<'a> Resolver<'a> {
                 let elements = (0..length.ok_or_else(too_large)?).map(element).collect::<Result<_, _>>()?;
                 return self.fill_parts(elements, &items, state);
             }
+            (Type::Struct(id), Some(items), _) if self.is_union_of_numbers(*id) => {
+                let members = self.out.structs[id.0].irregular.iter().map(|it| member(&place, &it.field));
+                let members: Vec<_> = members.collect();
+                let slots = self.slots(&members, &items).filter(|_| items.len() <= 1).ok_or(IRREGULAR)?;
+                let chosen = slots.iter().position(Option::is_some).unwrap_or(0);
+                return self.fill(members[chosen].clone(), slots[chosen], state);
+            }
             (Type::Struct(id), Some(items), _) if !place.ty.is_complex() => {
                 let fields = &self.out.structs[id.0].fields;
                 if fields.is_empty() || state.parts + fields.len() > limits::INITIALISER_PARTS {
                     return Err("an initialiser of a large or unknown struct".into());
                 }
-                let members = fields.iter().map(|field| Expr {
-                    kind: ExprKind::Member(Box::new(place.clone()), field.name.clone()),
-                    ty: field.ty.clone(),
-                    span: place.span,
-                });
+                let members = fields.iter().map(|field| member(&place, field));
                 return self.fill_parts(members.collect(), &items, state);
             }
             (Type::Array(..), ..) => return Err("an array initialised by a string, or with omitted braces".into()),
@@ -112,6 +124,13 @@ impl<'a> Resolver<'a> {
         };
         state.assignments.push(assign(place, value, whole)?);
         Ok(())
+    }
+
+    /// Whether the type is a union whose members are all numbers of one size.
+    fn is_union_of_numbers(&self, id: StructId) -> bool {
+        let Struct { fields, irregular } = &self.out.structs[id.0];
+        let is_pun = |member: &IrregularField| matches!(member.storage, FieldStorage::SameBitsAs(_));
+        irregular.len() > 1 && fields.len() == irregular.len() && irregular[1..].iter().all(is_pun)
     }
 
     fn is_zero(&self, tokens: Span) -> bool {

@@ -2,6 +2,7 @@
 //!
 //! File scope is read first, so that a call knows whether its callee is defined further down. Bodies follow.
 
+mod assertions;
 mod calls;
 mod complex;
 mod constants;
@@ -12,11 +13,13 @@ mod functions;
 mod initialisers;
 mod library;
 mod literals;
+mod members;
 mod opaque;
 mod operators;
 mod scopes;
 mod specifiers;
 mod statements;
+mod switches;
 
 use std::collections::{HashMap, HashSet};
 
@@ -72,6 +75,8 @@ pub struct SideTables {
     pub external: HashSet<VarId>,
     /// The initialiser of each scalar with static storage that is `const` or `static`.
     pub initialisers: HashMap<VarId, Expr>,
+    /// The initialiser, as assignments, of each small `static const` object of a block.
+    pub constant_tables: HashMap<VarId, Vec<Expr>>,
     /// Typedefs with an alignment of their own, which changes the layout of a struct that holds one.
     pub aligned_typedefs: HashSet<String>,
     /// The layout of each struct that no attribute or pragma rearranges.
@@ -106,6 +111,10 @@ struct Resolver<'a> {
     /// The objects with linkage, by name, in whichever scope they are declared.
     linked: HashMap<&'a str, VarId>,
     function_info: HashMap<&'a str, FunctionInfo>,
+    /// The functions whose name stands somewhere other than before a parenthesis.
+    functions_used_as_values: HashSet<&'a str>,
+    /// The `switch` statements and loops around the current statement, innermost last. A loop is `None`.
+    breakable: Vec<Option<switches::OpenSwitch>>,
     /// The stack of `#pragma pack` states. The last says whether packing is in force.
     packing: Vec<bool>,
     /// Whether a flag rearranges all structs, or a pragma whose extent is not tracked does: `pack` in a function body,
@@ -141,6 +150,8 @@ pub(super) fn resolve(
         scopes: Scopes::default(),
         linked: HashMap::new(),
         function_info: HashMap::new(),
+        functions_used_as_values: HashSet::new(),
+        breakable: Vec::new(),
         packing: vec![false],
         has_unknown_layouts: options.rearranges_structs()
             || extents.iter().flat_map(|extent| extent.span.range()).any(|it| is_pragma(it, "pack"))
@@ -188,6 +199,9 @@ impl<'a> Resolver<'a> {
             }
         }
         (0..stream.tokens.len()).for_each(|token| self.follow_linkage_pragma(token));
+        let uncalled = (0..stream.tokens.len()).filter(|&token| stream.text(token + 1) != "(");
+        self.functions_used_as_values =
+            uncalled.map(|token| stream.text(token)).filter(|word| self.function_info.contains_key(word)).collect();
         heads.into_iter().for_each(|head| self.function_body(head));
     }
 

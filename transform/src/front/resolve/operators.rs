@@ -85,6 +85,7 @@ fn require_sized_target(pointer: &Expr) -> Result<(), UnsupportedReason> {
     match &pointer.ty {
         Type::Pointer(target) => match &**target {
             Type::Void => Err("arithmetic on a `void` pointer".into()),
+            Type::Function(_) => Err("arithmetic on a pointer to a function".into()),
             Type::Unsupported(what) => Err(of_type(what)),
             _ => Ok(()),
         },
@@ -174,7 +175,7 @@ pub fn conditional(
 
 pub fn dereference(pointer: Expr, span: Span) -> Result<Expr, UnsupportedReason> {
     match pointer.ty.clone() {
-        Type::Pointer(target) if *target != Type::Void => {
+        Type::Pointer(target) if !matches!(*target, Type::Void | Type::Function(_)) => {
             Ok(Expr { ty: (*target).clone(), kind: ExprKind::Deref(Box::new(pointer)), span })
         }
         _ => Err(unusable(&pointer)),

@@ -1,8 +1,8 @@
 //! Declaration specifiers: base types, storage classes, structs and enumerations.
 
 use lang_c::ast::{
-    DeclarationSpecifier, EnumType, FunctionSpecifier, SpecifierQualifier, StorageClassSpecifier, StructDeclaration,
-    StructKind, StructType, TypeName, TypeOf, TypeQualifier, TypeSpecifier,
+    DeclarationSpecifier, EnumType, FunctionSpecifier, SpecifierQualifier, StorageClassSpecifier, StructKind,
+    StructType, TypeName, TypeOf, TypeQualifier, TypeSpecifier,
 };
 use lang_c::span::Node;
 
@@ -45,7 +45,11 @@ impl<'a> Resolver<'a> {
         Specifiers { base, storage, is_thread_local, is_inline }
     }
 
-    fn specifiers_without_storage(&mut self, fragment: &Fragment, list: &[Node<SpecifierQualifier>]) -> QualifiedType {
+    pub(super) fn specifiers_without_storage(
+        &mut self,
+        fragment: &Fragment,
+        list: &[Node<SpecifierQualifier>],
+    ) -> QualifiedType {
         let (mut types, mut qualifiers) = (Vec::new(), Vec::<&TypeQualifier>::new());
         for specifier in list {
             match &specifier.node {
@@ -91,15 +95,16 @@ impl<'a> Resolver<'a> {
     fn struct_type(&mut self, fragment: &Fragment, definition: &StructType) -> Type {
         let stream = self.stream;
         let tag = definition.identifier.as_ref().map(|tag| fragment.span(tag.span).start);
+        let is_union = definition.kind.node == StructKind::Union;
         let declares_anew = definition.declarations.is_some() || tag.is_some_and(|tag| stream.text(tag + 1) == ";");
         let known = tag.and_then(|tag| self.scopes.find(ScopedName::Tag(stream.text(tag)), tag));
         let ty =
             match known.filter(|known| !declares_anew || known.depth == self.scopes.depth()).map(|known| &known.entity)
             {
                 Some(Entity::Tag(ty)) => ty.clone(),
-                _ if definition.kind.node == StructKind::Union => unsupported("a union"),
+
                 _ => {
-                    self.out.structs.push(Struct { fields: Vec::new() });
+                    self.out.structs.push(Struct::default());
                     Type::Struct(StructId(self.out.structs.len() - 1))
                 }
             };
@@ -107,7 +112,7 @@ impl<'a> Resolver<'a> {
             if declares_anew || known.is_none() {
                 self.bind_as(ScopedName::Tag(stream.text(tag)), tag, Entity::Tag(ty.clone()));
             }
-            if let (Type::Struct(id), 0) = (&ty, self.scopes.depth()) {
+            if let (Type::Struct(id), 0, false) = (&ty, self.scopes.depth(), is_union) {
                 self.out.side_tables.struct_names.insert(id.0, format!("struct {}", stream.text(tag)));
             }
             self.note_fact(span(fragment.span(definition.kind.span).start, tag + 1), FactKind::Type(ty.clone()));
@@ -117,39 +122,15 @@ impl<'a> Resolver<'a> {
             self.attributed_structs.insert(id.0);
         }
         if let Some(members) = &definition.declarations {
-            let fields = self.fields(fragment, members);
+            let union = is_union.then(|| fragment.span(definition.kind.span).start);
+            let defined = self.members(fragment, members, union);
             if let Type::Struct(id) = ty {
-                if let Some(layout) = self.natural_layout(&fields).filter(|_| !self.attributed_structs.contains(&id.0))
-                {
-                    self.out.side_tables.layouts.insert(id.0, layout);
-                }
-                self.out.structs[id.0].fields = fields;
+                let layout = self.natural_layout(&defined.fields).filter(|_| !self.attributed_structs.contains(&id.0));
+                self.out.side_tables.layouts.extend(layout.map(|layout| (id.0, layout)));
+                self.out.structs[id.0] = defined;
             }
         }
         ty
-    }
-
-    fn fields(&mut self, fragment: &Fragment, members: &[Node<StructDeclaration>]) -> Vec<Field> {
-        let mut fields = Vec::new();
-        for member in members {
-            let StructDeclaration::Field(field) = &member.node else { continue };
-            let base = self.specifiers_without_storage(fragment, &field.node.specifiers);
-            if field.node.declarators.is_empty() {
-                fields.push(Field { name: String::new(), ty: unsupported("an anonymous member") });
-            }
-            for member in &field.node.declarators {
-                let Declarator { name, ty, .. } =
-                    self.declarator(fragment, base.clone(), member.node.declarator.as_ref());
-                let ty = match fragment.stripped.first() {
-                    _ if member.node.bit_width.is_some() => unsupported("a bit-field"),
-                    Some(attribute) => unsupported(&format!("a member of a struct with {}", attribute.what)),
-                    None if self.is_packed() => unsupported("a member of a packed struct"),
-                    None => ty.ty,
-                };
-                fields.push(Field { name: name.map_or("", |name| self.stream.text(name)).to_owned(), ty });
-            }
-        }
-        fields
     }
 
     pub(super) fn natural_layout(&self, fields: &[Field]) -> Option<TypeLayout> {
@@ -174,7 +155,7 @@ impl<'a> Resolver<'a> {
                 Some(TypeLayout { bytes: element.bytes.checked_mul((*length)?)?, ..element })
             }
             Type::Struct(id) => self.out.side_tables.layouts.get(&id.0).copied(),
-            Type::Void | Type::Unsupported(_) => None,
+            Type::Void | Type::Function(_) | Type::Unsupported(_) => None,
         }
     }
 

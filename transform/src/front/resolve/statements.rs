@@ -10,7 +10,7 @@ use crate::front::limits;
 use crate::front::stream::span;
 
 /// A statement and the token after it.
-type ParsedStmt = (StmtKind, usize);
+pub(super) type ParsedStmt = (StmtKind, usize);
 
 impl Resolver<'_> {
     pub(super) fn block(&mut self, brace: usize) -> StmtKind {
@@ -44,7 +44,7 @@ impl Resolver<'_> {
     }
 
     /// The body of a loop, branch or label, in a block with its pragmas if it has any.
-    fn substatement(&mut self, mut rest: Span) -> Box<Stmt> {
+    pub(super) fn substatement(&mut self, mut rest: Span) -> Box<Stmt> {
         let start = rest.start;
         let mut statements = Vec::new();
         while !rest.is_empty()
@@ -62,6 +62,13 @@ impl Resolver<'_> {
         Box::new(Stmt { kind: StmtKind::Block(statements), span })
     }
 
+    fn loop_body(&mut self, rest: Span) -> Box<Stmt> {
+        self.breakable.push(None);
+        let body = self.substatement(rest);
+        self.breakable.pop();
+        body
+    }
+
     fn statement_kind(&mut self, rest: Span) -> Option<ParsedStmt> {
         let stream = self.stream;
         let first = rest.start;
@@ -74,7 +81,7 @@ impl Resolver<'_> {
         Some(match (stream.text(first), stream.text(first + 1)) {
             ("{", _) => (self.block(first), stream.after(first)),
             (";", _) => (StmtKind::Block(Vec::new()), first + 1),
-            ("break", ";") => (StmtKind::Break, first + 2),
+            ("break", ";") => (self.break_statement(), first + 2),
             ("continue", ";") => (StmtKind::Continue, first + 2),
             ("return", _) => {
                 let end = semicolon()?;
@@ -85,20 +92,20 @@ impl Resolver<'_> {
             ("for", "(") => self.for_statement(rest)?,
             ("while", "(") => {
                 let condition = Some(self.condition(stream.inside(first + 1)));
-                let body = self.substatement(from(stream.after(first + 1)));
+                let body = self.loop_body(from(stream.after(first + 1)));
                 let end = body.span.end;
                 (StmtKind::For { init: None, condition, step: None, body }, end)
             }
             ("do", _) => {
-                let body = self.substatement(from(first + 1));
+                let body = self.loop_body(from(first + 1));
                 let (opener, end) = (body.span.end + 1, stream.after(body.span.end + 1));
                 if [body.span.end, opener, end].map(|token| stream.text(token)) != ["while", "(", ";"] {
                     return None;
                 }
                 (StmtKind::DoWhile(body, self.condition(stream.inside(opener))), end + 1)
             }
-            ("switch", "(") => self.opaque_around("a `switch`", rest, stream.after(first + 1)),
-            ("case" | "default", _) => self.opaque_around("a `case` label", rest, self.case_colon(rest)? + 1),
+            ("switch", "(") => self.switch_statement(rest),
+            ("case" | "default", _) => self.case_label(rest)?,
             (label, ":") if is_name(stream, first) => {
                 let body = self.substatement(from(first + 2));
                 let end = body.span.end;
@@ -115,6 +122,11 @@ impl Resolver<'_> {
             std::iter::successors(after_attribute(stream, first), |&at| after_attribute(stream, at)).last()
             && !self.starts_declaration(next)
         {
+            if stream.text(next) == ";"
+                && stream.words(span(first, next)).any(|it| it.trim_matches('_') == "fallthrough")
+            {
+                return Some((StmtKind::Block(Vec::new()), next + 1));
+            }
             return Some(self.opaque_around("a statement with an attribute", rest, next));
         }
         if self.starts_declaration(first) {
@@ -136,19 +148,19 @@ impl Resolver<'_> {
             (Some(Keyword::Asm), _) => self.opaque_statement("inline assembly".into(), tokens, Vec::new()),
             (Some(Keyword::Other("_Static_assert")), _) => StmtKind::Block(Vec::new()),
             (_, "goto") => self.opaque_statement("a computed `goto`".into(), tokens, Vec::new()),
-            _ => StmtKind::Expr(self.full_expression(tokens)),
+            _ => self.assertion(tokens).unwrap_or_else(|| StmtKind::Expr(self.full_expression(tokens))),
         };
         Some((kind, tokens.end + 1))
     }
 
     /// An unsupported construct that is followed, at `body`, by the statement that it controls.
-    fn opaque_around(&mut self, what: &str, rest: Span, body: usize) -> ParsedStmt {
+    pub(super) fn opaque_around(&mut self, what: &str, rest: Span, body: usize) -> ParsedStmt {
         let body = *self.substatement(span(body, rest.end));
         let end = body.span.end;
         (self.opaque_statement(what.into(), span(rest.start, end), vec![body]), end)
     }
 
-    fn case_colon(&self, rest: Span) -> Option<usize> {
+    pub(super) fn case_colon(&self, rest: Span) -> Option<usize> {
         let mut questions = 0_isize;
         self.stream.outermost(rest).find(|&token| {
             questions += isize::from(self.stream.text(token) == "?") - isize::from(self.stream.text(token) == ":");
@@ -181,13 +193,13 @@ impl Resolver<'_> {
         let init = present(init).map(|init| Box::new(self.statement(span(init.start, init.end + 1))));
         let condition = present(condition).map(|condition| self.condition(condition));
         let step = present(step).map(|step| self.full_expression(step));
-        let body = self.substatement(span(stream.after(rest.start + 1), rest.end));
+        let body = self.loop_body(span(stream.after(rest.start + 1), rest.end));
         self.scopes.leave();
         let end = body.span.end;
         Some((StmtKind::For { init, condition, step, body }, end))
     }
 
-    fn condition(&mut self, tokens: Span) -> Expr {
+    pub(super) fn condition(&mut self, tokens: Span) -> Expr {
         let condition = self.parsed_value(tokens).and_then(testable);
         condition.unwrap_or_else(|cause| self.opaque(cause, tokens))
     }

@@ -73,6 +73,7 @@ fn outer_scalar(array: &mut Array, id: ArrayId, variable: VarId, draft: &mut Dra
         may_be_unset: draft.set_cells.get(&array.name) != Some(&true),
         is_register: site.unit[variable].is_register,
         is_scratch: false,
+        has_loose_bounds: false,
         paddable: None,
     });
 }
@@ -88,7 +89,18 @@ fn in_memory(
 ) -> Result<Vec<SplitDimension>, DeclineReason> {
     let mut shape = DeclaredShape { draft, site, address };
     let (levels, memory) = (shape.levels(), shape.memory(id.0, array.written));
-    let mut delineariser = Delineariser { references, sizes, params: &mut draft.params };
+    let mut delineariser = Delineariser {
+        references,
+        sizes,
+        params: &mut draft.params,
+        bounds_loosely: !array.written,
+        loose: None,
+        steps: Vec::new(),
+    };
+    let steps = delineariser.steps_along_rows(&draft.counters);
+    if array.written && !steps.is_empty() && site.rules.refine() {
+        (delineariser.steps, delineariser.bounds_loosely) = (steps, true);
+    }
     for split in StrideHeuristic::PREFERRED {
         let columns = delineariser.columns(&levels, split);
         let dims: Vec<Dim> = columns.iter().map(|column| column.dim.clone()).collect();
@@ -96,6 +108,9 @@ fn in_memory(
             if array.written { disjoint_rows(&dims, sizes, delineariser.params) } else { Some(Default::default()) };
         if let Some(assumed) = assumed {
             draft.assumptions.extend(assumed);
+
+            let memory = Memory { has_loose_bounds: delineariser.loose.is_some(), ..memory };
+            draft.assumptions.extend(delineariser.loose.unwrap_or_default());
             array.kind = ArrayKind::Memory(Memory {
                 paddable: memory.paddable.filter(|_| dims.len() == levels.len()),
                 ..memory

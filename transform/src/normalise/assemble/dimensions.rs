@@ -3,18 +3,26 @@
 use std::collections::BTreeMap;
 
 use super::context::SizeConstraints;
+use super::loose_bounds::IntervalEvaluator;
 use super::shape::SubscriptLevel;
 use super::strides::{self, StrideHeuristic};
+use crate::geometry::Bound;
+use crate::geometry::Var;
 use crate::geometry::{Affine, Polyhedron, Range};
+use crate::model::Counter;
 use crate::model::{ArrayId, Cases, Condition, Dim, Element, Index, Statement};
+use crate::normalise::assume::Assumptions;
 use crate::normalise::number::is_piecewise_affine;
 use crate::normalise::params::Params;
 use crate::types::DataModel;
+use std::collections::BTreeSet;
 
 /// One list of subscripts of an array, and the iterations that may use it.
 pub struct ArrayReference {
     pub subscripts: Vec<Index>,
     iterations: Vec<(Polyhedron, Condition)>,
+    /// Whether each of those iterations does use it.
+    is_certain: bool,
 }
 
 impl ArrayReference {
@@ -39,6 +47,7 @@ pub fn references(statements: &[Statement]) -> BTreeMap<ArrayId, Vec<ArrayRefere
     let mut all: BTreeMap<ArrayId, Vec<ArrayReference>> = BTreeMap::new();
     let mut places: BTreeMap<&Element, usize> = BTreeMap::new();
     for statement in statements {
+        let certain: BTreeSet<_> = statement.action.certain_elements().map(|(element, _)| element).collect();
         for (element, condition) in statement.action.uses() {
             let (references, iterations) =
                 (all.entry(element.array).or_default(), (statement.domain.clone(), condition));
@@ -46,9 +55,13 @@ pub fn references(statements: &[Statement]) -> BTreeMap<ArrayId, Vec<ArrayRefere
             match references.get_mut(place) {
                 Some(known) if known.iterations.contains(&iterations) => {}
                 Some(known) => known.iterations.push(iterations),
-                None => references
-                    .push(ArrayReference { subscripts: element.subscripts.clone(), iterations: vec![iterations] }),
+                None => references.push(ArrayReference {
+                    subscripts: element.subscripts.clone(),
+                    iterations: vec![iterations],
+                    is_certain: true,
+                }),
             }
+            references[place].is_certain &= certain.contains(element);
         }
     }
     all
@@ -62,6 +75,12 @@ pub struct Delineariser<'a> {
     pub references: &'a [ArrayReference],
     pub sizes: &'a SizeConstraints,
     pub params: &'a mut Params,
+    /// Whether subscripts that are not affine get bounds.
+    pub bounds_loosely: bool,
+    /// The tests on which such bounds rest, if any were found.
+    pub loose: Option<Assumptions>,
+    /// Multipliers of counters that are no strides.
+    pub steps: Vec<Index>,
 }
 
 impl Delineariser<'_> {
@@ -88,7 +107,8 @@ impl Delineariser<'_> {
     }
 
     fn parts(&mut self, level: &SubscriptLevel, subscripts: &[&Index], split: StrideHeuristic) -> Vec<SplitDimension> {
-        let strides = strides::find(subscripts, split);
+        let mut strides = strides::find(subscripts, split);
+        strides.retain(|stride| !self.steps.contains(stride));
         let rows = subscripts
             .iter()
             .zip(self.references)
@@ -99,8 +119,11 @@ impl Delineariser<'_> {
             let subscripts: Vec<Index> = rows.iter().map(|row| self.params.linear(&row[at])).collect();
             let is_table = level.is_table && at + 1 == strides.len();
             if is_table || !subscripts.iter().all(Index::is_zero) {
-                let dim =
-                    Dim { stride: stride.clone() * level.stride.clone(), is_table, range: self.range(&subscripts) };
+                let dim = Dim {
+                    stride: stride.clone() * level.stride.clone(),
+                    is_table,
+                    range: self.range(&subscripts).or_else(|| self.loose_range(&subscripts, level)),
+                };
                 columns.push(SplitDimension { dim, subscripts });
             }
         }
@@ -123,6 +146,39 @@ impl Delineariser<'_> {
             }
         }
         parts
+    }
+
+    /// A range for subscripts that are not affine. It must be near the truth, so no reference may be under a condition.
+    fn loose_range(&mut self, subscripts: &[Index], level: &SubscriptLevel) -> Option<Range> {
+        let is_wanted = self.bounds_loosely && !level.is_table && level.length.is_none();
+        let (mut assumed, mut values) = (self.loose.clone().unwrap_or_default(), Vec::new());
+        for (subscript, reference) in subscripts.iter().zip(self.references) {
+            for (domain, _) in Some(&reference.iterations).filter(|_| is_wanted && reference.is_certain)? {
+                let mut evaluator =
+                    IntervalEvaluator { domain, context: &self.sizes.runs, params: self.params, assumed: &mut assumed };
+                values.extend(evaluator.ends(subscript)?);
+            }
+        }
+        self.loose = Some(assumed);
+        let ends = || values.iter().cloned().map(Bound::from).collect();
+        Some(Range { first: Bound::min(ends(), &self.sizes.runs)?, last: Bound::max(ends(), &self.sizes.runs)? })
+    }
+
+    /// The multipliers that step a loop along a row which another reference walks by ones, as in `a[j]` and `a[j * every]`.
+    pub fn steps_along_rows(&self, counters: &[Counter]) -> Vec<Index> {
+        let slopes = (0..).map(Var::Loop).zip(counters).filter_map(|(var, counter)| counter.shown.slope(var));
+        let is_along_row = |step: &Index| {
+            let strides = [step.clone(), 1.into()];
+            let subscripts = self.references.iter().filter_map(|reference| reference.subscripts.last());
+            // The columns of a flat subscript are its terms that no size multiplies.
+            let moves = |subscript: &Index| {
+                let parts = strides::split(subscript, &strides);
+                [!parts[0].is_invariant(), !parts[1].partition(|term| term.len() == 1).0.is_invariant()]
+            };
+            let all: Vec<_> = subscripts.map(moves).collect();
+            all.contains(&[true, false]) && all.contains(&[false, true]) && !all.contains(&[true, true])
+        };
+        slopes.filter(|step| step.as_constant().is_none() && is_along_row(step)).collect()
     }
 
     fn range(&self, subscripts: &[Index]) -> Option<Range> {

@@ -5,11 +5,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::coverage::Coverage;
+use super::coverage::CoverageRule;
 use crate::geometry::Polyhedron;
+use crate::geometry::Var;
+use crate::model::Array;
+use crate::model::Statement;
 use crate::model::{ArrayId, EntryCheck, Kernel, Object, Param, ReadFallback, Source};
 use crate::normalise::assume::{Assumptions, set_difference};
 use crate::normalise::decline::DeclineReason;
 use crate::normalise::draft::{EarlyRead, ReadPredicate};
+use crate::normalise::edition::Rules;
 use crate::normalise::params::Params;
 
 pub struct EntryPlanner<'a> {
@@ -19,6 +25,7 @@ pub struct EntryPlanner<'a> {
     /// The memory behind each buffer of the draft that other code can reach.
     pub objects: &'a BTreeMap<ArrayId, Object>,
     pub has_strict_aliasing: bool,
+    pub rules: &'a Rules,
 }
 
 impl EntryPlanner<'_> {
@@ -79,6 +86,11 @@ impl EntryPlanner<'_> {
         let stored = self.objects.iter().filter(|(buffer, object)| is_earlier(buffer) && object.is_written(kernel));
         let tested = predicate.sets.iter().flat_map(Polyhedron::vars).flat_map(|var| self.params.texts_in(var));
         let inputs = self.with_their_inputs(self.reads[read].inputs.iter().cloned().chain(tested).collect());
+        let is_unchanged = |target: Object, input: Object| {
+            matches!(target, Object::Array(array) if !kernel[array].dims.is_empty())
+                && predicate.unchanged.contains(input.name(kernel))
+                && self.rules.admit_second()
+        };
         let mut entries = Vec::new();
         for (_, &target) in stored {
             self.check_walks(read, target)?;
@@ -87,7 +99,7 @@ impl EntryPlanner<'_> {
                     continue;
                 } else if self.is_known_before(target, read) {
                     entries.push(EntryCheck::Apart(target, input));
-                } else if self.may_change(target, input.name(kernel)) {
+                } else if self.may_change(target, input.name(kernel)) && !is_unchanged(target, input) {
                     let [text, input, target] = [&self.reads[read].text, input.name(kernel), target.name(kernel)];
                     let cause = format!("reading `{text}` relies on `{input}`, which a store to `{target}` may change");
                     return Err(DeclineReason::new(cause)
@@ -106,13 +118,42 @@ impl EntryPlanner<'_> {
             target.has_table(kernel) || matches!(target, Object::Array(array) if kernel.is_scanned_for(array));
         let is_number = kernel.params.iter().any(|param| matches!(&param.source, Source::Text(own) if own == text));
         let is_exposed = self.object_named(text).is_some_and(|number| target.may_overlap(number, kernel));
-        if is_walked && is_number && is_exposed && self.may_change(target, text) {
+        if is_walked
+            && is_number
+            && is_exposed
+            && self.may_change(target, text)
+            && !(self.walks_without(text) && self.rules.admit_second())
+        {
             let cause =
                 format!("`{text}` is first read after a store to `{}`, which may change it", target.name(kernel));
             return Err(DeclineReason::new(cause)
                 .help(format!("if no store does, copy `{text}` to a variable before the nest")));
         }
         Ok(())
+    }
+
+    /// Whether all that the guard reads of tables is read by the original too, whatever the value of `text`.
+    fn walks_without(&self, text: &str) -> bool {
+        let kernel = self.kernel;
+        let is_tainted = |var: Var| self.params.texts_in(var).iter().any(|own| own == text);
+        let is_sure = |it: &&Statement| {
+            !it.domain.vars().into_iter().any(is_tainted)
+                && !it.action.indices().any(|index| index.any_var(&is_tainted))
+        };
+        let statements: Vec<_> = kernel.statements.iter().filter(is_sure).cloned().collect();
+        let context = kernel.context.projection(&|var| !is_tainted(var));
+        let is_covered = |(id, array): (ArrayId, &Array)| {
+            let coverage = Coverage { id, array, statements: &statements, model: &kernel.model };
+            let mut tables = (0..array.dims.len()).filter(|&dim| array.dims[dim].is_table);
+            let has_no_gaps = |dim, rule| coverage.gaps(dim, rule, &context).is_some_and(|gaps| gaps.is_empty());
+            !kernel.is_scanned_for(id)
+                && tables.next().is_none_or(|dim| {
+                    tables.next().is_none()
+                        && has_no_gaps(dim, CoverageRule::NoLower)
+                        && has_no_gaps(dim, CoverageRule::NoHigher)
+                })
+        };
+        kernel.guard.checks.is_empty() && (0..).map(ArrayId).zip(&kernel.arrays).all(is_covered)
     }
 
     /// Whether the types let a store to `target` change `text`. C lets no floating store change an integer or a

@@ -4,25 +4,54 @@
 
 use super::coverage::{Coverage, CoverageRule};
 use crate::geometry::{Affine, Polyhedron, Range, Var};
+use crate::model::ArrayKind;
 use crate::model::{
     Action, AliasClass, Array, ArrayId, Atom, Cases, Dim, Index, Kernel, Memory, Op, Param, Role, Source, Statement,
     Value,
 };
 use crate::types::Scalar;
 
+/// The most values of a subscript whose table is taken to have an element for each.
+const LONGEST_LOOKUP: i128 = 1 << 10;
+
 pub fn bound_subscripts(kernel: &mut Kernel) {
+    kernel.find_intervals();
     for id in (0..kernel.arrays.len()).map(ArrayId) {
         if !needs_bounds(&kernel[id], id, &kernel.statements) {
             continue;
         }
         let known_params = kernel.params.len();
         let dims = kernel[id].dims.clone().into_iter().enumerate();
-        match dims.map(|(at, dim)| range(kernel, id, at).or(dim.range)).collect::<Option<Vec<_>>>() {
-            Some(ranges) => {
-                kernel.arrays[id.0].dims.iter_mut().zip(ranges).for_each(|(dim, range)| dim.range = Some(range))
+        match dims.map(|(at, dim)| range(kernel, id, at, &by_scan).or(dim.range)).collect::<Option<Vec<_>>>() {
+            Some(ranges) => set_ranges(kernel, id, ranges),
+            None => {
+                kernel.params.truncate(known_params);
+                bound_lookup(kernel, id);
             }
-            None => kernel.params.truncate(known_params),
         }
+    }
+}
+
+fn set_ranges(kernel: &mut Kernel, id: ArrayId, ranges: Vec<Range>) {
+    kernel.arrays[id.0].dims.iter_mut().zip(ranges).for_each(|(dim, range)| dim.range = Some(range));
+}
+
+/// Bounds a table that is only read, by the intervals of the variables in its subscripts, if each has few values.
+fn bound_lookup(kernel: &mut Kernel, id: ArrayId) {
+    let by_interval = |kernel: &mut Kernel, value: &Value, unknown: Var| {
+        let (least, greatest) = kernel.interval(value).ends();
+        let is_short = greatest - least < LONGEST_LOOKUP && i32::try_from(least).is_ok();
+        is_short.then(|| {
+            [Affine::from(unknown) - least as i64, -Affine::from(unknown) + greatest as i64].into_iter().collect()
+        })
+    };
+    let dims = kernel[id].dims.clone().into_iter().enumerate();
+    let ranges =
+        dims.map(|(at, dim)| dim.range.or_else(|| range(kernel, id, at, &by_interval))).collect::<Option<Vec<_>>>();
+    let is_wanted = !kernel[id].written && !kernel[id].is_bounded();
+    if let (Some(ranges), ArrayKind::Memory(memory), true) = (ranges, &mut kernel.arrays[id.0].kind, is_wanted) {
+        memory.has_loose_bounds = true;
+        set_ranges(kernel, id, ranges);
     }
 }
 
@@ -41,7 +70,15 @@ fn is_indirect(id: ArrayId, statements: &[Statement]) -> bool {
     elements.any(|element| element.array == id && element.data().next().is_some())
 }
 
-fn range(kernel: &mut Kernel, id: ArrayId, dim: usize) -> Option<Range> {
+/// Gives constraints on a variable that stands for a value.
+type Bounder<'a> = &'a dyn Fn(&mut Kernel, &Value, Var) -> Option<Polyhedron>;
+
+fn by_scan(kernel: &mut Kernel, value: &Value, unknown: Var) -> Option<Polyhedron> {
+    let array = origin(kernel, value).filter(|&array| can_scan(kernel, array))?;
+    Some(between_extremes(kernel, array, unknown))
+}
+
+fn range(kernel: &mut Kernel, id: ArrayId, dim: usize, bound: Bounder) -> Option<Range> {
     let mut references = Vec::new();
     for statement in &kernel.statements {
         let own = statement.action.uses().filter(|(element, _)| element.array == id);
@@ -53,15 +90,13 @@ fn range(kernel: &mut Kernel, id: ArrayId, dim: usize) -> Option<Range> {
     for (subscript, condition, mut domain) in references {
         let mut unknowns = (0..).map(Var::OtherLocal);
         let subscript = subscript.map_atoms(&mut |atom| match (atom, unknowns.next()) {
-            (Atom::Data(value), Some(unknown)) => {
-                match origin(kernel, value).filter(|&array| can_scan(kernel, array)) {
-                    Some(array) => {
-                        domain = domain.and(&between_extremes(kernel, array, unknown));
-                        unknown.into()
-                    }
-                    None => atom.clone().into(),
+            (Atom::Data(value), Some(unknown)) => match bound(kernel, value, unknown) {
+                Some(bounds) => {
+                    domain = domain.and(&bounds);
+                    unknown.into()
                 }
-            }
+                None => atom.clone().into(),
+            },
             _ => Index::from(atom.clone()),
         });
         let mut cases = Cases::new(&kernel.model);

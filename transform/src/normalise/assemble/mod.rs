@@ -1,6 +1,7 @@
 //! From a draft to a kernel: removes what symbolic execution left behind, and gives every buffer its array.
 
 mod arrays;
+mod checks;
 mod context;
 mod coverage;
 mod dead_stores;
@@ -11,8 +12,10 @@ mod indirect;
 mod injective;
 mod liveness;
 mod long_bodies;
+mod loose_bounds;
 mod predicates;
 mod privatise;
+mod resets;
 mod roles;
 mod shape;
 mod statements;
@@ -25,17 +28,23 @@ use std::collections::BTreeMap;
 use super::decline::DeclineReason;
 use super::draft::{Buffer, BufferKind, Draft};
 use super::function_summary::RegionSite;
-use super::limits;
+use super::{hand_blocking, limits};
 use crate::model::{Access, AccessGroups, ArrayId, ErrnoSet, Guard, Kernel, Object, Statement};
 
 pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReason> {
+    resets::move_to_start(&mut draft, site.rules); // Before dead stores go, since it makes some.
     dead_stores::remove_dead_stores(&mut draft);
     forward_substitution::inline_unnamed_values(&mut draft);
+    let unblocked = hand_blocking::undo(&mut draft)?;
     predicates::name_conditions(&mut draft); // Before privatising, which must see the new temporaries.
     let private = privatise::privatise(&mut draft);
+    checks::require_stores(&draft)?;
     let mut listing = statements::list(&mut draft, site)?;
     let sizes = context::SizeConstraints::of(&listing, &draft.params);
+    let count = listing.statements.len();
+    listing.statements.extend(draft.checks.iter().map(checks::as_statement));
     let (arrays, array_of) = arrays::lay_out(&mut draft, &mut listing.statements, &private, &sizes, site)?;
+    let checked = listing.statements.split_off(count);
     let is_long = long_bodies::only_body(&listing.statements, site).is_some_and(|body| check_size(body).is_err());
     if !is_long {
         check_size(&listing.statements)?;
@@ -73,6 +82,7 @@ pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReas
     };
     context::add_assumptions(&mut kernel, assumptions.excluded, &sizes, &params)?;
     indirect::bound_subscripts(&mut kernel);
+    kernel.guard.checks = checks::for_guard(&draft.checks, checked, &kernel)?;
     if is_long {
         long_bodies::merge(&mut kernel); // After the bounds, which tell what may overlap.
         check_merged_size(&kernel)?;
@@ -84,6 +94,7 @@ pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReas
         reads: &draft.early_reads,
         objects: &objects,
         has_strict_aliasing,
+        rules: site.rules,
     };
     kernel.guard.entry_checks = planner.plan(&draft.no_overflow)?;
     let in_loops = kernel.errors();
@@ -93,6 +104,7 @@ pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReas
     roles::assign(&mut kernel);
     context::add_facts(&mut kernel, &params);
     kernel.find_intervals();
+    hand_blocking::require_same_meaning(&kernel, &unblocked)?;
     Ok(kernel)
 }
 

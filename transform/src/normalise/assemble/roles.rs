@@ -35,7 +35,7 @@ impl ParamUses {
 
 pub fn assign(kernel: &mut Kernel) {
     let mut uses = ParamUses::default();
-    for statement in &kernel.statements {
+    for statement in kernel.statements.iter().chain(&kernel.guard.checks) {
         uses.set(&statement.domain);
         statement.action.indices().for_each(|index| uses.index(index));
         statement.action.values().into_iter().for_each(|value| uses.value(value));

@@ -141,6 +141,7 @@ impl DeclaredShape<'_> {
     fn start(&self, end: usize) -> String {
         let root = &self.draft.roots[self.address.root];
         match self.address.steps[..end].iter().position(|step| matches!(step, AddressStep::Member(_))) {
+            None if self.draft.shared_roots.contains(&root.text) => format!("(unsigned long){}", root.text),
             None => root.text.clone(),
             Some(_) if matches!(root.kind, RootKind::Outer(_)) => format!("&{}", self.text(end)),
             Some(first) => format!("(unsigned long){} + {}", root.text, self.offset_of(first, end).1),
@@ -203,6 +204,7 @@ impl DeclaredShape<'_> {
             origin: self.draft.origin(self.address.root).text.clone(),
             may_be_unset: false,
             is_register: false,
+            has_loose_bounds: false,
             is_scratch: identity == AliasClass::Hidden
                 && matches!(root.kind, RootKind::Outer(array) if !self.site.summary.is_used_outside(array, self.site.span)),
             family: if has_table { self.draft.roots.len() + number } else { self.address.root },

@@ -16,7 +16,10 @@ impl RegionExecutor<'_> {
     }
 
     pub(super) fn non_wrapping(&mut self, number: &Number) -> Option<ClosedForm> {
-        self.unwrapped(number.formula()?, number.ty())
+        let mut closed_form = self.unwrapped(number.formula()?, number.ty())?;
+        // The caller may move high bits down, as a quotient or a comparison does.
+        closed_form.preconditions.iter_mut().for_each(|precondition| precondition.right_bytes = 0);
+        Some(closed_form)
     }
 
     /// The polynomial that an integer equals outright, and not only modulo the size of its type.
@@ -47,12 +50,23 @@ impl RegionExecutor<'_> {
         }
         let ((least, greatest), (low, high)) = (model.range(from), model.range(to));
         let closed_form = number.polynomial(&model);
-        let closed_form =
-            if model.bytes(to) > model.bytes(from) { self.unwrapped(&closed_form, from) } else { Some(closed_form) };
+        let closed_form = match model.bytes(to) > model.bytes(from) {
+            true => self.widened(&closed_form, from),
+            false => Some(closed_form.narrowed(model.bytes(to))),
+        };
         let may_wrap = number.test.is_none() && (least < low || greatest > high);
         let closed_form =
             closed_form.map(|closed_form| ClosedForm { wraps: closed_form.wraps || may_wrap, ..closed_form });
         Number { test: number.test, ..Number::new(value, closed_form) }
+    }
+
+    /// A closed form in a wider type. The low bytes of that are right whether or not the narrow value has wrapped.
+    fn widened(&mut self, narrow: &ClosedForm, from: Scalar) -> Option<ClosedForm> {
+        let mut wide = self.unwrapped(narrow, from)?;
+        for precondition in wide.preconditions.iter_mut().skip(narrow.preconditions.len()).filter(|it| it.is_narrow()) {
+            precondition.right_bytes = self.unit.model.bytes(from);
+        }
+        Some(wide)
     }
 
     pub(super) fn unary(&mut self, op: UnaryOp, operand: Number) -> Number {

@@ -170,7 +170,7 @@ impl<'a> RegionExecutor<'a> {
         }
     }
 
-    fn connect(&mut self, op: BinaryOp, left: Number, right: Number) -> Number {
+    pub(super) fn connect(&mut self, op: BinaryOp, left: Number, right: Number) -> Number {
         let test = left.test.zip(right.test).map(|(a, b)| {
             let reached = if op == BinaryOp::And { a.condition.clone() } else { a.condition.negated() };
             let preconditions = joined(&a.preconditions, &only_if(&b.preconditions, &reached));
@@ -184,11 +184,19 @@ impl<'a> RegionExecutor<'a> {
     }
 
     fn join(&mut self, condition: &Number, first: BranchArm, second: BranchArm, line: usize) {
-        // The bindings of a branch that leaves a search do not reach what follows.
-        if self.frame.search.is_some() && (always_breaks(&first.nodes) || always_breaks(&second.nodes)) {
-            let (exit, rest) = if always_breaks(&first.nodes) { (first, second) } else { (second, first) };
+        // The bindings of a branch that leaves a search or an outer loop do not reach what follows.
+        let is_search = self.frame.search.is_some();
+        let leaves =
+            |arm: &BranchArm| is_search && always_breaks(&arm.nodes) || self.outer_exits.always_leave(&arm.nodes);
+        if leaves(&first) || leaves(&second) {
+            let (exit, rest) = if leaves(&first) { (first, second) } else { (second, first) };
             let condition = if exit.holds { condition.value.clone() } else { condition.value.clone().negated() };
-            self.exit_if(condition, exit.nodes, line);
+            match is_search {
+                true => self.exit_if(condition, exit.nodes, line),
+                false => {
+                    self.draft.nodes.push(DraftNode::If { condition, then: exit.nodes, otherwise: Vec::new(), line })
+                }
+            }
             self.draft.nodes.extend(rest.nodes);
             self.bindings = rest.bindings;
             return;

@@ -23,7 +23,11 @@ impl<'a> RegionExecutor<'a> {
             Callee::Library(name) => {
                 self.library(name, arguments, ty.scalar().unwrap_or(Scalar::Int)).map(SymbolicValue::Number)
             }
-            Callee::Defined(function) => self.inline(*function, arguments, may_write),
+            Callee::Defined(function) => {
+                self.check_inlinable(*function, arguments.len())?;
+                let values = self.arguments(arguments)?;
+                self.inline(*function, values, may_write)
+            }
             Callee::Unknown(name) => Err(self.unknown(name).into()),
         }
     }
@@ -60,10 +64,17 @@ impl<'a> RegionExecutor<'a> {
         Ok(Number::new(self.library_call(name, ty, written, values)?, closed_form))
     }
 
-    fn inline(&mut self, id: FunctionId, arguments: &'a [Expr], may_write: bool) -> ExecResult<SymbolicValue> {
+    pub(super) fn arguments(&mut self, written: &'a [Expr]) -> ExecResult<Vec<SymbolicValue>> {
+        written.iter().map(|argument| self.evaluate(argument)).collect()
+    }
+
+    pub(super) fn inline(
+        &mut self,
+        id: FunctionId,
+        values: Vec<SymbolicValue>,
+        may_write: bool,
+    ) -> ExecResult<SymbolicValue> {
         let function = &self.unit[id];
-        self.check_inlinable(id, arguments.len())?;
-        let values = arguments.iter().map(|argument| self.evaluate(argument)).collect::<ExecResult<Vec<_>>>()?;
         let (roots, writes) = (self.draft.roots.len(), self.written.len());
         for (&parameter, value) in function.parameters.iter().zip(values) {
             let (address, ty) = (Address::of(self.declare(parameter)), &self.unit[parameter].ty);
@@ -104,7 +115,7 @@ impl<'a> RegionExecutor<'a> {
         self.load(&result, &function.returns)
     }
 
-    fn check_inlinable(&self, id: FunctionId, arguments: usize) -> Result<(), DeclineReason> {
+    pub(super) fn check_inlinable(&self, id: FunctionId, arguments: usize) -> Result<(), DeclineReason> {
         let (function, name) = (&self.unit[id], &self.unit[id].name);
         let frames = || self.callers.iter().chain([&self.frame]);
         if frames().any(|frame| frame.function == Some(id)) {

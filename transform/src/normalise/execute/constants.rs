@@ -20,8 +20,8 @@ impl RegionExecutor<'_> {
 
     pub(super) fn named(&mut self, name: &str, value: i128, ty: Scalar) -> Number {
         let constant = Number::constant(value, ty, &self.unit.model);
-        // The front end checks that a helper's text means the same in every build.
-        if !self.callers.is_empty() {
+        // The front end checks that a helper's text, or a macro of the nest's own, means the same in every build.
+        if !self.callers.is_empty() || self.unit.is_redefined_in(name, self.site.span) {
             return constant;
         }
         let text = format!("({name})");

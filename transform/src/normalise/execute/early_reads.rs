@@ -36,6 +36,8 @@ pub(super) struct Occurrence {
     path: PathCondition,
     /// The buffers that may have been stored to before the first evaluation. `None` for all that the region stores to.
     stored: Option<BTreeSet<ArrayId>>,
+    /// The expressions that the original has only read before any store to memory, when it first gets here.
+    unchanged: BTreeSet<String>,
     /// How many assumptions precede the evaluation: excluded sets, limits, and assumptions on signed overflow.
     assumed: [usize; 3],
 }
@@ -62,14 +64,34 @@ impl RegionExecutor<'_> {
         if self.is_trial {
             return;
         }
+        // The original gets past a check, or to a later iteration, only if the data lets it.
+        let may_be_cut_off =
+            self.outer_exits.may_have_left || self.retry_state.has_exits && !self.path.starts_at_once();
+        if self.stored.iter().any(|it| !self.draft.buffers[it.0].is_variable()) {
+            self.read_after_store.insert(text.into());
+        }
+        // A loop that has ended may have read anything again, after its own stores. One that is being counted has no name yet.
+        let is_in_every_loop =
+            self.draft.counters.iter().filter(|it| !it.name.is_empty()).count() == self.path.loops.len();
+        let unchanged = self.occurrences.keys().filter(|it| is_in_every_loop && !self.read_after_store.contains(*it));
+        let unchanged: BTreeSet<_> =
+            unchanged.filter(|_| self.path.starts_at_once() && !self.tests_after_body).cloned().collect();
         let known = self.occurrences.entry(text.into()).or_default();
         if !known.iter().any(|known| known.path.is_exact() && known.path.holds(&self.path)) {
             let Assumptions { excluded, limits } = &self.draft.assumptions;
             let is_first = self.path.starts_at_once() && !self.tests_after_body;
             let (stored, assumed) =
                 (is_first.then(|| self.stored.clone()), [excluded.len(), limits.len(), self.no_overflows.len()]);
-            known.push(Occurrence { path: self.path.clone(), stored, assumed });
+            let path =
+                PathCondition { depends_on_data: self.path.depends_on_data || may_be_cut_off, ..self.path.clone() };
+            known.push(Occurrence { path, stored, unchanged, assumed });
         }
+    }
+
+    /// Whether the original has evaluated an expression whenever it gets here.
+    pub(super) fn is_surely_evaluated(&self, text: &str) -> bool {
+        let covers = |known: &Occurrence| known.path.is_exact() && known.path.holds(&self.path);
+        !self.is_candidate(text) || self.occurrences.get(text).is_some_and(|all| all.iter().any(covers))
     }
 
     /// The struct that a member belongs to, if a pointer leads to it.
@@ -158,7 +180,7 @@ impl RegionExecutor<'_> {
         let is_covered = |set: &Polyhedron, by: &[Polyhedron]| {
             set_difference(&params.with_facts(set, &|_| false), by).is_some_and(|rest| rest.is_empty())
         };
-        for Occurrence { path, stored, assumed: [excluded, limits, overflows] } in shown {
+        for Occurrence { path, stored, unchanged, assumed: [excluded, limits, overflows] } in shown {
             let (sets, is_exact) = path.reached(params, &is_known);
             let sets: Vec<_> = sets.into_iter().filter(|set| !is_covered(set, &predicate.sets)).collect();
             let all = &self.draft.assumptions;
@@ -167,6 +189,8 @@ impl RegionExecutor<'_> {
             let signed = &signed[..*overflows];
             let is_testable = || signed.iter().chain([&assumed]).flat_map(Assumptions::vars).all(is_known);
             if is_exact && !sets.is_empty() && is_testable() {
+                predicate.unchanged =
+                    if predicate.sets.is_empty() { unchanged.clone() } else { &predicate.unchanged & unchanged };
                 predicate.sets.extend(sets);
                 predicate.stored = predicate.stored.zip(stored.as_ref()).map(|(known, more)| &known | more);
                 predicate.assumed.extend(assumed);

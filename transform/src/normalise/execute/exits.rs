@@ -13,7 +13,7 @@ use crate::ast::{Expr, ExprKind, StmtKind, UnaryOp};
 use crate::boundary::{Jump, MovedPointer, SiteVariable};
 use crate::model::{ArrayId, Element, Op, Value};
 use crate::normalise::draft::{Address, Buffer, BufferKind};
-use crate::normalise::syntax::{always_returns, walk};
+use crate::normalise::syntax::{all_return, walk};
 use crate::types::{Scalar, Type};
 
 /// A returned number before its implicit conversion, which the site's own `return` makes, whatever the build.
@@ -35,6 +35,7 @@ impl<'a> RegionExecutor<'a> {
     /// Whether a jump from here can be left to the call site.
     pub(super) fn can_leave_region(&self) -> bool {
         self.callers.is_empty() && (self.frame.search.is_some() || self.is_straight_line && self.frame.loops == 0)
+            || self.can_leave_outer_loop()
     }
 
     fn site_buffer(&mut self, variable: SiteVariable, element: Scalar) -> ArrayId {
@@ -53,12 +54,16 @@ impl<'a> RegionExecutor<'a> {
         self.emit(Element::scalar(buffer), value);
     }
 
-    pub(super) fn leave_by(&mut self, jump: Jump) {
+    pub(super) fn leave_by(&mut self, jump: Jump) -> ExecResult<()> {
         let code = self.draft.exits.code_of(jump);
         self.set_at_site(SiteVariable::Exit, Value::new(Scalar::Int, Op::Int(code as i128)));
         if self.frame.search.is_some() {
             self.exit_search();
+        } else if self.frame.loops > 0 {
+            let flag = self.site_buffer(SiteVariable::Exit, Scalar::Int);
+            self.leave_outer_loop(flag)?;
         }
+        Ok(())
     }
 
     pub(super) fn leave_by_return(&mut self, value: Option<&'a Expr>) -> ExecResult<()> {
@@ -72,8 +77,7 @@ impl<'a> RegionExecutor<'a> {
             Some((value, Type::Scalar(_))) => self.return_number(as_written(value))?,
             Some(_) => return refuse("the nest returns something other than a number or a pointer"),
         };
-        self.leave_by(jump);
-        Ok(())
+        self.leave_by(jump)
     }
 
     fn return_pointer(&mut self, mut value: &'a Expr) -> ExecResult<Jump> {
@@ -141,7 +145,7 @@ impl<'a> RegionExecutor<'a> {
 
     pub(super) fn record_exits(&mut self) {
         if self.is_straight_line {
-            self.draft.exits.falls_through = !self.site.statements.iter().any(always_returns);
+            self.draft.exits.falls_through = !all_return(self.site.statements);
         }
         if !self.draft.exits.jumps.is_empty() && !self.draft.exits.needs_code() {
             let buffer = self.site_buffer(SiteVariable::Exit, Scalar::Int);

@@ -6,7 +6,7 @@ use super::{ExecResult, RegionExecutor, SymbolicValue, refuse};
 use crate::ast::{BinaryOp, Callee, Expr, ExprKind, UnaryOp};
 use crate::model::{Op, Value};
 use crate::normalise::decline::DeclineReason;
-use crate::normalise::draft::{Address, AddressStep};
+use crate::normalise::draft::Address;
 use crate::normalise::number::Number;
 use crate::types::{Scalar, Type};
 
@@ -24,7 +24,7 @@ impl<'a> RegionExecutor<'a> {
                 arguments.iter().try_for_each(|argument| self.effect(argument))
             }
             ExprKind::Unsupported { .. } if self.unit.text(expr.span).starts_with("assert") => {
-                Err(DeclineReason::new("the nest has an `assert`")
+                Err(DeclineReason::new("the nest has an `assert` whose expansion is not understood")
                     .help("check the condition outside the nest; or build with -DNDEBUG, which drops every `assert`")
                     .into())
             }
@@ -42,6 +42,7 @@ impl<'a> RegionExecutor<'a> {
             ExprKind::Call(callee, arguments) => {
                 self.call(callee, arguments, &expr.ty, true).map_err(|abort| abort.at(expr.span))
             }
+            ExprKind::IndirectCall { .. } => self.indirect_call(expr, true).map_err(|abort| abort.at(expr.span)),
             _ => self.evaluate(expr),
         }
     }
@@ -112,6 +113,7 @@ impl<'a> RegionExecutor<'a> {
             ExprKind::Assign(..) | ExprKind::Update { .. } => return self.assignment(expr, true),
             ExprKind::Comma(left, right) => return self.effect(left).and_then(|()| self.evaluate(right)),
             ExprKind::Call(callee, arguments) => return self.call(callee, arguments, &expr.ty, false),
+            ExprKind::IndirectCall { .. } => return self.indirect_call(expr, false),
             ExprKind::Literal(declared) => {
                 self.declaration(declared)?;
                 return self.root_of(declared.variable).map(|root| SymbolicValue::Struct(Address::of(root)));
@@ -149,7 +151,10 @@ impl<'a> RegionExecutor<'a> {
         match &expr.kind {
             ExprKind::Var(variable) => self.root_of(*variable).map(Address::of),
             ExprKind::Deref(pointer) => self.pointer(pointer),
-            ExprKind::Member(whole, name) => Ok(self.place(whole)?.then(AddressStep::Member(name.clone()))),
+            ExprKind::Member(whole, name) => {
+                let address = self.place(whole)?;
+                self.member(address, &whole.ty, name)
+            }
             _ => match self.evaluate(expr)? {
                 SymbolicValue::Struct(address) => Ok(address),
                 _ => refuse(format!("`{}` is not an object", self.unit.text(expr.span))),

@@ -35,19 +35,22 @@ impl RegionExecutor<'_> {
             self.hoisted.push((address.clone(), text.clone()));
             self.watch(text.clone(), false);
         }
-        let subscripts = address.indices().flat_map(Index::vars).flat_map(|var| self.draft.params.texts_in(var));
-        let inputs = subscripts.chain([self.draft.origin(address.root).text.clone()]).collect();
-        let is_fixed = address.steps.iter().skip(1).all(|step| matches!(step, AddressStep::Member(_)));
-        self.add_candidate(&text, inputs, self.pointed_struct(address).filter(|_| is_fixed), EarlyReadFallback::Load);
+        self.note_early_read(address, &text);
         Some(match ty.scalar() {
             Some(scalar) => {
                 self.draft.check_build(self.site.type_check(&text, scalar));
-                SymbolicValue::Number(self.input(&text, &text, scalar, None))
+                SymbolicValue::Number(self.assumed_input(&text, &text, scalar))
             }
-            None => SymbolicValue::Pointer(
-                Address::of(self.shared_root(&text, ty, RootKind::Pointee(None))).first_element(),
-            ),
+            None => SymbolicValue::Pointer(self.pointee(&text, ty, RootKind::Pointee(None), true)),
         })
+    }
+
+    /// Makes `text`, which reads what is at the address, a candidate for an early read.
+    pub(super) fn note_early_read(&mut self, address: &Address, text: &str) {
+        let subscripts = address.indices().flat_map(Index::vars).flat_map(|var| self.draft.params.texts_in(var));
+        let inputs = subscripts.chain([self.draft.origin(address.root).text.clone()]).collect();
+        let is_fixed = address.steps.iter().skip(1).all(|step| matches!(step, AddressStep::Member(_)));
+        self.add_candidate(text, inputs, self.pointed_struct(address).filter(|_| is_fixed), EarlyReadFallback::Load);
     }
 
     /// Retries if the region writes to what was hoisted. The guard finds writes through other pointers.

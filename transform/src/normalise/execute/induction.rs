@@ -2,13 +2,17 @@
 //! checks it.
 
 use super::loops::LoopParts;
+use super::outer_exits::LoopKind;
 use super::variables::CellBinding;
 use super::{Abort, ExecResult, RegionExecutor, SymbolicValue};
+use crate::ast::Expr;
+use crate::ast::ExprKind;
 use crate::ast::VarId;
 use crate::geometry::Var;
-use crate::model::Index;
+use crate::model::{Atom, Condition, Index};
 use crate::normalise::draft::{Address, AddressStep, RootKind};
 use crate::normalise::number::{Number, has_data};
+use crate::normalise::syntax::walk_operands;
 use crate::normalise::syntax::{Effects, encloses};
 use crate::types::{Scalar, Type};
 use std::collections::BTreeMap;
@@ -36,10 +40,21 @@ pub(super) enum Recurrence {
         start: Address,
         step: Index,
     },
+    /// A pointer takes the first step in each iteration if a fixed condition holds, and otherwise the second.
+    EitherWay {
+        start: Address,
+        condition: Condition,
+        steps: [Index; 2],
+    },
     /// Two pointers trade places in each iteration.
     Swaps {
         even: Address,
         odd: Address,
+    },
+    /// A pointer has one value in the first iteration, and another in all the rest.
+    WrapsAround {
+        first: Address,
+        later: Address,
     },
     /// A pointer moves irregularly within one array.
     WithinArray(Address),
@@ -52,6 +67,14 @@ pub(super) type Recurrences = BTreeMap<Address, Recurrence>;
 pub(super) struct Iteration {
     pub count: Index,
     pub is_odd: bool,
+    /// Whether it is known to be the first. Where a pointer wraps around, any other is known not to be.
+    pub is_first: bool,
+}
+
+impl Iteration {
+    pub fn numbered(count: Index) -> Self {
+        Self { is_first: count.is_zero(), is_odd: false, count }
+    }
 }
 
 impl Recurrence {
@@ -60,12 +83,39 @@ impl Recurrence {
     }
 }
 
+/// The members of struct variables that a loop's step assigns.
+fn stepped_members(step: &Expr) -> Vec<&Expr> {
+    fn is_in_variable(place: &Expr) -> bool {
+        matches!(&place.kind, ExprKind::Member(whole, _) if matches!(whole.kind, ExprKind::Var(_)) || is_in_variable(whole))
+    }
+    let mut members = Vec::new();
+    walk_operands(step, &mut |expr| match &expr.kind {
+        ExprKind::Assign(place, _) | ExprKind::Update { place, .. }
+            if is_in_variable(place) && !matches!(place.ty, Type::Struct(_)) =>
+        {
+            members.push(&**place)
+        }
+        _ => {}
+    });
+    members
+}
+
 fn position(value: &SymbolicValue) -> Option<&Index> {
     match value {
         SymbolicValue::Number(number) => number.formula().map(|closed_form| &closed_form.index),
         SymbolicValue::Pointer(address) => address.offset(),
         _ => None,
     }
+}
+
+/// An index where a condition holds, and where it does not.
+fn outcomes(index: &Index, condition: &Condition) -> [Index; 2] {
+    [0, 1].map(|side| {
+        index.map_atoms(&mut |atom| match atom {
+            Atom::Select(it) if it.0 == *condition => outcomes([&it.1, &it.2][side], condition)[side].clone(),
+            _ => atom.clone().into(),
+        })
+    })
 }
 
 impl<'a> RegionExecutor<'a> {
@@ -91,6 +141,11 @@ impl<'a> RegionExecutor<'a> {
                     is_carried: all.reads.contains(&variable),
                     in_body: in_body.contains(&variable),
                 });
+            }
+        }
+        for member in parts.step.map_or(Vec::new(), stepped_members) {
+            if self.site.rules.admit_second() {
+                changed.push(AssignedCell { cell: self.place(member)?, is_carried: true, in_body: true });
             }
         }
         for (variable, steps) in self.retry_state.hidden_writes.get(&parts.span).cloned().unwrap_or_default() {
@@ -167,6 +222,7 @@ impl<'a> RegionExecutor<'a> {
         }
         let needs_body = changed.iter().any(|changed| changed.in_body && starts.contains_key(&changed.cell));
         let trial = self.trial(&recurrences, &starts, |this| {
+            this.frame.innermost = LoopKind::Tried;
             let test = |this: &mut Self| parts.condition.map_or(Ok(()), |condition| this.truth(condition).map(drop));
             if parts.tests_first {
                 test(this)?;
@@ -184,9 +240,16 @@ impl<'a> RegionExecutor<'a> {
                 (SymbolicValue::Pointer(even), Some(SymbolicValue::Pointer(odd))) => {
                     Some(Recurrence::Swaps { even: even.clone(), odd: odd.clone() })
                 }
-                _ => self.linear_recurrence(start, before, after),
+                _ => self.linear_recurrence(start, before, after).or_else(|| self.either_way(start, before, after)),
             };
             recurrences.extend(recurrence.map(|recurrence| (cell.clone(), recurrence)));
+        }
+        for (cell, start) in &starts {
+            let is_irregular = matches!(recurrences[cell], Recurrence::Unknown | Recurrence::WithinArray(_));
+            let after = trial.get(cell).filter(|_| is_irregular).map(|(_, after)| after);
+            if let Some(recurrence) = after.and_then(|after| self.reset_recurrence(start, after, &recurrences)) {
+                recurrences.insert(cell.clone(), recurrence);
+            }
         }
         Ok(recurrences)
     }
@@ -217,7 +280,7 @@ impl<'a> RegionExecutor<'a> {
         work: impl FnOnce(&mut Self) -> ExecResult<()>,
     ) -> ExecResult<BTreeMap<Address, (SymbolicValue, SymbolicValue)>> {
         let (bindings, was_trial, counters) = (self.bindings.clone(), self.is_trial, self.draft.counters.len());
-        self.bind_recurrences(recurrences, &Iteration { count: Index::default(), is_odd: false });
+        self.bind_recurrences(recurrences, &Iteration::numbered(Index::default()));
         let mut before = BTreeMap::new();
         for (cell, start) in starts {
             let placeholder = Index::from(Var::OtherLoop(self.buffer_for(cell).0 as u32));
@@ -232,8 +295,9 @@ impl<'a> RegionExecutor<'a> {
             before.insert(cell.clone(), value);
         }
         self.is_trial = true;
+        let innermost = std::mem::take(&mut self.frame.innermost);
         let ran = self.capture(work);
-        self.is_trial = was_trial;
+        (self.is_trial, self.frame.innermost) = (was_trial, innermost);
         self.draft.counters.truncate(counters);
         let mut after = std::mem::replace(&mut self.bindings, bindings);
         match ran {
@@ -280,6 +344,61 @@ impl<'a> RegionExecutor<'a> {
         }
     }
 
+    fn either_way(&self, start: &SymbolicValue, before: &SymbolicValue, after: &SymbolicValue) -> Option<Recurrence> {
+        let (SymbolicValue::Pointer(start), SymbolicValue::Pointer(after)) = (start, after) else { return None };
+        let moved = after.offset()?.clone() - position(before)?.clone();
+        let condition =
+            moved.atoms().find_map(|atom| if let Atom::Select(it) = atom { Some(it.0.clone()) } else { None })?;
+        let steps = outcomes(&moved, &condition);
+        let is_fixed = condition.operands().into_iter().all(Index::is_invariant)
+            && steps.iter().all(|it| it.as_constant().is_some());
+        (is_fixed && start.base() == after.base() && self.site.rules.refine()).then(|| Recurrence::EitherWay {
+            start: start.clone(),
+            condition,
+            steps,
+        })
+    }
+
+    /// The recurrence of a cell that each iteration sets afresh for the next, as in `p = column + j + 1`, if its first
+    /// value is in line with the others.
+    fn reset_recurrence(
+        &mut self,
+        start: &SymbolicValue,
+        after: &SymbolicValue,
+        others: &Recurrences,
+    ) -> Option<Recurrence> {
+        if let (SymbolicValue::Pointer(first), SymbolicValue::Pointer(later)) = (start, after)
+            && first.base() != later.base()
+        {
+            let is_fixed = later.indices().all(Index::is_invariant) && !self.is_inner(later);
+            let is_alone = !others.values().any(|other| matches!(other, Recurrence::Swaps { .. }));
+            return (is_fixed && is_alone && self.site.rules.admit_second())
+                .then(|| Recurrence::WrapsAround { first: first.clone(), later: later.clone() });
+        }
+        let (count, mut next) = (Var::Query, position(after)?.clone());
+        for (cell, recurrence) in others.iter().filter(|(_, recurrence)| recurrence.step().is_some()) {
+            let CellBinding::Known(value, _) = self.binding_at(recurrence, &Iteration::numbered(count.into())) else {
+                continue;
+            };
+            next = next.replace(Var::OtherLoop(self.buffer_for(cell).0 as u32), position(&value)?);
+        }
+        let (first, step) = (position(start)?.clone(), next.slope(count)?);
+        if next.replace(count, &(-1).into()) != first {
+            return None;
+        }
+        let recurrence = match (start, after) {
+            (SymbolicValue::Pointer(start), _) => Recurrence::LinearPointer { start: start.clone(), step },
+            (SymbolicValue::Number(start), SymbolicValue::Number(after))
+                if !step.is_zero() && start.formula()?.preconditions.is_empty() =>
+            {
+                let wraps = start.formula()?.wraps || after.formula()?.wraps;
+                Recurrence::LinearInteger { start: first, step, ty: start.ty(), wraps }
+            }
+            _ => return None,
+        };
+        self.site.rules.refine().then_some(recurrence)
+    }
+
     pub(super) fn binding_at(&self, recurrence: &Recurrence, iteration: &Iteration) -> CellBinding {
         let moved = |start: &Index, step: &Index| start.clone() + step.clone() * iteration.count.clone();
         CellBinding::known(match recurrence {
@@ -289,8 +408,16 @@ impl<'a> RegionExecutor<'a> {
             Recurrence::LinearPointer { start, step } => {
                 SymbolicValue::Pointer(start.with_offset(moved(start.offset().unwrap_or(&Index::default()), step)))
             }
+            Recurrence::EitherWay { start, condition, steps } => {
+                let [then, otherwise] =
+                    steps.each_ref().map(|step| moved(start.offset().unwrap_or(&Index::default()), step));
+                SymbolicValue::Pointer(start.with_offset(Index::select(condition.clone(), then, otherwise)))
+            }
             Recurrence::Swaps { even, odd } => {
                 SymbolicValue::Pointer(if iteration.is_odd { odd } else { even }.clone())
+            }
+            Recurrence::WrapsAround { first, later } => {
+                SymbolicValue::Pointer(if iteration.is_first { first } else { later }.clone())
             }
             Recurrence::WithinArray(base) => return CellBinding::Within(base.clone()),
             Recurrence::Unknown => return CellBinding::Unknown,
@@ -342,6 +469,15 @@ impl<'a> RegionExecutor<'a> {
                         && self.assume(&preconditions)
                         && self.assume(&closed_form.preconditions)
                 })
+            }
+            (
+                Recurrence::EitherWay { start, condition, steps },
+                CellBinding::Known(SymbolicValue::Pointer(now), preconditions),
+            ) => {
+                let offsets = |address: &Address| outcomes(address.offset().unwrap_or(&Index::default()), condition);
+                let expected =
+                    [0, 1].map(|side| offsets(start)[side].clone() + steps[side].clone() * next.count.clone());
+                now.base() == start.base() && offsets(&now) == expected && self.assume(&preconditions)
             }
             (_, CellBinding::Known(now, preconditions)) => {
                 CellBinding::known(now) == self.binding_at(recurrence, next) && self.assume(&preconditions)

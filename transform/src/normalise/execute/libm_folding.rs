@@ -165,6 +165,7 @@ impl RegionExecutor<'_> {
             Op::Unary(UnaryOp::Negate, operand) => format!("(-{})", self.spell(operand)?),
             Op::Unary(UnaryOp::Complement, operand) => format!("(~{})", self.spell(operand)?),
             Op::Unary(UnaryOp::Not, operand) => format!("(!{})", self.spell(operand)?),
+            Op::Unary(UnaryOp::Bitcast, _) => return None,
             Op::Binary(op, left, right) => format!("({} {} {})", self.spell(left)?, op.spelling(), self.spell(right)?),
             Op::Select(test, then, otherwise) => {
                 format!("({} != 0 ? {} : {})", self.spell(test)?, self.spell(then)?, self.spell(otherwise)?)

@@ -3,12 +3,14 @@
 use super::bounds::TripCount;
 use super::branches::merge;
 use super::induction::{AssignedCell, Iteration, Recurrence, Recurrences};
+use super::outer_exits::LoopKind;
+use super::outer_exits::walks_array;
 use super::searches::jumps_out;
 use super::variables::{CellBinding, CellBindings};
 use super::{Abort, ExecResult, RegionExecutor, SymbolicValue};
 use crate::ast::{Expr, Span, Stmt};
 use crate::geometry::Var;
-use crate::model::{Condition, Counter, Index, Op, Value};
+use crate::model::{Atom, Condition, Counter, Index, Op, Value};
 use crate::normalise::assume::{Assumptions, PathCondition};
 use crate::normalise::decline::DeclineReason;
 use crate::normalise::draft::{Address, DraftNode, RootKind};
@@ -28,19 +30,19 @@ pub(super) struct LoopParts<'a> {
 }
 
 /// A loop whose iterations can be counted.
-struct CountedLoop {
-    counter: Var,
-    recurrences: Recurrences,
+pub(super) struct CountedLoop {
+    pub counter: Var,
+    pub recurrences: Recurrences,
     /// The induction variable that the condition tests.
-    control_variable: Option<Address>,
+    pub control_variable: Option<Address>,
     /// Whether an iteration runs, with its number in place of `counter`.
-    test: SymbolicTest,
+    pub test: SymbolicTest,
     /// The preconditions of the test in a build where signed integers wrap.
-    signed_preconditions: Vec<Precondition>,
-    test_has_effects: bool,
-    length: TripCount,
+    pub signed_preconditions: Vec<Precondition>,
+    pub test_has_effects: bool,
+    pub length: TripCount,
     /// The counter's value in the first iteration.
-    first: Index,
+    pub first: Index,
 }
 
 impl CountedLoop {
@@ -48,13 +50,21 @@ impl CountedLoop {
         self.recurrences.values().any(|recurrence| matches!(recurrence, Recurrence::Swaps { .. }))
     }
 
+    fn wraps_around(&self) -> bool {
+        self.recurrences.values().any(|recurrence| matches!(recurrence, Recurrence::WrapsAround { .. }))
+    }
+
     /// The iterations that one value of the counter stands for. After two swaps the pointers are back in place.
     fn iterations(&self) -> Vec<Iteration> {
         let count = Index::from(self.counter) - self.first.clone();
         if self.swaps() {
-            [false, true].map(|is_odd| Iteration { count: count.clone() * 2 + i64::from(is_odd), is_odd }).into()
+            [false, true]
+                .map(|is_odd| Iteration { is_odd, ..Iteration::numbered(count.clone() * 2 + i64::from(is_odd)) })
+                .into()
+        } else if self.wraps_around() {
+            [true, false].map(|is_first| Iteration { is_first, ..Iteration::numbered(count.clone()) }).into()
         } else {
-            vec![Iteration { count, is_odd: false }]
+            vec![Iteration::numbered(count)]
         }
     }
 
@@ -76,16 +86,27 @@ impl<'a> RegionExecutor<'a> {
         let (roots, writes) = (self.draft.roots.len(), self.written.len());
         let before = self.bindings.clone();
         let is_lone = self.callers.is_empty() && self.site.is_lone_loop(parts.span);
-        let is_left = (is_lone || !self.callers.is_empty()) && jumps_out(parts.body) && self.site.rules.admit_second();
-        let may_count = !self.in_irregular_loop
-            && !is_left
-            && !breaks(parts.body)
-            && !self.retry_state.irregular_loops.contains(&parts.span);
+        let is_searched = is_lone && !self.retry_state.checked_loops.contains(&parts.span) || !self.callers.is_empty();
+        let is_left = is_searched && jumps_out(parts.body) && self.site.rules.admit_second();
+        let is_regular = !self.in_irregular_loop && !is_left && !self.retry_state.irregular_loops.contains(&parts.span);
+        let has_break = breaks(parts.body);
+        let may_count = is_regular && (!has_break || self.may_break_by_flag(parts));
+        let outer = std::mem::take(&mut self.frame.innermost);
         match if may_count { self.count(parts, &changed)? } else { None } {
-            Some(counted) if self.is_trial => self.leave(parts, &counted, &before)?,
+            Some(counted) if !self.is_trial && !has_break && self.site.blocked.contains(&parts.span) => {
+                self.block_loop(parts, counted, &changed)?
+            }
             Some(counted) => {
-                self.counted_loop(parts, &counted)?;
-                self.leave(parts, &counted, &before)?;
+                if !self.is_trial {
+                    let flag = has_break.then(|| self.break_flag(counted.counter));
+                    self.frame.innermost =
+                        if loop_depth(parts.body) > 0 { LoopKind::Outer(flag) } else { LoopKind::Other };
+                    self.counted_loop(parts, &counted)?;
+                }
+                match has_break {
+                    true => self.leave_at_any_iteration(parts, &counted, &changed)?,
+                    false => self.leave(parts, &counted, &before)?,
+                }
             }
             None => {
                 self.bindings = before;
@@ -99,9 +120,31 @@ impl<'a> RegionExecutor<'a> {
                 }
             }
         }
+        self.frame.innermost = outer;
         let all = &self.draft.roots;
         self.bindings.retain(|cell, _| cell.root < roots || matches!(all[cell.root].kind, RootKind::Outer(_)));
         self.check_changed(parts, &changed, roots, writes)
+    }
+
+    /// Whether a loop with a `break` holds too many others to be an irregular one.
+    fn may_break_by_flag(&self, parts: &LoopParts) -> bool {
+        let inner = loop_depth(parts.body);
+        inner > 0 && inner + 1 >= self.path.loops.len() && self.site.chunk.is_none() && self.site.rules.admit_second()
+    }
+
+    /// As [`Self::leave`], for a loop whose `break` sets a flag.
+    fn leave_at_any_iteration(
+        &mut self,
+        parts: &LoopParts,
+        counted: &CountedLoop,
+        changed: &[AssignedCell],
+    ) -> ExecResult<()> {
+        let walks = self.draft.nodes.last().is_some_and(walks_array);
+        if !self.is_trial && (!walks || counted.test_has_effects || counted.swaps()) {
+            return Err(self.give_up_counting(parts));
+        }
+        self.bindings.extend(changed.iter().map(|it| (it.cell.clone(), CellBinding::Unknown)));
+        Ok(())
     }
 
     fn give_up_counting(&mut self, parts: &LoopParts) -> Abort {
@@ -114,12 +157,14 @@ impl<'a> RegionExecutor<'a> {
         let recurrences = self.guess_recurrences(parts, changed)?;
         let counter = Var::Loop(self.draft.counters.len() as u32);
         self.draft.counters.push(Counter { name: String::new(), shown: counter.into() });
-        self.bind_recurrences(&recurrences, &Iteration { count: counter.into(), is_odd: false });
+        self.bind_recurrences(&recurrences, &Iteration::numbered(counter.into()));
         if !parts.tests_first {
             self.step_back_over(condition, &recurrences)?;
         }
         // Which of two swapped pointers the condition sees depends on the iteration.
-        let swapped = recurrences.iter().filter(|(_, recurrence)| matches!(recurrence, Recurrence::Swaps { .. }));
+        let swapped = recurrences
+            .iter()
+            .filter(|(_, recurrence)| matches!(recurrence, Recurrence::Swaps { .. } | Recurrence::WrapsAround { .. }));
         self.bindings.extend(swapped.map(|(cell, _)| (cell.clone(), CellBinding::Unknown)));
         let (noted, was_after) =
             (self.no_overflows.len(), std::mem::replace(&mut self.tests_after_body, !parts.tests_first));
@@ -222,6 +267,16 @@ impl<'a> RegionExecutor<'a> {
         let (counter, line, iterations) = (counted.counter, self.line, counted.iterations());
         let mut margins = counted.margins_at(&iterations[0]);
         margins.push(Index::from(counter) - counted.first.clone());
+        let is_fixed_choice = |atom: &Atom| matches!(atom, Atom::Select(_)) && atom.is_invariant();
+        if margins.iter().flat_map(Index::atoms).any(is_fixed_choice)
+            && self
+                .affine_condition(&margins)
+                .is_none_or(|it| it.as_convex(&self.path.domain, &self.unit.model).is_none())
+            && !counted.swaps()
+            && self.site.rules.refine()
+        {
+            margins = margins.iter().map(|margin| self.draft.params.without_choices(margin)).collect();
+        }
         let Some(condition) = self.affine_condition(&margins) else {
             let products = |margin: &Index| {
                 margin.partition(|term| term.len() > 1 || !is_piecewise_affine(&Index::term(term.clone(), 1))).0
@@ -242,10 +297,20 @@ impl<'a> RegionExecutor<'a> {
             return Err(self.give_up_counting(parts));
         }
 
+        if counted.length.trips.as_constant() == Some(1)
+            && !breaks(parts.body)
+            && !counted.wraps_around()
+            && self.site.rules.edition() > Edition::First
+        {
+            return self.iteration(parts, counted, &Iteration::numbered(Index::default()));
+        }
         let inside = self.path.entering(counter, &bounds);
         let mut body = Vec::new();
         for iteration in &iterations {
             let runs = if iteration.is_odd { self.affine_condition(&counted.margins_at(iteration)) } else { None };
+            let is_later = Condition::NonNegative(iteration.count.clone() - 1);
+            let runs =
+                runs.or(counted.wraps_around().then(|| if iteration.is_first { is_later.negated() } else { is_later }));
             let runs: Vec<Condition> = runs.into_iter().chain((!is_exact).then(|| condition.clone())).collect();
             let runs = (!runs.is_empty()).then(|| test_value(Condition::All(runs)));
             let path = runs.as_ref().map_or_else(|| inside.clone(), |runs| inside.taking(runs, true));
@@ -260,8 +325,13 @@ impl<'a> RegionExecutor<'a> {
         Ok(())
     }
 
-    fn iteration(&mut self, parts: &LoopParts<'a>, counted: &CountedLoop, iteration: &Iteration) -> ExecResult<()> {
-        let next = Iteration { count: iteration.count.clone() + 1, is_odd: !iteration.is_odd };
+    pub(super) fn iteration(
+        &mut self,
+        parts: &LoopParts<'a>,
+        counted: &CountedLoop,
+        iteration: &Iteration,
+    ) -> ExecResult<()> {
+        let next = Iteration { count: iteration.count.clone() + 1, is_odd: !iteration.is_odd, is_first: false };
         if !self.assume(&replace_in_preconditions(&counted.test.preconditions, counted.counter, &next.count)) {
             return Err(self.give_up_counting(parts));
         }
@@ -314,11 +384,12 @@ impl<'a> RegionExecutor<'a> {
                     != Some(cell)
                 && Assumptions::ensuring_all(&is_natural, &self.path, &mut self.draft.params).is_some();
             let count = if is_assumed { trips.clone() } else { clamped.clone() };
-            let binding = match (recurrence, self.binding_at(recurrence, &Iteration { count, is_odd: false })) {
+            let binding = match (recurrence, self.binding_at(recurrence, &Iteration::numbered(count))) {
                 (Recurrence::Swaps { even, odd }, _) => {
                     CellBinding::Alternating(even.clone(), odd.clone(), clamped.clone())
                 }
-                (Recurrence::Unknown, _) if !self.is_trial && !counted.swaps() => {
+                (Recurrence::WrapsAround { .. }, _) => CellBinding::Unknown,
+                (Recurrence::Unknown, _) if !self.is_trial && !counted.swaps() && !counted.wraps_around() => {
                     self.last_value(cell, counted, before)
                 }
                 (_, CellBinding::Known(value, _)) if is_assumed => CellBinding::Known(value, is_natural.to_vec()),
@@ -360,7 +431,7 @@ impl<'a> RegionExecutor<'a> {
 
     fn irregular_loop(&mut self, parts: &LoopParts<'a>, changed: &[AssignedCell]) -> ExecResult<()> {
         let (line, recurrences) = (self.line, self.cautious_recurrences(parts, changed));
-        let iteration = Iteration { count: Index::default(), is_odd: false };
+        let iteration = Iteration::numbered(Index::default());
         self.bind_recurrences(&recurrences, &iteration);
         if self.is_trial {
             return Ok(());

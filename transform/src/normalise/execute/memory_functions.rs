@@ -1,12 +1,19 @@
 //! `memset` and `memcpy` of one row, as loops over its elements.
 
+use super::refuse;
 use super::{Abort, ExecResult, RegionExecutor, SymbolicValue};
+use crate::ast::BinaryOp;
 use crate::ast::{Expr, ExprKind};
 use crate::geometry::{Affine, Polyhedron, Var};
 use crate::model::{Counter, Index};
 use crate::normalise::decline::DeclineReason;
 use crate::normalise::draft::{Address, DraftNode};
+use crate::normalise::number::Number;
+use crate::types::DataModel;
 use crate::types::{Scalar, Type};
+
+/// The longest `memcpy` between arrays of different types.
+const MOST_CONVERTED_BYTES: u32 = 32;
 
 enum RowFill {
     Value(SymbolicValue),
@@ -17,31 +24,36 @@ pub(super) fn is_block_function(name: &str) -> bool {
     matches!(name.trim_start_matches("__builtin_"), "memset" | "memcpy")
 }
 
-fn not_a_row(name: &str) -> Abort {
-    DeclineReason::new(format!("the nest calls `{name}` on something other than one row of numbers"))
-        .help("write it as loops")
-        .into()
+fn refusal(name: &str, cause: &str) -> Abort {
+    DeclineReason::new(format!("the nest calls `{name}` {cause}")).help("write it as loops").into()
 }
 
 impl<'a> RegionExecutor<'a> {
     pub(super) fn fill_row(&mut self, name: &str, arguments: &'a [Expr]) -> ExecResult<()> {
-        let [target, source, bytes] = arguments else { return Err(not_a_row(name)) };
+        let [target, source, bytes] = arguments else { return Err(refusal(name, "without its three arguments")) };
         if name.ends_with("memcpy") && self.copy_scalar(target, source, bytes)? {
             return Ok(());
         }
-        let (target, ty) = self.row(target)?.ok_or_else(|| not_a_row(name))?;
+        let not_numbers = || refusal(name, "on something other than an array of numbers");
+        let (target, ty) = self.row(target)?.ok_or_else(not_numbers)?;
         let fill = if name.ends_with("memcpy") {
-            self.row(source)?.filter(|(_, from)| *from == ty).map(|(source, _)| RowFill::CopyOf(source))
+            match self.row(source)?.ok_or_else(not_numbers)? {
+                (source, from) if from == ty => RowFill::CopyOf(source),
+                _ => return Err(refusal(name, "on more than a few numbers, between arrays of different types")),
+            }
         } else {
             let byte = self.number(source)?;
-            let is_whole = byte.as_constant() == Some(0) || self.unit.model.bytes(ty) == 1;
+            if byte.as_constant() != Some(0) && self.unit.model.bytes(ty) > 1 {
+                return Err(refusal(name, "to fill wide numbers with a byte that may not be zero"));
+            }
             let value = SymbolicValue::Number(self.convert(byte, ty));
-            is_whole.then(|| RowFill::Value(self.snapshot(value)))
+            RowFill::Value(self.snapshot(value))
         };
-        let length = self.elements_in(bytes, ty)?;
-        let (Some(fill), Some(length), false) = (fill, length, self.in_irregular_loop) else {
-            return Err(not_a_row(name));
-        };
+        let unknown = || refusal(name, "with a length that is not a sum of sizes and counters, in whole elements");
+        let length = self.elements_in(bytes, ty)?.ok_or_else(unknown)?;
+        if self.in_irregular_loop {
+            return Err(refusal(name, "in a loop whose length depends on the data"));
+        }
         if self.is_trial {
             return Ok(());
         }
@@ -62,26 +74,84 @@ impl<'a> RegionExecutor<'a> {
         Ok(())
     }
 
-    /// Makes an assignment of `memcpy(&a, &b, sizeof a)` between integers of one size, or numbers of one type.
+    /// Makes assignments of a `memcpy` of a few numbers, to or from others of their size or a row of narrower integers.
     fn copy_scalar(&mut self, target: &'a Expr, source: &'a Expr, bytes: &'a Expr) -> ExecResult<bool> {
-        let place = |pointer: &'a Expr| {
-            let typed = if let ExprKind::Convert(typed) = &pointer.kind { typed } else { pointer };
-            let ExprKind::AddressOf(place) = &typed.kind else { return None };
-            Some((&**place, place.ty.scalar().filter(|ty| !matches!(ty, Scalar::Bool | Scalar::LongDouble))?))
+        let typed = |pointer: &'a Expr| {
+            let typed = if let ExprKind::Convert(typed) = &pointer.kind { &**typed } else { pointer };
+            let Type::Pointer(element) = &typed.ty else { return None };
+            Some((typed, element.scalar().filter(|ty| !matches!(ty, Scalar::Bool | Scalar::LongDouble))?))
         };
-        let Some(((target, to), (source, from))) = place(target).zip(place(source)) else { return Ok(false) };
-        let size = self.unit.model.bytes(to);
-        let is_alike = to == from || !to.is_float() && !from.is_float() && self.unit.model.bytes(from) == size;
-        let is_variable = [target, source].iter().any(|place| matches!(place.kind, ExprKind::Var(_)));
-        if !is_alike || !is_variable || !self.site.rules.admit_second() {
+        let is_variable =
+            |pointer: &Expr| matches!(&pointer.kind, ExprKind::AddressOf(it) if matches!(it.kind, ExprKind::Var(_)));
+        let Some(((target, to), (source, from))) = typed(target).zip(typed(source)) else { return Ok(false) };
+        let has_variable = is_variable(target) || is_variable(source);
+        if !has_variable && to == from || !self.site.rules.admit_second() {
             return Ok(false);
         }
-        if self.number(bytes)?.as_constant() != Some(size.into()) {
-            return Err(not_a_row("memcpy"));
+        let model = self.unit.model;
+        let is_target_whole = is_variable(target) || !has_variable && model.bytes(to) >= model.bytes(from);
+        let whole = if is_target_whole { to } else { from };
+        let size = model.bytes(whole);
+        let fits = |ty: Scalar| model.bytes(ty) == size || !ty.is_float() && model.bytes(ty) < size;
+        let most = if has_variable { size } else { MOST_CONVERTED_BYTES };
+        let length = self.number(bytes)?.as_constant().and_then(|length| u32::try_from(length).ok());
+        let Some(length) = length.filter(|&length| length <= most && length % size == 0 && fits(to) && fits(from))
+        else {
+            return if has_variable { refuse("the nest calls `memcpy` on a part of a number") } else { Ok(false) };
+        };
+        let (source, target) = (self.pointer(source)?, self.pointer(target)?);
+        let (source, target) = (self.snapshot_address(&source), self.snapshot_address(&target));
+        for byte in (0..length).step_by(size as usize) {
+            let count = |ty| Number::constant((byte / model.bytes(ty)).into(), Scalar::Int, &model);
+            let (source, target) = (self.moved(&source, &count(from), false)?, self.moved(&target, &count(to), false)?);
+            let value = self.load_parts(&source, from, whole)?;
+            self.store_parts(&target, to, value)?;
         }
-        let (value, address) = (self.number(source)?, self.place(target)?);
-        let value = SymbolicValue::Number(self.convert(value, to));
-        self.store(&address, &target.ty, value).map(|()| true)
+        Ok(true)
+    }
+
+    /// Each part of a number of type `whole` that is kept in narrower integers: its address, and its shift.
+    fn parts_of(&mut self, start: &Address, part: Scalar, whole: Scalar) -> ExecResult<Vec<(Address, Number)>> {
+        let (model, start) = (self.unit.model, self.snapshot_address(start));
+        self.draft.check_build("(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)".into());
+        let int = |value: u32| Number::constant(value.into(), Scalar::Int, &model);
+        let places = 0..model.bytes(whole) / model.bytes(part);
+        places.map(|at| Ok((self.moved(&start, &int(at), false)?, int(8 * at * model.bytes(part))))).collect()
+    }
+
+    fn load_parts(&mut self, start: &Address, part: Scalar, whole: Scalar) -> ExecResult<Number> {
+        let model = self.unit.model;
+        if model.bytes(part) == model.bytes(whole) {
+            return self.load_number(start, part);
+        }
+        let (bits, mut sum) = (unsigned_for(whole, &model), None);
+        for (address, shift) in self.parts_of(start, part, whole)? {
+            let loaded = self.load_number(&address, part)?.value.converted(part.unsigned()).converted(bits);
+            let placed = self.binary(BinaryOp::Shl, Number::data(loaded), shift)?;
+            sum = Some(if let Some(sum) = sum { self.binary(BinaryOp::BitOr, sum, placed)? } else { placed });
+        }
+        Ok(self.bitcast(sum.expect("a number has a part"), whole))
+    }
+
+    fn store_parts(&mut self, start: &Address, part: Scalar, value: Number) -> ExecResult<()> {
+        let (model, whole) = (self.unit.model, value.ty());
+        if model.bytes(part) == model.bytes(whole) {
+            let value = self.bitcast(value, part);
+            return self.store(start, &Type::Scalar(part), SymbolicValue::Number(value));
+        }
+        let bits = Number::data(self.bitcast(value, unsigned_for(whole, &model)).value);
+        for (address, shift) in self.parts_of(start, part, whole)? {
+            let piece = self.binary(BinaryOp::Shr, bits.clone(), shift)?.value.converted(part);
+            self.store(&address, &Type::Scalar(part), SymbolicValue::Number(Number::data(piece)))?;
+        }
+        Ok(())
+    }
+
+    fn load_number(&mut self, address: &Address, ty: Scalar) -> ExecResult<Number> {
+        match self.load(address, &Type::Scalar(ty))? {
+            SymbolicValue::Number(number) => Ok(number),
+            _ => unreachable!("a load of a scalar type gives a number"),
+        }
     }
 
     /// Where an argument points, if that is into an array of numbers whose every bit counts.
@@ -104,4 +174,9 @@ impl<'a> RegionExecutor<'a> {
         };
         Ok(bytes.index.exact_quotient(self.unit.model.bytes(ty).into()).as_ref().and_then(Index::as_affine))
     }
+}
+
+/// The unsigned type in which the bits of a number are shifted.
+fn unsigned_for(ty: Scalar, model: &DataModel) -> Scalar {
+    Scalar::signed_of(model.bytes(ty).max(model.int)).unsigned()
 }

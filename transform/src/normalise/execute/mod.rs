@@ -7,9 +7,13 @@
 //! Some choices are guesses, checked afterwards. A wrong one is recorded in [`RetryState`], and the run starts again.
 
 mod arithmetic;
+mod assumed;
+mod block_loops;
 mod bounds;
 mod branches;
+mod byte_views;
 mod calls;
+mod checks;
 mod chunk;
 mod complex;
 mod constant_arguments;
@@ -18,22 +22,30 @@ mod early_reads;
 mod exits;
 mod expressions;
 mod hoisting;
+mod indirect_calls;
 mod induction;
+mod jumps;
 mod libm_folding;
 mod loops;
+mod members;
 mod memory_functions;
+mod outer_exits;
 mod overflow;
 mod pointers;
 mod propagation;
 mod results;
 mod searches;
+mod shared_arrays;
 mod statements;
 mod variables;
 
 use self::early_reads::{EarlyReadCandidate, Occurrence};
 use self::induction::CellKey;
+use self::outer_exits::LoopKind;
+use self::outer_exits::OuterExits;
 use self::overflow::NoOverflow;
 use self::searches::OpenSearch;
+use self::shared_arrays::SharedArrays;
 use self::variables::CellBindings;
 use super::assume::{Assumptions, PathCondition};
 use super::decline::DeclineReason;
@@ -68,6 +80,14 @@ struct RetryState {
     irregular_loops: BTreeSet<Span>,
     /// The loads that stay in the loops: the region's own stores may change them, or they are not safe before it.
     unhoisted: BTreeSet<String>,
+    /// The lone loops whose jumps are taken for checks, since they are no searches.
+    checked_loops: BTreeSet<Span>,
+    /// Whether the data may end some loop, so that the original may not get past its first iteration.
+    has_exits: bool,
+    /// Whether some check on the data reads what the region writes, so that all stay in the loops.
+    has_late_checks: bool,
+    /// The functions that a call through a pointer cannot be modelled with.
+    unusable_targets: BTreeSet<FunctionId>,
     /// Constants that must be taken at their value.
     pinned: BTreeSet<String>,
     steps_left: usize,
@@ -117,6 +137,10 @@ struct CallFrame {
     search: Option<OpenSearch>,
     /// The temporary that says whether the helper has returned from inside a loop.
     has_returned: Option<Element>,
+    /// The labels at which the statements that are being run end.
+    joins: Vec<String>,
+    /// What a jump out of the frame's innermost loop would leave.
+    innermost: LoopKind,
 }
 
 struct RegionExecutor<'a> {
@@ -146,10 +170,22 @@ struct RegionExecutor<'a> {
     candidates: Vec<EarlyReadCandidate>,
     /// Where the original evaluates each expression, by its C text.
     occurrences: BTreeMap<String, Vec<Occurrence>>,
+    /// The expressions that the original may evaluate after a store to memory.
+    read_after_store: BTreeSet<String>,
     no_overflows: Vec<NoOverflow>,
+    shared_arrays: SharedArrays,
+    /// For the root of each pointer to the bytes of an array, the element at which it starts.
+    byte_views: BTreeMap<usize, Address>,
+    outer_exits: OuterExits,
+    /// The alternative of each union that is in use, by the union's place and number.
+    alternatives: BTreeMap<(Address, usize), usize>,
+    /// The root of each `static const` object that the region declares.
+    constant_tables: BTreeMap<VarId, usize>,
+    /// The assumptions of the recipe that the model has used, by their places.
+    used_assumptions: BTreeSet<usize>,
     /// Whether the condition of a `do` loop is being evaluated ahead of its body.
     tests_after_body: bool,
-    /// The assignments that set the offsets of pointers from outside to zero.
+    /// The assignments that give the offsets of pointers from outside, and constant tables, their values.
     prologue: Vec<DraftNode>,
     line: usize,
     /// Whether this run only guesses recurrences: its output is dropped, and nothing needs proof.
@@ -180,6 +216,9 @@ impl<'a> RegionExecutor<'a> {
             assigned: BTreeSet::new(),
             helpers: BTreeSet::new(),
             exits: Exits::default(),
+            shared_roots: BTreeSet::new(),
+            checks: Vec::new(),
+            block_loops: Vec::new(),
             needs_counted_loop: !site.is_straight_line(),
         };
         Self {
@@ -201,7 +240,14 @@ impl<'a> RegionExecutor<'a> {
             stored: BTreeSet::new(),
             candidates: Vec::new(),
             occurrences: BTreeMap::new(),
+            read_after_store: BTreeSet::new(),
             no_overflows: Vec::new(),
+            shared_arrays: SharedArrays::default(),
+            byte_views: BTreeMap::new(),
+            outer_exits: OuterExits::default(),
+            alternatives: BTreeMap::new(),
+            constant_tables: BTreeMap::new(),
+            used_assumptions: BTreeSet::new(),
             tests_after_body: false,
             prologue: Vec::new(),
             line: 0,
@@ -212,11 +258,14 @@ impl<'a> RegionExecutor<'a> {
     }
 
     fn region(mut self) -> ExecResult<Draft> {
-        self.bind_copies()?;
+        self.find_shared_arrays()?;
         self.run(&self.site.statements.iter().collect::<Vec<_>>())?;
         self.check_hoisted()?;
+        self.require_early_checks()?;
+        self.skip_after_exits()?;
         self.record_results()?;
         self.record_exits();
+        self.require_assumptions_used()?;
         self.plan_early_reads()?;
         self.draft.nodes.splice(0..0, self.prologue);
         Ok(self.draft)

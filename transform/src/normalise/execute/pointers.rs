@@ -47,6 +47,9 @@ impl<'a> RegionExecutor<'a> {
             Some(offset) if is_within_limits(&offset) => Ok(pointer.with_offset(offset)),
             Some(_) => refuse(format!("a subscript of `{}` is too large or too long", self.name_of(pointer))),
             None if by.is_zero() => Ok(pointer.clone()),
+            None if self.site.rules.admit_second() && (self.is_trial || self.proves(&[Precondition::equal(by, 0)])) => {
+                Ok(pointer.clone())
+            }
             None => refuse(format!("the address of `{}` is used as an array", self.name_of(pointer))),
         }
     }

@@ -17,7 +17,16 @@ impl RegionExecutor<'_> {
     pub(super) fn record_results(&mut self) -> ExecResult<()> {
         let has_goto = self.draft.exits.jumps.iter().any(|jump| matches!(jump, Jump::Goto(_)));
         let after_goto = if has_goto { self.site.summary.live_at_labels() } else { Default::default() };
-        for (cell, binding) in std::mem::take(&mut self.bindings) {
+        let mut bindings = std::mem::take(&mut self.bindings);
+        if self.outer_exits.leave_region() {
+            // What is seen after a jump has the value that it had there, which only its temporary knows.
+            let is_seen = |id| self.site.summary.escapes(id) || after_goto.contains(&id);
+            let seen = |cell: &&Address| {
+                self.is_cell(cell) && matches!(self.draft.roots[cell.root].kind, RootKind::Outer(id) if is_seen(id))
+            };
+            bindings.extend(self.written.iter().filter(seen).map(|cell| (cell.clone(), CellBinding::Unknown)));
+        }
+        for (cell, binding) in bindings {
             let RootKind::Outer(variable) = self.draft.roots[cell.root].kind else { continue };
             if !(self.site.is_live_after(variable) || after_goto.contains(&variable)) || !self.written.contains(&cell) {
                 continue;

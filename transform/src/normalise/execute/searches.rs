@@ -12,6 +12,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Abort;
 use super::induction::{AssignedCell, Iteration, Recurrences};
 use super::loops::LoopParts;
 use super::statements::leaves;
@@ -22,6 +23,8 @@ use crate::model::{ArrayId, Element, Index, Op, Value};
 use crate::normalise::draft::{Address, DraftNode, RootKind, loads};
 use crate::normalise::limits;
 use crate::normalise::number::{ClosedForm, Number, Precondition, is_within_limits};
+use crate::normalise::syntax::is_of_switch;
+use crate::normalise::syntax::outward_jumps;
 use crate::normalise::syntax::{has_return, has_statement};
 use crate::types::{Scalar, Type};
 
@@ -50,9 +53,9 @@ struct SearchCounter {
     step: i64,
 }
 
-/// Whether a loop's body has a `return` or a `goto`.
+/// Whether a loop's body has a `return`, or a `goto` that leaves it.
 pub(super) fn jumps_out(body: &Stmt) -> bool {
-    has_statement(body, |kind| matches!(kind, StmtKind::Return(_) | StmtKind::Goto(_)))
+    has_return(body) || !outward_jumps(body).is_empty()
 }
 
 pub(super) fn always_breaks(nodes: &[DraftNode]) -> bool {
@@ -71,10 +74,6 @@ impl<'a> RegionExecutor<'a> {
     /// Whether a helper may return from within the statement, at any depth of loops.
     pub(super) fn is_left_by_return(&self, statement: &Stmt) -> bool {
         self.frame.function.is_some() && has_return(statement) && self.site.rules.admit_second()
-    }
-
-    pub(super) fn is_left_by_goto(&self, statement: &Stmt) -> bool {
-        self.frame.search.is_some() && has_statement(statement, |kind| matches!(kind, StmtKind::Goto(_)))
     }
 
     /// Runs a loop, and then `rest` unless the helper has returned from inside it.
@@ -165,7 +164,7 @@ impl<'a> RegionExecutor<'a> {
         matches!(self.bindings.get(cell), Some(CellBinding::Known(..)))
     }
 
-    fn temporary(&mut self, name: &str, ty: Scalar) -> Element {
+    pub(super) fn temporary(&mut self, name: &str, ty: Scalar) -> Element {
         let place = self.unnamed(name, &Type::Scalar(ty));
         Element::scalar(self.buffer_for(&place))
     }
@@ -177,14 +176,16 @@ impl<'a> RegionExecutor<'a> {
         changed: &[AssignedCell],
         is_lone: bool,
     ) -> ExecResult<()> {
-        if is_lone && has_statement(parts.body, |kind| matches!(kind, StmtKind::Label(..))) {
+        if is_lone
+            && has_statement(parts.body, |kind| matches!(kind, StmtKind::Label(label, _) if !is_of_switch(label)))
+        {
             return Err(self.why_irregular(parts).into());
         }
         let (line, mut others) = (self.line, self.cautious_recurrences(parts, changed));
         let inductions = self.inductions(parts, changed, &others)?;
         others.retain(|cell, _| inductions.iter().all(|induction| induction.cell != *cell));
         let (before, counter) = (self.bindings.clone(), self.search_counter(&inductions));
-        let first = Iteration { count: Index::default(), is_odd: false };
+        let first = Iteration::numbered(Index::default());
         self.bind_recurrences(&others, &first);
         let starts = counter.as_ref().map_or(Vec::new(), |counter| self.bind_inductions(&inductions, counter));
 
@@ -211,6 +212,9 @@ impl<'a> RegionExecutor<'a> {
         }
         match counter.filter(|counter| is_lone && self.only_searches(&body, &counter.element, &inductions)) {
             Some(_) => self.draft.needs_counted_loop = false,
+            None if is_lone && jumps_out(parts.body) && self.retry_state.checked_loops.insert(parts.span) => {
+                return Err(Abort::Retry);
+            }
             None if is_lone && has_return(parts.body) => return Err(leaves("return")),
             None if self.is_trial => {}
             None => self.require_loops_around(parts)?,

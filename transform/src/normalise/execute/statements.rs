@@ -1,29 +1,40 @@
 //! Statements. A jump is removed by moving what it would skip into the other branch of its `if`.
 
 use super::loops::LoopParts;
+use super::outer_exits::LoopKind;
 use super::{Abort, ExecResult, RegionExecutor};
+use crate::ast::Expr;
+use crate::ast::VarId;
 use crate::ast::{Declared, Stmt, StmtKind, Storage};
-use crate::boundary::Jump;
+use crate::geometry::Var;
+use crate::normalise::assume::PathCondition;
 use crate::normalise::decline::DeclineReason;
 use crate::normalise::draft::Address;
+use crate::normalise::edition::too_new;
+use crate::normalise::syntax::is_of_switch;
+use crate::normalise::syntax::outward_jumps;
 use crate::normalise::syntax::{is_loop, skips_ahead};
 use crate::types::Type;
 
-fn followed_by<'a>(first: impl IntoIterator<Item = &'a Stmt>, rest: &[&'a Stmt]) -> Vec<&'a Stmt> {
+pub(super) fn followed_by<'a>(first: impl IntoIterator<Item = &'a Stmt>, rest: &[&'a Stmt]) -> Vec<&'a Stmt> {
     first.into_iter().chain(rest.iter().copied()).collect()
 }
 
 impl<'a> RegionExecutor<'a> {
     /// Runs statements to their end, or to a jump.
     pub(super) fn run(&mut self, work: &[&'a Stmt]) -> ExecResult<()> {
-        for (at, &statement) in work.iter().enumerate() {
-            let may_jump =
-                skips_ahead(statement) || self.is_left_by_return(statement) || self.is_left_by_goto(statement);
-            let rest = may_jump.then(|| &work[at + 1..]);
-            self.statement(statement, rest.unwrap_or_default()).map_err(|abort| abort.at(statement.span))?;
-            if rest.is_some() {
-                break;
+        let mut work = work;
+        while let [statement, later @ ..] = work {
+            let has_goto = !outward_jumps(statement).is_empty();
+            if let Some(join) = has_goto.then(|| self.join_point(work)).flatten() {
+                self.run_to_join(&work[..join], work[join])?;
+                work = &work[join..];
+                continue;
             }
+            let may_jump = has_goto || skips_ahead(statement) || self.is_left_by_return(statement);
+            let rest;
+            (rest, work) = if may_jump { (later, &[][..]) } else { (&[][..], later) };
+            self.statement(statement, rest).map_err(|abort| abort.at(statement.span))?;
         }
         Ok(())
     }
@@ -37,13 +48,22 @@ impl<'a> RegionExecutor<'a> {
         let span = statement.span;
         match &statement.kind {
             StmtKind::Block(inner) => self.run(&followed_by(inner, rest)),
+            StmtKind::Label(label, _) if is_of_switch(label) && !self.site.rules.admit_second() => {
+                Err(too_new().into())
+            }
             StmtKind::Label(_, inner) => self.run(&followed_by([&**inner], rest)),
+            StmtKind::Switch { value, cases, default, body } => {
+                self.switch(value, cases, default, &followed_by([&**body], rest))
+            }
             StmtKind::Pragma(_) => Ok(()),
             StmtKind::Declare(all) => all.iter().try_for_each(|declared| self.declaration(declared)),
             StmtKind::Expr(expr) => self.effect(expr),
             StmtKind::If(condition, then, otherwise) => {
-                let condition = self.truth(condition)?;
-                let (then, otherwise) = (followed_by([&**then], rest), followed_by(otherwise.as_deref(), rest));
+                let (condition, arms) = (self.truth(condition)?, [Some(&**then), otherwise.as_deref()]);
+                if let Some(holds) = self.leave_failure_to_guard(&condition, arms, statement.span)? {
+                    return self.run(&followed_by(arms[usize::from(!holds)], rest));
+                }
+                let [then, otherwise] = arms.map(|arm| followed_by(arm, rest));
                 self.branch(&condition, |this| this.run(&then), |this| this.run(&otherwise))
             }
             StmtKind::For { init, condition, step, body } => {
@@ -54,10 +74,17 @@ impl<'a> RegionExecutor<'a> {
             StmtKind::DoWhile(body, condition) if is_loop(statement) => self
                 .loop_then(&LoopParts { span, condition: Some(condition), step: None, body, tests_first: false }, rest),
             StmtKind::DoWhile(body, _) => self.loop_body(body).and_then(|()| self.run(rest)),
-            StmtKind::Break if self.frame.loops > 0 => {
-                self.break_loop();
-                Ok(())
-            }
+            StmtKind::Break if self.frame.loops > 0 => match self.frame.innermost {
+                LoopKind::Outer(Some(flag)) => self.break_outer_loop(flag),
+                LoopKind::Tried => {
+                    let flag = self.break_flag(Var::Query);
+                    self.break_outer_loop(flag)
+                }
+                _ => {
+                    self.break_loop();
+                    Ok(())
+                }
+            },
             StmtKind::Continue if self.frame.loops > 0 => Ok(()),
             StmtKind::Return(value) if self.frame.function.is_some() && self.frame.loops == 0 => {
                 value.as_ref().map_or(Ok(()), |value| self.give_result(value))
@@ -67,23 +94,22 @@ impl<'a> RegionExecutor<'a> {
                 self.return_from_loop(true)
             }
             StmtKind::Return(value) if self.can_leave_region() => self.leave_by_return(value.as_ref()),
-            StmtKind::Goto(label) if self.can_leave_region() && self.frame.search.is_some() => {
-                self.leave_by(Jump::Goto(label.clone()));
-                Ok(())
-            }
+            StmtKind::Goto(label) => self.go_to(label, rest),
             StmtKind::Break => Err(leaves("break")),
             StmtKind::Continue => Err(leaves("continue")),
+            StmtKind::Return(_) if self.retry_state.has_late_checks => {
+                Err(DeclineReason::late_check("`return`").into())
+            }
             StmtKind::Return(_) => Err(leaves("return")),
-            StmtKind::Goto(label) => Err(DeclineReason::new(format!("the nest has a `goto {label}`"))
-                .help("use `break`, `continue` or `if` instead")
-                .into()),
             StmtKind::Unsupported { what, .. } => Err(unsupported(what)),
         }
     }
 
     pub(super) fn loop_body(&mut self, body: &'a Stmt) -> ExecResult<()> {
         self.frame.loops += 1;
+        let joins = std::mem::take(&mut self.frame.joins);
         let result = self.run(&[body]);
+        self.frame.joins = joins;
         self.frame.loops -= 1;
         result
     }
@@ -95,8 +121,17 @@ impl<'a> RegionExecutor<'a> {
     }
 
     pub(super) fn declaration(&mut self, declared: &'a Declared) -> ExecResult<()> {
+        self.declaration_without_value(declared)?;
+        declared.init.iter().try_for_each(|init| self.effect(init))
+    }
+
+    pub(super) fn declaration_without_value(&mut self, declared: &'a Declared) -> ExecResult<()> {
         let variable = &self.unit[declared.variable];
-        if variable.storage == Storage::StaticLocal {
+        if let Some(assignments) =
+            self.unit.constant_table(declared.variable).filter(|_| self.site.rules.admit_second())
+        {
+            return self.constant_table(declared.variable, assignments);
+        } else if variable.storage == Storage::StaticLocal {
             return Err(DeclineReason::new(format!(
                 "`{}` is a static variable declared inside the nest",
                 variable.name
@@ -113,8 +148,27 @@ impl<'a> RegionExecutor<'a> {
         };
         let root = self.declare(declared.variable);
         self.draft.roots[root].ty = ty.clone();
-        self.mark_undefined(Address::of(root), &ty)?;
-        declared.init.iter().try_for_each(|init| self.effect(init))
+        self.mark_undefined(Address::of(root), &ty)
+    }
+
+    /// Makes a `static const` object a temporary. An array is filled once, before the region.
+    fn constant_table(&mut self, variable: VarId, assignments: &'a [Expr]) -> ExecResult<()> {
+        if let Some(&root) = self.constant_tables.get(&variable) {
+            self.scope.insert(variable, root);
+            return Ok(());
+        }
+        let root = self.declare(variable);
+        if !matches!(self.unit[variable].ty, Type::Array(..)) {
+            return assignments.iter().try_for_each(|assignment| self.effect(assignment));
+        }
+        let ((), nodes) = self.on_path(PathCondition::default(), |this| {
+            this.capture(|this| assignments.iter().try_for_each(|assignment| this.effect(assignment)))
+        })?;
+        if !self.is_trial {
+            self.constant_tables.insert(variable, root);
+            self.prologue.extend(nodes);
+        }
+        Ok(())
     }
 
     /// A declared variable's type, if its length is fixed. C takes `const int n = 8; float a[n];` for a variable
@@ -143,7 +197,7 @@ pub(super) fn unsupported(what: &str) -> Abort {
         _ if what.contains("volatile") => {
             Some("if it is only read, and nothing changes it while the nest runs, copy it to a plain variable first")
         }
-        _ if what.contains("switch") => Some("write it with `if` and `else`, or move it outside the nest"),
+
         _ => None,
     };
     DeclineReason { help: help.map(str::to_owned), ..DeclineReason::new(format!("the nest has {what}")) }.into()

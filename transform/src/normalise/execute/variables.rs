@@ -97,7 +97,7 @@ impl RegionExecutor<'_> {
         address.steps.iter().all(|step| matches!(step, AddressStep::Member(_)))
     }
 
-    fn types_along(&self, address: &Address) -> Vec<Type> {
+    pub(super) fn types_along(&self, address: &Address) -> Vec<Type> {
         let mut types = vec![self.draft.roots[address.root].ty.clone()];
         for step in &address.steps {
             types.push(step.leads_to(&types[types.len() - 1], self.unit));
@@ -146,6 +146,13 @@ impl RegionExecutor<'_> {
     }
 
     pub(super) fn element(&mut self, address: &Address) -> ExecResult<Element> {
+        self.require_addressable(address)?;
+        if self.byte_views.contains_key(&address.root) {
+            return refuse(format!(
+                "the nest stores bytes through `{}` into an array of wider numbers",
+                self.name_of(address)
+            ));
+        }
         let subscripts: Vec<Index> = address.indices().cloned().collect();
         if self.is_inner(address) {
             // Walking from one row of a local array into the next would hide a dependence.
@@ -168,9 +175,13 @@ impl RegionExecutor<'_> {
         match ty {
             Type::Array(element, Some(1..)) => self.mark_undefined(address.first_element(), element),
             Type::Array(..) => refuse(format!("`{}` has no fixed length", self.name_of(&address))),
-            Type::Struct(id) => (self.unit[*id].fields.iter()).try_for_each(|field| {
-                self.mark_undefined(address.clone().then(AddressStep::Member(field.name.clone())), &field.ty)
-            }),
+            Type::Struct(id) => {
+                self.unit[*id].fields.iter().chain(self.unit[*id].irregular.iter().map(|it| &it.field)).try_for_each(
+                    |field| {
+                        self.mark_undefined(address.clone().then(AddressStep::Member(field.name.clone())), &field.ty)
+                    },
+                )
+            }
             _ if self.lengths(&address).into_iter().fold(1, i64::saturating_mul) > limits::LOCAL_ARRAY as i64 => {
                 let what = format!("elements in the local array `{}`", self.name_of(&address));
                 Err(DeclineReason {
@@ -199,31 +210,18 @@ impl RegionExecutor<'_> {
                 SymbolicValue::Number(self.likely_constant(&text, value, ty))
             }
             (Some(_), _) if self.retry_state.unhoisted.contains(&text) => return CellBinding::Unknown,
+            (Some(ty), _) if self.is_set(cell) => SymbolicValue::Number(self.assumed_input(&text, &text, ty)),
             (Some(ty), _) => SymbolicValue::Number(self.input(&text, &text, ty, None)),
             (None, _) => {
                 let kind = RootKind::Pointee(cell.steps.is_empty().then_some(variable));
-                SymbolicValue::Pointer(Address::of(self.shared_root(&text, &ty, kind)).first_element())
+                let is_readable = self.is_set(cell);
+                let start = self.pointee(&text, &ty, kind, is_readable);
+                self.set_first_offset(cell, &start);
+                SymbolicValue::Pointer(start)
             }
         };
         self.note_outer(cell, false);
         CellBinding::known(value)
-    }
-
-    /// Takes each copied pointer for its source, under a test that they are equal.
-    pub(super) fn bind_copies(&mut self) -> ExecResult<()> {
-        for &(copy, source) in self.site.copies {
-            let (cell, origin) = (Address::of(self.root_of(copy)?), Address::of(self.root_of(source)?));
-            if !self.is_set(&cell) || !self.is_set(&origin) {
-                return refuse("a copied pointer may have no value");
-            }
-            let (copy, source) = (self.name_of(&cell), self.name_of(&origin));
-            self.draft.check_build(format!("__builtin_types_compatible_p(__typeof__(*{copy}), __typeof__(*{source}))"));
-            self.draft.check_build(format!("((const void *){copy} == (const void *){source})"));
-            self.note_outer(&cell, false);
-            let binding = self.binding(&origin);
-            self.bindings.insert(cell, binding);
-        }
-        Ok(())
     }
 
     /// Has the guard check the type of a cell from outside, and that no array hides it.
@@ -251,6 +249,12 @@ impl RegionExecutor<'_> {
 
     pub(super) fn load(&mut self, address: &Address, ty: &Type) -> ExecResult<SymbolicValue> {
         self.note_complex(address)?;
+        if let Some(byte) = self.load_viewed(address, ty)? {
+            return Ok(SymbolicValue::Number(byte));
+        }
+        if let Some(number) = self.load_irregular(address, ty)? {
+            return Ok(SymbolicValue::Number(number));
+        }
         match ty {
             Type::Struct(_) => return Ok(SymbolicValue::Struct(address.clone())),
             Type::Scalar(_) | Type::Pointer(_) => {}
@@ -299,6 +303,7 @@ impl RegionExecutor<'_> {
                 return self.copy(&target, &source, ty, &mut 0);
             }
             SymbolicValue::Number(number) => {
+                let number = self.as_stored(address, number);
                 let target = self.element(address)?;
                 self.emit(target.clone(), number.value.clone());
                 match number.is_propagatable() || self.is_fixed_in_search(&number.value) {

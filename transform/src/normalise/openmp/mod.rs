@@ -19,8 +19,10 @@ use self::directive::PRIVATISING;
 pub use self::enclosing::EnclosingConstructs;
 use super::decline::DeclineReason;
 use super::pragmas;
+use super::syntax::is_of_switch;
+use super::syntax::labels;
 use super::syntax::{Effects, Variables, walk};
-use crate::ast::{Span, Stmt, StmtKind, VarId};
+use crate::ast::{Span, Stmt, VarId};
 use crate::front::{Unit, tokens, words};
 use crate::model::Worksharing;
 
@@ -129,7 +131,7 @@ impl<'a> Chunk<'a> {
         let refuse = |cause: &str| DeclineReason::new(format!("the body of the OpenMP loop cannot be copied: {cause}"));
         let (text, mut has_label) =
             (self.unit.excerpt(self.body.span).map_err(|cause| refuse(&cause.to_string()))?, false);
-        walk(self.body, &mut |statement| has_label |= matches!(statement.kind, StmtKind::Label(..)));
+        walk(self.body, &mut |statement| has_label |= labels(statement).any(|label| !is_of_switch(label)));
         let unique = words(&text).find(|word| matches!(*word, "goto" | "__LINE__")).map(|word| format!("`{word}`"));
         match unique.or(has_label.then(|| "a label".into())) {
             Some(what) => Err(refuse(&format!("it has {what}"))),

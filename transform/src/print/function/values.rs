@@ -202,6 +202,9 @@ impl Printer<'_> {
             (Op::Convert, [operand]) if ty.is_vector() => {
                 Expression::call("__builtin_convertvector", [operand.clone(), Expression::primary(definitions.ty(ty))])
             }
+            (Op::Bitcast, _) if !ty.is_vector() && !function.ty(operands[0]).is_vector() => {
+                Expression::call(&self.support.bitcast(function.ty(operands[0]).scalar, ty.scalar), texts)
+            }
             (Op::Convert | Op::Bitcast, [operand]) => operand.cast(&definitions.ty(ty)),
             (Op::Unary(UnaryOp::Negate), [operand]) => self.unpromoted(operand.prefixed("-"), ty),
             (Op::Unary(UnaryOp::Complement), [operand]) => self.unpromoted(operand.prefixed("~"), ty),

@@ -185,7 +185,8 @@ fn typical_call(
         .hottest_call()
         .ok_or_else(|| nothing(input, regions.iter().map(Refusal::never_ran).collect()))?;
     let region = &regions[call.region];
-    let refusal = || region.unverifiable().as_ref().map_or_else(|| Refusal::guard_declined(region), Refusal::from);
+    let refusal =
+        || region.unverifiable().as_ref().map_or_else(|| Refusal::guard_declined(region, None), Refusal::from);
     Ok((call.region, workload.capture(call, limit())?.ok_or_else(|| nothing(input, vec![refusal()]))?))
 }
 

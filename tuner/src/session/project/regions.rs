@@ -4,6 +4,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use crate::session::specialisation::Attempt;
 use nestune_harness as harness;
 use nestune_transform::Step;
 
@@ -13,10 +14,10 @@ use crate::analysis::Analysis;
 use crate::project::confirm::Confirmed;
 use crate::project::{Choice, HotRegion, Section};
 use crate::report::{Refusal, TunedRegion};
+use crate::session::Session;
 use crate::session::budget::Budget;
 use crate::session::hot::Hot;
 use crate::session::region::Contest;
-use crate::session::{Log, Session};
 use crate::subject::{Blueprint, Part, Subject};
 
 /// A region with less than this fraction of the program's time is not worth a search.
@@ -53,7 +54,17 @@ impl ProjectSession<'_> {
             let left = deadline.saturating_duration_since(Instant::now()).as_secs_f64();
             let (least, share) = (self.least_time(file), own.iter().map(weight).sum::<f64>() / whole_weight);
             let time = Duration::from_secs_f64((left * share).max(least));
-            saved = self.search_file(&own, journal, Some(time).filter(|_| left >= least), saved)?;
+            let (budget, mut may_remodel) = ((left >= least).then(|| Budget::start(Some(time))), true);
+            saved = loop {
+                match self.search_file(&own, journal, budget.clone(), saved, std::mem::take(&mut may_remodel))? {
+                    Attempt::Done(saved) => break saved,
+                    Attempt::Remodel(models) => {
+                        let analysis =
+                            self.project.analyses[file].as_mut().expect("a file with models has an analysis");
+                        analysis.program.specialise(models);
+                    }
+                }
+            };
         }
         self.adopt_winners();
         Ok(())
@@ -70,39 +81,28 @@ impl ProjectSession<'_> {
         &mut self,
         hot: &[HotRegion],
         journal: &Path,
-        time: Option<Duration>,
+        budget: Option<Budget>,
         saved: f64,
-    ) -> Result<f64, Error> {
+        may_remodel: bool,
+    ) -> Result<Attempt<f64>, Error> {
         let (project, file) = (&self.project, hot[0].file);
-        let Some(analysis) = &project.analyses[file] else { return Ok(saved) };
+        let Some(analysis) = &project.analyses[file] else { return Ok(Attempt::Done(saved)) };
         let regions = || hot.iter().map(|hot| &analysis.program.regions()[hot.index]);
-        let Some(time) = time.filter(|_| !self.interrupt.is_raised()) else {
+        let Some(budget) = budget.filter(|_| !self.interrupt.is_raised()) else {
             let (cause, help) = match self.interrupt.is_raised() {
                 true => ("interrupted before its turn", "the same command resumes"),
                 false => ("the budget ran out before its turn", "raise --budget"),
             };
             self.declined.extend(regions().map(|region| Refusal::new(region, cause, help)));
-            return Ok(saved);
+            return Ok(Attempt::Done(saved));
         };
-        let mut session = Session {
-            input: self.input,
-            tuning: self.tuning,
-            analysis,
-            interrupt: self.interrupt,
-            budget: Budget::start(Some(time)),
-            log: Log { listener: self.log.listener, defects: Vec::new(), warnings: Vec::new() },
-            declined: Vec::new(),
-            subjects: Vec::new(),
-            partly_searched: Vec::new(),
-            code: None,
-            counts: self.counts,
-            saved,
-            program_speedup: None,
-        };
+        let session = Session::new(self.input, self.tuning, analysis, self.interrupt, budget, self.log.listener);
+        let mut session = Session { counts: self.counts, saved, may_remodel, ..session };
         let probed = hot.iter().map(|hot| hot.index).collect();
         let part = Part { baseline: project.baseline.clone(), file: project.files[file].clone(), probed };
         let contests = match session.search_part(part, hot, journal) {
-            Ok(contests) => contests,
+            Ok(Attempt::Done(contests)) => contests,
+            Ok(Attempt::Remodel(models)) => return Ok(Attempt::Remodel(models)),
             Err(Error::NothingToTune { .. }) => Vec::new(),
             Err(Error::BudgetTooSmall { .. } | Error::Interrupted) if !session.declined.is_empty() => Vec::new(),
             // The other files may still gain.
@@ -124,7 +124,7 @@ impl ProjectSession<'_> {
         self.declined.extend(session.declined);
         self.log.defects.extend(session.log.defects);
         self.log.warnings.extend(session.log.warnings);
-        Ok(session.saved)
+        Ok(Attempt::Done(session.saved))
     }
 
     /// A function's first recipe has all its winners, and each further one lacks one of them.
@@ -192,9 +192,18 @@ fn is_local(error: &Error) -> bool {
 
 impl Session<'_> {
     /// The winners are checked and timed at their typical calls. The project times them over all their calls.
-    fn search_part(&mut self, part: Part, regions: &[HotRegion], journal: &Path) -> Result<Vec<Contest>, Error> {
+    fn search_part(
+        &mut self,
+        part: Part,
+        regions: &[HotRegion],
+        journal: &Path,
+    ) -> Result<Attempt<Vec<Contest>>, Error> {
         let limit = || self.budget.run_limit() + Duration::from_secs(20);
         let subject = Rc::new(Subject::profile(self.analysis, Blueprint::of_part(part), limit)?);
+        let models = self.specialised_models(&subject);
+        if !models.is_empty() {
+            return Ok(Attempt::Remodel(models));
+        }
         self.budget.keep(2.0 * subject.build_seconds);
         let (whole_weight, mut hot) = (regions.iter().map(weight).sum::<f64>(), Vec::new());
         for sampled in regions {
@@ -214,6 +223,6 @@ impl Session<'_> {
         self.divide_sizes(&mut contests);
         self.check(&mut contests)?;
         self.mark_winners(&mut contests);
-        Ok(contests)
+        Ok(Attempt::Done(contests))
     }
 }

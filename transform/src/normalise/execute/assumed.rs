@@ -1,0 +1,59 @@
+//! The values that a recipe's `assume` clauses give to parameters.
+
+use super::{ExecResult, RegionExecutor, refuse};
+use crate::model::Index;
+use crate::normalise::number::Number;
+use crate::recipe::{Assumption, array_word};
+use crate::types::Scalar;
+
+impl<'a> RegionExecutor<'a> {
+    /// The first assumption of which `select` makes something. It then counts as used.
+    fn assumption<T>(&mut self, select: impl Fn(&'a Assumption) -> Option<T>) -> Option<T> {
+        let (place, selected) =
+            self.site.assumed.iter().enumerate().find_map(|(place, it)| Some((place, select(it)?)))?;
+        self.used_assumptions.insert(place);
+        Some(selected)
+    }
+
+    /// The value of a C expression before the region: a constant, if the recipe assumes one.
+    pub(super) fn assumed_input(&mut self, name: &str, text: &str, ty: Scalar) -> Number {
+        let input = self.input(name, text, ty, None);
+        let Some(param) = input.formula().map(|it| it.index.clone()) else { return input };
+        let Some(range) = self.assumption(|it| match it {
+            Assumption::Value(range) if range.size == array_word(name) => Some(range),
+            _ => None,
+        }) else {
+            return input;
+        };
+        range.first.into_iter().for_each(|first| self.require_before_region(param.clone() - first));
+        range.last.into_iter().for_each(|last| self.require_before_region(-param.clone() + last));
+        range.only_value().map_or(input, |value| Number::constant(value.into(), ty, &self.unit.model))
+    }
+
+    /// The name of the function that a pointer is assumed to point to.
+    pub(super) fn assumed_target(&mut self, text: &str) -> Option<&'a str> {
+        self.assumption(|it| match it {
+            Assumption::Target { pointer, function } if *pointer == array_word(text) => Some(function.as_str()),
+            _ => None,
+        })
+    }
+
+    /// Has the guard test that a polynomial of parameters is not negative.
+    pub(super) fn require_before_region(&mut self, value: Index) {
+        if !self.is_trial {
+            let value = self.draft.params.linear(&value).as_affine().expect("products of parameters have been named");
+            self.draft.assumptions.require(&value);
+        }
+    }
+
+    pub(super) fn require_assumptions_used(&self) -> ExecResult<()> {
+        let is_used = |&(place, assumption): &(usize, &Assumption)| match assumption {
+            Assumption::Distance { base, range } => [base, &range.size].iter().all(|it| self.shared_arrays.has_met(it)),
+            _ => self.used_assumptions.contains(&place),
+        };
+        match self.site.assumed.iter().enumerate().find(|it| !is_used(it)) {
+            Some((_, unused)) => refuse(format!("`assume {unused}` names nothing that is fixed while the nest runs")),
+            None => self.shared_arrays.obstacle().map_or(Ok(()), refuse),
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Models the hot regions again for what the profile saw of their calls.
+
+use nestune_transform::model::CallValues;
+use nestune_transform::{ObservedCall, Region};
+
+use super::Session;
+use crate::subject::Subject;
+
+/// A region with less than this fraction of the regions' time does not repay another build and run.
+const LEAST_SHARE: f64 = 0.02;
+
+/// How an attempt at some work ended.
+pub(super) enum Attempt<T> {
+    Done(T),
+    /// The work must start again, with these models in the places of the regions with these numbers.
+    Remodel(Vec<(usize, Region)>),
+}
+
+fn observed_calls(subject: &Subject, number: usize, region: &Region) -> Vec<ObservedCall> {
+    let observed = subject.profile.timing.observed.get(&number).into_iter().flatten();
+    observed.map(|numbers| region.observed_call(numbers)).collect()
+}
+
+/// One of the profile's calls that the region's guard turned away.
+pub(super) fn declined_call(subject: &Subject, number: usize, region: &Region) -> Option<CallValues> {
+    observed_calls(subject, number, region).into_iter().find(|call| !call.passes).map(|call| call.values)
+}
+
+impl Session<'_> {
+    /// Better models for a program's regions. Generated data says nothing of the calls that a kernel will get.
+    pub(super) fn specialised_models(&self, subject: &Subject) -> Vec<(usize, Region)> {
+        let (program, profile) = (&self.analysis.program, &subject.profile.timing.regions);
+        let total: f64 = profile.values().map(|ran| ran.seconds).sum();
+        let has_time = self.budget.has_room_for(subject.build_seconds + subject.run_seconds);
+        let model = |&number: &usize| {
+            let region = &program.regions()[number];
+            let calls = observed_calls(subject, number, region);
+            let is_wanted = !calls.is_empty() && (has_time || calls.iter().all(|call| !call.passes));
+            let values: Vec<_> = calls.into_iter().map(|call| call.values).collect();
+            Some((number, is_wanted.then(|| program.specialised_for(region, &values))??))
+        };
+        let hot = profile.iter().filter(|(_, ran)| ran.seconds >= LEAST_SHARE * total).map(|(number, _)| number);
+        if self.may_remodel && !subject.is_kernel() { hot.filter_map(model).collect() } else { Vec::new() }
+    }
+}
