@@ -13,7 +13,9 @@ use crate::common;
 pub type Sections = Vec<(RegionName, Vec<Step>)>;
 
 const ATTEMPTS: usize = 14;
-const ASSUMPTIONS: [&str; 12] = [
+const ASSUMPTIONS: [&str; 14] = [
+    "n-m=0",
+    "m-step=2",
     "step=1",
     "step=2",
     "step=0",

@@ -133,7 +133,15 @@ impl Kernel {
             Some(Assumption::Value(SizeRange::of(&array_word(&param.name), usual(&self.values_of(var, calls))?)))
         };
         let all: Vec<_> = self.assumable().filter(|(var, _)| vars.contains(var)).filter_map(constant).collect();
-        all.iter().map(|only| vec![only.clone()]).chain((all.len() > 1).then(|| all.clone())).collect()
+        let named: Vec<_> = self.assumable().filter(|(var, _)| vars.contains(var)).collect();
+        let are_equal = |[a, b]: [Var; 2]| {
+            calls.iter().all(|call| self.param_in(a, call).is_some_and(|it| Some(it) == self.param_in(b, call)))
+        };
+        let pairs = named
+            .iter()
+            .flat_map(|first| named.iter().filter(|second| first.0 < second.0).map(move |second| [first, second]));
+        let equalities = pairs.filter(|pair| are_equal(pair.map(|it| it.0))).map(|pair| equality(pair.map(|it| it.1)));
+        equalities.chain(all.clone()).map(|only| vec![only]).chain((all.len() > 1).then(|| all.clone())).collect()
     }
 
     fn distances_between(&self, pair: [Object; 2], calls: &[CallValues]) -> Vec<Assumption> {
@@ -157,6 +165,18 @@ impl Kernel {
         let word =
             |array: ArrayId| self[array].memory().map(|memory| array_word(&memory.origin)).filter(|it| !it.is_empty());
         (self[first].element == self[second].element).then_some([word(first)?, word(second)?])
+    }
+
+    /// That two strides of a written array are equal, if no subscript uses both. They are then two names for the length of its rows.
+    pub(crate) fn equal_strides(&self) -> Option<Assumption> {
+        (0..).map(ArrayId).zip(&self.arrays).filter(|(_, array)| array.written).find_map(|(id, array)| {
+            let [first, second] = [0, 1].map(|dim| {
+                self.assumable().find(|(var, _)| array.dims.get(dim).is_some_and(|it| it.stride == (*var).into()))
+            });
+            let mut elements = self.statements.iter().flat_map(|it| it.action.elements()).filter(|it| it.array == id);
+            let pair = [first?.1, second?.1];
+            elements.all(|it| it.subscripts[0].is_zero() || it.subscripts[1].is_zero()).then(|| equality(pair))
+        })
     }
 
     /// Versions for calls that are common in practice: in place, with unit steps, or with records that overlap by one.
@@ -186,6 +206,10 @@ impl Kernel {
         };
         in_place.into_iter().chain(self.assumable().find_map(step)).collect()
     }
+}
+
+fn equality([first, second]: [&Param; 2]) -> Assumption {
+    Assumption::Distance { base: array_word(&first.name), range: SizeRange::of(&array_word(&second.name), 0) }
 }
 
 fn params_in(value: &Value) -> Vec<Var> {

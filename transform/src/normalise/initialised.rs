@@ -1,8 +1,8 @@
-//! Definite assignment: whether a local variable surely has a value where a region starts.
+//! Definite assignment: whether a local variable surely has a value where a region starts, or a pointer a struct.
 
 use super::function_summary::RegionSite;
-use super::syntax::{encloses, operands, parts, skips_ahead};
-use crate::ast::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Storage, VarId};
+use super::syntax::{encloses, operands, parts, skips_ahead, walk, walk_expressions};
+use crate::ast::{BinaryOp, Callee, Expr, ExprKind, Stmt, StmtKind, Storage, VarId};
 
 /// A variable, or the member of it that these names lead to.
 #[derive(Clone, Copy)]
@@ -80,6 +80,40 @@ impl VariablePath<'_> {
             _ => None,
         }
     }
+}
+
+/// Whether the function always copies a member through this parameter before the region, and calls nothing that could free it.
+pub fn is_followed_before(pointer: VarId, site: &RegionSite) -> bool {
+    fn is_member(value: &Expr, pointer: VarId) -> bool {
+        match &value.kind {
+            ExprKind::Convert(inner) => is_member(inner, pointer),
+            ExprKind::Member(whole, _) => {
+                matches!(&whole.kind, ExprKind::Deref(it) if matches!(it.kind, ExprKind::Var(own) if own == pointer))
+            }
+            _ => false,
+        }
+    }
+    let copies = |statement: &Stmt| {
+        let is_copy = |it: &Expr| matches!(&it.kind, ExprKind::Assign(_, value) if is_member(value, pointer));
+        matches!(statement.kind, StmtKind::Expr(_) | StmtKind::Declare(_))
+            && parts(statement).0.into_iter().any(is_copy)
+    };
+    let Some(body) = site.unit.function_at(site.span.start).map(|function| &function.body) else { return false };
+    let mut is_plain = site.summary.is_as_passed(pointer, site.span) && site.chunk.is_none();
+    walk(body, &mut |it| is_plain &= !matches!(it.kind, StmtKind::Label(..) | StmtKind::Unsupported { .. }));
+    walk_expressions(body, &mut |it| {
+        is_plain &= encloses(site.span, it.span)
+            || !matches!(
+                it.kind,
+                ExprKind::Call(Callee::Defined(_) | Callee::Unknown(_), _)
+                    | ExprKind::IndirectCall { .. }
+                    | ExprKind::Unsupported { .. }
+            );
+    });
+    let around =
+        std::iter::successors(Some(body), |it| parts(it).1.into_iter().find(|it| encloses(it.span, site.span)));
+    let blocks = around.filter_map(|it| if let StmtKind::Block(inner) = &it.kind { Some(inner) } else { None });
+    is_plain && blocks.flatten().filter(|it| it.span.end <= site.span.start).any(copies)
 }
 
 fn ends_in_jump(statement: &Stmt) -> bool {

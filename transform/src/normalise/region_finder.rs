@@ -402,7 +402,7 @@ impl<'a> RegionFinder<'a> {
     ) -> Result<ModelledRegion, DeclineReason> {
         let (unit, summary, span, assumed) = (self.unit, &self.summary, span_of(statements), self.assumed);
         let read_after = &chunk.map_or_else(|| live.next.clone(), |chunk| chunk.read_after(&live.next));
-        let unblocked = |rules: &Rules, origins: &[PointerOrigin], blocked: &[Span]| {
+        let guessing = |rules: &Rules, origins: &[PointerOrigin], blocked: &[Span], assumed: &[Assumption]| {
             let site = RegionSite {
                 unit,
                 summary,
@@ -436,7 +436,7 @@ impl<'a> RegionFinder<'a> {
                 surroundings,
             })
         };
-        let attempt = |rules: &Rules, origins: &[PointerOrigin]| unblocked(rules, origins, &[]);
+        let attempt = |rules: &Rules, origins: &[PointerOrigin]| guessing(rules, origins, &[], assumed);
         let (first, second) = (Rules::of(Edition::First), Rules::of(Edition::Second));
         let earliest = if assumed.is_empty() { attempt(&first, &[]) } else { attempt(&second, &[]) };
         let found = match earliest {
@@ -456,7 +456,7 @@ impl<'a> RegionFinder<'a> {
         }
         let mut blocked = if chunk.is_none() { hand_blocking::candidates(statements, unit) } else { Vec::new() };
         while !blocked.is_empty() {
-            match unblocked(&second, &origins, &blocked) {
+            match guessing(&second, &origins, &blocked, assumed) {
                 Ok(found) => return Ok(found),
                 Err(DeclineReason { span: Some(span), .. }) if blocked.contains(&span) => {
                     blocked.retain(|it| *it != span)
@@ -464,7 +464,9 @@ impl<'a> RegionFinder<'a> {
                 Err(_) => break,
             }
         }
-        if origins.is_empty() { found } else { attempt(&second, &origins).or(found) }
+        let found = if origins.is_empty() { found } else { attempt(&second, &origins).or(found) }?;
+        let assumed = found.kernel.equal_strides().map(|equality| [assumed, &[equality]].concat());
+        Ok(assumed.and_then(|assumed| guessing(&second, &origins, &[], &assumed).ok()).unwrap_or(found))
     }
 
     /// A scalar that the kernel assigns and threads share. The tuned code works on a copy, and storing that back could

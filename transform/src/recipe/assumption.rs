@@ -11,7 +11,8 @@ use super::{SizeRange, array_word};
 pub enum Assumption {
     /// An integer is in a range: `step=1`, `gap=32..`.
     Value(SizeRange),
-    /// The pointer that the range names is so many elements after `base`, in the same array: `to-from=0`.
+    /// The pointer that the range names is so many elements after `base`, in the same array: `to-from=0`. Or an integer
+    /// exceeds `base` by exactly so much.
     Distance { base: String, range: SizeRange },
     /// A pointer points to this function: `squash=ramp`.
     Target { pointer: String, function: String },

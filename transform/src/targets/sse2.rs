@@ -44,7 +44,8 @@ macro_rules! load_in_page {
             "    for ($i = 0; $i < ${r.lanes}; $i++)\n",
             "        if ($b[$i])\n            $r[$i] = ((const ${r.element} *)$a)[$i];\n",
             "    return $r;\n}\n",
-            "/* The other lanes are in the page of one that is set. */\n",
+            "/* The other lanes are in the page of one that is set, though perhaps not in its array. */\n",
+            "__asm__(\"\" : \"+r\"($a));\n",
             unchecked_load!(),
             "return (${r})((${b})$r & $b);"
         )

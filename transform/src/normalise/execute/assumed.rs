@@ -19,6 +19,9 @@ impl<'a> RegionExecutor<'a> {
     pub(super) fn assumed_input(&mut self, name: &str, text: &str, ty: Scalar) -> Number {
         let input = self.input(name, text, ty, None);
         let Some(param) = input.formula().map(|it| it.index.clone()) else { return input };
+        if let Some(other) = self.assumed_from_other(&array_word(name), &param) {
+            return Number::of_index(other, ty, false, &self.unit.model);
+        }
         let Some(range) = self.assumption(|it| match it {
             Assumption::Value(range) if range.size == array_word(name) => Some(range),
             _ => None,
@@ -28,6 +31,24 @@ impl<'a> RegionExecutor<'a> {
         range.first.into_iter().for_each(|first| self.require_before_region(param.clone() - first));
         range.last.into_iter().for_each(|last| self.require_before_region(-param.clone() + last));
         range.only_value().map_or(input, |value| Number::constant(value.into(), ty, &self.unit.model))
+    }
+
+    /// An integer in terms of another that was met before it, if their difference is assumed.
+    fn assumed_from_other(&mut self, word: &str, own: &Index) -> Option<Index> {
+        self.assumable_integers.entry(word.into()).or_insert_with(|| own.clone());
+        let (place, value) = self.site.assumed.iter().enumerate().find_map(|(place, assumption)| {
+            let Assumption::Distance { base, range } = assumption else { return None };
+            let difference = range.only_value()?;
+            let (other, excess) = [(&range.size, base, difference), (base, &range.size, -difference)]
+                .into_iter()
+                .find_map(|(named, other, excess)| (named == word).then_some((other, excess)))?;
+            let other = self.assumable_integers.get(other).filter(|other| other.vars() < own.vars())?;
+            Some((place, other.clone() + excess))
+        })?;
+        self.used_assumptions.insert(place);
+        self.require_before_region(own.clone() - value.clone());
+        self.require_before_region(value.clone() - own.clone());
+        Some(value)
     }
 
     /// The name of the function that a pointer is assumed to point to.
@@ -47,9 +68,9 @@ impl<'a> RegionExecutor<'a> {
     }
 
     pub(super) fn require_assumptions_used(&self) -> ExecResult<()> {
-        let is_used = |&(place, assumption): &(usize, &Assumption)| match assumption {
-            Assumption::Distance { base, range } => [base, &range.size].iter().all(|it| self.shared_arrays.has_met(it)),
-            _ => self.used_assumptions.contains(&place),
+        let is_used = |&(place, assumption): &(usize, &Assumption)| {
+            self.used_assumptions.contains(&place)
+                || matches!(assumption, Assumption::Distance { base, range } if [base, &range.size].iter().all(|it| self.shared_arrays.has_met(it)))
         };
         match self.site.assumed.iter().enumerate().find(|it| !is_used(it)) {
             Some((_, unused)) => refuse(format!("`assume {unused}` names nothing that is fixed while the nest runs")),

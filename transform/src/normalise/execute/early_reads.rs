@@ -88,6 +88,18 @@ impl RegionExecutor<'_> {
         }
     }
 
+    /// Records that an expression can be evaluated in every call, whether or not the original does so.
+    pub(super) fn note_safe_on_entry(&mut self, text: &str) {
+        let (path, unchanged) = Default::default();
+        let on_entry = Occurrence { path, stored: Some(BTreeSet::new()), unchanged, assumed: [0; 3] };
+        self.occurrences.insert(text.into(), vec![on_entry]);
+        self.safe_on_entry.insert(text.into());
+    }
+
+    pub(super) fn is_safe_on_entry(&self, text: &str) -> bool {
+        self.safe_on_entry.contains(text)
+    }
+
     /// Whether the original has evaluated an expression whenever it gets here.
     pub(super) fn is_surely_evaluated(&self, text: &str) -> bool {
         let covers = |known: &Occurrence| known.path.is_exact() && known.path.holds(&self.path);

@@ -3,7 +3,9 @@
 use super::early_reads::EarlyReadFallback;
 use super::{Abort, ExecResult, RegionExecutor, SymbolicValue};
 use crate::model::Index;
+use crate::normalise::Edition;
 use crate::normalise::draft::{Address, AddressStep, RootKind};
+use crate::normalise::initialised::is_followed_before;
 use crate::types::Type;
 
 impl RegionExecutor<'_> {
@@ -50,6 +52,16 @@ impl RegionExecutor<'_> {
         let subscripts = address.indices().flat_map(Index::vars).flat_map(|var| self.draft.params.texts_in(var));
         let inputs = subscripts.chain([self.draft.origin(address.root).text.clone()]).collect();
         let is_fixed = address.steps.iter().skip(1).all(|step| matches!(step, AddressStep::Member(_)));
+        if let RootKind::Pointee(Some(pointer)) = self.draft.roots[address.root].kind
+            && self.site.rules.edition() > Edition::First
+            && is_fixed
+            && address.steps.len() > 1
+            && address.indices().all(Index::is_zero)
+            && !self.is_safe_on_entry(text)
+            && is_followed_before(pointer, self.site)
+        {
+            self.note_safe_on_entry(text);
+        }
         self.add_candidate(text, inputs, self.pointed_struct(address).filter(|_| is_fixed), EarlyReadFallback::Load);
     }
 

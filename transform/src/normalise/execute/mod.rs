@@ -57,7 +57,7 @@ use super::params::Params;
 use crate::ast::{FunctionId, Span, VarId};
 use crate::boundary::Exits;
 use crate::front::Unit;
-use crate::model::{ArrayId, Element, Value};
+use crate::model::{ArrayId, Element, Index, Value};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub fn execute(site: &RegionSite) -> Result<Draft, DeclineReason> {
@@ -172,6 +172,7 @@ struct RegionExecutor<'a> {
     occurrences: BTreeMap<String, Vec<Occurrence>>,
     /// The expressions that the original may evaluate after a store to memory.
     read_after_store: BTreeSet<String>,
+    safe_on_entry: BTreeSet<String>,
     no_overflows: Vec<NoOverflow>,
     shared_arrays: SharedArrays,
     /// For the root of each pointer to the bytes of an array, the element at which it starts.
@@ -183,6 +184,8 @@ struct RegionExecutor<'a> {
     constant_tables: BTreeMap<VarId, usize>,
     /// The assumptions of the recipe that the model has used, by their places.
     used_assumptions: BTreeSet<usize>,
+    /// The integers met so far that an assumption could name, by their words.
+    assumable_integers: BTreeMap<String, Index>,
     /// Whether the condition of a `do` loop is being evaluated ahead of its body.
     tests_after_body: bool,
     /// The assignments that give the offsets of pointers from outside, and constant tables, their values.
@@ -241,6 +244,7 @@ impl<'a> RegionExecutor<'a> {
             candidates: Vec::new(),
             occurrences: BTreeMap::new(),
             read_after_store: BTreeSet::new(),
+            safe_on_entry: BTreeSet::new(),
             no_overflows: Vec::new(),
             shared_arrays: SharedArrays::default(),
             byte_views: BTreeMap::new(),
@@ -248,6 +252,7 @@ impl<'a> RegionExecutor<'a> {
             alternatives: BTreeMap::new(),
             constant_tables: BTreeMap::new(),
             used_assumptions: BTreeSet::new(),
+            assumable_integers: BTreeMap::new(),
             tests_after_body: false,
             prologue: Vec::new(),
             line: 0,

@@ -162,6 +162,9 @@ impl<'a> RegionExecutor<'a> {
         self.draft.shared_roots.insert(base.into());
         let text = distance_text(pointer, base);
         if self.is_candidate(pointer) || self.is_candidate(base) {
+            if [pointer, base].iter().all(|it| !self.is_candidate(it) || self.is_safe_on_entry(it)) {
+                self.note_safe_on_entry(&text);
+            }
             self.add_candidate(&text, vec![pointer.into(), base.into()], None, EarlyReadFallback::Refuse);
         }
         let bytes = Index::from(Var::Param(self.draft.params.read(
