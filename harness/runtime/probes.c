@@ -153,13 +153,15 @@ static void pop_call(void)
 }
 
 /* Gives 0 for a call that is part of the one around it. A variant of that one has the helper inlined, so the inner
-   region's calls could be neither counted nor found again in the output. */
+   region's calls could be neither counted nor found again in the output. Those in a region across calls do count,
+   since they are tuned in its place if it gains too little. */
 static int push_call(int region)
 {
     /* No region is recursive, so this call was left by a jump. */
     if (is_open(region))
         pop_call();
-    if (open_calls > 0 && (open_calls == MOST_OPEN_CALLS || !tallies->regions[call.region].is_declined)) {
+    int hides_inner = open_calls > 0 && !call.spans_calls && !tallies->regions[call.region].is_declined;
+    if (hides_inner || open_calls == MOST_OPEN_CALLS) {
         note_inner_call(region, call.region);
         return 0;
     }
@@ -182,6 +184,14 @@ int nestune_enter(int region)
     if (call.is_sampled)
         start_shape(region);
     return call.is_described || call.is_sampled;
+}
+
+/* In place of nestune_enter, for a region across calls. */
+int nestune_enter_passes(int region)
+{
+    int is_asked = nestune_enter(region);
+    call.spans_calls |= is_open(region);
+    return is_asked;
 }
 
 /* In place of nestune_enter, for a further share of a call that a team of threads divides. */
@@ -266,6 +276,15 @@ void nestune_state(const void *address, long long size)
     nestune_array("a variable", STATE, size, WRITTEN, address, 0, NULL);
 }
 
+/* Whether a region around the current call has generated its data, which must then stay as the passes so far left it. */
+static int has_outer_data(void)
+{
+    for (int at = 1; at < open_calls; at++)
+        if (outer_calls[at].spans_calls && footprints[outer_calls[at].region].arguments)
+            return 1;
+    return 0;
+}
+
 void nestune_accept(const void *arguments, long long size)
 {
     if (call.is_sampled)
@@ -278,7 +297,8 @@ void nestune_accept(const void *arguments, long long size)
     fenv_t environment;
     feholdexcept(&environment);
     footprint->arguments = duplicate(arguments, size);
-    int generates = is_synthetic && call.number == 0 && tallies->regions[call.region].generation != GENERATED;
+    int generates = is_synthetic && call.number == 0 && tallies->regions[call.region].generation != GENERATED
+                    && !has_outer_data();
     if (is_synthetic || is_wanted_call())
         require_memory(footprint, is_synthetic);
     if (is_synthetic || is_wanted_call() || task.folder)

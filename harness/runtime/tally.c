@@ -39,6 +39,8 @@ struct call {
     int is_described, is_share, was_alone;
     /* Whether its shape is counted. */
     int is_sampled;
+    /* Whether it is of a region across calls. */
+    int spans_calls;
     /* When it started, by the wall clock and by the processor's. */
     int64_t started, processor;
 };

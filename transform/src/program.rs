@@ -36,9 +36,12 @@ const STACK_BYTES: usize = 128 << 20;
 pub struct Program {
     pub(crate) unit: Unit,
     file: String,
-    /// The regions that are listed, followed by those that a later edition's supersede and only a recipe can name.
+    /// The regions that are listed, followed by those that only a recipe can name: a later edition's supersede them, or their
+    /// guard cannot pass.
     regions: Vec<Region>,
     listed: usize,
+    /// The functions that the selection requires.
+    named: Vec<FunctionId>,
     declined: Vec<Declined>,
     /// Whether some region is held to less than the mode of the others, which one `fp` clause cannot say.
     has_mixed_modes: bool,
@@ -102,20 +105,44 @@ impl Program {
             for (found, build_checks) in found.into_iter().zip(unit.build_checks(&requests, cpp)) {
                 let (function, location) = (unit[found.function].name.clone(), unit.locate(found.span));
                 let name = RegionName { function: function.clone(), ordinal: found.ordinal };
+                let spans_calls = found.edition == Edition::Third;
                 let stamp = Stamp::of(&unit, found.span, &found.kernel.helpers, cpp);
                 let build_checks = require_own_freedoms(&unit, &found).and(build_checks.map_err(RegionError::from));
                 match Region::new(name, location.clone(), found, build_checks, stamp) {
                     Ok(region) => regions.push(region),
+                    // The regions inside it stand as they are.
+                    Err(_) if spans_calls => {}
                     Err(cause) => declined.push(Declined { function, location, cause: cause.to_string(), help: None }),
                 }
             }
             regions.sort_by_key(|region| (region.found.function.0, region.found.span));
-            declined.sort_by(|a, b| a.location.cmp(&b.location));
             let later: Vec<_> = regions.iter().filter(|it| it.is_later()).map(|it| it.found.span).collect();
-            let is_superseded = |region: &Region| !region.is_later() && later.iter().any(|&span| region.overlaps(span));
-            regions.sort_by_key(is_superseded);
-            let listed = regions.partition_point(|region| !is_superseded(region));
-            Ok(Self { unit, file: path.display().to_string(), regions, listed, declined, has_mixed_modes: false })
+            let is_superseded = |region: &Region| region.is_first() && later.iter().any(|&span| region.overlaps(span));
+            for region in regions.iter().filter(|region| !is_superseded(region) && !region.spans_calls()) {
+                let Some(table) = region.kernel().guard.unreadable_table else { continue };
+                let (function, location, reason) = (
+                    region.name.function.clone(),
+                    region.location.clone(),
+                    normalise::unknown_rows(&region.kernel()[table]),
+                );
+                declined.push(Declined { function, location, cause: reason.cause, help: reason.help });
+            }
+            declined.sort_by(|a, b| a.location.cmp(&b.location));
+            let is_hidden = |region: &Region| is_superseded(region) || region.kernel().guard.unreadable_table.is_some();
+            regions.sort_by_key(is_hidden);
+            let listed = regions.partition_point(|region| !is_hidden(region));
+            let is_named =
+                |&it: &FunctionId| matches!(selection, Selection::Functions(names) if names.contains(&unit[it].name));
+            let named = (0..unit.functions.len()).map(FunctionId).filter(is_named).collect();
+            Ok(Self {
+                unit,
+                named,
+                file: path.display().to_string(),
+                regions,
+                listed,
+                declined,
+                has_mixed_modes: false,
+            })
         })
     }
 
@@ -364,27 +391,30 @@ impl Program {
         let named: Vec<_> =
             self.regions.iter().zip(&all).filter_map(|(it, steps)| steps.first().and(Some(it))).collect();
         for later in named.iter().filter(|region| region.is_later()) {
-            if let Some(other) = named.iter().find(|other| !other.is_later() && other.overlaps(later.found.span)) {
+            if let Some(other) = named.iter().find(|other| other.is_first() && other.overlaps(later.found.span)) {
                 return Err(RewriteError::OverlappingRegions(other.name.clone(), later.name.clone()).into());
             }
         }
         Ok(all)
     }
 
-    /// The region that steps need not name: the only one that is listed. Recipes from releases that found a smaller one
-    /// still mean that, so it comes first if the steps apply to it.
+    /// The region that steps need not name: the only one that is listed, those across calls and in callees apart.
+    /// Recipes from releases that found a smaller one still mean that, so it comes first if the steps apply to it.
     fn only_region(&self, steps: &[Step], settings: Settings) -> Option<&Region> {
-        let first: Vec<_> = self.regions.iter().filter(|region| !region.is_later()).collect();
+        let rank = |region: &Region| (region.is_of_callee(), region.spans_calls());
+        let best = self.regions.iter().map(rank).min()?;
+        let first: Vec<_> = self.regions.iter().filter(|region| region.is_first() && rank(region) == best).collect();
+        let listed: Vec<_> = self.regions().iter().filter(|region| rank(region) == best).collect();
         let applies = |region: &Region| {
             let schedule = |steps: &[Step]| region.schedule(Schedule::build, steps, settings);
             with_deep_stack(|| Version::all(region.kernel(), steps, schedule).is_ok())
         };
-        match (first.as_slice(), self.regions()) {
-            (&[only], [listed]) if listed.is_later() => {
+        match (first.as_slice(), listed.as_slice()) {
+            (&[only], &[listed]) if listed.is_later() => {
                 let is_better_model = listed.found.span == only.found.span && applies(listed);
                 Some(if is_better_model || !applies(only) { listed } else { only })
             }
-            (&[only], _) | (_, [only]) => Some(only),
+            (&[only], _) | (_, &[only]) => Some(only),
             _ => None,
         }
     }
@@ -436,6 +466,7 @@ impl Program {
             exits: &region.found.exits,
             span: region.found.span,
             has_openmp: region.found.has_openmp,
+            spans_calls: region.spans_calls(),
             build_checks,
             stem: format!("{}{}_{}", self.unit.prefix(), region.name.function, region.name.ordinal),
         }
@@ -489,7 +520,27 @@ impl Region {
     }
 
     fn is_later(&self) -> bool {
-        self.found.edition > Edition::First
+        self.found.edition == Edition::Second
+    }
+
+    fn is_first(&self) -> bool {
+        self.found.edition == Edition::First
+    }
+
+    /// Whether the region takes in the nests of the functions that it calls. Those are regions of their own too.
+    pub fn spans_calls(&self) -> bool {
+        self.found.edition == Edition::Third
+    }
+
+    /// Whether it is selected only because a selected function calls its own.
+    pub fn is_of_callee(&self) -> bool {
+        self.found.is_of_callee
+    }
+
+    /// Whether a region across calls does the work of another, wherever it runs.
+    pub fn takes_in(&self, other: &Self) -> bool {
+        let is_inside = other.overlaps(self.found.span) && other.name != self.name && !other.spans_calls();
+        self.spans_calls() && (is_inside || self.kernel().helpers.contains(&other.found.function))
     }
 
     fn overlaps(&self, other: Span) -> bool {

@@ -2,6 +2,7 @@
 
 use nestune_transform::Step;
 use nestune_transform::model::Kernel;
+use nestune_transform::recipe::Coordinate;
 use nestune_transform::recipe::{LoopName, SizeRange};
 
 use crate::text::list;
@@ -26,6 +27,12 @@ fn sentence(step: &Step, earlier: &[Step], kernel: &Kernel) -> Option<String> {
             _ => format!("the loop over the level-{level} tiles of `{counter}`{place}"),
         }
     };
+    let places = |coordinates: &[Coordinate]| {
+        list(coordinates.iter().map(|it| {
+            let text = it.to_string();
+            format!("`{}` for {}", text.split_once(':').map_or(&*text, |(_, sum)| sum), statement(it.statement))
+        }))
+    };
     let mut same_loops = earlier.iter().rev().take_while(|step| !matches!(step, Step::At(_) | Step::When(_)));
     Some(match step {
         Step::At(number) => format!("Take the loops around {}.", statement(*number)),
@@ -43,14 +50,19 @@ fn sentence(step: &Step, earlier: &[Step], kernel: &Kernel) -> Option<String> {
                 format!("Work on one tile at a time, of {tiles}.")
             }
         }
-        Step::Block { name, size, coordinates } => {
-            let along = list(coordinates.iter().map(|it| {
-                let text = it.to_string();
-                format!("`{}` for {}", text.split_once(':').map_or(&*text, |(_, sum)| sum), statement(it.statement))
-            }));
+        Step::Block { name, size, inside, coordinates } => {
+            let (along, place) =
+                (places(coordinates), inside.as_ref().map(|outer| format!(" in {}", of(outer))).unwrap_or_default());
+            let again =
+                if coordinates.iter().any(|it| it.reach > 0) { " What two blocks need, both compute." } else { "" };
             format!(
-                "Add a loop `{name}` that finishes one block before the next. A block has {size} values of {along}."
+                "Add a loop `{name}`{place} that finishes one block before the next. A block has {size} values of {along}.{again}"
             )
+        }
+        Step::Fuse(coordinates) => format!("Run these loops as one, which counts {}.", places(coordinates)),
+        Step::Fold(array) => format!("Keep only as much of `{array}` as is still needed, and leave its memory alone."),
+        Step::Deinterleave(array) => {
+            format!("Work on a copy of `{array}` that has the values of each member next to each other.")
         }
         Step::Distribute(name) => format!("Give each statement in {} a copy of that loop to itself.", of(name)),
         Step::Skew { skewed, by, factor } => {

@@ -414,6 +414,14 @@ fn random_blocked_nests_keep_their_meaning() {
 }
 
 #[test]
+fn random_chains_of_calls_keep_their_meaning() {
+    round(seeds(0..8), Build::usual, |seed, _| Subject {
+        case: generate::pipelines::pipeline_case(seed),
+        sections: Vec::new(),
+    });
+}
+
+#[test]
 fn random_teams_keep_their_clauses() {
     round(seeds(0..15), Build::threaded, |seed, _| Subject {
         case: generate::teams::team_case(seed),

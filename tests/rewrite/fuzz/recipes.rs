@@ -1,6 +1,7 @@
 //! Random recipes: points of the tuner's space, and steps that nobody would choose.
 
 use nestune_transform::codegen::buffers;
+use nestune_transform::model::ArrayId;
 use nestune_transform::recipe::{Coordinate, LoopName, array_word, assumptions_in};
 use nestune_transform::schedule::{LoopHeader, Schedule, Site, sites};
 use nestune_transform::{Program, Purpose, Recipe, Region, RegionName, Settings, Step};
@@ -13,6 +14,7 @@ use crate::common;
 pub type Sections = Vec<(RegionName, Vec<Step>)>;
 
 const ATTEMPTS: usize = 14;
+const MOST_JOINING_STEPS: usize = 5;
 const ASSUMPTIONS: [&str; 14] = [
     "n-m=0",
     "m-step=2",
@@ -91,11 +93,19 @@ fn from_space(program: &Program, settings: Settings, build: &Build, seed: u64) -
 fn free_steps(region: &Region, settings: Settings, dice: &mut Dice) -> Vec<Step> {
     let (mut steps, wanted) = (Vec::new(), 2 + dice.below(6));
     let mut schedule = Schedule::of(region.kernel());
+    for _ in 0..if region.spans_calls() { ATTEMPTS } else { 2 } {
+        let joined = [&steps[..], &joining(region, &schedule, dice).unwrap_or_default()].concat();
+        if steps.len() < MOST_JOINING_STEPS
+            && let Some(next) = accepted(region, &joined, settings)
+        {
+            (steps, schedule) = (joined, next);
+        }
+    }
+    let wanted = wanted + steps.len();
     for _ in 0..ATTEMPTS {
         let known = steps.len();
         steps.extend(proposal(region, &schedule, known + 2 >= wanted, dice).into_iter().flatten());
-        let next = Schedule::build(region.kernel(), region.dependence_sets(), &steps, settings);
-        match next.ok().filter(|next| buffers(region.kernel(), next, settings, Purpose::Output).is_ok()) {
+        match accepted(region, &steps, settings) {
             Some(_) if steps.len() >= wanted => break,
             Some(next) => schedule = next,
             None => steps.truncate(known),
@@ -104,6 +114,51 @@ fn free_steps(region: &Region, settings: Settings, dice: &mut Dice) -> Vec<Step>
     // The region's own options may allow less than the file's mode.
     while region.check(&steps, settings).is_err() && steps.pop().is_some() {}
     steps
+}
+
+fn accepted(region: &Region, steps: &[Step], settings: Settings) -> Option<Schedule> {
+    let schedule = Schedule::build(region.kernel(), region.dependence_sets(), steps, settings).ok()?;
+    buffers(region.kernel(), &schedule, settings, Purpose::Output).is_ok().then_some(schedule)
+}
+
+/// Steps that fuse loops, let blocks overlap, or change where an array lives.
+fn joining(region: &Region, schedule: &Schedule, dice: &mut Dice) -> Option<Vec<Step>> {
+    let (kernel, all) = (region.kernel(), sites(&schedule.body));
+    let (chosen, array) = (dice.pick(&all), array_word(&dice.pick(&kernel.arrays).name));
+    let depth = dice.below(chosen.loops.len().max(1));
+    let coordinate = |site: &Site, depth: usize, constant: i32| {
+        let terms = site.loops.get(depth).map(|head| (1, head.name.clone())).into_iter().collect();
+        Coordinate { statement: site.leaf.statement, terms, constant, ..Coordinate::default() }
+    };
+    let beside = all.iter().filter(|site| site.path.starts_with(&chosen.path[..depth]));
+    Some(match dice.below(8) {
+        0 => vec![Step::Fold(array)],
+        1 => vec![Step::Deinterleave(array)],
+        2..=4 => {
+            let next =
+                beside.into_iter().find(|site| site.path[depth] > chosen.path[depth] && site.loops.len() > depth)?;
+            vec![Step::Fuse(vec![coordinate(&chosen, depth, 0), coordinate(next, depth, dice.pick(&[0, 0, 1, 2]))])]
+        }
+        _ => {
+            let is_intermediate = |array: &ArrayId| kernel.intermediate_depth(*array).is_some();
+            let (along, nests, mut reaches) = (depth + dice.below(2), beside.collect::<Vec<_>>(), Vec::new());
+            let mut reach = 0;
+            for nest in nests.chunk_by(|a, b| a.path[depth] == b.path[depth]).rev() {
+                let mut writes = nest.iter().flat_map(|site| kernel.statements[site.leaf.statement].action.writes());
+                let recomputes = writes.any(|target| is_intermediate(&target.array));
+                reach += if recomputes { dice.pick(&[0, 1, 1, 1, 2, 2]) } else { 0 };
+                let own = if recomputes { reach } else { 0 };
+                reaches.extend(
+                    nest.iter().map(|site| Coordinate { reach: 2 * own, ..coordinate(site, along, -(own as i32)) }),
+                );
+            }
+            let inside = depth.checked_sub(1).map(|outer| chosen.loops[outer].name.clone());
+            let (name, size) = (format!("block{}", schedule.loop_vars), dice.pick(&[1, 3, 4, 8, 16]));
+            let folded = (0..kernel.arrays.len()).map(ArrayId).filter(is_intermediate);
+            let folds = folded.map(|array| Step::Fold(array_word(&kernel[array].name)));
+            [Step::Block { name, size, inside, coordinates: reaches }].into_iter().chain(folds).collect()
+        }
+    })
 }
 
 fn proposal(region: &Region, schedule: &Schedule, is_late: bool, dice: &mut Dice) -> Option<Vec<Step>> {
@@ -164,9 +219,10 @@ fn block(schedule: &Schedule, chosen: &Site, size: u32, dice: &mut Dice) -> Step
             statement: site.leaf.statement,
             terms: outer.into_iter().chain(inner).collect(),
             constant: at * shift,
+            ..Coordinate::default()
         }
     };
     let coordinates =
         all.iter().filter(|site| fuses || site.path[0] == chosen.path[0]).zip(0..).map(coordinate).collect();
-    Step::Block { name: format!("block{}", schedule.loop_vars), size, coordinates }
+    Step::Block { name: format!("block{}", schedule.loop_vars), size, inside: None, coordinates }
 }

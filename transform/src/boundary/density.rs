@@ -46,7 +46,8 @@ pub(super) fn name_in_call(var: Var, kernel: &Kernel, nt: &str) -> String {
         Var::Loop(number) => format!("{nt}i{number}"),
         Var::Param(number) if kernel.params[number as usize].ty.is_float() => format!("{nt}call->{nt}p{number}"),
         // The guard has filled in the derived ones, and data has no limit.
-        Var::Param(number) => format!("((long){nt}call->{nt}p{number})"),
+        // gcc sees through a mere cast, and warns that an unsigned value is never negative.
+        Var::Param(number) => format!("((long){{(long){nt}call->{nt}p{number}}})"),
         _ => format!("{var:?}"),
     }
 }

@@ -51,6 +51,7 @@ pub struct Boundary<'a> {
     pub exits: &'a Exits,
     pub span: Span,
     pub has_openmp: bool,
+    pub spans_calls: bool,
     /// Constant conditions that hold only if this build means the same as the one analysed.
     pub build_checks: BuildChecks,
     /// The prefix of every name that is defined for this region.
@@ -159,7 +160,15 @@ fn additions(unit: &Unit, changes: &[&RegionChange], settings: Settings) -> Resu
         functions.extend(boundary.entry(&change.versions, &support));
         functions.extend(change.probe.map(|_| boundary.report(&support)));
         let is_fallback = edits.wraps.last().is_some_and(|earlier| earlier.span == site.wrap.span);
-        edits.wraps.push(if is_fallback { site::inside_another(site.wrap) } else { site.wrap });
+        let holds = |other: Span| {
+            other != boundary.span && boundary.span.start <= other.start && other.end <= boundary.span.end
+        };
+        let wrap = if changes.iter().any(|other| holds(other.boundary.span)) {
+            site::around_another(site.wrap)
+        } else {
+            site.wrap
+        };
+        edits.wraps.push(if is_fallback { site::inside_another(wrap) } else { wrap });
     }
 
     let sites: String = edits.wraps.iter().map(|wrap| wrap.before.as_str()).collect();

@@ -18,6 +18,7 @@ use crate::types;
 
 pub const DECLARATIONS: &str = "\
 int nestune_enter(int);
+int nestune_enter_passes(int);
 int nestune_join(int);
 int nestune_generate(int);
 void nestune_observe(int, const long long *);
@@ -71,6 +72,7 @@ impl Boundary<'_> {
         // The number of calls must not depend on the size of the team.
         let enter = match self.kernel.worksharing.as_ref().map(|construct| &construct.blocks) {
             Some(BlockSize::OnePerThread) => format!("{nt}at ? nestune_join({region}) : nestune_enter({region})"),
+            _ if self.spans_calls => format!("nestune_enter_passes({region})"),
             _ => format!("nestune_enter({region})"),
         };
         format!(
@@ -131,7 +133,9 @@ impl Tests<'_> {
         let is_used = kernel.statements.iter().flat_map(|it| &it.accesses).any(|access| access.element.array == id);
         let kind = match array.element {
             // The original writes a scratch array that the new code may leave alone.
-            _ if !is_used && array.memory().is_some_and(|memory| memory.is_scratch) => STATE,
+            _ if !is_used && array.memory().is_some_and(|memory| memory.is_scratch) || kernel.may_be_folded(id) => {
+                STATE
+            }
             types::Scalar::Bool => 'b',
             element if element.is_float() => 'f',
             element if kernel.model.is_unsigned(element) => 'u',

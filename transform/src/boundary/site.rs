@@ -26,6 +26,12 @@ pub fn inside_another(Wrap { span, before, after }: Wrap) -> Wrap {
     Wrap { span, before, after: after + "\n#pragma GCC diagnostic pop" }
 }
 
+/// A site whose original statements hold another.
+pub fn around_another(Wrap { span, before, after }: Wrap) -> Wrap {
+    let before = before + "\n#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored \"-Wshadow\"";
+    Wrap { span, before, after: format!("#pragma GCC diagnostic pop\n{after}") }
+}
+
 pub struct CallSite {
     pub wrap: Wrap,
     /// The definitions of the functions that the call site calls before the guard.

@@ -8,6 +8,8 @@ use crate::types::{DataModel, Scalar};
 /// Larger buffers are in scratch memory, even if that is limited.
 const LARGEST_ON_STACK: i64 = 16 << 10;
 
+const LINE_BYTES: i64 = 64;
+
 pub struct Buffers {
     /// The kernel's arrays come first, under their own numbers.
     pub arrays: Vec<Storage>,
@@ -91,6 +93,27 @@ impl Buffers {
         let var = known.unwrap_or(Var::Param(self.params + self.derived.len() as u32));
         self.derived.extend(known.is_none().then_some((var, value)));
         var.into()
+    }
+
+    /// A row's length, rounded up to whole cache lines unless it is short. The lines are odd in number if it is fixed, and
+    /// otherwise one is spare, so that rows whose length is a power of two do not crowd a few sets.
+    pub(super) fn in_whole_lines(&mut self, length: &Index, element: Scalar) -> Index {
+        let line = LINE_BYTES / i64::from(self.model.bytes(element));
+        match (length.as_constant(), length.as_affine()) {
+            (Some(fixed), _) if fixed > 2 * line => ((((fixed + line - 1) / line) | 1) * line).into(),
+            (None, Some(length)) => (Index::from(&self.param(Bound::Floor(length + (line - 1), line))) + 1) * line,
+            _ => length.clone(),
+        }
+    }
+
+    pub(super) fn window_of(&mut self, Range { first, last }: &Range, context: &Polyhedron) -> Window {
+        let origin = first.as_affine().cloned().unwrap_or_else(|| self.param(first.clone()));
+        let extent = last.plus(&(-origin.clone() + 1));
+        let extent = match extent.as_affine().filter(|it| context.implies(&((*it).clone() - 1))) {
+            Some(positive) => positive.clone(),
+            None => self.param(Bound::Max(vec![extent, Affine::from(1).into()])),
+        };
+        Window { origin, extent: (&extent).into() }
     }
 
     /// The smallest window that holds each value over its set, with an origin that only depends on `fixed` variables.

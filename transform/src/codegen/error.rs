@@ -19,6 +19,8 @@ pub enum Error {
     CannotPack { element: String, cause: CopyRefusal },
     #[error("cannot pad a copy of `{array}`: {cause}")]
     CannotPad { array: String, cause: CopyRefusal },
+    #[error("cannot deinterleave `{array}`: {cause}")]
+    CannotDeinterleave { array: String, cause: CopyRefusal },
     #[error("there is no pass `{0}`; the passes are {all}", all = pass_names().join(", "))]
     UnknownPass(String),
     #[error(transparent)]

@@ -12,12 +12,14 @@ mod errno;
 mod errno_order;
 mod error;
 mod flattening;
+mod footprints;
 mod frame;
 mod gathers;
 mod guards;
 mod hoisting;
 mod if_conversion;
 mod interleaving;
+mod layout;
 mod legalisation;
 mod library;
 mod lifting;
@@ -26,7 +28,7 @@ mod lowering;
 mod masks;
 mod narrowing;
 mod packing;
-mod padding;
+
 mod predictive_commoning;
 mod prefetch;
 mod promotion;
@@ -90,7 +92,7 @@ fn passes() -> Vec<(&'static str, Pass)> {
         // Where the data lives.
         ("storage", Lowering(storage::run)),
         ("packing", Lowering(packing::run)),
-        ("padding", Lowering(padding::run)),
+        ("layout", Lowering(layout::run)),
         ("stack", Lowering(stack::run)),
         // The loops. Until the guards, each statement has its domain, and a group's iterations share one copy of it.
         ("sinking", Plain(sinking::run)),

@@ -6,20 +6,24 @@
 //!
 //! The model has one instance for each iteration that it is private to. Instances whose uses all fall in one iteration
 //! of a loop share that loop's storage: so a scalar stays a scalar, or becomes a register tile, or a tile's buffer.
+//! Each element of a folded array is an instance, so that array becomes a window, or a scalar too.
 
 use std::collections::{BTreeMap, HashMap};
 
 use super::Error;
+use super::buffers::{Place, Storage, Window};
 use super::lowering::Lowering;
 use crate::geometry::{Affine, Polyhedron, Var};
 use crate::ir::group_start;
-use crate::model::{Action, ArrayId, Element, Elements, Index, LaneWidth, NARROW_WIDTHS, Retyping};
-use crate::schedule::{LoopHeader, Origin, Site};
+use crate::model::{Action, ArrayId, Dim, Element, Elements, Index, LaneWidth, NARROW_WIDTHS, Retyping};
+use crate::schedule::{LoopHeader, Origin, Site, in_same_iteration};
 
 /// A statement's use of one instance.
 struct Use<'a> {
     site: &'a Site<'a>,
     instance: Vec<Affine>,
+    /// The iterations in which the instance has this form.
+    iterations: Polyhedron,
 }
 
 /// One dimension of a temporary's storage.
@@ -41,12 +45,16 @@ enum Placement {
 }
 
 pub fn run(lowering: &mut Lowering) -> Result<(), Error> {
-    let kernel = lowering.kernel;
     lowering.narrow_temporaries();
+    let mut private = lowering.schedule.private_arrays(lowering.kernel, &lowering.sites).unwrap_or_default();
+    for (&array, &depth) in &lowering.schedule.folds {
+        let buffer = lowering.fold(array, depth);
+        private.extend(private.get(&array).map(|&depth| (buffer, depth)));
+    }
     let mut placements = HashMap::new();
     for (array, elements) in lowering.elements_of_temporaries() {
-        let placement = lowering.place_temporary(array, &elements);
-        placements.insert(array, placement.ok_or_else(|| Error::UnknownSize(kernel[array].name.clone()))?);
+        let placement = lowering.place_temporary(array, &elements, private.get(&array).copied().unwrap_or(0));
+        placements.insert(array, placement.ok_or_else(|| Error::UnknownSize(lowering.buffers[array].name.clone()))?);
     }
     let mut placed = Elements(|element: Element| match placements.get(&element.array) {
         Some(placement) => placement.of(&element),
@@ -87,11 +95,31 @@ impl Lowering<'_> {
         self.actions.iter_mut().for_each(|action| *action = retyping.action(action));
     }
 
+    /// Puts a temporary in the place of an array, with an instance for each element in each iteration of the outer loops.
+    fn fold(&mut self, array: ArrayId, depth: usize) -> ArrayId {
+        let (kernel, original) = (self.kernel, &self.kernel[array]);
+        let dims = vec![Dim { stride: 1.into(), is_table: false, range: None }; depth + original.dims.len()];
+        let name = format!("{}_window", original.name);
+        let buffer =
+            self.buffers.add(Storage { name, element: self.buffers[array].element, dims, place: Place::Stack(1) });
+        for (site, action) in self.sites.iter().zip(&mut self.actions) {
+            let outer = kernel.statements[site.leaf.statement].loops.iter().take(depth);
+            let outer: Vec<Index> =
+                outer.filter_map(|&var| site.leaf.counter(var)).map(|it| Index::from(&it)).collect();
+            *action = action.rewrite(&mut Elements(|element: Element| match element.array == array {
+                true => Element { array: buffer, subscripts: [outer.clone(), element.subscripts].concat() },
+                false => element,
+            }));
+        }
+        buffer
+    }
+
     /// The elements of each temporary that the statements which run use, each with the number of its statement.
     fn elements_of_temporaries(&self) -> BTreeMap<ArrayId, Vec<(usize, Element)>> {
         let mut all: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (statement, action) in self.actions.iter().enumerate() {
-            let mut own = action.elements().filter(|element| self.kernel[element.array].memory().is_none()).peekable();
+            let mut own =
+                action.elements().filter(|element| self.buffers[element.array].place != Place::Argument).peekable();
             if own.peek().is_some() && self.runs(statement) {
                 own.for_each(|element| all.entry(element.array).or_default().push((statement, element.clone())));
             }
@@ -99,20 +127,25 @@ impl Lowering<'_> {
         all
     }
 
-    /// `None` if its size is unknown.
-    fn place_temporary(&mut self, array: ArrayId, elements: &[(usize, Element)]) -> Option<Placement> {
-        let (kernel, temporary) = (self.kernel, &self.kernel[array]);
-        let private = temporary.dims.iter().take_while(|dim| dim.range.is_none()).count();
+    /// `None` if its size is unknown. Each iteration of the first `own` loops must have storage of its own.
+    fn place_temporary(&mut self, array: ArrayId, elements: &[(usize, Element)], own: usize) -> Option<Placement> {
+        let (kernel, modelled) = (self.kernel, self.buffers[array].dims.clone());
+        let private = modelled.iter().take_while(|dim| dim.range.is_none()).count();
         let mut uses: Vec<Use> = Vec::new();
         for (statement, element) in elements {
             let site = &self.sites[*statement];
-            let instance = element.subscripts[..private].iter().map(Index::as_affine).collect::<Option<Vec<_>>>()?;
-            if !uses.iter().any(|known| known.site.leaf.statement == *statement && known.instance == instance) {
-                uses.push(Use { site, instance });
+            let instance = Element { array, subscripts: element.subscripts[..private].into() };
+            for (iterations, instance) in self.forms_of(&instance, element, *statement) {
+                let is_same = |it: &Use| {
+                    it.site.leaf.statement == *statement && it.instance == instance && it.iterations == iterations
+                };
+                if !uses.iter().any(is_same) {
+                    uses.push(Use { site, instance, iterations });
+                }
             }
         }
         let first = uses.first()?;
-        let depth = lifetime(&uses, &kernel.context);
+        let depth = lifetime(&uses, &kernel.context, own);
         let fixed: Vec<Var> = first.site.loops[..depth].iter().map(|head| head.var).collect();
 
         let mut dims = Vec::new();
@@ -122,7 +155,7 @@ impl Lowering<'_> {
             };
             if !uses.iter().all(is_fixed) {
                 let values: Vec<_> =
-                    uses.iter().map(|used| (used.instance[at].clone(), used.site.leaf.domain.clone())).collect();
+                    uses.iter().map(|used| (used.instance[at].clone(), used.iterations.clone())).collect();
                 let window = self.buffers.window(&values, &fixed, &kernel.context)?;
                 dims.push(StoredDim { source: Some(at), shift: -Index::from(&window.origin), extent: window.extent });
             }
@@ -134,14 +167,13 @@ impl Lowering<'_> {
             && dims.is_empty()
             && first.site.loops[..depth].iter().all(takes_turns)
             && first.instance.iter().all(|subscript| fixed.iter().any(|&var| *subscript == var.into()))
-            && self.buffers[array].element == temporary.element
+            && self.buffers[array].element == kernel[array].element
         {
             return Some(Placement::Workspace { array: workspace, private });
         }
-        for (at, dim) in temporary.dims.iter().enumerate().skip(private) {
-            let range = dim.range.as_ref()?;
-            let [first, last] = [&range.first, &range.last].map(|end| end.as_affine().map(Index::from));
-            dims.push(StoredDim { source: Some(at), shift: -first.clone()?, extent: last? - first? + 1 });
+        for (at, dim) in modelled.iter().enumerate().skip(private) {
+            let Window { origin, extent } = self.buffers.window_of(dim.range.as_ref()?, &kernel.context);
+            dims.push(StoredDim { source: Some(at), shift: -Index::from(&origin), extent });
         }
         for head in first.site.loops[..depth].iter().filter(|head| head.unroll.width() > 1) {
             let shift = Index::from(head.var) - group_start(head.var);
@@ -160,19 +192,41 @@ impl Lowering<'_> {
         });
 
         self.locals.entry(first.site.path[..depth].to_vec()).or_default().push(array);
-        let extents = dims.iter().map(|dim| dim.extent.clone()).collect();
+        let mut extents: Vec<_> = dims.iter().map(|dim| dim.extent.clone()).collect();
+        if let [_, .., row] = &mut extents[..]
+            && array.0 >= kernel.arrays.len()
+        {
+            *row = self.buffers.in_whole_lines(row, self.buffers[array].element);
+        }
         self.buffers.arrays[array.0] =
-            self.buffers.buffer(temporary.name.clone(), self.buffers[array].element, extents);
+            self.buffers.buffer(self.buffers[array].name.clone(), self.buffers[array].element, extents);
         Some(Placement::Buffer(dims))
+    }
+
+    /// The affine forms that the subscripts of an element's instance take in a statement, each with its iterations.
+    fn forms_of(&self, instance: &Element, element: &Element, statement: usize) -> Vec<(Polyhedron, Vec<Affine>)> {
+        let domain = &self.sites[statement].leaf.domain;
+        match instance.subscripts.iter().map(Index::as_affine).collect() {
+            Some(subscripts) => vec![(domain.clone(), subscripts)],
+            None => {
+                let accesses = self.actions[statement].accesses(domain, &self.kernel.model);
+                let pieces =
+                    accesses.into_iter().filter(|access| access.element == *element).flat_map(|access| access.pieces);
+                pieces.map(|piece| (piece.iterations, piece.subscripts[..instance.subscripts.len()].into())).collect()
+            }
+        }
     }
 }
 
 /// How many of the outer loops stand still while any one instance is in use.
-fn lifetime(uses: &[Use], context: &Polyhedron) -> usize {
+fn lifetime(uses: &[Use], context: &Polyhedron, own: usize) -> usize {
     let mut depth = uses.iter().map(|used| uses[0].site.shared_depth(used.site)).min().unwrap_or(0);
     for (at, a) in uses.iter().enumerate() {
         for b in &uses[at..] {
-            let both = context.and(&a.site.leaf.domain).and(&b.site.leaf.domain.map(Affine::other));
+            if depth == own {
+                return depth;
+            }
+            let both = in_same_iteration(context.and(&a.iterations).and(&b.iterations.map(Affine::other)), a.site, own);
             let same =
                 a.instance.iter().zip(&b.instance).fold(both, |set, (a, b)| set.with_zero(a.clone() - b.other()));
             let stands_still = |var: Var| {

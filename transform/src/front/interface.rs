@@ -14,6 +14,7 @@ pub struct Linkage {
     pub(crate) is_inline: bool,
     pub(crate) forbids_inlining: bool,
     pub(crate) never_returns: bool,
+    pub(crate) is_deprecated: bool,
     /// Some declaration is `extern` or lacks `inline`, so an `inline` definition still gets a symbol.
     pub is_always_emitted: bool,
     /// A phrase for each thing that may change the function's symbol or calling convention.
@@ -61,11 +62,11 @@ impl Unit {
             || self.side_tables.linkages.get(function).is_some_and(|linkage| linkage.never_returns)
     }
 
-    /// Whether every build that compiles the code at `place` can name the function there.
+    /// Whether every build that compiles the code at `place` can name the function there, with no warning.
     pub(crate) fn is_always_declared_before(&self, function: &Function, place: Span) -> bool {
         let origin = self.input.origins.of(function.span.start).filter(|_| !self.is_included());
         origin.is_some_and(|origin| self.input.source.branch_at(origin.atom.tokens.start).is_none())
-            && self.linkage(function).is_some_and(|linkage| linkage.declared < place.start)
+            && self.linkage(function).is_some_and(|linkage| linkage.declared < place.start && !linkage.is_deprecated)
             && !self.is_macro(&function.name)
     }
 

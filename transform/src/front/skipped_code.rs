@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::Unit;
 use super::origins::InclusionMap;
 use super::source::{Directive, DirectiveKind, SourceBuffer};
-use crate::ast::{Span, VarId};
+use crate::ast::{Function, Span, VarId};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Word<'a> {
@@ -26,6 +26,39 @@ impl Unit {
     /// build compiles together with it.
     pub(crate) fn is_mentioned_beside_region(&self, variable: VarId, region: Span) -> bool {
         self.skipped_code_mentions(variable, region, true)
+    }
+
+    /// Whether every build that compiles `region` compiles this code too.
+    pub(crate) fn is_compiled_with(&self, code: Span, region: Span) -> bool {
+        let (source, origins) = (&self.input.source, self.input.origins.around(region.start));
+        let written = |token: usize| origins.of(token).map(|origin| origin.atom.tokens.start);
+        let Some(place) = written(region.start) else { return false };
+        code.range().all(|token| {
+            written(token).is_some_and(|it| {
+                source.branch_at(it).is_none_or(|own| source.branches_around(place).any(|it| it == own))
+            })
+        })
+    }
+
+    pub(crate) fn has_macro_call(&self, code: Span) -> bool {
+        code.range().any(|token| self.input.origins.of(token).is_some_and(|origin| origin.atom.is_call))
+    }
+
+    /// Whether a token comes from a macro that an `#if` in the user's files chooses.
+    pub(crate) fn is_from_conditional_macro(&self, token: usize) -> bool {
+        let Some(call) = self.input.origins.of(token).filter(|origin| origin.atom.is_call) else { return false };
+        let reached = self.input.stream.macros.reachable([self.input.source.text(call.atom.tokens.start)].into_iter());
+        let mut definitions = self.input.sources().flat_map(SourceBuffer::definitions);
+        definitions.any(|(name, define)| define.branch_after.is_some() && reached.contains(name))
+    }
+
+    /// Whether no `#if` branch or `#include` could give a function other statements in another build.
+    pub(crate) fn is_same_in_every_build(&self, function: &Function) -> bool {
+        let origins = self.input.origins.around(function.span.start);
+        match origins.written(function.span) {
+            Some(tokens) => self.input.source.directives_in(tokens).is_empty(),
+            None => self.input.sources().skip(1).all(|source| !has_directive_in_body(source, &function.name)),
+        }
     }
 
     fn skipped_code_mentions(&self, variable: VarId, region: Span, ignores_alternatives: bool) -> bool {
@@ -84,6 +117,19 @@ impl Unit {
             }
         }
     }
+}
+
+/// Whether a directive stands between a name with a bracket after it, and the brace that ends the body after that.
+fn has_directive_in_body(source: &SourceBuffer, name: &str) -> bool {
+    let count = source.token_count();
+    (0..count).filter(|&token| source.text(token) == name && source.text(token + 1) == "(").any(|start| {
+        let mut depth = 0;
+        let end = (start..count).find(|&token| {
+            depth += i32::from(source.text(token) == "{") - i32::from(source.text(token) == "}");
+            depth <= 0 && matches!(source.text(token), "}" | ";")
+        });
+        !source.directives_in(start..end.unwrap_or(count)).is_empty()
+    })
 }
 
 /// The words of a macro's body that are not its parameters.

@@ -48,6 +48,7 @@ pub struct Fragment {
     pub is_aligned: bool,
     pub forbids_inlining: bool,
     pub never_returns: bool,
+    pub is_deprecated: bool,
     pub work: usize,
 }
 
@@ -130,6 +131,7 @@ impl Fragment {
                 let name = stream.text(word).trim_matches('_');
                 self.is_aligned |= name == "aligned";
                 self.never_returns |= name == "noreturn";
+                self.is_deprecated |= matches!(name, "deprecated" | "unavailable");
                 self.forbids_inlining |=
                     matches!(name, "noinline" | "noipa" | "cold") || OPTION_ATTRIBUTES.contains(&name);
                 let may_lower_alignment = name == "aligned" && matches!(stream.text(word + 2), "1" | "2" | "4");

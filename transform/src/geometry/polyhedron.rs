@@ -232,16 +232,29 @@ impl Polyhedron {
             return Some(only.clone());
         }
         let hull = Self::hull(pieces, context);
-        let mut uncovered = vec![hull.and(context)];
+        (!pieces.is_empty() && hull.and(context).is_covered_by(pieces)).then(|| hull.gist(context))
+    }
+
+    /// Whether each point is proved to lie in one of the pieces.
+    pub(crate) fn is_covered_by(&self, pieces: &[Self]) -> bool {
+        let mut uncovered = Vec::from_iter((!self.is_empty()).then(|| self.clone()));
         for piece in pieces {
-            let outside =
-                |rest: &Self| piece.0.iter().map(|constraint| rest.with(constraint.negated())).collect::<Vec<_>>();
-            uncovered = uncovered.iter().flat_map(outside).filter(|rest| !rest.is_empty()).collect();
+            let outside = |rest: &Self| {
+                if rest.and(piece).is_empty() {
+                    return vec![rest.clone()];
+                }
+                let broken = piece.0.iter().enumerate();
+                broken
+                    .map(|(at, it)| rest.with_all(piece.0[..at].iter().cloned()).with(it.negated()))
+                    .filter(|it| !it.is_empty())
+                    .collect()
+            };
+            uncovered = uncovered.iter().flat_map(outside).collect();
             if uncovered.len() > MOST_CONSTRAINTS {
-                return None;
+                return false;
             }
         }
-        (!pieces.is_empty() && uncovered.is_empty()).then(|| hull.gist(context))
+        uncovered.is_empty()
     }
 }
 

@@ -276,7 +276,8 @@ pub enum Role {
     /// It takes the iterations before the first aligned vector.
     Alignment,
     Packing,
-    Padding,
+    /// It copies between an array and its copy in another layout.
+    Layout,
 }
 
 impl Group {

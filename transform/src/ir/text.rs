@@ -81,7 +81,7 @@ pub(super) const ROLES: [(&str, Role); 5] = [
     ("edge", Role::Edge),
     ("alignment", Role::Alignment),
     ("packing", Role::Packing),
-    ("padding", Role::Padding),
+    ("layout", Role::Layout),
 ];
 
 pub(super) const FOR_KINDS: [(&str, ForKind); 3] =

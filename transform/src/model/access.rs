@@ -15,6 +15,15 @@ pub struct Access {
     pub certain: bool,
     /// Affine pieces that together cover every time that the access may happen.
     pub pieces: Vec<AccessPiece>,
+    /// Whether the pieces hold nothing more than that.
+    pub(super) has_exact_pieces: bool,
+}
+
+impl Access {
+    /// Whether the access touches every element that its pieces give.
+    pub(crate) fn is_exactly_known(&self) -> bool {
+        self.certain && self.has_exact_pieces
+    }
 }
 
 /// A set of iterations in which every subscript of an access is affine.
@@ -207,7 +216,13 @@ impl Action {
                 }
                 pieces = refined;
             }
-            Access { element: element.clone(), writes, certain: !path.conditional, pieces }
+            Access {
+                element: element.clone(),
+                writes,
+                certain: !path.conditional,
+                pieces,
+                has_exact_pieces: cases.exact,
+            }
         };
         Uses::of(self).list.into_iter().map(access).collect()
     }

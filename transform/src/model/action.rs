@@ -66,7 +66,7 @@ pub trait Rewrite {
 }
 
 /// Substitutes for variables. It skips data atoms, which the traversal has visited already and must not rewrite twice.
-struct Substitution<'a>(&'a dyn Fn(Var) -> Option<Index>);
+pub struct Substitution<'a>(pub &'a dyn Fn(Var) -> Option<Index>);
 
 impl Rewrite for Substitution<'_> {
     fn index(&mut self, index: Index) -> Index {

@@ -1,9 +1,11 @@
 //! The pairs of iterations whose order matters: they touch the same element, and one of them writes it.
 
+use std::collections::{BTreeSet, HashMap};
+
 use super::{Access, AccessGroups, AccessPiece, ArrayId, Element, Kernel};
 use crate::geometry::{Affine, Polyhedron, Var};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum DependenceKind {
     Flow,
     Anti,
@@ -20,6 +22,8 @@ pub struct Dependence {
     pub pairs: Polyhedron,
     /// The outermost loop in which the two iterations differ.
     pub carrier: Option<Var>,
+    /// Each array and kind that gives these same pairs, its own included.
+    pub causes: BTreeSet<(ArrayId, DependenceKind)>,
 }
 
 impl Dependence {
@@ -33,7 +37,7 @@ pub fn dependences(kernel: &Kernel) -> Vec<Dependence> {
         .flat_map(|(at, statement)| statement.accesses.iter().map(move |access| (at, access)))
         .collect();
     let mut found: Vec<Dependence> = Vec::new();
-    let mut seen = std::collections::HashSet::new();
+    let mut places = HashMap::new();
     let groups = AccessGroups::of(accesses.iter().map(|&(_, access)| access));
     let in_memory: Vec<_> = (0..kernel.arrays.len()).map(ArrayId).filter(|&it| kernel[it].memory().is_some()).collect();
     for &(source, first) in &accesses {
@@ -51,10 +55,12 @@ pub fn dependences(kernel: &Kernel) -> Vec<Dependence> {
             for (pairs, carrier) in conflicts(kernel, (source, first), (sink, second)) {
                 // Within one statement an anti-dependence is weaker than the others, so it may not hide them.
                 let weak = source == sink && kind == DependenceKind::Anti;
-                if seen.insert((source, sink, weak, pairs.clone())) {
+                let place = *places.entry((source, sink, weak, pairs.clone())).or_insert(found.len());
+                if place == found.len() {
                     let (source, sink) = ((source, first.element.clone()), (sink, second.element.clone()));
-                    found.push(Dependence { kind, source, sink, pairs, carrier });
+                    found.push(Dependence { kind, source, sink, pairs, carrier, causes: BTreeSet::new() });
                 }
+                found[place].causes.insert((first.element.array, kind));
             }
         }
     }

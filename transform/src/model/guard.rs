@@ -26,6 +26,8 @@ pub struct Guard {
     /// The entries of a table that the loops use, where they skip some, as a stencil skips corners. The key is the array
     /// and the table's dimension, and [`Var::OtherLoop`] stands for the subscript in each dimension.
     pub used_rows: BTreeMap<(ArrayId, usize), Vec<Polyhedron>>,
+    /// A table whose rows the guard could compare only in a build with other constants.
+    pub unreadable_table: Option<ArrayId>,
     /// The source's checks for failure, in order. Each is an `if` with no body, whose condition must never hold. They are
     /// in the same loops.
     pub checks: Vec<Statement>,

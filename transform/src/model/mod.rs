@@ -11,6 +11,7 @@ mod enabling;
 mod errno;
 mod guard;
 mod index;
+mod intermediates;
 mod intervals;
 mod lane_width;
 mod overwritten;
@@ -26,15 +27,15 @@ pub use access::Access;
 pub use action::{Action, Element, Op, Value};
 pub use call::{CallValues, FailedTest};
 pub(crate) use call::{distance_text, target_name};
-pub use dependence::Dependence;
+pub use dependence::{Dependence, DependenceKind};
 pub use index::{Atom, Condition, Index, Rounding};
 pub use worksharing::Worksharing;
 
 pub(crate) use access::AccessPiece;
 pub(crate) use access_groups::AccessGroups;
-pub(crate) use action::{Elements, Rewrite, Values};
+pub(crate) use action::{Elements, Rewrite, Substitution, Values};
 pub(crate) use cases::Cases;
-pub(crate) use dependence::{DependenceKind, conflicts, dependences};
+pub(crate) use dependence::{conflicts, dependences};
 pub(crate) use enabling::AsWritten;
 pub(crate) use errno::{ErrnoSet, NOTE_ERRNO};
 pub use guard::Object;
@@ -58,6 +59,9 @@ use crate::types::{DataModel, Scalar};
 /// on coefficients, it keeps 64-bit arithmetic on bounds from overflowing.
 pub(crate) const LARGEST_PARAM: i64 = 1 << 34;
 pub const LARGEST_COEFFICIENT: i64 = 1 << 24;
+
+/// An array of a fixed length up to this, at the end of an address, is taken for the members of a struct.
+const MOST_MEMBERS: i64 = 32;
 
 #[derive(Clone, Debug)]
 pub struct Kernel {
@@ -170,6 +174,8 @@ pub struct Memory {
     pub(crate) has_loose_bounds: bool,
     /// Whether it is a local array that nothing uses outside the region.
     pub(crate) is_scratch: bool,
+    /// A variable that stands for the block of memory that holds the array, if nothing outside the region uses that.
+    pub(crate) private_block: Option<VarId>,
     /// The array's declaration, if that can be padded.
     pub(crate) paddable: Option<VarId>,
 }
@@ -183,7 +189,20 @@ pub enum AliasClass {
     Pointed,
 }
 
+impl Dim {
+    fn is_short(&self) -> bool {
+        let ends = self.range.as_ref().and_then(|range| range.last.as_affine().zip(range.first.as_affine()));
+        ends.and_then(|(last, first)| (last.clone() - first.clone()).as_constant())
+            .is_some_and(|span| span < MOST_MEMBERS)
+    }
+}
+
 impl Array {
+    /// Whether it is in memory, or is a temporary that may be as large.
+    pub fn is_bulk_data(&self) -> bool {
+        self.memory().is_some() || self.dims.iter().any(|dim| dim.range.is_some() && !dim.is_short())
+    }
+
     pub fn memory(&self) -> Option<&Memory> {
         match &self.kind {
             ArrayKind::Memory(memory) => Some(memory),
@@ -207,6 +226,13 @@ impl Array {
     pub(crate) fn extent_vars(&self) -> impl Iterator<Item = Var> {
         let ends = self.dims.iter().flat_map(|dim| &dim.range).flat_map(|range| [&range.first, &range.last]);
         ends.map(Index::from).chain(self.dims.iter().map(|dim| dim.stride.clone())).flat_map(|index| index.vars())
+    }
+
+    /// If the elements along a row have others between them, how many of the last dimensions count within one struct.
+    pub fn member_dims(&self) -> Option<usize> {
+        let members = self.dims.iter().rev().take_while(|dim| dim.is_short()).count();
+        let row = self.dims.iter().rev().nth(members)?;
+        (self.memory().is_some() && !self.has_table() && row.stride != 1.into()).then_some(members)
     }
 
     pub(crate) fn has_table(&self) -> bool {

@@ -36,6 +36,11 @@ impl Kernel {
         (self, found)
     }
 
+    /// Whether a temporary stands for a workspace.
+    pub fn is_private_workspace(&self, array: ArrayId) -> bool {
+        self.workspaces.contains_key(&array)
+    }
+
     fn is_workspace(&self, array: ArrayId, var: Var) -> bool {
         Workspace::of(self, array).is_some_and(|workspace| workspace.outer.contains(&var))
     }

@@ -10,11 +10,13 @@ pub struct DeclineReason {
     pub help: Option<String>,
     /// Whether the loops inside the nest are declined too, because replacing one would be no safer.
     pub covers_inner_loops: bool,
+    /// Whether the cause is a nest in a called function, which a region across calls would take in.
+    pub is_of_called_nest: bool,
 }
 
 impl DeclineReason {
     pub fn new(cause: impl Into<String>) -> Self {
-        Self { span: None, cause: cause.into(), help: None, covers_inner_loops: false }
+        Self { span: None, cause: cause.into(), help: None, covers_inner_loops: false, is_of_called_nest: false }
     }
 
     pub fn at(self, span: Span) -> Self {

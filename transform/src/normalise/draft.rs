@@ -237,6 +237,8 @@ pub struct Buffer {
 pub enum BufferKind {
     /// A variable declared in the region, with these lengths if it is an array.
     Local(Vec<i64>),
+    /// A block that the region allocates. Its first subscript has no known length, and later ones have these.
+    Allocated(Vec<i64>),
     /// A value with no name in the region's text: an argument, a result, or a copy of one.
     Unnamed,
     /// A scalar variable from outside the region, or a member of one. The buffer's name is its C text.
@@ -251,7 +253,11 @@ impl Buffer {
     }
 
     pub fn is_scalar_variable(&self) -> bool {
-        self.is_variable() && !matches!(&self.kind, BufferKind::Local(lengths) if !lengths.is_empty())
+        match &self.kind {
+            BufferKind::Local(lengths) => lengths.is_empty(),
+            BufferKind::Unnamed | BufferKind::Outer(_) => true,
+            BufferKind::Allocated(_) | BufferKind::Memory(_) => false,
+        }
     }
 }
 
@@ -269,6 +275,8 @@ pub enum RootKind {
     /// An object that the region or one of its helpers declares.
     Inner(VarId),
     Unnamed,
+    /// A block that the region allocates.
+    Allocated,
     Outer(VarId),
     /// What a pointer points to when the region starts, with the pointer if it is a plain variable.
     Pointee(Option<VarId>),

@@ -13,6 +13,8 @@ pub enum Edition {
     First,
     /// Adds the C that the manual lists as numbered last, and better models of some older C.
     Second,
+    /// Adds regions across calls. They do not replace the regions inside them, but stand beside those.
+    Third,
 }
 
 /// The edition that one attempt at a model may use.

@@ -1,10 +1,10 @@
 //! What the rest of a function says about the variables of a region in it.
 
-use super::edition::Rules;
+use super::edition::{Edition, Rules};
 use super::openmp::{Chunk, EnclosingConstructs};
 use super::pointer_origins::PointerOrigin;
 use super::syntax::is_of_switch;
-use super::syntax::{Variables, encloses, loop_depth, parts, walk, walk_operands};
+use super::syntax::{Variables, encloses, loop_depth, parts, walk, walk_expressions, walk_operands};
 use crate::ast::{Expr, ExprKind, FunctionId, Span, Stmt, StmtKind, Storage, VarId};
 use crate::front::Unit;
 use crate::recipe::Assumption;
@@ -126,6 +126,11 @@ impl<'a> FunctionSummary<'a> {
             || self.unit.is_mentioned_in_skipped_code(variable, region)
     }
 
+    /// Where the function first and last names a variable, apart from its declaration.
+    pub fn mentions_of(&self, variable: VarId) -> Option<Span> {
+        self.mentions.get(&variable).copied()
+    }
+
     /// Whether the variable is a parameter that still has the caller's value whenever the region is first entered.
     pub fn is_as_passed(&self, variable: VarId, region: Span) -> bool {
         self.unit[variable].storage == Storage::Parameter
@@ -165,15 +170,33 @@ pub fn type_check(unit: &Unit, place: &str, ty: crate::types::Scalar) -> String 
 }
 
 impl RegionSite<'_> {
+    /// Whether the nests of the functions that the statements call are part of the region.
+    pub fn spans_calls(&self) -> bool {
+        self.rules.edition() == Edition::Third
+    }
+
     /// Whether the statements are the body of a function with no loop.
     pub fn is_straight_line(&self) -> bool {
-        self.statements.iter().all(|statement| loop_depth(statement) == 0)
+        !self.spans_calls() && self.statements.iter().all(|statement| loop_depth(statement) == 0)
     }
 
     /// Whether the loop with this span is all of the region, and has none inside it.
     pub fn is_lone_loop(&self, span: Span) -> bool {
         let mut code = self.statements.iter().filter(|statement| !matches!(statement.kind, StmtKind::Pragma(_)));
-        self.chunk.is_none() && code.all(|statement| statement.span == span && loop_depth(statement) == 1)
+        self.chunk.is_none()
+            && !self.spans_calls()
+            && code.all(|statement| statement.span == span && loop_depth(statement) == 1)
+    }
+
+    /// Whether every build of the statements spells this named constant, which the code around them may then do too.
+    pub fn names_constant(&self, name: &str) -> bool {
+        let mut any = false;
+        let is_use = |it: &Expr| {
+            matches!(&it.kind, ExprKind::Named { text, .. } if text == name)
+                && self.unit.is_compiled_with(it.span, self.span)
+        };
+        self.statements.iter().for_each(|statement| walk_expressions(statement, &mut |it| any |= is_use(it)));
+        any
     }
 
     pub fn is_live_after(&self, variable: VarId) -> bool {

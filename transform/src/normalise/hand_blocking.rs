@@ -207,7 +207,7 @@ pub fn require_same_meaning(kernel: &Kernel, unblocked: &[UnblockedLoop]) -> Res
         let is_inside = |statement: usize| kernel.statements[statement].loops.contains(counter);
         let is_backwards = Affine::from(*counter) - counter.other() - 1;
         let mut inner = found.iter().filter(|it| it.carrier.is_some_and(|carrier| !outer.contains(&carrier)));
-        // `errno` would be left by the last failing call in another order.
+        // The new order must leave the same `errno`, hide no overlap, and reverse no dependence.
         if kernel.errors().compete()
             || kernel.arrays.iter().any(|array| array.memory().is_some() && !array.is_bounded())
             || inner.any(|it| {

@@ -1,8 +1,8 @@
-//! Definite assignment: whether a local variable surely has a value where a region starts, or a pointer a struct.
+//! Definite assignment: whether a local variable surely has a value where a region starts.
 
 use super::function_summary::RegionSite;
-use super::syntax::{encloses, operands, parts, skips_ahead, walk, walk_expressions};
-use crate::ast::{BinaryOp, Callee, Expr, ExprKind, Stmt, StmtKind, Storage, VarId};
+use super::syntax::{encloses, has_statement, is_of_switch, operands, parts, skips_ahead};
+use crate::ast::{BinaryOp, Expr, ExprKind, Span, Stmt, StmtKind, Storage, VarId};
 
 /// A variable, or the member of it that these names lead to.
 #[derive(Clone, Copy)]
@@ -27,9 +27,8 @@ impl VariablePath<'_> {
         let inner = parts(statement).1;
         let ahead = match &statement.kind {
             StmtKind::Block(_) => {
-                // A jump to a label passes all that stands before it.
                 let reached = &inner[..inner.partition_point(|it| it.span.start <= site.span.start)];
-                let entry = reached.iter().rposition(|it| matches!(it.kind, StmtKind::Label(..))).unwrap_or(0);
+                let entry = last_entry(reached, site.span);
                 reached[entry..].iter().any(|it| it.span.end <= site.span.start && self.is_assigned_by(it))
             }
             StmtKind::If(condition, ..) => self.is_assigned_in(condition),
@@ -43,7 +42,10 @@ impl VariablePath<'_> {
     /// Whether the variable has been assigned whenever control reaches the end of `statement`.
     fn is_assigned_by(self, statement: &Stmt) -> bool {
         match &statement.kind {
-            StmtKind::Block(inner) => inner.iter().any(|inner| self.is_assigned_by(inner)),
+            StmtKind::Block(inner) => {
+                let inner: Vec<_> = inner.iter().collect();
+                inner[last_entry(&inner, Span::default())..].iter().any(|inner| self.is_assigned_by(inner))
+            }
             StmtKind::Declare(all) => all.iter().any(|one| one.variable == self.variable && !one.init.is_empty()),
             StmtKind::Expr(expr) => self.is_assigned_in(expr),
             StmtKind::If(condition, then, otherwise) => {
@@ -82,38 +84,13 @@ impl VariablePath<'_> {
     }
 }
 
-/// Whether the function always copies a member through this parameter before the region, and calls nothing that could free it.
-pub fn is_followed_before(pointer: VarId, site: &RegionSite) -> bool {
-    fn is_member(value: &Expr, pointer: VarId) -> bool {
-        match &value.kind {
-            ExprKind::Convert(inner) => is_member(inner, pointer),
-            ExprKind::Member(whole, _) => {
-                matches!(&whole.kind, ExprKind::Deref(it) if matches!(it.kind, ExprKind::Var(own) if own == pointer))
-            }
-            _ => false,
-        }
-    }
-    let copies = |statement: &Stmt| {
-        let is_copy = |it: &Expr| matches!(&it.kind, ExprKind::Assign(_, value) if is_member(value, pointer));
-        matches!(statement.kind, StmtKind::Expr(_) | StmtKind::Declare(_))
-            && parts(statement).0.into_iter().any(is_copy)
+/// The place of the last statement that a jump may enter, passing all that stands before it. Labels in the region do not count.
+fn last_entry(statements: &[&Stmt], region: Span) -> usize {
+    let is_label = |kind: &StmtKind| matches!(kind, StmtKind::Label(label, _) if !is_of_switch(label));
+    let is_entered = |it: &&Stmt| {
+        matches!(it.kind, StmtKind::Label(..)) || !encloses(region, it.span) && has_statement(it, is_label)
     };
-    let Some(body) = site.unit.function_at(site.span.start).map(|function| &function.body) else { return false };
-    let mut is_plain = site.summary.is_as_passed(pointer, site.span) && site.chunk.is_none();
-    walk(body, &mut |it| is_plain &= !matches!(it.kind, StmtKind::Label(..) | StmtKind::Unsupported { .. }));
-    walk_expressions(body, &mut |it| {
-        is_plain &= encloses(site.span, it.span)
-            || !matches!(
-                it.kind,
-                ExprKind::Call(Callee::Defined(_) | Callee::Unknown(_), _)
-                    | ExprKind::IndirectCall { .. }
-                    | ExprKind::Unsupported { .. }
-            );
-    });
-    let around =
-        std::iter::successors(Some(body), |it| parts(it).1.into_iter().find(|it| encloses(it.span, site.span)));
-    let blocks = around.filter_map(|it| if let StmtKind::Block(inner) = &it.kind { Some(inner) } else { None });
-    is_plain && blocks.flatten().filter(|it| it.span.end <= site.span.start).any(copies)
+    statements.iter().rposition(is_entered).unwrap_or(0)
 }
 
 fn ends_in_jump(statement: &Stmt) -> bool {

@@ -10,6 +10,8 @@ pub const ACCESSES: usize = 1_000;
 pub const ACCESS_PAIRS: usize = 4_000;
 pub const NESTS_IN_REGION: usize = 16;
 pub const CALL_DEPTH: usize = 8;
+/// The most wrappers around `malloc` that are seen through.
+pub const ALLOCATOR_DEPTH: usize = 2;
 /// The most operators and statements to execute symbolically, over all retries.
 pub const STEPS: usize = 400_000;
 pub const ISL_QUESTIONS: usize = 20_000;

@@ -4,6 +4,7 @@
 //! and index variables, and the draft is assembled into a [`Kernel`]. Whatever cannot be proved on the way becomes a
 //! test in the kernel's guard.
 
+mod allocations;
 mod assemble;
 mod assume;
 mod callers;
@@ -11,6 +12,7 @@ pub mod decline;
 mod draft;
 mod edition;
 mod execute;
+mod followed_pointers;
 mod function_summary;
 mod hand_blocking;
 mod initialised;
@@ -20,6 +22,7 @@ mod limits;
 mod number;
 mod openmp;
 mod params;
+mod passes;
 mod pointer_origins;
 mod pragmas;
 mod region_finder;
@@ -27,13 +30,17 @@ mod semantics;
 mod straight_line;
 pub mod syntax;
 
+use std::collections::{BTreeSet, VecDeque};
+
+pub(crate) use self::assemble::unknown_rows;
 pub(crate) use self::callers::known_arguments;
 use self::decline::DeclineReason;
 pub(crate) use self::edition::Edition;
 use self::function_summary::RegionSite;
 pub(crate) use self::region_finder::remodel;
 pub(crate) use self::semantics::Semantics;
-use crate::ast::{Function, FunctionId, Span};
+use self::syntax::encloses;
+use crate::ast::{Expr, Function, FunctionId, Span};
 use crate::boundary::Exits;
 use crate::front::{Location, Unit};
 use crate::geometry::with_query_budget;
@@ -47,7 +54,7 @@ pub enum Selection {
     /// The `#pragma scop` ranges if the file has any, and otherwise every nest.
     #[default]
     Automatic,
-    /// The nests of these functions, each of which the file must define.
+    /// The nests of these functions, each of which the file must define, and of the functions that they call.
     Functions(Vec<String>),
     /// The nests of whichever of these functions the file defines.
     Among(Vec<String>),
@@ -64,6 +71,8 @@ pub(crate) struct ModelledRegion {
     pub exits: Exits,
     /// Whether the region was modelled without `-fopenmp`, so that a build with that flag must run the original.
     pub has_openmp: bool,
+    /// Whether the function is selected only because a selected one calls it.
+    pub is_of_callee: bool,
     pub semantics: Semantics,
     pub surroundings: region_finder::Surroundings,
 }
@@ -77,7 +86,7 @@ pub struct Declined {
     pub help: Option<String>,
 }
 
-/// The regions of the selected functions, in the order of the file.
+/// The regions of the selected functions.
 pub(crate) fn regions(unit: &Unit, selection: &Selection) -> (Vec<ModelledRegion>, Vec<Declined>) {
     let is_output = is_output(unit);
     let is_ours = |name: &str| is_output && has_our_prefix(name);
@@ -90,13 +99,22 @@ pub(crate) fn regions(unit: &Unit, selection: &Selection) -> (Vec<ModelledRegion
         Selection::Functions(names) | Selection::Among(names) => names.contains(name),
     };
     let (mut found, mut declined) = (Vec::new(), Vec::new());
-    for (number, function) in own() {
-        if is_selected(&function.name) || only_marked && is_marked(function) {
-            let is_named = matches!(selection, Selection::Functions(_));
-            let (regions, reasons) = region_finder::in_function(unit, FunctionId(number), is_named);
-            found.extend(regions);
-            declined.extend(reasons);
-        }
+    let is_named = matches!(selection, Selection::Functions(_));
+    let selected = own().filter(|(_, function)| is_selected(&function.name) || only_marked && is_marked(function));
+    let mut pending: VecDeque<_> = selected.map(|(number, _)| FunctionId(number)).collect();
+    let (selected, mut met) = (BTreeSet::from_iter(pending.clone()), BTreeSet::from_iter(pending.clone()));
+    while let Some(function) = pending.pop_front() {
+        let is_callee = !selected.contains(&function);
+        let (regions, reasons) = region_finder::in_function(unit, function, is_named && !is_callee);
+        // A region has the loops of its helpers already.
+        let is_apart =
+            |call: &Expr| regions.iter().all(|it| it.edition == Edition::Third || !encloses(it.span, call.span));
+        let is_own = |&callee: &FunctionId| is_named && unit[callee].in_main_file && !is_ours(&unit[callee].name);
+        pending.extend(
+            passes::callees(&unit[function].body, &is_apart).into_iter().filter(|it| is_own(it) && met.insert(*it)),
+        );
+        found.extend(regions.into_iter().map(|region| ModelledRegion { is_of_callee: is_callee, ..region }));
+        declined.extend(reasons);
     }
     declined.extend(
         unit.unparsed().iter().filter(|function| is_selected(&function.name) && !is_ours(&function.name)).map(

@@ -92,6 +92,20 @@ impl Params {
         index.substitute(&|var| self.get(var)?.hint.map(Index::from)).as_constant()
     }
 
+    /// The values that this build gives to parameters.
+    pub fn constants(&self) -> Polyhedron {
+        let hints =
+            (0..).zip(&self.list).filter_map(|(number, param)| Some(Affine::from(Var::Param(number)) - param.hint?));
+        hints.fold(Polyhedron::default(), |all, difference| all.with_zero(difference))
+    }
+
+    /// `index`, with the products in place of the parameters that [`Self::linear`] has derived for them.
+    pub fn expanded(&self, index: &Index) -> Index {
+        index.substitute(&|var| {
+            if let Source::Product(product) = &self.get(var)?.source { Some(product.clone()) } else { None }
+        })
+    }
+
     /// `index`, with a derived parameter for each product of parameters.
     pub fn linear(&mut self, index: &Index) -> Index {
         let (products, rest) = index.partition(|monomial| monomial.len() > 1 && monomial.iter().all(is_param));

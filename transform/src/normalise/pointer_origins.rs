@@ -1,4 +1,5 @@
-//! Guesses, from the assignments before a region, which of its pointers are places in one array.
+//! Guesses, from the assignments before a region, which of its pointers are places in one array, and which of its
+//! sizes are products of others.
 //!
 //! ```text
 //! float *tail = window + taps - 1;      tail[i] is window[i + taps - 1]
@@ -38,15 +39,7 @@ struct Tracer<'a> {
 
 /// The origins of the region's pointers that have one in common with another of its pointers or arrays.
 pub fn of<'a>(unit: &'a Unit, function: &'a Function, statements: &[Stmt]) -> Vec<PointerOrigin<'a>> {
-    let (region, mut writes) = (super::region_finder::span_of(statements), Vec::new());
-    walk_expressions(&function.body, &mut |expr| {
-        if let ExprKind::Assign(place, _) | ExprKind::Update { place, .. } = &expr.kind
-            && let ExprKind::Var(variable) = place.kind
-        {
-            writes.push((variable, expr));
-        }
-    });
-    let (tracer, mut named) = (Tracer { unit, function, region, writes }, BTreeSet::new());
+    let (tracer, mut named) = (Tracer::new(unit, function, statements), BTreeSet::new());
     statements.iter().for_each(|it| walk_expressions(it, &mut |expr| named.extend(spelling(expr, unit))));
     let read = statements.iter().map(Effects::of).fold(Effects::default(), Effects::then).reads;
     let pointers = read.iter().filter(|&&id| matches!(unit[id].ty, Type::Pointer(_)));
@@ -56,6 +49,19 @@ pub fn of<'a>(unit: &'a Unit, function: &'a Function, statements: &[Stmt]) -> Ve
     let bases: Vec<_> = origins.iter().map(|origin| origin.base.clone()).collect();
     origins.retain(|it| named.contains(&it.base) || bases.iter().filter(|base| **base == it.base).count() > 1);
     origins
+}
+
+/// The integers that the region reads and that were last assigned a product, as in `n = rows * columns`, with those.
+pub fn products<'a>(unit: &'a Unit, function: &'a Function, statements: &[Stmt]) -> Vec<(VarId, &'a Expr)> {
+    let tracer = Tracer::new(unit, function, statements);
+    let read = statements.iter().map(Effects::of).fold(Effects::default(), Effects::then).reads;
+    let multiplies = |value: &Expr| {
+        let mut any = false;
+        walk_operands(value, &mut |part| any |= matches!(part.kind, ExprKind::Binary(BinaryOp::Mul, ..)));
+        any
+    };
+    let values = read.into_iter().filter_map(|variable| Some((variable, tracer.latest_value(variable)?)));
+    values.filter(|(_, value)| multiplies(value) && tracer.can_evaluate(value)).collect()
 }
 
 /// The C text of a variable, or of a member that one leads to.
@@ -71,6 +77,18 @@ fn spelling(place: &Expr, unit: &Unit) -> Option<String> {
 }
 
 impl<'a> Tracer<'a> {
+    fn new(unit: &'a Unit, function: &'a Function, statements: &[Stmt]) -> Self {
+        let mut writes = Vec::new();
+        walk_expressions(&function.body, &mut |expr| {
+            if let ExprKind::Assign(place, _) | ExprKind::Update { place, .. } = &expr.kind
+                && let ExprKind::Var(variable) = place.kind
+            {
+                writes.push((variable, expr));
+            }
+        });
+        Self { unit, function, region: super::region_finder::span_of(statements), writes }
+    }
+
     fn origin(&self, pointer: VarId) -> Option<PointerOrigin<'a>> {
         let mut origin = PointerOrigin { pointer, base: String::new(), array: None, terms: Vec::new() };
         let mut value = self.latest_value(pointer)?;
@@ -128,7 +146,10 @@ impl<'a> Tracer<'a> {
         walk_operands(term, &mut |part| {
             all &= part.ty.scalar().is_some_and(|ty| !ty.is_float())
                 && match &part.kind {
-                    ExprKind::Var(variable) => self.meaning_at_region(&self.unit[*variable].name) == Some(*variable),
+                    ExprKind::Var(variable) => {
+                        self.meaning_at_region(&self.unit[*variable].name) == Some(*variable)
+                            && self.unit.is_compiled_with(self.unit[*variable].declared, self.region)
+                    }
                     ExprKind::Binary(op, ..) => matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul),
                     kind => matches!(kind, ExprKind::Int(_) | ExprKind::Named { .. } | ExprKind::Convert(_)),
                 }

@@ -1,7 +1,9 @@
 //! Finds the longest runs of nests in a function that have a model, and looks inside the nests that have none.
 
+mod across_calls;
+
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::decline::DeclineReason;
@@ -22,17 +24,26 @@ use crate::types::COMPLEX_PARTS;
 /// A function's regions and declined nests. `is_named` says whether the user asked for the function by its name.
 pub fn in_function(unit: &Unit, function: FunctionId, is_named: bool) -> (Vec<ModelledRegion>, Vec<Declined>) {
     let too_new = RefCell::default();
-    let (found, declined) = search(unit, function, is_named, Edition::Second, &too_new);
-    (edition::numbered(found, || search(unit, function, is_named, Edition::First, &too_new).0), declined)
+    let RegionFinder { found, declined, of_called_nests, .. } =
+        search(unit, function, is_named, Edition::Second, &too_new);
+    let mut found = edition::numbered(found, || search(unit, function, is_named, Edition::First, &too_new).found);
+    let spanning = across_calls::regions(unit, function, &found);
+    let is_taken_in = |number: &usize| {
+        of_called_nests.get(number).is_some_and(|&nest| spanning.iter().any(|region| encloses(region.span, nest)))
+    };
+    let declined = (0..).zip(declined).filter(|(number, _)| !is_taken_in(number)).map(|(_, it)| it).collect();
+    let ordinals = found.len() + 1..;
+    found.extend(spanning.into_iter().zip(ordinals).map(|(region, ordinal)| ModelledRegion { ordinal, ..region }));
+    (found, declined)
 }
 
-fn search(
-    unit: &Unit,
+fn search<'a>(
+    unit: &'a Unit,
     function: FunctionId,
     is_named: bool,
     edition: Edition,
-    too_new: &RefCell<BTreeSet<Span>>,
-) -> (Vec<ModelledRegion>, Vec<Declined>) {
+    too_new: &'a RefCell<BTreeSet<Span>>,
+) -> RegionFinder<'a> {
     let (summary, body) = (FunctionSummary::of(unit, function), &unit[function].body);
     let live = Liveness { next: Variables::new(), after_jump: summary.live_at_labels() };
     let is_wanted = !pragmas::has_scop(body);
@@ -43,7 +54,7 @@ fn search(
         finder.straight_line(is_named, &live);
     }
     finder.found.sort_by_key(|found| found.span);
-    (finder.found, finder.declined)
+    finder
 }
 
 /// Models a region again, for only the calls that the assumptions describe.
@@ -54,13 +65,26 @@ pub(crate) fn remodel(
 ) -> Result<ModelledRegion, DeclineReason> {
     let (Surroundings { live, enclosing }, function, too_new) =
         (&region.surroundings, region.function, RefCell::default());
-    let finder = RegionFinder::new(unit, function, FunctionSummary::of(unit, function), Edition::Second, &too_new);
+    let finder = RegionFinder::new(
+        unit,
+        function,
+        FunctionSummary::of(unit, function),
+        region.edition.max(Edition::Second),
+        &too_new,
+    );
     let finder = RegionFinder { enclosing: enclosing.clone(), assumed, ..finder };
     let statements = statements_at(std::slice::from_ref(&unit[function].body), region.span);
     let statements = statements.expect("a region is a run of its function's statements");
     let is_chunk = region.kernel.worksharing.is_some();
     let found = if is_chunk { finder.chunk(statements, live) } else { finder.region(statements, live) }?;
-    Ok(ModelledRegion { ordinal: region.ordinal, edition: region.edition, ..found })
+    let has_openmp = found.has_openmp || region.has_openmp;
+    Ok(ModelledRegion {
+        ordinal: region.ordinal,
+        edition: region.edition,
+        has_openmp,
+        is_of_callee: region.is_of_callee,
+        ..found
+    })
 }
 
 /// The innermost run of statements that has this span.
@@ -96,6 +120,8 @@ struct RegionFinder<'a> {
     assumed: &'a [Assumption],
     found: Vec<ModelledRegion>,
     declined: Vec<Declined>,
+    /// The nests that were declined for a nest in a function that they call, by their places in `declined`.
+    of_called_nests: BTreeMap<usize, Span>,
     last_declined: Span,
 }
 
@@ -107,6 +133,22 @@ struct Liveness {
 }
 
 impl Liveness {
+    /// The runs of statements directly inside a statement, and the liveness after each.
+    fn inside<'s>(&self, statement: &'s Stmt) -> (Vec<&'s [Stmt]>, Self) {
+        let (exprs, inner) = parts(statement);
+        let live = match &statement.kind {
+            StmtKind::Block(statements) => return (vec![statements], self.clone()),
+            StmtKind::For { body, .. } | StmtKind::DoWhile(body, _) => {
+                self.repeating(exprs.into_iter().map(Effects::of_expr).chain([Effects::of(body)]))
+            }
+            StmtKind::Unsupported { .. } | StmtKind::Switch { .. } => {
+                self.repeating([statement].iter().chain(&inner).map(|&s| Effects::of(s)))
+            }
+            _ => self.clone(),
+        };
+        (inner.into_iter().map(std::slice::from_ref).collect(), live)
+    }
+
     fn before(&self, effects: Effects) -> Self {
         let mut next = effects.reads;
         next.extend(self.next.difference(&effects.kills));
@@ -171,7 +213,7 @@ impl<'a> RegionFinder<'a> {
         edition: Edition,
         too_new: &'a RefCell<BTreeSet<Span>>,
     ) -> Self {
-        let (enclosing, assumed, found, declined, last_declined) = Default::default();
+        let (enclosing, assumed, found, declined, of_called_nests, last_declined) = Default::default();
         Self {
             unit,
             function,
@@ -183,6 +225,7 @@ impl<'a> RegionFinder<'a> {
             assumed,
             found,
             declined,
+            of_called_nests,
             last_declined,
         }
     }
@@ -200,18 +243,8 @@ impl<'a> RegionFinder<'a> {
     }
 
     fn inside(&mut self, statement: &Stmt, live: &Liveness) {
-        let (exprs, inner) = parts(statement);
-        let live = match &statement.kind {
-            StmtKind::Block(statements) => return self.block(statements, live),
-            StmtKind::For { body, .. } | StmtKind::DoWhile(body, _) => {
-                live.repeating(exprs.into_iter().map(Effects::of_expr).chain([Effects::of(body)]))
-            }
-            StmtKind::Unsupported { .. } | StmtKind::Switch { .. } => {
-                live.repeating([statement].iter().chain(&inner).map(|&s| Effects::of(s)))
-            }
-            _ => live.clone(),
-        };
-        inner.into_iter().for_each(|inner| self.block(std::slice::from_ref(inner), &live));
+        let (blocks, live) = live.inside(statement);
+        blocks.into_iter().for_each(|block| self.block(block, &live));
     }
 
     fn block(&mut self, statements: &[Stmt], live: &Liveness) {
@@ -278,6 +311,7 @@ impl<'a> RegionFinder<'a> {
         if self.found[found..].iter().all(|inner| inner.kernel.unverifiable_array().is_some()) {
             self.found.truncate(found);
             self.declined.truncate(declined);
+            self.of_called_nests.split_off(&declined);
             return Some(nest);
         }
         let cause = format!(
@@ -421,7 +455,7 @@ impl<'a> RegionFinder<'a> {
                 return Err(edition::too_new());
             }
             let ((kernel, exits), function) = (model(&site)?, self.function);
-            let edition = if kernel.has_long_body { Edition::Second } else { rules.edition() };
+            let edition = if kernel.has_long_body { rules.edition().max(Edition::Second) } else { rules.edition() };
             let semantics = semantics::of(unit, &unit[function], statements, &kernel)?;
             let surroundings = Surroundings { live: live.clone(), enclosing: self.enclosing.clone() };
             Ok(ModelledRegion {
@@ -430,6 +464,7 @@ impl<'a> RegionFinder<'a> {
                 edition,
                 span,
                 has_openmp: false,
+                is_of_callee: false,
                 kernel,
                 exits,
                 semantics,
@@ -437,8 +472,9 @@ impl<'a> RegionFinder<'a> {
             })
         };
         let attempt = |rules: &Rules, origins: &[PointerOrigin]| guessing(rules, origins, &[], assumed);
-        let (first, second) = (Rules::of(Edition::First), Rules::of(Edition::Second));
-        let earliest = if assumed.is_empty() { attempt(&first, &[]) } else { attempt(&second, &[]) };
+        let (first, second) = (Rules::of(Edition::First), Rules::of(self.edition.max(Edition::Second)));
+        let starts_first = assumed.is_empty() && self.edition < Edition::Third;
+        let earliest = if starts_first { attempt(&first, &[]) } else { attempt(&second, &[]) };
         let found = match earliest {
             Ok(found) if found.edition > self.edition => return Err(edition::too_new()),
             found if self.edition == Edition::First => return found,
@@ -454,7 +490,11 @@ impl<'a> RegionFinder<'a> {
         if let Ok(found) = &found {
             origins = pointer_origins::overlapping(origins, &found.kernel, unit);
         }
-        let mut blocked = if chunk.is_none() { hand_blocking::candidates(statements, unit) } else { Vec::new() };
+        let mut blocked = if chunk.is_none() && self.edition < Edition::Third {
+            hand_blocking::candidates(statements, unit)
+        } else {
+            Vec::new()
+        };
         while !blocked.is_empty() {
             match guessing(&second, &origins, &blocked, assumed) {
                 Ok(found) => return Ok(found),
@@ -479,13 +519,14 @@ impl<'a> RegionFinder<'a> {
     }
 
     /// Records a declined nest. The loops of one nest often fail for the same reason, which is given once.
-    fn decline(&mut self, DeclineReason { span, cause, help, .. }: DeclineReason, nest: &Stmt) {
+    fn decline(&mut self, DeclineReason { span, cause, help, is_of_called_nest, .. }: DeclineReason, nest: &Stmt) {
         let location = self.unit.locate(span.unwrap_or(nest.span));
         let declined = Declined { function: self.unit[self.function].name.clone(), location, cause, help };
         let is_repeat =
             |last: &Declined| last.cause == declined.cause && (span.is_none() || last.location == declined.location);
         if !(encloses(self.last_declined, nest.span) && self.declined.last().is_some_and(is_repeat)) {
             self.last_declined = nest.span;
+            self.of_called_nests.extend(is_of_called_nest.then_some((self.declined.len(), nest.span)));
             self.declined.push(declined);
         }
     }

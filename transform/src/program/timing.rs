@@ -1,6 +1,6 @@
 //! Texts that exist only to be timed: a trial of a part of a call, and a `main` for a file that has none.
 
-use super::{Error, Program, with_deep_stack};
+use super::{Error, Program, Region, with_deep_stack};
 use crate::boundary::Boundary;
 use crate::geometry::{Affine, Var};
 use crate::model::Kernel;
@@ -47,8 +47,17 @@ impl Program {
 
     /// A `main` to append to the file or to a rewriting of it, which calls each function that has a region.
     pub fn driver(&self, sizes: &[(String, i64)]) -> Result<String, Error> {
-        let functions: Vec<_> = self.regions().iter().map(|region| region.found.function).collect();
-        Ok(self.unit.driver(&functions, sizes)?)
+        let functions = |with_callers: bool| -> Vec<_> {
+            let called = self.regions().iter().filter(|it| !it.is_of_callee() && (with_callers || !it.spans_calls()));
+            let named =
+                self.named.iter().copied().filter(|_| with_callers && self.regions().iter().any(Region::is_of_callee));
+            called.map(|region| region.found.function).chain(named).collect()
+        };
+        // A function that only calls the kernels need not have sizes.
+        match self.unit.driver(&functions(true), sizes) {
+            Err(_) if !functions(false).is_empty() => Ok(self.unit.driver(&functions(false), sizes)?),
+            driver => Ok(driver?),
+        }
     }
 }
 

@@ -12,7 +12,7 @@ pub(crate) use crate::flags::Effect;
 pub use crate::flags::{Dialect, Flags, FlagsError};
 use crate::settings::{Fp, Isa, Settings};
 pub use assumption::{Assumption, assumptions_in};
-pub use coordinate::Coordinate;
+pub use coordinate::{Coordinate, LARGEST_FACTOR as LARGEST_COORDINATE_FACTOR};
 pub use parse::RecipeError;
 pub use size_range::SizeRange;
 pub use stamp::Stamp;
@@ -57,8 +57,16 @@ pub enum Step {
     Block {
         name: String,
         size: u32,
+        /// The loop in whose body the blocks go. With none, they go around the whole nests.
+        inside: Option<LoopName>,
         coordinates: Vec<Coordinate>,
     },
+    /// Makes one loop of neighbours. Each is named by one of its statements, with its shift or its one iteration.
+    Fuse(Vec<Coordinate>),
+    /// Keeps an intermediate array in as small a buffer as the order allows, and leaves its own memory alone.
+    Fold(String),
+    /// Works on a copy of an array of structs that has each member's values next to each other.
+    Deinterleave(String),
     Distribute(LoopName),
     /// Puts some statements of one body in this order. They are counted from zero.
     Sequence(Vec<usize>),
@@ -185,8 +193,15 @@ impl fmt::Display for Step {
                 formatter.write_str("tile")?;
                 sizes.iter().try_for_each(|(name, size)| write!(formatter, " {name}={size}"))
             }
-            Self::Block { name, size, coordinates } => {
+            Self::Fuse(coordinates) => {
+                formatter.write_str("fuse")?;
+                coordinates.iter().try_for_each(|coordinate| write!(formatter, " {coordinate}"))
+            }
+            Self::Fold(array) => write!(formatter, "fold {array}"),
+            Self::Deinterleave(array) => write!(formatter, "deinterleave {array}"),
+            Self::Block { name, size, inside, coordinates } => {
                 write!(formatter, "block {name}={size}")?;
+                inside.iter().try_for_each(|outer| write!(formatter, " inside {outer}"))?;
                 coordinates.iter().try_for_each(|coordinate| write!(formatter, " {coordinate}"))
             }
             Self::Parallel(name, threads) => write!(formatter, "parallel {name} {threads}"),

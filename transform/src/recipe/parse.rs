@@ -20,7 +20,7 @@ const FURTHEST_PREFETCH: u32 = 1 << 16;
 const LARGEST_TESTED_FACTOR: u32 = i16::MAX as u32;
 const MOST_CLAUSES: usize = 100_000;
 
-const FORMS: [&str; 33] = [
+const FORMS: [&str; 36] = [
     "target ISA",
     "fp MODE",
     "compile FUNCTION SETTING ...",
@@ -32,7 +32,8 @@ const FORMS: [&str; 33] = [
     "interchange LOOP LOOP",
     "order LOOP LOOP ...",
     "tile LOOP=SIZE ...",
-    "block NAME=SIZE S1:COORDINATE ...",
+    "block NAME=SIZE [inside LOOP] S1:COORDINATE ...",
+    "fuse S1:LOOP S2:LOOP ...",
     "distribute LOOP",
     "sequence S1 S2 ...",
     "skew LOOP OUTER FACTOR",
@@ -54,6 +55,8 @@ const FORMS: [&str; 33] = [
     "prefetch LOOP ITERATIONS",
     "pack ARRAY before LOOP [along LOOP]",
     "pad ARRAY ELEMENTS",
+    "fold ARRAY",
+    "deinterleave ARRAY",
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -165,6 +168,7 @@ impl Recipe {
 
 fn step(words: &[&str]) -> Result<Step, ClauseError> {
     let factor = |word| number(word, 1..=LARGEST_FACTOR);
+    let coordinates = |words: &[&str]| words.iter().map(|word| Coordinate::read(word)).collect::<Result<Vec<_>, _>>();
     Ok(match *words {
         ["source", stamp] => Step::Source(Stamp::read(stamp)?),
         ["assume", assumption] => Step::Assume(Assumption::read(assumption)?),
@@ -179,9 +183,20 @@ fn step(words: &[&str]) -> Result<Step, ClauseError> {
         }
         ["block", sized, _, ..] if sized.contains('=') => {
             let (name, size) = sized.split_once('=').expect("the arm's guard found an `=`");
-            let coordinates = words[2..].iter().map(|word| Coordinate::read(word)).collect::<Result<_, _>>()?;
-            Step::Block { name: identifier(name)?, size: number(size, 1..=LARGEST_TILE)?, coordinates }
+            let (inside, rest) = match words[2..] {
+                ["inside", outer, _, ..] => (Some(loop_name(outer)?), &words[4..]),
+                _ => (None, &words[2..]),
+            };
+            Step::Block {
+                name: identifier(name)?,
+                size: number(size, 1..=LARGEST_TILE)?,
+                inside,
+                coordinates: coordinates(rest)?,
+            }
         }
+        ["fuse", _, _, ..] => Step::Fuse(coordinates(&words[1..])?),
+        ["fold", array] => Step::Fold(array_name(array)?),
+        ["deinterleave", array] => Step::Deinterleave(array_name(array)?),
         ["parallel", name, threads] => Step::Parallel(loop_name(name)?, number(threads, 1..=MOST_THREADS)?),
         ["scratch", bytes] => Step::Scratch(number(bytes, 0..=MOST_SCRATCH)?),
         ["least", bound] if bound.contains('=') => {
@@ -252,7 +267,7 @@ fn identifier(word: &str) -> Result<String, ClauseError> {
     if valid { Ok(word.into()) } else { Err(ClauseError::NotName(word.into())) }
 }
 
-fn array_name(word: &str) -> Result<String, ClauseError> {
+pub(super) fn array_name(word: &str) -> Result<String, ClauseError> {
     let word = word.replace("->", ".");
     if super::array_word(&word) == word { Ok(word) } else { Err(ClauseError::NotArrayName(word)) }
 }
@@ -285,6 +300,7 @@ mod tests {
         let text = "v1; target avx2; fp fma; compile g O3 unroll=4; in f; optimize peel; at S2; interchange i j@S3; order k.1 i j; tile i=8 j.1=4; \
                     distribute i; in f#2; source 00c0ffee; skew j i -1; unroll k 4; jam i 6; vectorize j; pack m.data before i.2 along j; \
                     pack b before i; pad a 8; split j; parallel i.1 2; scratch 0; block b=32 S1:2t+i.1-1 S2:-i S3:0; \
+                    block c=8 inside t@S1 S1:y-1..y+2 S2:t+g.e[1]-3; fuse S1:y S4:i+1 S5:e[2]; fold m.data; deinterleave p; \
                     least 256; least m.rows=8; dense 12; factors 64; exact; autovectorize; prefetch j 64; align j; when n=..-1; when m.rows=2..9; when n=3..";
         assert_eq!(text.parse::<Recipe>().unwrap().to_string(), text);
     }
@@ -306,6 +322,9 @@ mod tests {
             ("compile f O4", "`O4` is not one of O3,"),
             ("compile f unroll=2 unroll=4", "already set"),
             ("optimize avx2", "only for `compile`"),
+            ("block b=4 S1:y+1..y", "is not a coordinate"),
+            ("block b=4 S1:y..x", "is not a coordinate"),
+            ("fuse S1:y S2:2a[1]", "is not a coordinate"),
             ("v2", "reads recipes up to v1"),
             ("at S0", "is not a statement"),
             ("pad a*/ 8", "is not an array's name"),

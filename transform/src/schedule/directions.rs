@@ -53,5 +53,6 @@ fn coordinate(site: &Site, function: &Affine) -> Coordinate {
         statement: site.leaf.statement,
         terms: loops.map(|head| (function.coefficient(head.var) as i32, head.name.clone())).collect(),
         constant: function.constant as i32,
+        ..Coordinate::default()
     }
 }

@@ -53,6 +53,20 @@ pub enum StepError {
     NothingToPack { before: String, array: String },
     #[error("`{0}` has no rows to pad")]
     NothingToPad(String),
+    #[error(
+        "`{0}` is no intermediate array: it must be private to the region, which must write each element before reading it"
+    )]
+    NotIntermediate(String),
+    #[error("the elements of `{0}` are next to each other already, or are reached through a table")]
+    NotInterleaved(String),
+    #[error("these are not loops and statements of one body")]
+    NotNeighbours,
+    #[error("each coordinate must be one loop and a shift, or else one iteration; at least one must be a loop")]
+    NotShift,
+    #[error("loops must be fused before they are changed in another way")]
+    FusedAfterChange,
+    #[error("S{} has no such affine subscript of `{array}`", .statement + 1)]
+    NoSuchSubscript { statement: usize, array: String },
     #[error("there is a loop `{0}` already")]
     LoopNameTaken(String),
     #[error("it names no statement")]
@@ -84,6 +98,10 @@ fn at_clauses(statements: &[usize]) -> String {
 pub enum LegalityError {
     #[error("{0}; that order would be lost")]
     Reverses(Box<Witness>),
+    #[error("{0}; the first would not run in the block of the second")]
+    NotRecomputed(Box<Witness>),
+    #[error("S{} would run in several blocks, so `{array}` must be folded, and used only in those", .statement + 1)]
+    SharedStore { statement: usize, array: String },
     #[error("it is too complex to prove legal")]
     TooComplex,
 }

@@ -4,12 +4,32 @@
 //! them. They may also fall in different groups, or be run one by one, so they must be in order both ways.
 //! In a split loop they are noted as hazards instead, and the back end keeps them in different groups.
 
-use super::error::{AccessInstance, Witness};
+use super::error::{AccessInstance, LegalityError, Witness};
+use super::recomputation::{SharedStore, in_same_iteration, pairs_apart};
 use super::{Hazard, Schedule, Site, sites};
 use crate::geometry::{Affine, Polyhedron, Var};
-use crate::model::{Action, Dependence, DependenceKind, Element, Kernel};
+use crate::model::{Action, ArrayId, Dependence, DependenceKind, Element, Kernel};
 
-/// A dependence that a schedule would reverse.
+/// Why a schedule is illegal.
+pub(super) enum Flaw<'a> {
+    Reversed(Box<Violation<'a>>),
+    NotRecomputed(Box<Violation<'a>>),
+    SharedStore(SharedStore),
+}
+
+impl Flaw<'_> {
+    pub(super) fn explained(&self, kernel: &Kernel) -> LegalityError {
+        match self {
+            Self::Reversed(violation) => LegalityError::Reverses(Box::new(violation.witness(kernel))),
+            Self::NotRecomputed(violation) => LegalityError::NotRecomputed(Box::new(violation.witness(kernel))),
+            &Self::SharedStore(SharedStore { statement, array }) => {
+                LegalityError::SharedStore { statement, array: kernel[array].name.clone() }
+            }
+        }
+    }
+}
+
+/// A dependence that a schedule would break.
 pub(super) struct Violation<'a> {
     dependence: &'a Dependence,
     /// The source program's counters in terms of the schedule's variables, for the dependence's source and for its
@@ -31,12 +51,36 @@ pub(super) fn check<'a>(
     schedule: &Schedule,
     kernel: &Kernel,
     dependences: impl IntoIterator<Item = &'a Dependence>,
-) -> Result<Vec<Hazard>, Box<Violation<'a>>> {
+) -> Result<Vec<Hazard>, Flaw<'a>> {
     let mut hazards = Vec::new();
     let mut sites = sites(&schedule.body);
     sites.sort_by_key(|site| site.leaf.statement);
+    let private = schedule.private_arrays(kernel, &sites).map_err(Flaw::SharedStore)?;
     for dependence in dependences {
         let (source, sink) = (&sites[dependence.source.0], &sites[dependence.sink.0]);
+        let violation = |pairs| {
+            Box::new(Violation { dependence, counters: [source, sink].map(|site| site.leaf.counters.clone()), pairs })
+        };
+        // Each iteration of the loops that a folded array passes nothing along has storage of its own.
+        let is_private = |depth: usize| {
+            dependence.carrier.is_some_and(|it| kernel.statements[dependence.source.0].loops[..depth].contains(&it))
+        };
+        let causes = || {
+            dependence
+                .causes
+                .iter()
+                .filter(|(array, _)| !schedule.folds.get(array).is_some_and(|&depth| is_private(depth)))
+        };
+        let private_depth = |(array, _): &(ArrayId, DependenceKind)| private.get(array).copied().unwrap_or(0);
+        let Some(within) = causes().map(private_depth).min() else { continue };
+        let flows_within = causes()
+            .filter(|(_, kind)| *kind == DependenceKind::Flow)
+            .map(private_depth)
+            .max()
+            .filter(|&depth| depth > 0);
+        if let Some(pairs) = flows_within.and_then(|depth| pairs_apart(source, sink, &dependence.pairs, depth)) {
+            return Err(Flaw::NotRecomputed(violation(pairs)));
+        }
         let shared = source.shared_depth(sink);
         let carrier = source.loops[..shared].iter().position(|head| Some(head.var) == dependence.carrier);
         let is_still_carried = |depth| [source, sink].iter().all(|site| is_untouched(site, depth, kernel));
@@ -49,12 +93,11 @@ pub(super) fn check<'a>(
         let scatters = dependence.kind == DependenceKind::Output
             && matches!(&kernel.statements[dependence.source.0].action, Action::Assign(it, _) if it.data().next().is_some());
         let lanes_keep_order = loads_first || scatters || updates_lane_by_lane(source, kernel, dependence);
-        let pairs = source.leaf.pairs_with(sink.leaf, &dependence.pairs);
+        let pairs = in_same_iteration(source.leaf.pairs_with(sink.leaf, &dependence.pairs), source, within);
         if let Some(pairs) = (OrderCheck { source, sink, shared, lanes_keep_order, hazards: &mut hazards })
             .out_of_order(0, pairs, Separation::Nothing)
         {
-            let counters = [source, sink].map(|site| site.leaf.counters.clone());
-            return Err(Box::new(Violation { dependence, counters, pairs }));
+            return Err(Flaw::Reversed(violation(pairs)));
         }
     }
     Ok(hazards)
@@ -144,7 +187,7 @@ impl OrderCheck<'_> {
 }
 
 impl Violation<'_> {
-    pub(super) fn witness(&self, kernel: &Kernel) -> Witness {
+    fn witness(&self, kernel: &Kernel) -> Witness {
         let Dependence { kind, source, sink, .. } = self.dependence;
         let point = self.pairs.sample();
         let iteration = |statement: usize, counters: &[(Var, Affine)], is_sink: bool| {

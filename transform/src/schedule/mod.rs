@@ -3,9 +3,13 @@
 mod blocks;
 mod directions;
 mod error;
+mod fusion;
 mod legality;
 mod names;
+mod recomputation;
 mod steps;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::front::InheritedOptions;
 use crate::geometry::{Affine, Polyhedron, Var, with_query_budget};
@@ -15,6 +19,7 @@ use crate::settings::{FpFreedom, Settings};
 use crate::targets::NARROWEST_REGISTER;
 pub use directions::directions;
 pub use error::{LegalityError, ScheduleError, StepError, Witness};
+pub(crate) use recomputation::in_same_iteration;
 
 /// The number of isl queries allowed for one recipe, beyond those that each dependence brings.
 const QUERY_BUDGET: u64 = 20_000;
@@ -24,6 +29,9 @@ const QUERY_BUDGET_PER_DEPENDENCE: u64 = 200;
 pub struct Schedule {
     pub body: Vec<Node>,
     pub pads: Vec<(ArrayId, u32)>,
+    /// The arrays that are folded, each with its [`Kernel::intermediate_depth`].
+    pub folds: BTreeMap<ArrayId, usize>,
+    pub deinterleaved: BTreeSet<ArrayId>,
     pub options: Options,
     /// The hazards of split loops, which the legality check finds.
     pub hazards: Vec<Hazard>,
@@ -133,6 +141,8 @@ pub struct Leaf {
     pub domain: Polyhedron,
     /// The source's counters, in terms of the variables of the loops around the leaf.
     pub counters: Vec<(Var, Affine)>,
+    /// The loops over blocks in several of which one iteration may run.
+    pub recomputed_in: Vec<Var>,
 }
 
 impl UnrollFactor {
@@ -219,6 +229,8 @@ impl Schedule {
         Self {
             body,
             pads: Vec::new(),
+            folds: BTreeMap::new(),
+            deinterleaved: BTreeSet::new(),
             options: Options {
                 most_scratch: None,
                 least_iterations: 0,
@@ -272,8 +284,7 @@ impl Schedule {
         let check = |schedule: &Self| {
             let budget = QUERY_BUDGET + QUERY_BUDGET_PER_DEPENDENCE * dependences.len() as u64;
             with_query_budget(budget, || {
-                legality::check(schedule, kernel, dependences)
-                    .map_err(|violation| LegalityError::Reverses(Box::new(violation.witness(kernel))))
+                legality::check(schedule, kernel, dependences).map_err(|flaw| flaw.explained(kernel))
             })
             .unwrap_or(Err(LegalityError::TooComplex))
         };
@@ -325,7 +336,12 @@ fn node(nest: &Nest, kernel: &Kernel, outer_names: &mut Vec<String>) -> Node {
         Nest::Statement(statement) => {
             let source = &kernel.statements[*statement];
             let counters = source.loops.iter().map(|&var| (var, var.into())).collect();
-            Node::Leaf(Leaf { statement: *statement, domain: source.domain.clone(), counters })
+            Node::Leaf(Leaf {
+                statement: *statement,
+                domain: source.domain.clone(),
+                counters,
+                recomputed_in: Vec::new(),
+            })
         }
         Nest::Loop(var, body) => {
             let Var::Loop(number) = *var else { unreachable!("a loop's variable is a counter") };

@@ -2,7 +2,7 @@
 
 use super::{Schedule, Site, StepError, sites};
 use crate::geometry::Var;
-use crate::model::{ArrayId, Kernel};
+use crate::model::{Array, ArrayId, Kernel};
 use crate::recipe::{LoopName, array_word};
 
 impl Schedule {
@@ -44,9 +44,25 @@ fn depth(site: &Site, name: &LoopName) -> Option<usize> {
 }
 
 pub(super) fn arrays_named(kernel: &Kernel, word: &str) -> Result<Vec<ArrayId>, StepError> {
+    arrays_where(kernel, word, &|array| array.memory().is_some(), &|own| own == word)
+}
+
+/// As [`arrays_named`], with large temporaries, and with the members of an array of structs that has the name.
+pub(super) fn arrays_within(kernel: &Kernel, word: &str) -> Result<Vec<ArrayId>, StepError> {
+    arrays_where(kernel, word, &Array::is_bulk_data, &|own| {
+        own.strip_prefix(word).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    })
+}
+
+fn arrays_where(
+    kernel: &Kernel,
+    word: &str,
+    has_name: &dyn Fn(&Array) -> bool,
+    matches: &dyn Fn(&str) -> bool,
+) -> Result<Vec<ArrayId>, StepError> {
     let arrays = (0..kernel.arrays.len()).map(ArrayId);
-    let arrays = arrays.filter(|&array| kernel[array].memory().is_some() && !kernel[array].dims.is_empty());
-    let (named, others): (Vec<_>, Vec<_>) = arrays.partition(|&array| array_word(&kernel[array].name) == word);
+    let arrays = arrays.filter(|&array| has_name(&kernel[array]) && !kernel[array].dims.is_empty());
+    let (named, others): (Vec<_>, Vec<_>) = arrays.partition(|&array| matches(&array_word(&kernel[array].name)));
     if named.is_empty() {
         let known = others.into_iter().map(|array| array_word(&kernel[array].name));
         return Err(StepError::UnknownArray { name: word.into(), known: known.collect() });

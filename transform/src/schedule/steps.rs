@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::names::arrays_named;
+use super::names::{arrays_named, arrays_within};
 use super::{
     Leaf, LoopHeader, Node, Origin, Pack, Schedule, ScheduleError, Site, StepError, UnrollFactor, lanes, sites,
 };
@@ -46,7 +46,25 @@ impl Schedule {
                     self.move_outward(statement, tiles, place);
                 }
             }
-            Step::Block { name, size, coordinates } => self.block(name, *size, coordinates)?,
+            Step::Block { name, size, inside, coordinates } => {
+                self.block((name, *size), inside.as_ref(), coordinates, kernel)?
+            }
+            Step::Fuse(coordinates) => self.fuse(coordinates, kernel)?,
+            Step::Fold(word) => {
+                for array in arrays_within(kernel, word)? {
+                    self.folds.insert(
+                        array,
+                        kernel.intermediate_depth(array).ok_or_else(|| StepError::NotIntermediate(word.clone()))?,
+                    );
+                }
+            }
+            Step::Deinterleave(word) => {
+                let arrays = arrays_within(kernel, word)?;
+                if arrays.iter().any(|&array| kernel[array].member_dims().is_none()) {
+                    return Err(StepError::NotInterleaved(word.clone()));
+                }
+                self.deinterleaved.extend(arrays);
+            }
             Step::Scratch(bytes) => self.options.most_scratch = Some(*bytes),
             Step::Least(iterations) => self.options.least_iterations = *iterations,
             Step::Dense(percent) => self.options.least_density = Some(*percent),
@@ -164,7 +182,7 @@ impl Schedule {
     }
 
     /// The site of a statement that [`Self::resolve`] has given.
-    fn resolved_site(&self, statement: usize) -> Site<'_> {
+    pub(super) fn resolved_site(&self, statement: usize) -> Site<'_> {
         self.site(statement).expect("no step removes a statement")
     }
 
@@ -173,12 +191,12 @@ impl Schedule {
         self.resolved_site(statement).loops.iter().map(|head| head.var).collect()
     }
 
-    fn depth(&self, statement: usize, var: Var) -> usize {
+    pub(super) fn depth(&self, statement: usize, var: Var) -> usize {
         self.nesting(statement).iter().position(|&known| known == var).expect("a resolved loop is around its statement")
     }
 
     /// The body that holds a loop, and the loop's place in it.
-    fn parent_body(&mut self, statement: usize, var: Var) -> (&mut Vec<Node>, usize) {
+    pub(super) fn parent_body(&mut self, statement: usize, var: Var) -> (&mut Vec<Node>, usize) {
         let (path, depth) = (self.resolved_site(statement).path, self.depth(statement, var));
         let mut nodes = &mut self.body;
         for &place in &path[..depth] {
@@ -188,7 +206,7 @@ impl Schedule {
         (nodes, path[depth])
     }
 
-    fn loop_mut(&mut self, statement: usize, var: Var) -> (&mut LoopHeader, &mut Vec<Node>) {
+    pub(super) fn loop_mut(&mut self, statement: usize, var: Var) -> (&mut LoopHeader, &mut Vec<Node>) {
         let (nodes, place) = self.parent_body(statement, var);
         let Node::Loop(head, body) = &mut nodes[place] else { unreachable!("{PATH_OF_LOOPS}") };
         (head, body)

@@ -32,7 +32,7 @@ fn recipes(function: &HotFunction, project: &Project) -> Vec<Vec<Section>> {
     for hot in function.regions.iter().filter(|it| it.share >= LEAST_NEST_SHARE * function.share) {
         let Some(analysis) = &project.analyses[hot.file] else { continue };
         let region = &analysis.program.regions()[hot.index];
-        if region.name().function != function.name() {
+        if region.name().function != function.name() || region.spans_calls() {
             continue;
         }
         let space = analysis.space(region, &[]);

@@ -39,12 +39,19 @@ pub(super) fn near_frames(stack: &Stack) -> impl Iterator<Item = &Frame> {
     stack.calls.iter().take(DEPTH).flat_map(|call| &**call)
 }
 
+/// The frames of a sample's own file that lead to it. A region across calls may be in any of those.
+pub(super) fn callers_in_file(stack: &Stack) -> impl Iterator<Item = &Frame> {
+    let file = near_frames(stack).last().map(|frame| &frame.file);
+    stack.calls.iter().skip(DEPTH).flat_map(|call| &**call).take_while(move |frame| Some(&frame.file) == file)
+}
+
 impl Atlas {
     pub(super) fn new(input: &Input, baseline: &Baseline, stacks: &[Stack], task: Task) -> Result<Self, Error> {
         let total: f64 = stacks.iter().map(|stack| stack.seconds).sum();
         let mut seconds = HashMap::<_, f64>::new();
         for stack in stacks {
-            let functions: HashSet<_> = near_frames(stack).map(|frame| (&*frame.file, &*frame.function)).collect();
+            let frames = near_frames(stack).chain(callers_in_file(stack).filter(|_| task == Task::Tune));
+            let functions: HashSet<_> = frames.map(|frame| (&*frame.file, &*frame.function)).collect();
             functions.into_iter().for_each(|function| *seconds.entry(function).or_default() += stack.seconds);
         }
         let is_asked_for = |name: &str| input.functions.iter().any(|it| it == name);

@@ -1,11 +1,12 @@
 //! Finds a program's hot functions in its sources, and the regions that take their time.
 
+use crate::analysis::Analysis;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use nestune_harness::{Frame, Stack};
 use nestune_transform::{Definition, Dialect, Step};
 
-use super::atlas::{Atlas, near_frames};
+use super::atlas::{Atlas, callers_in_file, near_frames};
 use super::baseline::{LEAST_SHARE, Reference};
 use super::owners::{self, Owner};
 use super::{Configuration, Running, Task};
@@ -94,15 +95,23 @@ pub(super) fn find(
     let owners = owners::owners(stacks, |stack| owners::owner(stack, stands_apart));
     require_work(owners::total_seconds(&owners), reference, running)?;
     let total = stacks.iter().map(|stack| stack.seconds).sum::<f64>();
+    let under_named: Vec<_> = stacks
+        .iter()
+        .filter(|stack| task == Task::Tune && stack.frames().any(|it| input.functions.contains(&it.function)))
+        .collect();
+    let callees = owners::owners(under_named, |stack| owners::owner(stack, stands_apart));
     let mut chosen: Vec<_> =
-        chosen(&owners, input, running.cover)?.into_iter().map(|it| (it.frame, it.seconds)).collect();
+        chosen(&owners, input, running.cover, stacks)?.into_iter().map(|it| (it.frame, it.seconds)).collect();
+    let callees = owners::covering(&callees, running.cover).iter().filter(|it| it.seconds >= LEAST_SHARE * total);
+    chosen.extend(callees.filter(|it| !input.functions.contains(&it.frame.function)).map(|it| (it.frame, it.seconds)));
     chosen
         .retain(|(_, seconds)| task == Task::Explore || !input.functions.is_empty() || *seconds >= LEAST_SHARE * total);
 
     let regions = hosted_regions(stacks, atlas, stands_apart);
     for (region, host) in &regions {
         let is_new = chosen.iter().all(|(frame, _)| (&frame.function, &frame.file) != (&host.function, &host.file));
-        if task == Task::Tune && input.functions.is_empty() && region.share >= HOT_REGION && is_new {
+        let is_wanted = input.functions.is_empty() || input.functions.contains(&host.function);
+        if task == Task::Tune && is_wanted && region.share >= HOT_REGION && is_new {
             chosen.push((host, 0.0));
         }
     }
@@ -138,19 +147,28 @@ fn hosted_regions<'a>(
     stands_apart: impl Fn(&Frame) -> bool,
 ) -> Vec<(HotRegion, &'a Frame)> {
     let mut known = HashMap::new();
-    let region_at = |frame: &Frame| {
-        let file = atlas.find(frame)?.0;
-        let program = &atlas.analyses[file].as_ref().ok()?.program;
+    // Each comes with whether it spans calls.
+    let regions_at = |frame: &Frame| -> Vec<((usize, usize), bool)> {
+        let Some((file, _)) = atlas.find(frame) else { return Vec::new() };
+        let Ok(Analysis { program, .. }) = &atlas.analyses[file] else { return Vec::new() };
         let holds = |it| program.lines(it).contains(&frame.line) && it.name().function == frame.function;
-        Some((file, program.regions().iter().position(holds)?))
+        let first =
+            |spans_calls: bool| program.regions().iter().position(|it| holds(it) && it.spans_calls() == spans_calls);
+        [false, true].into_iter().filter_map(|spans_calls| Some(((file, first(spans_calls)?), spans_calls))).collect()
     };
     let (mut hosts, total) = (BTreeMap::<_, Vec<Owner>>::new(), stacks.iter().map(|stack| stack.seconds).sum::<f64>());
     for stack in stacks {
         // Under OpenMP a region is in two frames: that of its loop, and that of the call which starts the team.
         let mut counted = HashSet::new();
-        for frame in near_frames(stack) {
-            let region = *known.entry(frame).or_insert_with(|| region_at(frame));
-            let Some(region) = region.filter(|&region| counted.insert(region)) else { continue };
+        let mut met = Vec::new();
+        for (frame, is_near) in
+            near_frames(stack).map(|it| (it, true)).chain(callers_in_file(stack).map(|it| (it, false)))
+        {
+            let regions = known.entry(frame).or_insert_with(|| regions_at(frame)).iter();
+            let regions = regions.filter(|(region, spans_calls)| (is_near || *spans_calls) && counted.insert(*region));
+            met.extend(regions.map(|(region, _)| (frame, *region)));
+        }
+        for (frame, region) in met {
             let call = stack.calls.iter().find(|call| call.contains(frame)).map_or(&[][..], |call| call);
             let mut outwards = call.iter().skip_while(|it| *it != frame);
             let Some(host) = outwards.find(|it| stands_apart(it)).or(call.last()) else { continue };
@@ -182,11 +200,16 @@ fn require_work(seconds: f64, reference: &Reference, running: &Running) -> Resul
     }
 }
 
-fn chosen<'a, 'b>(owners: &'a [Owner<'b>], input: &Input, cover: f64) -> Result<Vec<&'a Owner<'b>>, Error> {
+fn chosen<'a, 'b>(
+    owners: &'a [Owner<'b>],
+    input: &Input,
+    cover: f64,
+    stacks: &[Stack],
+) -> Result<Vec<&'a Owner<'b>>, Error> {
     if input.functions.is_empty() {
         return Ok(owners::covering(owners, cover).iter().collect());
     }
-    let is_found = |name: &&String| owners.iter().any(|owner| owner.frame.function == **name);
+    let is_found = |name: &&String| stacks.iter().flat_map(Stack::frames).any(|frame| frame.function == **name);
     if let Some(name) = input.functions.iter().find(|name| !input.shares_options && !is_found(name)) {
         let hot: Vec<_> = owners::covering(owners, cover).iter().map(|it| format!("`{}`", it.frame.function)).collect();
         return Err(Error::Usage(format!("the profile has no function `{name}`; the time goes to {}", hot.join(", "))));

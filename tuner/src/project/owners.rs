@@ -21,9 +21,12 @@ pub(crate) fn owner(stack: &Stack, stands_apart: impl Fn(&Frame) -> bool) -> Opt
 }
 
 /// The hottest first.
-pub(crate) fn owners<'a>(stacks: &'a [Stack], owner: impl Fn(&'a Stack) -> Option<&'a Frame>) -> Vec<Owner<'a>> {
+pub(crate) fn owners<'a>(
+    stacks: impl IntoIterator<Item = &'a Stack>,
+    owner: impl Fn(&'a Stack) -> Option<&'a Frame>,
+) -> Vec<Owner<'a>> {
     let mut owners = BTreeMap::new();
-    for (frame, stack) in stacks.iter().filter_map(|stack| Some((owner(stack)?, stack))) {
+    for (frame, stack) in stacks.into_iter().filter_map(|stack| Some((owner(stack)?, stack))) {
         owners.entry((&frame.function, &frame.file)).or_insert(Owner { frame, seconds: 0.0 }).seconds += stack.seconds;
     }
     let mut owners: Vec<_> = owners.into_values().collect();

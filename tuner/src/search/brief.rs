@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::{Choice, Front};
 use crate::CodeSize;
 use crate::fingerprint::Fingerprint;
-use crate::report::history::History;
+use crate::report::history::{Attempt, History};
 use crate::report::{Defect, Stop};
 use crate::search::lattice::Structure;
 use crate::search::strategy::Method;
@@ -32,6 +32,10 @@ pub(crate) trait Observer {
     fn defect(&mut self, defect: Defect);
     fn warning(&mut self, warning: String);
     fn is_interrupted(&self) -> bool;
+    /// Whether what has been tried shows that more would be of no use.
+    fn gives_up(&self, _attempts: &[Attempt]) -> bool {
+        false
+    }
 }
 
 pub(crate) struct Searched {

@@ -164,6 +164,8 @@ impl<B: Builder> Search<'_, B> {
                     return Ok(Stop::Evaluations);
                 } else if Instant::now() >= deadline {
                     return Ok(Stop::Budget);
+                } else if self.observer.gives_up(&self.attempts) {
+                    return Ok(Stop::Exhausted);
                 }
                 let Some((proposal, built)) = self.next_built(&pool, &mut worker)? else {
                     return Ok(Stop::Exhausted);

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::specialisation::Attempt;
+use super::specialisation::{Attempt, not_timed};
 use nestune_harness::{Call, Frame, RegionProfile, Stack};
 
 use super::Session;
@@ -115,17 +115,27 @@ impl Session<'_> {
         if profile.exit_code != 0 {
             self.log.warn(format!("the original program exits with status {}", profile.exit_code));
         }
-        let total: f64 = profile.regions.values().map(|region| region.seconds).sum();
+        let regions = self.analysis.program.regions();
+        let total: f64 = profile
+            .regions
+            .iter()
+            .filter(|(index, _)| !regions[**index].spans_calls())
+            .map(|(_, ran)| ran.seconds)
+            .sum();
         let takes_all = subject.blueprint.sizes.is_some() || !self.input.functions.is_empty();
         let hot_functions = self.hot_functions(&subject.profile.stacks).filter(|_| !takes_all);
         let mut hot = Vec::new();
-        for (index, region) in self.analysis.program.regions().iter().enumerate() {
+        for (index, region) in regions.iter().enumerate() {
             let Some(ran) = profile.regions.get(&index) else {
-                self.decline(index, subject, Refusal::never_ran(region));
+                if !region.spans_calls() {
+                    self.decline(index, subject, not_timed(subject, index, region));
+                }
                 continue;
             };
-            let share = ran.seconds / total.max(f64::MIN_POSITIVE);
-            if let Some(declined) = region.unverifiable() {
+            let share = (ran.seconds / total.max(f64::MIN_POSITIVE)).min(1.0);
+            if region.spans_calls() {
+                hot.extend((share >= HOT).then(|| Hot::new(subject, ran, share)));
+            } else if let Some(declined) = region.unverifiable() {
                 self.decline(index, subject, Refusal::from(&declined));
             } else if hot_functions.as_ref().is_some_and(|names| !names.contains(&*region.name().function)) {
                 let cause = format!(
@@ -134,7 +144,7 @@ impl Session<'_> {
                 );
                 let help = format!("raise --hot, or give `--function {}`", region.name().function);
                 self.declined.push(Refusal::new(region, cause, help));
-            } else if share < HOT && !takes_all {
+            } else if share < HOT && (!takes_all || region.is_of_callee()) {
                 let cause = format!("this nest is not hot: it takes {:.2}% of the time in loops", 100.0 * share);
                 let help = format!("`--function {}` tunes it all the same", region.name().function);
                 self.declined.push(Refusal::new(region, cause, help));
@@ -146,7 +156,8 @@ impl Session<'_> {
         if let [only] = &mut hot[..] {
             only.is_alone = true;
         }
-        let covered = hot.iter().map(Hot::share_of_run).sum::<f64>();
+        let covered =
+            hot.iter().filter(|hot| !regions[hot.call.region].spans_calls()).map(Hot::share_of_run).sum::<f64>();
         if !takes_all && !hot.is_empty() && covered < MOST_OF_IT {
             let percent = 100.0 * covered;
             self.log.warn(format!("the nests to be tuned take only {percent:.0}% of the program's time"));

@@ -7,6 +7,7 @@ mod claim;
 mod code_size;
 mod confirm;
 mod hot;
+mod joint_gain;
 mod other_inputs;
 mod plan;
 mod prefix;
@@ -17,6 +18,7 @@ mod rehearsal;
 mod simulation;
 mod specialisation;
 mod stages;
+mod turns;
 mod versions;
 
 use std::path::{Path, PathBuf};
@@ -39,6 +41,7 @@ use code_size::CodeAccount;
 use hot::Hot;
 pub use project::tune_project;
 use region::{Contest, Unsearched};
+use turns::Turns;
 
 /// Searches the input's hot regions and writes the tuned file, which is a plain copy if nothing gained.
 pub fn tune(
@@ -175,9 +178,9 @@ impl<'a> Session<'a> {
     /// Fails unless at least one region is searched.
     fn search_all(&mut self, hot: Vec<Hot>, journal: &Path) -> Result<Vec<Contest>, Error> {
         let mut journal = Journal::open(journal).map_err(|source| Error::Write { path: journal.into(), source })?;
-        self.budget.divide_among(hot.iter().map(|hot| hot.share));
+        let mut turns = Turns::new(self.analysis.program.regions(), hot);
         let (mut contests, mut shortage) = (Vec::new(), None);
-        for hot in hot {
+        while let Some(hot) = turns.next(&mut self.budget) {
             let (call, subject, seconds) = (hot.call, hot.subject.clone(), hot.seconds);
             // The version for the region's other calls then takes these too.
             let is_served =
@@ -189,7 +192,13 @@ impl<'a> Session<'a> {
                 Refusal::new(region, "no evaluations were left for it", "raise --evals")
             } else {
                 match self.search(hot, &contests, &mut journal)? {
+                    Ok(contest) if region.spans_calls() && contest.challenger.is_none() => {
+                        let cause = "running these passes together gains too little, so each is tuned by itself";
+                        self.declined.push(Refusal { help: None, ..Refusal::new(region, cause, "") });
+                        continue;
+                    }
                     Ok(contest) => {
+                        turns.won(&contest.hot);
                         contests.push(contest);
                         continue;
                     }
@@ -198,6 +207,7 @@ impl<'a> Session<'a> {
                         continue;
                     }
                     Err(Unsearched::Declined(refusal)) => refusal,
+                    Err(Unsearched::NoTime(_)) if region.spans_calls() => continue,
                     Err(Unsearched::NoTime(enough)) => {
                         let refusal = Refusal::no_time(region, call.seconds, enough);
                         shortage.get_or_insert_with(|| refusal.clone());
@@ -205,7 +215,8 @@ impl<'a> Session<'a> {
                     }
                 }
             };
-            if !is_served {
+            // The regions inside one across calls have their own turns, and give their own reasons.
+            if !is_served && !region.spans_calls() {
                 self.decline(call.region, &subject, refusal);
             }
         }

@@ -1,5 +1,6 @@
 //! One region's turn: stop the program at its typical call, and search there.
 
+use crate::search::strategy::StrategyName;
 use std::time::{Duration, Instant};
 
 use super::specialisation::declined_call;
@@ -112,7 +113,10 @@ impl Session<'_> {
             self.log.warn(format!("{}: {warning}", Place::of(region)));
         }
         let space = Space::new(region, analysis.machine(), capture.parameters());
-        if space.parts().iter().all(Vec::is_empty) {
+        let joins_passes = || (0..space.parts()[0].len()).any(|structure| space.joins_passes(structure));
+        if space.parts().iter().all(Vec::is_empty)
+            || region.spans_calls() && (self.tuning.method.name == StrategyName::Tree || !joins_passes())
+        {
             return Ok(Err(Unsearched::Declined(Refusal::no_steps(region))));
         }
 

@@ -1,5 +1,6 @@
 //! Models the hot regions again for what the profile saw of their calls.
 
+use crate::report::Refusal;
 use nestune_transform::model::CallValues;
 use nestune_transform::{ObservedCall, Region};
 
@@ -24,6 +25,14 @@ fn observed_calls(subject: &Subject, number: usize, region: &Region) -> Vec<Obse
 /// One of the profile's calls that the region's guard turned away.
 pub(super) fn declined_call(subject: &Subject, number: usize, region: &Region) -> Option<CallValues> {
     observed_calls(subject, number, region).into_iter().find(|call| !call.passes).map(|call| call.values)
+}
+
+/// Why a region has no timed call: none was made, or each left by a check for failure.
+pub(super) fn not_timed(subject: &Subject, number: usize, region: &Region) -> Refusal {
+    match declined_call(subject, number, region) {
+        Some(call) => Refusal::guard_declined(region, Some(&call)),
+        None => Refusal::never_ran(region),
+    }
 }
 
 impl Session<'_> {

@@ -1,5 +1,7 @@
 //! The searches of one region: of its parts, and then of finishes for their best steps.
 
+use super::joint_gain::JointGain;
+use crate::report::history::Attempt;
 use std::cell::Cell;
 use std::time::Instant;
 
@@ -84,6 +86,8 @@ struct Stage<'a> {
     deadline: Instant,
     /// If there is one, the search ends at the first result that misses the tolerance, and sets it.
     strayed: Option<&'a Cell<bool>>,
+    /// What a region across calls must show.
+    joint_gain: Option<&'a JointGain>,
 }
 
 impl<'a> Stages<'a, '_> {
@@ -139,6 +143,7 @@ impl<'a> Stages<'a, '_> {
                 longest_code: space.longest_code(),
                 deadline: end,
                 strayed: None,
+                joint_gain: None,
             };
             // The unfinished steps go first, so that nothing wins without having met them.
             let finished = self.search(capture, stage)?;
@@ -171,7 +176,8 @@ impl<'a> Stages<'a, '_> {
             let points = choice.iter().enumerate().filter_map(|(part, point)| Some((part, point.as_ref()?)));
             first_steps.iter().cloned().chain(points.flat_map(|(part, point)| steps_at(part, point))).collect()
         };
-        self.search(
+        let joint_gain = self.region().spans_calls().then(|| JointGain::new(space, deadline));
+        let found = self.search(
             capture,
             Stage {
                 parts: tree_parts.as_ref().map_or(space.parts(), |parts| parts),
@@ -180,12 +186,19 @@ impl<'a> Stages<'a, '_> {
                 longest_code: space.longest_code(),
                 deadline,
                 strayed,
+                joint_gain: joint_gain.as_ref(),
             },
-        )
+        )?;
+        let pays = |winner: &Winner| {
+            joint_gain
+                .is_none_or(|it| it.is_shown(&found.trace.search.attempts) && winner.seconds < self.original_seconds)
+        };
+        let keeps_winner = found.winner.as_ref().is_some_and(pays);
+        Ok(Found { winner: found.winner.filter(|_| keeps_winner), ..found })
     }
 
     fn search(&mut self, capture: &mut Capture, stage: Stage) -> Result<Found, Error> {
-        let Stage { parts, method, steps, longest_code, deadline, strayed } = stage;
+        let Stage { parts, method, steps, longest_code, deadline, strayed, joint_gain } = stage;
         let rehearsal = self.rehearsal.as_ref();
         let steps = &|choice: &Choice| {
             let mut steps = steps(choice);
@@ -212,8 +225,16 @@ impl<'a> Stages<'a, '_> {
         };
         let mut track = Track { capture, agreement: self.agreement, is_whole: parts.len() == 1, strayed };
         let (log, interrupt, earlier) = (&mut *self.log, self.interrupt, self.earlier + self.counts.evaluations);
-        let mut watcher =
-            Watcher { log, interrupt, strayed, region: &name, original_seconds, earlier, program: self.program };
+        let mut watcher = Watcher {
+            log,
+            interrupt,
+            strayed,
+            region: &name,
+            original_seconds,
+            earlier,
+            program: self.program,
+            joint_gain,
+        };
         let Searched { winner, history, counts, front, stop } = match self.simulation {
             None => search::search(&brief, &builder, &mut track, self.journal, &mut watcher)?,
             Some(simulation) => {
@@ -246,6 +267,7 @@ struct Watcher<'a, 'log> {
     /// The evaluations of the searches before this one.
     earlier: usize,
     program: Option<ProgramShare>,
+    joint_gain: Option<&'a JointGain>,
 }
 
 impl Observer for Watcher<'_, '_> {
@@ -268,6 +290,10 @@ impl Observer for Watcher<'_, '_> {
 
     fn warning(&mut self, warning: String) {
         self.log.warn(warning);
+    }
+
+    fn gives_up(&self, attempts: &[Attempt]) -> bool {
+        self.joint_gain.is_some_and(|it| it.is_ruled_out(attempts))
     }
 
     fn is_interrupted(&self) -> bool {

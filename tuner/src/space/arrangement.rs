@@ -27,6 +27,8 @@ pub(super) struct Arrangement {
     opening: Vec<Step>,
     /// The heaviest body's first.
     treatments: Vec<Treatment>,
+    /// The short loops that are written out, after the plans.
+    closing: Vec<Step>,
     /// An array, and how many of its elements fill a cache line.
     padded: Option<(String, u32)>,
     /// Whether it also stands for its twin that leaves the reducing loop whole.
@@ -37,7 +39,15 @@ pub(super) struct Arrangement {
 
 impl Arrangement {
     pub(super) fn new(opening: &[Step], treatments: Vec<Treatment>, cycles: f64) -> Self {
-        Self { opening: opening.to_vec(), treatments, padded: None, starts_deep: false, cycles }
+        Self { opening: opening.to_vec(), treatments, closing: Vec::new(), padded: None, starts_deep: false, cycles }
+    }
+
+    pub(super) fn closed_by(self, closing: Vec<Step>) -> Self {
+        Self { closing, ..self }
+    }
+
+    pub(super) fn joins_passes(&self) -> bool {
+        self.opening.iter().any(|step| matches!(step, Step::Block { .. } | Step::Fuse(_) | Step::Deinterleave(_)))
     }
 
     pub(super) fn padding(&self, array: String, line: u32) -> Self {
@@ -84,12 +94,16 @@ impl Arrangement {
         !self.opening.iter().any(|step| matches!(step, Step::Parallel(..)))
     }
 
-    /// Each one's name and first size.
+    /// Each one's name and first size. Blocks of one name have one size.
     fn blocks(&self) -> impl Iterator<Item = (Knob, (&str, u32))> {
-        let blocks = self.opening.iter().filter_map(|step| match step {
-            Step::Block { name, size, .. } => Some((name.as_str(), *size)),
-            _ => None,
-        });
+        let mut blocks: Vec<(&str, u32)> = Vec::new();
+        for step in &self.opening {
+            if let Step::Block { name, size, .. } = step
+                && blocks.iter().all(|(known, _)| known != name)
+            {
+                blocks.push((name, *size));
+            }
+        }
         Knob::BLOCKS.into_iter().zip(blocks)
     }
 
@@ -160,10 +174,15 @@ impl Arrangement {
     fn describe(&self) -> String {
         let opening = self.opening.iter().filter_map(|step| match step {
             Step::At(_) | Step::Scratch(_) | Step::Tile(_) => None,
+            Step::Block { name, coordinates, .. } if coordinates.iter().any(|it| it.reach > 0) => {
+                Some(format!("overlapped {name}"))
+            }
             Step::Block { name, .. } => Some(name.clone()),
+            Step::Fuse(_) => Some("fuse".into()),
             _ => Some(step.to_string()),
         });
         let mut phrases: Vec<_> = opening.chain(self.lead().plan.describe(&self.lead().profile)).collect();
+        phrases.dedup();
         phrases.extend(self.padded.iter().map(|(array, _)| format!("pad {array}")));
         let mut sentences = vec![if phrases.is_empty() { "unroll".into() } else { phrases.join(", ") }];
         for Treatment { plan, profile, .. } in self.tuned().skip(1) {
@@ -181,10 +200,12 @@ impl Arrangement {
     /// `values` has one for each axis.
     pub(super) fn steps_at(&self, values: impl Iterator<Item = u32>) -> Vec<Step> {
         let numbers = self.numbers(values);
-        let (mut steps, mut blocks) = (self.opening.clone(), Knob::BLOCKS.into_iter());
+        let mut steps = self.opening.clone();
         for step in &mut steps {
             match step {
-                Step::Block { size, .. } => *size = blocks.next().map_or(*size, |knob| numbers[knob]),
+                Step::Block { name, size, .. } => {
+                    *size = self.blocks().find(|(_, (own, _))| own == name).map_or(*size, |(knob, _)| numbers[knob]);
+                }
                 Step::Tile(shares) => {
                     shares.iter_mut().for_each(|(_, size)| *size = chunk(*size, numbers[Knob::Chunks]))
                 }
@@ -199,6 +220,7 @@ impl Arrangement {
             }
             steps.extend(own);
         }
+        steps.extend(self.closing.iter().cloned());
         steps.extend(self.padded.iter().map(|(array, line)| Step::Pad(array.clone(), line * numbers[Knob::Pad])));
         steps
     }

@@ -7,8 +7,8 @@ use nestune_transform::schedule::{Schedule, Site, sites};
 use nestune_transform::{Region, Step};
 
 use super::Machine;
-use super::fusion::Fusion;
 use super::sizes::Sizes;
+use super::traffic::Traffic;
 use crate::SpaceName;
 use crate::lattice::{Axis, Point, Seed, Structure};
 
@@ -17,7 +17,8 @@ const LIGHT: f64 = 0.1;
 
 enum Finish {
     Nothing,
-    Fusion(Fusion),
+    /// Blocks around the nests. The search sets the size of the outer ones.
+    Fusion(Vec<Step>),
     /// Of each of these loops, as is the next.
     Align(Vec<LoopName>),
     Prefetch(Vec<LoopName>),
@@ -39,7 +40,17 @@ pub(crate) struct Finishes {
 impl Finishes {
     pub(super) fn new(region: &Region, machine: Machine, sizes: &Sizes, steps: Vec<Step>) -> Self {
         let mut finishes = vec![Finish::Nothing];
-        finishes.extend(Fusion::find(region, machine, sizes, &steps).map(Finish::Fusion));
+        if !region.spans_calls() && region.kernel().body.len() > 1 {
+            let statements = &Vec::from_iter(0..region.kernel().statements.len());
+            let is_legal = |blocks: &Vec<Step>| region.check(&[blocks, &steps[..]].concat(), machine.settings).is_ok();
+            finishes.extend(
+                Traffic { region, machine, sizes, statements }
+                    .blocks()
+                    .into_iter()
+                    .filter(is_legal)
+                    .map(Finish::Fusion),
+            );
+        }
         if let Ok(schedule) = Schedule::build_unchecked(region.kernel(), &steps, machine.settings) {
             let mut heavy = sites(&schedule.body);
             heavy.retain(|site| sizes.iterations(site.leaf.statement) >= LIGHT * sizes.most_iterations());
@@ -65,7 +76,18 @@ impl Finishes {
         let steps = self.unfinished.iter().cloned();
         match &self.finishes[point.structure] {
             Finish::Nothing => steps.collect(),
-            Finish::Fusion(fusion) => fusion.steps(number).into_iter().chain(steps).collect(),
+            Finish::Fusion(blocks) => {
+                let mut blocks = blocks.clone();
+                let outer = outer_block(&blocks).map(|(name, _)| name.to_owned());
+                for step in &mut blocks {
+                    if let Step::Block { name, size, .. } = step
+                        && Some(&*name) == outer.as_ref()
+                    {
+                        *size = number;
+                    }
+                }
+                blocks.into_iter().chain(steps).collect()
+            }
             Finish::Prefetch(loops) => {
                 steps.chain(loops.iter().map(|name| Step::Prefetch(name.clone(), number))).collect()
             }
@@ -78,6 +100,11 @@ impl Finishes {
                 .collect(),
         }
     }
+}
+
+/// The name and size of the first.
+fn outer_block(steps: &[Step]) -> Option<(&str, u32)> {
+    steps.iter().find_map(|step| if let Step::Block { name, size, .. } = step { Some((&**name, *size)) } else { None })
 }
 
 /// Whether a statement multiplies integer lanes by one number that only the run knows.
@@ -97,7 +124,11 @@ impl Finish {
     fn structure(&self) -> Structure {
         let (description, values, first): (_, &[u32], _) = match self {
             Self::Nothing => ("no finish", &[], 0),
-            Self::Fusion(_) => ("fuse", &[4, 8, 16, 32, 64, 256, 2048, 16384], 16),
+            Self::Fusion(blocks) => (
+                "fuse",
+                &[4, 8, 16, 32, 64, 256, 2048, 16384],
+                outer_block(blocks).map_or(1, |(_, size)| size as usize),
+            ),
             // Two products with bytes fit 16 bits, one does, or the factor itself does.
             Self::Factors => ("factors", &[64, 128, 32767], 128),
             Self::Align(_) => ("align", &[], 0),

@@ -1,7 +1,8 @@
 //! The recipes worth trying on a region, as structures with lattices of numbers.
 //!
 //! Each top-level nest is a *part* with structures of its own. A structure has a [`plan::Plan`] for the part's
-//! heaviest loop body, and then one for each other body, in the loops that the earlier plans left free.
+//! heaviest loop body, and then one for each other body, in the loops that the earlier plans left free. A region across calls is
+//! one part, since its structures join its nests.
 
 mod arrangement;
 mod cost;
@@ -11,6 +12,7 @@ pub mod models;
 mod numbers;
 mod openings;
 mod paper;
+mod passes;
 mod plan;
 mod profile;
 mod prover;
@@ -22,9 +24,10 @@ mod survey;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod traffic;
 
 use nestune_harness::Caches;
-use nestune_transform::schedule::{Schedule, sites};
+use nestune_transform::schedule::{Schedule, Site, sites};
 use nestune_transform::{Region, Settings, Step};
 
 use crate::lattice::{Point, Structure};
@@ -69,6 +72,14 @@ enum Template {
     Search,
 }
 
+fn part_count(region: &Region) -> usize {
+    if region.spans_calls() { 1 } else { region.kernel().body.len() }
+}
+
+fn part_of(region: &Region, site: &Site) -> usize {
+    if region.spans_calls() { 0 } else { site.path[0] }
+}
+
 impl Space {
     /// `sizes` are the values of parameters, by their numbers, as far as they are known.
     pub(crate) fn new(region: &Region, machine: Machine, sizes: &[(usize, i64)]) -> Self {
@@ -76,7 +87,7 @@ impl Space {
         let of_part = |part| match machine.space {
             SpaceName::Auto => {
                 let arranged = Survey::new(region, machine, &sizes).part(part).into_iter().map(Template::Arranged);
-                searches::has_search(region.kernel(), part)
+                (!region.spans_calls() && searches::has_search(region.kernel(), part))
                     .then_some(Template::Search)
                     .into_iter()
                     .chain(arranged)
@@ -86,7 +97,7 @@ impl Space {
                 PaperNest::find(region, machine, &sizes, part).into_iter().map(Template::Paper).collect()
             }
         };
-        let templates: Vec<Vec<_>> = (0..region.kernel().body.len()).map(of_part).collect();
+        let templates: Vec<Vec<_>> = (0..part_count(region)).map(of_part).collect();
         let structure = |template: &Template| match template {
             Template::Arranged(arrangement) => arrangement.structure(machine),
             Template::Paper(nest) => nest.structure(machine),
@@ -102,8 +113,9 @@ impl Space {
     /// The one with most iterations, among those that have structures.
     pub(crate) fn busiest_part(&self, region: &Region) -> Option<usize> {
         let source = Schedule::of(region.kernel());
-        let parts =
-            sites(&source.body).into_iter().map(|site| (site.path[0], self.sizes.iterations(site.leaf.statement)));
+        let parts = sites(&source.body)
+            .into_iter()
+            .map(|site| (part_of(region, &site), self.sizes.iterations(site.leaf.statement)));
         let parts = parts.filter(|(part, _)| !self.structures[*part].is_empty());
         parts.min_by(|a, b| b.1.total_cmp(&a.1)).map(|(part, _)| part)
     }
@@ -111,6 +123,11 @@ impl Space {
     /// The structures of each part, the most promising first.
     pub(crate) fn parts(&self) -> &[Vec<Structure>] {
         &self.structures
+    }
+
+    /// Whether a structure of the first part does what no tuning of each nest by itself could.
+    pub(crate) fn joins_passes(&self, structure: usize) -> bool {
+        matches!(&self.templates[0][structure], Template::Arranged(arrangement) if arrangement.joins_passes())
     }
 
     /// In bytes. A point whose code is longer is left out, since compiling it would cost many others their turn.

@@ -53,7 +53,7 @@ pub(super) fn blocks(region: &Region, lead: &Site, holds_sums: bool) -> Option<V
     let mut steps = Vec::new();
     for (number, (coordinates, &size)) in (1..).zip(directions.into_iter().zip(sizes)) {
         let counter = &lead.loops[deepest(&coordinates)?].name.counter;
-        steps.push(Step::Block { name: format!("{counter}_block{number}"), size, coordinates });
+        steps.push(Step::Block { name: format!("{counter}_block{number}"), size, inside: None, coordinates });
     }
     Some(steps)
 }

@@ -34,7 +34,7 @@ impl PaperNest {
         let in_part = all.iter().filter(|site| site.path[0] == part);
         let site = in_part.min_by(|a, b| iterations(b.leaf.statement).total_cmp(&iterations(a.leaf.statement)))?;
         let body: Vec<_> = all.iter().filter(|other| other.shared_depth(site) == site.loops.len()).collect();
-        let profile = Profile::new(region, &body, 0, sizes, machine.settings)?;
+        let profile = Profile::new(region, &source.schedule, &body, 0, sizes, machine.settings)?;
 
         let opening: Vec<_> = machine.resources.most_scratch.map(Step::Scratch).into_iter().collect();
         let mut allows = |step: Step| {

@@ -85,6 +85,11 @@ impl Plan {
         plans
     }
 
+    /// Those that leave every loop where it is.
+    pub(super) fn in_place(profile: &Profile) -> Vec<Self> {
+        Self::all(profile).into_iter().filter(|plan| plan.order.is_sorted() && plan.tiled.is_empty()).collect()
+    }
+
     /// The source's; with the vector loop innermost; and with the reducing loops inside the register tile.
     fn orders(&self, profile: &Profile, start: usize) -> Vec<Vec<usize>> {
         let sorted = |rank: &dyn Fn(usize) -> u8| {

@@ -6,7 +6,7 @@ use nestune_transform::ast::BinaryOp;
 use nestune_transform::geometry::Var;
 use nestune_transform::model::{Action, ArrayId, Element, Index, Kernel, Op, Value};
 use nestune_transform::recipe::{LoopName, array_word};
-use nestune_transform::schedule::{Site, lanes};
+use nestune_transform::schedule::{Schedule, Site, lanes};
 use nestune_transform::settings::{FpFreedom, Reordering};
 use nestune_transform::{Region, Settings};
 
@@ -91,6 +91,15 @@ impl Reference {
         self.dims.iter().any(|dim| dim.slopes[at] != 0.0)
     }
 
+    /// As it is in a copy that has so many of the last dimensions before the one along a row.
+    fn deinterleaved(mut self, members: usize) -> Self {
+        let row = self.dims.len() - 1 - members;
+        self.dims[row..].iter_mut().for_each(|dim| dim.stride = f64::INFINITY);
+        self.dims[row].stride = 1.0;
+        self.dims[row..].rotate_left(1);
+        self
+    }
+
     /// A temporary is laid out to suit the vector loop.
     pub(super) fn is_contiguous_in(&self, at: usize) -> bool {
         let moving = self.dims.iter().filter(|dim| dim.slopes[at] != 0.0);
@@ -125,6 +134,7 @@ impl Profile {
     /// `body` is the statements of one innermost loop, whose first `fixed` loops are not the plan's to change.
     pub(super) fn new(
         region: &Region,
+        schedule: &Schedule,
         body: &[&Site],
         fixed: usize,
         sizes: &Sizes,
@@ -160,9 +170,15 @@ impl Profile {
             tile_levels: tile_levels(site, &head.name),
             trips,
             reduces: result.is_some_and(|result| !result.mentions(head.var)),
-            recurs: within().any(|dependence| dependence.carrier == Some(head.var)),
+            recurs: within()
+                .any(|dependence| dependence.carrier.is_some_and(|carrier| counts(body, carrier, head.var))),
         });
-        let reference = |(element, writes)| reference(element, writes, &vars, kernel, sizes);
+        let reference = |(element, writes): (&Element, bool)| {
+            let reference = reference(element, writes, &vars, kernel, sizes);
+            let members =
+                kernel[element.array].member_dims().filter(|_| schedule.deinterleaved.contains(&element.array));
+            members.map_or(reference.clone(), |members| reference.deinterleaved(members))
+        };
         let lanes = vars.iter().map(|&var| lanes(&actions, var, kernel, settings)).min()?;
         let moving = elements.iter().filter(|(element, _)| vars.iter().any(|&var| element.mentions(var)));
         // A load that spans several registers takes twice the instructions, which a narrower store cannot repay.
@@ -195,6 +211,12 @@ impl Profile {
     pub(super) fn results(&self) -> usize {
         self.references.iter().filter(|reference| reference.writes).count().max(1)
     }
+}
+
+/// Whether a loop of the schedule is the source's loop over `counter`, or one that this has been fused into.
+fn counts(body: &[&Site], counter: Var, var: Var) -> bool {
+    let mut values = body.iter().flat_map(|site| &site.leaf.counters);
+    counter == var || values.any(|(own, value)| *own == counter && value.terms() == [(var, 1)])
 }
 
 fn summing(actions: &[Action], innermost: Var, freedom: FpFreedom) -> Summing {
@@ -245,7 +267,7 @@ fn reference(element: &Element, writes: bool, vars: &[Var], kernel: &Kernel, siz
     });
     Reference {
         array: element.array,
-        word: array.memory().map(|_| array_word(&array.name)),
+        word: (array.is_bulk_data() && !kernel.is_private_workspace(element.array)).then(|| array_word(&array.name)),
         writes,
         bytes: kernel.model.bytes(array.element).into(),
         dims: dims.collect(),

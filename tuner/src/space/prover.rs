@@ -42,7 +42,7 @@ impl Stage {
 impl<'a> Prover<'a> {
     /// For one part.
     pub(super) fn new(region: &'a Region, settings: Settings, sizes: &'a Sizes) -> Self {
-        let tests_left = MOST_TESTS / region.kernel().body.len().max(1);
+        let tests_left = MOST_TESTS / super::part_count(region).max(1);
         Self { region, settings, sizes, tests_left, verdicts: HashMap::new() }
     }
 

@@ -75,11 +75,8 @@ impl Sizes {
     /// Those that are used. Zero if that is not known.
     pub(super) fn elements(&self, array: &Array) -> f64 {
         let end = |bound: &Bound| bound.evaluate(&|var| self.param(var));
-        array
-            .dims
-            .iter()
-            .map(|dim| dim.range.as_ref().map_or(0.0, |range| end(&range.last) - end(&range.first) + 1.0))
-            .product()
+        let dims = array.dims.iter().filter(|dim| array.memory().is_some() || dim.range.is_some());
+        dims.map(|dim| dim.range.as_ref().map_or(0.0, |range| end(&range.last) - end(&range.first) + 1.0)).product()
     }
 
     fn param(&self, var: Var) -> f64 {

@@ -1,22 +1,26 @@
 //! Finds the legal arrangements of a part that promise most. Plans are ranked first, and only then checked.
 
+use nestune_transform::recipe::LoopName;
 use nestune_transform::schedule::{Origin, Schedule, Site, UnrollFactor, sites};
 use nestune_transform::{Region, Step};
 
-use super::Machine;
 use super::arrangement::{Arrangement, Treatment};
 use super::cost::{cycles, expansion};
-use super::numbers::{Numbers, proposals};
+use super::numbers::{LONGEST_WRITTEN_OUT, Numbers, proposals};
 use super::openings::{blocks, openings};
 use super::plan::{Packing, Plan};
 use super::profile::Profile;
 use super::prover::{Prover, Stage};
 use super::sizes::Sizes;
 use super::threads::{Sharing, in_parallel};
+use super::traffic::Traffic;
+use super::{Machine, part_of};
 
 /// Arrangements that start from the source's loops, and from each opening.
 const QUOTAS: (usize, usize) = (10, 2);
 const MOST_ARRANGEMENTS: usize = 16;
+/// Further ones that cut the traffic between passes, in a region that spans no calls.
+const MOST_JOINED_IN_NEST: usize = 3;
 /// Each plan already taken makes the next one that is like it look this much dearer, so that the choice is varied.
 const SAMENESS: f64 = 1.12;
 /// A body with less than this fraction of the lead's work is only ordered and vectorized.
@@ -44,7 +48,18 @@ impl<'a> Survey<'a> {
 
     /// The most promising first.
     pub(super) fn part(mut self, part: usize) -> Vec<Arrangement> {
-        let mut found = self.candidates(part).unwrap_or_default();
+        let source = Stage::source(self.region);
+        let in_part = sites(&source.schedule.body).into_iter().filter(|site| part_of(self.region, site) == part);
+        let statements: Vec<_> = in_part.map(|site| site.leaf.statement).collect();
+        let mut joined = self.joined(&source, &statements);
+        if self.region.spans_calls() {
+            // The passes as they are come second, so that even a short search can tell whether joining them pays.
+            let apart =
+                self.limited(&source).map(|start| self.arrange_in_place(&start, &statements, 1)).unwrap_or_default();
+            joined.splice(joined.len().min(1)..joined.len().min(1), apart);
+            return joined.into_iter().map(|(arrangement, _)| arrangement).collect();
+        }
+        let mut found = self.candidates(&source, &statements).unwrap_or_default();
         self.merge_twins(&mut found);
         found.sort_by(|(a, _), (b, _)| a.cycles.total_cmp(&b.cycles));
         if self.machine.resources.is_code_scarce {
@@ -66,6 +81,10 @@ impl<'a> Survey<'a> {
             }
         }
         let padded = kept.iter().find_map(|(arrangement, stage)| self.padded(arrangement, stage));
+        joined.retain(|(_, stage)| kept.iter().all(|(_, known)| known.steps != stage.steps));
+        for (at, joined) in joined.into_iter().take(MOST_JOINED_IN_NEST).enumerate() {
+            kept.insert(kept.len().min(2 * at + 1), joined);
+        }
         kept.into_iter().map(|(arrangement, _)| arrangement).chain(padded).collect()
     }
 
@@ -84,19 +103,67 @@ impl<'a> Survey<'a> {
         }
     }
 
-    fn candidates(&mut self, part: usize) -> Option<Vec<(Arrangement, Stage)>> {
-        let source = Stage::source(self.region);
-        let in_part = sites(&source.schedule.body).into_iter().filter(|site| site.path[0] == part);
-        let statements: Vec<_> = in_part.map(|site| site.leaf.statement).collect();
-        let lead = self.heaviest(&source.schedule, &statements, &[])?;
+    /// The source's loops, under the limit on scratch memory.
+    fn limited(&mut self, source: &Stage) -> Option<Stage> {
+        let limit: Vec<_> = self.machine.resources.most_scratch.map(Step::Scratch).into_iter().collect();
+        self.prover.advance(source, sites(&source.schedule.body).first()?.leaf.statement, &limit)
+    }
+
+    /// Arrangements that cut the traffic between passes: the best of each opening, and then the second best of the first.
+    fn joined(&mut self, source: &Stage, statements: &[usize]) -> Vec<(Arrangement, Stage)> {
+        let (Some(start), Some(&first)) = (self.limited(source), statements.first()) else { return Vec::new() };
+        let traffic = Traffic { region: self.region, machine: self.machine, sizes: self.sizes, statements };
+        let mut open =
+            |steps: &[Step]| self.prover.advance(&start, first, steps).filter(|stage| self.prover.has_storage(stage));
+        let layout: Vec<_> =
+            traffic.layouts().into_iter().filter(|step| open(std::slice::from_ref(step)).is_some()).collect();
+        let mut openings = traffic.openings(&layout);
+        openings.extend((!layout.is_empty()).then(|| traffic.openings(&[])).into_iter().flatten().take(1));
+        let mut opened: Vec<Stage> = Vec::new();
+        for stage in openings.iter().filter_map(|steps| open(steps)) {
+            if opened.iter().all(|known| known.steps != stage.steps) {
+                opened.push(stage);
+            }
+        }
+        let mut each: Vec<_> = opened
+            .iter()
+            .enumerate()
+            .map(|(at, stage)| self.arrange_in_place(stage, statements, if at < 2 { 2 } else { 1 }).into_iter())
+            .collect();
+        let best: Vec<_> = each.iter_mut().filter_map(Iterator::next).collect();
+        best.into_iter().chain(each.into_iter().flatten()).collect()
+    }
+
+    /// As [`Self::arrange`], with plans that move no loop, since that would take the passes apart again.
+    fn arrange_in_place(&mut self, from: &Stage, statements: &[usize], quota: usize) -> Vec<(Arrangement, Stage)> {
+        let Some(profile) = self.heaviest(&from.schedule, statements, &[]) else { return Vec::new() };
+        let mut found: Vec<(Arrangement, Stage)> = Vec::new();
+        // Many bodies that are all jammed take long to compile, so that is left to the second choice.
+        let (plain, jammed): (Vec<_>, _) =
+            self.ranked(Plan::in_place(&profile), &profile).into_iter().partition(|(plan, _)| plan.jam.is_none());
+        for choices in [plain, jammed].into_iter().take(quota) {
+            if let Some((lead, stage)) = choices.iter().find_map(|(plan, _)| self.treat(from, plan, &profile, true)) {
+                let (arrangement, stage) = self.complete(&from.steps, lead, stage, statements, true);
+                let closing = short_loops_in_vectors(&stage.schedule, self.sizes);
+                let closed = self.prover.advance(&stage, profile.statement, &closing);
+                found.push(
+                    closed.map_or((arrangement.clone(), stage), |closed| (arrangement.closed_by(closing), closed)),
+                );
+            }
+        }
+        found
+    }
+
+    fn candidates(&mut self, source: &Stage, statements: &[usize]) -> Option<Vec<(Arrangement, Stage)>> {
+        let lead = self.heaviest(&source.schedule, statements, &[])?;
         let site = source.schedule.site(lead.statement)?;
         let limit: Vec<_> = self.machine.resources.most_scratch.map(Step::Scratch).into_iter().collect();
-        let start = self.prover.advance(&source, lead.statement, &limit)?;
+        let start = self.prover.advance(source, lead.statement, &limit)?;
 
-        let mut found = self.arrange_for_threads(&start, &statements, QUOTAS.0);
+        let mut found = self.arrange_for_threads(&start, statements, QUOTAS.0);
         if self.machine.resources.is_code_scarce {
             found.extend(
-                [true, false].into_iter().filter_map(|is_vector| self.bare(&start, &lead, &statements, is_vector)),
+                [true, false].into_iter().filter_map(|is_vector| self.bare(&start, &lead, statements, is_vector)),
             );
         }
         let mut openings = openings(self.region, &source.schedule, &site);
@@ -110,7 +177,7 @@ impl<'a> Survey<'a> {
         }
         for steps in openings {
             if let Some(opened) = self.prover.advance(&start, lead.statement, &steps) {
-                found.extend(self.arrange_for_threads(&opened, &statements, QUOTAS.1));
+                found.extend(self.arrange_for_threads(&opened, statements, QUOTAS.1));
             }
         }
         Some(found)
@@ -128,7 +195,7 @@ impl<'a> Survey<'a> {
         plans.retain(|plan| plan.tiled.is_empty() && plan.jam.is_none() && plan.vector.is_some() == is_vector);
         let (lead, stage) =
             self.ranked(plans, profile).iter().find_map(|(plan, _)| self.treat(from, plan, profile, true))?;
-        Some(self.complete(&from.steps, lead, stage, statements))
+        Some(self.complete(&from.steps, lead, stage, statements, false))
     }
 
     fn arrange_for_threads(&mut self, from: &Stage, statements: &[usize], quota: usize) -> Vec<(Arrangement, Stage)> {
@@ -169,7 +236,7 @@ impl<'a> Survey<'a> {
             for (other, cycles) in &mut ranked {
                 *cycles *= SAMENESS.powi(likeness(&plan, other));
             }
-            let whole = self.complete(opening, lead.clone(), stage.clone(), statements);
+            let whole = self.complete(opening, lead.clone(), stage.clone(), statements, false);
             // A compiler may find a way along the rows that needs fewer shuffles.
             let alone = (found.is_empty() && whole.0.transposes_beside_lead())
                 .then(|| (Arrangement::new(opening, vec![lead], whole.0.cycles * SAMENESS), stage));
@@ -197,6 +264,7 @@ impl<'a> Survey<'a> {
         lead: Treatment,
         mut stage: Stage,
         statements: &[usize],
+        is_in_place: bool,
     ) -> (Arrangement, Stage) {
         let mut cycles = self.estimate(&lead.plan, &lead.profile).1 * (1.0 + ALONE_COST * lead.alone);
         let rate = cycles / work(&lead.profile);
@@ -231,9 +299,10 @@ impl<'a> Survey<'a> {
                 continue;
             }
             let is_heavy = work(&profile) >= LIGHT * work(&treatments[0].profile);
-            let mut plans = Plan::all(&profile);
+            let mut plans = if is_in_place { Plan::in_place(&profile) } else { Plan::all(&profile) };
             plans.retain(|plan| {
-                (is_heavy || plan.jam.is_none()) && (plan.tiled.is_empty() || is_heavy && !has_blocks(opening))
+                (is_heavy && (!is_in_place || treatments[0].plan.jam.is_some()) || plan.jam.is_none())
+                    && (plan.tiled.is_empty() || is_heavy && !has_blocks(opening))
             });
             let mut ranked = self.ranked(plans, &profile);
             let twin = treatments[0].plan.clone();
@@ -270,7 +339,7 @@ impl<'a> Survey<'a> {
             let changed =
                 site.loops.iter().rposition(|head| head.origin != Origin::Source || head.unroll != UnrollFactor::PLAIN);
             let fixed = taken.max(changed.map_or(0, |depth| depth + 1));
-            Profile::new(self.region, body, fixed, self.sizes, self.machine.settings)
+            Profile::new(self.region, schedule, body, fixed, self.sizes, self.machine.settings)
         });
         profiles.min_by(|a, b| work(b).total_cmp(&work(a)))
     }
@@ -349,6 +418,23 @@ impl<'a> Survey<'a> {
         let stage = self.prover.advance(stage, profile.statement, &[Step::Pad(array.clone(), line)])?;
         self.prover.has_storage(&stage).then(|| arrangement.padding(array, line))
     }
+}
+
+/// Steps that write out each short loop inside a vector loop, so that what it indexes can stay in registers.
+fn short_loops_in_vectors(schedule: &Schedule, sizes: &Sizes) -> Vec<Step> {
+    let (mut steps, mut seen) = (Vec::new(), Vec::new());
+    for site in sites(&schedule.body) {
+        let loops = site.loops.iter().zip(sizes.trips(&site)).enumerate();
+        for (depth, (head, trips)) in loops.skip_while(|(_, (head, _))| !head.unroll.is_vector()).skip(1) {
+            let trips =
+                trips.fixed.filter(|trips| (2..=LONGEST_WRITTEN_OUT).contains(trips) && head.unroll.width() == 1);
+            if let Some(trips) = trips.filter(|_| !seen.contains(&site.path[..=depth].to_vec())) {
+                seen.push(site.path[..=depth].to_vec());
+                steps.push(Step::Unroll(LoopName { around: Some(site.leaf.statement), ..head.name.clone() }, trips));
+            }
+        }
+    }
+    steps
 }
 
 fn has_blocks(steps: &[Step]) -> bool {

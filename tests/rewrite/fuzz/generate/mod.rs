@@ -9,6 +9,7 @@ mod library;
 mod loops;
 mod optional;
 pub mod options;
+pub mod pipelines;
 pub mod pixels;
 pub mod recurrences;
 pub mod searches;

@@ -8,10 +8,13 @@ use crate::geometry::{Affine, Polyhedron, Var};
 use crate::ir::{Block, Instr, Op};
 use crate::model::{Atom, Condition, Index};
 
+/// In iterations.
+const WIDEST_BORDER: i64 = 16;
+
 /// A condition on the group's start under which the usual side of each such test is taken, in all inner loops.
 /// It only decides speed: elsewhere the loop takes single iterations.
 pub fn condition(Nest { this, body }: Nest, context: &Context) -> Polyhedron {
-    let mut interior = Polyhedron::default();
+    let mut interior = shared_range(Nest { this, body }, context);
     for (statement, instr) in statements(body.all_instrs()) {
         let usual = usual_conditions(instr, this.counter);
         for wanted in usual.iter().flat_map(necessary_constraints).filter(|wanted| wanted.mentions(this.counter)) {
@@ -30,6 +33,19 @@ pub fn condition(Nest { this, body }: Nest, context: &Context) -> Polyhedron {
         }
     }
     interior.gist(&context.facts)
+}
+
+/// A condition on the group's start under which no statement is left out for starting or ending a little apart from the
+/// loop, as those of fused loops do.
+fn shared_range(Nest { this, body }: Nest, context: &Context) -> Polyhedron {
+    let ends = || this.bounds.iter().flat_map(Polyhedron::constraints);
+    let is_near_end = |bound: &&Affine| {
+        ends().any(|end| end.terms() == bound.terms() && (1..=WIDEST_BORDER).contains(&(end.constant - bound.constant)))
+    };
+    let bounds =
+        statements(body.all_instrs()).flat_map(|(statement, _)| statement.domain.constraints()).filter(is_near_end);
+    let shared: Polyhedron = bounds.map(|bound| context.everywhere(bound)).collect();
+    if shared.and(&context.facts).is_empty() { Polyhedron::default() } else { shared }
 }
 
 pub fn necessary_constraints(condition: &Condition) -> Vec<Affine> {

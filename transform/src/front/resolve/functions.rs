@@ -62,6 +62,7 @@ impl<'a> Resolver<'a> {
         linkage.forbids_inlining |= fragment.forbids_inlining;
         // An attribute among the parameters is that of a pointer to another function.
         let takes_function = |ty: &Type| matches!(ty, Type::Pointer(target) if matches!(**target, Type::Function(_)));
+        linkage.is_deprecated |= fragment.is_deprecated;
         linkage.never_returns |= fragment.never_returns
             && signature.returns == Type::Void
             && !signature.parameters.iter().flatten().any(takes_function);

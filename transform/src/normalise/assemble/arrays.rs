@@ -6,7 +6,7 @@ use super::context::SizeConstraints;
 use super::dimensions::{ArrayReference, Delineariser, SplitDimension, references, zero_based_range};
 use super::injective::disjoint_rows;
 use super::privatise::PrivateLoops;
-use super::shape::DeclaredShape;
+use super::shape::{DeclaredShape, SubscriptLevel};
 use super::strides::StrideHeuristic;
 use crate::ast::VarId;
 use crate::model::{AliasClass, Array, ArrayId, ArrayKind, Dim, Element, Index, Memory, Rewrite, Statement};
@@ -39,6 +39,17 @@ pub fn lay_out(
                 }
                 array.dims = columns.into_iter().map(|column| column.dim).collect();
             }
+            (BufferKind::Allocated(_), loops) => {
+                let flat = loops.map_or(0, Vec::len);
+                let columns = in_block(&array, &references, flat, draft, sizes)?;
+                for (at, ArrayReference { subscripts: old, .. }) in references.into_iter().enumerate() {
+                    let mut new = old.clone();
+                    new.splice(flat..=flat, columns.iter().map(|column| column.subscripts[at].clone()));
+                    renaming.subscripts.insert(Element { array: id, subscripts: old }, new);
+                }
+                array.dims = temporary_dims(flat, &kind);
+                array.dims.splice(flat..flat, columns.into_iter().map(|column| Dim { stride: 1.into(), ..column.dim }));
+            }
             (BufferKind::Outer(variable), None) => outer_scalar(&mut array, id, *variable, draft, site),
             (_, loops) => array.dims = temporary_dims(loops.map_or(0, Vec::len), &kind),
         }
@@ -53,7 +64,8 @@ pub fn lay_out(
 }
 
 fn temporary_dims(private: usize, kind: &BufferKind) -> Vec<Dim> {
-    let lengths = if let BufferKind::Local(lengths) = kind { lengths.as_slice() } else { &[] };
+    let lengths =
+        if let BufferKind::Local(lengths) | BufferKind::Allocated(lengths) = kind { lengths.as_slice() } else { &[] };
     let ranges =
         std::iter::repeat_n(None, private).chain(lengths.iter().map(|&length| Some(zero_based_range(length.into()))));
     ranges.map(|range| Dim { stride: 1.into(), is_table: false, range }).collect()
@@ -73,6 +85,7 @@ fn outer_scalar(array: &mut Array, id: ArrayId, variable: VarId, draft: &mut Dra
         may_be_unset: draft.set_cells.get(&array.name) != Some(&true),
         is_register: site.unit[variable].is_register,
         is_scratch: false,
+        private_block: None,
         has_loose_bounds: false,
         paddable: None,
     });
@@ -119,6 +132,37 @@ fn in_memory(
         }
     }
     Err(DeclineReason::new(format!("a subscript of `{}` may run past the end of its row", array.name)))
+}
+
+/// The dimensions hidden in one subscript of a block that the region allocates.
+fn in_block(
+    array: &Array,
+    references: &[ArrayReference],
+    flat: usize,
+    draft: &mut Draft,
+    sizes: &SizeConstraints,
+) -> Result<Vec<SplitDimension>, DeclineReason> {
+    let references = &Vec::from_iter(references.iter().map(|reference| reference.with_only(flat)));
+    let level = [SubscriptLevel { stride: 1.into(), is_table: false, length: None, is_row: false, fixed: None }];
+    let mut delineariser = Delineariser {
+        references,
+        sizes,
+        params: &mut draft.params,
+        bounds_loosely: false,
+        loose: None,
+        steps: Vec::new(),
+    };
+    for split in StrideHeuristic::PREFERRED {
+        let columns = delineariser.columns(&level, split);
+        let dims: Vec<Dim> = columns.iter().map(|column| column.dim.clone()).collect();
+        if dims.iter().all(|dim| dim.range.is_some())
+            && let Some(assumed) = disjoint_rows(&dims, sizes, delineariser.params)
+        {
+            draft.assumptions.extend(assumed);
+            return Ok(columns);
+        }
+    }
+    Err(DeclineReason::new(format!("which elements of `{}` the nest uses is not known", array.name)))
 }
 
 /// The new subscripts of each element in memory, and the new number of each array.

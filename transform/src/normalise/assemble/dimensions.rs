@@ -26,6 +26,11 @@ pub struct ArrayReference {
 }
 
 impl ArrayReference {
+    /// The reference with only one of its subscripts.
+    pub fn with_only(&self, place: usize) -> Self {
+        Self { subscripts: vec![self.subscripts[place].clone()], iterations: self.iterations.clone(), ..*self }
+    }
+
     /// The affine forms that an index takes where the reference is used, each with its set.
     fn values_of(&self, index: &Index, model: &DataModel) -> Vec<(Polyhedron, Affine)> {
         let mut values = Vec::new();

@@ -7,6 +7,7 @@ mod coverage;
 mod dead_stores;
 mod dimensions;
 mod entry;
+mod flat_loops;
 mod forward_substitution;
 mod indirect;
 mod injective;
@@ -25,6 +26,9 @@ mod webs;
 
 use std::collections::BTreeMap;
 
+pub use self::shape::row_length;
+pub use self::tables::unknown_rows;
+
 use super::decline::DeclineReason;
 use super::draft::{Buffer, BufferKind, Draft};
 use super::function_summary::RegionSite;
@@ -36,6 +40,9 @@ pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReas
     dead_stores::remove_dead_stores(&mut draft);
     forward_substitution::inline_unnamed_values(&mut draft);
     let unblocked = hand_blocking::undo(&mut draft)?;
+    if site.spans_calls() {
+        flat_loops::split_into_rows(&mut draft);
+    }
     predicates::name_conditions(&mut draft); // Before privatising, which must see the new temporaries.
     let private = privatise::privatise(&mut draft);
     checks::require_stores(&draft)?;
@@ -49,7 +56,7 @@ pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReas
     if !is_long {
         check_size(&listing.statements)?;
     }
-    let tables = tables::readable(&arrays, &listing.statements, &sizes, &draft.params.model)?;
+    let tables = tables::readable(&arrays, &listing.statements, &sizes, &draft.params)?;
     draft.assumptions.excluded.extend(tables.unsafe_sizes);
     let objects = stored_objects(&draft, &array_of);
     let Draft { params, assumptions, build, preloaded, unset_variables, .. } = draft;
@@ -59,6 +66,7 @@ pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReas
         limits: assumptions.limits,
         preloaded,
         used_rows: tables.used_rows,
+        unreadable_table: tables.unreadable,
         unset_variables,
         ..Guard::default()
     };

@@ -21,7 +21,7 @@ pub fn privatise(draft: &mut Draft) -> PrivateLoops {
     private.retain(|&web, loops| match draft.buffers[web.0].kind {
         BufferKind::Memory(_) => false,
         BufferKind::Outer(_) => webs.variable(web) != web && !(loops.is_empty() && outlasting.contains(&web)),
-        BufferKind::Local(_) | BufferKind::Unnamed => true,
+        BufferKind::Local(_) | BufferKind::Allocated(_) | BufferKind::Unnamed => true,
     });
     let place = |buffer| match private.get(&webs.web(buffer)) {
         Some(loops) => Element { array: webs.web(buffer), subscripts: loops.iter().map(|&var| var.into()).collect() },

@@ -3,6 +3,7 @@
 use crate::ast::VarId;
 use crate::front::words;
 use crate::model::{AliasClass, Index, Memory};
+use crate::normalise::allocations::private_to_region;
 use crate::normalise::draft::{Address, AddressStep, Draft, RootKind};
 use crate::normalise::function_summary::RegionSite;
 use crate::normalise::layout::{offset_of, size_of};
@@ -26,6 +27,11 @@ pub struct DeclaredShape<'a> {
     pub draft: &'a mut Draft,
     pub site: &'a RegionSite<'a>,
     pub address: &'a Address,
+}
+
+/// The declared length of the array at an address.
+pub fn row_length(draft: &mut Draft, site: &RegionSite, row: &Address) -> Index {
+    DeclaredShape { draft, site, address: &row.clone().first_element() }.length(row.steps.len())
 }
 
 impl DeclaredShape<'_> {
@@ -207,6 +213,7 @@ impl DeclaredShape<'_> {
             has_loose_bounds: false,
             is_scratch: identity == AliasClass::Hidden
                 && matches!(root.kind, RootKind::Outer(array) if !self.site.summary.is_used_outside(array, self.site.span)),
+            private_block: private_to_region(self.draft.origin(self.address.root).kind, self.draft, self.site),
             family: if has_table { self.draft.roots.len() + number } else { self.address.root },
             member_offset: None,
             identity,

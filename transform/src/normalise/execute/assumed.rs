@@ -1,8 +1,11 @@
-//! The values that a recipe's `assume` clauses give to parameters.
+//! The values that a recipe's `assume` clauses, and the assignments before a region, give to parameters.
 
-use super::{ExecResult, RegionExecutor, refuse};
+use super::variables::CellBinding;
+use super::{ExecResult, RegionExecutor, SymbolicValue, refuse};
 use crate::model::Index;
+use crate::normalise::draft::Address;
 use crate::normalise::number::Number;
+use crate::normalise::pointer_origins::products;
 use crate::recipe::{Assumption, array_word};
 use crate::types::Scalar;
 
@@ -19,9 +22,8 @@ impl<'a> RegionExecutor<'a> {
     pub(super) fn assumed_input(&mut self, name: &str, text: &str, ty: Scalar) -> Number {
         let input = self.input(name, text, ty, None);
         let Some(param) = input.formula().map(|it| it.index.clone()) else { return input };
-        if let Some(other) = self.assumed_from_other(&array_word(name), &param) {
-            return Number::of_index(other, ty, false, &self.unit.model);
-        }
+        let tied = self.assumed_from_other(&array_word(name), &param);
+        let input = tied.map_or(input, |other| Number::of_index(other, ty, false, &self.unit.model));
         let Some(range) = self.assumption(|it| match it {
             Assumption::Value(range) if range.size == array_word(name) => Some(range),
             _ => None,
@@ -42,6 +44,7 @@ impl<'a> RegionExecutor<'a> {
             let (other, excess) = [(&range.size, base, difference), (base, &range.size, -difference)]
                 .into_iter()
                 .find_map(|(named, other, excess)| (named == word).then_some((other, excess)))?;
+            // Only the later of the two is put in terms of the other, or they would merely change places.
             let other = self.assumable_integers.get(other).filter(|other| other.vars() < own.vars())?;
             Some((place, other.clone() + excess))
         })?;
@@ -49,6 +52,26 @@ impl<'a> RegionExecutor<'a> {
         self.require_before_region(own.clone() - value.clone());
         self.require_before_region(value.clone() - own.clone());
         Some(value)
+    }
+
+    /// Takes each size that was assigned a product for that product, so that a flat loop can be matched to a nest.
+    pub(super) fn assume_products(&mut self) -> ExecResult<()> {
+        let function = self.unit.function_at(self.site.span.start).filter(|_| self.site.spans_calls());
+        for (variable, value) in function.into_iter().flat_map(|it| products(self.unit, it, self.site.statements)) {
+            let cell = Address::of(self.root_of(variable)?);
+            let is_linear = |this: &mut Self, product: &Index| this.draft.params.linear(product).as_affine().is_some();
+            if self.is_set(&cell)
+                && let Some(product) = self.polynomial_on_entry(value)?.filter(|it| is_linear(self, it))
+                && let CellBinding::Known(SymbolicValue::Number(own), _) = self.binding(&cell)
+                && let Some(size) = own.formula().map(|it| it.index.clone())
+            {
+                self.require_before_region(size.clone() - product.clone());
+                self.require_before_region(product.clone() - size);
+                let product = Number::of_index(product, own.ty(), false, &self.unit.model);
+                self.bindings.insert(cell, CellBinding::known(SymbolicValue::Number(product)));
+            }
+        }
+        Ok(())
     }
 
     /// The name of the function that a pointer is assumed to point to.

@@ -1,14 +1,15 @@
 //! Calls: of the C library's pure functions, and of helpers, which are inlined.
 
 use super::{Abort, CallFrame, ExecResult, RegionExecutor, SymbolicValue};
-use crate::ast::{Callee, Expr, FunctionId};
+use crate::ast::{Callee, Expr, ExprKind, FunctionId, VarId};
 use crate::front::library_function;
 use crate::model::Index;
+use crate::normalise::assemble::row_length;
 use crate::normalise::decline::DeclineReason;
 use crate::normalise::draft::Address;
 use crate::normalise::number::{ClosedForm, Number};
 use crate::normalise::syntax::loop_depth;
-use crate::normalise::{limits, pragmas};
+use crate::normalise::{limits, openmp, pragmas};
 use crate::types::{Scalar, Type};
 
 impl<'a> RegionExecutor<'a> {
@@ -28,6 +29,7 @@ impl<'a> RegionExecutor<'a> {
                 let values = self.arguments(arguments)?;
                 self.inline(*function, values, may_write)
             }
+            Callee::Unknown(name) if self.takes_over(name) => self.heap_call(name, arguments),
             Callee::Unknown(name) => Err(self.unknown(name).into()),
         }
     }
@@ -65,7 +67,7 @@ impl<'a> RegionExecutor<'a> {
     }
 
     pub(super) fn arguments(&mut self, written: &'a [Expr]) -> ExecResult<Vec<SymbolicValue>> {
-        written.iter().map(|argument| self.evaluate(argument)).collect()
+        written.iter().map(|argument| self.evaluate(without_lengths(argument))).collect()
     }
 
     pub(super) fn inline(
@@ -78,10 +80,13 @@ impl<'a> RegionExecutor<'a> {
         let (roots, writes) = (self.draft.roots.len(), self.written.len());
         for (&parameter, value) in function.parameters.iter().zip(values) {
             let (address, ty) = (Address::of(self.declare(parameter)), &self.unit[parameter].ty);
-            if has_unknown_length(ty) {
-                return Err(DeclineReason::new(format!("`{}` takes a variable-length array", function.name))
-                    .help("pass a pointer to one row")
-                    .into());
+            if has_unknown_length(ty) && !self.require_same_rows(parameter, &value)? {
+                return Err(DeclineReason::new(format!(
+                    "`{}` takes a variable-length array, whose rows may not be its argument's",
+                    function.name
+                ))
+                .help("pass a pointer to one row")
+                .into());
             }
             self.mark_undefined(address.clone(), ty)?;
             self.store(&address, ty, value)?;
@@ -115,6 +120,44 @@ impl<'a> RegionExecutor<'a> {
         self.load(&result, &function.returns)
     }
 
+    /// Has the guard test that a variable-length parameter has the rows of its argument. False if it cannot.
+    fn require_same_rows(&mut self, parameter: VarId, argument: &SymbolicValue) -> ExecResult<bool> {
+        let (SymbolicValue::Pointer(argument), Type::Pointer(row)) = (argument, &self.unit[parameter].ty) else {
+            return Ok(false);
+        };
+        let levels =
+            std::iter::successors(
+                Some(&**row),
+                |ty| if let Type::Array(inner, _) = ty { Some(&**inner) } else { None },
+            );
+        let lengths: Vec<_> =
+            levels.filter_map(|ty| if let Type::Array(_, length) = ty { Some(*length) } else { None }).collect();
+        let written = self.unit.dimensions(parameter).map_or(&[][..], |it| &it.lengths);
+        let unknown = lengths.iter().filter(|length| length.is_none()).count();
+        if !self.site.rules.admit_second() || self.is_inner(argument) || unknown == 0 || written.len() < unknown {
+            return Ok(false);
+        }
+        let (mut written, mut row) = (written[written.len() - unknown..].iter(), argument.clone());
+        for length in lengths {
+            let wanted = match length.map(|fixed| Index::from(fixed as i64)) {
+                Some(fixed) => Some(fixed),
+                None => {
+                    let number = self.number(written.next().expect("each unknown length has its expression"))?;
+                    let formula = self.non_wrapping(&number).filter(|it| self.assume(&it.preconditions));
+                    formula
+                        .map(|it| it.index)
+                        .filter(|it| it.is_invariant() && self.draft.params.linear(it).as_affine().is_some())
+                }
+            };
+            let (Some(wanted), Type::Array(..)) = (wanted, self.type_at(&row)) else { return Ok(false) };
+            let excess = row_length(&mut self.draft, self.site, &row) - wanted;
+            self.require_before_region(excess.clone());
+            self.require_before_region(-excess);
+            row = row.first_element();
+        }
+        Ok(true)
+    }
+
     pub(super) fn check_inlinable(&self, id: FunctionId, arguments: usize) -> Result<(), DeclineReason> {
         let (function, name) = (&self.unit[id], &self.unit[id].name);
         let frames = || self.callers.iter().chain([&self.frame]);
@@ -124,8 +167,14 @@ impl<'a> RegionExecutor<'a> {
             Err(DeclineReason::over_limit("calls inside calls", limits::CALL_DEPTH))
         } else if arguments != function.parameters.len() {
             Err(DeclineReason::new(format!("`{name}` is not called with one argument for each parameter")))
-        } else if loop_depth(&function.body) > frames().map(|frame| frame.loops).sum() && !self.is_straight_line {
-            Err(DeclineReason::new(format!("the loop calls `{name}`, whose deeper nest is tuned on its own")))
+        } else if self.site.spans_calls() && !openmp::is_on(self.unit) {
+            pragmas::check([&function.body], false).map(drop).map_err(|reason| DeclineReason { span: None, ..reason })
+        } else if loop_depth(&function.body) > frames().map(|frame| frame.loops).sum()
+            && !self.is_straight_line
+            && !self.site.spans_calls()
+        {
+            let reason = DeclineReason::new(format!("the loop calls `{name}`, whose deeper nest is tuned on its own"));
+            Err(DeclineReason { is_of_called_nest: true, ..reason })
         } else if pragmas::check([&function.body], false).map_err(|reason| DeclineReason { span: None, ..reason })? {
             Err(DeclineReason::new(format!("the loop calls `{name}`, which starts OpenMP threads")))
         } else {
@@ -136,6 +185,21 @@ impl<'a> RegionExecutor<'a> {
     pub(super) fn give_result(&mut self, value: &'a Expr) -> ExecResult<()> {
         let result = self.whole(value)?;
         self.frame.result.clone().map_or(Ok(()), |address| self.store(&address, &value.ty, result))
+    }
+}
+
+/// An argument before its conversion to a variable-length parameter, whose lengths are tested apart.
+fn without_lengths(argument: &Expr) -> &Expr {
+    fn element(ty: &Type) -> (usize, &Type) {
+        let Type::Array(inner, _) = ty else { return (0, ty) };
+        let (rank, element) = element(inner);
+        (rank + 1, element)
+    }
+    match (&argument.kind, &argument.ty) {
+        (ExprKind::Convert(inner), Type::Pointer(to)) if has_unknown_length(to) => {
+            if matches!(&inner.ty, Type::Pointer(from) if element(from) == element(to)) { inner } else { argument }
+        }
+        _ => argument,
     }
 }
 

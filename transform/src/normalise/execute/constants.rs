@@ -24,10 +24,18 @@ impl RegionExecutor<'_> {
         if !self.callers.is_empty() || self.unit.is_redefined_in(name, self.site.span) {
             return constant;
         }
+        if self.is_outside_region && !self.site.names_constant(name) {
+            return constant;
+        }
         let text = format!("({name})");
         self.draft.check_build(self.site.type_check(&text, ty));
         match i32::try_from(value) {
-            Ok(hint) if !self.is_pinned(&text, value) && hint.unsigned_abs() < i32::MAX.unsigned_abs() => {
+            // A helper has the number itself, and the two must agree in a subscript.
+            Ok(hint)
+                if !self.is_pinned(&text, value)
+                    && !self.site.spans_calls()
+                    && hint.unsigned_abs() < i32::MAX.unsigned_abs() =>
+            {
                 self.input(name, &text, ty, Some(hint.into()))
             }
             _ => {

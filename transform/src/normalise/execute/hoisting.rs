@@ -5,7 +5,7 @@ use super::{Abort, ExecResult, RegionExecutor, SymbolicValue};
 use crate::model::Index;
 use crate::normalise::Edition;
 use crate::normalise::draft::{Address, AddressStep, RootKind};
-use crate::normalise::initialised::is_followed_before;
+use crate::normalise::followed_pointers::is_followed_before;
 use crate::types::Type;
 
 impl RegionExecutor<'_> {
@@ -55,10 +55,10 @@ impl RegionExecutor<'_> {
         if let RootKind::Pointee(Some(pointer)) = self.draft.roots[address.root].kind
             && self.site.rules.edition() > Edition::First
             && is_fixed
-            && address.steps.len() > 1
+            && let [_, AddressStep::Member(member)] = &address.steps[..]
             && address.indices().all(Index::is_zero)
             && !self.is_safe_on_entry(text)
-            && is_followed_before(pointer, self.site)
+            && is_followed_before(pointer, member, self.site)
         {
             self.note_safe_on_entry(text);
         }

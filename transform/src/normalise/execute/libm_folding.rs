@@ -369,7 +369,7 @@ impl RegionExecutor<'_> {
         let mentions = |test: &dyn Fn(Var) -> bool| arguments.iter().any(|argument| argument.any_var(test));
         let counters: Vec<_> = self.path.loops.iter().copied().filter(|&it| mentions(&|var| var == it)).collect();
         let mut loaded = arguments.iter().flat_map(loads).map(|array| &self.draft.buffers[array.0]);
-        let local_array = loaded.find(|buffer| matches!(buffer.kind, BufferKind::Local(_)));
+        let local_array = loaded.find(|buffer| matches!(buffer.kind, BufferKind::Local(_) | BufferKind::Allocated(_)));
         if counters.is_empty() && local_array.is_none()
             || is_correctly_rounded(name)
             || self.unit.fast_math().reorders

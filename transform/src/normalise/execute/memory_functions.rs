@@ -20,7 +20,7 @@ enum RowFill {
     CopyOf(Address),
 }
 
-pub(super) fn is_block_function(name: &str) -> bool {
+pub fn is_block_function(name: &str) -> bool {
     matches!(name.trim_start_matches("__builtin_"), "memset" | "memcpy")
 }
 

@@ -21,6 +21,7 @@ mod constants;
 mod early_reads;
 mod exits;
 mod expressions;
+mod heap;
 mod hoisting;
 mod indirect_calls;
 mod induction;
@@ -40,7 +41,9 @@ mod statements;
 mod variables;
 
 use self::early_reads::{EarlyReadCandidate, Occurrence};
+pub use self::heap::is_heap_function;
 use self::induction::CellKey;
+pub use self::memory_functions::is_block_function;
 use self::outer_exits::LoopKind;
 use self::outer_exits::OuterExits;
 use self::overflow::NoOverflow;
@@ -194,6 +197,8 @@ struct RegionExecutor<'a> {
     /// Whether this run only guesses recurrences: its output is dropped, and nothing needs proof.
     is_trial: bool,
     in_irregular_loop: bool,
+    /// Whether the expression that is being evaluated stands before the region, where other macros may be defined.
+    is_outside_region: bool,
     /// Whether the region is the body of a function with no loop.
     is_straight_line: bool,
 }
@@ -258,11 +263,13 @@ impl<'a> RegionExecutor<'a> {
             line: 0,
             is_trial: false,
             in_irregular_loop: false,
+            is_outside_region: false,
             is_straight_line: site.is_straight_line(),
         }
     }
 
     fn region(mut self) -> ExecResult<Draft> {
+        self.assume_products()?;
         self.find_shared_arrays()?;
         self.run(&self.site.statements.iter().collect::<Vec<_>>())?;
         self.check_hoisted()?;

@@ -126,6 +126,9 @@ impl<'a> RegionExecutor<'a> {
 
     /// Views memory as scalars of another type, as in `(float *)((char *)base + y * pitch)`.
     pub(super) fn cast(&mut self, pointer: Address, from: &Type, to: &Type) -> ExecResult<Address> {
+        if self.is_allocated(&pointer) {
+            return self.give_type(pointer, to);
+        }
         let model = self.unit.model;
         let bytes = |ty: &Type| match ty {
             Type::Scalar(scalar) => Some(i64::from(model.bytes(*scalar))),

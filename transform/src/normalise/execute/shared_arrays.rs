@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::early_reads::EarlyReadFallback;
 use super::{ExecResult, RegionExecutor};
-use crate::ast::{BinaryOp, ExprKind};
+use crate::ast::{BinaryOp, Expr, ExprKind};
 use crate::geometry::Var;
 use crate::model::{Element, Index, Op, Value, distance_text};
 use crate::normalise::draft::{Address, DraftNode, RootKind};
@@ -101,21 +101,28 @@ impl<'a> RegionExecutor<'a> {
     fn distance_from_base(&mut self, origin: &PointerOrigin<'a>) -> ExecResult<Option<Index>> {
         let mut distance = Index::default();
         for &(term, subtract) in &origin.terms {
-            let mut variables = Vec::new();
-            walk_operands(term, &mut |part| {
-                variables.extend(if let ExprKind::Var(id) = part.kind { Some(id) } else { None })
-            });
-            for variable in variables {
-                let cell = Address::of(self.root_of(variable)?);
-                if !self.is_set(&cell) {
-                    return Ok(None);
-                }
-            }
-            // The guard compares addresses, so it does not matter here whether the term has wrapped.
-            let Some(term) = self.number(term)?.formula().map(|it| it.index.clone()) else { return Ok(None) };
+            let Some(term) = self.polynomial_on_entry(term)? else { return Ok(None) };
             distance = distance + term * if subtract { -1 } else { 1 };
         }
         Ok(self.draft.params.linear(&distance).as_affine().map(|_| distance))
+    }
+
+    /// An integer expression of variables that surely have values. It may have wrapped, so the guard must test it.
+    pub(super) fn polynomial_on_entry(&mut self, term: &'a Expr) -> ExecResult<Option<Index>> {
+        let mut variables = Vec::new();
+        walk_operands(term, &mut |part| {
+            variables.extend(if let ExprKind::Var(id) = part.kind { Some(id) } else { None })
+        });
+        for variable in variables {
+            let cell = Address::of(self.root_of(variable)?);
+            if !self.is_set(&cell) {
+                return Ok(None);
+            }
+        }
+        self.is_outside_region = true;
+        let number = self.number(term);
+        self.is_outside_region = false;
+        Ok(number?.formula().map(|it| it.index.clone()))
     }
 
     /// What a pointer from outside points to. `is_readable` says whether the guard may evaluate it wherever the original does.

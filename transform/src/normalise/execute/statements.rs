@@ -131,6 +131,12 @@ impl<'a> RegionExecutor<'a> {
             self.unit.constant_table(declared.variable).filter(|_| self.site.rules.admit_second())
         {
             return self.constant_table(declared.variable, assignments);
+        } else if variable.storage == Storage::StaticLocal && variable.is_const {
+            let cause = format!(
+                "the static constant `{}` is declared inside the nest, and is not a short list of literal numbers",
+                variable.name
+            );
+            return Err(DeclineReason::new(cause).help("declare it before the nest, still as `static`").into());
         } else if variable.storage == Storage::StaticLocal {
             return Err(DeclineReason::new(format!(
                 "`{}` is a static variable declared inside the nest",

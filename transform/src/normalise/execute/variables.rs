@@ -46,7 +46,7 @@ impl CellBinding {
 }
 
 impl RegionExecutor<'_> {
-    fn add_root(&mut self, text: &str, ty: &Type, kind: RootKind) -> usize {
+    pub(super) fn add_root(&mut self, text: &str, ty: &Type, kind: RootKind) -> usize {
         self.draft.roots.push(AddressRoot { text: text.to_owned(), ty: ty.clone(), kind });
         self.draft.roots.len() - 1
     }
@@ -90,7 +90,7 @@ impl RegionExecutor<'_> {
     }
 
     pub(super) fn is_inner(&self, address: &Address) -> bool {
-        matches!(self.draft.roots[address.root].kind, RootKind::Inner(_) | RootKind::Unnamed)
+        matches!(self.draft.roots[address.root].kind, RootKind::Inner(_) | RootKind::Unnamed | RootKind::Allocated)
     }
 
     pub(super) fn is_cell(&self, address: &Address) -> bool {
@@ -131,6 +131,7 @@ impl RegionExecutor<'_> {
             (RootKind::Inner(id), _) if self.is_cell(address) && self.unit[id].storage == Storage::Parameter => {
                 BufferKind::Unnamed
             }
+            (RootKind::Allocated, _) => BufferKind::Allocated(self.lengths(address)),
             _ if self.is_inner(address) => BufferKind::Local(self.lengths(address)),
             _ => BufferKind::Memory(shape.clone()),
         };
@@ -160,8 +161,9 @@ impl RegionExecutor<'_> {
                 (!has_data(index))
                     .then(|| Precondition { greatest: Some(length - 1), ..Precondition::at_least(index.clone(), 0) })
             };
-            let preconditions: Vec<Precondition> =
-                subscripts.iter().zip(self.lengths(address)).skip(1).filter_map(within).collect();
+            let lengths = self.lengths(address);
+            let rows = subscripts.iter().skip(1).rev().zip(lengths.into_iter().rev());
+            let preconditions: Vec<Precondition> = rows.rev().filter_map(within).collect();
             if !self.assume(&preconditions) {
                 return refuse(format!("a subscript of `{}` runs past the end of its row", self.name_of(address)));
             }
@@ -313,6 +315,7 @@ impl RegionExecutor<'_> {
             }
             SymbolicValue::Pointer(pointer) if self.is_cell(address) => {
                 let pointer = self.snapshot_address(&pointer);
+                self.note_pointer_to_block(address, &pointer)?;
                 let target = self.element(address)?;
                 self.emit(target, Value::new(Scalar::Long, Op::Index(pointer.offset().cloned().unwrap_or_default())));
                 CellBinding::known(SymbolicValue::Pointer(pointer))

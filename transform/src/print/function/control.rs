@@ -224,6 +224,6 @@ fn comment(head: &For) -> Option<String> {
         Role::Edge => "The edge, where the group's iterations have different bounds.".into(),
         Role::Alignment => "The iterations before the first aligned vector.".into(),
         Role::Packing => "Packs what the next loop reads, in the order in which it does.".into(),
-        Role::Padding => "Copies between an array and its padded copy.".into(),
+        Role::Layout => "Copies between an array and its copy in another layout.".into(),
     })
 }

@@ -180,9 +180,10 @@ fn typical_call(
     let blueprint = Blueprint::new(analysis, input, &input.sizes, &sweeping.arguments)?;
     let Subject { workload, profile, .. } = Subject::profile(analysis, blueprint, limit)?;
     let regions = analysis.program.regions();
-    let call = profile
-        .timing
-        .hottest_call()
+    let own = profile.timing.regions.iter().filter(|(index, _)| !regions[**index].spans_calls()).map(|(_, ran)| ran);
+    let call = own
+        .max_by(|a, b| a.seconds.total_cmp(&b.seconds))
+        .map(|ran| ran.typical)
         .ok_or_else(|| nothing(input, regions.iter().map(Refusal::never_ran).collect()))?;
     let region = &regions[call.region];
     let refusal =

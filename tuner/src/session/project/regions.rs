@@ -4,7 +4,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use crate::session::specialisation::Attempt;
+use crate::session::specialisation::{Attempt, not_timed};
 use nestune_harness as harness;
 use nestune_transform::Step;
 
@@ -209,7 +209,7 @@ impl Session<'_> {
         for sampled in regions {
             let region = &self.analysis.program.regions()[sampled.index];
             match (subject.profile.timing.regions.get(&sampled.index), region.unverifiable()) {
-                (None, _) => self.declined.push(Refusal::never_ran(region)),
+                (None, _) => self.declined.push(not_timed(&subject, sampled.index, region)),
                 (_, Some(declined)) => self.declined.push(Refusal::from(&declined)),
                 // Probes slow a short call, so its share is the sampler's.
                 (Some(ran), None) => {

@@ -1,0 +1,167 @@
+//! Finds memory that only a region uses: a local array, or a block that the function allocates and only frees.
+
+use std::collections::BTreeSet;
+
+use super::draft::{Draft, RootKind};
+use super::function_summary::RegionSite;
+use super::limits;
+use super::syntax::{Variables, encloses, parts, walk};
+use crate::ast::{BinaryOp, Callee, Expr, ExprKind, Function, Span, Stmt, StmtKind, Storage, UnaryOp, VarId};
+use crate::front::walk::operands;
+use crate::front::{Unit, words};
+use crate::types::Type;
+
+const ALLOCATORS: [&str; 4] = ["malloc", "calloc", "aligned_alloc", "alloca"];
+
+/// A variable that stands for all the memory that a root may point into, if nothing outside the region uses that.
+pub fn private_to_region(root: RootKind, draft: &Draft, site: &RegionSite) -> Option<VarId> {
+    let RegionSite { unit, summary, span, .. } = *site;
+    let variables = match root {
+        RootKind::Outer(array)
+            if unit[array].storage != Storage::FileScope && matches!(unit[array].ty, Type::Array(..)) =>
+        {
+            Some(Variables::from([array])).filter(|_| !summary.is_used_outside(array, span))?
+        }
+        RootKind::Pointee(Some(pointer)) => {
+            let uses = PointerUses::of(unit, unit.function_at(span.start)?, span, 0);
+            let is_seen = |&it: &VarId| !unit.is_mentioned_in_skipped_code(it, span);
+            uses.private_block(pointer).filter(|all| all.iter().all(is_seen) && all.is_disjoint(&uses.returned))?
+        }
+        _ => return None,
+    };
+    let is_read_early =
+        |(text, _): &(String, bool)| words(text).any(|word| variables.iter().any(|&it| unit[it].name == word));
+    let may_keep_pointer = draft.assigned.iter().any(|&it| unit[it].ty.scalar().is_none());
+    let is_private = site.chunk.is_none() && !site.enclosing.has_team();
+    variables.first().copied().filter(|_| is_private && !may_keep_pointer && !draft.preloaded.iter().any(is_read_early))
+}
+
+/// Where a pointer value comes from.
+enum Origin {
+    /// An allocation, or null.
+    Fresh,
+    Variable(VarId),
+    Unknown,
+}
+
+/// What a function does with its pointer variables, outside one span.
+struct PointerUses<'a> {
+    unit: &'a Unit,
+    /// How many allocators' bodies enclose this one.
+    depth: usize,
+    /// Pairs of which one is assigned a place in the other's memory.
+    copies: Vec<[VarId; 2]>,
+    /// Those that are followed, passed on or given an unknown value.
+    exposed: Variables,
+    returned: Variables,
+    returns_unknown: bool,
+}
+
+impl<'a> PointerUses<'a> {
+    fn of(unit: &'a Unit, function: &Function, ignored: Span, depth: usize) -> Self {
+        let (copies, exposed, returned, returns_unknown) = Default::default();
+        let mut uses = Self { unit, depth, copies, exposed, returned, returns_unknown };
+        walk(&function.body, &mut |statement| {
+            if !encloses(ignored, statement.span) || statement.span.end > ignored.end {
+                uses.statement(statement);
+            }
+        });
+        uses
+    }
+
+    fn statement(&mut self, statement: &Stmt) {
+        match &statement.kind {
+            StmtKind::Unsupported { mentions, .. } => {
+                self.exposed.extend(mentions);
+                self.returns_unknown = true;
+            }
+            StmtKind::Return(Some(value)) => match self.origin(value) {
+                Origin::Fresh => {}
+                Origin::Variable(pointer) => drop(self.returned.insert(pointer)),
+                Origin::Unknown => self.returns_unknown = true,
+            },
+            // The value of each is dropped or tested.
+            _ => parts(statement).0.into_iter().for_each(|expr| drop(self.origin(expr))),
+        }
+    }
+
+    /// Notes the uses inside an expression. What is done with its own value is for the caller to note.
+    fn origin(&mut self, expr: &Expr) -> Origin {
+        let is_pointer = |expr: &Expr| matches!(expr.ty, Type::Pointer(_));
+        match &expr.kind {
+            ExprKind::Var(variable) => {
+                // Another build may do anything with it there.
+                self.exposed.extend(self.unit.is_from_conditional_macro(expr.span.start).then_some(*variable));
+                return Origin::Variable(*variable);
+            }
+            ExprKind::Int(0) => return Origin::Fresh,
+            ExprKind::Convert(inner)
+                if is_pointer(expr) && (is_pointer(inner) || matches!(inner.kind, ExprKind::Int(0))) =>
+            {
+                return self.origin(inner);
+            }
+            ExprKind::Convert(inner) if expr.ty == Type::Void => drop(self.origin(inner)),
+            ExprKind::Offset { pointer, index, .. } => {
+                self.expose(index);
+                return self.origin(pointer);
+            }
+            ExprKind::AddressOf(place) if let ExprKind::Deref(pointer) = &place.kind => return self.origin(pointer),
+            ExprKind::Assign(place, value)
+                if let ExprKind::Var(variable) = place.kind
+                    && is_pointer(place) =>
+            {
+                match self.origin(value) {
+                    Origin::Fresh => {}
+                    Origin::Variable(other) => self.copies.push([variable, other]),
+                    Origin::Unknown => drop(self.exposed.insert(variable)),
+                }
+                return Origin::Variable(variable);
+            }
+            ExprKind::Comma(left, right) => {
+                self.origin(left);
+                return self.origin(right);
+            }
+            ExprKind::Unary(UnaryOp::Not, _)
+            | ExprKind::Binary(BinaryOp::Eq | BinaryOp::Ne | BinaryOp::And | BinaryOp::Or, ..) => {
+                operands(expr).into_iter().for_each(|operand| drop(self.origin(operand)));
+            }
+            ExprKind::Call(Callee::Unknown(name), arguments) if name == "free" => {
+                arguments.iter().for_each(|argument| drop(self.origin(argument)));
+            }
+            ExprKind::Unsupported { mentions, .. } => self.exposed.extend(mentions),
+            _ => operands(expr).into_iter().for_each(|operand| self.expose(operand)),
+        }
+        let allocates = matches!(&expr.kind, ExprKind::Call(callee, _) if is_pointer(expr) && self.allocates(callee));
+        if allocates && !self.unit.is_from_conditional_macro(expr.span.start) { Origin::Fresh } else { Origin::Unknown }
+    }
+
+    fn expose(&mut self, expr: &Expr) {
+        if let Origin::Variable(variable) = self.origin(expr) {
+            self.exposed.insert(variable);
+        }
+    }
+
+    /// Whether a function gives new memory, to which it keeps no pointer.
+    fn allocates(&self, callee: &Callee) -> bool {
+        let function = match callee {
+            Callee::Unknown(name) => return ALLOCATORS.contains(&name.trim_start_matches("__builtin_")),
+            Callee::Defined(function) if self.depth < limits::ALLOCATOR_DEPTH => &self.unit[*function],
+            _ => return false,
+        };
+        let uses = Self::of(self.unit, function, Span::default(), self.depth + 1);
+        !uses.returns_unknown
+            && self.unit.is_same_in_every_build(function)
+            && uses.returned.iter().all(|&it| uses.private_block(it).is_some())
+    }
+
+    /// The variables that may point into one block with this one, if it is allocated here and only they reach it.
+    fn private_block(&self, pointer: VarId) -> Option<Variables> {
+        let (mut all, mut pending) = (BTreeSet::from([pointer]), vec![pointer]);
+        while let Some(next) = pending.pop() {
+            pending
+                .extend(self.copies.iter().filter(|pair| pair.contains(&next)).flatten().filter(|&&it| all.insert(it)));
+        }
+        let is_local = |&it: &VarId| self.unit[it].storage == Storage::Automatic && !self.unit[it].address_taken;
+        (all.iter().all(is_local) && all.is_disjoint(&self.exposed)).then_some(all)
+    }
+}

@@ -1,0 +1,167 @@
+//! Finds the regions across calls: runs of calls and nests, and loops around them, whose passes share an array.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use super::{Liveness, RegionFinder, pragma, span_of};
+use crate::ast::{FunctionId, Span, Stmt, StmtKind};
+use crate::front::Unit;
+use crate::model::{Kernel, Statement};
+use crate::normalise::edition::Edition;
+use crate::normalise::function_summary::FunctionSummary;
+use crate::normalise::passes::{PassCounter, Passes};
+use crate::normalise::pragmas::{self, Pragma};
+use crate::normalise::syntax::{Effects, Variables, encloses, is_loop};
+use crate::normalise::{ModelledRegion, limits};
+
+/// `others` are the function's other regions, which those across calls enclose or leave alone.
+pub fn regions(unit: &Unit, function: FunctionId, others: &[ModelledRegion]) -> Vec<ModelledRegion> {
+    let (summary, too_new, body) = (FunctionSummary::of(unit, function), RefCell::default(), &unit[function].body);
+    let live = Liveness { next: Variables::new(), after_jump: summary.live_at_labels() };
+    let finder = RegionFinder::new(unit, function, summary, Edition::Third, &too_new);
+    let mut search = Search { finder, counter: PassCounter::new(unit), others };
+    if !pragmas::has_scop(body) {
+        search.inside(body, &live);
+    }
+    search.finder.found.sort_by_key(|found| found.span);
+    search.finder.found
+}
+
+struct Search<'a> {
+    finder: RegionFinder<'a>,
+    counter: PassCounter<'a>,
+    others: &'a [ModelledRegion],
+}
+
+/// The statements of a block, each with its passes, and the liveness after the last.
+struct Block<'a> {
+    statements: &'a [Stmt],
+    passes: Vec<Option<Passes>>,
+    live: &'a Liveness,
+}
+
+impl Block<'_> {
+    fn live_after(&self, end: usize) -> Liveness {
+        self.statements[end..].iter().rev().fold(self.live.clone(), |live, it| live.before(Effects::of(it)))
+    }
+}
+
+fn follows_pragma(statements: &[Stmt], at: usize) -> bool {
+    statements[..at].last().and_then(pragma).is_some_and(|(kind, _)| kind != Pragma::Remark)
+}
+
+impl Search<'_> {
+    fn inside(&mut self, statement: &Stmt, live: &Liveness) {
+        if self.counter.calls_nest(statement) && !self.is_in_other(statement.span) {
+            let (blocks, live) = live.inside(statement);
+            blocks.into_iter().for_each(|statements| self.block(statements, &live));
+        }
+    }
+
+    fn is_in_other(&self, span: Span) -> bool {
+        self.others.iter().any(|other| encloses(other.span, span) && span.end <= other.span.end)
+    }
+
+    fn block(&mut self, statements: &[Stmt], live: &Liveness) {
+        let passes = statements.iter().map(|statement| self.counter.of(statement)).collect();
+        let (block, mut start) = (Block { statements, passes, live }, 0);
+        for (at, statement) in statements.iter().enumerate() {
+            let is_bound = follows_pragma(statements, at) || follows_pragma(statements, at + 1);
+            // A time loop stands alone: what comes before it runs once, and would only make its model larger.
+            let is_time_loop =
+                is_loop(statement) && self.counter.calls_nest(statement) && !self.is_in_other(statement.span);
+            if is_bound || is_time_loop || block.passes[at].is_none() {
+                self.run(&block, std::mem::replace(&mut start, at + 1)..at);
+                if !is_bound {
+                    self.run(&block, at..at + 1);
+                }
+            }
+        }
+        self.run(&block, start..statements.len());
+    }
+
+    /// Makes one region of the passes in a run of statements, or as few as halving it finds.
+    fn run(&mut self, block: &Block, range: Range<usize>) {
+        let has_nest = |&at: &usize| block.passes[at].is_none_or(|passes| passes.nests > 0);
+        let places: Vec<usize> = range.clone().filter(has_nest).collect();
+        let (Some(&first), Some(&last)) = (places.first(), places.last()) else { return };
+        // Memory that is allocated between the passes takes all the allocations into the region.
+        let on_heap: Vec<usize> = range.clone().filter(|&at| block.passes[at].is_some_and(|it| it.uses_heap)).collect();
+        let is_between = on_heap.iter().any(|at| (first..=last).contains(at));
+        let widest = on_heap
+            .first()
+            .zip(on_heap.last())
+            .filter(|_| is_between)
+            .map(|(&start, &end)| start.min(first)..end.max(last) + 1);
+        let mut runs = [first..last + 1].into_iter().chain(widest.filter(|it| *it != (first..last + 1)));
+        let found =
+            runs.find_map(|run| self.region(block, run.start..self.end_of_declarations(block, run, range.end)?));
+        if let Some(found) = found {
+            return self.finder.found.push(found);
+        } else if first == last {
+            return self.inside(&block.statements[first], &block.live_after(first + 1));
+        }
+        let middle = places[places.len() / 2];
+        self.run(block, first..middle);
+        self.run(block, middle..range.end);
+    }
+
+    /// Where a run must end, up to `limit`, so that the braces around it hide no declaration from a later use.
+    fn end_of_declarations(
+        &self,
+        block: &Block,
+        Range { start, mut end }: Range<usize>,
+        limit: usize,
+    ) -> Option<usize> {
+        let mut declared = Vec::new();
+        for at in start..limit {
+            if at < end
+                && let StmtKind::Declare(all) = &block.statements[at].kind
+            {
+                declared.extend(all.iter().map(|it| it.variable));
+                let last_use =
+                    declared.iter().filter_map(|&it| self.finder.summary.mentions_of(it)).map(|it| it.end).max();
+                end = end.max(block.statements.partition_point(|it| Some(it.span.start) < last_use));
+            }
+        }
+        let span = span_of(&block.statements[start..end]);
+        (end <= limit && declared.iter().all(|&it| !self.finder.summary.is_used_outside(it, span))).then_some(end)
+    }
+
+    fn region(&self, block: &Block, range: Range<usize>) -> Option<ModelledRegion> {
+        let (unit, statements) = (self.finder.unit, &block.statements[range.clone()]);
+        let (span, passes) =
+            (span_of(statements), block.passes[range.clone()].iter().copied().sum::<Option<Passes>>()?);
+        let is_several = statements.iter().filter(|it| self.counter.of(it).is_some_and(|it| it.nests > 0)).count() > 1;
+        let calls_nest = statements.iter().any(|it| self.counter.calls_nest(it));
+        let inner = || self.others.iter().filter(|other| other.span.start < span.end && span.start < other.span.end);
+        let is_outer =
+            inner().all(|other| other.span != span && span.start <= other.span.start && other.span.end <= span.end);
+        let is_wanted = calls_nest && is_outer && (is_several || statements.iter().any(is_loop));
+        is_wanted.then_some(()).filter(|()| passes.nests <= limits::NESTS_IN_REGION)?;
+        let found = self
+            .finder
+            .wrappable(statements)
+            .and_then(|()| self.finder.region(statements, &block.live_after(range.end)))
+            .ok()?;
+        let helpers = found.kernel.helpers.iter().map(|&helper| &unit[helper].body);
+        let has_openmp = found.has_openmp || pragmas::check(helpers, false).ok()?;
+        // A probe catches the jumps out of its region, and would take those of a region inside it for its own.
+        let keeps_exits = found.exits.is_empty() || inner().all(|other| other.exits.is_empty());
+        (keeps_exits && found.kernel.unverifiable_array().is_none() && passes_share_array(&found.kernel))
+            .then_some(ModelledRegion { has_openmp, ..found })
+    }
+}
+
+/// Whether one nest writes an array that another uses, or that it uses itself in a later time step.
+fn passes_share_array(kernel: &Kernel) -> bool {
+    let in_loops = || kernel.statements.iter().filter(|statement| !statement.loops.is_empty());
+    let is_apart = |a: &Statement, b: &Statement| a.loops.iter().zip(&b.loops).any(|(a, b)| a != b);
+    in_loops().any(|writer| {
+        writer.action.writes().filter(|target| writer.loops.iter().any(|&var| target.mentions(var))).any(|target| {
+            let uses = |other: &Statement| other.action.elements().any(|element| element.array == target.array);
+            !kernel[target.array].is_local_scalar()
+                && (!target.mentions(writer.loops[0]) || in_loops().any(|other| is_apart(writer, other) && uses(other)))
+        })
+    })
+}
