@@ -2,6 +2,7 @@
 //!
 //! - `// recipe: TEXT` is applied. The output must print what the original does, and its fast path must run.
 //! - `// refused: TEXT` is part of the message that refuses the recipe. Applied unchecked, it must give a wrong result.
+//! - `// inapplicable` says that the refused recipe has no unchecked form.
 //! - `// declined: TEXT` is part of the reason for leaving a nest alone.
 //! - `// model: TEXT` is part of the region's outline, or of what its guard assumes. There may be several.
 //! - `// guarded` says that the result must be wrong when the guard's tests are ignored.
@@ -64,7 +65,8 @@ fn check(turn: usize, path: &Path) -> Result<(), String> {
     let output = match (program.rewrite(&recipe, common::native()), said("refused:")) {
         (Ok(output), None) => output,
         (Err(error), Some(cause)) if error.to_string().contains(cause) => {
-            return require_wrong(&program, program.rewrite_unchecked(&recipe, common::native()).unwrap());
+                        let unchecked = said("inapplicable").is_none().then(|| program.rewrite_unchecked(&recipe, common::native()));
+            return unchecked.map_or(Ok(()), |output| require_wrong(&program, output.unwrap()));
         }
         (Err(error), _) => return Err(format!("{error}\n{causes}")),
         (Ok(_), Some(_)) => return Err("it was not refused".into()),

@@ -194,7 +194,7 @@ fn step(words: &[&str]) -> Result<Step, ClauseError> {
                 coordinates: coordinates(rest)?,
             }
         }
-        ["fuse", _, _, ..] => Step::Fuse(coordinates(&words[1..])?),
+        ["fuse", _, ..] => Step::Fuse(coordinates(&words[1..])?),
         ["fold", array] => Step::Fold(array_name(array)?),
         ["deinterleave", array] => Step::Deinterleave(array_name(array)?),
         ["parallel", name, threads] => Step::Parallel(loop_name(name)?, number(threads, 1..=MOST_THREADS)?),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::statements::StatementList;
 use crate::geometry::{Affine, Polyhedron, Var};
-use crate::model::Kernel;
+use crate::model::{Index, Kernel, Statement};
 use crate::normalise::assume::{may_lie_outside, typical_sizes};
 use crate::normalise::decline::DeclineReason;
 use crate::normalise::params::Params;
@@ -12,6 +12,8 @@ use crate::normalise::params::Params;
 /// The largest constant of a constraint in the context. Larger ones only keep integers from wrapping, and would not
 /// help to schedule.
 const LARGEST_USEFUL_CONSTANT: i64 = 1 << 14;
+const FURTHEST_FROM_END: i64 = 4;
+
 
 pub struct SizeConstraints {
     /// The parameter values for which the deepest loops run.
@@ -29,6 +31,17 @@ impl SizeConstraints {
         let runs = bounds.projection(&Var::is_param).gist(&Polyhedron::default());
         Self { runs, typical: typical_sizes(&params.with_facts(bounds, &|_| false), &statement.loops, params) }
     }
+
+    /// The sizes at which a row that is counted from the end, as in `a[n - 2]`, would lie before the first. Without
+    /// them, the passes over a whole array show that the row exists.
+    pub fn too_small_for(&self, statements: &[Statement]) -> Vec<Polyhedron> {
+        let subscripts = statements.iter().flat_map(|it| &it.accesses).flat_map(|it| &it.element.subscripts);
+        let is_size = |var: Var, row: &Affine| var.is_param() && row.coefficient(var) > 0 && self.runs.mentions(var);
+        let is_from_end =
+            |row: &Affine| (-FURTHEST_FROM_END..0).contains(&row.constant) && matches!(Vec::from_iter(row.vars())[..], [var] if is_size(var, row));
+        subscripts.filter_map(Index::as_affine).filter(is_from_end).map(|row| [row.negated()].into_iter().collect()).collect()
+    }
+
 }
 
 fn is_useful(constraint: &Affine) -> bool {
@@ -61,7 +74,7 @@ pub fn add_assumptions(
     rest.retain(|set| !kernel.context.and(set).is_empty());
     let typical = sizes.typical.and(&kernel.context);
     if typical.is_empty() || !may_lie_outside(&typical, &rest) {
-        return Err(DeclineReason::new("the loops and subscripts need sizes that contradict each other"));
+        return Err(DeclineReason::new("the assumptions that the nest needs hold only for sizes too small to tune"));
     }
     kernel.context = kernel.context.gist(&Polyhedron::default());
     kernel.guard.excluded = rest;

@@ -57,7 +57,11 @@ pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReas
         check_size(&listing.statements)?;
     }
     let tables = tables::readable(&arrays, &listing.statements, &sizes, &draft.params)?;
-    draft.assumptions.excluded.extend(tables.unsafe_sizes);
+        draft.assumptions.excluded.extend(tables.unsafe_sizes);
+    if site.spans_calls() {
+        draft.assumptions.excluded.extend(sizes.too_small_for(&listing.statements));
+    }
+
     let objects = stored_objects(&draft, &array_of);
     let Draft { params, assumptions, build, preloaded, unset_variables, .. } = draft;
     let guard = Guard {

@@ -262,20 +262,41 @@ impl Printer<'_> {
         first.binary(op, &second)
     }
 
-    /// The element of an access, or of its first lane.
-    fn place(&mut self, access: &Access, operands: &[Value], reads: &mut Reads) -> Expression {
+        /// The offset of an access, or of its first lane, in each table that leads to it and then in its row.
+    fn offsets(&mut self, access: &Access, operands: &[Value], reads: &mut Reads) -> Vec<Expression> {
         let data: Vec<_> =
             operands[..access.data].iter().map(|&value| self.operand(value, reads).as_factor()).collect();
+        let name = |var: Var| if let Var::Local(number) = var { data[number as usize].clone() } else { self.var(var) };
+        let first = |offset: Index| if offset.mentions(LANE) { offset.replace(LANE, &Index::default()) } else { offset };
+        let offsets = self.function.offsets(&access.element).into_iter();
+        offsets.map(|offset| Formulas::new(self.support, &name).index(&first(offset))).collect()
+    }
+
+    /// The address of a masked access. A first lane that is off may lie outside its array, so where the compiler
+    /// knows the array's bounds the address is worked out in integers.
+    fn masked_address(&mut self, access: &Access, operands: &[Value], reads: &mut Reads) -> Expression {
+        let array = &self.function[access.element.array];
+        if !array.is_private() || array.is_variable() {
+            return self.place(access, operands, reads).prefixed("&");
+        }
+        let start = Expression::primary(self.array(access.element.array)).cast(Scalar::ULong.spelling());
+        let bytes = Expression::number(self.function.model.bytes(array.element).into());
+        let offset = Expression::joined(BinaryOp::Add, self.offsets(access, operands, reads));
+        let offset = offset.cast(Scalar::ULong.spelling()).binary(BinaryOp::Mul, &bytes);
+        start.binary(BinaryOp::Add, &offset).cast(&format!("{} *", array.element.spelling()))
+    }
+
+    /// The element of an access, or of its first lane.
+    fn place(&mut self, access: &Access, operands: &[Value], reads: &mut Reads) -> Expression {
         let (array, mut place) =
             (&self.function[access.element.array], Expression::primary(self.array(access.element.array)));
         if array.is_variable() {
             return place;
         }
-        let name = |var: Var| if let Var::Local(number) = var { data[number as usize].clone() } else { self.var(var) };
-        let offsets = self.function.offsets(&access.element);
+        let offsets = self.offsets(access, operands, reads);
         for (at, offset) in offsets.iter().enumerate() {
-            let first = if offset.mentions(LANE) { &offset.replace(LANE, &Index::default()) } else { offset };
-            place = place.subscripted(Formulas::new(self.support, &name).index(first));
+            place = place.subscripted(offset);
+
             // Tables are read as `void *`, which may alias a pointer of any type.
             match offsets.len() - at {
                 1 => {}
@@ -288,15 +309,15 @@ impl Printer<'_> {
 
     fn load(&mut self, access: &Access, operands: &[Value], ty: Type, reads: &mut Reads) -> Expression {
         reads.memory = true;
+                if let (Some(rule), &[mask]) = (access.rule, &operands[access.data..]) {
+            let address = self.masked_address(access, operands, reads);
+            let parameters = [Parameter::Source, Parameter::Value(self.function.ty(mask))];
+            let name = self.definitions().rule(rule, Some(ty), &parameters);
+            return Expression::call(&name, [address, self.operand(mask, reads)]);
+        }
         let place = self.place(access, operands, reads);
         match (access.rule, &operands[access.data..]) {
-            (Some(rule), &[mask]) => {
-                let parameters = [Parameter::Source, Parameter::Value(self.function.ty(mask))];
-                Expression::call(
-                    &self.definitions().rule(rule, Some(ty), &parameters),
-                    [place.prefixed("&"), self.operand(mask, reads)],
-                )
-            }
+
             (Some(rule), []) => {
                 Expression::call(&self.definitions().rule(rule, Some(ty), &[Parameter::Source]), [place.prefixed("&")])
             }
@@ -310,13 +331,14 @@ impl Printer<'_> {
 
     pub(super) fn store(&mut self, access: &Access, instr: &Instr) {
         let ty = self.function.ty(instr.accessed());
-        let (place, value) = (self.place(access, &instr.operands, &mut Reads::default()), self.take(instr.accessed()));
+        let locate = if instr.mask().is_some() { Self::masked_address } else { Self::place };
+        let (place, value) = (locate(self, access, &instr.operands, &mut Reads::default()), self.take(instr.accessed()));
         let statement = match (access.rule, instr.mask()) {
             (Some(rule), Some(mask)) => {
                 let parameters =
                     [Parameter::Destination, Parameter::Value(ty), Parameter::Value(self.function.ty(mask))];
                 let name = self.definitions().rule(rule, None, &parameters);
-                Expression::call(&name, [place.prefixed("&"), value, self.take(mask)]).to_string()
+                Expression::call(&name, [place, value, self.take(mask)]).to_string()
             }
             (_, None) if ty.is_vector() => {
                 format!("*({} *){} = {value}", self.definitions().ty(ty), place.prefixed("&"))
