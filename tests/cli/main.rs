@@ -17,6 +17,7 @@ mod manual;
 mod objectives;
 mod overwriting;
 mod pages;
+mod pipelines;
 mod projects;
 mod settings;
 mod targets;

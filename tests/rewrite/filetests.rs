@@ -65,7 +65,8 @@ fn check(turn: usize, path: &Path) -> Result<(), String> {
     let output = match (program.rewrite(&recipe, common::native()), said("refused:")) {
         (Ok(output), None) => output,
         (Err(error), Some(cause)) if error.to_string().contains(cause) => {
-                        let unchecked = said("inapplicable").is_none().then(|| program.rewrite_unchecked(&recipe, common::native()));
+            let unchecked =
+                said("inapplicable").is_none().then(|| program.rewrite_unchecked(&recipe, common::native()));
             return unchecked.map_or(Ok(()), |output| require_wrong(&program, output.unwrap()));
         }
         (Err(error), _) => return Err(format!("{error}\n{causes}")),

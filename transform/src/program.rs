@@ -40,8 +40,7 @@ pub struct Program {
     /// guard cannot pass.
     regions: Vec<Region>,
     listed: usize,
-    /// The functions that the selection requires.
-    named: Vec<FunctionId>,
+
     declined: Vec<Declined>,
     /// Whether some region is held to less than the mode of the others, which one `fp` clause cannot say.
     has_mixed_modes: bool,
@@ -131,18 +130,7 @@ impl Program {
             let is_hidden = |region: &Region| is_superseded(region) || region.kernel().guard.unreadable_table.is_some();
             regions.sort_by_key(is_hidden);
             let listed = regions.partition_point(|region| !is_hidden(region));
-            let is_named =
-                |&it: &FunctionId| matches!(selection, Selection::Functions(names) if names.contains(&unit[it].name));
-            let named = (0..unit.functions.len()).map(FunctionId).filter(is_named).collect();
-            Ok(Self {
-                unit,
-                named,
-                file: path.display().to_string(),
-                regions,
-                listed,
-                declined,
-                has_mixed_modes: false,
-            })
+            Ok(Self { unit, file: path.display().to_string(), regions, listed, declined, has_mixed_modes: false })
         })
     }
 
@@ -534,7 +522,7 @@ impl Region {
 
     /// Whether it is selected only because a selected function calls its own.
     pub fn is_of_callee(&self) -> bool {
-        self.found.is_of_callee
+        self.found.caller.is_some()
     }
 
     /// Whether a region across calls does the work of another, wherever it runs.

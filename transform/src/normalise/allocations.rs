@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use super::draft::{Draft, RootKind};
 use super::function_summary::RegionSite;
 use super::limits;
-use super::syntax::{Variables, encloses, parts, walk};
-use crate::ast::{BinaryOp, Callee, Expr, ExprKind, Function, Span, Stmt, StmtKind, Storage, UnaryOp, VarId};
+use super::syntax::{Effects, Variables, encloses, is_loop, is_of_switch, parts, walk};
+use crate::ast::{BinaryOp, Callee, Expr, ExprKind, Function, Span, Stmt, StmtKind, Storage, UnaryOp, VarId, Variable};
 use crate::front::walk::operands;
 use crate::front::{Unit, words};
+use crate::model::{ArrayKind, Kernel, Role, Source};
 use crate::types::Type;
 
 const ALLOCATORS: [&str; 4] = ["malloc", "calloc", "aligned_alloc", "alloca"];
@@ -34,6 +35,50 @@ pub fn private_to_region(root: RootKind, draft: &Draft, site: &RegionSite) -> Op
     let may_keep_pointer = draft.assigned.iter().any(|&it| unit[it].ty.scalar().is_none());
     let is_private = site.chunk.is_none() && !site.enclosing.has_team();
     variables.first().copied().filter(|_| is_private && !may_keep_pointer && !draft.preloaded.iter().any(is_read_early))
+}
+
+/// Takes back the privacy of each block that outlasts a run of the region, unless all runs have the same sizes. The
+/// guard could otherwise fail in a later run, whose original loops may read what an earlier one stored.
+pub fn expose_lasting_blocks(kernel: &mut Kernel, site: &RegionSite) {
+    let RegionSite { unit, span, .. } = *site;
+    let Some(function) = unit.function_at(span.start) else { return };
+    let (mut loops, mut follows_label) = (Vec::new(), false);
+    walk(&function.body, &mut |it| {
+        loops.extend((is_loop(it) && it.span.start < span.start && encloses(it.span, span)).then_some(it));
+        follows_label |=
+            matches!(&it.kind, StmtKind::Label(label, _) if !is_of_switch(label)) && it.span.start <= span.start;
+    });
+    let changed = loops.first().map(|outermost| Effects::of(outermost).writes).unwrap_or_default();
+    let stays = |(id, variable): (usize, &Variable)| {
+        matches!(variable.storage, Storage::Automatic | Storage::Parameter)
+            && !matches!(variable.ty, Type::Pointer(_) | Type::Array(..))
+            && !variable.address_taken
+            && !changed.contains(&VarId(id))
+    };
+    let is_invariant = |text: &str| {
+        let mut named = unit.variables.iter().enumerate().filter(|(_, it)| words(text).any(|word| word == it.name));
+        !text.contains(['[', '>', '*']) && named.all(stays)
+    };
+    let sizes = || kernel.params.iter().filter(|param| param.role == Role::Index && param.hint.is_none());
+    let have_sizes = |is_fixed: &dyn Fn(&str) -> bool| {
+        site.assumed.is_empty()
+            && sizes().all(|size| match &size.source {
+                Source::Text(text) => is_fixed(text),
+                Source::Product(_) | Source::Operation(..) => true,
+                Source::Least(_) | Source::Greatest(_) => false,
+            })
+    };
+    let (are_constant, are_invariant) = (have_sizes(&|_| false), !follows_label && have_sizes(&is_invariant));
+    let is_safe = |&block: &VarId| {
+        let is_new =
+            !follows_label && loops.last().is_none_or(|innermost| encloses(innermost.span, unit[block].declared));
+        are_constant || unit[block].storage == Storage::Automatic && (is_new || are_invariant)
+    };
+    for array in &mut kernel.arrays {
+        if let ArrayKind::Memory(memory) = &mut array.kind {
+            memory.private_block = memory.private_block.filter(is_safe);
+        }
+    }
 }
 
 /// Where a pointer value comes from.

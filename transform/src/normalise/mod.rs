@@ -71,8 +71,8 @@ pub(crate) struct ModelledRegion {
     pub exits: Exits,
     /// Whether the region was modelled without `-fopenmp`, so that a build with that flag must run the original.
     pub has_openmp: bool,
-    /// Whether the function is selected only because a selected one calls it.
-    pub is_of_callee: bool,
+    /// The selected function, if the region's own is taken only because that one calls it.
+    pub caller: Option<FunctionId>,
     pub semantics: Semantics,
     pub surroundings: region_finder::Surroundings,
 }
@@ -101,19 +101,17 @@ pub(crate) fn regions(unit: &Unit, selection: &Selection) -> (Vec<ModelledRegion
     let (mut found, mut declined) = (Vec::new(), Vec::new());
     let is_named = matches!(selection, Selection::Functions(_));
     let selected = own().filter(|(_, function)| is_selected(&function.name) || only_marked && is_marked(function));
-    let mut pending: VecDeque<_> = selected.map(|(number, _)| FunctionId(number)).collect();
-    let (selected, mut met) = (BTreeSet::from_iter(pending.clone()), BTreeSet::from_iter(pending.clone()));
-    while let Some(function) = pending.pop_front() {
-        let is_callee = !selected.contains(&function);
-        let (regions, reasons) = region_finder::in_function(unit, function, is_named && !is_callee);
+    let mut met: BTreeSet<_> = selected.map(|(number, _)| FunctionId(number)).collect();
+    let mut pending: VecDeque<_> = met.iter().map(|&function| (function, None)).collect();
+    while let Some((function, caller)) = pending.pop_front() {
+        let (regions, reasons) = region_finder::in_function(unit, function, is_named && caller.is_none());
         // A region has the loops of its helpers already.
         let is_apart =
             |call: &Expr| regions.iter().all(|it| it.edition == Edition::Third || !encloses(it.span, call.span));
         let is_own = |&callee: &FunctionId| is_named && unit[callee].in_main_file && !is_ours(&unit[callee].name);
-        pending.extend(
-            passes::callees(&unit[function].body, &is_apart).into_iter().filter(|it| is_own(it) && met.insert(*it)),
-        );
-        found.extend(regions.into_iter().map(|region| ModelledRegion { is_of_callee: is_callee, ..region }));
+        let callees = passes::callees(&unit[function].body, &is_apart).into_iter();
+        pending.extend(callees.filter(|it| is_own(it) && met.insert(*it)).map(|it| (it, caller.or(Some(function)))));
+        found.extend(regions.into_iter().map(|region| ModelledRegion { caller, ..region }));
         declined.extend(reasons);
     }
     declined.extend(

@@ -15,6 +15,8 @@ pub struct Passes {
     pub nests: usize,
     /// Whether it allocates or frees memory.
     pub uses_heap: bool,
+    /// Whether it calls `memset` or `memcpy`.
+    pub fills: bool,
 }
 
 impl std::iter::Sum for Passes {
@@ -22,6 +24,7 @@ impl std::iter::Sum for Passes {
         all.fold(Self::default(), |sum, each| Self {
             nests: sum.nests.saturating_add(each.nests),
             uses_heap: sum.uses_heap || each.uses_heap,
+            fills: sum.fills || each.fills,
         })
     }
 }
@@ -57,9 +60,11 @@ impl<'a> PassCounter<'a> {
         walk_operands(expr, &mut |part| match &part.kind {
             ExprKind::Call(Callee::Defined(function), _) => calls.push(self.of_function(*function)),
             ExprKind::Call(Callee::Unknown(name), _) if is_heap_function(name) => {
-                calls.push(Some(Passes { nests: 0, uses_heap: true }))
+                calls.push(Some(Passes { uses_heap: true, ..Passes::default() }))
             }
-            ExprKind::Call(Callee::Unknown(name), _) if !is_block_function(name) => calls.push(None),
+            ExprKind::Call(Callee::Unknown(name), _) => {
+                calls.push(is_block_function(name).then(|| Passes { fills: true, ..Passes::default() }))
+            }
             _ => {}
         });
         calls.into_iter().sum()

@@ -27,9 +27,19 @@ pub fn in_function(unit: &Unit, function: FunctionId, is_named: bool) -> (Vec<Mo
     let RegionFinder { found, declined, of_called_nests, .. } =
         search(unit, function, is_named, Edition::Second, &too_new);
     let mut found = edition::numbered(found, || search(unit, function, is_named, Edition::First, &too_new).found);
-    let spanning = across_calls::regions(unit, function, &found);
+    let has_loop = loop_depth(&unit[function].body) > 0;
+    // A body that only calls passes is better served by a region across calls, which can join them.
+    let mut spanning = across_calls::regions(unit, function, if has_loop { &found } else { &[] });
+    if !has_loop && !found.is_empty() {
+        spanning.retain(|region| across_calls::sweeps_own_functions(unit, &region.kernel));
+        found.retain(|_| spanning.is_empty());
+    }
+    let only_calls = !has_loop && !spanning.is_empty();
     let is_taken_in = |number: &usize| {
-        of_called_nests.get(number).is_some_and(|&nest| spanning.iter().any(|region| encloses(region.span, nest)))
+        only_calls
+            || of_called_nests
+                .get(number)
+                .is_some_and(|&nest| spanning.iter().any(|region| encloses(region.span, nest)))
     };
     let declined = (0..).zip(declined).filter(|(number, _)| !is_taken_in(number)).map(|(_, it)| it).collect();
     let ordinals = found.len() + 1..;
@@ -78,13 +88,7 @@ pub(crate) fn remodel(
     let is_chunk = region.kernel.worksharing.is_some();
     let found = if is_chunk { finder.chunk(statements, live) } else { finder.region(statements, live) }?;
     let has_openmp = found.has_openmp || region.has_openmp;
-    Ok(ModelledRegion {
-        ordinal: region.ordinal,
-        edition: region.edition,
-        has_openmp,
-        is_of_callee: region.is_of_callee,
-        ..found
-    })
+    Ok(ModelledRegion { ordinal: region.ordinal, edition: region.edition, has_openmp, caller: region.caller, ..found })
 }
 
 /// The innermost run of statements that has this span.
@@ -464,7 +468,7 @@ impl<'a> RegionFinder<'a> {
                 edition,
                 span,
                 has_openmp: false,
-                is_of_callee: false,
+                caller: None,
                 kernel,
                 exits,
                 semantics,

@@ -1,5 +1,8 @@
 //! Texts that exist only to be timed: a trial of a part of a call, and a `main` for a file that has none.
 
+use crate::ast::FunctionId;
+use std::collections::BTreeSet;
+
 use super::{Error, Program, Region, with_deep_stack};
 use crate::boundary::Boundary;
 use crate::geometry::{Affine, Var};
@@ -47,17 +50,29 @@ impl Program {
 
     /// A `main` to append to the file or to a rewriting of it, which calls each function that has a region.
     pub fn driver(&self, sizes: &[(String, i64)]) -> Result<String, Error> {
-        let functions = |with_callers: bool| -> Vec<_> {
-            let called = self.regions().iter().filter(|it| !it.is_of_callee() && (with_callers || !it.spans_calls()));
-            let named =
-                self.named.iter().copied().filter(|_| with_callers && self.regions().iter().any(Region::is_of_callee));
-            called.map(|region| region.found.function).chain(named).collect()
+        Ok(self.unit.driver(&self.driven(sizes), sizes)?)
+    }
+
+    /// For each region, which of the driver's calls reaches it.
+    pub fn driver_calls(&self, sizes: &[(String, i64)]) -> Vec<Option<usize>> {
+        let driven = self.driven(sizes);
+        let call =
+            |Region { found, .. }: &Region| driven.iter().position(|&it| it == found.caller.unwrap_or(found.function));
+        self.regions().iter().map(call).collect()
+    }
+
+    /// The functions that the driver calls, in order. One that only calls the kernels is left out if it lacks sizes.
+    fn driven(&self, sizes: &[(String, i64)]) -> Vec<FunctionId> {
+        let functions = |is_wanted: &dyn Fn(&Region) -> bool| -> Vec<_> {
+            let mut seen = BTreeSet::new();
+            let regions = self.regions().iter().filter(|region| is_wanted(region));
+            regions
+                .map(|Region { found, .. }| found.caller.unwrap_or(found.function))
+                .filter(|&it| seen.insert(it))
+                .collect()
         };
-        // A function that only calls the kernels need not have sizes.
-        match self.unit.driver(&functions(true), sizes) {
-            Err(_) if !functions(false).is_empty() => Ok(self.unit.driver(&functions(false), sizes)?),
-            driver => Ok(driver?),
-        }
+        let (all, kernels) = (functions(&|_| true), functions(&|it| !it.is_of_callee() && !it.spans_calls()));
+        if all == kernels || kernels.is_empty() || self.unit.driver(&all, sizes).is_ok() { all } else { kernels }
     }
 }
 

@@ -134,12 +134,12 @@ impl Session<'_> {
 
     /// The position of what the real builds time around a region: the program, or one of a kernel's functions.
     fn whole_of(&self, contest: &Contest) -> usize {
-        if contest.hot.subject.is_kernel() { self.function_of(contest.hot.call.region) } else { 0 }
+        self.driver_calls(&contest.hot.subject).map_or(0, |calls| calls[contest.hot.call.region].unwrap_or(usize::MAX))
     }
 
-    fn function_of(&self, region: usize) -> usize {
-        let regions = &self.analysis.program.regions()[..=region];
-        regions.windows(2).filter(|pair| pair[0].name().function != pair[1].name().function).count()
+    /// For each region, which call of a generated `main` reaches it.
+    fn driver_calls(&self, subject: &Subject) -> Option<Vec<Option<usize>>> {
+        subject.blueprint.sizes.as_ref().map(|sizes| self.analysis.program.driver_calls(sizes))
     }
 
     fn compare_as_built(
@@ -225,9 +225,12 @@ impl Session<'_> {
     /// Of regions in one function of a kernel, whose call takes `seconds`.
     fn share_of_function(&self, contests: &[&Contest], seconds: f64) -> f64 {
         let (function, profile) = (self.whole_of(contests[0]), &contests[0].hot.subject.profile.timing.regions);
-        let siblings = profile.iter().filter(|(region, _)| self.function_of(**region) == function);
-        let among_regions =
-            contests.iter().map(|it| it.hot.run.0).sum::<f64>() / siblings.map(|(_, it)| it.seconds).sum::<f64>();
+        let (calls, regions) =
+            (self.driver_calls(&contests[0].hot.subject).unwrap_or_default(), self.analysis.program.regions());
+        // A region across calls has the time of those inside it.
+        let is_sibling = |region: usize| calls.get(region) == Some(&Some(function)) && !regions[region].spans_calls();
+        let siblings: f64 = profile.iter().filter(|(region, _)| is_sibling(**region)).map(|(_, it)| it.seconds).sum();
+        let among_regions = (contests.iter().map(|it| it.hot.run.0).sum::<f64>() / siblings).min(1.0);
         let own = contests.iter().map(|it| it.report.original_seconds * it.hot.calls as f64).sum::<f64>() / seconds;
         if own >= NEARLY_ALL * among_regions { among_regions } else { own }
     }

@@ -9,7 +9,7 @@ use super::cost::{cycles, expansion};
 use super::numbers::{LONGEST_WRITTEN_OUT, Numbers, proposals};
 use super::openings::{blocks, openings};
 use super::plan::{Packing, Plan};
-use super::profile::Profile;
+use super::profile::{Profile, Summing};
 use super::prover::{Prover, Stage};
 use super::sizes::Sizes;
 use super::threads::{Sharing, in_parallel};
@@ -31,6 +31,8 @@ const MOST_ALONE: f64 = 0.3;
 const ALONE_COST: f64 = 4.0;
 /// A recurrence with room for fewer lanes gains nothing from them.
 const FEWEST_LANES: u32 = 4;
+/// The operations that a processor gets through while one addition waits for the last.
+const HIDDEN_BY_ADDITION: f64 = 5.0;
 /// A row whose bytes are a multiple of this uses few of the cache's sets.
 const CROWDED_ROW: f64 = 256.0;
 
@@ -347,11 +349,17 @@ impl<'a> Survey<'a> {
     /// A recurrence over a few iterations may leave room for one vector, or for half of one.
     fn treat(&mut self, from: &Stage, plan: &Plan, profile: &Profile, is_tuned: bool) -> Option<(Treatment, Stage)> {
         let innermost = profile.loops.len() - 1;
-        let recurs =
-            profile.loops[innermost].recurs && *plan == Plan { vector: Some(innermost), ..Plan::unchanged(profile) };
+        let is_plain = *plan == Plan { vector: Some(innermost), ..Plan::unchanged(profile) };
+        let recurs = is_plain && profile.loops[innermost].recurs;
+        let one_vector = |lanes| Profile { lanes, most_lanes: lanes, is_one_vector: true, ..profile.clone() };
         let shorter = [profile.lanes, profile.lanes / 2].into_iter().filter(|&lanes| recurs && lanes >= FEWEST_LANES);
-        let shorter = shorter.map(|lanes| Profile { lanes, most_lanes: lanes, is_one_vector: true, ..profile.clone() });
-        std::iter::once(profile.clone()).chain(shorter).find_map(|it| self.treat_at_width(from, plan, &it, is_tuned))
+        // A light pass that a sum has joined waits for the additions, and a wide vector only costs more to take apart.
+        let waits_for_sum = is_plain
+            && self.region.spans_calls()
+            && profile.summing == Summing::InOrder
+            && profile.operations <= HIDDEN_BY_ADDITION * f64::from(FEWEST_LANES);
+        let usual = if waits_for_sum { one_vector(FEWEST_LANES.min(profile.lanes)) } else { profile.clone() };
+        [usual].into_iter().chain(shorter.map(one_vector)).find_map(|it| self.treat_at_width(from, plan, &it, is_tuned))
     }
 
     /// The plan's order, vector loop and tiles are tried first, since many plans share those and their verdicts.

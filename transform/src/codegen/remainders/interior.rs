@@ -17,8 +17,9 @@ pub fn condition(Nest { this, body }: Nest, context: &Context) -> Polyhedron {
     let mut interior = shared_range(Nest { this, body }, context);
     for (statement, instr) in statements(body.all_instrs()) {
         let usual = usual_conditions(instr, this.counter);
-        for wanted in usual.iter().flat_map(necessary_constraints).filter(|wanted| wanted.mentions(this.counter)) {
-            let running = statement.domain.and(&context.facts);
+        let running = statement.domain.and(&context.facts);
+        let needed = usual.iter().flat_map(|condition| necessary_constraints(condition, &running));
+        for wanted in needed.filter(|wanted| wanted.mentions(this.counter)) {
             let border = running.with(wanted.negated());
             if border.is_empty() {
                 continue;
@@ -48,12 +49,17 @@ fn shared_range(Nest { this, body }: Nest, context: &Context) -> Polyhedron {
     if shared.and(&context.facts).is_empty() { Polyhedron::default() } else { shared }
 }
 
-pub fn necessary_constraints(condition: &Condition) -> Vec<Affine> {
+/// What a condition implies where the `facts` hold. Those may rule out a side, as that of `i < 0` in `i != 0`.
+pub fn necessary_constraints(condition: &Condition, facts: &Polyhedron) -> Vec<Affine> {
+    let of = |part| necessary_constraints(part, facts);
     match condition {
         Condition::NonNegative(value) => value.as_affine().into_iter().collect(),
-        Condition::All(parts) => parts.iter().flat_map(necessary_constraints).collect(),
-        Condition::Any(parts) if parts.len() == 1 => necessary_constraints(&parts[0]),
-        Condition::Any(_) => Vec::new(),
+        Condition::All(parts) => parts.iter().flat_map(of).collect(),
+        Condition::Any(parts) => {
+            let mut sides =
+                parts.iter().map(of).filter(|side| parts.len() == 1 || !facts.with_all(side.clone()).is_empty());
+            sides.next().filter(|_| sides.next().is_none()).unwrap_or_default()
+        }
     }
 }
 

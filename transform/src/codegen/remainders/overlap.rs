@@ -41,7 +41,7 @@ pub fn is_repeatable(function: &Function, Nest { this, body }: Nest, facts: &Pol
 fn writes_any(function: &Function, block: &Block, facts: &Polyhedron, is_one: &dyn Fn(ArrayId) -> bool) -> bool {
     let in_arm = |instr: &Instr, arm: usize| match instr.operands.first().and_then(|&first| function.parts(first)) {
         Some((Op::Test(test), _)) if instr.op == Op::If => {
-            facts.with_all(necessary_constraints(&if arm == 0 { (**test).clone() } else { test.negated() }))
+            facts.with_all(necessary_constraints(&if arm == 0 { (**test).clone() } else { test.negated() }, facts))
         }
         _ => facts.clone(),
     };

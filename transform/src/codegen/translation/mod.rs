@@ -79,11 +79,19 @@ fn with_observed_stores(builder: &mut Builder, block: Block) -> Block {
     })
 }
 
+/// Whether a node has no loop but those that are unrolled, as a short one over an element's members is.
+fn is_straight(node: &Node) -> bool {
+    match node {
+        Node::Leaf(_) => true,
+        Node::Loop(head, nodes) => matches!(head.unroll, UnrollFactor::Unrolled(2..)) && nodes.iter().all(is_straight),
+    }
+}
+
 fn declare(lowering: &Lowering, builder: &mut Builder, path: &[usize]) {
     lowering.locals.get(path).into_iter().flatten().for_each(|&array| builder.effect(Op::Declare(array), &[]));
 }
 
-/// `vector` is the counter of the loop that holds the node, if that is a vector loop with no loop inside it.
+/// `vector` is the counter of the loop that holds the node, if that is a vector loop with a straight body.
 fn node(lowering: &Lowering, builder: &mut Builder, this: &Node, path: &[usize], vector: Option<Var>) {
     lowering.before.get(path).into_iter().flatten().for_each(|copy| copy_nest(builder, copy, 0));
     match this {
@@ -97,10 +105,10 @@ fn node(lowering: &Lowering, builder: &mut Builder, this: &Node, path: &[usize],
                     vector.and_then(|it| as_test_and_update(action, it)).as_ref().unwrap_or(action),
                 ),
             };
-            let is_observed = lowering.kernel.statements[leaf.statement].is_overwritten
-                && super::frame::freedom(lowering).reorders != Reordering::All;
+            let modelled = &lowering.kernel.statements[leaf.statement];
+            let is_observed = modelled.is_overwritten && super::frame::freedom(lowering).reorders != Reordering::All;
             let block = if is_observed { with_observed_stores(builder, block) } else { block };
-            let source = Source { statement: leaf.statement, line: lowering.kernel.statements[leaf.statement].line };
+            let source = Source { statement: leaf.statement, line: modelled.line };
             let is_scalar = || lowering.sites[leaf.statement].loops.iter().all(|head| !head.unroll.is_vector());
             let skips_ahead = lowering.schedule.options.vectorizes_searches && is_scalar();
             let statement =
@@ -108,8 +116,7 @@ fn node(lowering: &Lowering, builder: &mut Builder, this: &Node, path: &[usize],
             builder.region(Op::Statement(statement.into()), &[], block);
         }
         Node::Loop(head, nodes) => {
-            let is_innermost = nodes.iter().all(|inner| matches!(inner, Node::Leaf(_)));
-            let vector = Some(head.var).filter(|_| head.unroll.is_vector() && is_innermost);
+            let vector = Some(head.var).filter(|_| head.unroll.is_vector() && nodes.iter().all(is_straight));
             let body = builder.body(|builder| {
                 declare(lowering, builder, path);
                 for (place, inner) in nodes.iter().enumerate() {

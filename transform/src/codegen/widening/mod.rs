@@ -17,12 +17,13 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use self::pretests::Pretest;
 use super::context::Context;
 use super::remarks::Obstacle;
 use super::simplification::fold_choice;
 use super::speculation::{Divergence, Existing};
 use super::{Error, Remarks, is_past_limits};
-use crate::ast::BinaryOp;
+use crate::ast::{BinaryOp, UnaryOp};
 use crate::geometry::{Affine, Var};
 use crate::ir::{Block, Builder, Function, Group, Instr, LANE, Op, Statement, Type, Value};
 use crate::model::{ArrayId, Condition, Element, Index};
@@ -144,13 +145,7 @@ impl Widener<'_> {
             return self.whole(builder, block, statement, vector, &existing, &divergence);
         }
         let agreed = builder.op(Op::Test(agreed.into()), Scalar::Bool, &[]);
-        let mut copy = builder.copy(&block, &[]);
-        let mut branch = copy.instrs.pop().expect("the block ends with a branch");
-        let decided = builder.body(|builder| {
-            builder.splice(copy);
-            branch.operands[0] = builder.int(Scalar::Bool, usual.into());
-            assert!(fold_choice(builder, branch).is_none(), "a constant decides a branch");
-        });
+        let decided = decided(builder, &block, usual);
         let then = builder.body(|builder| self.block(builder, decided, statement, vector, outer));
         let otherwise = builder.body(|builder| self.whole(builder, block, statement, vector, &existing, &divergence));
         builder.branch(agreed, then, otherwise);
@@ -182,17 +177,40 @@ impl Widener<'_> {
             return drop(widened(builder, block, &divergence));
         };
         let pretest = pretests::pretest(builder, &block, divergence).filter(|_| vector.live.is_none());
-        let Some((test, holds)) = pretest.filter(|(test, _)| obstacle(builder, test, divergence).is_none()) else {
+        let Some(Pretest { test, is_exact }) = pretest.filter(|it| obstacle(builder, &it.test, divergence).is_none())
+        else {
             self.remarks.scalar(statement.source, found);
             return lane_by_lane(builder, &block, vector);
         };
         self.remarks.vectorised(statement.source);
-        let test = builder.copy(&Block { yields: [holds][..].into(), ..test }, &[]);
+        let test = builder.copy(&test, &[]);
         let divergence = Divergence::of(builder, &test, vector.group.counter);
         let holds = widened(builder, test, &divergence)[0];
-        let any = builder.rarely_any(holds);
-        builder.when(any, |builder| lane_by_lane(builder, &block, vector));
+        let in_some_lanes = |builder: &mut Builder| {
+            let any = builder.rarely_any(holds);
+            builder.when(any, |builder| lane_by_lane(builder, &block, vector));
+        };
+        if !is_exact || !matches!(found, Obstacle::OrderedReduction(_)) {
+            return in_some_lanes(builder);
+        }
+        // A sum over most of the elements, such as a fluid's cells, then has no branch between its additions.
+        let fails = builder.unary(UnaryOp::Not, holds);
+        let any_fails = builder.any(fails);
+        let (mixed, taken) = (builder.body(in_some_lanes), decided(builder, &block, true));
+        let in_all_lanes = builder.body(|builder| lane_by_lane(builder, &taken, vector));
+        builder.branch(any_fails, mixed, in_all_lanes);
     }
+}
+
+/// A copy of a block that ends with a branch, for when the outcome of that is known.
+fn decided(builder: &mut Builder, block: &Block, outcome: bool) -> Block {
+    let mut copy = builder.copy(block, &[]);
+    let mut branch = copy.instrs.pop().expect("the block ends with a branch");
+    builder.body(|builder| {
+        builder.splice(copy);
+        branch.operands[0] = builder.int(Scalar::Bool, outcome.into());
+        assert!(fold_choice(builder, branch).is_none(), "a constant decides a branch");
+    })
 }
 
 fn lane_by_lane(builder: &mut Builder, block: &Block, vector: &Vector) {

@@ -9,8 +9,14 @@ use crate::ast::{BinaryOp, UnaryOp};
 use crate::codegen::speculation::Divergence;
 use crate::ir::{Block, Function, Instr, Op, Value};
 
-/// The instructions before a block's last, and the condition without which that one does nothing.
-pub fn pretest(function: &Function, block: &Block, divergence: &Divergence) -> Option<(Block, Value)> {
+pub struct Pretest {
+    /// The instructions before a block's last. They yield the condition without which that one does nothing.
+    pub test: Block,
+    /// Whether no lane changes the condition of a later one.
+    pub is_exact: bool,
+}
+
+pub fn pretest(function: &Function, block: &Block, divergence: &Divergence) -> Option<Pretest> {
     let (branch, before) = block.instrs.split_last()?;
     let condition = *branch.operands.first().filter(|_| branch.op == Op::If && branch.blocks[1].instrs.is_empty())?;
     let written: Vec<_> = branch.all_instrs().filter(|it| it.op.writes()).filter_map(|it| it.op.element()).collect();
@@ -30,7 +36,8 @@ pub fn pretest(function: &Function, block: &Block, divergence: &Divergence) -> O
             stale.extend(instr.results.iter().chain(&outermost.results).filter(|_| is_stale));
         }
     }
-    divergence.varies(condition).then(|| (Block { instrs: before.to_vec(), ..Block::default() }, condition))
+    let test = Block { instrs: before.to_vec(), yields: [condition][..].into(), ..Block::default() };
+    divergence.varies(condition).then(|| Pretest { test, is_exact: !stale.contains(&condition) })
 }
 
 /// Whether an operation on stale values does nothing that the source does not.

@@ -14,7 +14,6 @@ use crate::normalise::params::Params;
 const LARGEST_USEFUL_CONSTANT: i64 = 1 << 14;
 const FURTHEST_FROM_END: i64 = 4;
 
-
 pub struct SizeConstraints {
     /// The parameter values for which the deepest loops run.
     pub runs: Polyhedron,
@@ -37,11 +36,16 @@ impl SizeConstraints {
     pub fn too_small_for(&self, statements: &[Statement]) -> Vec<Polyhedron> {
         let subscripts = statements.iter().flat_map(|it| &it.accesses).flat_map(|it| &it.element.subscripts);
         let is_size = |var: Var, row: &Affine| var.is_param() && row.coefficient(var) > 0 && self.runs.mentions(var);
-        let is_from_end =
-            |row: &Affine| (-FURTHEST_FROM_END..0).contains(&row.constant) && matches!(Vec::from_iter(row.vars())[..], [var] if is_size(var, row));
-        subscripts.filter_map(Index::as_affine).filter(is_from_end).map(|row| [row.negated()].into_iter().collect()).collect()
+        let is_from_end = |row: &Affine| {
+            (-FURTHEST_FROM_END..0).contains(&row.constant)
+                && matches!(Vec::from_iter(row.vars())[..], [var] if is_size(var, row))
+        };
+        subscripts
+            .filter_map(Index::as_affine)
+            .filter(is_from_end)
+            .map(|row| [row.negated()].into_iter().collect())
+            .collect()
     }
-
 }
 
 fn is_useful(constraint: &Affine) -> bool {

@@ -22,6 +22,7 @@ mod shape;
 mod statements;
 mod strides;
 mod tables;
+mod terms;
 mod webs;
 
 use std::collections::BTreeMap;
@@ -32,7 +33,7 @@ pub use self::tables::unknown_rows;
 use super::decline::DeclineReason;
 use super::draft::{Buffer, BufferKind, Draft};
 use super::function_summary::RegionSite;
-use super::{hand_blocking, limits};
+use super::{allocations, hand_blocking, limits};
 use crate::model::{Access, AccessGroups, ArrayId, ErrnoSet, Guard, Kernel, Object, Statement};
 
 pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReason> {
@@ -42,6 +43,7 @@ pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReas
     let unblocked = hand_blocking::undo(&mut draft)?;
     if site.spans_calls() {
         flat_loops::split_into_rows(&mut draft);
+        terms::name_costly_terms(&mut draft);
     }
     predicates::name_conditions(&mut draft); // Before privatising, which must see the new temporaries.
     let private = privatise::privatise(&mut draft);
@@ -57,7 +59,7 @@ pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReas
         check_size(&listing.statements)?;
     }
     let tables = tables::readable(&arrays, &listing.statements, &sizes, &draft.params)?;
-        draft.assumptions.excluded.extend(tables.unsafe_sizes);
+    draft.assumptions.excluded.extend(tables.unsafe_sizes);
     if site.spans_calls() {
         draft.assumptions.excluded.extend(sizes.too_small_for(&listing.statements));
     }
@@ -114,6 +116,7 @@ pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReas
     let early = draft.site_calls.iter().filter(|&(&at, &errors)| competes(errors) && kernel.params[at].ty.is_float());
     kernel.guard.early_libm_results = early.map(|(&at, _)| at).collect();
     roles::assign(&mut kernel);
+    allocations::expose_lasting_blocks(&mut kernel, site);
     context::add_facts(&mut kernel, &params);
     kernel.find_intervals();
     hand_blocking::require_same_meaning(&kernel, &unblocked)?;

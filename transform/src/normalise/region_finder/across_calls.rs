@@ -1,5 +1,6 @@
 //! Finds the regions across calls: runs of calls and nests, and loops around them, whose passes share an array.
 
+use crate::geometry::Affine;
 use std::cell::RefCell;
 use std::ops::Range;
 
@@ -11,8 +12,10 @@ use crate::normalise::edition::Edition;
 use crate::normalise::function_summary::FunctionSummary;
 use crate::normalise::passes::{PassCounter, Passes};
 use crate::normalise::pragmas::{self, Pragma};
-use crate::normalise::syntax::{Effects, Variables, encloses, is_loop};
+use crate::normalise::syntax::{Effects, Variables, encloses, is_loop, loop_depth};
 use crate::normalise::{ModelledRegion, limits};
+
+const LONGEST_SHORT_LOOP: i64 = 64;
 
 /// `others` are the function's other regions, which those across calls enclose or leave alone.
 pub fn regions(unit: &Unit, function: FunctionId, others: &[ModelledRegion]) -> Vec<ModelledRegion> {
@@ -93,7 +96,11 @@ impl Search<'_> {
             .zip(on_heap.last())
             .filter(|_| is_between)
             .map(|(&start, &end)| start.min(first)..end.max(last) + 1);
-        let mut runs = [first..last + 1].into_iter().chain(widest.filter(|it| *it != (first..last + 1)));
+        // An array that is cleared just before the passes is written first only if the region takes that in.
+        let fills = (range.start..first).rev().take_while(|&at| block.passes[at].is_some_and(|it| it.fills));
+        let with_fills = fills.last().map(|start| start..last + 1);
+        let mut runs =
+            with_fills.into_iter().chain([first..last + 1]).chain(widest.filter(|it| *it != (first..last + 1)));
         let found =
             runs.find_map(|run| self.region(block, run.start..self.end_of_declarations(block, run, range.end)?));
         if let Some(found) = found {
@@ -151,6 +158,15 @@ impl Search<'_> {
         (keeps_exits && found.kernel.unverifiable_array().is_none() && passes_share_array(&found.kernel))
             .then_some(ModelledRegion { has_openmp, ..found })
     }
+}
+
+/// Whether the passes are long, and are in the file itself, where each is a region too.
+pub fn sweeps_own_functions(unit: &Unit, kernel: &Kernel) -> bool {
+    let is_long = |statement: &Statement| {
+        statement.loops.iter().any(|&var| !statement.domain.implies(&(-Affine::from(var) + LONGEST_SHORT_LOOP)))
+    };
+    let is_own = |&helper: &FunctionId| unit[helper].in_main_file || loop_depth(&unit[helper].body) == 0;
+    kernel.statements.iter().any(is_long) && kernel.helpers.iter().all(is_own)
 }
 
 /// Whether one nest writes an array that another uses, or that it uses itself in a later time step.

@@ -262,12 +262,13 @@ impl Printer<'_> {
         first.binary(op, &second)
     }
 
-        /// The offset of an access, or of its first lane, in each table that leads to it and then in its row.
+    /// The offset of an access, or of its first lane, in each table that leads to it and then in its row.
     fn offsets(&mut self, access: &Access, operands: &[Value], reads: &mut Reads) -> Vec<Expression> {
         let data: Vec<_> =
             operands[..access.data].iter().map(|&value| self.operand(value, reads).as_factor()).collect();
         let name = |var: Var| if let Var::Local(number) = var { data[number as usize].clone() } else { self.var(var) };
-        let first = |offset: Index| if offset.mentions(LANE) { offset.replace(LANE, &Index::default()) } else { offset };
+        let first =
+            |offset: Index| if offset.mentions(LANE) { offset.replace(LANE, &Index::default()) } else { offset };
         let offsets = self.function.offsets(&access.element).into_iter();
         offsets.map(|offset| Formulas::new(self.support, &name).index(&first(offset))).collect()
     }
@@ -309,7 +310,7 @@ impl Printer<'_> {
 
     fn load(&mut self, access: &Access, operands: &[Value], ty: Type, reads: &mut Reads) -> Expression {
         reads.memory = true;
-                if let (Some(rule), &[mask]) = (access.rule, &operands[access.data..]) {
+        if let (Some(rule), &[mask]) = (access.rule, &operands[access.data..]) {
             let address = self.masked_address(access, operands, reads);
             let parameters = [Parameter::Source, Parameter::Value(self.function.ty(mask))];
             let name = self.definitions().rule(rule, Some(ty), &parameters);
@@ -317,7 +318,6 @@ impl Printer<'_> {
         }
         let place = self.place(access, operands, reads);
         match (access.rule, &operands[access.data..]) {
-
             (Some(rule), []) => {
                 Expression::call(&self.definitions().rule(rule, Some(ty), &[Parameter::Source]), [place.prefixed("&")])
             }
@@ -332,7 +332,8 @@ impl Printer<'_> {
     pub(super) fn store(&mut self, access: &Access, instr: &Instr) {
         let ty = self.function.ty(instr.accessed());
         let locate = if instr.mask().is_some() { Self::masked_address } else { Self::place };
-        let (place, value) = (locate(self, access, &instr.operands, &mut Reads::default()), self.take(instr.accessed()));
+        let (place, value) =
+            (locate(self, access, &instr.operands, &mut Reads::default()), self.take(instr.accessed()));
         let statement = match (access.rule, instr.mask()) {
             (Some(rule), Some(mask)) => {
                 let parameters =
