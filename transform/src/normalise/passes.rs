@@ -15,7 +15,7 @@ pub struct Passes {
     pub nests: usize,
     /// Whether it allocates or frees memory.
     pub uses_heap: bool,
-    /// Whether it calls `memset` or `memcpy`.
+    /// Whether it calls `memset`, `memcpy` or `calloc`.
     pub fills: bool,
 }
 
@@ -60,7 +60,7 @@ impl<'a> PassCounter<'a> {
         walk_operands(expr, &mut |part| match &part.kind {
             ExprKind::Call(Callee::Defined(function), _) => calls.push(self.of_function(*function)),
             ExprKind::Call(Callee::Unknown(name), _) if is_heap_function(name) => {
-                calls.push(Some(Passes { uses_heap: true, ..Passes::default() }))
+                calls.push(Some(Passes { nests: 0, uses_heap: true, fills: name == "calloc" }))
             }
             ExprKind::Call(Callee::Unknown(name), _) => {
                 calls.push(is_block_function(name).then(|| Passes { fills: true, ..Passes::default() }))

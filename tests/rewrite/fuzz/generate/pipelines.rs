@@ -23,6 +23,8 @@ UNUSED static void flat$(int n, T scale, const T *a, T *to) { for (int s = 0; s 
 UNUSED static void running$(int h, int w, int k, T *a) { EACH$(k) a[y * w + x] += a[y * w + x - 1]; }
 UNUSED static void some$(int h, int w, int k, const int *mask, const T *a, T *to) { EACH$(k) if (mask[y * w + x]) to[y * w + x] = a[y * w + x]; }
 UNUSED static T total$(int h, int w, int k, const T *a) { T sum = 0; EACH$(k) sum += a[y * w + x]; return sum; }
+UNUSED static T quarters$(int h, int w, const int *mask, const T *a)
+{ T sum = 0; EACH$(0) if (mask[y * w + x] || x > 3) { T part = 0; for (int d = 0; d < 2; d++) part += a[y * w + x]; sum += part / 4; } return sum; }
 UNUSED static T dot$(int n, const T *a, const T *b) { T sum = 0; for (int s = 0; s < n; s++) sum += a[s] - b[s]; return sum; }
 UNUSED static void drive$(int h, int w, T level, T *a) { a[h / 2 * w + w / 3] += level; }
 UNUSED static void edge$(int h, int w, T *a) { if (h > 1) for (int x = 0; x < w; x++) a[x] = a[w + x]; }
@@ -34,6 +36,8 @@ UNUSED static void mix$(int n, const int *mask, const site$ *a, site$ *to)
 UNUSED static void push$(int n, const T *force, body$ *all) { for (int s = 0; s < n; s++) all[s].speed += force[s] - all[s].mass; }
 UNUSED static void stop$(int n, const int *mask, body$ *all) { for (int s = 0; s < n; s++) if (mask[s]) all[s].speed = 0; }
 ";
+
+const FREES: &str = "free(one); free(two); free(three);";
 
 struct Chain {
     dice: Dice,
@@ -85,6 +89,7 @@ impl Chain {
             5 if is_last => format!("drive$(h, w, level, {to});"),
             6 if is_last => format!("edge$(h, w, {to});"),
             7 if border == 0 => format!("push$(n, {to}, bodies), stop$(n, mask, bodies);"),
+            8 if border == 0 => format!("result += quarters$(h, w, mask, {to});"),
             _ => return to,
         };
         self.lines.push(extra);
@@ -98,7 +103,8 @@ pub fn pipeline_case(number: u64) -> Case {
         (dice.pick(&["unsigned", "unsigned", "float", "double", "unsigned char"]), ["one", "two", "three"]);
     let (has_time_loop, allocator) = (dice.percent(45), dice.pick(&["malloc", "allocate$"]));
     let allocation = |name: &str| format!("T *{name} = {allocator}(n * sizeof(T));");
-    let (before, late, after) = match dice.below(5) {
+    let style = dice.below(7);
+    let (before, late, after) = match style {
         0 => (
             format!("T *one = {allocator}(3 * n * sizeof(T)), *two UNUSED = one + n, *three UNUSED = two + n;"),
             Vec::new(),
@@ -106,11 +112,17 @@ pub fn pipeline_case(number: u64) -> Case {
         ),
         1 => ("UNUSED T one[29 * 29], two[29 * 29], three[29 * 29];".into(), Vec::new(), ""),
         2 => (String::new(), names.map(|name| (name, allocation(name))).into(), ""),
-        _ => (names.map(allocation).join(" "), Vec::new(), "free(one); free(two); free(three);"),
+        5 => (names.map(|name| format!("T *{name} = calloc(n, sizeof(T));")).join(" "), Vec::new(), FREES),
+        6 => (
+            names.map(|name| format!("{} memset({name}, 0, n * sizeof(T));", allocation(name))).join(" "),
+            Vec::new(),
+            FREES,
+        ),
+        _ => (names.map(allocation).join(" "), Vec::new(), FREES),
     };
     let arrays = [("in", Some(0)), ("aux", Some(0)), ("out", Some(0))]
         .into_iter()
-        .chain(names.map(|name| (name, None)))
+        .chain(names.map(|name| (name, (style >= 5).then_some(0))))
         .collect();
     let (is_late, passes) = (!late.is_empty(), 2 + dice.below(3));
     let mut chain = Chain { dice, arrays, late, lines: Vec::new() };

@@ -9,7 +9,7 @@ use crate::normalise::draft::{Address, RootKind};
 use crate::types::Type;
 
 pub fn is_heap_function(name: &str) -> bool {
-    matches!(name, "malloc" | "aligned_alloc" | "free")
+    matches!(name, "malloc" | "calloc" | "aligned_alloc" | "free")
 }
 
 impl<'a> RegionExecutor<'a> {
@@ -26,8 +26,18 @@ impl<'a> RegionExecutor<'a> {
                 refuse("the nest frees memory that it did not allocate")
             };
         }
-        arguments.iter().try_for_each(|size| self.effect(size))?;
         let root = self.add_root("memory", &Type::Pointer(Arc::new(Type::Void)), RootKind::Allocated);
+        if name == "calloc" {
+            let sizes = arguments.iter().map(|size| self.size(size)).collect::<ExecResult<Option<Vec<_>>>>()?;
+            let Some(bytes) =
+                sizes.and_then(|sizes| sizes.into_iter().reduce(|a, b| a * b)).filter(Index::is_invariant)
+            else {
+                return refuse("the nest calls `calloc` with a length that changes");
+            };
+            self.uncleared.insert(root, (bytes, self.path.clone()));
+        } else {
+            arguments.iter().try_for_each(|size| self.effect(size))?;
+        }
         Ok(SymbolicValue::Pointer(Address::of(root).first_element()))
     }
 
@@ -44,7 +54,7 @@ impl<'a> RegionExecutor<'a> {
         Ok(pointer)
     }
 
-    /// A block has the name of the first typed variable that points to it, and no value in its elements from then on.
+    /// A block has the name of the first typed variable that points to it, and from then on zeros or no value in its elements.
     pub(super) fn note_pointer_to_block(&mut self, cell: &Address, pointer: &Address) -> ExecResult<()> {
         let element = self.type_at(&Address::of(pointer.root).first_element());
         let (RootKind::Inner(variable) | RootKind::Outer(variable)) = self.draft.roots[cell.root].kind else {
@@ -60,8 +70,28 @@ impl<'a> RegionExecutor<'a> {
         }
         if self.buffer_of.keys().all(|known| known.root != pointer.root) {
             self.draft.roots[pointer.root].text = self.name_of(cell);
-            self.mark_undefined(Address::of(pointer.root).first_element(), &element)?;
+            let start = Address::of(pointer.root).first_element();
+            let zeros = self.uncleared.remove(&pointer.root);
+            self.mark_undefined(start.clone(), &element)?;
+            match zeros {
+                Some((bytes, path)) if path == self.path && !path.depends_on_data => {
+                    self.clear(start, &element, &bytes)?
+                }
+                Some(_) => return refuse("the nest gives memory from `calloc` its type under a condition"),
+                None => {}
+            }
+        }
+        if self.callers.is_empty() && self.named_blocks.insert(pointer.root) {
+            self.rename_block(pointer.root, self.name_of(cell));
         }
         Ok(())
+    }
+
+    /// A helper that makes several blocks has one name for them all, so the region's own variable gives a better one.
+    fn rename_block(&mut self, root: usize, name: String) {
+        self.draft.roots[root].text = name;
+        for (address, &buffer) in self.buffer_of.iter().filter(|(address, _)| address.root == root) {
+            self.draft.buffers[buffer.0].name = self.name_of(address);
+        }
     }
 }

@@ -51,6 +51,20 @@ impl<'a> RegionExecutor<'a> {
         };
         let unknown = || refusal(name, "with a length that is not a sum of sizes and counters, in whole elements");
         let length = self.elements_in(bytes, ty)?.ok_or_else(unknown)?;
+        self.fill(name, target, ty, length, fill)
+    }
+
+    /// The zeros that `calloc` gives.
+    pub(super) fn clear(&mut self, block: Address, element: &Type, bytes: &Index) -> ExecResult<()> {
+        let ty = element.scalar().ok_or_else(|| refusal("calloc", "for something other than numbers"))?;
+        let length = bytes.exact_quotient(self.unit.model.bytes(ty).into());
+        let length = length.and_then(|length| self.draft.params.linear(&length).as_affine());
+        let zero = self.convert(Number::constant(0, Scalar::Int, &self.unit.model), ty);
+        let length = length.ok_or_else(|| refusal("calloc", "with a length that is not in whole elements"))?;
+        self.fill("calloc", block, ty, length, RowFill::Value(SymbolicValue::Number(zero)))
+    }
+
+    fn fill(&mut self, name: &str, target: Address, ty: Scalar, length: Affine, fill: RowFill) -> ExecResult<()> {
         if self.in_irregular_loop {
             return Err(refusal(name, "in a loop whose length depends on the data"));
         }
@@ -168,11 +182,14 @@ impl<'a> RegionExecutor<'a> {
     /// The number of elements in `bytes`, if affine. A product of sizes means several rows, which one loop would hide
     /// from the dependence test.
     fn elements_in(&mut self, bytes: &'a Expr, ty: Scalar) -> ExecResult<Option<Affine>> {
-        let bytes = self.number(bytes)?;
-        let Some(bytes) = self.non_wrapping(&bytes).filter(|bytes| self.assume(&bytes.preconditions)) else {
-            return Ok(None);
-        };
-        Ok(bytes.index.exact_quotient(self.unit.model.bytes(ty).into()).as_ref().and_then(Index::as_affine))
+        let length = self.size(bytes)?.and_then(|bytes| bytes.exact_quotient(self.unit.model.bytes(ty).into()));
+        Ok(length.as_ref().and_then(Index::as_affine))
+    }
+
+    /// An argument that is a size, which is assumed not to wrap.
+    pub(super) fn size(&mut self, size: &'a Expr) -> ExecResult<Option<Index>> {
+        let size = self.number(size)?;
+        Ok(self.non_wrapping(&size).filter(|size| self.assume(&size.preconditions)).map(|size| size.index))
     }
 }
 

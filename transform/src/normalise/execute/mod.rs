@@ -154,6 +154,11 @@ struct RegionExecutor<'a> {
     /// The root that each variable now names.
     scope: HashMap<VarId, usize>,
     buffer_of: BTreeMap<Address, ArrayId>,
+    /// The roots from `calloc` that have no type yet, each with its bytes and the path to the call.
+    uncleared: BTreeMap<usize, (Index, PathCondition)>,
+    /// The allocated roots that are named after a variable of the region's own function.
+    named_blocks: BTreeSet<usize>,
+
     /// The buffers that are assigned in one place only.
     snapshots: BTreeSet<ArrayId>,
     bindings: CellBindings,
@@ -236,6 +241,8 @@ impl<'a> RegionExecutor<'a> {
             draft,
             scope: HashMap::new(),
             buffer_of: BTreeMap::new(),
+            uncleared: BTreeMap::new(),
+            named_blocks: BTreeSet::new(),
             snapshots: BTreeSet::new(),
             bindings: CellBindings::new(),
             hold_data: BTreeSet::new(),

@@ -148,6 +148,9 @@ impl RegionExecutor<'_> {
 
     pub(super) fn element(&mut self, address: &Address) -> ExecResult<Element> {
         self.require_addressable(address)?;
+        if self.uncleared.contains_key(&address.root) {
+            return refuse("the nest uses memory from `calloc` before a variable points to it");
+        }
         if self.byte_views.contains_key(&address.root) {
             return refuse(format!(
                 "the nest stores bytes through `{}` into an array of wider numbers",

@@ -96,9 +96,9 @@ impl Search<'_> {
             .zip(on_heap.last())
             .filter(|_| is_between)
             .map(|(&start, &end)| start.min(first)..end.max(last) + 1);
-        // An array that is cleared just before the passes is written first only if the region takes that in.
-        let fills = (range.start..first).rev().take_while(|&at| block.passes[at].is_some_and(|it| it.fills));
-        let with_fills = fills.last().map(|start| start..last + 1);
+        // An array that is cleared before the passes is written first only if the region takes that in.
+        let first_fill = (range.start..first).find(|&at| block.passes[at].is_some_and(|it| it.fills));
+        let with_fills = first_fill.map(|start| start..last + 1);
         let mut runs =
             with_fills.into_iter().chain([first..last + 1]).chain(widest.filter(|it| *it != (first..last + 1)));
         let found =
