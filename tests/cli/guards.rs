@@ -43,5 +43,5 @@ fn a_header_is_analysed_with_the_macros_of_its_neighbours() {
         ("body.c", "static void f(int n, int *y) {\n TEMPORARIES\n for (int i = 0; i < n; i++) y[i]++;\n}\n"),
         ("unit.c", "#include \"macros.h\"\n#include \"body.c\"\nvoid g(int *y) { f(9, y); }\n"),
     ]);
-    assert_eq!(folder.json("apply body.c --unit unit.c --recipe 'in f; unroll i 2'")["changed"], true);
+    assert_eq!(folder.json("apply body.c --unit unit.c --recipe 'in f; unroll i 2' -o out.c")["changed"], true);
 }

@@ -1,4 +1,4 @@
-// recipe: in kernel#2; at S2; vectorize j
+// recipe: in kernel#2; at S4; vectorize j
 // model: ==
 // guarded
 // The struct is read after a jump may have left the loop, but the function has followed its pointer already.

@@ -349,6 +349,11 @@ impl Unit {
         self.input.locate(span.start)
     }
 
+    /// Whether preprocessed code has a word. The tree lacks those in `sizeof`, `typeof` and the initialisers of statics.
+    pub(crate) fn has_word(&self, code: Span, word: &str) -> bool {
+        self.input.stream.has(code, word)
+    }
+
     /// A span's text on one line, for messages: as written, or as expanded if it is only part of a macro call.
     pub fn text(&self, span: Span) -> String {
         let PreprocessedFile { source, stream, origins, .. } = &self.input;

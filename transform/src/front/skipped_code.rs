@@ -52,6 +52,11 @@ impl Unit {
         definitions.any(|(name, define)| define.branch_after.is_some() && reached.contains(name))
     }
 
+    /// Whether the user's files define a macro of this name, in any build.
+    pub(crate) fn may_define(&self, name: &str) -> bool {
+        self.input.sources().flat_map(SourceBuffer::definitions).any(|(defined, _)| defined == name)
+    }
+
     /// Whether no `#if` branch or `#include` could give a function other statements in another build.
     pub(crate) fn is_same_in_every_build(&self, function: &Function) -> bool {
         let origins = self.input.origins.around(function.span.start);

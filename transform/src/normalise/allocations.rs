@@ -21,7 +21,11 @@ pub fn private_to_region(root: RootKind, draft: &Draft, site: &RegionSite) -> Op
         RootKind::Outer(array)
             if unit[array].storage != Storage::FileScope && matches!(unit[array].ty, Type::Array(..)) =>
         {
-            Some(Variables::from([array])).filter(|_| !summary.is_used_outside(array, span))?
+            let around = [(unit[array].declared.end, span.start), (span.end, unit.function_at(span.start)?.span.end)];
+            let may_be_in_initialiser = unit[array].storage == Storage::StaticLocal
+                && around.iter().any(|&(start, end)| unit.has_word(Span { start, end }, &unit[array].name));
+            Some(Variables::from([array]))
+                .filter(|_| !summary.is_used_outside(array, span) && !may_be_in_initialiser)?
         }
         RootKind::Pointee(Some(pointer)) => {
             let uses = PointerUses::of(unit, unit.function_at(span.start)?, span, 0);
@@ -170,14 +174,20 @@ impl<'a> PointerUses<'a> {
             | ExprKind::Binary(BinaryOp::Eq | BinaryOp::Ne | BinaryOp::And | BinaryOp::Or, ..) => {
                 operands(expr).into_iter().for_each(|operand| drop(self.origin(operand)));
             }
-            ExprKind::Call(Callee::Unknown(name), arguments) if name == "free" => {
+            ExprKind::Call(Callee::Unknown(name), arguments) if name == "free" && self.is_same_call(name, expr) => {
                 arguments.iter().for_each(|argument| drop(self.origin(argument)));
             }
             ExprKind::Unsupported { mentions, .. } => self.exposed.extend(mentions),
             _ => operands(expr).into_iter().for_each(|operand| self.expose(operand)),
         }
-        let allocates = matches!(&expr.kind, ExprKind::Call(callee, _) if is_pointer(expr) && self.allocates(callee));
-        if allocates && !self.unit.is_from_conditional_macro(expr.span.start) { Origin::Fresh } else { Origin::Unknown }
+        let allocates =
+            matches!(&expr.kind, ExprKind::Call(callee, _) if is_pointer(expr) && self.allocates(callee, expr));
+        if allocates { Origin::Fresh } else { Origin::Unknown }
+    }
+
+    /// Whether a call is of the same function in every build. One for debugging may have its own allocator.
+    fn is_same_call(&self, name: &str, call: &Expr) -> bool {
+        !self.unit.is_from_conditional_macro(call.span.start) && !self.unit.may_define(name)
     }
 
     fn expose(&mut self, expr: &Expr) {
@@ -187,14 +197,17 @@ impl<'a> PointerUses<'a> {
     }
 
     /// Whether a function gives new memory, to which it keeps no pointer.
-    fn allocates(&self, callee: &Callee) -> bool {
+    fn allocates(&self, callee: &Callee, call: &Expr) -> bool {
         let function = match callee {
-            Callee::Unknown(name) => return ALLOCATORS.contains(&name.trim_start_matches("__builtin_")),
+            Callee::Unknown(name) => {
+                return ALLOCATORS.contains(&name.trim_start_matches("__builtin_")) && self.is_same_call(name, call);
+            }
             Callee::Defined(function) if self.depth < limits::ALLOCATOR_DEPTH => &self.unit[*function],
             _ => return false,
         };
         let uses = Self::of(self.unit, function, Span::default(), self.depth + 1);
         !uses.returns_unknown
+            && self.is_same_call(&function.name, call)
             && self.unit.is_same_in_every_build(function)
             && uses.returned.iter().all(|&it| uses.private_block(it).is_some())
     }

@@ -126,11 +126,6 @@ impl<'a> FunctionSummary<'a> {
             || self.unit.is_mentioned_in_skipped_code(variable, region)
     }
 
-    /// Where the function first and last names a variable, apart from its declaration.
-    pub fn mentions_of(&self, variable: VarId) -> Option<Span> {
-        self.mentions.get(&variable).copied()
-    }
-
     /// Whether the variable is a parameter that still has the caller's value whenever the region is first entered.
     pub fn is_as_passed(&self, variable: VarId, region: Span) -> bool {
         self.unit[variable].storage == Storage::Parameter

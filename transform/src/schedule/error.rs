@@ -54,7 +54,7 @@ pub enum StepError {
     #[error("`{0}` has no rows to pad")]
     NothingToPad(String),
     #[error(
-        "`{0}` is no intermediate array: it must be private to the region, which must write each element before reading it"
+        "`{0}` is no intermediate array: it must be private to the region, which must write each element before reading it, and have the same sizes in each run that shares its memory"
     )]
     NotIntermediate(String),
     #[error("the elements of `{0}` are next to each other already, or are reached through a table")]

@@ -53,6 +53,13 @@ fn follows_pragma(statements: &[Stmt], at: usize) -> bool {
     statements[..at].last().and_then(pragma).is_some_and(|(kind, _)| kind != Pragma::Remark)
 }
 
+/// Whether a statement may declare a type, an enumerator or a function, which the braces of a region would hide.
+fn declares_more_than_variables(unit: &Unit, statement: &Stmt) -> bool {
+    let StmtKind::Declare(all) = &statement.kind else { return false };
+    let has = |word: &str| unit.has_word(statement.span, word);
+    all.is_empty() || ["typedef", "enum", "extern"].into_iter().any(has) || (has("struct") || has("union")) && has("{")
+}
+
 impl Search<'_> {
     fn inside(&mut self, statement: &Stmt, live: &Liveness) {
         if self.counter.calls_nest(statement) && !self.is_in_other(statement.span) {
@@ -69,7 +76,9 @@ impl Search<'_> {
         let passes = statements.iter().map(|statement| self.counter.of(statement)).collect();
         let (block, mut start) = (Block { statements, passes, live }, 0);
         for (at, statement) in statements.iter().enumerate() {
-            let is_bound = follows_pragma(statements, at) || follows_pragma(statements, at + 1);
+            let is_bound = follows_pragma(statements, at)
+                || follows_pragma(statements, at + 1)
+                || declares_more_than_variables(self.finder.unit, statement);
             // A time loop stands alone: what comes before it runs once, and would only make its model larger.
             let is_time_loop =
                 is_loop(statement) && self.counter.calls_nest(statement) && !self.is_in_other(statement.span);
@@ -120,15 +129,16 @@ impl Search<'_> {
         Range { start, mut end }: Range<usize>,
         limit: usize,
     ) -> Option<usize> {
-        let mut declared = Vec::new();
+        let (unit, mut declared) = (self.finder.unit, Vec::new());
         for at in start..limit {
             if at < end
                 && let StmtKind::Declare(all) = &block.statements[at].kind
             {
                 declared.extend(all.iter().map(|it| it.variable));
-                let last_use =
-                    declared.iter().filter_map(|&it| self.finder.summary.mentions_of(it)).map(|it| it.end).max();
-                end = end.max(block.statements.partition_point(|it| Some(it.span.start) < last_use));
+            }
+            let is_named = |it: &Stmt| declared.iter().any(|&variable| unit.has_word(it.span, &unit[variable].name));
+            if at + 1 == end && !declared.is_empty() {
+                end += block.statements[end..].iter().rposition(is_named).map_or(0, |last| last + 1);
             }
         }
         let span = span_of(&block.statements[start..end]);

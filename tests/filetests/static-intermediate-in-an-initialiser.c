@@ -1,0 +1,22 @@
+// recipe: in kernel; fold middle
+// refused: is no intermediate
+// inapplicable
+#include <stdlib.h>
+#include "drive.h"
+
+static void scale(int n, const float *in, float *to) { for (int i = 0; i < n; i++) to[i] = in[i] * 3; }
+static void add(int n, const float *in, float *to) { for (int i = 0; i < n; i++) to[i] += in[i]; }
+
+static void kernel(int n, const float *in, float *out)
+{
+    static float middle[100], *view = middle;
+    scale(100, in, middle);
+    add(100, middle, out);
+    note(view[n]);
+}
+
+static void call(int n, UNUSED int m, UNUSED int p)
+{
+    float *in = own_array(TYPE(float), n);
+    kernel(n, in, own_array(TYPE(float), n));
+}
