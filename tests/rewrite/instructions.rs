@@ -230,3 +230,15 @@ fn a_register_tile_stays_in_registers() {
     assert_eq!((trip.matches("vfmadd").count(), trip.matches("vbroadcastss").count()), (8, 4), "{trip}");
     assert_eq!(trip.matches("vmov").count(), 2, "only `b` is loaded, and nothing is stored:\n{trip}");
 }
+
+#[test]
+fn a_short_row_that_fills_a_narrower_vector_needs_no_mask() {
+    let source = |length: u32| {
+        format!(
+            "void kernel(int n, float *y, const float *x)
+             {{ for (int i = 0; i < n; i++) for (int k = 0; k < {length}; k++) y[i * {length} + k] += x[i]; }}"
+        )
+    };
+    let is_masked = |length| assembly_for(&source(length), "target avx512; vectorize k").contains("{%k");
+    assert_eq!([is_masked(7), is_masked(8)], [true, false]);
+}

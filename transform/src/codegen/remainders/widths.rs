@@ -57,9 +57,12 @@ pub fn of(
 ) -> (Vec<Width>, Option<i64>) {
     let this = nest.this;
     let at = |iteration: Affine| facts.map(|fact| fact.replace(this.counter, &iteration));
-    let is_masked = can_mask_remainder(function, nest);
-    let lanes = i64::from(this.group.lanes);
+    let (groups, lanes) = (groups(function, nest, scope), i64::from(this.group.lanes));
+    // A load that meets the idle lanes of a masked store waits for it, as that of the next short row would.
+    let fits_narrower = trips.is_some_and(|trips| groups.iter().any(|it| it.lanes > 1 && it.width() == trips % lanes));
+    let is_masked = !fits_narrower && can_mask_remainder(function, nest);
     let may_overlap = !is_masked
+        && !fits_narrower
         && trips.is_none_or(|trips| trips > lanes && trips % lanes != 0)
         && overlap::is_repeatable(function, nest, &scope.context.facts);
     let fixed = trips.filter(|_| !may_overlap);
@@ -70,8 +73,7 @@ pub fn of(
         let overlaps = may_overlap && (group.copies, group.lanes) == (1, this.group.lanes);
         widths.push(Width { group, condition, facts, is_masked, is_remainder, follows_condition, overlaps });
     };
-    for group in groups(function, nest, scope).into_iter().filter(|group| !is_masked || group.lanes == this.group.lanes)
-    {
+    for group in groups.into_iter().filter(|group| !is_masked || group.lanes == this.group.lanes) {
         let room = at(group.first()).and(&at(group.last()));
         let context = scope.context.knowing(room.constraints().iter().cloned());
         if trips.is_some_and(|trips| trips < group.width()) || context.facts.is_empty() {
