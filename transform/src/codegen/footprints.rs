@@ -44,7 +44,7 @@ impl Footprints {
         if !are_loaded(&read) {
             written.iter().for_each(|set| add(&mut read, set.clone(), context));
         }
-        are_loaded(&read).then(|| Self { loaded: read, written, perhaps_written })
+        are_loaded(&read).then_some(Self { loaded: read, written, perhaps_written })
     }
 }
 

@@ -130,7 +130,7 @@ impl<'a> PointerUses<'a> {
                 Origin::Unknown => self.returns_unknown = true,
             },
             // The value of each is dropped or tested.
-            _ => parts(statement).0.into_iter().for_each(|expr| drop(self.origin(expr))),
+            _ => self.discard(parts(statement).0),
         }
     }
 
@@ -149,7 +149,7 @@ impl<'a> PointerUses<'a> {
             {
                 return self.origin(inner);
             }
-            ExprKind::Convert(inner) if expr.ty == Type::Void => drop(self.origin(inner)),
+            ExprKind::Convert(inner) if expr.ty == Type::Void => self.discard([&**inner]),
             ExprKind::Offset { pointer, index, .. } => {
                 self.expose(index);
                 return self.origin(pointer);
@@ -172,10 +172,10 @@ impl<'a> PointerUses<'a> {
             }
             ExprKind::Unary(UnaryOp::Not, _)
             | ExprKind::Binary(BinaryOp::Eq | BinaryOp::Ne | BinaryOp::And | BinaryOp::Or, ..) => {
-                operands(expr).into_iter().for_each(|operand| drop(self.origin(operand)));
+                self.discard(operands(expr));
             }
             ExprKind::Call(Callee::Unknown(name), arguments) if name == "free" && self.is_same_call(name, expr) => {
-                arguments.iter().for_each(|argument| drop(self.origin(argument)));
+                self.discard(arguments);
             }
             ExprKind::Unsupported { mentions, .. } => self.exposed.extend(mentions),
             _ => operands(expr).into_iter().for_each(|operand| self.expose(operand)),
@@ -188,6 +188,13 @@ impl<'a> PointerUses<'a> {
     /// Whether a call is of the same function in every build. One for debugging may have its own allocator.
     fn is_same_call(&self, name: &str, call: &Expr) -> bool {
         !self.unit.is_from_conditional_macro(call.span.start) && !self.unit.may_define(name)
+    }
+
+    /// Notes the uses inside expressions whose own values lead to no memory.
+    fn discard<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) {
+        for expr in exprs {
+            self.origin(expr);
+        }
     }
 
     fn expose(&mut self, expr: &Expr) {

@@ -20,6 +20,9 @@ pub struct ObservedCall {
     pub values: CallValues,
 }
 
+/// A list of steps with its model, unless that is the region's own.
+type ModelledSteps = (Option<Region>, Vec<Step>);
+
 impl Region {
     pub fn assumed(&self) -> &[Assumption] {
         &self.assumed
@@ -68,12 +71,11 @@ impl Program {
         })
     }
 
-    /// Each list of steps with its model, unless that is the region's own.
     pub(super) fn models_for(
         &self,
         region: &Region,
         sections: Vec<Vec<Step>>,
-    ) -> Result<Vec<(Option<Region>, Vec<Step>)>, RewriteError> {
+    ) -> Result<Vec<ModelledSteps>, RewriteError> {
         if sections.len() > 1 && region.kernel().worksharing.is_some() {
             return Err(RewriteError::in_region(&region.location, RewriteError::SeveralModelsOfSharedLoop));
         }

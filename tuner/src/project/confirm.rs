@@ -21,6 +21,17 @@ const LEAST_SAMPLED: f64 = 1e-4;
 /// The time for a confirmation after Ctrl-C, unless its fewest runs take longer.
 const HURRIED: Duration = Duration::from_secs(2);
 
+/// How long each comparison may pass its deadline, since two pairs of runs can fail to prove even a large gain.
+const GRACE: Duration = Duration::from_secs(8);
+
+/// When a confirmation should end.
+#[derive(Clone, Copy)]
+pub(crate) struct Deadline {
+    at: Instant,
+    /// The further time in which a gain may be proved.
+    grace: Duration,
+}
+
 /// What a confirmation has found.
 pub(crate) struct Confirmed {
     /// Without the functions that did not gain. It is unchanged if the whole did not.
@@ -45,19 +56,22 @@ pub(crate) fn least_time(project: &Project) -> Duration {
 }
 
 /// For a confirmation that starts now, in a budget that lasts until `end`.
-pub(crate) fn deadline(end: Instant, interrupt: &Interrupt) -> Instant {
-    if interrupt.is_raised() { end.min(Instant::now() + HURRIED) } else { end }
+pub(crate) fn deadline(end: Instant, interrupt: &Interrupt) -> Deadline {
+    match interrupt.is_raised() {
+        true => Deadline { at: end.min(Instant::now() + HURRIED), grace: Duration::ZERO },
+        false => Deadline { at: end, grace: GRACE },
+    }
 }
 
 /// Times each function afresh, so that one's gain does not hide another's loss, and then the whole.
-pub(crate) fn confirm(project: &Project, proposed: &Choice, deadline: Instant) -> Result<Confirmed, Error> {
+pub(crate) fn confirm(project: &Project, proposed: &Choice, deadline: Deadline) -> Result<Confirmed, Error> {
     let unchanged =
         |functions, reason: &str| Confirmed { choice: project.unchanged(), functions, whole: Err(reason.into()) };
     if *proposed == project.unchanged() {
         return Ok(unchanged(vec![None; proposed.len()], "no configuration promised a gain"));
     }
-    let half = Instant::now() + deadline.saturating_duration_since(Instant::now()) / 2;
-    let functions = compare_functions(project, proposed, half)?;
+    let half = Instant::now() + deadline.at.saturating_duration_since(Instant::now()) / 2;
+    let functions = compare_functions(project, proposed, Deadline { at: half, ..deadline })?;
     let gaining = proposed.iter().zip(&functions).map(|(it, gain)| gain.filter(|it| it.is_gain()).map(|_| *it));
     let choice: Choice = gaining.map(Option::unwrap_or_default).collect();
     if choice == project.unchanged() {
@@ -73,9 +87,9 @@ pub(crate) fn confirm(project: &Project, proposed: &Choice, deadline: Instant) -
 }
 
 /// By the functions' parts of pairs of sampled runs.
-fn compare_functions(project: &Project, choice: &Choice, deadline: Instant) -> Result<Vec<Option<Speedup>>, Error> {
+fn compare_functions(project: &Project, choice: &Choice, deadline: Deadline) -> Result<Vec<Option<Speedup>>, Error> {
     let mut speedups = vec![None; choice.len()];
-    let Ok((choice, executable)) = working_part(project, choice, deadline, |piece, limit| {
+    let Ok((choice, executable)) = working_part(project, choice, deadline.at, |piece, limit| {
         Ok(match project.build(piece, Instrumentation::Sampler, limit)? {
             Ok(executable) => project.run(piece, &executable)?.map(|_| executable),
             Err(failure) => Err(failure),
@@ -99,10 +113,10 @@ fn compare_functions(project: &Project, choice: &Choice, deadline: Instant) -> R
 fn compare_whole(
     project: &Project,
     choice: Choice,
-    deadline: Instant,
+    deadline: Deadline,
 ) -> Result<Result<(Choice, Whole), Failure>, Error> {
     let (choice, output) =
-        match working_part(project, &choice, deadline, |piece, limit| project.build_output(piece, limit))? {
+        match working_part(project, &choice, deadline.at, |piece, limit| project.build_output(piece, limit))? {
             Ok(built) => built,
             Err(failure) => return Ok(Err(failure)),
         };
@@ -142,7 +156,7 @@ fn compare(
     project: &Project,
     choice: &Choice,
     [changed, original]: [&Executable; 2],
-    deadline: Instant,
+    Deadline { at: deadline, grace }: Deadline,
     seconds: impl Fn(&Executable, Run) -> Result<Vec<f64>, Error>,
 ) -> Result<Result<Vec<harness::Speedup>, Failure>, Error> {
     let pairs = Duration::from_secs_f64(2.0 * LONGEST_COMPARISON.1 * project.reference.first_run.seconds);
@@ -150,8 +164,8 @@ fn compare(
     // A second look has half as many pairs again, and the last has four times those of the first.
     let comparison_budget = ComparisonBudget {
         time: time / 2,
-        deadline: deadline.min(Instant::now() + 2 * time),
-        ..ComparisonBudget::minimal()
+        deadline: deadline.min(Instant::now() + 2 * time).max(Instant::now()),
+        grace,
     };
     let run_pair = || -> Result<_, Result<Failure, Error>> {
         let after = project.run(choice, changed).map_err(Err)?.map_err(Ok)?;

@@ -8,7 +8,7 @@ use crate::space::Space;
 /// The fraction of the search's time in which the gain must show.
 const TRIAL_SHARE: f64 = 0.4;
 /// Over the same passes apart, which their own searches would improve too.
-const LEAST_GAIN: f64 = 1.08;
+const LEAST_GAIN: f64 = 1.04;
 
 pub(super) struct JointGain {
     /// For each structure, whether it joins the passes.

@@ -30,7 +30,7 @@ use nestune_transform::Recipe;
 use crate::analysis::{Analysis, agreement, emulator_warning};
 use crate::output::{Destination, Outputs, Sources, TunedFiles};
 use crate::page::{Run, Story};
-use crate::report::{Defect, Event, Refusal, Speedup, Tuned};
+use crate::report::{Defect, Event, Place, Refusal, Speedup, Tuned};
 use crate::results::{Results, keep_report};
 use crate::search::{Counts, Journal};
 use crate::subject::Subject;
@@ -199,6 +199,10 @@ impl<'a> Session<'a> {
                     }
                     Ok(contest) => {
                         turns.won(&contest.hot);
+                        let taken_in = self.analysis.program.regions().iter().filter(|inner| region.takes_in(inner));
+                        let places: Vec<_> = taken_in.map(Place::of).collect();
+                        self.declined.retain(|refusal| !places.contains(&refusal.place));
+
                         contests.push(contest);
                         continue;
                     }

@@ -109,7 +109,7 @@ impl Search<'_> {
         let first_fill = (range.start..first).find(|&at| block.passes[at].is_some_and(|it| it.fills));
         let with_fills = first_fill.map(|start| start..last + 1);
         let mut runs =
-            with_fills.into_iter().chain([first..last + 1]).chain(widest.filter(|it| *it != (first..last + 1)));
+            with_fills.into_iter().chain(Some(first..last + 1)).chain(widest.filter(|it| *it != (first..last + 1)));
         let found =
             runs.find_map(|run| self.region(block, run.start..self.end_of_declarations(block, run, range.end)?));
         if let Some(found) = found {
