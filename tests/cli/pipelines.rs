@@ -36,6 +36,18 @@ fn a_named_function_takes_in_those_that_it_calls() {
 }
 
 #[test]
+fn a_loop_that_repeats_a_noinline_kernel_is_left_to_that() {
+    let regions = |attribute: &str| {
+        let source = format!(
+            "{attribute} void halve(int n, float *x) {{ for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) x[i * n + j] /= 2; }}
+             void repeat(int n, float *x) {{ for (int round = 0; round < n; round++) halve(n, x); }}"
+        );
+        names(&Folder::with(&[("k.c", &source)]).json("explain k.c")).join(" ")
+    };
+    assert_eq!([regions(""), regions("__attribute__((noinline))")], ["halve repeat", "halve"]);
+}
+
+#[test]
 fn the_first_candidate_for_large_arrays_folds_the_intermediate() {
     let report = Folder::with(&[("k.c", PASSES)]).json("explain k.c --function both --size h=4000 --size w=4000");
     let region = report["regions"][2].to_string();

@@ -82,7 +82,19 @@ impl<'a> PassCounter<'a> {
 
     /// Whether a statement calls a function that has a nest, and that could be inlined.
     pub fn calls_nest(&self, statement: &Stmt) -> bool {
-        callees(statement, &|_| true).into_iter().any(|it| self.of_function(it).is_some_and(|passes| passes.nests > 0))
+        callees(statement, &|_| true).into_iter().any(|it| self.has_nest(it))
+    }
+
+    /// Whether the nests that statements call are all behind one `noinline` function, as in a loop that times it.
+    pub fn only_repeats_kernel(&self, statements: &[Stmt]) -> bool {
+        let called = statements.iter().flat_map(|statement| callees(statement, &|_| true));
+        let called: BTreeSet<_> = called.filter(|&it| self.has_nest(it)).collect();
+        let is_kept_apart = |&it: &FunctionId| self.unit.linkage(&self.unit[it]).is_some_and(|it| it.forbids_inlining);
+        called.len() == 1 && called.iter().all(is_kept_apart)
+    }
+
+    fn has_nest(&self, function: FunctionId) -> bool {
+        self.of_function(function).is_some_and(|passes| passes.nests > 0)
     }
 }
 

@@ -103,7 +103,7 @@ impl<'a> Fusion<'a> {
             let passes = run.groups().flat_map(|(group, lag)| self.members[group].iter().map(move |pass| (pass, lag)));
             let shifted = passes
                 .filter_map(|(pass, lag)| Some(Coordinate { constant: lag, ..self.passes.fused_coordinate(pass, 0)? }));
-            steps.push(Step::Fuse(shifted.collect()));
+            steps.push(Step::Fuse(Some(Vec::from_iter(shifted)).filter(|loops| loops.len() > 1)?));
         }
         (!runs.is_empty() && self.passes.dimensions() > 1)
             .then(|| [steps, self.inner_loops(1), self.level_folds(&runs)].concat())

@@ -154,7 +154,10 @@ impl Search<'_> {
         let inner = || self.others.iter().filter(|other| other.span.start < span.end && span.start < other.span.end);
         let is_outer =
             inner().all(|other| other.span != span && span.start <= other.span.start && other.span.end <= span.end);
-        let is_wanted = calls_nest && is_outer && (is_several || statements.iter().any(is_loop));
+        let is_wanted = calls_nest
+            && is_outer
+            && !self.counter.only_repeats_kernel(statements)
+            && (is_several || statements.iter().any(is_loop));
         is_wanted.then_some(()).filter(|()| passes.nests <= limits::NESTS_IN_REGION)?;
         let found = self
             .finder
