@@ -187,10 +187,37 @@ static __inline__ unsigned long nt_rising_end(const nt_row *nt_r, unsigned long 
     return nt_i < nt_n ? nt_i + 1 : nt_n;
 }
 
-/* A natural merge sort: linear for the usual few runs of rising addresses. There is room for twice the rows. */
-static __inline__ const nt_row *nt_sorted_rows(nt_row *nt_all, unsigned long nt_n)
+/* One pass of bucket sort, which leaves few rows out of order if they are spread evenly, as permuted rows mostly are. */
+static __inline__ void nt_spread_rows(const nt_row *nt_from, nt_row *nt_to, unsigned *nt_places, unsigned long nt_n)
+{
+    unsigned long nt_i, nt_least = ~0UL, nt_most = 0;
+    unsigned nt_shift = 0, nt_place = 0;
+    for (nt_i = 0; nt_i < nt_n; nt_i++) {
+        nt_least = nt_from[nt_i].nt_bytes.nt_begin < nt_least ? nt_from[nt_i].nt_bytes.nt_begin : nt_least;
+        nt_most = nt_from[nt_i].nt_bytes.nt_begin > nt_most ? nt_from[nt_i].nt_bytes.nt_begin : nt_most;
+    }
+    while ((nt_most - nt_least) >> nt_shift >= 4 * nt_n)
+        nt_shift++;
+    nt_most = (nt_most - nt_least) >> nt_shift;
+    for (nt_i = 0; nt_i <= nt_most; nt_i++)
+        nt_places[nt_i] = 0;
+    for (nt_i = 0; nt_i < nt_n; nt_i++)
+        nt_places[(nt_from[nt_i].nt_bytes.nt_begin - nt_least) >> nt_shift]++;
+    for (nt_i = 0; nt_i <= nt_most; nt_i++) {
+        const unsigned nt_count = nt_places[nt_i];
+        nt_places[nt_i] = nt_place;
+        nt_place += nt_count;
+    }
+    for (nt_i = 0; nt_i < nt_n; nt_i++)
+        nt_to[nt_places[(nt_from[nt_i].nt_bytes.nt_begin - nt_least) >> nt_shift]++] = nt_from[nt_i];
+}
+
+/* A natural merge sort: linear for the usual few runs of rising addresses. There is room for thrice the rows. */
+static __inline__ const nt_row *nt_sorted_rows(nt_row *nt_all, unsigned long nt_n, unsigned long nt_runs)
 {
     nt_row *nt_from = nt_all;
+    if (nt_runs > 8 && nt_n < 1UL << 30)
+        nt_spread_rows(nt_all, nt_from += nt_n, (unsigned *)(nt_all + 2 * nt_n), nt_n);
     while (nt_rising_end(nt_from, 0, nt_n) < nt_n) {
         nt_row *nt_to = nt_all + (nt_from == nt_all ? nt_n : 0);
         unsigned long nt_k = 0;
@@ -209,9 +236,9 @@ static __inline__ const nt_row *nt_sorted_rows(nt_row *nt_all, unsigned long nt_
 }
 
 /* Whether a written row overlaps any other. */
-static __inline__ int nt_rows_overlap(nt_row *nt_all, unsigned long nt_n)
+static __inline__ int nt_rows_overlap(nt_row *nt_all, unsigned long nt_n, unsigned long nt_runs)
 {
-    const nt_row *nt_r = nt_sorted_rows(nt_all, nt_n);
+    const nt_row *nt_r = nt_sorted_rows(nt_all, nt_n, nt_runs);
     unsigned long nt_i, nt_any_end = 0, nt_written_end = 0;
     for (nt_i = 0; nt_i < nt_n; nt_i++) {
         nt_span nt_s = nt_r[nt_i].nt_bytes;
@@ -231,7 +258,7 @@ static __inline__ int nt_must_list_rows(nt_rows *nt_list, const nt_row *nt_level
     int nt_i, nt_j, nt_apart = nt_list->nt_rise;
     if (nt_list->nt_memory) {
         *nt_fits = *nt_fits && nt_list->nt_count == nt_list->nt_room
-            && !nt_rows_overlap((nt_row *)nt_list->nt_memory->nt_start, nt_list->nt_count);
+            && !nt_rows_overlap((nt_row *)nt_list->nt_memory->nt_start, nt_list->nt_count, nt_list->nt_runs);
         nt_release_scratch(nt_list->nt_memory);
         return 0;
     }
@@ -243,7 +270,7 @@ static __inline__ int nt_must_list_rows(nt_rows *nt_list, const nt_row *nt_level
         return 0;
     /* Two to list them, and one for each halving of the runs. */
     if (2 + 64 - __builtin_clzl(nt_list->nt_runs) <= nt_list->nt_passes)
-        nt_list->nt_memory = nt_take_scratch(2 * nt_list->nt_count * sizeof(nt_row), nt_frame);
+        nt_list->nt_memory = nt_take_scratch(3 * nt_list->nt_count * sizeof(nt_row), nt_frame);
     nt_list->nt_room = nt_list->nt_count;
     nt_list->nt_count = 0;
     return *nt_fits = nt_list->nt_memory != 0;
