@@ -171,6 +171,15 @@ static int push_call(int region)
     return 1;
 }
 
+/* Another thread may still be writing the first call into the region's one footprint. A jump may have left that call,
+   so the wait is limited. */
+static void await_first_description(const struct tally *tally)
+{
+    const int64_t limit = nanoseconds() + 2000000000;
+    while (!__atomic_load_n(&tally->is_first_described, __ATOMIC_ACQUIRE) && nanoseconds() < limit)
+        sched_yield();
+}
+
 int nestune_enter(int region)
 {
     struct tally *tally = tally_of(region);
@@ -178,6 +187,8 @@ int nestune_enter(int region)
         return 0;
     call.number = __atomic_fetch_add(&tally->calls, 1, __ATOMIC_RELAXED);
     call.is_described = call.number == 0 || is_wanted_call();
+    if (call.is_described && call.number > 0)
+        await_first_description(tally);
     if (call.is_described)
         forget(&footprints[region]);
     call.is_sampled = !is_synthetic && shape_weight(call.number) > 0;
@@ -327,8 +338,10 @@ int nestune_begin(int region)
 {
     if (!is_open(region))
         return !nestune_task;
-    if (call.is_described && call.number == 0)
+    if (call.is_described && call.number == 0) {
         tallies->regions[region].is_declined = !footprints[region].arguments;
+        __atomic_store_n(&tallies->regions[region].is_first_described, 1, __ATOMIC_RELEASE);
+    }
     if (task.kind == UP_TO && is_named_call())
         _exit(0);
     if (task.kind == BOTH && is_named_call()) {

@@ -16,6 +16,8 @@ struct tally {
     int64_t summed, busy;
     /* The guard declined its first call. */
     int is_declined;
+    /* Whether its first call has been described to the end. */
+    int is_first_described;
     enum { NOT_GENERATED, GENERATING, GENERATED } generation;
     /* A region that it has run within, counted from 1. */
     int within;
