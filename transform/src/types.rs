@@ -196,6 +196,17 @@ pub struct Struct {
     pub fields: Vec<Field>,
     /// The members of that kind which can still be used by name.
     pub irregular: Vec<IrregularField>,
+    pub alignment: StatedAlignment,
+}
+
+/// What `aligned` and `_Alignas` do to a struct's layout.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum StatedAlignment {
+    #[default]
+    Nothing,
+    /// The members keep their places, and the size becomes a multiple of this.
+    OfWhole(u64),
+    Unknown,
 }
 
 #[derive(Clone, Debug)]

@@ -714,7 +714,7 @@ impl<'a> CheckPlan<'a> {
                     self.conditions.push(format!("{is}({place}, {part} _Complex)"))
                 }
                 Type::Struct(id) if structs.insert(*id) => {
-                    let Struct { fields, irregular } = &self.unit[*id];
+                    let Struct { fields, irregular, .. } = &self.unit[*id];
                     // The other irregular members are checked where they are used, which a local union's are not.
                     let overlaid =
                         irregular.iter().filter(|it| it.field.ty.scalar().is_some() && !it.unions.is_empty());

@@ -35,6 +35,14 @@ pub struct StrippedAttribute {
     pub sets_options: bool,
 }
 
+/// An `aligned` attribute or an `_Alignas`.
+pub struct AlignmentRequest {
+    /// The last token before it that is no annotation.
+    pub after: Option<usize>,
+    /// If it is a plain number.
+    pub bytes: Option<u64>,
+}
+
 #[derive(Default)]
 pub struct Fragment {
     typedefs: String,
@@ -46,6 +54,8 @@ pub struct Fragment {
     pub stripped: Vec<StrippedAttribute>,
     /// Whether an alignment is asked for, so that sizes may not be the natural ones.
     pub is_aligned: bool,
+    /// Those in the fragment's own text.
+    pub alignments: Vec<AlignmentRequest>,
     pub forbids_inlining: bool,
     pub never_returns: bool,
     pub is_deprecated: bool,
@@ -124,12 +134,15 @@ impl Fragment {
             return Some(stream.after(token + 1));
         }
         let end = after_attribute(stream, token)?;
-        self.is_aligned |= what == Some(Keyword::Alignas);
-        if what != Some(Keyword::Alignas) {
+        if what == Some(Keyword::Alignas) {
+            self.note_alignment(stream, token);
+        } else {
             let list = if what.is_some() { span(token + 3, end - 2) } else { span(token + 2, end - 2) };
             for word in stream.outermost(list).filter(|&word| stream.kind(word) == TokenKind::Word) {
                 let name = stream.text(word).trim_matches('_');
-                self.is_aligned |= name == "aligned";
+                if name == "aligned" {
+                    self.note_alignment(stream, word);
+                }
                 self.never_returns |= name == "noreturn";
                 self.is_deprecated |= matches!(name, "deprecated" | "unavailable");
                 self.forbids_inlining |=
@@ -146,6 +159,16 @@ impl Fragment {
             }
         }
         Some(end)
+    }
+
+    fn note_alignment(&mut self, stream: &TokenStream, word: usize) {
+        let operand = (stream.text(word + 1) == "(").then(|| span(word + 1, stream.after(word + 1)));
+        let parts = operand.iter().flat_map(|it| it.range()).map(|token| stream.text(token));
+        let number = parts.clone().find(|text| *text != "(").and_then(|text| text.parse().ok());
+        let is_alone = parts.filter(|text| !matches!(*text, "(" | ")")).count() == 1;
+        let after = self.offsets.last().map(|&(_, token)| token);
+        self.alignments.push(AlignmentRequest { after, bytes: number.filter(|_| is_alone) });
+        self.is_aligned = true;
     }
 
     /// The tokens that a node of the parsed fragment covers.

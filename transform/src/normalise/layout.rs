@@ -1,7 +1,7 @@
-//! The usual size of a type. Attributes can change it, so whatever relies on one has the compiler confirm it.
+//! The usual size of a type. Options can change it, so whatever relies on one has the compiler confirm it.
 
 use crate::front::Unit;
-use crate::types::Type;
+use crate::types::{StatedAlignment, Type};
 
 /// The most members that are visited, since structs within structs can name exponentially many.
 const MOST_PARTS: usize = 1_000;
@@ -38,7 +38,12 @@ fn size_and_alignment(ty: &Type, unit: &Unit, parts: &mut usize) -> Option<(u64,
             Some((size.checked_mul((*length)?)?, alignment))
         }
         Type::Struct(id) => {
-            let (mut end, mut widest) = (0_u64, 1);
+            let mut widest = match unit[*id].alignment {
+                StatedAlignment::Nothing => 1,
+                StatedAlignment::OfWhole(bytes) => bytes,
+                StatedAlignment::Unknown => return None,
+            };
+            let mut end = 0_u64;
             for field in &unit[*id].fields {
                 let (size, alignment) = size_and_alignment(&field.ty, unit, parts)?;
                 end = end.checked_next_multiple_of(alignment)?.checked_add(size)?;

@@ -16,7 +16,7 @@ impl Resolver<'_> {
             let layout = self.natural_layout(&fields);
             self.out.side_tables.layouts.extend(layout.map(|layout| (id, layout)));
             self.out.side_tables.struct_names.insert(id, format!("{} _Complex", part.spelling()));
-            self.out.structs.push(Struct { fields, irregular: Vec::new() });
+            self.out.structs.push(Struct { fields, ..Struct::default() });
         }
     }
 }

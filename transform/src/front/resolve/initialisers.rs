@@ -128,7 +128,7 @@ impl<'a> Resolver<'a> {
 
     /// Whether the type is a union whose members are all numbers of one size.
     fn is_union_of_numbers(&self, id: StructId) -> bool {
-        let Struct { fields, irregular } = &self.out.structs[id.0];
+        let Struct { fields, irregular, .. } = &self.out.structs[id.0];
         let is_pun = |member: &IrregularField| matches!(member.storage, FieldStorage::SameBitsAs(_));
         irregular.len() > 1 && fields.len() == irregular.len() && irregular[1..].iter().all(is_pun)
     }

@@ -5,8 +5,9 @@ use lang_c::span::Node;
 
 use super::declarators::Declarator;
 use super::{Resolver, unsupported};
+use crate::front::stream::span;
 use crate::front::syntax::Fragment;
-use crate::types::{Field, FieldStorage, IrregularField, Scalar, Struct, Type};
+use crate::types::{Field, FieldStorage, IrregularField, Scalar, StatedAlignment, Struct, Type};
 
 impl Resolver<'_> {
     /// `union` is a number for the union, if the members are those of one.
@@ -55,6 +56,31 @@ impl Resolver<'_> {
         Struct { irregular: alternatives.into_iter().flatten().filter_map(placed).collect(), ..defined }
     }
 
+    /// `keyword` is the token of `struct`.
+    pub(super) fn stated_alignment(
+        &self,
+        fragment: &Fragment,
+        keyword: usize,
+        members: &[Node<StructDeclaration>],
+    ) -> StatedAlignment {
+        let (Some(first), Some(last)) = (members.first(), members.last()) else { return StatedAlignment::Nothing };
+        let (first, closing) = (fragment.span(first.span), fragment.span(last.span).end);
+        let aligned_typedefs = &self.out.side_tables.aligned_typedefs;
+        if self.stream.words(span(first.start, closing)).any(|name| aligned_typedefs.contains(name)) {
+            return StatedAlignment::Unknown;
+        }
+        let mut greatest = None;
+        for request in &fragment.alignments {
+            let Some(after) = request.after.filter(|after| (keyword..=closing).contains(after)) else { continue };
+            // The first member is at the start already, so its alignment is that of the whole.
+            match request.bytes.filter(|_| after + 1 < first.end || after == closing) {
+                Some(bytes) => greatest = greatest.max(Some(bytes)),
+                None => return StatedAlignment::Unknown,
+            }
+        }
+        greatest.map_or(StatedAlignment::Nothing, StatedAlignment::OfWhole)
+    }
+
     /// How the members are stored, if that is known, and what keeps them from their natural places.
     fn storage_of_members(&self, fragment: &Fragment) -> (Option<FieldStorage>, Option<String>) {
         let attributes = || fragment.stripped.iter();
@@ -76,7 +102,7 @@ impl Resolver<'_> {
             _ => false,
         };
         let (Type::Struct(id), true) = (ty, field.specifiers.iter().any(has_no_tag)) else { return Vec::new() };
-        let Struct { fields, irregular } = &self.out.structs[id.0];
+        let Struct { fields, irregular, .. } = &self.out.structs[id.0];
         let plain = fields.iter().filter(|field| !matches!(field.ty, Type::Unsupported(_)));
         plain.cloned().map(aligned).chain(irregular.iter().cloned()).collect()
     }

@@ -122,8 +122,9 @@ impl<'a> Resolver<'a> {
             self.attributed_structs.insert(id.0);
         }
         if let Some(members) = &definition.declarations {
-            let union = is_union.then(|| fragment.span(definition.kind.span).start);
-            let defined = self.members(fragment, members, union);
+            let keyword = fragment.span(definition.kind.span).start;
+            let mut defined = self.members(fragment, members, is_union.then_some(keyword));
+            defined.alignment = self.stated_alignment(fragment, keyword, members);
             if let Type::Struct(id) = ty {
                 let layout = self.natural_layout(&defined.fields).filter(|_| !self.attributed_structs.contains(&id.0));
                 self.out.side_tables.layouts.extend(layout.map(|layout| (id.0, layout)));
