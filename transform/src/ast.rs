@@ -9,6 +9,13 @@ pub struct Span {
     pub end: usize,
 }
 
+impl Span {
+    /// Whether all of another lies in it.
+    pub fn holds(self, inner: Self) -> bool {
+        self.start <= inner.start && inner.end <= self.end
+    }
+}
+
 /// Identifies one declaration of an object. A declaration that shadows another has its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct VarId(pub usize);

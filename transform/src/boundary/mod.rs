@@ -160,9 +160,7 @@ fn additions(unit: &Unit, changes: &[&RegionChange], settings: Settings) -> Resu
         functions.extend(boundary.entry(&change.versions, &support));
         functions.extend(change.probe.map(|_| boundary.report(&support)));
         let is_fallback = edits.wraps.last().is_some_and(|earlier| earlier.span == site.wrap.span);
-        let holds = |other: Span| {
-            other != boundary.span && boundary.span.start <= other.start && other.end <= boundary.span.end
-        };
+        let holds = |other: Span| other != boundary.span && boundary.span.holds(other);
         let wrap = if changes.iter().any(|other| holds(other.boundary.span)) {
             site::around_another(site.wrap)
         } else {

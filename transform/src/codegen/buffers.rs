@@ -3,12 +3,11 @@
 use super::Error;
 use crate::geometry::{Affine, Bound, Polyhedron, Range, Var};
 use crate::model::{ArrayId, Dim, Index, Kernel};
+use crate::targets::LINE_BYTES;
 use crate::types::{DataModel, Scalar};
 
 /// Larger buffers are in scratch memory, even if that is limited.
 const LARGEST_ON_STACK: i64 = 16 << 10;
-
-const LINE_BYTES: i64 = 64;
 
 pub struct Buffers {
     /// The kernel's arrays come first, under their own numbers.
@@ -98,7 +97,7 @@ impl Buffers {
     /// A row's length, rounded up to whole cache lines unless it is short. The lines are odd in number if it is fixed, and
     /// otherwise one is spare, so that rows whose length is a power of two do not crowd a few sets.
     pub(super) fn in_whole_lines(&mut self, length: &Index, element: Scalar) -> Index {
-        let line = LINE_BYTES / i64::from(self.model.bytes(element));
+        let line = i64::from(LINE_BYTES / self.model.bytes(element));
         match (length.as_constant(), length.as_affine()) {
             (Some(fixed), _) if fixed > 2 * line => ((((fixed + line - 1) / line) | 1) * line).into(),
             (None, Some(length)) => (Index::from(&self.param(Bound::Floor(length + (line - 1), line))) + 1) * line,

@@ -12,9 +12,9 @@ use crate::ast::BinaryOp;
 use crate::geometry::Var;
 use crate::ir::{Block, Builder, For, Function, Instr, Op};
 use crate::model::{Element, Index};
+use crate::targets::LINE_BYTES;
 use crate::types::Scalar;
 
-const LINE_BYTES: u32 = 64;
 /// The limit on the lines for one trip. More would only fill the queue of misses.
 const MOST_LINES: usize = 32;
 

@@ -2,10 +2,11 @@
 //!
 //! An isl context is not thread-safe, so each thread has its own.
 
-use super::{Affine, Var};
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ffi::{c_int, c_long, c_uint, c_ulong, c_void};
+
+use super::{Affine, Var};
 
 /// The most work that one query may take, in isl's own count of operations.
 const OPERATIONS_PER_QUESTION: c_ulong = 200_000;

@@ -1,10 +1,11 @@
 //! What a statement computes, free of the source's variables and pointers.
 
+use std::sync::Arc;
+
 use super::{ArrayId, Atom, Condition, Index};
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::geometry::Var;
 use crate::types::Scalar;
-use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Element {

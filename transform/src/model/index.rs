@@ -1,12 +1,13 @@
 //! Subscripts and conditions: polynomials over the mathematical integers.
 
-use super::Value;
-use crate::geometry::{Affine, Bound, Var};
 use std::cell::RefCell;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Add, Mul, Neg, Sub};
 use std::sync::Arc;
+
+use super::Value;
+use crate::geometry::{Affine, Bound, Var};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Atom {

@@ -45,7 +45,8 @@ pub fn private_to_region(root: RootKind, draft: &Draft, site: &RegionSite) -> Op
 /// guard could otherwise fail in a later run, whose original loops may read what an earlier one stored.
 pub fn expose_lasting_blocks(kernel: &mut Kernel, site: &RegionSite) {
     let RegionSite { unit, span, .. } = *site;
-    let Some(function) = unit.function_at(span.start) else { return };
+    let has_block = kernel.arrays.iter().any(|array| array.memory().is_some_and(|it| it.private_block.is_some()));
+    let Some(function) = unit.function_at(span.start).filter(|_| has_block) else { return };
     let (mut loops, mut follows_label) = (Vec::new(), false);
     walk(&function.body, &mut |it| {
         loops.extend((is_loop(it) && it.span.start < span.start && encloses(it.span, span)).then_some(it));

@@ -1,10 +1,11 @@
 //! Proves what a model needs, or turns it into a condition on the parameters for the guard.
 
+use std::collections::BTreeMap;
+
 use super::number::{Precondition, has_data, is_piecewise_affine};
 use super::params::{Params, is_param};
 use crate::geometry::{Affine, Polyhedron, Range, Var};
 use crate::model::{Cases, Condition, Index, Limit, Monomial, Value};
-use std::collections::BTreeMap;
 
 /// The trip count of a short loop. An assumption that fails for all longer loops is of no use.
 const FEW_ITERATIONS: i64 = 4;

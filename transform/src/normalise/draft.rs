@@ -1,5 +1,7 @@
 //! A region after symbolic execution: free of pointers and helpers, but still a tree with every store in it.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::assume::Assumptions;
 use super::hand_blocking::BlockLoop;
 use super::limits;
@@ -12,7 +14,6 @@ use crate::geometry::{Polyhedron, Var};
 use crate::model::Values;
 use crate::model::{ArrayId, Counter, Element, ErrnoSet, Index, LiveOut, Op, Rewrite, Value};
 use crate::types::{COMPLEX_PARTS, Scalar, Type, member_text};
-use std::collections::{BTreeMap, BTreeSet};
 
 pub struct Draft {
     pub nodes: Vec<DraftNode>,

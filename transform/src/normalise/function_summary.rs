@@ -1,5 +1,7 @@
 //! What the rest of a function says about the variables of a region in it.
 
+use std::collections::{HashMap, HashSet};
+
 use super::edition::{Edition, Rules};
 use super::openmp::{Chunk, EnclosingConstructs};
 use super::pointer_origins::PointerOrigin;
@@ -9,7 +11,6 @@ use crate::ast::{Expr, ExprKind, FunctionId, Span, Stmt, StmtKind, Storage, VarI
 use crate::front::Unit;
 use crate::recipe::Assumption;
 use crate::types::Scalar;
-use std::collections::{HashMap, HashSet};
 
 pub struct FunctionSummary<'a> {
     unit: &'a Unit,

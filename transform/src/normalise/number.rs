@@ -1,10 +1,11 @@
 //! Arithmetic values as the executor knows them.
 
+use std::sync::Arc;
+
 use super::limits;
 use crate::geometry::Var;
 use crate::model::{Atom, Condition, Index, LARGEST_COEFFICIENT, LARGEST_PARAM, Op, Value};
 use crate::types::{DataModel, Scalar};
-use std::sync::Arc;
 
 const HIGHEST_DEGREE: usize = 6;
 

@@ -1,9 +1,10 @@
 //! Syntactic queries on the typed tree: loops, jumps, and the variables that code reads and writes.
 
+use std::collections::BTreeSet;
+
 use crate::ast::{BinaryOp, Expr, ExprKind, Span, Stmt, StmtKind, VarId};
 pub use crate::front::walk::operands;
 pub(crate) use crate::front::walk::{parts, walk_operands};
-use std::collections::BTreeSet;
 
 pub type Variables = BTreeSet<VarId>;
 

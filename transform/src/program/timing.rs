@@ -1,9 +1,9 @@
 //! Texts that exist only to be timed: a trial of a part of a call, and a `main` for a file that has none.
 
-use crate::ast::FunctionId;
 use std::collections::BTreeSet;
 
 use super::{Error, Program, Region, with_deep_stack};
+use crate::ast::FunctionId;
 use crate::boundary::Boundary;
 use crate::geometry::{Affine, Var};
 use crate::model::Kernel;

@@ -31,9 +31,8 @@ impl Schedule {
 
         let mut nodes = match inside.zip(coordinates.first()) {
             Some((outer, first)) => {
-                let (statement, vars) =
-                    self.resolve(&[&LoopName { around: Some(first.statement), ..outer.clone() }])?;
-                self.loop_mut(statement, vars[0]).1
+                let var = self.loop_around(first.statement, outer)?;
+                self.loop_mut(first.statement, var).1
             }
             None => &mut self.body,
         };
@@ -70,8 +69,7 @@ impl Schedule {
     pub fn value_of(&self, coordinate: &Coordinate, kernel: &Kernel) -> Result<Affine, StepError> {
         let (statement, mut value) = (coordinate.statement, Affine::from(i64::from(coordinate.constant)));
         for (factor, name) in &coordinate.terms {
-            let (_, vars) = self.resolve(&[&LoopName { around: Some(statement), ..name.clone() }])?;
-            value = value + Affine::from(vars[0]) * i64::from(*factor);
+            value = value + Affine::from(self.loop_around(statement, name)?) * i64::from(*factor);
         }
         let Some((word, dim)) = &coordinate.subscript else { return Ok(value) };
         let action = self.site(statement).ok_or(StepError::UnknownStatement(statement))?.leaf.action(kernel);

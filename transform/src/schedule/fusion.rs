@@ -10,7 +10,7 @@ use super::steps::for_each_leaf;
 use super::{LoopHeader, Node, Origin, Schedule, StepError, sites};
 use crate::geometry::{Affine, Var};
 use crate::model::Kernel;
-use crate::recipe::{Coordinate, LoopName};
+use crate::recipe::Coordinate;
 
 /// How a node joins the fused loop.
 enum Member {
@@ -24,11 +24,7 @@ impl Schedule {
     pub(super) fn fuse(&mut self, coordinates: &[Coordinate], kernel: &Kernel) -> Result<(), StepError> {
         let loop_of = |coordinate: &Coordinate| match (&coordinate.terms[..], &coordinate.subscript, coordinate.reach) {
             ([], _, 0) => Ok(None),
-            ([(1, name)], None, 0) => {
-                let (statement, vars) =
-                    self.resolve(&[&LoopName { around: Some(coordinate.statement), ..name.clone() }])?;
-                Ok(Some((statement, vars[0])))
-            }
+            ([(1, name)], None, 0) => Ok(Some((coordinate.statement, self.loop_around(coordinate.statement, name)?))),
             _ => Err(StepError::NotShift),
         };
         let loops = coordinates.iter().map(loop_of).collect::<Result<Vec<_>, _>>()?;

@@ -186,6 +186,10 @@ impl Schedule {
         self.site(statement).expect("no step removes a statement")
     }
 
+    pub(super) fn loop_around(&self, statement: usize, name: &LoopName) -> Result<Var, StepError> {
+        Ok(self.resolve(&[&LoopName { around: Some(statement), ..name.clone() }])?.1[0])
+    }
+
     /// The variables of the loops around a statement, outermost first.
     fn nesting(&self, statement: usize) -> Vec<Var> {
         self.resolved_site(statement).loops.iter().map(|head| head.var).collect()

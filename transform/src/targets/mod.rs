@@ -22,6 +22,9 @@ pub use pattern::{Pattern, TypeClass};
 /// The size of the narrowest vector register of any unit, within which every unit shuffles cheaply.
 pub const NARROWEST_REGISTER: u32 = 16;
 
+/// The size of a cache line that code is written for.
+pub const LINE_BYTES: u32 = 64;
+
 /// The sizes of a rule that takes no vector.
 const SCALAR: RangeInclusive<u32> = 0..=0;
 /// The sizes of a rule that takes any vector that fits a register.
@@ -64,6 +67,13 @@ const fn rule(
     spelling: Spelling,
 ) -> Rule {
     Rule { name, pattern, bytes, cost, spelling }
+}
+
+impl Rule {
+    /// The operation at the root of its pattern.
+    pub fn operation(&self) -> &'static str {
+        self.pattern.split([':', '(']).next().unwrap_or(self.pattern)
+    }
 }
 
 impl PartialEq for Rule {

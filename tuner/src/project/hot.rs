@@ -1,6 +1,5 @@
 //! Finds a program's hot functions in its sources, and the regions that take their time.
 
-use crate::analysis::Analysis;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use nestune_harness::{Frame, Stack};
@@ -10,6 +9,7 @@ use super::atlas::{Atlas, callers_in_file, near_frames};
 use super::baseline::{LEAST_SHARE, Reference};
 use super::owners::{self, Owner};
 use super::{Configuration, Running, Task};
+use crate::analysis::Analysis;
 use crate::report::Refusal;
 use crate::{Error, Input};
 

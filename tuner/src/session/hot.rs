@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::specialisation::{Attempt, not_timed};
 use nestune_harness::{Call, Frame, RegionProfile, Stack};
 
 use super::Session;
+use super::specialisation::{Attempt, not_timed};
 use crate::Error;
 use crate::project::owners::{self, USUAL_COVER};
 use crate::report::{Event, Refusal};

@@ -24,9 +24,9 @@ mod versions;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use self::specialisation::Attempt;
 use nestune_transform::Recipe;
 
+use self::specialisation::Attempt;
 use crate::analysis::{Analysis, agreement, emulator_warning};
 use crate::output::{Destination, Outputs, Sources, TunedFiles};
 use crate::page::{Run, Story};

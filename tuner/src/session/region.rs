@@ -1,9 +1,7 @@
 //! One region's turn: stop the program at its typical call, and search there.
 
-use crate::search::strategy::StrategyName;
 use std::time::{Duration, Instant};
 
-use super::specialisation::declined_call;
 use nestune_harness::Capture;
 use nestune_transform::recipe::SizeRange;
 use nestune_transform::{Fp, Step};
@@ -15,9 +13,11 @@ use super::other_inputs::{OtherInputs, USUAL_TIME};
 use super::plan::Method;
 use super::rehearsal::Rehearsal;
 use super::simulation::{SECONDS_PER_CYCLE, Simulation, simulator};
+use super::specialisation::declined_call;
 use super::stages::{Found, ProgramShare, Stages, Winner};
 use crate::page::Trace;
 use crate::report::{FrontPoint, Place, Refusal, Stop, TunedRegion};
+use crate::search::strategy::StrategyName;
 use crate::search::{Counts, Journal, TradeOff};
 use crate::space::Space;
 use crate::subject::Subject;

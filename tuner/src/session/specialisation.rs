@@ -1,10 +1,10 @@
 //! Models the hot regions again for what the profile saw of their calls.
 
-use crate::report::Refusal;
 use nestune_transform::model::CallValues;
 use nestune_transform::{ObservedCall, Region};
 
 use super::Session;
+use crate::report::Refusal;
 use crate::subject::Subject;
 
 /// A region with less than this fraction of the regions' time does not repay another build and run.

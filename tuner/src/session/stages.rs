@@ -1,7 +1,5 @@
 //! The searches of one region: of its parts, and then of finishes for their best steps.
 
-use super::joint_gain::JointGain;
-use crate::report::history::Attempt;
 use std::cell::Cell;
 use std::time::Instant;
 
@@ -9,12 +7,14 @@ use nestune_harness::{Agreement, Capture};
 use nestune_transform::{Fp, Region, Settings, Step};
 
 use super::Log;
+use super::joint_gain::JointGain;
 use super::rehearsal::Rehearsal;
 use super::simulation::{SimulatedTrack, Simulation};
 use crate::analysis::Analysis;
 use crate::fingerprint::Fingerprint;
 use crate::lattice::{self, Point, Structure};
 use crate::page::Trace;
+use crate::report::history::Attempt;
 use crate::report::{Defect, Event, Place, Stop};
 use crate::search::strategy::{Method, StrategyName};
 use crate::search::{self, Brief, Builder, Choice, Counts, Journal, Observer, Searched, TradeOff};

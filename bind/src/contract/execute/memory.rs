@@ -1,12 +1,12 @@
 //! Objects, the pointers into them, and accesses.
 
-use super::statements::not_understood;
 use nestune_transform::ast::{Expr, ExprKind, Span, Storage, VarId};
 use nestune_transform::normalise::decline::DeclineReason;
 use nestune_transform::normalise::layout::size_of;
 use nestune_transform::types::Type;
 
 use super::state::{Pointer, Value};
+use super::statements::not_understood;
 use super::{Executor, Run};
 use crate::contract::faults::Fault;
 use crate::contract::obligations::Limit;

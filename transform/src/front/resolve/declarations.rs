@@ -1,11 +1,5 @@
 //! Declarations of objects, types and functions, at any scope.
 
-use crate::ast::Expr;
-use crate::ast::ExprKind;
-use crate::ast::UnaryOp;
-use crate::front::extent::tag_body;
-use crate::front::limits;
-use crate::types::Scalar;
 use lang_c::ast::StorageClassSpecifier as Class;
 
 use super::declarators::{Declarator, unknown_lengths};
@@ -13,11 +7,17 @@ use super::operators::{convert, of_type};
 use super::scopes::Entity;
 use super::specifiers::Specifiers;
 use super::{Resolver, unsupported};
+use crate::ast::Expr;
+use crate::ast::ExprKind;
+use crate::ast::UnaryOp;
 use crate::ast::{Declared, Span, StmtKind, Storage, VarId, Variable};
+use crate::front::extent::tag_body;
 use crate::front::extent::{after_attribute, is_name};
 use crate::front::keywords::{Keyword, keyword};
+use crate::front::limits;
 use crate::front::stream::span;
 use crate::front::syntax::{Fragment, UnsupportedReason};
+use crate::types::Scalar;
 use crate::types::Type;
 
 impl<'a> Resolver<'a> {

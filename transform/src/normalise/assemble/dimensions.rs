@@ -1,6 +1,7 @@
 //! Finds the dimensions of an array in memory, and the range of its subscripts in each.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use super::context::SizeConstraints;
 use super::loose_bounds::IntervalEvaluator;
@@ -15,7 +16,6 @@ use crate::normalise::assume::Assumptions;
 use crate::normalise::number::is_piecewise_affine;
 use crate::normalise::params::Params;
 use crate::types::DataModel;
-use std::collections::BTreeSet;
 
 /// One list of subscripts of an array, and the iterations that may use it.
 pub struct ArrayReference {

@@ -1,5 +1,7 @@
 //! C's operators on numbers, with the polynomial that each integer result equals.
 
+use std::sync::Arc;
+
 use super::{ExecResult, RegionExecutor};
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::geometry::Var;
@@ -8,7 +10,6 @@ use crate::normalise::number::{
     ClosedForm, Number, Precondition, SymbolicTest, has_data, is_piecewise_affine, is_within_limits, joined,
 };
 use crate::types::Scalar;
-use std::sync::Arc;
 
 impl RegionExecutor<'_> {
     fn int(&self, value: i128, ty: Scalar) -> Number {

@@ -49,8 +49,7 @@ impl<'a> RegionExecutor<'a> {
             Some((place, other.clone() + excess))
         })?;
         self.used_assumptions.insert(place);
-        self.require_before_region(own.clone() - value.clone());
-        self.require_before_region(value.clone() - own.clone());
+        self.require_equal_before_region(own.clone(), value.clone());
         Some(value)
     }
 
@@ -65,8 +64,7 @@ impl<'a> RegionExecutor<'a> {
                 && let CellBinding::Known(SymbolicValue::Number(own), _) = self.binding(&cell)
                 && let Some(size) = own.formula().map(|it| it.index.clone())
             {
-                self.require_before_region(size.clone() - product.clone());
-                self.require_before_region(product.clone() - size);
+                self.require_equal_before_region(size, product.clone());
                 let product = Number::of_index(product, own.ty(), false, &self.unit.model);
                 self.bindings.insert(cell, CellBinding::known(SymbolicValue::Number(product)));
             }
@@ -80,6 +78,11 @@ impl<'a> RegionExecutor<'a> {
             Assumption::Target { pointer, function } if *pointer == array_word(text) => Some(function.as_str()),
             _ => None,
         })
+    }
+
+    pub(super) fn require_equal_before_region(&mut self, first: Index, second: Index) {
+        self.require_before_region(first.clone() - second.clone());
+        self.require_before_region(second - first);
     }
 
     /// Has the guard test that a polynomial of parameters is not negative.

@@ -1,5 +1,8 @@
 //! Conditions, and what is known of the variables where two branches meet.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use super::searches::always_breaks;
 use super::variables::{CellBinding, CellBindings};
 use super::{ExecResult, RegionExecutor, SymbolicValue};
@@ -8,8 +11,6 @@ use crate::model::{Condition, Index, Op, Value};
 use crate::normalise::draft::{Address, DraftNode, RootKind};
 use crate::normalise::number::{ClosedForm, Number, Precondition, SymbolicTest, has_data, is_within_limits, joined};
 use crate::types::{Scalar, Type};
-use std::collections::BTreeSet;
-use std::sync::Arc;
 
 /// One side of a branch, as far as it has run.
 struct BranchArm {

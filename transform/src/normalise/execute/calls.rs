@@ -141,18 +141,13 @@ impl<'a> RegionExecutor<'a> {
         for length in lengths {
             let wanted = match length.map(|fixed| Index::from(fixed as i64)) {
                 Some(fixed) => Some(fixed),
-                None => {
-                    let number = self.number(written.next().expect("each unknown length has its expression"))?;
-                    let formula = self.non_wrapping(&number).filter(|it| self.assume(&it.preconditions));
-                    formula
-                        .map(|it| it.index)
-                        .filter(|it| it.is_invariant() && self.draft.params.linear(it).as_affine().is_some())
-                }
+                None => self
+                    .size(written.next().expect("each unknown length has its expression"))?
+                    .filter(|it| it.is_invariant() && self.draft.params.linear(it).as_affine().is_some()),
             };
             let (Some(wanted), Type::Array(..)) = (wanted, self.type_at(&row)) else { return Ok(false) };
-            let excess = row_length(&mut self.draft, self.site, &row) - wanted;
-            self.require_before_region(excess.clone());
-            self.require_before_region(-excess);
+            let given = row_length(&mut self.draft, self.site, &row);
+            self.require_equal_before_region(given, wanted);
             row = row.first_element();
         }
         Ok(true)

@@ -1,6 +1,8 @@
 //! Induction variables: finds each variable's recurrence in a loop. A trial iteration guesses it, and the real one
 //! checks it.
 
+use std::collections::BTreeMap;
+
 use super::loops::LoopParts;
 use super::outer_exits::LoopKind;
 use super::variables::CellBinding;
@@ -15,7 +17,6 @@ use crate::normalise::number::{Number, has_data};
 use crate::normalise::syntax::walk_operands;
 use crate::normalise::syntax::{Effects, encloses};
 use crate::types::{Scalar, Type};
-use std::collections::BTreeMap;
 
 /// A name for a cell that stays valid across retries.
 pub(super) type CellKey = (VarId, Vec<AddressStep>);

@@ -40,6 +40,8 @@ mod shared_arrays;
 mod statements;
 mod variables;
 
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
 use self::early_reads::{EarlyReadCandidate, Occurrence};
 pub use self::heap::is_heap_function;
 use self::induction::CellKey;
@@ -61,7 +63,6 @@ use crate::ast::{FunctionId, Span, VarId};
 use crate::boundary::Exits;
 use crate::front::Unit;
 use crate::model::{ArrayId, Element, Index, Value};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub fn execute(site: &RegionSite) -> Result<Draft, DeclineReason> {
     let mut retry_state = RetryState { steps_left: limits::STEPS, ..RetryState::default() };

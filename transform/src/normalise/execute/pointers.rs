@@ -1,5 +1,7 @@
 //! Pointer arithmetic, comparisons and casts.
 
+use std::sync::Arc;
+
 use super::arithmetic::comparison;
 use super::early_reads::EarlyReadFallback;
 use super::{ExecResult, RegionExecutor, refuse};
@@ -10,7 +12,6 @@ use crate::normalise::draft::{Address, AddressStep, RootKind};
 use crate::normalise::number::{Number, Precondition, SymbolicTest, has_data, is_within_limits};
 use crate::normalise::params::is_param;
 use crate::types::{Scalar, Type};
-use std::sync::Arc;
 
 pub(super) fn is_null(expr: &Expr) -> bool {
     match &expr.kind {

@@ -1,5 +1,8 @@
 //! Loads and stores. A *cell* is a scalar or pointer variable, or such a member of a struct variable.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use super::{ExecResult, RegionExecutor, SymbolicValue, refuse};
 use crate::ast::{Storage, VarId};
 use crate::model::{ArrayId, Atom, Element, Index, Op, Value};
@@ -8,8 +11,6 @@ use crate::normalise::draft::{Address, AddressRoot, AddressStep, Buffer, BufferK
 use crate::normalise::limits;
 use crate::normalise::number::{Number, Precondition, has_data};
 use crate::types::{Scalar, Type};
-use std::collections::BTreeMap;
-use std::sync::Arc;
 
 /// What is known of each cell that has been assigned. Any other cell from outside has its value on entry.
 pub(super) type CellBindings = BTreeMap<Address, CellBinding>;

@@ -1,18 +1,18 @@
 //! Finds the regions across calls: runs of calls and nests, and loops around them, whose passes share an array.
 
-use crate::geometry::Affine;
 use std::cell::RefCell;
 use std::ops::Range;
 
 use super::{Liveness, RegionFinder, pragma, span_of};
 use crate::ast::{FunctionId, Span, Stmt, StmtKind};
 use crate::front::Unit;
+use crate::geometry::Affine;
 use crate::model::{Kernel, Statement};
 use crate::normalise::edition::Edition;
 use crate::normalise::function_summary::FunctionSummary;
 use crate::normalise::passes::{PassCounter, Passes};
 use crate::normalise::pragmas::{self, Pragma};
-use crate::normalise::syntax::{Effects, Variables, encloses, is_loop, loop_depth};
+use crate::normalise::syntax::{Effects, Variables, is_loop, loop_depth};
 use crate::normalise::{ModelledRegion, limits};
 
 const LONGEST_SHORT_LOOP: i64 = 64;
@@ -69,7 +69,7 @@ impl Search<'_> {
     }
 
     fn is_in_other(&self, span: Span) -> bool {
-        self.others.iter().any(|other| encloses(other.span, span) && span.end <= other.span.end)
+        self.others.iter().any(|other| other.span.holds(span))
     }
 
     fn block(&mut self, statements: &[Stmt], live: &Liveness) {
@@ -152,8 +152,7 @@ impl Search<'_> {
         let is_several = statements.iter().filter(|it| self.counter.of(it).is_some_and(|it| it.nests > 0)).count() > 1;
         let calls_nest = statements.iter().any(|it| self.counter.calls_nest(it));
         let inner = || self.others.iter().filter(|other| other.span.start < span.end && span.start < other.span.end);
-        let is_outer =
-            inner().all(|other| other.span != span && span.start <= other.span.start && other.span.end <= span.end);
+        let is_outer = inner().all(|other| other.span != span && span.holds(other.span));
         let is_wanted = calls_nest
             && is_outer
             && !self.counter.only_repeats_kernel(statements)

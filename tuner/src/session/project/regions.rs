@@ -4,7 +4,6 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use crate::session::specialisation::{Attempt, not_timed};
 use nestune_harness as harness;
 use nestune_transform::Step;
 
@@ -18,6 +17,7 @@ use crate::session::Session;
 use crate::session::budget::Budget;
 use crate::session::hot::Hot;
 use crate::session::region::Contest;
+use crate::session::specialisation::{Attempt, not_timed};
 use crate::subject::{Blueprint, Part, Subject};
 
 /// A region with less than this fraction of the program's time is not worth a search.
