@@ -1,6 +1,7 @@
 //! Experiments on the search itself.
 
 mod budgets;
+mod cost;
 mod exploration;
 mod markdown;
 #[path = "../markers.rs"]
@@ -27,6 +28,8 @@ const KERNELS: [&str; 6] = ["sgemm", "conv_layer", "jacobi2d", "cholesky", "fir"
 enum Experiment {
     /// Replay the recorded landscapes, and rewrite the figures of docs/iterative-compilation.md
     Landscapes,
+    /// Fit the cost model's constants to recorded landscapes, and test them on others
+    Cost,
     /// Explore the programs that the tree was not trained on, and rewrite the figures of docs/exploration.md
     Exploration,
     /// Compare kernels with themselves, half the time under a bursty load; pin it to one core
@@ -83,6 +86,7 @@ fn main() -> Result<()> {
         Experiment::FalseGains { comparisons } => trust::false_gains(comparisons),
         Experiment::Intervals { runs, budget } => trust::intervals(runs, budget),
         Experiment::Budgets { kernels, short, long } => budgets::compare(&kernels, short, long),
+        Experiment::Cost => cost::fit_and_test(),
         Experiment::Exploration => exploration::rewrite_page(),
     }
 }

@@ -5,6 +5,7 @@ mod callers;
 mod cases;
 mod common;
 mod constants;
+mod cost;
 mod editions;
 mod encodings;
 mod filetests;

@@ -3,6 +3,7 @@
 pub mod ast;
 mod boundary;
 pub mod codegen;
+pub mod cost;
 mod flags;
 pub mod front;
 pub mod geometry;

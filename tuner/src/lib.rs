@@ -43,9 +43,10 @@ pub use explore::{
 };
 pub use input::{CodeSize, Input, Resources, Sizes, SpaceName, Target};
 pub use interrupt::Interrupt;
+pub use landscape::prices::{Priced, prices};
 pub use landscape::replay::{Gap, Replayed, Replaying, replay};
 pub use landscape::sweep::{Sweeping, Swept, sweep};
-pub use landscape::{About, Landscape};
+pub use landscape::{About, Landscape, TimedCall};
 pub use output::{Outputs, write_man_pages};
 pub use project::{Configuration, Running, Units};
 pub use report::{

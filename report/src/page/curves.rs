@@ -83,7 +83,10 @@ impl<'a> Course<'a> {
         let unit = Unit::of(report, trace);
         let factor = if let Unit::Cycles(factor) = unit { factor } else { 1.0 };
         let finishes = trace.finishes.iter().map(|finishes| {
-            let unfinished = finishes.of_part(0).find(|(point, _)| point.structure == 0).and_then(|it| it.1.ok());
+            let unfinished = finishes
+                .of_part(0)
+                .find(|(point, _)| point.structure == 0 && point.coordinates.iter().all(|&at| at == 0));
+            let unfinished = unfinished.and_then(|it| it.1.ok());
             let ratio = trace.search.winner.as_ref().zip(unfinished).map(|(winner, again)| winner.time / again);
             (finishes, factor * ratio.unwrap_or(1.0))
         });

@@ -18,9 +18,10 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::thread;
 
-use nestune_transform::recipe::{LoopName, Recipe};
+use nestune_transform::cost::{Cache, Call, Constants};
+use nestune_transform::recipe::{LoopName, Recipe, assumptions_in};
 use nestune_transform::settings::{Isa, Settings};
-use nestune_transform::{Preprocessor, Program, RegionName, Selection, Step};
+use nestune_transform::{Preprocessor, Program, Region, RegionName, Selection, Step};
 
 use self::builds::Build;
 use self::case::Case;
@@ -150,17 +151,31 @@ fn choose_recipes(
     catching(|| {
         if subjects.iter().all(|subject| subject.sections.is_empty()) {
             let sections = recipes::sections_for(program, *settings, build, subjects[0].case.number / BATCH as u64);
-            for subject in subjects {
+            for subject in subjects.iter_mut() {
                 let own = sections.iter().filter(|(name, _)| name.function == subject.case.kernel());
                 subject.sections = own.cloned().collect();
             }
         }
 
+        for (name, steps) in subjects.iter().flat_map(|subject| &subject.sections) {
+            let region = program.regions().iter().find(|region| region.name() == name).unwrap();
+            if assumptions_in(steps).is_empty() {
+                require_a_price(region, steps, *settings);
+            }
+        }
         for region in program.regions() {
             assert!(region.outline().len() > 1 && !region.assumptions().contains(&String::new()));
         }
         Ok(())
     })
+}
+
+/// For every second statement, as the search asks for one body's.
+fn require_a_price(region: &Region, steps: &[Step], settings: Settings) {
+    let statements: Vec<_> = (steps.len() % 2..region.kernel().statements.len()).step_by(2).collect();
+    let (parameters, caches) = (vec![100.0; region.kernel().params.len()], [Cache { bytes: 4096, line: 64 }]);
+    let work = region.work(steps, settings, &statements, Call { parameters: &parameters, caches: &caches });
+    assert!(work.is_none_or(|work| (0.0..f64::INFINITY).contains(&work.cycles(&Constants::fitted()))));
 }
 
 fn recipe(subjects: &[Subject], Analysed { program, settings }: &Analysed) -> Recipe {

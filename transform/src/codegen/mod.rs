@@ -11,6 +11,7 @@ mod dead_code;
 mod errno;
 mod errno_order;
 mod error;
+mod excerpt;
 mod flattening;
 mod footprints;
 mod frame;
@@ -28,7 +29,6 @@ mod lowering;
 mod masks;
 mod narrowing;
 mod packing;
-
 mod predictive_commoning;
 mod prefetch;
 mod promotion;
@@ -170,10 +170,27 @@ pub(crate) fn generate(
     let generate = || {
         let lowering = lower(kernel, schedule, settings, purpose, &passes)?;
         let (mut function, mut remarks) = (translation::translate(&lowering), Remarks::default());
-        check(&function, "translation")?;
+        verify(&function, "translation");
         let frame = frame::of(&lowering, &function);
         passes.iter().try_for_each(|pass| run(pass, &mut function, &mut remarks))?;
         Ok(Generated { function, frame, pads: lowering.pads, remarks: remarks.finish() })
+    };
+    with_query_budget(QUERY_BUDGET, generate).unwrap_or(Err(Error::TooComplex))
+}
+
+/// The function for only the loops around some statements, which must not be run. It is for pricing them.
+pub(crate) fn generate_excerpt(
+    kernel: &Kernel,
+    schedule: &Schedule,
+    settings: Settings,
+    statements: &[usize],
+) -> Result<Function, Error> {
+    let passes = passes();
+    let generate = || {
+        let mut function = translation::translate(&lower(kernel, schedule, settings, Purpose::Output, &passes)?);
+        excerpt::keep(&mut function, statements);
+        passes.iter().try_for_each(|(_, pass)| pass.run(&mut function, &mut Remarks::default()))?;
+        Ok(function)
     };
     with_query_budget(QUERY_BUDGET, generate).unwrap_or(Err(Error::TooComplex))
 }
@@ -208,23 +225,27 @@ fn lower<'a>(
     Ok(lowering)
 }
 
-fn run((name, pass): &(&str, Pass), function: &mut Function, remarks: &mut Remarks) -> Result<(), Error> {
-    match pass {
-        Pass::Lowering(_) => return Ok(()),
-        Pass::Plain(run) => run(function),
-        Pass::Reporting(run) => run(function, remarks)?,
+impl Pass {
+    fn run(&self, function: &mut Function, remarks: &mut Remarks) -> Result<(), Error> {
+        match self {
+            Self::Lowering(_) => {}
+            Self::Plain(run) => run(function),
+            Self::Reporting(run) => run(function, remarks)?,
+        }
+        if is_past_limits(function) { Err(Error::TooLarge) } else { Ok(()) }
     }
-    check(function, name)
 }
 
-fn check(function: &Function, pass: &str) -> Result<(), Error> {
-    if is_past_limits(function) {
-        return Err(Error::TooLarge);
-    }
+fn run((name, pass): &(&str, Pass), function: &mut Function, remarks: &mut Remarks) -> Result<(), Error> {
+    pass.run(function, remarks)?;
+    verify(function, name);
+    Ok(())
+}
+
+fn verify(function: &Function, pass: &str) {
     if cfg!(debug_assertions) {
         function.verify().unwrap_or_else(|fault| panic!("after {pass}, {fault}:\n{function}"));
     }
-    Ok(())
 }
 
 /// A pass that multiplies code stops doing so once this holds, since the region is then refused.

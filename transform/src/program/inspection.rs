@@ -1,9 +1,9 @@
 //! What the back end makes of a recipe, without the C.
 
-use super::Region;
-use super::{Error, Program, RewriteError, with_deep_stack};
+use super::{BuildSchedule, Error, Program, Region, RewriteError, with_deep_stack};
 use crate::boundary::{Version, sorted_remarks};
 use crate::codegen::{self, Remark};
+use crate::cost::{Call, Work};
 use crate::print::Purpose;
 use crate::recipe::{Recipe, Step};
 use crate::schedule::Schedule;
@@ -42,6 +42,21 @@ impl Program {
 }
 
 impl Region {
+    /// What a call does in the loops around some statements, after steps that are known to be legal. `None` if the
+    /// back end refuses them.
+    pub fn work(&self, steps: &[Step], settings: Settings, statements: &[usize], call: Call) -> Option<Work> {
+        // Only the check of legality finds where a split loop must part.
+        let build: BuildSchedule = match steps.iter().any(|step| matches!(step, Step::Split(_))) {
+            true => Schedule::build,
+            false => |kernel, _, steps, settings| Schedule::build_unchecked(kernel, steps, settings),
+        };
+        with_deep_stack(|| {
+            let schedule = self.schedule(build, steps, settings).ok()?;
+            let function = codegen::generate_excerpt(self.kernel(), &schedule, settings, statements).ok()?;
+            Some(Work::of(&function, call, self.freedom(settings.fp).fuses))
+        })
+    }
+
     /// What the back end makes of some steps. `after` names a pass.
     pub fn inspect(&self, steps: &[Step], settings: Settings, after: Option<&str>) -> Result<Inspection, Error> {
         let mut inspection = Inspection::default();

@@ -1,5 +1,6 @@
 //! The recorded times of a space, and their file. A sweep measures them, and a replay searches them.
 
+pub(crate) mod prices;
 pub(crate) mod replay;
 pub(crate) mod sweep;
 
@@ -21,6 +22,8 @@ pub struct Landscape {
     pub structures: Vec<Structure>,
     /// `None` for a point that was refused or did not run properly. At least one point has a time.
     pub times: BTreeMap<Point, Option<f64>>,
+    /// Of each point that has a time, in a sample.
+    pub recipes: BTreeMap<Point, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,6 +39,19 @@ pub struct About {
     pub original: Option<f64>,
     /// The median fraction by which a fresh measurement of a point misses its recorded time. `None` until the sweep ends.
     pub noise_floor: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<TimedCall>,
+}
+
+/// What the cost model needs to know of the call that a sample timed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TimedCall {
+    /// The value of each of the region's parameters.
+    pub parameters: Vec<f64>,
+    /// Those of the part that was timed, counted from zero.
+    pub statements: Vec<usize>,
+    /// The bytes of each cache, and of its lines.
+    pub caches: Vec<[usize; 2]>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,6 +70,9 @@ struct StoredStructure {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     points: Option<Vec<u64>>,
     times: Vec<Option<f64>>,
+    /// In step with the times, if there are any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    recipes: Vec<Option<String>>,
 }
 
 impl Landscape {
@@ -63,12 +82,12 @@ impl Landscape {
 
     fn from_json(bytes: &[u8]) -> Result<Self, String> {
         let Stored { about, structures, .. } = versioned::from_json(bytes, FORMAT)?;
-        let mut landscape = Self { about, structures: Vec::new(), times: BTreeMap::new() };
+        let mut landscape = Self { about, structures: Vec::new(), times: BTreeMap::new(), recipes: BTreeMap::new() };
         structures.into_iter().try_for_each(|stored| landscape.add(stored))?;
         if landscape.minimum().is_infinite() { Err("no point in it has a time".into()) } else { Ok(landscape) }
     }
 
-    fn add(&mut self, StoredStructure { structure, points, times }: StoredStructure) -> Result<(), String> {
+    fn add(&mut self, StoredStructure { structure, points, times, recipes }: StoredStructure) -> Result<(), String> {
         let (number, size) = (self.structures.len(), structure.size());
         let is_seeded_within = structure.seeds.iter().all(|seed| {
             Point { structure: 0, coordinates: seed.coordinates.clone() }.lies_in(std::slice::from_ref(&structure))
@@ -85,8 +104,11 @@ impl Landscape {
         if times.iter().flatten().any(|time| !time.is_normal() || *time < 0.0) {
             return Err(format!("structure {number} has a time that is not positive"));
         }
+        let mut recipes = recipes.into_iter();
         for (index, time) in points.unwrap_or_else(|| (0..size).collect()).into_iter().zip(times) {
-            self.times.insert(Point { structure: number, coordinates: structure.coordinates_of(index) }, time);
+            let point = Point { structure: number, coordinates: structure.coordinates_of(index) };
+            self.recipes.extend(recipes.next().flatten().map(|recipe| (point.clone(), recipe)));
+            self.times.insert(point, time);
         }
         self.structures.push(structure);
         Ok(())
@@ -97,10 +119,12 @@ impl Landscape {
         let rounded = |time: f64| format!("{time:.3e}").parse().unwrap_or(time);
         let stored = |(number, structure): (usize, &Structure)| {
             let own = self.times.iter().filter(|(point, _)| point.structure == number);
+            let recipes = own.clone().filter(|_| !self.recipes.is_empty());
+            let recipes = recipes.map(|(point, _)| self.recipes.get(point).cloned()).collect();
             let (points, times): (Vec<_>, _) =
                 own.map(|(point, time)| (structure.index_of(&point.coordinates), time.map(rounded))).unzip();
             let points = Some(points).filter(|points| (points.len() as u64) < structure.size());
-            StoredStructure { structure: structure.clone(), points, times }
+            StoredStructure { structure: structure.clone(), points, times, recipes }
         };
         let structures = self.structures.iter().enumerate().map(stored).collect();
         Ok(serde_json::to_string(&Stored { format: FORMAT, about: self.about.clone(), structures })? + "\n")

@@ -37,7 +37,8 @@ impl<B: Builder> Search<'_, B> {
         if time_left.is_zero() || self.observer.is_interrupted() {
             return Ok(None);
         }
-        let allowance = time_left.min(self.time.mul_f64(super::FINALS_SHARE)).div_f64(races_left as f64);
+        let allowance =
+            time_left.min(super::FINALS.of(self.time, self.brief.original_seconds)).div_f64(races_left as f64);
         let samples = self.trial(&choice, self.terms(allowance, true))?;
         let scale = self.leader.as_ref().map(|leader| &leader.times[..]);
         Ok(samples.zip(self.variants.get(&choice)).map(|(samples, &Compiled { code_bytes, .. })| Leader {

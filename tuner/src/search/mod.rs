@@ -44,10 +44,23 @@ const NO_GAIN: f64 = 1.2;
 const NARROW_WIN: f64 = 1.3;
 /// The fraction of the time that one race may spend on repeating its runs.
 const RACE_SHARE: f64 = 0.02;
-/// The fraction of the time that is kept for the finals.
-const FINALS_SHARE: f64 = 0.1;
+const FINALS: Reserve = Reserve { share: 0.1, seconds: 5.0, runs: 100.0 };
 /// The parts are timed without steps only if one run of the original takes less than this fraction of the time.
 const PLAIN_SHARE: f64 = 0.06;
+
+/// Time that is kept for a later stage: a share of all, but no more than so many seconds and runs of the original.
+pub(crate) struct Reserve {
+    pub share: f64,
+    pub seconds: f64,
+    pub runs: f64,
+}
+
+impl Reserve {
+    pub(crate) fn of(&self, time: Duration, original_seconds: f64) -> Duration {
+        let needed = Duration::try_from_secs_f64(self.seconds + self.runs * original_seconds).unwrap_or(Duration::MAX);
+        time.mul_f64(self.share).min(needed)
+    }
+}
 
 pub(crate) fn search<B: Builder>(
     brief: &Brief,
@@ -74,7 +87,7 @@ pub(crate) fn search<B: Builder>(
     };
     search.resume()?;
     search.counts.reused = search.counts.evaluations;
-    let stop = search.explore(brief.deadline - time.mul_f64(FINALS_SHARE))?;
+    let stop = search.explore(brief.deadline - FINALS.of(time, brief.original_seconds))?;
     let winner = search.finals()?.filter(|winner| winner.choice.iter().any(Option::is_some));
     let history = history::history(brief.parts, search.attempts, winner.as_ref());
     Ok(Searched { winner, history, counts: search.counts, front: search.front, stop })

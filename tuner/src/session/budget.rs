@@ -21,6 +21,8 @@ const SEARCH_SHARE: f64 = 0.15;
 const THIRD_PAIR_SHARE: f64 = 0.12;
 /// No comparison plans more pairs of runs.
 const MOST_PAIRS: f64 = 20.0;
+/// In seconds. Beyond its pairs, no comparison has a use for more.
+const QUICK_COMPARISON: f64 = 10.0;
 /// Sooner than give up on a region, the budget is passed by up to this fraction and this many seconds.
 const OVERRUN: (f64, f64) = (0.1, 2.0);
 
@@ -170,7 +172,7 @@ impl Budget {
     pub(super) fn allot(&self, fraction: f64, once: f64, pair: f64) -> Result<Allotment, f64> {
         let slot = (self.total - self.spent() - self.kept).max(0.0) * fraction;
         let pairs = if pair <= THIRD_PAIR_SHARE * slot { 3.0 } else { self.least_pairs() };
-        let comparison = once + (pairs * pair).max(COMPARISON_SHARE * slot);
+        let comparison = once + (pairs * pair).max((COMPARISON_SHARE * slot).min(QUICK_COMPARISON + MOST_PAIRS * pair));
         let least = match self.is_default {
             true => DEFAULT_SEARCH.0 * 2.0 / 3.0 * self.own_weight / self.whole_weight,
             false => SEARCH_SHARE * self.total * fraction,
@@ -207,7 +209,8 @@ mod tests {
     fn the_comparison_is_paid_for_first() {
         let mut budget = Budget::start(Some(seconds(120.0 * HOUR)));
         budget.keep(20.0 * HOUR);
-        assert_eq!(budget.allot(1.0, 0.0, 0.0).map(hours), Ok([95.0, 5.0]));
+        assert_eq!(budget.allot(1.0, 0.0, 0.0).map(hours), Ok([100.0, 0.0]));
+        assert_eq!(budget.allot(1.0, 0.0, HOUR).map(hours), Ok([95.0, 5.0]));
         assert_eq!(budget.allot(0.5, 0.0, 15.0 * HOUR).map(hours), Ok([20.0, 30.0]));
         assert_eq!(budget.allot(1.0, 0.0, 10.0 * HOUR).map(hours), Ok([70.0, 30.0]));
         assert!(budget.allot(1.0, 100.0 * HOUR, 0.0).is_err_and(|enough| enough > 120.0 * HOUR));

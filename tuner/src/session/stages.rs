@@ -17,13 +17,12 @@ use crate::page::Trace;
 use crate::report::history::Attempt;
 use crate::report::{Defect, Event, Place, Stop};
 use crate::search::strategy::{Method, StrategyName};
-use crate::search::{self, Brief, Builder, Choice, Counts, Journal, Observer, Searched, TradeOff};
+use crate::search::{self, Brief, Builder, Choice, Counts, Journal, Observer, Reserve, Searched, TradeOff};
 use crate::space::{Machine, Space};
 use crate::trials::{Track, TrialBuilder};
 use crate::{CodeSize, Error, Interrupt, Tree, Tuning, deep_stack};
 
-/// The fraction of the time that is kept for the finishes.
-const FINISHING_SHARE: f64 = 0.12;
+const FINISHES: Reserve = Reserve { share: 0.12, seconds: 15.0, runs: 100.0 };
 
 pub(super) struct Stages<'a, 'log> {
     pub analysis: &'a Analysis,
@@ -111,7 +110,7 @@ impl<'a> Stages<'a, '_> {
 
     fn run_stages(&mut self, capture: &mut Capture, mut space: Space, end: Instant) -> Result<Found, Error> {
         let (region, mut machine, strayed) = (self.region(), self.analysis.machine(), Cell::new(false));
-        let deadline = end - end.saturating_duration_since(Instant::now()).mul_f64(FINISHING_SHARE);
+        let deadline = end - FINISHES.of(end.saturating_duration_since(Instant::now()), self.original_seconds);
         let may_stray = self.agreement != Agreement::Exact && region.original_mode() != Fp::Fma;
         let mut found = self.search_parts(capture, &space, &[], deadline, Some(&strayed).filter(|_| may_stray))?;
         if strayed.get() && region.original_mode() == Fp::Fast {

@@ -8,6 +8,7 @@ use nestune_transform::{Region, Step};
 
 use super::Machine;
 use super::sizes::Sizes;
+use super::sketch::Sketch;
 use super::traffic::Traffic;
 use crate::SpaceName;
 use crate::lattice::{Axis, Point, Seed, Structure};
@@ -15,10 +16,8 @@ use crate::lattice::{Axis, Point, Seed, Structure};
 /// A statement with less than this fraction of the busiest one's iterations is not worth a finish.
 const LIGHT: f64 = 0.1;
 
+/// One that can join any of the others. Its axis starts with zero, which leaves it out.
 enum Finish {
-    Nothing,
-    /// Blocks around the nests. The search sets the size of the outer ones.
-    Fusion(Vec<Step>),
     /// Of each of these loops, as is the next.
     Align(Vec<LoopName>),
     Prefetch(Vec<LoopName>),
@@ -26,75 +25,59 @@ enum Finish {
     Factors,
     /// The compiler vectorizes what the steps leave scalar.
     Autovectorize,
-    /// It gets the source's loops instead.
-    OnlyAutovectorize,
+}
+
+/// What the finishes are added to.
+enum Base {
+    Unfinished,
+    /// Blocks around the nests. The search sets the size of the outer ones.
+    Fused(Vec<Step>),
+    /// The source's loops, which are left to the compiler's vectorizer. It takes no finishes.
+    Source,
 }
 
 pub(crate) struct Finishes {
     unfinished: Vec<Step>,
+    bases: Vec<Base>,
     finishes: Vec<Finish>,
-    /// In step with the finishes. The first leaves the steps as they are.
+    /// In step with the bases. The first seed of the first leaves the steps as they are.
     pub structures: Vec<Structure>,
 }
 
 impl Finishes {
     pub(super) fn new(region: &Region, machine: Machine, sizes: &Sizes, steps: Vec<Step>) -> Self {
-        let mut finishes = vec![Finish::Nothing];
-        if !region.spans_calls() && region.kernel().body.len() > 1 {
-            let statements = &Vec::from_iter(0..region.kernel().statements.len());
-            let is_legal = |blocks: &Vec<Step>| region.check(&[blocks, &steps[..]].concat(), machine.settings).is_ok();
-            finishes.extend(
-                Traffic { region, machine, sizes, statements }
-                    .blocks()
-                    .into_iter()
-                    .filter(is_legal)
-                    .map(Finish::Fusion),
-            );
+        let (mut bases, mut finishes) = (vec![Base::Unfinished], Vec::new());
+        if machine.space == SpaceName::Auto {
+            if !region.spans_calls() && region.kernel().body.len() > 1 {
+                let statements = &Vec::from_iter(0..region.kernel().statements.len());
+                let is_legal =
+                    |blocks: &Vec<Step>| region.check(&[blocks, &steps[..]].concat(), machine.settings).is_ok();
+                let blocks = Traffic { region, machine, sizes, statements }.blocks();
+                bases.extend(blocks.into_iter().filter(is_legal).map(Base::Fused));
+            }
+            bases.push(Base::Source);
+            let schedule = Schedule::build_unchecked(region.kernel(), &steps, machine.settings);
+            finishes = schedule.map(|schedule| Finish::all_for(region, &schedule, sizes)).unwrap_or_default();
         }
-        if let Ok(schedule) = Schedule::build_unchecked(region.kernel(), &steps, machine.settings) {
-            let mut heavy = sites(&schedule.body);
-            heavy.retain(|site| sizes.iterations(site.leaf.statement) >= LIGHT * sizes.most_iterations());
-            let innermost =
-                |site: &Site| Some(LoopName { around: Some(site.leaf.statement), ..site.loops.last()?.name.clone() });
-            finishes.extend(heavy.iter().any(|site| has_uniform_factor(region, site)).then_some(Finish::Factors));
-            heavy.dedup_by_key(|site| site.path[..site.loops.len()].to_vec());
-            let vectors = heavy.iter().filter(|site| site.loops.last().is_some_and(|head| head.unroll.is_vector()));
-            let vectors: Vec<_> = vectors.filter_map(innermost).collect();
-            finishes.extend((!vectors.is_empty()).then_some(Finish::Align(vectors)));
-            finishes.push(Finish::Prefetch(heavy.iter().filter_map(innermost).collect()));
-            let is_scalar = |site: &Site| site.loops.iter().all(|head| !head.unroll.is_vector());
-            finishes.extend(heavy.iter().any(is_scalar).then_some(Finish::Autovectorize));
-        }
-        finishes.push(Finish::OnlyAutovectorize);
-        finishes.retain(|finish| machine.space == SpaceName::Auto || matches!(finish, Finish::Nothing));
-        Self { unfinished: steps, structures: finishes.iter().map(Finish::structure).collect(), finishes }
+        let structures = bases.iter().map(|base| base.structure(&finishes)).collect();
+        Self { unfinished: steps, bases, finishes, structures }
     }
 
     pub(crate) fn steps(&self, point: &Point) -> Vec<Step> {
-        let number =
-            self.structures[point.structure].values_at(&point.coordinates).next().map_or(1, |(_, value)| value);
-        let steps = self.unfinished.iter().cloned();
-        match &self.finishes[point.structure] {
-            Finish::Nothing => steps.collect(),
-            Finish::Fusion(blocks) => {
-                let mut blocks = blocks.clone();
-                let outer = outer_block(&blocks).map(|(name, _)| name.to_owned());
-                for step in &mut blocks {
-                    if let Step::Block { name, size, .. } = step
-                        && Some(&*name) == outer.as_ref()
-                    {
-                        *size = number;
-                    }
+        let mut values = self.structures[point.structure].values_at(&point.coordinates).map(|(_, value)| value);
+        let chosen = self.finishes.iter().zip(values.by_ref()).filter(|(_, value)| *value > 0);
+        let finishes: Vec<_> = chosen.flat_map(|(finish, value)| finish.steps(value)).collect();
+        let unfinished = self.unfinished.iter().cloned();
+        match &self.bases[point.structure] {
+            Base::Unfinished => unfinished.chain(finishes).collect(),
+            Base::Fused(blocks) => {
+                let mut blocks = Sketch::of(blocks);
+                if let Some((outer, size)) = blocks.numbers.first_mut().zip(values.next()) {
+                    (outer.values, outer.at) = (vec![size], 0);
                 }
-                blocks.into_iter().chain(steps).collect()
+                blocks.steps().into_iter().chain(unfinished).chain(finishes).collect()
             }
-            Finish::Prefetch(loops) => {
-                steps.chain(loops.iter().map(|name| Step::Prefetch(name.clone(), number))).collect()
-            }
-            Finish::Align(loops) => steps.chain(loops.iter().cloned().map(Step::Align)).collect(),
-            Finish::Factors => steps.chain([Step::Factors(number)]).collect(),
-            Finish::Autovectorize => steps.chain([Step::Autovectorize]).collect(),
-            Finish::OnlyAutovectorize => steps
+            Base::Source => unfinished
                 .filter(|step| matches!(step, Step::Exact | Step::Scratch(_)))
                 .chain([Step::Autovectorize])
                 .collect(),
@@ -102,9 +85,33 @@ impl Finishes {
     }
 }
 
-/// The name and size of the first.
-fn outer_block(steps: &[Step]) -> Option<(&str, u32)> {
-    steps.iter().find_map(|step| if let Step::Block { name, size, .. } = step { Some((&**name, *size)) } else { None })
+impl Base {
+    /// Its seeds have each finish by itself, and the search goes on to combine those that gain.
+    fn structure(&self, finishes: &[Finish]) -> Structure {
+        let (mut axes, firsts): (Vec<_>, Vec<_>) = finishes.iter().map(Finish::axis).unzip();
+        let seed = |model: &str, coordinates| Seed { model: model.into(), coordinates };
+        let mut none = vec![0; axes.len()];
+        let (description, seeds) = match self {
+            Self::Unfinished => {
+                let alone = |(at, axis): (usize, &Axis)| {
+                    seed(&axis.name, (0..axes.len()).map(|other| if other == at { firsts[at] } else { 0 }).collect())
+                };
+                ("finishes", [seed("no finish", none)].into_iter().chain(axes.iter().enumerate().map(alone)).collect())
+            }
+            Self::Fused(blocks) => {
+                let sizes = Axis { name: "fuse".into(), values: vec![4, 8, 16, 32, 64, 256, 2048, 16384] };
+                let outer = Sketch::of(blocks).numbers.first().map_or(1, |outer| outer.values[outer.at]);
+                none.push(sizes.nearest(outer as usize));
+                axes.push(sizes);
+                ("fuse", vec![seed("usual", none)])
+            }
+            Self::Source => {
+                axes.clear();
+                ("autovectorize", vec![seed("usual", Vec::new())])
+            }
+        };
+        Structure { description: description.into(), axes, seeds }
+    }
 }
 
 /// Whether a statement multiplies integer lanes by one number that only the run knows.
@@ -121,25 +128,41 @@ fn has_uniform_factor(region: &Region, site: &Site) -> bool {
 }
 
 impl Finish {
-    fn structure(&self) -> Structure {
-        let (description, values, first): (_, &[u32], _) = match self {
-            Self::Nothing => ("no finish", &[], 0),
-            Self::Fusion(blocks) => (
-                "fuse",
-                &[4, 8, 16, 32, 64, 256, 2048, 16384],
-                outer_block(blocks).map_or(1, |(_, size)| size as usize),
-            ),
+    fn all_for(region: &Region, schedule: &Schedule, sizes: &Sizes) -> Vec<Self> {
+        let mut heavy = sites(&schedule.body);
+        heavy.retain(|site| sizes.iterations(site.leaf.statement) >= LIGHT * sizes.most_iterations());
+        let innermost =
+            |site: &Site| Some(LoopName { around: Some(site.leaf.statement), ..site.loops.last()?.name.clone() });
+        let mut finishes =
+            Vec::from_iter(heavy.iter().any(|site| has_uniform_factor(region, site)).then_some(Self::Factors));
+        heavy.dedup_by_key(|site| site.path[..site.loops.len()].to_vec());
+        let vectors = heavy.iter().filter(|site| site.loops.last().is_some_and(|head| head.unroll.is_vector()));
+        let vectors: Vec<_> = vectors.filter_map(innermost).collect();
+        finishes.extend((!vectors.is_empty()).then_some(Self::Align(vectors)));
+        finishes.push(Self::Prefetch(heavy.iter().filter_map(innermost).collect()));
+        let is_scalar = |site: &Site| site.loops.iter().all(|head| !head.unroll.is_vector());
+        finishes.extend(heavy.iter().any(is_scalar).then_some(Self::Autovectorize));
+        finishes
+    }
+
+    /// With the coordinate to try first.
+    fn axis(&self) -> (Axis, usize) {
+        let (name, values, first): (_, &[u32], _) = match self {
             // Two products with bytes fit 16 bits, one does, or the factor itself does.
-            Self::Factors => ("factors", &[64, 128, 32767], 128),
-            Self::Align(_) => ("align", &[], 0),
-            Self::Prefetch(_) => ("prefetch", &[8, 32, 96, 256], 96),
-            Self::Autovectorize | Self::OnlyAutovectorize => ("autovectorize", &[], 0),
+            Self::Factors => ("factors", &[0, 64, 128, 32767], 2),
+            Self::Align(_) => ("align", &[0, 1], 1),
+            Self::Prefetch(_) => ("prefetch", &[0, 8, 32, 96, 256], 3),
+            Self::Autovectorize => ("autovectorize", &[0, 1], 1),
         };
-        let axes: Vec<_> = (!values.is_empty())
-            .then(|| Axis { name: description.into(), values: values.to_vec() })
-            .into_iter()
-            .collect();
-        let seed = Seed { model: "usual".into(), coordinates: axes.iter().map(|axis| axis.nearest(first)).collect() };
-        Structure { description: description.into(), axes, seeds: vec![seed] }
+        (Axis { name: name.into(), values: values.into() }, first)
+    }
+
+    fn steps(&self, value: u32) -> Vec<Step> {
+        match self {
+            Self::Align(loops) => loops.iter().cloned().map(Step::Align).collect(),
+            Self::Prefetch(loops) => loops.iter().map(|name| Step::Prefetch(name.clone(), value)).collect(),
+            Self::Factors => vec![Step::Factors(value)],
+            Self::Autovectorize => vec![Step::Autovectorize],
+        }
     }
 }

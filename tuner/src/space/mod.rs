@@ -1,24 +1,26 @@
 //! The recipes worth trying on a region, as structures with lattices of numbers.
 //!
-//! Each top-level nest is a *part* with structures of its own. A structure has a [`plan::Plan`] for the part's
-//! heaviest loop body, and then one for each other body, in the loops that the earlier plans left free. A region across calls is
-//! one part, since its structures join its nests.
+//! Each top-level nest is a *part* with structures of its own. A structure has a [`sketch::Sketch`] for the part's
+//! heaviest loop body, and then one for each other body, in the loops that the earlier ones left free. A region across
+//! calls is one part, since its structures join its nests.
 
 mod arrangement;
-mod cost;
+mod beam;
+mod body;
 mod finishes;
 mod fusion;
 pub mod models;
-mod numbers;
 mod openings;
 mod paper;
 mod passes;
-mod plan;
-mod profile;
+mod pricer;
 mod prover;
+mod rules;
 mod searches;
+mod seeding;
 mod shapes;
 mod sizes;
+mod sketch;
 mod small_calls;
 mod survey;
 #[cfg(test)]
@@ -28,11 +30,12 @@ mod traffic;
 
 use nestune_harness::Caches;
 use nestune_transform::schedule::{Schedule, Site, sites};
-use nestune_transform::{Region, Settings, Step};
+use nestune_transform::{Region, Settings, Step, cost};
 
 use crate::lattice::{Point, Structure};
-use crate::{Resources, SpaceName};
+use crate::{Resources, SpaceName, deep_stack};
 use arrangement::Arrangement;
+use body::Subject;
 pub(crate) use finishes::Finishes;
 use paper::PaperNest;
 pub(crate) use shapes::Shapes;
@@ -57,6 +60,14 @@ pub(crate) struct Machine<'a> {
     pub space: SpaceName,
 }
 
+impl Machine<'_> {
+    /// The first level first.
+    pub(crate) fn cache_levels(&self) -> Vec<cost::Cache> {
+        let levels = [Some(&self.caches.l1), Some(&self.caches.l2), self.caches.l3.as_ref()];
+        levels.into_iter().flatten().map(|cache| cost::Cache { bytes: cache.bytes, line: cache.line }).collect()
+    }
+}
+
 pub(crate) struct Space {
     structures: Vec<Vec<Structure>>,
     /// In step with the structures.
@@ -72,6 +83,12 @@ enum Template {
     Search,
 }
 
+/// Shares the items among the processors, and keeps their order.
+fn side_by_side<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> T + Sync) -> Vec<T> {
+    let shared = (items.len() > 1).then(|| deep_stack::map(items, |item| Ok(work(item))));
+    shared.and_then(Result::ok).unwrap_or_else(|| items.iter().map(work).collect())
+}
+
 fn part_count(region: &Region) -> usize {
     if region.spans_calls() { 1 } else { region.kernel().body.len() }
 }
@@ -80,34 +97,32 @@ fn part_of(region: &Region, site: &Site) -> usize {
     if region.spans_calls() { 0 } else { site.path[0] }
 }
 
+pub(crate) fn statements_of(region: &Region, part: usize) -> Vec<usize> {
+    let source = Schedule::of(region.kernel());
+    sites(&source.body).iter().filter(|site| part_of(region, site) == part).map(|site| site.leaf.statement).collect()
+}
+
 impl Space {
     /// `sizes` are the values of parameters, by their numbers, as far as they are known.
     pub(crate) fn new(region: &Region, machine: Machine, sizes: &[(usize, i64)]) -> Self {
         let sizes = Sizes::new(region.kernel(), sizes);
-        let of_part = |part| match machine.space {
-            SpaceName::Auto => {
-                let arranged = Survey::new(region, machine, &sizes).part(part).into_iter().map(Template::Arranged);
-                (!region.spans_calls() && searches::has_search(region.kernel(), part))
-                    .then_some(Template::Search)
+        let subject = Subject { region, sizes: &sizes, settings: machine.settings };
+        let of_part = |part| -> (Vec<Template>, Vec<Structure>) {
+            if machine.space == SpaceName::Paper {
+                let nest = PaperNest::find(region, machine, &sizes, part);
+                return nest
+                    .map(|nest| (nest.structure(machine), nest))
                     .into_iter()
-                    .chain(arranged)
-                    .collect()
+                    .map(|(own, it)| (Template::Paper(it), own))
+                    .unzip();
             }
-            SpaceName::Paper => {
-                PaperNest::find(region, machine, &sizes, part).into_iter().map(Template::Paper).collect()
-            }
+            let has_search = !region.spans_calls() && searches::has_search(region.kernel(), part);
+            let arranged = Survey::new(subject, machine, part).structures().into_iter();
+            let arranged = arranged.map(|(arrangement, structure)| (Template::Arranged(arrangement), structure));
+            has_search.then(|| (Template::Search, searches::structure())).into_iter().chain(arranged).unzip()
         };
-        let templates: Vec<Vec<_>> = (0..part_count(region)).map(of_part).collect();
-        let structure = |template: &Template| match template {
-            Template::Arranged(arrangement) => arrangement.structure(machine),
-            Template::Paper(nest) => nest.structure(machine),
-            Template::Search => searches::structure(),
-        };
-        Self {
-            structures: templates.iter().map(|part| part.iter().map(structure).collect()).collect(),
-            templates,
-            sizes,
-        }
+        let (templates, structures) = (0..part_count(region)).map(of_part).unzip();
+        Self { structures, templates, sizes }
     }
 
     /// The one with most iterations, among those that have structures.
@@ -118,6 +133,11 @@ impl Space {
             .map(|site| (part_of(region, &site), self.sizes.iterations(site.leaf.statement)));
         let parts = parts.filter(|(part, _)| !self.structures[*part].is_empty());
         parts.min_by(|a, b| b.1.total_cmp(&a.1)).map(|(part, _)| part)
+    }
+
+    /// The value that it takes each of the region's parameters to have.
+    pub(crate) fn parameters(&self) -> &[f64] {
+        self.sizes.values()
     }
 
     /// The structures of each part, the most promising first.
@@ -133,7 +153,7 @@ impl Space {
     /// In bytes. A point whose code is longer is left out, since compiling it would cost many others their turn.
     pub(crate) fn longest_code(&self) -> usize {
         let bodies = |template: &Template| match template {
-            Template::Arranged(arrangement) => arrangement.tuned_bodies(),
+            Template::Arranged(arrangement) => arrangement.heavy_bodies(),
             Template::Paper(_) | Template::Search => 1,
         };
         let bodies = self.templates.iter().filter_map(|part| part.iter().map(bodies).max());
@@ -177,7 +197,7 @@ impl Space {
         let structure = &self.structures[part][point.structure];
         let values = structure.values_at(&point.coordinates).map(|(_, value)| value);
         match &self.templates[part][point.structure] {
-            Template::Arranged(arrangement) => arrangement.steps_at(values),
+            Template::Arranged(arrangement) => arrangement.at(&point.coordinates).steps(),
             Template::Paper(nest) => nest.steps_at(values),
             Template::Search => vec![Step::VectorizeSearches],
         }

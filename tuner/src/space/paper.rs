@@ -5,7 +5,7 @@ use nestune_transform::schedule::sites;
 use nestune_transform::{Region, Step};
 
 use super::Machine;
-use super::profile::Profile;
+use super::body::{Body, Subject};
 use super::prover::{Prover, Stage};
 use super::sizes::Sizes;
 use crate::lattice::{Axis, Seed, Structure};
@@ -19,7 +19,7 @@ const USUAL_UNROLL: usize = 4;
 
 /// The busiest loop body of a part.
 pub(super) struct PaperNest {
-    profile: Profile,
+    body: Body,
     opening: Vec<Step>,
     /// As many of the innermost loops as can be tiled, if that is at least two.
     tiled: Vec<LoopName>,
@@ -28,27 +28,27 @@ pub(super) struct PaperNest {
 
 impl PaperNest {
     pub(super) fn find(region: &Region, machine: Machine, sizes: &Sizes, part: usize) -> Option<Self> {
-        let (source, mut prover) = (Stage::source(region), Prover::new(region, machine.settings, sizes));
+        let (source, prover) = (Stage::source(region), Prover::new(region, machine.settings, sizes));
         let all = sites(&source.schedule.body);
         let iterations = |statement| sizes.iterations(statement);
         let in_part = all.iter().filter(|site| site.path[0] == part);
         let site = in_part.min_by(|a, b| iterations(b.leaf.statement).total_cmp(&iterations(a.leaf.statement)))?;
-        let body: Vec<_> = all.iter().filter(|other| other.shared_depth(site) == site.loops.len()).collect();
-        let profile = Profile::new(region, &source.schedule, &body, 0, sizes, machine.settings)?;
+        let together: Vec<_> = all.iter().filter(|other| other.shared_depth(site) == site.loops.len()).collect();
+        let body = Subject { region, sizes, settings: machine.settings }.body(&source.schedule, &together, 0)?;
 
         let opening: Vec<_> = machine.resources.most_scratch.map(Step::Scratch).into_iter().collect();
-        let mut allows = |step: Step| {
-            let stage = prover.advance(&source, profile.statement, &[&opening[..], &[step]].concat());
+        let allows = |step: Step| {
+            let stage = prover.advance(&source, body.statement, &[&opening[..], &[step]].concat());
             stage.is_some_and(|stage| prover.has_storage(&stage))
         };
-        let names: Vec<_> = profile.loops.iter().map(|each| each.name.clone()).collect();
+        let names: Vec<_> = body.loops.iter().map(|each| each.name.clone()).collect();
         let mut bands = (0..names.len() - 1).map(|outermost| &names[outermost..]);
         let tiled = bands.find(|band| allows(tile(band, LARGEST_TILE))).unwrap_or_default().to_vec();
-        let mut padded: Vec<_> = profile.references.iter().filter_map(|reference| reference.word.clone()).collect();
+        let mut padded: Vec<_> = body.references.iter().filter_map(|reference| reference.word.clone()).collect();
         padded.sort();
         padded.dedup();
         padded.retain(|array| allows(Step::Pad(array.clone(), LARGEST_PAD)));
-        Some(Self { profile, opening, tiled, padded })
+        Some(Self { body, opening, tiled, padded })
     }
 
     pub(super) fn structure(&self, machine: Machine) -> Structure {
@@ -79,7 +79,7 @@ impl PaperNest {
     /// Each model's side of a tile, and its pad.
     fn proposals(&self, machine: Machine) -> [(&'static str, usize, usize); 3] {
         let rows =
-            self.profile.references.iter().filter_map(|each| Some((each.row_length()? as usize, each.bytes as usize)));
+            self.body.references.iter().filter_map(|each| Some((each.row_length? as usize, each.bytes as usize)));
         let ((row, bytes), cache) = (rows.max().unwrap_or((LARGEST_TILE as usize, 8)), &machine.caches.l1);
         let side = |pad: usize| lam_rothberg_wolf(cache, bytes, row + pad);
         let pads = 0..=if self.padded.is_empty() { 0 } else { LARGEST_PAD as usize };
@@ -94,9 +94,9 @@ impl PaperNest {
 
     /// `values` has one for each axis.
     pub(super) fn steps_at(&self, mut values: impl Iterator<Item = u32>) -> Vec<Step> {
-        let mut steps = [&self.opening[..], &[Step::At(self.profile.statement)]].concat();
+        let mut steps = [&self.opening[..], &[Step::At(self.body.statement)]].concat();
         let unroll =
-            values.next().zip(self.profile.loops.last()).map(|(factor, each)| Step::Unroll(each.name.clone(), factor));
+            values.next().zip(self.body.loops.last()).map(|(factor, each)| Step::Unroll(each.name.clone(), factor));
         if !self.tiled.is_empty() {
             steps.extend(values.next().map(|size| tile(&self.tiled, size)));
         }

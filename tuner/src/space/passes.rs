@@ -8,7 +8,7 @@ use nestune_transform::model::{ArrayId, Dependence, Element};
 use nestune_transform::recipe::{Coordinate, array_word};
 use nestune_transform::schedule::{LoopHeader, Schedule, Site};
 
-use super::numbers::LONGEST_WRITTEN_OUT;
+use super::body::LONGEST_WRITTEN_OUT;
 use super::sizes::Sizes;
 
 /// How far a pass may reach from its own place. Anything further is taken for a dependence on the whole array.

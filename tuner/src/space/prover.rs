@@ -1,17 +1,17 @@
-//! Applies steps and says whether they are legal, within a limit on its work.
+//! Applies steps and says whether they are legal, and keeps count of its work.
 
-use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use nestune_transform::codegen::{Place, Storage, buffers};
+use nestune_transform::codegen::buffers;
 use nestune_transform::model::Dependence;
 use nestune_transform::schedule::{Hazard, Schedule, Site, sites};
 use nestune_transform::{Purpose, Region, Settings, Step};
 
-use super::numbers::{Knob, Numbers};
-use super::plan::Plan;
-use super::profile::Profile;
 use super::sizes::Sizes;
+use super::sketch::{OpenStep, Sketch};
 
+/// A loop is split only if that leaves less than this fraction of its iterations to run alone.
+const MOST_ALONE: f64 = 0.3;
 /// Dependences to test for all the parts of a region. Past that, the arrangements found so far must do.
 const MOST_TESTS: usize = 150_000;
 
@@ -19,9 +19,7 @@ pub(super) struct Prover<'a> {
     region: &'a Region,
     settings: Settings,
     sizes: &'a Sizes,
-    tests_left: usize,
-    /// By the whole recipe: see [`Self::judge`].
-    verdicts: HashMap<Vec<Step>, Option<f64>>,
+    tests: AtomicUsize,
 }
 
 /// A legal schedule, and the steps that lead to it.
@@ -42,39 +40,51 @@ impl Stage {
 impl<'a> Prover<'a> {
     /// For one part.
     pub(super) fn new(region: &'a Region, settings: Settings, sizes: &'a Sizes) -> Self {
-        let tests_left = MOST_TESTS / super::part_count(region).max(1);
-        Self { region, settings, sizes, tests_left, verdicts: HashMap::new() }
+        Self { region, settings, sizes, tests: AtomicUsize::new(0) }
     }
 
+    /// To be asked only while no thread is proving, so that the answer is the same in every run.
     pub(super) fn is_exhausted(&self) -> bool {
-        self.tests_left == 0
+        self.tests.load(Ordering::Relaxed) >= MOST_TESTS / super::part_count(self.region).max(1)
     }
 
-    /// `None` if the plan is illegal. Otherwise the share of its iterations with hazards, which is zero only if none has.
-    pub(super) fn judge(&mut self, from: &Stage, plan: &Plan, profile: &Profile) -> Option<f64> {
-        let steps = plan.steps(profile, &Numbers::PLAIN.with([(Knob::Jam, 4)]));
-        let key = [&from.steps[..], &[Step::At(profile.statement)], &steps].concat();
-        if let Some(&known) = self.verdicts.get(&key) {
-            return known;
+    /// The sketch with a split of each loop that needs one, and the stage after it. `None` if that is not enough.
+    pub(super) fn made_legal(&self, from: &Stage, mut sketch: Sketch) -> Option<(Sketch, Stage)> {
+        let statement = sketch.statement?;
+        if let Some(stage) = self.advance(from, statement, &sketch.steps()) {
+            return Some((sketch, stage));
         }
-        let verdict = self.advance(from, profile.statement, &steps).and_then(|Stage { schedule, hazards, .. }| {
-            let site = schedule.site(profile.statement)?;
-            let is_own = |hazard: &Hazard| {
-                site.path.starts_with(&hazard.path)
-                    && plan.split.iter().any(|&at| profile.loops[at].name == site.loops[hazard.path.len() - 1].name)
-            };
-            // Guessed sizes need not meet what the guard tests.
-            let simplified =
-                |hazard: Hazard| Hazard { pairs: hazard.pairs.gist(&self.region.kernel().context), ..hazard };
-            let own: Vec<_> = hazards.into_iter().filter(is_own).map(simplified).collect();
-            Some(if own.is_empty() { 0.0 } else { self.sizes.hazardous_share(&site, &own).max(f64::MIN_POSITIVE) })
+        let lockstep = sketch.marks.iter().filter_map(|mark| match mark {
+            OpenStep::Jam(name) | OpenStep::Vectorize(name, _) => Some(OpenStep::Fixed(Step::Split(name.clone()))),
+            _ => None,
         });
-        self.verdicts.insert(key, verdict);
-        verdict
+        let splits: Vec<_> = lockstep.filter(|split| !sketch.marks.contains(split)).collect();
+        let split = |splits: &[OpenStep]| {
+            let marks = [&sketch.marks[..], splits].concat();
+            let stage = self.advance(from, statement, &Sketch { marks, ..sketch.clone() }.steps())?;
+            Some(stage).filter(|stage| self.share_alone(stage, statement) < MOST_ALONE)
+        };
+        let mut stage = Some(&splits).filter(|splits| !splits.is_empty()).and_then(|all| split(all))?;
+        let mut needed = &splits[..];
+        if let Some((one, lighter)) =
+            splits.chunks(1).filter(|_| splits.len() > 1).find_map(|it| Some((it, split(it)?)))
+        {
+            (needed, stage) = (one, lighter);
+        }
+        sketch.marks.extend(needed.iter().cloned());
+        Some((sketch, stage))
+    }
+
+    /// The fraction of a statement's iterations that its split loops leave to run alone.
+    fn share_alone(&self, Stage { schedule, hazards, .. }: &Stage, statement: usize) -> f64 {
+        // Guessed sizes need not meet what the guard tests.
+        let simplified = |it: &Hazard| Hazard { pairs: it.pairs.gist(&self.region.kernel().context), ..it.clone() };
+        let hazards: Vec<_> = hazards.iter().map(simplified).collect();
+        schedule.site(statement).map_or(1.0, |site| self.sizes.hazardous_share(&site, &hazards))
     }
 
     /// `None` unless the steps, on the loops around `statement`, apply and are legal.
-    pub(super) fn advance(&mut self, from: &Stage, statement: usize, steps: &[Step]) -> Option<Stage> {
+    pub(super) fn advance(&self, from: &Stage, statement: usize, steps: &[Step]) -> Option<Stage> {
         let kernel = self.region.kernel();
         let mut stage = from.clone();
         let focus = Some(Step::At(statement))
@@ -98,25 +108,12 @@ impl<'a> Prover<'a> {
             old != new
         };
         let at_risk: Vec<_> = self.region.dependence_sets().iter().filter(is_at_risk).collect();
-        self.tests_left = self.tests_left.checked_sub(1)?.saturating_sub(at_risk.len());
+        self.tests.fetch_add(1 + at_risk.len(), Ordering::Relaxed);
         Some(Stage { hazards: stage.schedule.keeps(kernel, at_risk)?, ..stage })
     }
 
-    /// Of the temporaries that no longer fit on the stack.
-    pub(super) fn expanded_bytes(&self, stage: &Stage) -> f64 {
-        let kernel = self.region.kernel();
-        let has_temporaries = kernel.arrays.iter().any(|array| array.memory().is_none());
-        let store = has_temporaries.then(|| buffers(kernel, &stage.schedule, self.settings, Purpose::Trial));
-        let Some(Ok(store)) = store else { return 0.0 };
-        let sizes = self.sizes.with_derived(&store.derived);
-        let bytes = |storage: &Storage| match &storage.place {
-            Place::Heap(extents) => {
-                extents.iter().map(|extent| sizes.of(extent)).product::<f64>()
-                    * f64::from(kernel.model.bytes(storage.element))
-            }
-            Place::Argument | Place::Stack(_) => 0.0,
-        };
-        store.arrays[..kernel.arrays.len()].iter().map(bytes).sum()
+    pub(super) fn allows(&self, steps: &[Step]) -> bool {
+        self.advance(&Stage::source(self.region), 0, steps).is_some()
     }
 
     pub(super) fn has_storage(&self, stage: &Stage) -> bool {

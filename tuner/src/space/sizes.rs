@@ -55,13 +55,14 @@ impl Sizes {
         Self { iterations: sites(&source.body).iter().map(count).collect(), ..sizes }
     }
 
-    /// With the further parameters of a lowering, which follow the region's own.
-    pub(super) fn with_derived(&self, derived: &[(Var, Bound)]) -> Self {
-        let mut sizes = self.clone();
-        for (_, value) in derived {
-            sizes.values.push(value.evaluate(&|var| sizes.param(var)));
-        }
-        sizes
+    /// Of each parameter.
+    pub(super) fn values(&self) -> &[f64] {
+        &self.values
+    }
+
+    /// The fraction of all iterations that are of these statements.
+    pub(super) fn share_of(&self, statements: &[usize]) -> f64 {
+        statements.iter().map(|&at| self.iterations[at]).sum::<f64>() / self.iterations.iter().sum::<f64>().max(1.0)
     }
 
     pub(super) fn iterations(&self, statement: usize) -> f64 {

@@ -1,122 +1,174 @@
-//! Finds the legal arrangements of a part that promise most. Plans are ranked first, and only then checked.
+//! Finds the arrangements of a part that promise most: from each opening, a beam for its heaviest body, and then the rest.
 
+use std::collections::HashMap;
+
+use nestune_transform::Step;
 use nestune_transform::recipe::LoopName;
-use nestune_transform::schedule::{Origin, Schedule, Site, UnrollFactor, sites};
-use nestune_transform::{Region, Step};
+use nestune_transform::schedule::{Schedule, UnrollFactor, sites};
 
-use super::arrangement::{Arrangement, Treatment};
-use super::cost::{cycles, expansion};
-use super::numbers::{LONGEST_WRITTEN_OUT, Numbers, proposals};
+use super::arrangement::Arrangement;
+use super::beam::{Beam, Candidate, Scope, Traits, varied};
+use super::body::{Body, LONGEST_WRITTEN_OUT, Subject};
 use super::openings::{blocks, openings};
-use super::plan::{Packing, Plan};
-use super::profile::{Profile, Summing};
+use super::pricer::Pricer;
 use super::prover::{Prover, Stage};
+use super::seeding::Seeding;
 use super::sizes::Sizes;
+use super::sketch::{Kind, Number, OpenStep, Sketch};
 use super::threads::{Sharing, in_parallel};
 use super::traffic::Traffic;
-use super::{Machine, part_of};
+use super::{Machine, side_by_side, statements_of};
+use crate::lattice::{Seed, Structure};
 
-/// Arrangements that start from the source's loops, and from each opening.
+/// The instructions of the IR that are priced for a region: about a second's work.
+const EFFORT: f64 = 200_000.0;
+/// The fractions of that after which the beam from the source's loops, and then all beams, take only their best sketch.
+const BEAM_SHARES: (f64, f64) = (0.35, 0.6);
+/// The arrangements that start from the source's loops, and from each opening.
 const QUOTAS: (usize, usize) = (10, 2);
 const MOST_ARRANGEMENTS: usize = 16;
 /// Further ones that cut the traffic between passes, in a region that spans no calls.
 const MOST_JOINED_IN_NEST: usize = 3;
-/// Each plan already taken makes the next one that is like it look this much dearer, so that the choice is varied.
-const SAMENESS: f64 = 1.12;
-/// A body with less than this fraction of the lead's work is only ordered and vectorized.
+/// So many of the cheapest get a descent on their numbers.
+const DESCENTS: usize = 4;
+/// Beyond the first few, none is kept that is so many times dearer than the best.
+const HOPELESS: (usize, f64) = (5, 4.0);
+/// A body with less than this fraction of the lead's weight is only ordered and vectorized.
 const LIGHT: f64 = 0.05;
-/// A loop is split only if that leaves less than this fraction of its iterations to run alone...
-const MOST_ALONE: f64 = 0.3;
-/// ...each of which is about so much dearer.
-const ALONE_COST: f64 = 4.0;
-/// A recurrence with room for fewer lanes gains nothing from them.
-const FEWEST_LANES: u32 = 4;
-/// The operations that a processor gets through while one addition waits for the last.
-const HIDDEN_BY_ADDITION: f64 = 5.0;
+/// The numbers of further bodies stay as the cost model sets them.
+const MOST_TUNED_BODIES: usize = 4;
+/// Another body follows the lead in its jams and tiles unless that is so many times dearer. One structure then shows
+/// what they are worth.
+const WORTH_FOLLOWING: f64 = 1.3;
 /// A row whose bytes are a multiple of this uses few of the cache's sets.
 const CROWDED_ROW: f64 = 256.0;
 
 pub(super) struct Survey<'a> {
-    region: &'a Region,
+    subject: Subject<'a>,
     machine: Machine<'a>,
-    sizes: &'a Sizes,
     prover: Prover<'a>,
+    pricer: Pricer<'a>,
+    /// Those of the part.
+    statements: Vec<usize>,
+    effort: f64,
+    /// The pricer's effort at which beams narrow.
+    beam_effort: f64,
+    /// What the beam found for a body other than the heaviest, which serves again wherever it has the same loops.
+    others: HashMap<OtherBody, Vec<(Sketch, Traits, f64)>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct OtherBody {
+    statements: Vec<usize>,
+    loops: Vec<(LoopName, u32)>,
+    is_in_vector: bool,
+    width: usize,
+    is_in_place: bool,
+    may_tile: bool,
+}
+
+#[derive(Clone)]
+struct Found {
+    arrangement: Arrangement,
+    stage: Stage,
+    /// Infinite until it has been priced.
+    cycles: f64,
+    /// A padding that its heaviest body may gain from.
+    padding: Option<Sketch>,
 }
 
 impl<'a> Survey<'a> {
-    pub(super) fn new(region: &'a Region, machine: Machine<'a>, sizes: &'a Sizes) -> Self {
-        Self { region, machine, sizes, prover: Prover::new(region, machine.settings, sizes) }
+    pub(super) fn new(subject: Subject<'a>, machine: Machine<'a>, part: usize) -> Self {
+        let Subject { region, sizes, settings } = subject;
+        let statements = statements_of(region, part);
+        let share = sizes.share_of(&statements);
+        let (prover, pricer) = (Prover::new(region, settings, sizes), Pricer::new(subject, machine));
+        let effort = EFFORT * share;
+        Self { subject, machine, prover, pricer, statements, effort, beam_effort: 0.0, others: HashMap::new() }
     }
 
     /// The most promising first.
-    pub(super) fn part(mut self, part: usize) -> Vec<Arrangement> {
-        let source = Stage::source(self.region);
-        let in_part = sites(&source.schedule.body).into_iter().filter(|site| part_of(self.region, site) == part);
-        let statements: Vec<_> = in_part.map(|site| site.leaf.statement).collect();
-        let mut joined = self.joined(&source, &statements);
-        if self.region.spans_calls() {
+    pub(super) fn structures(mut self) -> Vec<(Arrangement, Structure)> {
+        let Some(start) = self.start() else { return Vec::new() };
+        let spans_calls = self.subject.region.spans_calls();
+        self.beam_effort = BEAM_SHARES.0 * self.effort;
+        let apart = if spans_calls { self.arrange(&start, 1, true) } else { self.apart(&start) };
+        self.beam_effort = BEAM_SHARES.1 * self.effort;
+        let mut joined = self.joined(&start);
+        joined.sort_by(|a, b| a.cycles.total_cmp(&b.cycles));
+        joined.retain(|it| apart.iter().all(|known| known.stage.steps != it.stage.steps));
+        joined.truncate(if spans_calls { MOST_ARRANGEMENTS } else { MOST_JOINED_IN_NEST });
+        let mut all = self.seeded([apart, joined].concat());
+        if spans_calls && let Some(apart) = all.iter().position(|(arrangement, _)| !arrangement.joins_passes()) {
             // The passes as they are come second, so that even a short search can tell whether joining them pays.
-            let apart =
-                self.limited(&source).map(|start| self.arrange_in_place(&start, &statements, 1)).unwrap_or_default();
-            joined.splice(joined.len().min(1)..joined.len().min(1), apart);
-            return joined.into_iter().map(|(arrangement, _)| arrangement).collect();
+            let apart = all.remove(apart);
+            all.insert(all.len().min(1), apart);
         }
-        let mut found = self.candidates(&source, &statements).unwrap_or_default();
-        self.merge_twins(&mut found);
-        found.sort_by(|(a, _), (b, _)| a.cycles.total_cmp(&b.cycles));
         if self.machine.resources.is_code_scarce {
             // They give the search a leader, however little room there is.
-            found.sort_by_key(|(arrangement, _)| !arrangement.is_bare());
+            all.sort_by_key(|(arrangement, _)| !arrangement.is_bare());
         }
-        let mut kept: Vec<(Arrangement, Stage)> = Vec::new();
-        for (arrangement, stage) in found {
-            // There is always room for tiles, for none, and for one thread: the costs are too rough to rule them out.
-            let is_first =
-                |kind: fn(&Arrangement) -> bool| kind(&arrangement) && !kept.iter().any(|(known, _)| kind(known));
-            if (kept.len() < MOST_ARRANGEMENTS
-                || is_first(Arrangement::is_tiled)
-                || is_first(|it| !it.is_tiled())
-                || is_first(Arrangement::is_serial))
-                && kept.iter().all(|(_, known)| known.schedule.body != stage.schedule.body)
-            {
-                kept.push((arrangement, stage));
-            }
-        }
-        let padded = kept.iter().find_map(|(arrangement, stage)| self.padded(arrangement, stage));
-        joined.retain(|(_, stage)| kept.iter().all(|(_, known)| known.steps != stage.steps));
-        for (at, joined) in joined.into_iter().take(MOST_JOINED_IN_NEST).enumerate() {
-            kept.insert(kept.len().min(2 * at + 1), joined);
-        }
-        kept.into_iter().map(|(arrangement, _)| arrangement).chain(padded).collect()
-    }
-
-    /// A tile of the reducing loop is free unless it turns the sums into an array.
-    fn merge_twins(&self, found: &mut Vec<(Arrangement, Stage)>) {
-        for at in (0..found.len()).rev() {
-            let (whole, stage) = found[at].clone();
-            let is_twin = |(tiled, its_stage): &&mut (Arrangement, Stage)| {
-                tiled.is_deeper_twin_of(&whole)
-                    && self.prover.expanded_bytes(its_stage) <= self.prover.expanded_bytes(&stage)
-            };
-            if let Some((tiled, _)) = found.iter_mut().find(is_twin) {
-                tiled.stand_for(&whole);
-                found.remove(at);
-            }
-        }
+        all
     }
 
     /// The source's loops, under the limit on scratch memory.
-    fn limited(&mut self, source: &Stage) -> Option<Stage> {
+    fn start(&mut self) -> Option<Stage> {
         let limit: Vec<_> = self.machine.resources.most_scratch.map(Step::Scratch).into_iter().collect();
-        self.prover.advance(source, sites(&source.schedule.body).first()?.leaf.statement, &limit)
+        self.prover.advance(&Stage::source(self.subject.region), *self.statements.first()?, &limit)
     }
 
-    /// Arrangements that cut the traffic between passes: the best of each opening, and then the second best of the first.
-    fn joined(&mut self, source: &Stage, statements: &[usize]) -> Vec<(Arrangement, Stage)> {
-        let (Some(start), Some(&first)) = (self.limited(source), statements.first()) else { return Vec::new() };
-        let traffic = Traffic { region: self.region, machine: self.machine, sizes: self.sizes, statements };
-        let mut open =
-            |steps: &[Step]| self.prover.advance(&start, first, steps).filter(|stage| self.prover.has_storage(stage));
+    /// Those that leave the passes apart.
+    fn apart(&mut self, start: &Stage) -> Vec<Found> {
+        let mut found = self.candidates(start).unwrap_or_default();
+        found.sort_by(|a, b| a.cycles.total_cmp(&b.cycles));
+        let limit = found.first().map_or(0.0, |best| HOPELESS.1 * best.cycles);
+        let mut kept: Vec<Found> = Vec::new();
+        for it in found {
+            // There is always room for tiles, for none, and for one thread: the costs are too rough to rule them out.
+            let is_first = |kind: &dyn Fn(&Arrangement) -> bool| {
+                kind(&it.arrangement) && !kept.iter().any(|known| kind(&known.arrangement))
+            };
+            if (kept.len() < if it.cycles < limit { MOST_ARRANGEMENTS } else { HOPELESS.0 }
+                || is_first(&Arrangement::is_tiled)
+                || is_first(&|it| !it.is_tiled())
+                || is_first(&Arrangement::is_serial)
+                || self.machine.resources.is_code_scarce && it.arrangement.is_bare())
+                && kept.iter().all(|known| known.stage.schedule.body != it.stage.schedule.body)
+            {
+                kept.push(it);
+            }
+        }
+        let padded = kept.iter().find_map(|it| self.extended(it, it.padding.clone()?));
+        kept.into_iter().chain(padded).collect()
+    }
+
+    fn candidates(&mut self, start: &Stage) -> Option<Vec<Found>> {
+        let region = self.subject.region;
+        let lead = self.subject.heaviest(&start.schedule, &self.statements, &[])?;
+        let site = start.schedule.site(lead.statement)?;
+        let mut found = self.arrange_for_threads(start, QUOTAS.0);
+        self.beam_effort = BEAM_SHARES.1 * self.effort;
+        let (mut openings, outermost) = (openings(region, &start.schedule, &site), site.loops.first()?);
+        let tiles_it = |open: &OpenStep| matches!(open, OpenStep::Tile(names) if names.contains(&outermost.name));
+        let is_carried = region.dependence_sets().iter().any(|each| each.carrier == Some(outermost.var));
+        if is_carried && !found.iter().any(|it| it.arrangement.lead().moves.iter().any(tiles_it)) {
+            openings.splice(0..0, blocks(region, &site, lead.loops.last()?.reduces));
+        }
+        for steps in openings {
+            if let Some(opened) = self.prover.advance(start, lead.statement, &steps) {
+                found.extend(self.arrange_for_threads(&opened, QUOTAS.1));
+            }
+        }
+        Some(found)
+    }
+
+    /// Arrangements that cut the traffic between passes.
+    fn joined(&mut self, start: &Stage) -> Vec<Found> {
+        let (Subject { region, sizes, .. }, statements) = (self.subject, self.statements.clone());
+        let traffic = Traffic { region, machine: self.machine, sizes, statements: &statements };
+        let open = |steps: &[Step]| {
+            self.prover.advance(start, statements[0], steps).filter(|stage| self.prover.has_storage(stage))
+        };
         let layout: Vec<_> =
             traffic.layouts().into_iter().filter(|step| open(std::slice::from_ref(step)).is_some()).collect();
         let mut openings = traffic.openings(&layout);
@@ -127,305 +179,170 @@ impl<'a> Survey<'a> {
                 opened.push(stage);
             }
         }
-        let mut each: Vec<_> = opened
+        opened
             .iter()
             .enumerate()
-            .map(|(at, stage)| self.arrange_in_place(stage, statements, if at < 2 { 2 } else { 1 }).into_iter())
-            .collect();
-        let best: Vec<_> = each.iter_mut().filter_map(Iterator::next).collect();
-        best.into_iter().chain(each.into_iter().flatten()).collect()
+            .flat_map(|(at, stage)| self.arrange(stage, if at < 2 { 2 } else { 1 }, true))
+            .collect()
     }
 
-    /// As [`Self::arrange`], with plans that move no loop, since that would take the passes apart again.
-    fn arrange_in_place(&mut self, from: &Stage, statements: &[usize], quota: usize) -> Vec<(Arrangement, Stage)> {
-        let Some(profile) = self.heaviest(&from.schedule, statements, &[]) else { return Vec::new() };
-        let mut found: Vec<(Arrangement, Stage)> = Vec::new();
-        // Many bodies that are all jammed take long to compile, so that is left to the second choice.
-        let (plain, jammed): (Vec<_>, _) =
-            self.ranked(Plan::in_place(&profile), &profile).into_iter().partition(|(plan, _)| plan.jam.is_none());
-        for choices in [plain, jammed].into_iter().take(quota) {
-            if let Some((lead, stage)) = choices.iter().find_map(|(plan, _)| self.treat(from, plan, &profile, true)) {
-                let (arrangement, stage) = self.complete(&from.steps, lead, stage, statements, true);
-                let closing = short_loops_in_vectors(&stage.schedule, self.sizes);
-                let closed = self.prover.advance(&stage, profile.statement, &closing);
-                found.push(
-                    closed.map_or((arrangement.clone(), stage), |closed| (arrangement.closed_by(closing), closed)),
-                );
-            }
-        }
-        found
-    }
-
-    fn candidates(&mut self, source: &Stage, statements: &[usize]) -> Option<Vec<(Arrangement, Stage)>> {
-        let lead = self.heaviest(&source.schedule, statements, &[])?;
-        let site = source.schedule.site(lead.statement)?;
-        let limit: Vec<_> = self.machine.resources.most_scratch.map(Step::Scratch).into_iter().collect();
-        let start = self.prover.advance(source, lead.statement, &limit)?;
-
-        let mut found = self.arrange_for_threads(&start, statements, QUOTAS.0);
-        if self.machine.resources.is_code_scarce {
-            found.extend(
-                [true, false].into_iter().filter_map(|is_vector| self.bare(&start, &lead, statements, is_vector)),
-            );
-        }
-        let mut openings = openings(self.region, &source.schedule, &site);
-        let outermost = site.loops.first()?;
-        let is_tiled = |Treatment { plan, profile, .. }: &Treatment| {
-            plan.tiled.iter().any(|&at| profile.loops[at].name == outermost.name)
-        };
-        let is_carried = self.region.dependence_sets().iter().any(|each| each.carrier == Some(outermost.var));
-        if is_carried && !found.iter().any(|(arrangement, _)| is_tiled(arrangement.lead())) {
-            openings.extend(blocks(self.region, &site, Plan::unchanged(&lead).holds_sums(&lead)));
-        }
-        for steps in openings {
-            if let Some(opened) = self.prover.advance(&start, lead.statement, &steps) {
-                found.extend(self.arrange_for_threads(&opened, statements, QUOTAS.1));
-            }
-        }
-        Some(found)
-    }
-
-    /// The best that needs neither tiles nor a jam.
-    fn bare(
-        &mut self,
-        from: &Stage,
-        profile: &Profile,
-        statements: &[usize],
-        is_vector: bool,
-    ) -> Option<(Arrangement, Stage)> {
-        let mut plans = Plan::all(profile);
-        plans.retain(|plan| plan.tiled.is_empty() && plan.jam.is_none() && plan.vector.is_some() == is_vector);
-        let (lead, stage) =
-            self.ranked(plans, profile).iter().find_map(|(plan, _)| self.treat(from, plan, profile, true))?;
-        Some(self.complete(&from.steps, lead, stage, statements, false))
-    }
-
-    fn arrange_for_threads(&mut self, from: &Stage, statements: &[usize], quota: usize) -> Vec<(Arrangement, Stage)> {
+    fn arrange_for_threads(&mut self, from: &Stage, quota: usize) -> Vec<Found> {
+        let (Subject { region, sizes, .. }, statements) = (self.subject, self.statements.clone());
         // A chunk of the user's own OpenMP loop has its team already.
-        let threads = if self.region.kernel().worksharing.is_some() { 1 } else { self.machine.resources.threads };
-        let Some(parallel) = in_parallel(&mut self.prover, Sharing::Outermost, from, statements, self.sizes, threads)
-        else {
-            return self.arrange(from, statements, quota);
+        let threads = if region.kernel().worksharing.is_some() { 1 } else { self.machine.resources.threads };
+        let shared = |sharing| in_parallel(&self.prover, sharing, from, &statements, sizes, threads);
+        let Some(parallel) = shared(Sharing::Outermost) else { return self.arrange(from, quota, false) };
+        let second = shared(Sharing::Second).filter(|_| quota >= 3);
+        let starts = [Some((&parallel, quota)), second.as_ref().map(|it| (it, quota / 3)), Some((from, 1))];
+        starts.into_iter().flatten().flat_map(|(from, quota)| self.arrange(from, quota, false)).collect()
+    }
+
+    /// Up to `quota` arrangements that differ in the heaviest body, and one with tiles and one without.
+    fn arrange(&mut self, from: &Stage, quota: usize, is_in_place: bool) -> Vec<Found> {
+        let Some(body) = self.subject.heaviest(&from.schedule, &self.statements, &[]) else { return Vec::new() };
+        let has_blocks = from.steps.iter().any(|step| matches!(step, Step::Block { .. }));
+        let quota = if has_blocks && !is_in_place { 2 * quota } else { quota };
+        // Many bodies that are all jammed take long to compile, so that is left to the second choice.
+        let width = if is_in_place { quota - 1 } else { quota.div_ceil(2) };
+        let may_tile = !has_blocks && !is_in_place;
+        let scope = Scope { width, is_light: false, is_in_place, may_tile, most_effort: self.beam_effort };
+        let pool = self.beam(from, &body, scope);
+        let mut leads = varied(&pool, quota, |it| it.price.whole);
+        let is_bare = |it: &Candidate| !it.sketch.is_tiled() && !it.sketch.is_jammed();
+        let is_scarce = self.machine.resources.is_code_scarce;
+        let kinds: [&dyn Fn(&Candidate) -> bool; 4] = [
+            &|it| it.sketch.is_tiled(),
+            &|it| !it.sketch.is_tiled(),
+            &|it| (is_scarce || is_in_place) && is_bare(it) && it.traits.vector.is_some(),
+            &|it| is_scarce && is_bare(it) && it.traits.vector.is_none(),
+        ];
+        for kind in kinds {
+            leads.extend(pool.iter().find(|it| kind(it)).filter(|_| !leads.iter().any(kind)).cloned());
+        }
+        let completed: Vec<_> = leads.into_iter().map(|lead| self.complete(from, &body, lead, scope)).collect();
+        side_by_side(&completed, |found| self.closed(found)).into_iter().flatten().collect()
+    }
+
+    fn beam(&self, from: &Stage, body: &Body, scope: Scope) -> Vec<Candidate> {
+        let Self { subject, machine, prover, pricer, .. } = self;
+        Beam { subject: *subject, machine: *machine, prover, pricer, from, body, scope }.search()
+    }
+
+    /// Gives each remaining body its cheapest sketch that is legal after those before it.
+    fn complete(&mut self, from: &Stage, body: &Body, lead: Candidate, scope: Scope) -> Found {
+        let (mut arrangement, mut stage) = (Arrangement::new(&from.steps, lead.sketch.clone()), lead.stage.clone());
+        let mut done = vec![body.statement];
+        while let Some(other) = self.subject.heaviest(&stage.schedule, &self.statements, &done) {
+            done.push(other.statement);
+            let is_heavy = other.weight >= LIGHT * body.weight;
+            let own = Scope { width: scope.width.min(is_heavy.into()), is_light: !is_heavy, ..scope };
+            let sketches = self.sketches_for(&stage, &other, own);
+            let follows = |it: &Traits| {
+                (it.jams.is_empty(), it.tiles == 0) == (lead.traits.jams.is_empty(), lead.traits.tiles == 0)
+            };
+            let rank =
+                |(_, traits, price): &(_, Traits, f64)| price * if follows(traits) { 1.0 } else { WORTH_FOLLOWING };
+            let mut ranked: Vec<_> = sketches.iter().collect();
+            ranked.retain(|(_, traits, _)| !scope.is_in_place || traits.jams.is_empty() || follows(traits));
+            ranked.sort_by(|a, b| rank(a).total_cmp(&rank(b)));
+            let mut legal = ranked.iter().filter_map(|(sketch, ..)| self.prover.made_legal(&stage, sketch.clone()));
+            if let Some((sketch, next)) = legal.next() {
+                let is_tuned = is_heavy && done.len() <= MOST_TUNED_BODIES;
+                (arrangement, stage) = (arrangement.with(if is_tuned { sketch } else { sketch.settled() }), next);
+            }
+        }
+        let is_priced = arrangement.bodies() == 1 && body.reach.len() == self.statements.len();
+        let cycles = if is_priced { lead.price.whole } else { f64::INFINITY };
+        Found { arrangement, stage, cycles, padding: padding(body, &lead, self.machine) }
+    }
+
+    /// With its price, and with its short loops written out if that lowers it.
+    fn closed(&self, found: &Found) -> Option<Found> {
+        let cycles = Some(found.cycles).filter(|cycles| cycles.is_finite()).or_else(|| self.price(&found.arrangement));
+        let closing = Some(short_loops_in_vectors(&found.stage.schedule, self.subject.sizes));
+        let closed = closing.filter(|steps| !steps.is_empty()).and_then(|it| self.extended(found, Sketch::of(&it)));
+        let open = cycles.map(|cycles| Found { cycles, ..found.clone() });
+        [open, closed].into_iter().flatten().min_by(|a, b| a.cycles.total_cmp(&b.cycles))
+    }
+
+    fn sketches_for(&mut self, from: &Stage, body: &Body, scope: Scope) -> Vec<(Sketch, Traits, f64)> {
+        let key = OtherBody {
+            statements: body.reach.clone(),
+            loops: body.loops.iter().map(|each| (each.name.clone(), each.tile_levels)).collect(),
+            is_in_vector: body.is_in_vector,
+            width: scope.width,
+            is_in_place: scope.is_in_place,
+            may_tile: scope.may_tile,
         };
-        let second = in_parallel(&mut self.prover, Sharing::Second, from, statements, self.sizes, threads);
-        let mut found = second.map(|second| self.arrange(&second, statements, quota / 3)).unwrap_or_default();
-        found.extend(self.arrange(&parallel, statements, quota));
-        found.iter_mut().for_each(|(arrangement, _)| arrangement.cycles /= f64::from(threads));
-        found.extend(self.arrange(from, statements, 1));
+        if let Some(known) = self.others.get(&key) {
+            return known.clone();
+        }
+        let found: Vec<_> =
+            self.beam(from, body, scope).into_iter().map(|it| (it.sketch, it.traits, it.price.whole)).collect();
+        self.others.insert(key, found.clone());
         found
     }
 
-    /// Up to `quota` arrangements that differ in their plan for the heaviest body, and one with tiles and one without.
-    fn arrange(&mut self, from: &Stage, statements: &[usize], quota: usize) -> Vec<(Arrangement, Stage)> {
-        let opening = &from.steps;
-        let Some(profile) = self.heaviest(&from.schedule, statements, &[]) else { return Vec::new() };
-        let mut plans = Plan::all(&profile);
-        plans.retain(|plan| plan.tiled.is_empty() || !has_blocks(opening));
-        let mut ranked = self.ranked(plans, &profile);
-        let quota = if has_blocks(opening) { 2 * quota } else { quota };
-        let mut found: Vec<(Arrangement, Stage)> = Vec::new();
-        loop {
-            if found.len() >= quota {
-                let lacks =
-                    |tiles: bool| !has_blocks(opening) && found.iter().all(|(known, _)| known.is_tiled() != tiles);
-                ranked.retain(|(plan, _)| lacks(!plan.tiled.is_empty()));
-            }
-            let cheapest = (0..ranked.len()).min_by(|&a, &b| ranked[a].1.total_cmp(&ranked[b].1));
-            let Some((plan, _)) = cheapest.filter(|_| !self.prover.is_exhausted()).map(|at| ranked.remove(at)) else {
-                return found;
-            };
-            let Some((lead, stage)) = self.treat(from, &plan, &profile, true) else { continue };
-            for (other, cycles) in &mut ranked {
-                *cycles *= SAMENESS.powi(likeness(&plan, other));
-            }
-            let whole = self.complete(opening, lead.clone(), stage.clone(), statements, false);
-            // A compiler may find a way along the rows that needs fewer shuffles.
-            let alone = (found.is_empty() && whole.0.transposes_beside_lead())
-                .then(|| (Arrangement::new(opening, vec![lead], whole.0.cycles * SAMENESS), stage));
-            found.extend([whole].into_iter().chain(alone));
-        }
+    /// With more steps at its end, if they are legal.
+    fn extended(&self, found: &Found, sketch: Sketch) -> Option<Found> {
+        let stage = self.prover.advance(&found.stage, found.arrangement.lead().statement?, &sketch.steps())?;
+        let arrangement = found.arrangement.clone().with(sketch);
+        Some(Found { cycles: self.price(&arrangement)?, arrangement, stage, padding: found.padding.clone() })
     }
 
-    fn ranked(&self, plans: Vec<Plan>, profile: &Profile) -> Vec<(Plan, f64)> {
-        let mut ranked: Vec<_> = plans.into_iter().map(|plan| (self.estimate(&plan, profile).1, plan)).collect();
-        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-        ranked.into_iter().map(|(cycles, plan)| (plan, cycles)).collect()
+    fn price(&self, arrangement: &Arrangement) -> Option<f64> {
+        self.pricer.price(&arrangement.steps(), &self.statements, arrangement.bodies()).map(|price| price.whole)
     }
 
-    /// At the best numbers that a model proposes.
-    fn estimate(&self, plan: &Plan, profile: &Profile) -> (Numbers, f64) {
-        let each = proposals(plan, profile, self.machine).into_iter();
-        let each = each.map(|(_, numbers)| (numbers, cycles(plan, profile, &numbers, self.machine)));
-        each.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or((Numbers::PLAIN, f64::INFINITY))
-    }
-
-    /// Gives each remaining body the best plan that is legal after those before it.
-    fn complete(
-        &mut self,
-        opening: &[Step],
-        lead: Treatment,
-        mut stage: Stage,
-        statements: &[usize],
-        is_in_place: bool,
-    ) -> (Arrangement, Stage) {
-        let mut cycles = self.estimate(&lead.plan, &lead.profile).1 * (1.0 + ALONE_COST * lead.alone);
-        let rate = cycles / work(&lead.profile);
-        let mut treatments = vec![lead];
-        let mut done = vec![treatments[0].profile.statement];
-        while let Some(profile) = self.heaviest(&stage.schedule, statements, &done) {
-            done.push(profile.statement);
-            // Inside the lead's register tile a body runs much as the lead does, which its own plan cannot show.
-            let unroll_factors: Vec<_> = stage
-                .schedule
-                .site(profile.statement)
-                .iter()
-                .flat_map(|site| &site.loops)
-                .map(|head| head.unroll)
-                .collect();
-            let at_most = if unroll_factors.iter().any(|unroll| unroll.width() > 1) {
-                rate * work(&profile)
-            } else {
-                f64::INFINITY
-            };
-            if unroll_factors.iter().any(|unroll| unroll.is_vector()) {
-                cycles += at_most;
-                // Its lanes are in different rows too, and only an unrolled loop moves those whole.
-                let transposes = treatments[0].plan.has_transposes(&treatments[0].profile)
-                    && work(&profile) >= LIGHT * work(&treatments[0].profile);
-                if transposes
-                    && let Some((treatment, next)) = self.treat(&stage, &Plan::unchanged(&profile), &profile, true)
-                {
-                    stage = next;
-                    treatments.push(treatment);
-                }
-                continue;
+    /// The cheapest first. The effort that is left goes to the numbers of the cheapest.
+    fn seeded(&self, mut found: Vec<Found>) -> Vec<(Arrangement, Structure)> {
+        found.sort_by(|a, b| a.cycles.total_cmp(&b.cycles));
+        // Two openings may lead to the same code.
+        found.dedup_by(|a, b| a.cycles == b.cycles && a.arrangement.coordinates() == b.arrangement.coordinates());
+        let each = (self.effort - self.pricer.effort()).clamp(0.2 * self.effort, 0.5 * self.effort) / DESCENTS as f64;
+        let efforts: Vec<_> =
+            found.iter().zip(0..).map(|(it, rank)| (it, if rank < DESCENTS { each } else { 0.0 })).collect();
+        let mut all = side_by_side(&efforts, |&(Found { arrangement, cycles, .. }, effort)| {
+            let pricer = Pricer::new(self.subject, self.machine);
+            let seeding = Seeding { arrangement, prover: &self.prover, pricer, statements: &self.statements, effort };
+            let (mut seeds, cycles) = seeding.seeds(*cycles);
+            if self.machine.resources.is_code_scarce {
+                let numbers = arrangement.numbers().zip(&seeds[0].coordinates);
+                let coordinates = numbers.map(|((_, it), &at)| if it.kind.repeats_code() { 0 } else { at }).collect();
+                seeds.insert(0, Seed { model: "least code".into(), coordinates });
             }
-            let is_heavy = work(&profile) >= LIGHT * work(&treatments[0].profile);
-            let mut plans = if is_in_place { Plan::in_place(&profile) } else { Plan::all(&profile) };
-            plans.retain(|plan| {
-                (is_heavy && (!is_in_place || treatments[0].plan.jam.is_some()) || plan.jam.is_none())
-                    && (plan.tiled.is_empty() || is_heavy && !has_blocks(opening))
-            });
-            let mut ranked = self.ranked(plans, &profile);
-            let twin = treatments[0].plan.clone();
-            if is_twin(&treatments[0].profile, &profile) {
-                ranked.sort_by_key(|(plan, _)| *plan != twin);
-            }
-            let treated =
-                ranked.iter().find_map(|(plan, cycles)| Some((self.treat(&stage, plan, &profile, is_heavy)?, cycles)));
-            if let Some(((treatment, next), own)) = treated {
-                (stage, cycles) = (next, cycles + at_most.min(own * (1.0 + ALONE_COST * treatment.alone)));
-                treatments.push(treatment);
-            }
-        }
-        cycles += expansion(self.prover.expanded_bytes(&stage), self.machine);
-        (Arrangement::new(opening, treatments, cycles), stage)
-    }
-
-    /// Of the bodies that have loops to themselves, apart from the statements that are `done`.
-    fn heaviest(&self, schedule: &Schedule, statements: &[usize], done: &[usize]) -> Option<Profile> {
-        let all = sites(&schedule.body);
-        let all: Vec<&Site> = all.iter().filter(|site| statements.contains(&site.leaf.statement)).collect();
-        let mut bodies: Vec<Vec<&Site>> = Vec::new();
-        for &site in &all {
-            let holder = |site: &Site| site.path[..site.loops.len()].to_vec();
-            match bodies.iter_mut().find(|body| holder(body[0]) == holder(site)) {
-                Some(body) => body.push(site),
-                None => bodies.push(vec![site]),
-            }
-        }
-        let profiles = bodies.iter().filter_map(|body| {
-            let site = body[0];
-            let others = all.iter().filter(|other| done.contains(&other.leaf.statement));
-            let taken = others.map(|other| other.shared_depth(site)).max().unwrap_or(0);
-            let changed =
-                site.loops.iter().rposition(|head| head.origin != Origin::Source || head.unroll != UnrollFactor::PLAIN);
-            let fixed = taken.max(changed.map_or(0, |depth| depth + 1));
-            Profile::new(self.region, schedule, body, fixed, self.sizes, self.machine.settings)
+            (cycles, (arrangement.structure(seeds), arrangement.clone()))
         });
-        profiles.min_by(|a, b| work(b).total_cmp(&work(a)))
-    }
-
-    /// A recurrence over a few iterations may leave room for one vector, or for half of one.
-    fn treat(&mut self, from: &Stage, plan: &Plan, profile: &Profile, is_tuned: bool) -> Option<(Treatment, Stage)> {
-        let innermost = profile.loops.len() - 1;
-        let is_plain = *plan == Plan { vector: Some(innermost), ..Plan::unchanged(profile) };
-        let recurs = is_plain && profile.loops[innermost].recurs;
-        let one_vector = |lanes| Profile { lanes, most_lanes: lanes, is_one_vector: true, ..profile.clone() };
-        let shorter = [profile.lanes, profile.lanes / 2].into_iter().filter(|&lanes| recurs && lanes >= FEWEST_LANES);
-        // A light pass that a sum has joined waits for the additions, and a wide vector only costs more to take apart.
-        let waits_for_sum = is_plain
-            && self.region.spans_calls()
-            && profile.summing == Summing::InOrder
-            && profile.operations <= HIDDEN_BY_ADDITION * f64::from(FEWEST_LANES);
-        let usual = if waits_for_sum { one_vector(FEWEST_LANES.min(profile.lanes)) } else { profile.clone() };
-        [usual].into_iter().chain(shorter.map(one_vector)).find_map(|it| self.treat_at_width(from, plan, &it, is_tuned))
-    }
-
-    /// The plan's order, vector loop and tiles are tried first, since many plans share those and their verdicts.
-    fn treat_at_width(
-        &mut self,
-        from: &Stage,
-        plan: &Plan,
-        profile: &Profile,
-        is_tuned: bool,
-    ) -> Option<(Treatment, Stage)> {
-        let ordered = Plan { order: plan.order.clone(), ..Plan::unchanged(profile) };
-        self.prover.judge(from, &ordered, profile)?;
-        self.prover.judge(from, &Plan { tiled: plan.tiled.clone(), ..ordered.clone() }, profile)?;
-        let (mut plan, mut alone) = (plan.clone(), 0.0);
-        for aspect in [Plan { jam: plan.jam, ..ordered.clone() }, Plan { vector: plan.vector, ..ordered }] {
-            let Some(at) = aspect.jam.or(aspect.vector) else { continue };
-            let share = self.prover.judge(from, &Plan { split: vec![at], ..aspect.clone() }, profile)?;
-            if share >= MOST_ALONE {
-                self.prover.judge(from, &aspect, profile)?;
-            } else if share > 0.0 {
-                plan.split.push(at);
-                alone += share;
-            }
+        all.sort_by(|a, b| a.0.total_cmp(&b.0));
+        if std::env::var_os("NT_DEBUG").is_some() {
+            eprintln!("effort {}", self.pricer.effort());
+            all.iter().for_each(|(cycles, (it, _))| {
+                eprintln!(
+                    "{cycles:12.0} {} {:?}",
+                    it.description,
+                    it.values_at(&it.seeds[0].coordinates).map(|it| it.1).collect::<Vec<_>>()
+                )
+            });
         }
-        // A dependence may leave room for the usual lanes, and not for more.
-        let usual = Profile { most_lanes: profile.lanes, ..profile.clone() };
-        let profiles = [profile, &usual].into_iter().take(1 + usize::from(profile.most_lanes > profile.lanes));
-        let (profile, steps, stage) = profiles.into_iter().find_map(|profile| {
-            let numbers = if is_tuned { self.estimate(&plan, profile).0 } else { Numbers::PLAIN };
-            let steps = plan.steps(profile, &numbers);
-            let stage = self.prover.advance(from, profile.statement, &steps)?;
-            Some((profile, steps, stage))
-        })?;
-        if (plan.packing != Packing::Nothing || self.machine.resources.most_scratch.is_some())
-            && !self.prover.has_storage(&stage)
-        {
-            return None;
-        }
-        // Other statements in the vector loop may have wider types.
-        let lanes = stage
-            .schedule
-            .site(profile.statement)?
-            .loops
-            .iter()
-            .map(|head| head.unroll.lanes())
-            .find(|&lanes| lanes > 1);
-        let is_given = steps.iter().any(|step| matches!(step, Step::Vectorize(_, Some(_))));
-        let lanes = lanes.filter(|_| !is_given).unwrap_or(profile.lanes);
-        let profile = Profile { lanes, most_lanes: profile.most_lanes.max(lanes), ..profile.clone() };
-        Some((Treatment { plan, profile, is_tuned, alone }, stage))
+        all.into_iter().map(|(_, (structure, arrangement))| (arrangement, structure)).collect()
     }
+}
 
-    /// The same with longer rows, if it walks across the rows of an array in place and they crowd a few sets.
-    fn padded(&mut self, arrangement: &Arrangement, stage: &Stage) -> Option<Arrangement> {
-        let Treatment { plan, profile, .. } = arrangement.lead();
-        let innermost = *plan.order.last()?;
-        let crowded = profile.references.iter().find(|reference| {
-            reference.row_length().is_some_and(|length| (length * reference.bytes) % CROWDED_ROW == 0.0)
-                && reference.moves_with(innermost)
-                && !reference.is_contiguous_in(innermost)
-                && plan.packed_before(reference, profile).is_none()
-        })?;
-        let (array, line) = (crowded.word.clone()?, (self.machine.caches.l1.line as f64 / crowded.bytes) as u32);
-        let stage = self.prover.advance(stage, profile.statement, &[Step::Pad(array.clone(), line)])?;
-        self.prover.has_storage(&stage).then(|| arrangement.padding(array, line))
-    }
+/// Longer rows, if the body walks across the rows of an array in place and they crowd a few sets.
+fn padding(body: &Body, lead: &Candidate, machine: Machine) -> Option<Sketch> {
+    let innermost = lead.traits.innermost?;
+    let crowded = body.references.iter().find(|reference| {
+        reference.row_length.is_some_and(|length| (length * reference.bytes) % CROWDED_ROW == 0.0)
+            && reference.crosses_rows_in(innermost)
+            && !lead
+                .sketch
+                .has(|step| matches!(step, Step::Pack { array, .. } if Some(array) == reference.word.as_ref()))
+    })?;
+    let (array, line) = (crowded.word.clone()?, (machine.caches.l1.line as f64 / crowded.bytes) as u32);
+    let mut sketch = Sketch::default();
+    sketch.open(Number::new(Kind::Pad, &array, vec![1, 2, 3, 5]), 1);
+    sketch.marks.push(OpenStep::Pad(array, line));
+    Some(sketch)
 }
 
 /// Steps that write out each short loop inside a vector loop, so that what it indexes can stay in registers.
@@ -434,8 +351,8 @@ fn short_loops_in_vectors(schedule: &Schedule, sizes: &Sizes) -> Vec<Step> {
     for site in sites(&schedule.body) {
         let loops = site.loops.iter().zip(sizes.trips(&site)).enumerate();
         for (depth, (head, trips)) in loops.skip_while(|(_, (head, _))| !head.unroll.is_vector()).skip(1) {
-            let trips =
-                trips.fixed.filter(|trips| (2..=LONGEST_WRITTEN_OUT).contains(trips) && head.unroll.width() == 1);
+            let is_plain = head.unroll == UnrollFactor::PLAIN;
+            let trips = trips.fixed.filter(|trips| (2..=LONGEST_WRITTEN_OUT).contains(trips) && is_plain);
             if let Some(trips) = trips.filter(|_| !seen.contains(&site.path[..=depth].to_vec())) {
                 seen.push(site.path[..=depth].to_vec());
                 steps.push(Step::Unroll(LoopName { around: Some(site.leaf.statement), ..head.name.clone() }, trips));
@@ -443,24 +360,4 @@ fn short_loops_in_vectors(schedule: &Schedule, sizes: &Sizes) -> Vec<Step> {
         }
     }
     steps
-}
-
-fn has_blocks(steps: &[Step]) -> bool {
-    steps.iter().any(|step| matches!(step, Step::Block { .. }))
-}
-
-fn work(profile: &Profile) -> f64 {
-    profile.iterations * (profile.operations + profile.references.len() as f64)
-}
-
-fn likeness(a: &Plan, b: &Plan) -> i32 {
-    let same_registers = a.vector == b.vector && a.jam == b.jam;
-    let same_tiles = a.tiled.len() == b.tiled.len() && a.packing == b.packing;
-    [a.vector == b.vector, same_registers, same_tiles, same_registers && same_tiles].into_iter().map(i32::from).sum()
-}
-
-/// Whether two bodies go through memory in the same way, as the sweeps of a stencil do.
-fn is_twin(lead: &Profile, other: &Profile) -> bool {
-    let written = |profile: &Profile| profile.references.iter().filter(|each| each.writes).count();
-    lead.references.len() == other.references.len() && written(lead) == written(other)
 }

@@ -23,7 +23,7 @@ pub(super) enum Sharing {
 
 /// `None` if no statement has such a loop.
 pub(super) fn in_parallel(
-    prover: &mut Prover,
+    prover: &Prover,
     sharing: Sharing,
     from: &Stage,
     statements: &[usize],

@@ -13,14 +13,14 @@ use rand::SeedableRng;
 use serde::Serialize;
 
 use crate::analysis::Analysis;
-use crate::landscape::{About, Landscape};
+use crate::landscape::{About, Landscape, TimedCall};
 use crate::output::Sources;
 use crate::report::{Defect, Event, Refusal, as_text};
 use crate::results::Results;
 use crate::search::lattice::{Point, Structure};
 use crate::search::strategy::{Method, Rng, StrategyName};
 use crate::search::{Builder, Choice};
-use crate::space::Space;
+use crate::space::{Space, statements_of};
 use crate::subject::{Blueprint, Subject};
 use crate::trials::TrialBuilder;
 use crate::{Error, Input, Interrupt, deep_stack};
@@ -119,9 +119,16 @@ pub fn sweep(
             reference_seconds: record.calm_seconds().unwrap_or(0.0),
             original: record.original(),
             noise_floor: record.noise_floor(&points).filter(|_| complete),
+            call: sweeping.sample.map(|_| TimedCall {
+                parameters: space.parameters().into(),
+                statements: statements_of(region, part),
+                caches: analysis.machine().cache_levels().iter().map(|cache| [cache.bytes, cache.line]).collect(),
+            }),
         };
         let times = points.iter().filter_map(|point| Some((point.clone(), record.time(point)?))).collect();
-        let landscape = Landscape { about, structures: window.structures.clone(), times };
+        let timed = points.iter().filter(|point| sweeping.sample.is_some() && record.time(point).flatten().is_some());
+        let recipes = timed.map(|point| (point.clone(), recipe(point))).collect();
+        let landscape = Landscape { about, structures: window.structures.clone(), times, recipes };
         sources.require_unchanged()?;
         destination.write(landscape.to_json().unwrap_or_default().as_bytes())?;
         Ok(Swept {

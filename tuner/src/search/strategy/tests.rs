@@ -82,11 +82,12 @@ fn descends_in_seven_dimensions() {
 
 #[test]
 fn the_budget_flows_to_a_winner_late_in_the_list() {
-    let structures = vec![structure(&[8; 4], &[&[3; 4]]); 30];
+    // As many as a part can have.
+    let structures = vec![structure(&[8; 4], &[&[3; 4]]); 20];
     let handicap = |structure: usize| if structure == 14 { 1.0 } else { 1.3 + 0.05 * structure as f64 };
     let time = |point: &Point| handicap(point.structure) * bowl(point, &[2, 5, 3, 4], 0.05);
     let measured = run(&structures, 0, 120, |point| Some(time(point)));
-    assert_eq!(measured.iter().map(|point| point.structure).collect::<HashSet<_>>().len(), 30);
+    assert_eq!(measured.iter().map(|point| point.structure).collect::<HashSet<_>>().len(), 20);
     assert!(measured.iter().filter(|point| point.structure == 14).count() > 45);
     assert_eq!(median_best(&structures, 120, time), 1.0);
 }

@@ -10,7 +10,7 @@ use within::LatticeSearch;
 /// This many structures have their first seed measured before anything else.
 const LEADING_STRUCTURES: usize = 8;
 /// After those, one evaluation in this many goes to a structure not yet tried.
-const NEWCOMER_PERIOD: usize = 3;
+const NEWCOMER_PERIOD: usize = 6;
 
 /// Spaced samples, then the neighbourhoods of the good ones, with the budget flowing to the winning structures.
 pub(super) struct Queue {

@@ -13,13 +13,16 @@ struct Boldness {
     /// The paper measures its whole coarse grid first, which would take all of a short budget. Here the grid gets one
     /// evaluation in this many, and all of them while the queue is empty.
     coarse_period: usize,
+    /// Once there is a time, the seeds that are left get one evaluation in this many.
+    seed_period: usize,
     /// Of the coarse spacing, for a point's first neighbours.
     first_halvings: u32,
 }
 
-/// On few axes, a long step or a coarse sample often lands well. On many, it spoils some number that was right.
-const ON_FEW_AXES: Boldness = Boldness { coarse_period: 3, first_halvings: 0 };
-const ON_MANY_AXES: Boldness = Boldness { coarse_period: 5, first_halvings: 1 };
+/// On few axes, a long step or a coarse sample often lands well. On many, it spoils some number that was right,
+/// and the seeds differ in only a few of them.
+const ON_FEW_AXES: Boldness = Boldness { coarse_period: 3, seed_period: 1, first_halvings: 0 };
+const ON_MANY_AXES: Boldness = Boldness { coarse_period: 5, seed_period: 8, first_halvings: 1 };
 
 pub(super) struct LatticeSearch {
     grid: Grid,
@@ -82,12 +85,14 @@ impl LatticeSearch {
     }
 
     pub(super) fn ask(&mut self, rng: &mut Rng) -> Option<Coordinates> {
-        let (coordinates, origin) = if let Some(seed) = pop_new(&mut self.seeds, &self.asked) {
-            (seed, Origin::default())
+        let is_turn_of_seeds = self.timed.is_empty() || self.asked().is_multiple_of(self.boldness.seed_period);
+        let seed = if is_turn_of_seeds { self.seed() } else { None };
+        let (coordinates, origin) = if let Some(seed) = seed {
+            seed
         } else if (self.asked() + 1).is_multiple_of(self.boldness.coarse_period) {
-            self.coarse_sample(rng).or_else(|| self.neighbour(rng))?
+            self.coarse_sample(rng).or_else(|| self.neighbour(rng)).or_else(|| self.seed())?
         } else {
-            self.neighbour(rng).or_else(|| self.coarse_sample(rng))?
+            self.neighbour(rng).or_else(|| self.coarse_sample(rng)).or_else(|| self.seed())?
         };
         self.asked.insert(coordinates.clone(), origin);
         Some(coordinates)
@@ -106,6 +111,10 @@ impl LatticeSearch {
             neighbours: onward.into_iter().collect(),
         };
         self.timed.insert(self.timed.partition_point(|other| other.time <= time), centre);
+    }
+
+    fn seed(&mut self) -> Option<(Coordinates, Origin)> {
+        Some((pop_new(&mut self.seeds, &self.asked)?, Origin::default()))
     }
 
     fn coarse_sample(&mut self, rng: &mut Rng) -> Option<(Coordinates, Origin)> {

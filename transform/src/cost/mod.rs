@@ -1,0 +1,86 @@
+//! Prices a function of the IR with no compiler: it counts what a call does, and multiplies by a few constants.
+//!
+//! Since it reads the back end's last IR, it needs to know nothing of the steps or the passes that led there.
+
+mod addresses;
+mod chains;
+mod constants;
+mod footprint;
+mod frequencies;
+mod operations;
+mod pressure;
+mod traffic;
+
+use crate::ir::{Function, Place};
+use addresses::Addresses;
+use constants::Counts;
+pub use constants::{Constants, Event};
+use frequencies::Frequencies;
+
+/// A data cache.
+#[derive(Clone, Copy, Debug)]
+pub struct Cache {
+    pub bytes: usize,
+    pub line: usize,
+}
+
+/// The call that is priced, and where it runs.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    /// The value of each of the region's parameters.
+    pub parameters: &'a [f64],
+    /// The first level first.
+    pub caches: &'a [Cache],
+}
+
+/// What one call does.
+#[derive(Clone, Debug)]
+pub struct Work {
+    /// For each loop, what it does outside its inner loops.
+    loops: Vec<Counts>,
+    /// The length of the code, in instructions of the IR.
+    pub instructions: usize,
+}
+
+impl Work {
+    /// `fuses` says whether a product and its sum are one instruction.
+    pub(crate) fn of(function: &Function, call: Call, fuses: bool) -> Self {
+        let frequencies = Frequencies::of(function, call.parameters);
+        let addresses = Addresses::of(function, &frequencies);
+        let operations = operations::Operations::new(function, fuses);
+        let mut loops = vec![Counts::default(); frequencies.loops.len()];
+        for (number, counts) in loops.iter_mut().enumerate() {
+            let this = &frequencies.loops[number];
+            operations.count(this, counts);
+            pressure::count(function, this, &addresses.of_loop[number], counts);
+            chains::count(&operations, this, &addresses.of_loop[number], counts);
+        }
+        traffic::count(&frequencies, &addresses, call.caches, &mut loops);
+        loops[0][Event::FreshByte] = fresh_bytes(function, &frequencies, call.caches);
+        for (counts, this) in loops.iter_mut().zip(&frequencies.loops) {
+            counts.divide(this.workers);
+        }
+        Self { loops, instructions: function.body.all_instrs().count() }
+    }
+
+    pub fn cycles(&self, constants: &Constants) -> f64 {
+        self.loops.iter().map(|counts| constants.cycles(counts)).sum()
+    }
+
+    /// Over all the loops.
+    pub fn count(&self, event: Event) -> f64 {
+        self.loops.iter().map(|counts| counts[event]).sum()
+    }
+}
+
+/// The allocator keeps small blocks, and gives the pages of large ones back after each call.
+fn fresh_bytes(function: &Function, frequencies: &Frequencies, caches: &[Cache]) -> f64 {
+    let bytes = function.arrays.iter().map(|array| match &array.place {
+        Place::Heap { extents, copies } => {
+            let elements: f64 = extents.iter().map(|extent| frequencies.evaluate(extent, None)).product();
+            elements * f64::from(copies * function.model.bytes(array.element))
+        }
+        _ => 0.0,
+    });
+    (bytes.sum::<f64>() - caches.get(1).map_or(0.0, |cache| cache.bytes as f64)).max(0.0)
+}
