@@ -178,18 +178,25 @@ pub(crate) fn generate(
     with_query_budget(QUERY_BUDGET, generate).unwrap_or(Err(Error::TooComplex))
 }
 
-/// The function for only the loops around some statements, which must not be run. It is for pricing them.
+/// The function for only the loops around some statements, for pricing them. `thin` may take more out of it, once its
+/// loops are counted.
 pub(crate) fn generate_excerpt(
     kernel: &Kernel,
     schedule: &Schedule,
     settings: Settings,
-    statements: &[usize],
+        statements: &[usize],
+    mut thin: impl FnMut(&mut Function),
 ) -> Result<Function, Error> {
     let passes = passes();
     let generate = || {
         let mut function = translation::translate(&lower(kernel, schedule, settings, Purpose::Output, &passes)?);
         excerpt::keep(&mut function, statements);
-        passes.iter().try_for_each(|(_, pass)| pass.run(&mut function, &mut Remarks::default()))?;
+        for (name, pass) in &passes {
+            pass.run(&mut function, &mut Remarks::default())?;
+            if *name == "remainders" {
+                thin(&mut function);
+            }
+        }
         Ok(function)
     };
     with_query_budget(QUERY_BUDGET, generate).unwrap_or(Err(Error::TooComplex))

@@ -5,9 +5,12 @@
 //! => if (the loop has a trip) { %y = load y[0]; for i (1, %y, n) { |%0| %1 = mul(%0, ..); store y[i] (%1); yield(%1) } }
 //! ```
 
+use rustc_hash::FxHashMap;
+
 use super::hoisting::if_it_has_a_trip;
 use crate::geometry::{Affine, Var};
-use crate::ir::{Access, Builder, For, ForKind, Function, Instr, LANE, Op, Value};
+use crate::ir::{Access, Block, Builder, For, ForKind, Function, Instr, LANE, Op, Value};
+use crate::model::{ArrayId, Index};
 
 /// More would only be spilled.
 const MOST_CARRIED: usize = 8;
@@ -39,36 +42,54 @@ fn chains(function: &Function, counted: &Instr) -> Vec<Chain> {
         return Vec::new();
     }
     let stores: Vec<_> = body.all_instrs().filter(|instr| instr.op.writes()).collect();
-    let plain =
+        if stores.len() > MOST_STORES {
+        return Vec::new();
+    }
+    let places = Places::of(function, head, body, &stores);
+let plain =
         || body.instrs.iter().filter(|it| it.op.element().is_some() && it.data().is_empty() && it.mask().is_none());
     let lanes = |access: &Instr| i64::from(function.ty(access.accessed()).lanes);
     let chain = |store: &Instr| {
         let array = store.op.element().map(|it| it.array).filter(|&array| !function[array].is_private())?;
         let read = |load: &Instr| {
-            let lane = distance(function, head, store, load, 1)?;
+            let lane = places.distance(store, load, 1)?;
             let is_inside = lanes(load) == 1 && (0..lanes(store)).contains(&lane);
             (is_inside || lane == 0 && lanes(load) == lanes(store)).then_some((load.result(), lane as u32))
         };
         let loads: Vec<_> = plain().filter(|it| !it.op.writes()).filter_map(read).collect();
-        let is_apart = |other: &Instr, trips: i64| {
+        let is_apart = |other: &Instr, trips: usize| {
             trips == 0 && std::ptr::eq(other, store)
                 || other.op.element().is_some_and(|it| !function.may_overlap(array, it.array))
-                || distance(function, head, store, other, trips)
+                || places.distance(store, other, trips)
                     .is_some_and(|it| it >= lanes(store) || it <= -lanes(other))
         };
         let is_kept = || stores.iter().all(|other| is_apart(other, 0) && is_apart(other, 1));
         (!loads.is_empty() && is_kept()).then(|| Chain { store: store.clone(), loads })
     };
-    plain().filter(|it| it.op.writes() && stores.len() <= MOST_STORES).filter_map(chain).take(MOST_CARRIED).collect()
+    plain().filter(|it| it.op.writes()).filter_map(chain).take(MOST_CARRIED).collect()
 }
 
-/// The elements from one access to another of its array, so many trips later, if that is a constant.
-fn distance(function: &Function, head: &For, from: &Instr, to: &Instr, trips: i64) -> Option<i64> {
-    let array = from.op.element()?.array;
-    (to.op.element()?.array == array && to.data().is_empty() && !function[array].has_table()).then_some(())?;
-    let later = to.op.substitute(&[(head.counter, Affine::from(head.counter) + trips * head.step)]);
-    let [from, to] = [&from.op, &later].map(|op| function.offsets(op.at_lane(0).element()?).pop());
-    (to? - from?).as_constant()
+/// For each access of an array that is written: its place in this trip and in the next, with the constant term apart.
+struct Places(FxHashMap<*const Instr, (ArrayId, [(Index, i64); 2])>);
+
+impl Places {
+    fn of(function: &Function, head: &For, body: &Block, stores: &[&Instr]) -> Self {
+        let is_written = |array| stores.iter().any(|store| store.op.element().is_some_and(|it| it.array == array));
+        let place = |access: &Instr| {
+            let element = access.op.element().filter(|it| is_written(it.array) && !function[it.array].has_table())?;
+            let now = function.offsets(element).pop().filter(|_| access.data().is_empty())?.replace(LANE, &0.into());
+            let next = now.replace(head.counter, &(Index::from(head.counter) + head.step));
+            let parts = [now, next].map(|place| (place.clone() - place.constant_term(), place.constant_term()));
+            Some((std::ptr::from_ref(access), (element.array, parts)))
+        };
+        Self(body.all_instrs().filter_map(place).collect())
+    }
+
+    /// The elements from one access to another of its array, in the same trip or the next, if that is a constant.
+    fn distance(&self, from: &Instr, to: &Instr, trips: usize) -> Option<i64> {
+        let [(array, from), (other, to)] = [self.0.get(&std::ptr::from_ref(from))?, self.0.get(&std::ptr::from_ref(to))?];
+        (array == other && from[0].0 == to[trips].0).then(|| to[trips].1.saturating_sub(from[0].1))
+    }
 }
 
 fn carry(builder: &mut Builder, mut counted: Instr, chains: &[Chain]) -> Instr {

@@ -4,6 +4,7 @@
 
 mod addresses;
 mod chains;
+mod cold_loops;
 mod constants;
 mod footprint;
 mod frequencies;
@@ -13,6 +14,7 @@ mod traffic;
 
 use crate::ir::{Function, Place};
 use addresses::Addresses;
+pub(crate) use cold_loops::empty_cold_loops;
 use constants::Counts;
 pub use constants::{Constants, Event};
 use frequencies::Frequencies;
@@ -38,13 +40,15 @@ pub struct Call<'a> {
 pub struct Work {
     /// For each loop, what it does outside its inner loops.
     loops: Vec<Counts>,
-    /// The length of the code, in instructions of the IR.
-    pub instructions: usize,
+        /// The length of the code, in instructions of the IR.
+    pub instructions: f64,
+    /// The length of what was priced, which leaves out remainders that hardly run.
+    pub priced_instructions: f64,
 }
 
 impl Work {
-    /// `fuses` says whether a product and its sum are one instruction.
-    pub(crate) fn of(function: &Function, call: Call, fuses: bool) -> Self {
+    /// `fuses` says whether a product and its sum are one instruction. The function has a `share` of the whole code.
+    pub(crate) fn of(function: &Function, call: Call, fuses: bool, share: f64) -> Self {
         let frequencies = Frequencies::of(function, call.parameters);
         let addresses = Addresses::of(function, &frequencies);
         let operations = operations::Operations::new(function, fuses);
@@ -60,7 +64,8 @@ impl Work {
         for (counts, this) in loops.iter_mut().zip(&frequencies.loops) {
             counts.divide(this.workers);
         }
-        Self { loops, instructions: function.body.all_instrs().count() }
+        let priced_instructions = function.body.all_instrs().count() as f64;
+        Self { loops, instructions: priced_instructions / share, priced_instructions }
     }
 
     pub fn cycles(&self, constants: &Constants) -> f64 {

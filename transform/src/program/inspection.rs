@@ -3,7 +3,7 @@
 use super::{BuildSchedule, Error, Program, Region, RewriteError, with_deep_stack};
 use crate::boundary::{Version, sorted_remarks};
 use crate::codegen::{self, Remark};
-use crate::cost::{Call, Work};
+use crate::cost::{Call, Work, empty_cold_loops};
 use crate::print::Purpose;
 use crate::recipe::{Recipe, Step};
 use crate::schedule::Schedule;
@@ -52,8 +52,10 @@ impl Region {
         };
         with_deep_stack(|| {
             let schedule = self.schedule(build, steps, settings).ok()?;
-            let function = codegen::generate_excerpt(self.kernel(), &schedule, settings, statements).ok()?;
-            Some(Work::of(&function, call, self.freedom(settings.fp).fuses))
+            let mut share = 1.0;
+            let thin = |function: &mut _| share = empty_cold_loops(function, call.parameters);
+            let function = codegen::generate_excerpt(self.kernel(), &schedule, settings, statements, thin).ok()?;
+            Some(Work::of(&function, call, self.freedom(settings.fp).fuses, share))
         })
     }
 

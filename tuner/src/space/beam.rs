@@ -18,7 +18,9 @@ const WORTH_TILING: (f64, f64) = (0.05, 0.2);
 /// A sum is taken in vectors only if that brings it below this fraction of the scalar loop's time.
 const WORTH_SUMMING: f64 = 0.9;
 
+/// Ratios of prices.
 const MUCH_THE_SAME: f64 = 1.03;
+const DEAR: f64 = 1.5;
 
 /// A legal sketch for a body.
 #[derive(Clone)]
@@ -70,7 +72,9 @@ pub(super) struct Beam<'a, 'b> {
     /// The schedule before any step on the body.
     pub from: &'b Stage,
     pub body: &'b Body,
-    pub scope: Scope,
+        pub scope: Scope,
+    /// Sketches that are not worth pricing again, since they were dear in much the same loops.
+    pub dear: &'b [Vec<Step>],
 }
 
 impl Beam<'_, '_> {
@@ -138,7 +142,8 @@ impl Beam<'_, '_> {
                 }
             }
         }
-        tries.retain(|_| !self.prover.is_exhausted());
+        let is_dear = |child: usize| tries.iter().any(|(own, it)| *own == child && self.dear.contains(&it.steps()));
+        let tries = Vec::from_iter(tries.iter().filter(|it| !is_dear(it.0) && !self.prover.is_exhausted()).cloned());
         let priced = side_by_side(&tries, |(child, sketch)| (*child, self.candidate(sketch.clone())));
         let cheapest = |guesses: &[(usize, Option<Candidate>)]| {
             guesses.iter().flat_map(|(_, it)| it).min_by(|a, b| a.price.whole.total_cmp(&b.price.whole)).cloned()
@@ -192,6 +197,13 @@ fn best_for_each_vector(pool: &[Candidate], test: impl Fn(&Candidate) -> bool) -
         best.extend(best.iter().all(|it| it.traits.vector != candidate.traits.vector).then(|| candidate.clone()));
     }
     best
+}
+
+/// The steps of those that promise far less than the best.
+pub(super) fn dear(pool: &[Candidate]) -> Vec<Vec<Step>> {
+    let is_plain = |it: &&Candidate| it.traits.jams.is_empty() && it.traits.tiles == 0;
+    let limit = DEAR * least(pool.iter().filter(is_plain).map(|it| it.price.hopeful()));
+    pool.iter().filter(|it| it.price.hopeful() > limit).map(|it| it.sketch.steps()).collect()
 }
 
 /// The cheapest, with a penalty on those that are like one already taken.

@@ -12,10 +12,10 @@ use super::body::Subject;
 const LENGTH_WEIGHT: f64 = 0.02;
 /// Each tiled loop must gain this factor, which is about the error of the model's sampling.
 const TILE_HANDICAP: f64 = 1.01;
-/// In instructions of the IR, for each body that is priced. Longer code would be refused as too slow to compile.
-const LONGEST_CODE: usize = 5000;
-/// What any price takes, as so many instructions.
-const LEAST_EFFORT: usize = 200;
+/// In instructions of the IR, for each body that is priced. Copies that make code longer take too long to compile.
+const LONGEST_CODE: f64 = 5000.0;
+/// What any price takes for each loop around the deepest statement, as so many instructions.
+const EFFORT_OF_LOOP: f64 = 150.0;
 
 /// In cycles.
 #[derive(Clone, Copy, Debug)]
@@ -48,7 +48,7 @@ impl<'a> Pricer<'a> {
         Self { subject, caches: machine.cache_levels(), constants: Constants::fitted(), effort: AtomicUsize::new(0) }
     }
 
-    /// The instructions of the IR that it has priced. They limit the search in place of a clock, so that a space is
+    /// Its work so far, as instructions of the IR. That limits the search in place of a clock, so that a space is
     /// the same in every run.
     pub(super) fn effort(&self) -> f64 {
         self.effort.load(Ordering::Relaxed) as f64
@@ -58,13 +58,24 @@ impl<'a> Pricer<'a> {
     pub(super) fn price(&self, steps: &[Step], statements: &[usize], bodies: usize) -> Option<Price> {
         let Subject { region, sizes, settings } = self.subject;
         let work = region.work(steps, settings, statements, Call { parameters: sizes.values(), caches: &self.caches });
-        let instructions = work.as_ref().map_or(LONGEST_CODE, |work| work.instructions);
-        self.effort.fetch_add(LEAST_EFFORT + instructions, Ordering::Relaxed);
-        let work = work.filter(|work| work.instructions <= LONGEST_CODE * bodies)?;
-        let tiles: usize = steps.iter().map(|step| if let Step::Tile(loops) = step { loops.len() } else { 0 }).sum();
-        let handicap = (instructions.max(1) as f64).powf(LENGTH_WEIGHT) * TILE_HANDICAP.powi(tiles as i32);
+        let tiles: usize = steps.iter().map(added_loops).sum();
+        let depths = statements.iter().map(|&at| region.kernel().statements[at].loops.len() + tiles);
+        let effort = EFFORT_OF_LOOP * depths.max().unwrap_or(0) as f64;
+        let effort = effort + work.as_ref().map_or(LONGEST_CODE, |work| work.priced_instructions);
+        self.effort.fetch_add(effort as usize, Ordering::Relaxed);
+        let has_copies = steps.iter().any(|step| matches!(step, Step::Jam(..) | Step::Unroll(..)));
+        let work = work.filter(|work| !has_copies || work.instructions <= LONGEST_CODE * bodies as f64)?;
+        let handicap = work.instructions.max(1.0).powf(LENGTH_WEIGHT) * TILE_HANDICAP.powi(tiles as i32);
         let cycles = |constants| (1.0 + work.cycles(constants)) * handicap;
         let price = Price { whole: cycles(&self.constants), core: cycles(&self.constants.without_misses()) };
         price.whole.is_finite().then_some(price)
+    }
+}
+
+fn added_loops(step: &Step) -> usize {
+    match step {
+        Step::Tile(loops) => loops.len(),
+        Step::Block { inside: None, .. } => 1,
+        _ => 0,
     }
 }

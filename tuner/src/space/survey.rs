@@ -7,7 +7,7 @@ use nestune_transform::recipe::LoopName;
 use nestune_transform::schedule::{Schedule, UnrollFactor, sites};
 
 use super::arrangement::Arrangement;
-use super::beam::{Beam, Candidate, Scope, Traits, varied};
+use super::beam::{Beam, Candidate, Scope, Traits, dear, varied};
 use super::body::{Body, LONGEST_WRITTEN_OUT, Subject};
 use super::openings::{blocks, openings};
 use super::pricer::Pricer;
@@ -20,12 +20,14 @@ use super::traffic::Traffic;
 use super::{Machine, side_by_side, statements_of};
 use crate::lattice::{Seed, Structure};
 
-/// The instructions of the IR that are priced for a region: about a second's work.
-const EFFORT: f64 = 200_000.0;
+/// The pricer's effort for a region: a second or two of one processor.
+const EFFORT: f64 = 160_000.0;
 /// The fractions of that after which the beam from the source's loops, and then all beams, take only their best sketch.
 const BEAM_SHARES: (f64, f64) = (0.35, 0.6);
 /// The arrangements that start from the source's loops, and from each opening.
 const QUOTAS: (usize, usize) = (10, 2);
+/// So many openings are tried whatever the effort, and all of them until one allows vectors.
+const LEAST_OPENINGS: usize = 2;
 const MOST_ARRANGEMENTS: usize = 16;
 /// Further ones that cut the traffic between passes, in a region that spans no calls.
 const MOST_JOINED_IN_NEST: usize = 3;
@@ -40,8 +42,12 @@ const MOST_TUNED_BODIES: usize = 4;
 /// Another body follows the lead in its jams and tiles unless that is so many times dearer. One structure then shows
 /// what they are worth.
 const WORTH_FOLLOWING: f64 = 1.3;
+/// The model cannot price what a compiler makes of scalar code, so it takes that to be so much dearer than its own.
+const LEFT_TO_COMPILER: f64 = 1.1;
 /// A row whose bytes are a multiple of this uses few of the cache's sets.
 const CROWDED_ROW: f64 = 256.0;
+/// Padding must bring the price below this fraction, or it comes last.
+const WORTH_PADDING: f64 = 0.97;
 
 pub(super) struct Survey<'a> {
     subject: Subject<'a>,
@@ -55,6 +61,8 @@ pub(super) struct Survey<'a> {
     beam_effort: f64,
     /// What the beam found for a body other than the heaviest, which serves again wherever it has the same loops.
     others: HashMap<OtherBody, Vec<(Sketch, Traits, f64)>>,
+    /// For the statements of the heaviest body, the sketches that were dear in the source's loops.
+    dear: Option<(Vec<usize>, Vec<Vec<Step>>)>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -75,6 +83,8 @@ struct Found {
     cycles: f64,
     /// A padding that its heaviest body may gain from.
     padding: Option<Sketch>,
+    /// Whether the lanes of another body cross rows.
+    transposes: bool,
 }
 
 impl<'a> Survey<'a> {
@@ -84,7 +94,7 @@ impl<'a> Survey<'a> {
         let share = sizes.share_of(&statements);
         let (prover, pricer) = (Prover::new(region, settings, sizes), Pricer::new(subject, machine));
         let effort = EFFORT * share;
-        Self { subject, machine, prover, pricer, statements, effort, beam_effort: 0.0, others: HashMap::new() }
+        Self { subject, machine, prover, pricer, statements, effort, beam_effort: 0.0, others: HashMap::new(), dear: None }
     }
 
     /// The most promising first.
@@ -138,7 +148,12 @@ impl<'a> Survey<'a> {
                 kept.push(it);
             }
         }
-        let padded = kept.iter().find_map(|it| self.extended(it, it.padding.clone()?));
+        let padded = kept.iter().find_map(|it| {
+            let padded = self.extended(it, it.padding.clone()?)?;
+            // The model may miss a conflict, so it stays; but not ahead of what differs more.
+            let limit = kept.last().filter(|_| padded.cycles > WORTH_PADDING * it.cycles).map(|last| last.cycles);
+            Some(Found { cycles: padded.cycles.max(limit.unwrap_or(0.0)), ..padded })
+        });
         kept.into_iter().chain(padded).collect()
     }
 
@@ -154,8 +169,11 @@ impl<'a> Survey<'a> {
         if is_carried && !found.iter().any(|it| it.arrangement.lead().moves.iter().any(tiles_it)) {
             openings.splice(0..0, blocks(region, &site, lead.loops.last()?.reduces));
         }
-        for steps in openings {
-            if let Some(opened) = self.prover.advance(start, lead.statement, &steps) {
+        for (rank, steps) in openings.into_iter().enumerate() {
+            let has_no_vectors = found.iter().all(|it| !it.arrangement.lead().is_vectorized());
+            if rank >= LEAST_OPENINGS && !has_no_vectors && self.pricer.effort() > self.beam_effort {
+                break;
+            } else if let Some(opened) = self.prover.advance(start, lead.statement, &steps) {
                 found.extend(self.arrange_for_threads(&opened, QUOTAS.1));
             }
         }
@@ -206,7 +224,11 @@ impl<'a> Survey<'a> {
         let width = if is_in_place { quota - 1 } else { quota.div_ceil(2) };
         let may_tile = !has_blocks && !is_in_place;
         let scope = Scope { width, is_light: false, is_in_place, may_tile, most_effort: self.beam_effort };
-        let pool = self.beam(from, &body, scope);
+        // Distribution only frees the body from its neighbours.
+        let is_distributed = from.steps.iter().all(|step| matches!(step, Step::At(_) | Step::Distribute(_)));
+        let known = self.dear.as_ref().filter(|(statements, _)| is_distributed && *statements == body.statements);
+        let pool = self.beam(from, &body, scope, known.map_or(&[], |(_, dear)| dear));
+        self.dear.get_or_insert_with(|| (body.statements.clone(), dear(&pool)));
         let mut leads = varied(&pool, quota, |it| it.price.whole);
         let is_bare = |it: &Candidate| !it.sketch.is_tiled() && !it.sketch.is_jammed();
         let is_scarce = self.machine.resources.is_code_scarce;
@@ -219,19 +241,25 @@ impl<'a> Survey<'a> {
         for kind in kinds {
             leads.extend(pool.iter().find(|it| kind(it)).filter(|_| !leads.iter().any(kind)).cloned());
         }
-        let completed: Vec<_> = leads.into_iter().map(|lead| self.complete(from, &body, lead, scope)).collect();
+        let mut completed: Vec<_> = leads.iter().map(|lead| self.complete(from, &body, lead, scope)).collect();
+        if let Some((lead, whole)) = leads.first().zip(completed.first()).filter(|(_, whole)| whole.transposes) {
+            // A compiler may find a way along the rows that needs fewer shuffles.
+            let arrangement = Arrangement::new(&from.steps, lead.sketch.clone());
+            let cycles = self.price(&whole.arrangement).map_or(f64::INFINITY, |cycles| cycles * LEFT_TO_COMPILER);
+            completed.push(Found { arrangement, stage: lead.stage.clone(), cycles, ..whole.clone() });
+        }
         side_by_side(&completed, |found| self.closed(found)).into_iter().flatten().collect()
     }
 
-    fn beam(&self, from: &Stage, body: &Body, scope: Scope) -> Vec<Candidate> {
+    fn beam(&self, from: &Stage, body: &Body, scope: Scope, dear: &[Vec<Step>]) -> Vec<Candidate> {
         let Self { subject, machine, prover, pricer, .. } = self;
-        Beam { subject: *subject, machine: *machine, prover, pricer, from, body, scope }.search()
+        Beam { subject: *subject, machine: *machine, prover, pricer, from, body, scope, dear }.search()
     }
 
     /// Gives each remaining body its cheapest sketch that is legal after those before it.
-    fn complete(&mut self, from: &Stage, body: &Body, lead: Candidate, scope: Scope) -> Found {
+    fn complete(&mut self, from: &Stage, body: &Body, lead: &Candidate, scope: Scope) -> Found {
         let (mut arrangement, mut stage) = (Arrangement::new(&from.steps, lead.sketch.clone()), lead.stage.clone());
-        let mut done = vec![body.statement];
+        let (mut done, mut transposes) = (vec![body.statement], false);
         while let Some(other) = self.subject.heaviest(&stage.schedule, &self.statements, &done) {
             done.push(other.statement);
             let is_heavy = other.weight >= LIGHT * body.weight;
@@ -245,15 +273,17 @@ impl<'a> Survey<'a> {
             let mut ranked: Vec<_> = sketches.iter().collect();
             ranked.retain(|(_, traits, _)| !scope.is_in_place || traits.jams.is_empty() || follows(traits));
             ranked.sort_by(|a, b| rank(a).total_cmp(&rank(b)));
-            let mut legal = ranked.iter().filter_map(|(sketch, ..)| self.prover.made_legal(&stage, sketch.clone()));
-            if let Some((sketch, next)) = legal.next() {
+            let mut legal = ranked.iter().filter_map(|(it, traits, _)| Some((self.prover.made_legal(&stage, it.clone())?, traits)));
+            if let Some(((sketch, next), traits)) = legal.next() {
+                let crosses_rows = |at: usize| other.references.iter().any(|it| it.crosses_rows_in(at));
+                transposes |= is_heavy && !scope.is_in_place && traits.vector.is_some_and(crosses_rows);
                 let is_tuned = is_heavy && done.len() <= MOST_TUNED_BODIES;
                 (arrangement, stage) = (arrangement.with(if is_tuned { sketch } else { sketch.settled() }), next);
             }
         }
         let is_priced = arrangement.bodies() == 1 && body.reach.len() == self.statements.len();
         let cycles = if is_priced { lead.price.whole } else { f64::INFINITY };
-        Found { arrangement, stage, cycles, padding: padding(body, &lead, self.machine) }
+        Found { arrangement, stage, cycles, padding: padding(body, lead, self.machine), transposes }
     }
 
     /// With its price, and with its short loops written out if that lowers it.
@@ -278,7 +308,7 @@ impl<'a> Survey<'a> {
             return known.clone();
         }
         let found: Vec<_> =
-            self.beam(from, body, scope).into_iter().map(|it| (it.sketch, it.traits, it.price.whole)).collect();
+            self.beam(from, body, scope, &[]).into_iter().map(|it| (it.sketch, it.traits, it.price.whole)).collect();
         self.others.insert(key, found.clone());
         found
     }
@@ -287,7 +317,7 @@ impl<'a> Survey<'a> {
     fn extended(&self, found: &Found, sketch: Sketch) -> Option<Found> {
         let stage = self.prover.advance(&found.stage, found.arrangement.lead().statement?, &sketch.steps())?;
         let arrangement = found.arrangement.clone().with(sketch);
-        Some(Found { cycles: self.price(&arrangement)?, arrangement, stage, padding: found.padding.clone() })
+        Some(Found { cycles: self.price(&arrangement)?, arrangement, stage, ..found.clone() })
     }
 
     fn price(&self, arrangement: &Arrangement) -> Option<f64> {

@@ -7,8 +7,11 @@ use crate::space::sketch::{Kind, Model, Number, OpenStep, Sketch};
 
 /// Only so many of the innermost loops are moved, which bounds the number of orders.
 const MOST_MOVED: usize = 7;
+const NEAREST: usize = 3;
 /// A recurrence with room for fewer lanes gains nothing from them.
 const FEWEST_LANES: u32 = 4;
+/// In operations. A longer body seldom gains from copies.
+const LONG_BODY: usize = 40;
 /// The sums that hide the latency of an addition.
 const SUMS: usize = 8;
 
@@ -30,7 +33,9 @@ pub(in crate::space) fn vectorize(nest: &Nest) -> Vec<Rewritten> {
             };
             choices.push(sorted(&|_| 0));
             if !nest.is_in_place {
-                choices.push(sorted(&|at| (at == vector.unwrap_or(start)).into()));
+                // With no vector loop, one of the nearest may be better as the innermost.
+                let inner = vector.or(Some(start).filter(|start| start + NEAREST >= depth));
+                choices.push(sorted(&|at| (Some(at) == inner).into()));
                 choices.push(sorted(&|at| if nest.reduces(at) { 2 } else { (Some(at) == vector).into() }));
             }
         }
@@ -43,7 +48,8 @@ pub(in crate::space) fn vectorize(nest: &Nest) -> Vec<Rewritten> {
 fn rewritten(nest: &Nest, vector: Option<usize>, order: &[usize]) -> Option<Rewritten> {
     let (mut sketch, innermost) = (nest.in_order(order), *order.last()?);
     let Some(vector) = vector else {
-        unroll(nest, &mut sketch, innermost, 4);
+        let is_long = nest.body.operations > LONG_BODY;
+        unroll(nest, &mut sketch, innermost, if is_long { 1 } else { 4 });
         return Some(Rewritten { sketch, guesses: Vec::new() });
     };
     let (name, this) = (nest.name(vector), &nest.body.loops[vector]);
@@ -69,7 +75,11 @@ fn rewritten(nest: &Nest, vector: Option<usize>, order: &[usize]) -> Option<Rewr
         _ => {}
     }
 
-    let wanted = if nest.reduces(innermost) && !transposes { (SUMS / nest.body.results()).max(2) } else { 2 };
+    let wanted = match () {
+        _ if nest.body.operations > LONG_BODY => 1,
+        _ if nest.reduces(innermost) && !transposes => (SUMS / nest.body.results()).max(2),
+        _ => 2,
+    };
     let mut guesses = Vec::new();
     let mut guess = |model: Model, lanes: u32, vectors: usize| {
         let fitting = (this.trips.mean / f64::from(lanes)) as usize;
