@@ -86,52 +86,10 @@ fn fit(samples: &[Sample]) -> Constants {
 }
 
 pub fn fit_and_test() -> Result<()> {
-    if let Ok(name) = std::env::var("NT_TRAFFIC") {
-        let mut l = ["fit", "held-out"]
-            .iter()
-            .find_map(|d| Landscape::read(Path::new(&format!("results/cost/{d}/{name}.json"))).ok())
-            .unwrap();
-        let r = std::env::var("NT_RECIPE")?;
-        l.recipes.retain(|_, it| it.ends_with(&r));
-        prices(&kernel(&name), &l)?;
-        return Ok(());
-    } // DEBUG
     let [fitted, held_out] = FOLDERS.map(|folder| Sample::all_in(Path::new(folder)));
     let (fitted, held_out) = (fitted?, held_out?);
     let constants = fit(&fitted);
-    for s in [&fitted, &held_out] {
-        println!(
-            "loss {:.4} {}",
-            s.iter().map(|it| it.loss(&constants)).sum::<f64>() / s.len() as f64,
-            s.iter().map(|it| format!("{}={:.3} ", it.name, it.loss(&constants))).collect::<String>()
-        );
-    } // DEBUG
     Event::all().for_each(|event| println!("({event:?}, {:.3}),", constants[event]));
-    if std::env::var_os("NT_DEBUG").is_some() {
-        // DEBUG
-        for sample in fitted.iter().chain(&held_out) {
-            // DEBUG
-            let l = ["fit", "held-out"]
-                .iter()
-                .find_map(|d| Landscape::read(Path::new(&format!("results/cost/{d}/{}.json", sample.name))).ok())
-                .unwrap(); // DEBUG
-            for p in &sample.points {
-                // DEBUG
-                let ev: String = Event::all()
-                    .filter(|&e| p.work.count(e) * constants[e] > 0.12 * p.work.cycles(&constants))
-                    .map(|e| format!(" {e:?}={:.1}", p.work.count(e) * constants[e] / 4e6))
-                    .collect(); // DEBUG
-                eprintln!(
-                    "{} {:.2} {:.2} {} |{ev}| {}",
-                    sample.name,
-                    p.seconds * 1e3,
-                    p.work.cycles(&constants) / 4e6,
-                    p.work.instructions,
-                    l.recipes[&p.point].splitn(5, "; ").last().unwrap()
-                ); // DEBUG
-            } // DEBUG
-        } // DEBUG
-    } // DEBUG
     let figures = |samples: &[Sample]| {
         let row = |sample: &Sample| {
             let gaps = [1, 5].map(|count| percent(sample.gap(&constants, count)));

@@ -131,7 +131,13 @@ impl Analysis {
     }
 
     pub(crate) fn machine(&self) -> Machine<'_> {
-        Machine { settings: self.settings, caches: &self.caches, resources: self.resources, space: self.space }
+        Machine {
+            settings: self.settings,
+            caches: &self.caches,
+            resources: self.resources,
+            space: self.space,
+            is_brief: false,
+        }
     }
 
     pub(crate) fn recipe(&self, region: &Region, steps: Vec<Step>) -> Recipe {

@@ -485,3 +485,18 @@ fn random_recurrences_keep_their_meaning() {
         sections: Vec::new(),
     });
 }
+
+#[test]
+fn random_wavefronts_keep_their_meaning() {
+    round(seeds(0..6), Build::usual, |seed, _| {
+        let (case, factor) = generate::wavefronts::wavefront_case(seed);
+        let (row, column, turn) = (LoopName::of("i"), LoopName::of("j"), seed as usize);
+        let steps = vec![
+            Step::Skew { skewed: column.clone(), by: row.clone(), factor },
+            Step::Vectorize(row.clone(), [None, Some(4), Some(8)][turn % 3]),
+            Step::Jam(row, [1, 1, 1, 2][turn % 4]),
+            Step::Unroll(column, [4, 1, 2, 8, 3][turn % 5]),
+        ];
+        Subject { sections: vec![(RegionName { function: case.kernel(), ordinal: 1 }, steps)], case }
+    });
+}

@@ -55,6 +55,7 @@ mod translation;
 mod transposition;
 mod unroll_and_jam;
 mod unrolling;
+mod wavefronts;
 mod widening;
 
 use crate::ast::VarId;
@@ -116,6 +117,7 @@ fn passes() -> Vec<(&'static str, Pass)> {
         // Memory, once each copy of a statement has addresses of its own.
         ("unroll-and-jam", Plain(unroll_and_jam::run)),
         ("prefetch", Plain(prefetch::run)),
+        ("wavefronts", Plain(wavefronts::run)),
         ("transposition", Plain(transposition::run)),
         ("interleaving", Plain(interleaving::run)),
         ("strides", Reporting(strides::run)),
@@ -184,7 +186,7 @@ pub(crate) fn generate_excerpt(
     kernel: &Kernel,
     schedule: &Schedule,
     settings: Settings,
-        statements: &[usize],
+    statements: &[usize],
     mut thin: impl FnMut(&mut Function),
 ) -> Result<Function, Error> {
     let passes = passes();

@@ -42,11 +42,11 @@ fn chains(function: &Function, counted: &Instr) -> Vec<Chain> {
         return Vec::new();
     }
     let stores: Vec<_> = body.all_instrs().filter(|instr| instr.op.writes()).collect();
-        if stores.len() > MOST_STORES {
+    if stores.len() > MOST_STORES {
         return Vec::new();
     }
     let places = Places::of(function, head, body, &stores);
-let plain =
+    let plain =
         || body.instrs.iter().filter(|it| it.op.element().is_some() && it.data().is_empty() && it.mask().is_none());
     let lanes = |access: &Instr| i64::from(function.ty(access.accessed()).lanes);
     let chain = |store: &Instr| {
@@ -60,8 +60,7 @@ let plain =
         let is_apart = |other: &Instr, trips: usize| {
             trips == 0 && std::ptr::eq(other, store)
                 || other.op.element().is_some_and(|it| !function.may_overlap(array, it.array))
-                || places.distance(store, other, trips)
-                    .is_some_and(|it| it >= lanes(store) || it <= -lanes(other))
+                || places.distance(store, other, trips).is_some_and(|it| it >= lanes(store) || it <= -lanes(other))
         };
         let is_kept = || stores.iter().all(|other| is_apart(other, 0) && is_apart(other, 1));
         (!loads.is_empty() && is_kept()).then(|| Chain { store: store.clone(), loads })
@@ -87,7 +86,8 @@ impl Places {
 
     /// The elements from one access to another of its array, in the same trip or the next, if that is a constant.
     fn distance(&self, from: &Instr, to: &Instr, trips: usize) -> Option<i64> {
-        let [(array, from), (other, to)] = [self.0.get(&std::ptr::from_ref(from))?, self.0.get(&std::ptr::from_ref(to))?];
+        let [(array, from), (other, to)] =
+            [self.0.get(&std::ptr::from_ref(from))?, self.0.get(&std::ptr::from_ref(to))?];
         (array == other && from[0].0 == to[trips].0).then(|| to[trips].1.saturating_sub(from[0].1))
     }
 }

@@ -145,9 +145,10 @@ fn full_runs(columns: &BTreeSet<i64>, length: i64) -> Vec<i64> {
 
 /// Whether two elements of the row are the same only if they have the same column and the same lane.
 fn has_row_for_each_lane(element: &Element) -> bool {
-    element.subscripts.split_last().is_some_and(|(column, rows)| {
-        !column.mentions(LANE) && rows.iter().any(|row| row.as_affine().is_some_and(|row| row.mentions(LANE)))
-    })
+    element
+        .subscripts
+        .split_last()
+        .is_some_and(|(_, rows)| rows.iter().any(|row| row.as_affine().is_some_and(|row| row.mentions(LANE))))
 }
 
 /// Whether any lane of one row, between its first and last column, may be any lane of the other's.

@@ -40,7 +40,7 @@ pub struct Call<'a> {
 pub struct Work {
     /// For each loop, what it does outside its inner loops.
     loops: Vec<Counts>,
-        /// The length of the code, in instructions of the IR.
+    /// The length of the code, in instructions of the IR.
     pub instructions: f64,
     /// The length of what was priced, which leaves out remainders that hardly run.
     pub priced_instructions: f64,

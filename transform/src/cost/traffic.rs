@@ -81,20 +81,6 @@ impl<'a> Reaches<'a> {
         }
         let mut working_sets = vec![0.0; loops.len()];
         rooms.into_iter().for_each(|(cluster, room)| working_sets[cluster.around] += room);
-        if std::env::var_os("NT_TRAFFIC").is_some() && line < 100.0 {
-            for r in &all {
-                eprintln!(
-                    "{:?} runs {:.0} moves {:?} trips {:?} ws {:?} lines {:?}",
-                    r.this.path,
-                    r.stream.runs,
-                    r.stream.moves,
-                    r.this.path.iter().map(|&l| loops[l].mean_trips() as i64).collect::<Vec<_>>(),
-                    r.this.path.iter().map(|&l| working_sets[l] as i64).collect::<Vec<_>>(),
-                    r.footprints.iter().map(|f| f.lines() as i64).collect::<Vec<_>>()
-                );
-            }
-            eprintln!("--");
-        } // DEBUG
         Self { loops, all, working_sets, largest }
     }
 

@@ -19,7 +19,7 @@ use crate::page::Trace;
 use crate::report::{FrontPoint, Place, Refusal, Stop, TunedRegion};
 use crate::search::strategy::StrategyName;
 use crate::search::{Counts, Journal, TradeOff};
-use crate::space::Space;
+use crate::space::{Machine, Space};
 use crate::subject::Subject;
 use crate::{CodeSize, Error};
 
@@ -27,6 +27,9 @@ use crate::{CodeSize, Error};
 const HOPELESS: f64 = 2.0;
 /// A call that seems to take less than this many seconds is mostly the readings of the clock around it.
 const SHORTEST_TIMED: f64 = 1.5e-7;
+
+/// In seconds. A region with less time gets a smaller space, which takes less of that time to make.
+const BRIEF_SEARCH: f64 = 6.0;
 
 /// A region that has been searched.
 pub(super) struct Contest {
@@ -112,7 +115,8 @@ impl Session<'_> {
         if let Some(warning) = capture.warning() {
             self.log.warn(format!("{}: {warning}", Place::of(region)));
         }
-        let space = Space::new(region, analysis.machine(), capture.parameters());
+        let machine = Machine { is_brief: self.budget.slot(fraction) < BRIEF_SEARCH, ..analysis.machine() };
+        let space = Space::new(region, machine, capture.parameters());
         let joins_passes = || (0..space.parts()[0].len()).any(|structure| space.joins_passes(structure));
         if space.parts().iter().all(Vec::is_empty)
             || region.spans_calls() && (self.tuning.method.name == StrategyName::Tree || !joins_passes())

@@ -72,7 +72,7 @@ pub(super) struct Beam<'a, 'b> {
     /// The schedule before any step on the body.
     pub from: &'b Stage,
     pub body: &'b Body,
-        pub scope: Scope,
+    pub scope: Scope,
     /// Sketches that are not worth pricing again, since they were dear in much the same loops.
     pub dear: &'b [Vec<Step>],
 }

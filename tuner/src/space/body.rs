@@ -20,14 +20,14 @@ const WAITING_REGISTERS: u32 = 4;
 pub(super) struct Body {
     /// The statement by which recipes name its loops.
     pub statement: usize,
-        pub statements: Vec<usize>,
-/// Those that steps on its loops can change.
+    pub statements: Vec<usize>,
+    /// Those that steps on its loops can change.
     pub reach: Vec<usize>,
     /// The innermost loops, which the rules may rearrange. Rules know them by their places here.
     pub loops: Vec<Loop>,
-        /// Of one iteration.
+    /// Of one iteration.
     pub operations: usize,
-/// Its iterations, times the operations and accesses of each.
+    /// Its iterations, times the operations and accesses of each.
     pub weight: f64,
     pub references: Vec<Reference>,
     /// The most that could be of use.
@@ -168,10 +168,10 @@ impl Subject<'_> {
         Some(Body {
             statement: site.leaf.statement,
             statements: body.iter().map(|site| site.leaf.statement).collect(),
-reach: inside.map(|other| other.leaf.statement).collect(),
+            reach: inside.map(|other| other.leaf.statement).collect(),
             loops: loops.collect(),
             operations,
-weight: sizes.iterations(site.leaf.statement) * (operations + elements.len()) as f64,
+            weight: sizes.iterations(site.leaf.statement) * (operations + elements.len()) as f64,
             most_lanes: (register * if waits { WAITING_REGISTERS } else { 1 } / narrowest.unwrap_or(8)).min(register),
             may_approximate: region.freedom(settings.fp).reorders == Reordering::All && values().any(has_formula),
             is_in_vector: site.loops[..fixed].iter().any(|head| head.unroll.is_vector()),

@@ -58,6 +58,8 @@ pub(crate) struct Machine<'a> {
     pub caches: &'a Caches,
     pub resources: Resources,
     pub space: SpaceName,
+    /// The search will time only a few points, so little work should go into choosing them.
+    pub is_brief: bool,
 }
 
 impl Machine<'_> {

@@ -13,7 +13,8 @@ const STEEPEST_SKEW: i32 = 4;
 
 /// Each is a list of steps on the loops around `lead`, legal or not.
 pub(super) fn openings(region: &Region, source: &Schedule, lead: &Site) -> Vec<Vec<Step>> {
-    let mut openings = distributions(source, lead);
+    let mut openings = Vec::from_iter(wavefront(region, lead));
+    openings.extend(distributions(source, lead));
     openings.extend(sequence(region, source, lead).map(|step| vec![step]));
     // Skewing one nest of several is no use, so those are left to blocks.
     let others = sites(&source.body).into_iter().filter(|site| site.shared_depth(lead) < lead.loops.len());
@@ -30,6 +31,19 @@ pub(super) fn openings(region: &Region, source: &Schedule, lead: &Site) -> Vec<V
         openings.push(least);
     }
     openings
+}
+
+/// Where both inner loops carry a recurrence, rows that each lag one step behind the last can share a vector.
+fn wavefront(region: &Region, lead: &Site) -> Option<Vec<Step>> {
+    let [.., outer, inner] = lead.loops[..] else { return None };
+    let is_own = |statement: usize| region.kernel().statements[statement].loops.contains(&inner.var);
+    let own = || region.dependence_sets().iter().filter(|it| is_own(it.source.0) && is_own(it.sink.0));
+    let both_recur = [outer, inner].iter().all(|head| own().any(|it| it.carrier == Some(head.var)));
+    let writes = || region.kernel().statements[lead.leaf.statement].action.writes();
+    let sweeps = writes().any(|target| target.mentions(outer.var) && target.mentions(inner.var));
+    // A steeper one comes with the skews for tiling.
+    let is_enough = both_recur && sweeps && skews(region, lead, lead.loops.len() - 2)?.is_empty();
+    is_enough.then(|| vec![Step::Skew { skewed: inner.name.clone(), by: outer.name.clone(), factor: 1 }])
 }
 
 /// Cuts the whole part into blocks, along the directions that isl finds. The sizes are a first guess.
@@ -58,7 +72,8 @@ pub(super) fn blocks(region: &Region, lead: &Site, holds_sums: bool) -> Option<V
     Some(steps)
 }
 
-/// Splitting each loop that holds several things, alone and together with those inside it.
+/// Splitting each loop that holds several things, alone and together with the one around it. The outer come first,
+/// since they part whole nests.
 fn distributions(source: &Schedule, lead: &Site) -> Vec<Vec<Step>> {
     let all = sites(&source.body);
     let is_shared = |depth: &usize| all.iter().any(|site| site.path != lead.path && site.shared_depth(lead) > *depth);
@@ -66,7 +81,8 @@ fn distributions(source: &Schedule, lead: &Site) -> Vec<Vec<Step>> {
         |depth: usize| all.iter().any(|site| site.path != lead.path && site.shared_depth(lead) == depth + 1);
     let step = |depth: usize| Step::Distribute(lead.loops[depth].name.clone());
     let mut openings = Vec::new();
-    for innermost in (0..lead.loops.len()).rev().filter(|&depth| has_siblings(depth)).take(2) {
+    let places: Vec<_> = (0..lead.loops.len()).filter(|&depth| has_siblings(depth)).collect();
+    for &innermost in &places[places.len().saturating_sub(2)..] {
         openings.push(vec![step(innermost)]);
         if innermost > 0 {
             openings.push((innermost - 1..=innermost).rev().filter(is_shared).map(step).collect());

@@ -194,11 +194,11 @@ impl Sketch {
         self.numbers.iter().any(|number| matches!(number.kind, Kind::Tile | Kind::Block))
     }
 
-        pub(super) fn is_vectorized(&self) -> bool {
+    pub(super) fn is_vectorized(&self) -> bool {
         self.numbers.iter().any(|number| number.kind == Kind::Lanes)
     }
 
-pub(super) fn is_jammed(&self) -> bool {
+    pub(super) fn is_jammed(&self) -> bool {
         self.numbers.iter().any(|number| number.kind == Kind::Jam)
     }
 

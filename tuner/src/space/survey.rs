@@ -22,7 +22,9 @@ use crate::lattice::{Seed, Structure};
 
 /// The pricer's effort for a region: a second or two of one processor.
 const EFFORT: f64 = 160_000.0;
-/// The fractions of that after which the beam from the source's loops, and then all beams, take only their best sketch.
+/// The fraction of that for a brief search.
+const BRIEF: f64 = 0.25;
+/// The fractions of it after which the beam from the source's loops, and then all beams, take only their best sketch.
 const BEAM_SHARES: (f64, f64) = (0.35, 0.6);
 /// The arrangements that start from the source's loops, and from each opening.
 const QUOTAS: (usize, usize) = (10, 2);
@@ -93,8 +95,18 @@ impl<'a> Survey<'a> {
         let statements = statements_of(region, part);
         let share = sizes.share_of(&statements);
         let (prover, pricer) = (Prover::new(region, settings, sizes), Pricer::new(subject, machine));
-        let effort = EFFORT * share;
-        Self { subject, machine, prover, pricer, statements, effort, beam_effort: 0.0, others: HashMap::new(), dear: None }
+        let effort = EFFORT * share * if machine.is_brief { BRIEF } else { 1.0 };
+        Self {
+            subject,
+            machine,
+            prover,
+            pricer,
+            statements,
+            effort,
+            beam_effort: 0.0,
+            others: HashMap::new(),
+            dear: None,
+        }
     }
 
     /// The most promising first.
@@ -161,7 +173,7 @@ impl<'a> Survey<'a> {
         let region = self.subject.region;
         let lead = self.subject.heaviest(&start.schedule, &self.statements, &[])?;
         let site = start.schedule.site(lead.statement)?;
-        let mut found = self.arrange_for_threads(start, QUOTAS.0);
+        let mut found = self.arrange_for_threads(start, QUOTAS.0 / if self.machine.is_brief { 2 } else { 1 });
         self.beam_effort = BEAM_SHARES.1 * self.effort;
         let (mut openings, outermost) = (openings(region, &start.schedule, &site), site.loops.first()?);
         let tiles_it = |open: &OpenStep| matches!(open, OpenStep::Tile(names) if names.contains(&outermost.name));
@@ -273,7 +285,8 @@ impl<'a> Survey<'a> {
             let mut ranked: Vec<_> = sketches.iter().collect();
             ranked.retain(|(_, traits, _)| !scope.is_in_place || traits.jams.is_empty() || follows(traits));
             ranked.sort_by(|a, b| rank(a).total_cmp(&rank(b)));
-            let mut legal = ranked.iter().filter_map(|(it, traits, _)| Some((self.prover.made_legal(&stage, it.clone())?, traits)));
+            let mut legal =
+                ranked.iter().filter_map(|(it, traits, _)| Some((self.prover.made_legal(&stage, it.clone())?, traits)));
             if let Some(((sketch, next), traits)) = legal.next() {
                 let crosses_rows = |at: usize| other.references.iter().any(|it| it.crosses_rows_in(at));
                 transposes |= is_heavy && !scope.is_in_place && traits.vector.is_some_and(crosses_rows);
@@ -344,16 +357,6 @@ impl<'a> Survey<'a> {
             (cycles, (arrangement.structure(seeds), arrangement.clone()))
         });
         all.sort_by(|a, b| a.0.total_cmp(&b.0));
-        if std::env::var_os("NT_DEBUG").is_some() {
-            eprintln!("effort {}", self.pricer.effort());
-            all.iter().for_each(|(cycles, (it, _))| {
-                eprintln!(
-                    "{cycles:12.0} {} {:?}",
-                    it.description,
-                    it.values_at(&it.seeds[0].coordinates).map(|it| it.1).collect::<Vec<_>>()
-                )
-            });
-        }
         all.into_iter().map(|(_, (structure, arrangement))| (arrangement, structure)).collect()
     }
 }

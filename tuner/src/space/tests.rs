@@ -18,8 +18,13 @@ fn with_space<T>(source: &str, sizes: &[(&str, i64)], work: impl FnOnce(&Program
     let cache = |bytes, ways| Cache { bytes, ways, line: 64 };
     let caches = Caches { l1: cache(32 << 10, 8), l2: cache(512 << 10, 8), l3: Some(cache(32 << 20, 16)) };
     let sizes: Vec<_> = sizes.iter().map(|&(name, value)| (name.to_owned(), value)).collect();
-    let machine =
-        Machine { settings: SETTINGS, caches: &caches, resources: Resources::default(), space: SpaceName::Auto };
+    let machine = Machine {
+        settings: SETTINGS,
+        caches: &caches,
+        resources: Resources::default(),
+        space: SpaceName::Auto,
+        is_brief: false,
+    };
     work(&program, machine, Space::new(region, machine, &sizes_by_name(region, &sizes)))
 }
 
@@ -172,4 +177,10 @@ fn each_sweep_of_a_stencil_has_its_own_numbers() {
 fn a_space_is_the_same_however_its_threads_take_turns() {
     let structures = || with_space(include_str!("../../../kernels/gram.c"), &[], |_, _, space| space.structures);
     assert_eq!(structures(), structures());
+}
+
+#[test]
+fn a_table_of_edit_distances_leads_with_a_wavefront() {
+    let found = descriptions(include_str!("../../../kernels/edit_distance.c"), &[("n", 2000)]);
+    assert_among(&found[..1], &["skew j i 1", "vectorize i"]);
 }

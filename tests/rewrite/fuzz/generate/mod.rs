@@ -17,6 +17,7 @@ pub mod straight_line;
 pub mod teams;
 mod values;
 mod variables;
+pub mod wavefronts;
 
 use self::arrays::{Array, Layout, SMALL_SIZE, Text};
 use self::options::Options;
