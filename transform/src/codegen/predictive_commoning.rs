@@ -68,8 +68,11 @@ fn chains(function: &Function, counted: &Instr) -> Vec<Chain> {
     plain().filter(|it| it.op.writes()).filter_map(chain).take(MOST_CARRIED).collect()
 }
 
-/// For each access of an array that is written: its place in this trip and in the next, with the constant term apart.
-struct Places(FxHashMap<*const Instr, (ArrayId, [(Index, i64); 2])>);
+/// For each access of an array that is written: its offset in this trip and in the next.
+struct Places(FxHashMap<*const Instr, (ArrayId, [Offset; 2])>);
+
+/// With its constant term apart.
+type Offset = (Index, i64);
 
 impl Places {
     fn of(function: &Function, head: &For, body: &Block, stores: &[&Instr]) -> Self {
