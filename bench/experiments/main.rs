@@ -44,7 +44,7 @@ enum Experiment {
         #[arg(long, default_value = "20s", value_parser = humantime::parse_duration)]
         budget: Duration,
     },
-    /// Compare what a short and a long budget find
+    /// Compare what a long budget finds with the first candidate, and with what a short one finds
     Budgets {
         #[arg(default_values = KERNELS)]
         kernels: Vec<String>,
@@ -65,10 +65,14 @@ fn with_gcc(file: PathBuf) -> Input {
     input
 }
 
-/// With a journal of its own, so that it starts afresh.
 fn tune(input: &Input, budget: Duration, seed: u64) -> Result<Tuned> {
+    tune_for(input, budget, None, seed)
+}
+
+/// With a journal of its own, so that it starts afresh.
+fn tune_for(input: &Input, budget: Duration, evaluations: Option<usize>, seed: u64) -> Result<Tuned> {
     let folder = tempfile::tempdir()?;
-    let tuning = Tuning { seed, ..Tuning::new(budget, folder.path().into()) };
+    let tuning = Tuning { seed, evaluations, ..Tuning::new(budget, folder.path().into()) };
     Ok(nestune_tuner::tune(
         input,
         &tuning,

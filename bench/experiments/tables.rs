@@ -12,6 +12,10 @@ use crate::{KERNELS, Result, pictures};
 
 const PAGE: &str = "docs/iterative-compilation.md";
 const MATMULS: [&str; 3] = ["matmul-400", "matmul-512", "matmul-256-padded"];
+/// The larger samples among those that the cost model's fit leaves out.
+const HELD_OUT: [&str; 6] = ["acoustics", "beamform", "correlate16", "dilate", "rms_norm", "viterbi"];
+/// About what a short budget allows.
+const FEW_EVALUATIONS: usize = 30;
 const RUNS: usize = 50;
 const MOST_EVALUATIONS: usize = 200;
 const DEFAULT: Method = Method { name: StrategyName::Queue, is_seeded: true, grid: 5 };
@@ -59,7 +63,7 @@ impl Named {
 }
 
 pub fn rewrite_page() -> Result<()> {
-    let (matmuls, samples) = (recorded(&MATMULS)?, recorded(&KERNELS)?);
+    let (matmuls, samples) = (recorded("landscapes", &MATMULS)?, recorded("landscapes", &KERNELS)?);
     let (matmuls, samples, all) = (&matmuls[..], &samples[..], [&matmuls[..], &samples].concat());
     let OpenTuner { landscapes: opentuner } = serde_json::from_slice(&fs::read("results/opentuner.json")?)?;
     if let Some(named) = all.iter().find(|named| !opentuner.contains_key(named.name)) {
@@ -85,15 +89,25 @@ pub fn rewrite_page() -> Result<()> {
         ("the first grids", grids(matmuls)),
         ("the padding", padded.and_then(padding).ok_or("the padded landscape has no pads")?),
         ("the models", models(&all)),
+        ("the short searches", short_searches(&[&all[..], &recorded("cost/held-out", &HELD_OUT)?].concat())),
         ("the strategies", strategies(matmuls, matmul_contests) + "\n" + &strategies(samples, sample_contests)),
     ];
     rewrite_sections(PAGE, &sections)
 }
 
-fn recorded(names: &[&'static str]) -> Result<Vec<Named>> {
-    let read =
-        |name| Ok(Named { name, landscape: Landscape::read(format!("results/landscapes/{name}.json").as_ref())? });
+fn recorded(folder: &str, names: &[&'static str]) -> Result<Vec<Named>> {
+    let read = |name| Ok(Named { name, landscape: Landscape::read(format!("results/{folder}/{name}.json").as_ref())? });
     names.iter().copied().map(read).collect()
+}
+
+fn short_searches(all: &[Named]) -> String {
+    let random = Method { name: StrategyName::Random, ..DEFAULT };
+    let row = |named: &Named| {
+        let gap = |method| percent(named.curve(method).into_iter().take(FEW_EVALUATIONS).fold(f64::INFINITY, f64::min));
+        let floor = named.landscape.about.noise_floor.map_or("not measured".into(), percent);
+        named.row([DEFAULT, random, Method { is_seeded: false, ..random }].map(gap).into_iter().chain([floor]))
+    };
+    table(&["Landscape", "queue", "random", "random, unseeded", "Noise floor"], all.iter().map(row))
 }
 
 fn shapes(all: &[Named]) -> String {

@@ -52,6 +52,8 @@ impl Workshop {
         let mut cargo = Command::new(env!("CARGO"));
         cargo.env("CARGO_HOME", &self.home).env("CARGO_TARGET_DIR", &self.target);
         cargo.env("CARGO_PROFILE_DEV_DEBUG", "false").env("CARGO_INCREMENTAL", "0");
+        // The build takes far longer than the runs.
+        cargo.args(["--config", "profile.dev.package.nestune-transform.opt-level=0"]);
         cargo
     }
 

@@ -14,6 +14,7 @@ mod fuzz;
 mod golden;
 mod headers;
 mod instructions;
+mod intermediates;
 mod limits;
 mod openmp;
 mod rebuilds;

@@ -158,8 +158,8 @@ fn choose_recipes(
         }
 
         for (name, steps) in subjects.iter().flat_map(|subject| &subject.sections) {
-            let region = program.regions().iter().find(|region| region.name() == name).unwrap();
-            if assumptions_in(steps).is_empty() {
+            let region = program.regions().iter().find(|region| region.name() == name);
+            if let Some(region) = region.filter(|_| assumptions_in(steps).is_empty()) {
                 require_a_price(region, steps, *settings);
             }
         }

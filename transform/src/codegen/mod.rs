@@ -78,6 +78,9 @@ const MOST_VALUES: usize = 1 << 20;
 /// The limit on the questions to isl for one region.
 const QUERY_BUDGET: u64 = 100_000;
 
+/// The pass after which every loop is counted.
+const REMAINDERS: &str = "remainders";
+
 enum Pass {
     /// Works on the schedule's statements, before they are translated to the IR.
     Lowering(fn(&mut Lowering) -> Result<(), Error>),
@@ -99,7 +102,7 @@ fn passes() -> Vec<(&'static str, Pass)> {
         ("sinking", Plain(sinking::run)),
         ("bounds", Reporting(bounds::run)),
         ("threads", Plain(threads::run)),
-        ("remainders", Reporting(remainders::run)),
+        (REMAINDERS, Reporting(remainders::run)),
         ("skipping", Plain(skipping::run)),
         ("scalar-replacement", Plain(scalar_replacement::run)),
         ("unrolling", Plain(unrolling::run)),
@@ -195,7 +198,7 @@ pub(crate) fn generate_excerpt(
         excerpt::keep(&mut function, statements);
         for (name, pass) in &passes {
             pass.run(&mut function, &mut Remarks::default())?;
-            if *name == "remainders" {
+            if *name == REMAINDERS {
                 thin(&mut function);
             }
         }

@@ -9,7 +9,7 @@ use crate::model::Element;
 const TABLE_ROW: f64 = 64.0 * 16_411.0;
 
 pub(super) struct Addresses<'a> {
-    /// In step with the loops.
+    /// The streams of each loop, by its number.
     pub of_loop: Vec<Vec<Stream<'a>>>,
 }
 
@@ -70,7 +70,7 @@ impl<'a> Addresses<'a> {
     }
 }
 
-/// Of each subscript.
+/// The stride of each subscript.
 fn strides(function: &Function, array: &Array, frequencies: &Frequencies) -> Vec<f64> {
     let mut unit = f64::from(function.model.bytes(array.element));
     let mut strides: Vec<_> = (array.strides.iter().rev())

@@ -4,6 +4,7 @@
 //! not understood becomes an `Unsupported` node that covers as little as it can; nothing is guessed.
 
 mod build_checks;
+mod confinement;
 mod definitions;
 mod driver;
 mod excerpt;

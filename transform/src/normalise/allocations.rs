@@ -1,4 +1,4 @@
-//! Finds memory that only a region uses: a local array, or a block that the function allocates and only frees.
+//! Finds memory that only a region uses: an array that nothing else names, or a block that the function allocates and only frees.
 
 use std::collections::BTreeSet;
 
@@ -18,9 +18,13 @@ const ALLOCATORS: [&str; 4] = ["malloc", "calloc", "aligned_alloc", "alloca"];
 pub fn private_to_region(root: RootKind, draft: &Draft, site: &RegionSite) -> Option<VarId> {
     let RegionSite { unit, summary, span, .. } = *site;
     let variables = match root {
-        RootKind::Outer(array)
-            if unit[array].storage != Storage::FileScope && matches!(unit[array].ty, Type::Array(..)) =>
-        {
+        RootKind::Outer(array) if !matches!(unit[array].ty, Type::Array(..)) => return None,
+        RootKind::Outer(array) if unit[array].storage == Storage::FileScope => {
+            let helpers = draft.helpers.iter().copied();
+            Some(Variables::from([array]))
+                .filter(|_| !unit[array].is_const && unit.is_confined(array, span, helpers))?
+        }
+        RootKind::Outer(array) => {
             let around = [(unit[array].declared.end, span.start), (span.end, unit.function_at(span.start)?.span.end)];
             let may_be_in_initialiser = unit[array].storage == Storage::StaticLocal
                 && around.iter().any(|&(start, end)| unit.has_word(Span { start, end }, &unit[array].name));

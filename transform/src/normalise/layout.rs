@@ -11,6 +11,21 @@ pub fn size_of(ty: &Type, unit: &Unit) -> Option<i64> {
     size_and_alignment(ty, unit, &mut 0).and_then(|(size, _)| size.try_into().ok())
 }
 
+/// As [`size_of`], unless an alignment that is not known may change it. A stride is then better left to the compiler.
+pub fn likely_size_of(ty: &Type, unit: &Unit) -> Option<i64> {
+    fn is_natural(ty: &Type, unit: &Unit) -> bool {
+        match ty {
+            Type::Array(element, _) => is_natural(element, unit),
+            Type::Struct(id) => {
+                !matches!(unit[*id].alignment, StatedAlignment::Unknown)
+                    && unit[*id].fields.iter().all(|field| is_natural(&field.ty, unit))
+            }
+            _ => true,
+        }
+    }
+    size_of(ty, unit).filter(|_| is_natural(ty, unit))
+}
+
 /// The usual offset of a struct's member in bytes.
 pub fn offset_of(ty: &Type, member: &str, unit: &Unit) -> Option<i64> {
     let Type::Struct(id) = ty else { return None };
@@ -39,9 +54,8 @@ fn size_and_alignment(ty: &Type, unit: &Unit, parts: &mut usize) -> Option<(u64,
         }
         Type::Struct(id) => {
             let mut widest = match unit[*id].alignment {
-                StatedAlignment::Nothing => 1,
+                StatedAlignment::Nothing | StatedAlignment::Unknown => 1,
                 StatedAlignment::OfWhole(bytes) => bytes,
-                StatedAlignment::Unknown => return None,
             };
             let mut end = 0_u64;
             for field in &unit[*id].fields {

@@ -168,14 +168,14 @@ impl Budget {
         (needed > self.total * (1.0 + OVERRUN.0)).then_some(needed)
     }
 
-    /// The seconds for a region that gets this fraction of what is left.
-    pub(super) fn slot(&self, fraction: f64) -> f64 {
-        (self.total - self.spent() - self.kept).max(0.0) * fraction
+    /// The present region's part of the whole budget, in seconds, however much of that has been spent.
+    pub(super) fn own_part(&self) -> f64 {
+        self.total * self.own_weight / self.whole_weight
     }
 
     /// Divides a region's time. Confirming a winner takes `once`, and `pair` for each pair of runs.
     pub(super) fn allot(&self, fraction: f64, once: f64, pair: f64) -> Result<Allotment, f64> {
-        let slot = self.slot(fraction);
+        let slot = (self.total - self.spent() - self.kept).max(0.0) * fraction;
         let pairs = if pair <= THIRD_PAIR_SHARE * slot { 3.0 } else { self.least_pairs() };
         let comparison = once + (pairs * pair).max((COMPARISON_SHARE * slot).min(QUICK_COMPARISON + MOST_PAIRS * pair));
         let least = match self.is_default {

@@ -115,7 +115,7 @@ impl Session<'_> {
         if let Some(warning) = capture.warning() {
             self.log.warn(format!("{}: {warning}", Place::of(region)));
         }
-        let machine = Machine { is_brief: self.budget.slot(fraction) < BRIEF_SEARCH, ..analysis.machine() };
+        let machine = Machine { is_brief: self.budget.own_part() < BRIEF_SEARCH, ..analysis.machine() };
         let space = Space::new(region, machine, capture.parameters());
         let joins_passes = || (0..space.parts()[0].len()).any(|structure| space.joins_passes(structure));
         if space.parts().iter().all(Vec::is_empty)
@@ -171,6 +171,7 @@ impl Session<'_> {
             analysis,
             tuning: self.tuning,
             region: index,
+            machine,
             agreement: analysis.agreement(region),
             journal,
             log: &mut self.log,

@@ -28,6 +28,7 @@ pub(super) struct Stages<'a, 'log> {
     pub analysis: &'a Analysis,
     pub tuning: &'a Tuning,
     pub region: usize,
+    pub machine: Machine<'a>,
     pub agreement: Agreement,
     pub journal: &'a mut Journal,
     pub log: &'a mut Log<'log>,
@@ -109,7 +110,7 @@ impl<'a> Stages<'a, '_> {
     }
 
     fn run_stages(&mut self, capture: &mut Capture, mut space: Space, end: Instant) -> Result<Found, Error> {
-        let (region, mut machine, strayed) = (self.region(), self.analysis.machine(), Cell::new(false));
+        let (region, mut machine, strayed) = (self.region(), self.machine, Cell::new(false));
         let deadline = end - FINISHES.of(end.saturating_duration_since(Instant::now()), self.original_seconds);
         let may_stray = self.agreement != Agreement::Exact && region.original_mode() != Fp::Fma;
         let mut found = self.search_parts(capture, &space, &[], deadline, Some(&strayed).filter(|_| may_stray))?;

@@ -38,11 +38,15 @@ impl Arrangement {
     }
 
     pub(super) fn is_bare(&self) -> bool {
-        !self.is_tiled() && !self.lead().is_jammed()
+        !self.opening().is_tiled() && self.lead().is_bare()
     }
 
     pub(super) fn is_serial(&self) -> bool {
         !self.opening().has(|step| matches!(step, Step::Parallel(..)))
+    }
+
+    pub(super) fn points(&self) -> f64 {
+        self.sketches.iter().map(Sketch::points).product()
     }
 
     pub(super) fn bodies(&self) -> usize {

@@ -115,7 +115,11 @@ impl Beam<'_, '_> {
     }
 
     fn extend(&self, pool: &mut Vec<Candidate>, parents: &[Candidate], rule: Rule) {
-        let count = if self.pricer.effort() < self.scope.most_effort { parents.len() } else { 1 };
+        let count = match () {
+            _ if self.prover.is_exhausted() => 0,
+            _ if self.pricer.effort() < self.scope.most_effort => parents.len(),
+            _ => 1,
+        };
         let children = parents.iter().take(count).flat_map(|parent| rule(&self.nest(&parent.sketch, &parent.stage)));
         for child in self.priced(children.collect()) {
             if pool.iter().all(|known| known.stage.schedule.body != child.stage.schedule.body) {
@@ -143,7 +147,7 @@ impl Beam<'_, '_> {
             }
         }
         let is_dear = |child: usize| tries.iter().any(|(own, it)| *own == child && self.dear.contains(&it.steps()));
-        let tries = Vec::from_iter(tries.iter().filter(|it| !is_dear(it.0) && !self.prover.is_exhausted()).cloned());
+        let tries = Vec::from_iter(tries.iter().filter(|it| !is_dear(it.0)).cloned());
         let priced = side_by_side(&tries, |(child, sketch)| (*child, self.candidate(sketch.clone())));
         let cheapest = |guesses: &[(usize, Option<Candidate>)]| {
             guesses.iter().flat_map(|(_, it)| it).min_by(|a, b| a.price.whole.total_cmp(&b.price.whole)).cloned()
@@ -153,7 +157,11 @@ impl Beam<'_, '_> {
 
     fn candidate(&self, sketch: Sketch) -> Option<Candidate> {
         let (sketch, stage) = self.prover.made_legal(self.from, sketch)?;
-        let price = self.pricer.price(&stage.steps, &self.body.reach, 1)?;
+        let Some(price) = self.pricer.price(&stage.steps, &self.body.reach, 1) else {
+            // Its code may only have been too long.
+            let shorter = sketch.clone().with_least_code();
+            return (shorter.steps() != sketch.steps()).then(|| self.candidate(shorter))?;
+        };
         let nest = self.nest(&sketch, &stage);
         let traits = Traits {
             vector: nest.vector(),

@@ -18,8 +18,9 @@ const LIGHT: f64 = 0.1;
 
 /// One that can join any of the others. Its axis starts with zero, which leaves it out.
 enum Finish {
-    /// Of each of these loops, as is the next.
+    /// With the loops to align.
     Align(Vec<LoopName>),
+    /// With the loops that prefetch.
     Prefetch(Vec<LoopName>),
     /// Versions of the vector loops for small factors.
     Factors,

@@ -7,6 +7,7 @@
 mod arrangement;
 mod beam;
 mod body;
+mod closings;
 mod finishes;
 mod fusion;
 pub mod models;

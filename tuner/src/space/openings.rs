@@ -1,4 +1,4 @@
-//! Steps that come before any plan, because they make plans legal that the source's loops do not allow.
+//! Steps that come before any rule, because they make steps legal that the source's loops do not allow.
 
 use std::collections::BTreeSet;
 

@@ -14,12 +14,12 @@ const WORTH_A_STEP: f64 = 0.985;
 type Prices = HashMap<Vec<usize>, f64>;
 
 pub(super) struct Seeding<'a> {
-    /// At a legal point.
+    /// Its numbers must stand at a legal point.
     pub arrangement: &'a Arrangement,
     pub prover: &'a Prover<'a>,
     pub pricer: Pricer<'a>,
     pub statements: &'a [usize],
-    /// The pricer's, at which it stops.
+    /// The pricer's effort at which the descent stops.
     pub effort: f64,
 }
 

@@ -159,6 +159,16 @@ impl Sketch {
         self
     }
 
+    pub(super) fn with_least_code(mut self) -> Self {
+        self.numbers.iter_mut().filter(|number| number.kind.repeats_code()).for_each(|number| number.at = 0);
+        self
+    }
+
+    /// How many choices of its numbers there are.
+    pub(super) fn points(&self) -> f64 {
+        self.numbers.iter().map(|number| number.values.len() as f64).product()
+    }
+
     /// With no number left to choose.
     pub(super) fn settled(mut self) -> Self {
         for number in &mut self.numbers {
@@ -198,7 +208,11 @@ impl Sketch {
         self.numbers.iter().any(|number| number.kind == Kind::Lanes)
     }
 
-    pub(super) fn is_jammed(&self) -> bool {
+    pub(super) fn is_bare(&self) -> bool {
+        !self.is_tiled() && !self.is_jammed()
+    }
+
+    fn is_jammed(&self) -> bool {
         self.numbers.iter().any(|number| number.kind == Kind::Jam)
     }
 

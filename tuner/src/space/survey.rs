@@ -4,26 +4,28 @@ use std::collections::HashMap;
 
 use nestune_transform::Step;
 use nestune_transform::recipe::LoopName;
-use nestune_transform::schedule::{Schedule, UnrollFactor, sites};
 
 use super::arrangement::Arrangement;
 use super::beam::{Beam, Candidate, Scope, Traits, dear, varied};
-use super::body::{Body, LONGEST_WRITTEN_OUT, Subject};
+use super::body::{Body, Subject};
+use super::closings::{padding, short_loops_in_vectors};
 use super::openings::{blocks, openings};
 use super::pricer::Pricer;
 use super::prover::{Prover, Stage};
 use super::seeding::Seeding;
-use super::sizes::Sizes;
-use super::sketch::{Kind, Number, OpenStep, Sketch};
+
+use super::sketch::{OpenStep, Sketch};
 use super::threads::{Sharing, in_parallel};
 use super::traffic::Traffic;
 use super::{Machine, side_by_side, statements_of};
 use crate::lattice::{Seed, Structure};
 
-/// The pricer's effort for a region: a second or two of one processor.
+/// The pricer's effort for a region, beyond one sketch for each body. It takes a second or two of one processor.
 const EFFORT: f64 = 160_000.0;
 /// The fraction of that for a brief search.
 const BRIEF: f64 = 0.25;
+/// However small a part is, it may take so much.
+const LEAST_EFFORT: f64 = 60_000.0;
 /// The fractions of it after which the beam from the source's loops, and then all beams, take only their best sketch.
 const BEAM_SHARES: (f64, f64) = (0.35, 0.6);
 /// The arrangements that start from the source's loops, and from each opening.
@@ -31,6 +33,8 @@ const QUOTAS: (usize, usize) = (10, 2);
 /// So many openings are tried whatever the effort, and all of them until one allows vectors.
 const LEAST_OPENINGS: usize = 2;
 const MOST_ARRANGEMENTS: usize = 16;
+/// Of all the arrangements from one opening.
+const MOST_BODIES: usize = 48;
 /// Further ones that cut the traffic between passes, in a region that spans no calls.
 const MOST_JOINED_IN_NEST: usize = 3;
 /// So many of the cheapest get a descent on their numbers.
@@ -41,13 +45,13 @@ const HOPELESS: (usize, f64) = (5, 4.0);
 const LIGHT: f64 = 0.05;
 /// The numbers of further bodies stay as the cost model sets them.
 const MOST_TUNED_BODIES: usize = 4;
+/// So do those of a body that would give a structure more points than this. Points are numbered in 64 bits.
+const MOST_POINTS: f64 = 1e17;
 /// Another body follows the lead in its jams and tiles unless that is so many times dearer. One structure then shows
 /// what they are worth.
 const WORTH_FOLLOWING: f64 = 1.3;
 /// The model cannot price what a compiler makes of scalar code, so it takes that to be so much dearer than its own.
 const LEFT_TO_COMPILER: f64 = 1.1;
-/// A row whose bytes are a multiple of this uses few of the cache's sets.
-const CROWDED_ROW: f64 = 256.0;
 /// Padding must bring the price below this fraction, or it comes last.
 const WORTH_PADDING: f64 = 0.97;
 
@@ -67,7 +71,7 @@ pub(super) struct Survey<'a> {
     dear: Option<(Vec<usize>, Vec<Vec<Step>>)>,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 struct OtherBody {
     statements: Vec<usize>,
     loops: Vec<(LoopName, u32)>,
@@ -114,9 +118,10 @@ impl<'a> Survey<'a> {
         let Some(start) = self.start() else { return Vec::new() };
         let spans_calls = self.subject.region.spans_calls();
         self.beam_effort = BEAM_SHARES.0 * self.effort;
-        let apart = if spans_calls { self.arrange(&start, 1, true) } else { self.apart(&start) };
-        self.beam_effort = BEAM_SHARES.1 * self.effort;
         let mut joined = self.joined(&start);
+        // What the joined passes have taken is not to narrow the first beam.
+        self.beam_effort += self.pricer.effort().min(self.beam_effort);
+        let apart = if spans_calls { self.arrange(&start, 1, true) } else { self.apart(&start) };
         joined.sort_by(|a, b| a.cycles.total_cmp(&b.cycles));
         joined.retain(|it| apart.iter().all(|known| known.stage.steps != it.stage.steps));
         joined.truncate(if spans_calls { MOST_ARRANGEMENTS } else { MOST_JOINED_IN_NEST });
@@ -174,7 +179,7 @@ impl<'a> Survey<'a> {
         let lead = self.subject.heaviest(&start.schedule, &self.statements, &[])?;
         let site = start.schedule.site(lead.statement)?;
         let mut found = self.arrange_for_threads(start, QUOTAS.0 / if self.machine.is_brief { 2 } else { 1 });
-        self.beam_effort = BEAM_SHARES.1 * self.effort;
+        self.beam_effort += (BEAM_SHARES.1 - BEAM_SHARES.0) * self.effort;
         let (mut openings, outermost) = (openings(region, &start.schedule, &site), site.loops.first()?);
         let tiles_it = |open: &OpenStep| matches!(open, OpenStep::Tile(names) if names.contains(&outermost.name));
         let is_carried = region.dependence_sets().iter().any(|each| each.carrier == Some(outermost.var));
@@ -183,7 +188,8 @@ impl<'a> Survey<'a> {
         }
         for (rank, steps) in openings.into_iter().enumerate() {
             let has_no_vectors = found.iter().all(|it| !it.arrangement.lead().is_vectorized());
-            if rank >= LEAST_OPENINGS && !has_no_vectors && self.pricer.effort() > self.beam_effort {
+            let is_optional = rank >= LEAST_OPENINGS && !has_no_vectors;
+            if is_optional && self.pricer.effort() > self.beam_effort || rank > 0 && self.is_overspent() {
                 break;
             } else if let Some(opened) = self.prover.advance(start, lead.statement, &steps) {
                 found.extend(self.arrange_for_threads(&opened, QUOTAS.1));
@@ -209,11 +215,18 @@ impl<'a> Survey<'a> {
                 opened.push(stage);
             }
         }
-        opened
-            .iter()
-            .enumerate()
-            .flat_map(|(at, stage)| self.arrange(stage, if at < 2 { 2 } else { 1 }, true))
-            .collect()
+        let mut found = Vec::new();
+        for (rank, stage) in opened.iter().enumerate() {
+            if rank == 0 || !self.is_overspent() {
+                found.extend(self.arrange(stage, if rank < 2 { 2 } else { 1 }, true));
+            }
+        }
+        found
+    }
+
+    /// From then on, only what any search needs is priced.
+    fn is_overspent(&self) -> bool {
+        self.pricer.effort() > self.effort.max(LEAST_EFFORT) || self.prover.is_exhausted()
     }
 
     fn arrange_for_threads(&mut self, from: &Stage, quota: usize) -> Vec<Found> {
@@ -240,20 +253,29 @@ impl<'a> Survey<'a> {
         let is_distributed = from.steps.iter().all(|step| matches!(step, Step::At(_) | Step::Distribute(_)));
         let known = self.dear.as_ref().filter(|(statements, _)| is_distributed && *statements == body.statements);
         let pool = self.beam(from, &body, scope, known.map_or(&[], |(_, dear)| dear));
-        self.dear.get_or_insert_with(|| (body.statements.clone(), dear(&pool)));
+        if is_distributed && !is_in_place {
+            self.dear.get_or_insert_with(|| (body.statements.clone(), dear(&pool)));
+        }
         let mut leads = varied(&pool, quota, |it| it.price.whole);
-        let is_bare = |it: &Candidate| !it.sketch.is_tiled() && !it.sketch.is_jammed();
+
         let is_scarce = self.machine.resources.is_code_scarce;
         let kinds: [&dyn Fn(&Candidate) -> bool; 4] = [
             &|it| it.sketch.is_tiled(),
             &|it| !it.sketch.is_tiled(),
-            &|it| (is_scarce || is_in_place) && is_bare(it) && it.traits.vector.is_some(),
-            &|it| is_scarce && is_bare(it) && it.traits.vector.is_none(),
+            &|it| (is_scarce || is_in_place) && it.sketch.is_bare() && it.traits.vector.is_some(),
+            &|it| is_scarce && it.sketch.is_bare() && it.traits.vector.is_none(),
         ];
         for kind in kinds {
             leads.extend(pool.iter().find(|it| kind(it)).filter(|_| !leads.iter().any(kind)).cloned());
         }
-        let mut completed: Vec<_> = leads.iter().map(|lead| self.complete(from, &body, lead, scope)).collect();
+        let mut completed = Vec::new();
+        for lead in &leads {
+            // Each is priced whole, so with many bodies only a few can be afforded.
+            let bodies: usize = completed.iter().map(|it: &Found| it.arrangement.bodies()).sum();
+            if bodies < if self.is_overspent() { MOST_BODIES / 4 } else { MOST_BODIES } {
+                completed.push(self.complete(from, &body, lead, scope));
+            }
+        }
         if let Some((lead, whole)) = leads.first().zip(completed.first()).filter(|(_, whole)| whole.transposes) {
             // A compiler may find a way along the rows that needs fewer shuffles.
             let arrangement = Arrangement::new(&from.steps, lead.sketch.clone());
@@ -275,7 +297,8 @@ impl<'a> Survey<'a> {
         while let Some(other) = self.subject.heaviest(&stage.schedule, &self.statements, &done) {
             done.push(other.statement);
             let is_heavy = other.weight >= LIGHT * body.weight;
-            let own = Scope { width: scope.width.min(is_heavy.into()), is_light: !is_heavy, ..scope };
+            let width = scope.width.min((is_heavy && !self.is_overspent()).into());
+            let own = Scope { width, is_light: !is_heavy, ..scope };
             let sketches = self.sketches_for(&stage, &other, own);
             let follows = |it: &Traits| {
                 (it.jams.is_empty(), it.tiles == 0) == (lead.traits.jams.is_empty(), lead.traits.tiles == 0)
@@ -290,7 +313,8 @@ impl<'a> Survey<'a> {
             if let Some(((sketch, next), traits)) = legal.next() {
                 let crosses_rows = |at: usize| other.references.iter().any(|it| it.crosses_rows_in(at));
                 transposes |= is_heavy && !scope.is_in_place && traits.vector.is_some_and(crosses_rows);
-                let is_tuned = is_heavy && done.len() <= MOST_TUNED_BODIES;
+                let has_room = done.len() <= MOST_TUNED_BODIES && arrangement.points() * sketch.points() <= MOST_POINTS;
+                let is_tuned = is_heavy && has_room;
                 (arrangement, stage) = (arrangement.with(if is_tuned { sketch } else { sketch.settled() }), next);
             }
         }
@@ -317,7 +341,8 @@ impl<'a> Survey<'a> {
             is_in_place: scope.is_in_place,
             may_tile: scope.may_tile,
         };
-        if let Some(known) = self.others.get(&key) {
+        let wider = OtherBody { width: 1, ..key.clone() };
+        if let Some(known) = self.others.get(&key).or_else(|| self.others.get(&wider).filter(|_| self.is_overspent())) {
             return known.clone();
         }
         let found: Vec<_> =
@@ -359,38 +384,4 @@ impl<'a> Survey<'a> {
         all.sort_by(|a, b| a.0.total_cmp(&b.0));
         all.into_iter().map(|(_, (structure, arrangement))| (arrangement, structure)).collect()
     }
-}
-
-/// Longer rows, if the body walks across the rows of an array in place and they crowd a few sets.
-fn padding(body: &Body, lead: &Candidate, machine: Machine) -> Option<Sketch> {
-    let innermost = lead.traits.innermost?;
-    let crowded = body.references.iter().find(|reference| {
-        reference.row_length.is_some_and(|length| (length * reference.bytes) % CROWDED_ROW == 0.0)
-            && reference.crosses_rows_in(innermost)
-            && !lead
-                .sketch
-                .has(|step| matches!(step, Step::Pack { array, .. } if Some(array) == reference.word.as_ref()))
-    })?;
-    let (array, line) = (crowded.word.clone()?, (machine.caches.l1.line as f64 / crowded.bytes) as u32);
-    let mut sketch = Sketch::default();
-    sketch.open(Number::new(Kind::Pad, &array, vec![1, 2, 3, 5]), 1);
-    sketch.marks.push(OpenStep::Pad(array, line));
-    Some(sketch)
-}
-
-/// Steps that write out each short loop inside a vector loop, so that what it indexes can stay in registers.
-fn short_loops_in_vectors(schedule: &Schedule, sizes: &Sizes) -> Vec<Step> {
-    let (mut steps, mut seen) = (Vec::new(), Vec::new());
-    for site in sites(&schedule.body) {
-        let loops = site.loops.iter().zip(sizes.trips(&site)).enumerate();
-        for (depth, (head, trips)) in loops.skip_while(|(_, (head, _))| !head.unroll.is_vector()).skip(1) {
-            let is_plain = head.unroll == UnrollFactor::PLAIN;
-            let trips = trips.fixed.filter(|trips| (2..=LONGEST_WRITTEN_OUT).contains(trips) && is_plain);
-            if let Some(trips) = trips.filter(|_| !seen.contains(&site.path[..=depth].to_vec())) {
-                seen.push(site.path[..=depth].to_vec());
-                steps.push(Step::Unroll(LoopName { around: Some(site.leaf.statement), ..head.name.clone() }, trips));
-            }
-        }
-    }
-    steps
 }

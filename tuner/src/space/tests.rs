@@ -184,3 +184,34 @@ fn a_table_of_edit_distances_leads_with_a_wavefront() {
     let found = descriptions(include_str!("../../../kernels/edit_distance.c"), &[("n", 2000)]);
     assert_among(&found[..1], &["skew j i 1", "vectorize i"]);
 }
+
+#[test]
+fn a_body_too_long_to_write_out_still_gets_vectors() {
+    let terms: String = (0..120).map(|at| format!("sum = sum * w[{at}] + x[i + k + {at}];")).collect();
+    let source = format!(
+        "void filter(int n, float *y, const float *x, const float *w) {{
+            for (int i = 0; i < n; i++) for (int k = 0; k < 15; k++) {{ float sum = y[i]; {terms} y[i] = sum; }}
+        }}"
+    );
+    with_space(&source, &[("n", 10_000)], |_, _, space| {
+        assert!(space.parts()[0].iter().any(|structure| structure.description == "vectorize i"));
+    });
+}
+
+#[test]
+fn the_points_of_many_bodies_can_be_numbered() {
+    let product = |to, from| {
+        format!(
+            "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) for (int k = 0; k < n; k++) {to}[i][j] += {from}[i][k] * w[k][j];"
+        )
+    };
+    let products = [("a", "d"), ("b", "a"), ("c", "b"), ("d", "c")].map(|(to, from)| product(to, from)).concat();
+    let source = format!(
+        "void chain(int n, float a[n][n], float b[n][n], float c[n][n], float d[n][n], float w[n][n]) {{
+            for (int t = 0; t < 4; t++) {{ {products} }}
+        }}"
+    );
+    with_space(&source, &[("n", 2000)], |_, _, space| {
+        assert!(space.parts()[0].iter().all(|structure| structure.size() < u64::MAX));
+    });
+}

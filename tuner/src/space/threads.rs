@@ -1,4 +1,4 @@
-//! Shares the loops of a part among threads, before any plan arranges what is inside them.
+//! Shares the loops of a part among threads, before any rule arranges what is inside them.
 
 use nestune_transform::Step;
 use nestune_transform::recipe::LoopName;
@@ -34,7 +34,7 @@ pub(super) fn in_parallel(
     for &statement in statements.iter().filter(|_| threads > 1) {
         let site = stage.schedule.site(statement)?;
         if site.loops.iter().all(|head| head.threads == 1) {
-            let choices = match wavefront(&site, threads) {
+            let choices = match diagonals(&site, threads) {
                 Some(steps) if sharing == Sharing::Outermost => vec![steps],
                 _ => chunks(&site, sharing, sizes, threads),
             };
@@ -45,7 +45,7 @@ pub(super) fn in_parallel(
 }
 
 /// The blocks on one diagonal do not depend on each other.
-fn wavefront(site: &Site, threads: u32) -> Option<Vec<Step>> {
+fn diagonals(site: &Site, threads: u32) -> Option<Vec<Step>> {
     let [outer, inner, ..] = site.loops[..] else { return None };
     let [outer, inner] = [outer, inner].map(|head| (head.origin == Origin::Block).then(|| head.name.clone()));
     let (outer, inner) = outer.zip(inner)?;

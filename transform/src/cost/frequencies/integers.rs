@@ -48,8 +48,9 @@ pub struct Integers {
     parameters: Vec<f64>,
     /// Of each loop: its counter, and then the start of its group.
     counters: Vec<[Integer; 2]>,
-    /// By each value's number, as are the next two. `None` if it depends on the data.
+    /// Each value, by its number. `None` if it depends on the data.
     values: Vec<Option<Integer>>,
+    /// Whether a loop or a branch needs each value.
     is_needed: Vec<bool>,
     is_unlikely: Vec<bool>,
 }

@@ -16,8 +16,10 @@ use crate::front::extent::{after_attribute, is_name};
 use crate::front::keywords::{Keyword, keyword};
 use crate::front::limits;
 use crate::front::stream::span;
+use crate::front::syntax::AlignmentRequest;
 use crate::front::syntax::{Fragment, UnsupportedReason};
 use crate::types::Scalar;
+use crate::types::StatedAlignment;
 use crate::types::Type;
 
 impl<'a> Resolver<'a> {
@@ -104,6 +106,15 @@ impl<'a> Resolver<'a> {
         }
         if fragment.is_aligned {
             self.out.side_tables.aligned_typedefs.insert(self.stream.text(name).to_owned());
+            let natural = self.layout(&declarator.ty.ty).map_or(1, |layout| layout.alignment);
+            let known = match declarator.ty.ty {
+                Type::Struct(id) if let StatedAlignment::OfWhole(bytes) = self.out.structs[id.0].alignment => bytes,
+                _ => natural,
+            };
+            let is_known = |request: &AlignmentRequest| request.bytes.is_some_and(|bytes| bytes <= known);
+            if fragment.alignments.is_empty() || !fragment.alignments.iter().all(is_known) {
+                self.out.side_tables.overaligned_typedefs.insert(self.stream.text(name).to_owned());
+            }
         }
         self.bind(name, Entity::Typedef(declarator.ty));
     }

@@ -64,16 +64,18 @@ impl Resolver<'_> {
         members: &[Node<StructDeclaration>],
     ) -> StatedAlignment {
         let (Some(first), Some(last)) = (members.first(), members.last()) else { return StatedAlignment::Nothing };
+        let is_alone = matches!(&first.node, StructDeclaration::Field(field) if field.node.declarators.len() < 2);
         let (first, closing) = (fragment.span(first.span), fragment.span(last.span).end);
-        let aligned_typedefs = &self.out.side_tables.aligned_typedefs;
-        if self.stream.words(span(first.start, closing)).any(|name| aligned_typedefs.contains(name)) {
+        let overaligned = &self.out.side_tables.overaligned_typedefs;
+        if self.stream.words(span(first.start, closing)).any(|name| overaligned.contains(name)) {
             return StatedAlignment::Unknown;
         }
         let mut greatest = None;
         for request in &fragment.alignments {
             let Some(after) = request.after.filter(|after| (keyword..=closing).contains(after)) else { continue };
             // The first member is at the start already, so its alignment is that of the whole.
-            match request.bytes.filter(|_| after + 1 < first.end || after == closing) {
+            let is_of_whole = after == keyword || after == closing || is_alone && after + 1 < first.end;
+            match request.bytes.filter(|_| is_of_whole) {
                 Some(bytes) => greatest = greatest.max(Some(bytes)),
                 None => return StatedAlignment::Unknown,
             }

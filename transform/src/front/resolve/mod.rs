@@ -79,6 +79,8 @@ pub struct SideTables {
     pub constant_tables: HashMap<VarId, Vec<Expr>>,
     /// Typedefs with an alignment of their own, which changes the layout of a struct that holds one.
     pub aligned_typedefs: HashSet<String>,
+    /// Those of them whose alignment may be above that of the type that they name.
+    pub overaligned_typedefs: HashSet<String>,
     /// The layout of each struct that no attribute or pragma rearranges.
     pub layouts: HashMap<usize, TypeLayout>,
     pub attribute_pragma: Option<String>,

@@ -6,7 +6,7 @@ use crate::model::{AliasClass, Index, Memory};
 use crate::normalise::allocations::private_to_region;
 use crate::normalise::draft::{Address, AddressStep, Draft, RootKind};
 use crate::normalise::function_summary::RegionSite;
-use crate::normalise::layout::{offset_of, size_of};
+use crate::normalise::layout::{likely_size_of, offset_of, size_of};
 use crate::normalise::limits;
 use crate::types::Type;
 
@@ -111,7 +111,7 @@ impl DeclaredShape<'_> {
         } else if let Type::Array(..) = self.ty(steps) {
             return self.length(steps) * self.size(steps + 1, end);
         }
-        let bytes = |steps| size_of(&self.ty(steps), self.site.unit);
+        let bytes = |steps| likely_size_of(&self.ty(steps), self.site.unit);
         let value = bytes(steps).zip(bytes(end)).and_then(|(whole, unit)| whole.checked_div(unit));
         let whole = self.text(steps);
         self.in_units(&format!("size({whole})"), &format!("sizeof({whole})"), value, end)
@@ -173,7 +173,7 @@ impl DeclaredShape<'_> {
             _ => None,
         };
         let bytes = (first..steps.len()).map(member).sum::<Option<i64>>()?;
-        let (whole, each) = (size_of(&self.ty(first), unit)?, size_of(&self.ty(steps.len()), unit)?);
+        let (whole, each) = (likely_size_of(&self.ty(first), unit)?, size_of(&self.ty(steps.len()), unit)?);
         if whole > limits::SMALL_CONSTANT * each {
             return None;
         }
