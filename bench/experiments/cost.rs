@@ -76,8 +76,9 @@ fn fit(samples: &[Sample]) -> Constants {
             for (event, factor) in Event::all().flat_map(|event| [(event, ratio), (event, ratio.recip())]) {
                 let mut next = best;
                 next[event] *= factor;
-                if loss(&next) < least {
-                    (best, least) = (next, loss(&next));
+                let own = loss(&next);
+                if own < least {
+                    (best, least) = (next, own);
                 }
             }
         }

@@ -49,10 +49,18 @@ impl ArchiveMembers {
 
 /// The functions that an object file defines, by their names in the source. Empty if the file holds no machine code.
 pub fn defined_functions(object: &Path) -> HashSet<String> {
+    symbols(object, |symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined())
+}
+
+/// The names that an object file needs from others.
+pub fn undefined_symbols(object: &Path) -> HashSet<String> {
+    symbols(object, |symbol| symbol.is_undefined())
+}
+
+fn symbols(object: &Path, is_wanted: fn(&object::Symbol) -> bool) -> HashSet<String> {
     let bytes = fs::read(object).unwrap_or_default();
     let Ok(file) = object::File::parse(&*bytes) else { return HashSet::new() };
-    let defined = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined());
-    defined.filter_map(|symbol| Some(symbol.name().ok()?.split('.').next()?.into())).collect()
+    file.symbols().filter(is_wanted).filter_map(|symbol| Some(symbol.name().ok()?.split('.').next()?.into())).collect()
 }
 
 /// Whether `file` is an object compiled from a C file, or a static library with such a member.

@@ -27,7 +27,7 @@ mod variant;
 mod workload;
 
 pub use agreement::Agreement;
-pub use archive::{ArchiveMembers, defined_functions, is_compiled_c};
+pub use archive::{ArchiveMembers, defined_functions, is_compiled_c, undefined_symbols};
 pub use assembly::InnerLoop;
 pub use comparison::{ComparisonBudget, compare_in_pairs};
 pub use compiler::{Archive, BranchCounts, CompileMode, Compiler, Instrumentation, LinkCommand, ObjectFile, Toolchain};

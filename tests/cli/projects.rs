@@ -210,3 +210,33 @@ fn a_cmake_project_with_a_static_library_gets_a_patch() {
     assert_eq!(shell(&folder, "git apply tuned/nestune.patch && cmake --build b >&2 && b/app 333 quiet"), before);
     assert_eq!(folder.read("include/sums.h"), folder.read("tuned/include/sums.h"));
 }
+
+#[test]
+#[ignore = "needs many builds and timed runs"]
+fn a_helper_in_another_file_is_inlined_and_both_files_replay() {
+    let main = "#include <stdio.h>
+unsigned char brighter(unsigned char pixel, int by);
+static unsigned char image[40000];
+int main(void)
+{
+    for (int round = 0; round < 3000; round++) {
+        for (int i = 0; i < 40000; i++)
+            image[i] = brighter(image[i], round % 7) ^ (unsigned char)i;
+        if (round % 500 == 0) printf(\"%d\\n\", image[round]);
+    }
+}
+";
+    let helper =
+        "unsigned char brighter(unsigned char pixel, int by) { return pixel + by > 255 ? 255 : pixel + by; }\n";
+    let folder = Folder::with(&[("src/main.c", main), ("lib/pixel.c", helper)]);
+    let tuned = folder.json("tune src/main.c lib/pixel.c --out-dir tuned --evals 3 --budget 30s");
+    assert!(tuned["program_speedup"]["low"].as_f64().unwrap() > 1.0);
+    for (file, clause) in [("src/main.c", "with ../lib/pixel.c"), ("lib/pixel.c", "export brighter")] {
+        let recipe = format!("tuned/nestune-recipes/{file}.recipe");
+        assert!(folder.read(&recipe).contains(clause), "{}", folder.read(&recipe));
+        folder.json(&format!("apply {file} --recipe @{recipe} -o replayed.c"));
+        assert_eq!(folder.read("replayed.c"), folder.read(&format!("tuned/{file}")));
+    }
+    let run = |files: &str| shell(&folder, &format!("gcc -O2 -Wall -Werror {files} -o app && ./app"));
+    assert_eq!(run("tuned/src/main.c tuned/lib/pixel.c"), run("src/main.c lib/pixel.c"));
+}

@@ -17,5 +17,6 @@ mod instructions;
 mod intermediates;
 mod limits;
 mod openmp;
+mod other_files;
 mod rebuilds;
 mod remarks;

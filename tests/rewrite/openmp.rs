@@ -168,3 +168,54 @@ fn what_cannot_be_kept_is_declined_by_name_and_the_loops_inside_are_tried() {
     let (found, causes) = outcome("SHARED", &plain);
     assert!(found == 1 && causes.contains("comes from a macro"), "{found} regions, {causes}");
 }
+
+const STEPS: &str = r#"#include <omp.h>
+#include <stdio.h>
+static unsigned a[300], b[300];
+static void sweep(int n, const unsigned *from, unsigned *to)
+{
+    int i;
+#pragma omp parallel for schedule(static)
+    for (i = 1; i < n - 1; i++) to[i] = from[i - 1] + 3 * from[i + 1];
+}
+static void kernel(int n, int steps, unsigned *x, unsigned *y)
+{
+    for (int t = 0; t < steps; t++) { sweep(n, x, y); sweep(n, y, x); }
+}
+int main(void)
+{
+    omp_set_num_threads(TEAM);
+    for (int e = 0; e < 300; e++) a[e] = e * e;
+    kernel(300, 11, a, b);
+    for (int e = 0; e < 300; e++) printf("%u\n", a[e]);
+    return 0;
+}
+"#;
+
+#[test]
+fn time_tiles_run_on_the_users_team_unless_that_is_larger_than_theirs() {
+    let recipe = "in kernel; block steps=2 S1:t S2:t; block cells=16 S1:2t+i S2:2t+i+1
+        skew cells steps 1; interchange steps cells; parallel steps 3";
+    let output = common::rewrite(&analyse(STEPS, &[&BUILD[..], &["-DTEAM=2"]].concat()), recipe);
+    assert!(!String::from_utf8_lossy(&output).contains(" num_threads("));
+    let runs =
+        ["-DTEAM=1", "-DTEAM=3", "-DTEAM=4"].map(|team| compare(STEPS, &output, &[&BUILD[..], &[team]].concat()));
+    assert_eq!(runs, [Ok(1), Ok(1), Ok(0)]);
+}
+
+#[test]
+fn passes_whose_clauses_change_a_result_are_not_joined() {
+    let is_joined = |source: String| {
+        let program = analyse(&source, &[&BUILD[..], &["-DTEAM=2"]].concat());
+        program.regions().iter().any(|region| region.spans_calls())
+    };
+    assert!(is_joined(STEPS.replace("schedule(static)", "private(i) firstprivate(n)")));
+    for (old, new) in [
+        ("schedule(static)", "num_threads(2)"),
+        ("schedule(static)", "reduction(+ : to[:300])"),
+        ("from[i + 1];", "from[i + 1];\n    to[0] = i;"),
+        ("parallel for", "for"),
+    ] {
+        assert!(!is_joined(STEPS.replace("int i;", "int i = 0;").replace(old, new)), "{new}");
+    }
+}

@@ -19,6 +19,7 @@ pub mod settings;
 mod targets;
 pub mod types;
 
+pub use boundary::imports::Import;
 pub use front::{Definition, DriverError, Location, Preprocessor};
 pub use normalise::{Declined, Selection};
 pub use print::Purpose;

@@ -2,6 +2,7 @@
 
 mod error;
 mod inspection;
+mod other_files;
 mod specialisation;
 mod timing;
 
@@ -66,7 +67,7 @@ fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
 impl Program {
     /// Finds and models the selected regions. Nests that are left alone are no error: see [`Self::declined`].
     pub fn analyse(path: &Path, source: Vec<u8>, cpp: &dyn Preprocessor, selection: &Selection) -> Result<Self, Error> {
-        Self::new(path, FileKind::Compiled, source, cpp, selection)
+        with_deep_stack(|| Self::new(path, Unit::parse(path, FileKind::Compiled, source, cpp)?, cpp, selection))
     }
 
     /// As [`Self::analyse`], for any file that others include. `cpp` preprocesses one whole translation unit, with its
@@ -80,55 +81,46 @@ impl Program {
         cpp: &dyn Preprocessor,
         selection: &Selection,
     ) -> Result<Self, Error> {
-        Self::new(path, FileKind::Included, source, cpp, selection)
+        with_deep_stack(|| Self::new(path, Unit::parse(path, FileKind::Included, source, cpp)?, cpp, selection))
     }
 
-    fn new(
-        path: &Path,
-        kind: FileKind,
-        source: Vec<u8>,
-        cpp: &dyn Preprocessor,
-        selection: &Selection,
-    ) -> Result<Self, Error> {
-        with_deep_stack(|| {
-            let unit = Unit::parse(path, kind, source, cpp)?;
-            require_functions(&unit, selection)?;
-            let (mut found, mut declined) = normalise::regions(&unit, selection);
-            // Long bodies are numbered last, since recipes from releases that declined them count without them.
-            found.sort_by_key(|found| found.kernel.has_long_body);
-            let requests: Vec<_> = found.iter().map(|found| (found.span, found.kernel.helpers.clone())).collect();
-            let mut regions = Vec::new();
-            for (found, build_checks) in found.into_iter().zip(unit.build_checks(&requests, cpp)) {
-                let (function, location) = (unit[found.function].name.clone(), unit.locate(found.span));
-                let name = RegionName { function: function.clone(), ordinal: found.ordinal };
-                let spans_calls = found.edition == Edition::Third;
-                let stamp = Stamp::of(&unit, found.span, &found.kernel.helpers, cpp);
-                let build_checks = require_own_freedoms(&unit, &found).and(build_checks.map_err(RegionError::from));
-                match Region::new(name, location.clone(), found, build_checks, stamp) {
-                    Ok(region) => regions.push(region),
-                    // The regions inside it stand as they are.
-                    Err(_) if spans_calls => {}
-                    Err(cause) => declined.push(Declined { function, location, cause: cause.to_string(), help: None }),
-                }
+    fn new(path: &Path, unit: Unit, cpp: &dyn Preprocessor, selection: &Selection) -> Result<Self, Error> {
+        require_functions(&unit, selection)?;
+        let (mut found, mut declined) = normalise::regions(&unit, selection);
+        // Long bodies are numbered last, since recipes from releases that declined them count without them.
+        found.sort_by_key(|found| found.kernel.has_long_body);
+        let requests: Vec<_> = found.iter().map(|found| (found.span, found.kernel.helpers.clone())).collect();
+        let mut regions = Vec::new();
+        for (found, build_checks) in found.into_iter().zip(unit.build_checks(&requests, cpp)) {
+            let (function, location) = (unit[found.function].name.clone(), unit.locate(found.span));
+            let name = RegionName { function: function.clone(), ordinal: found.ordinal };
+            let spans_calls = found.edition == Edition::Third;
+            let stamp = Stamp::of(&unit, found.span, &found.kernel.helpers, cpp);
+            let build_checks = require_own_freedoms(&unit, &found).and(build_checks.map_err(RegionError::from));
+            match Region::new(name, location.clone(), found, build_checks, stamp) {
+                Ok(region) => regions.push(region),
+                // The regions inside it stand as they are.
+                Err(_) if spans_calls => {}
+                Err(cause) => declined.push(Declined { function, location, cause: cause.to_string(), help: None }),
             }
-            regions.sort_by_key(|region| (region.found.function.0, region.found.span));
-            let later: Vec<_> = regions.iter().filter(|it| it.is_later()).map(|it| it.found.span).collect();
-            let is_superseded = |region: &Region| region.is_first() && later.iter().any(|&span| region.overlaps(span));
-            for region in regions.iter().filter(|region| !is_superseded(region) && !region.spans_calls()) {
-                let Some(table) = region.kernel().guard.unreadable_table else { continue };
-                let (function, location, reason) = (
-                    region.name.function.clone(),
-                    region.location.clone(),
-                    normalise::unknown_rows(&region.kernel()[table]),
-                );
-                declined.push(Declined { function, location, cause: reason.cause, help: reason.help });
-            }
-            declined.sort_by(|a, b| a.location.cmp(&b.location));
-            let is_hidden = |region: &Region| is_superseded(region) || region.kernel().guard.unreadable_table.is_some();
-            regions.sort_by_key(is_hidden);
-            let listed = regions.partition_point(|region| !is_hidden(region));
-            Ok(Self { unit, file: path.display().to_string(), regions, listed, declined, has_mixed_modes: false })
-        })
+        }
+        regions.sort_by_key(|region| (region.found.function.0, region.found.span));
+        let later: Vec<_> = regions.iter().filter(|it| it.is_later()).map(|it| it.found.span).collect();
+        let is_superseded = |region: &Region| region.is_first() && later.iter().any(|&span| region.overlaps(span));
+        for region in regions.iter().filter(|region| !is_superseded(region) && !region.spans_calls()) {
+            let Some(table) = region.kernel().guard.unreadable_table else { continue };
+            let (function, location, reason) = (
+                region.name.function.clone(),
+                region.location.clone(),
+                normalise::unknown_rows(&region.kernel()[table]),
+            );
+            declined.push(Declined { function, location, cause: reason.cause, help: reason.help });
+        }
+        declined.sort_by(|a, b| a.location.cmp(&b.location));
+        let is_hidden = |region: &Region| is_superseded(region) || region.kernel().guard.unreadable_table.is_some();
+        regions.sort_by_key(is_hidden);
+        let listed = regions.partition_point(|region| !is_hidden(region));
+        Ok(Self { unit, file: path.display().to_string(), regions, listed, declined, has_mixed_modes: false })
     }
 
     /// Holds each region to the freedoms that its own flags, attributes and pragmas give, as when no mode is asked for.
@@ -153,7 +145,12 @@ impl Program {
             let after_stamp = steps.iter().take_while(|step| step.is_stamp()).count();
             steps.splice(after_stamp..after_stamp, assumed.cloned().map(Step::Assume));
         }
-        Recipe { fp: Some(settings.fp).filter(|_| !self.has_mixed_modes), ..Recipe::new(settings, sections) }
+        let other_files = self.unit.others.iter().filter(|_| !sections.is_empty()).map(|it| it.name.clone()).collect();
+        Recipe {
+            fp: Some(settings.fp).filter(|_| !self.has_mixed_modes),
+            other_files,
+            ..Recipe::new(settings, sections)
+        }
     }
 
     /// The widest vector unit up to `isa` that the flags allow.
@@ -333,10 +330,11 @@ impl Program {
                     });
                 }
             }
-            if changes.is_empty() && recipe.functions.is_empty() {
+            if changes.is_empty() && recipe.functions.is_empty() && recipe.exports.is_empty() {
                 return Ok((self.source().to_vec(), Vec::new()));
             }
-            let recipe = Recipe { functions: recipe.functions.clone(), ..self.recipe(settings, sections) };
+            let Recipe { functions, exports, .. } = recipe.clone();
+            let recipe = Recipe { functions, exports, ..self.recipe(settings, sections) };
             let (mut edits, remarks) = boundary::edits(&self.unit, &changes, &recipe, settings)?;
             edits.epilogue = epilogue;
             Ok((self.unit.splice(&edits), remarks))

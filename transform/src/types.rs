@@ -197,6 +197,8 @@ pub struct Struct {
     /// The members of that kind which can still be used by name.
     pub irregular: Vec<IrregularField>,
     pub alignment: StatedAlignment,
+    /// The token at which its definition starts. Code before that cannot name its members.
+    pub defined_at: usize,
 }
 
 /// What `aligned` and `_Alignas` do to a struct's layout.

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use nestune_harness::{self as harness, Agreement, Caches, Cancel, Compiler, Processor, VectorUnit};
-use nestune_transform::front::check_expansion;
+use nestune_transform::front::{check_expansion, joined};
+use nestune_transform::recipe::MOST_THREADS;
 use nestune_transform::{Dialect, Fp, Isa, Preprocessor, Program, Recipe, Region, Selection, Settings, Step};
 
 use crate::report::{Arithmetic, Refusal};
 use crate::space::{self, Machine, Space};
-use crate::{Error, Input, Resources, SpaceName, Target};
+use crate::{Error, Input, Resources, SpaceName, Target, deep_stack};
 
 pub(crate) struct Analysis {
     pub compiler: Compiler,
@@ -29,21 +30,33 @@ impl Analysis {
 
     /// Fails unless the file has a region.
     pub(crate) fn cancellable(input: &Input, cancel: Cancel) -> Result<Self, Error> {
-        let analysis = Self::with_any_regions(input, cancel)?;
-        if analysis.program.regions().is_empty() {
-            return Err(Error::NothingToTune { file: input.file.clone(), reasons: analysis.declined() });
+        Self::with_any_regions(input, cancel)?.with_a_region(input)
+    }
+
+    pub(crate) fn with_a_region(self, input: &Input) -> Result<Self, Error> {
+        if self.program.regions().is_empty() {
+            return Err(Error::NothingToTune { file: input.file.clone(), reasons: self.declined() });
         }
-        Ok(analysis)
+        Ok(self)
     }
 
     pub(crate) fn with_any_regions(input: &Input, cancel: Cancel) -> Result<Self, Error> {
+        Self::with_other_files(input, &[], cancel)
+    }
+
+    /// The regions may inline the functions of `others`, which are paths from the file's folder.
+    pub(crate) fn with_other_files(input: &Input, others: &[String], cancel: Cancel) -> Result<Self, Error> {
         let source = read(&input.file)?;
         let compiler = Compiler::new(&input.toolchain, &input.file, cancel)?.with_threads(input.resources.threads);
         let cpp = UserPreprocessor::new(&compiler)?;
         check_expansion(&input.file, &source, &cpp).map_err(nestune_transform::Error::from)?;
         // The compiler goes next: it explains invalid C best, and the front end may then take the file as valid.
         compiler.check(&source)?;
-        let program = analyse(input, source, &cpp)?;
+        if !others.is_empty() {
+            others.iter().try_for_each(|name| read_source(&input.file.with_file_name(name), &compiler).map(drop))?;
+            compiler.check(&joined(&source, others))?;
+        }
+        let program = analyse(input, source, &cpp, others)?;
         Self::new(input, compiler, program)
     }
 
@@ -53,9 +66,10 @@ impl Analysis {
         compiler: &Compiler,
         (path, source): (&Path, &[u8]),
         functions: Vec<String>,
+        others: &[String],
     ) -> Result<Self, Error> {
-        let cpp = UserPreprocessor::new(compiler)?;
-        Self::new(input, compiler.clone(), Program::analyse(path, source.into(), &cpp, &Selection::Among(functions))?)
+        let (cpp, selection) = (UserPreprocessor::new(compiler)?, Selection::Among(functions));
+        Self::new(input, compiler.clone(), Program::analyse_with(path, source.into(), &cpp, &selection, others)?)
     }
 
     /// The same for a file that the compiler's unit includes. `unit` is that unit's text, with all its headers.
@@ -127,7 +141,7 @@ impl Analysis {
     /// For a region that is not run, so that only `--size` and pragmas tell of its parameters.
     pub(crate) fn space(&self, region: &Region, sizes: &[(String, i64)]) -> Space {
         let sizes = [&self.program.stated_sizes(region), sizes].concat();
-        Space::new(region, self.machine(), &space::sizes_by_name(region, &sizes))
+        Space::new(region, self.machine_for(region), &space::sizes_by_name(region, &sizes))
     }
 
     pub(crate) fn machine(&self) -> Machine<'_> {
@@ -138,6 +152,15 @@ impl Analysis {
             space: self.space,
             is_brief: false,
         }
+    }
+
+    /// A region that takes over the user's OpenMP loops has their team, unless `--threads` says otherwise.
+    pub(crate) fn machine_for(&self, region: &Region) -> Machine<'_> {
+        let mut machine = self.machine();
+        if region.kernel().has_team && machine.resources.threads == 1 {
+            machine.resources.threads = usual_team();
+        }
+        machine
     }
 
     pub(crate) fn recipe(&self, region: &Region, steps: Vec<Step>) -> Recipe {
@@ -188,6 +211,12 @@ impl Analysis {
     }
 }
 
+/// The size of the team that OpenMP gives a program which nestune starts.
+fn usual_team() -> u32 {
+    let asked = std::env::var("OMP_NUM_THREADS").ok().and_then(|list| list.split(',').next()?.trim().parse().ok());
+    asked.unwrap_or(deep_stack::cores()).clamp(1, MOST_THREADS as usize) as u32
+}
+
 /// That of the machine where the compiler's programs run.
 pub(crate) fn require_processor(compiler: &Compiler) -> Result<&Processor, Error> {
     compiler.require_processor().map_err(|error| match error {
@@ -222,12 +251,12 @@ pub(crate) fn read_source(path: &Path, compiler: &Compiler) -> Result<Vec<u8>, E
     Ok(source)
 }
 
-fn analyse(input: &Input, source: Vec<u8>, cpp: &UserPreprocessor) -> Result<Program, Error> {
+fn analyse(input: &Input, source: Vec<u8>, cpp: &UserPreprocessor, others: &[String]) -> Result<Program, Error> {
     let mut functions = input.functions.clone();
     loop {
         let selection =
             if functions.is_empty() { Selection::Automatic } else { Selection::Functions(functions.clone()) };
-        match Program::analyse(&input.file, source.clone(), cpp, &selection) {
+        match Program::analyse_with(&input.file, source.clone(), cpp, &selection, others) {
             Err(nestune_transform::Error::UnknownFunction { name, .. }) if input.shares_options => {
                 functions.retain(|function| *function != name);
                 if functions.is_empty() {

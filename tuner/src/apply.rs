@@ -32,13 +32,16 @@ pub fn apply(input: &Input, header: Option<&Path>, recipe: &Recipe, output: Opti
         let mut sources = Sources::default();
         sources.add_text(header.unwrap_or(&input.file), analysis.program.source().into());
         sources.add_program(input, &analysis.compiler, &[])?;
+        for other in &recipe.other_files {
+            sources.add_unit(&input.file.with_file_name(other), &analysis.compiler)?;
+        }
         let Analysis { program, settings, .. } = analysis;
         let mut sections = recipe.sections.clone();
         for (_, steps) in &mut sections {
             steps.extend(input.resources.most_scratch.map(Step::Scratch));
         }
         let (isa, fp) = (recipe.isa.or(Some(settings.isa)), program.recipe(*settings, Vec::new()).fp);
-        let recipe = Recipe { isa, fp, sections, functions: recipe.functions.clone() };
+        let recipe = Recipe { isa, fp, sections, ..recipe.clone() };
         let (text, remarks) = program.rewrite_with_remarks(&recipe, *settings).map_err(|error| match error {
             TransformError::Recipe(cause) if recipe.is_stamped() => {
                 RewriteError::BuildMayDiffer(Box::new(cause)).into()
@@ -55,6 +58,9 @@ pub fn apply(input: &Input, header: Option<&Path>, recipe: &Recipe, output: Opti
 }
 
 fn analyse_header(input: &Input, header: &Path, recipe: &Recipe) -> Result<Analysis, Error> {
+    if !recipe.other_files.is_empty() {
+        return Err(Error::Usage("`with` is for the recipes of C files, not of headers".into()));
+    }
     let compiler =
         Compiler::new(&input.toolchain, &input.file, Cancel::default())?.with_threads(input.resources.threads);
     let (unit, text) = (read_source(&input.file, &compiler)?, read(header)?);
@@ -78,14 +84,17 @@ fn named_functions(recipe: &Recipe) -> impl Iterator<Item = String> {
 
 pub(crate) fn analyse(input: &Input, recipe: &Recipe) -> Result<Analysis, Error> {
     let needs_regions = recipe.functions.is_empty() && !recipe.sections.is_empty() && !recipe.is_stamped();
-    let analyse = if needs_regions { Analysis::cancellable } else { Analysis::with_any_regions };
-    let analysis = analyse(input, Cancel::default())?;
+    let analyse = |input: &Input| {
+        let analysis = Analysis::with_other_files(input, &recipe.other_files, Cancel::default())?;
+        if needs_regions { analysis.with_a_region(input) } else { Ok(analysis) }
+    };
+    let analysis = analyse(input)?;
     let named: Vec<_> = named_functions(recipe).collect();
     // `#pragma scop` hides the nests of other functions, unless they are asked for.
     if analysis.program.has_scop() && input.functions.is_empty() && !named.is_empty() {
         let is_hidden = |name: &String| analysis.program.regions().iter().all(|it| it.name().function != *name);
         if named.iter().any(is_hidden) {
-            return match analyse(&Input { functions: named, ..input.clone() }, Cancel::default()) {
+            return match analyse(&Input { functions: named, ..input.clone() }) {
                 // The recipe's own complaint is the better one.
                 Err(Error::Transform(TransformError::UnknownFunction { .. })) => Ok(analysis),
                 result => result,

@@ -1,9 +1,8 @@
 //! What the analysis found in a file and what a search would try. Nothing is run.
 
-use nestune_transform::Program;
 use nestune_transform::recipe::assumptions_in;
 use nestune_transform::schedule::{Schedule, sites};
-use nestune_transform::{Inspection, Recipe, Region, Step, codegen};
+use nestune_transform::{Inspection, Program, Recipe, Region, Step, codegen};
 use serde::Serialize;
 
 use crate::analysis::Analysis;

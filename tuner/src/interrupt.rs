@@ -1,7 +1,8 @@
 //! A request to stop early, as Ctrl-C makes.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 
 use nestune_harness::Cancel;
 

@@ -182,6 +182,11 @@ impl Workload {
         })
     }
 
+    /// Lets a captured call use a team of this size.
+    pub fn with_threads(&self, threads: u32) -> Self {
+        Self { threads, ..self.clone() }
+    }
+
     /// Runs the program up to `call`. `None` if the region's guard declines that call.
     pub fn capture(&self, call: Call, limit: Duration) -> Result<Option<Capture>, Error> {
         retry_on_disconnect(|_| {

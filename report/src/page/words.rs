@@ -2,8 +2,7 @@
 
 use nestune_transform::Step;
 use nestune_transform::model::Kernel;
-use nestune_transform::recipe::Coordinate;
-use nestune_transform::recipe::{LoopName, SizeRange};
+use nestune_transform::recipe::{Coordinate, LoopName, SizeRange};
 
 use crate::text::list;
 
@@ -50,13 +49,16 @@ fn sentence(step: &Step, earlier: &[Step], kernel: &Kernel) -> Option<String> {
                 format!("Work on one tile at a time, of {tiles}.")
             }
         }
-        Step::Block { name, size, inside, coordinates } => {
+        Step::Block { name, size, inside, period, coordinates } => {
             let (along, place) =
                 (places(coordinates), inside.as_ref().map(|outer| format!(" in {}", of(outer))).unwrap_or_default());
             let again =
                 if coordinates.iter().any(|it| it.reach > 0) { " What two blocks need, both compute." } else { "" };
+            let ring =
+                period.map(|it| format!(" They lie on a ring of {it}, on which each step starts further round."));
+            let ring = ring.unwrap_or_default();
             format!(
-                "Add a loop `{name}`{place} that finishes one block before the next. A block has {size} values of {along}.{again}"
+                "Add a loop `{name}`{place} that finishes one block before the next. A block has {size} values of {along}.{again}{ring}"
             )
         }
         Step::Fuse(coordinates) => format!("Run these loops as one, which counts {}.", places(coordinates)),

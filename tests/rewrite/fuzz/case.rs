@@ -10,7 +10,7 @@ pub enum Code {
 }
 
 /// Every name at file scope ends in `number`, so that many cases can share a file.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Case {
     pub number: u64,
     /// Declarations, and the kernel up to its first loop.
@@ -23,6 +23,8 @@ pub struct Case {
     pub may_round_otherwise: bool,
     /// Such as `pow`, whose results depend on what the compiler knows of their arguments.
     pub calls_inexact_functions: bool,
+    /// Functions that are compiled apart from the kernel.
+    pub other_file: String,
 }
 
 impl Case {
@@ -62,9 +64,17 @@ fn write_body(text: &mut String, body: &[Code], depth: usize) {
     }
 }
 
+const INCLUDES: &str = "#include <math.h>\n#include <stdlib.h>\n#include <string.h>\n#include \"drive.h\"\n";
+
+/// The second file of a program, if it has one.
+pub fn other_file<'a>(cases: impl IntoIterator<Item = &'a Case>) -> Option<String> {
+    let text: String = cases.into_iter().map(|case| &*case.other_file).collect();
+    (!text.is_empty()).then(|| format!("{INCLUDES}{text}"))
+}
+
 /// A whole program that drives each case in turn.
 pub fn program<'a>(prelude: &str, cases: impl IntoIterator<Item = &'a Case>) -> String {
-    let mut text = String::from("#include <math.h>\n#include <stdlib.h>\n#include <string.h>\n#include \"drive.h\"\n");
+    let mut text = String::from(INCLUDES);
     text += prelude;
     let mut calls = String::new();
     for case in cases {

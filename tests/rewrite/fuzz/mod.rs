@@ -8,6 +8,7 @@ mod case;
 mod dice;
 mod generate;
 mod oracle;
+mod other_file;
 pub mod recipes;
 
 use std::cell::LazyCell;
@@ -25,7 +26,9 @@ use nestune_transform::{Preprocessor, Program, Region, RegionName, Selection, St
 
 use self::builds::Build;
 use self::case::Case;
+use self::generate::pipelines::Files;
 use self::oracle::{Calls, Difference, Evidence};
+use self::other_file::OtherFile;
 use crate::common::{self, Cpp, Failure};
 
 /// Programs in one file, which spreads the cost of starting the compiler.
@@ -80,6 +83,7 @@ struct Tally {
 struct Analysed {
     program: Program,
     settings: Settings,
+    other: Option<OtherFile>,
 }
 
 /// One program's part of a run in which nothing crashed.
@@ -120,15 +124,21 @@ fn catching<T>(work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
 }
 
 fn source(subjects: &[Subject], build: &Build) -> String {
-    case::program(&generate::options::prelude(build), subjects.iter().map(|subject| &subject.case))
+    // The prelude's pragmas would keep another file from being read after this one.
+    let has_other_file = subjects.iter().any(|subject| !subject.case.other_file.is_empty());
+    let prelude = if has_other_file { String::new() } else { generate::options::prelude(build) };
+    case::program(&prelude, subjects.iter().map(|subject| &subject.case))
 }
 
 fn analyse(subjects: &[Subject], build: &Build) -> Result<Analysed, Fault> {
     let selection = Selection::Functions(subjects.iter().map(|subject| subject.case.kernel()).collect());
     catching(|| {
         let (source, command) = (source(subjects, build).into(), build.for_original());
+        let other = case::other_file(subjects.iter().map(|subject| &subject.case)).map(OtherFile::new);
+        let program = if let Some(other) = &other {
+            other.analyse(source, &command, &selection)
         // The output for a header is a whole file too, and is built as one.
-        let program = if subjects[0].case.number / BATCH as u64 % HEADER_TURNS == 1 {
+        } else if subjects[0].case.number / BATCH as u64 % HEADER_TURNS == 1 {
             Program::analyse_header(Path::new("test.c"), source, &Included(Cpp(&command)), &selection)
         } else {
             Program::analyse(Path::new("test.c"), source, &Cpp(&command), &selection)
@@ -138,19 +148,21 @@ fn analyse(subjects: &[Subject], build: &Build) -> Result<Analysed, Fault> {
         if settings.isa == Isa::Avx512 && program.would_fuse(settings) {
             settings.isa = Isa::Avx2;
         }
-        Ok(Analysed { program, settings })
+        Ok(Analysed { program, settings, other })
     })
 }
 
 /// A subject keeps its recipe when its batch is halved.
 fn choose_recipes(
     subjects: &mut [Subject],
-    Analysed { program, settings }: &Analysed,
+    Analysed { program, settings, other }: &Analysed,
     build: &Build,
 ) -> Result<(), Fault> {
     catching(|| {
         if subjects.iter().all(|subject| subject.sections.is_empty()) {
-            let sections = recipes::sections_for(program, *settings, build, subjects[0].case.number / BATCH as u64);
+            // Odd turns draw from the tuner's space, which only a whole project gives another file.
+            let turn = subjects[0].case.number / BATCH as u64 * if other.is_some() { 2 } else { 1 };
+            let sections = recipes::sections_for(program, *settings, build, turn);
             for subject in subjects.iter_mut() {
                 let own = sections.iter().filter(|(name, _)| name.function == subject.case.kernel());
                 subject.sections = own.cloned().collect();
@@ -178,7 +190,7 @@ fn require_a_price(region: &Region, steps: &[Step], settings: Settings) {
     assert!(work.is_none_or(|work| (0.0..f64::INFINITY).contains(&work.cycles(&Constants::fitted()))));
 }
 
-fn recipe(subjects: &[Subject], Analysed { program, settings }: &Analysed) -> Recipe {
+fn recipe(subjects: &[Subject], Analysed { program, settings, .. }: &Analysed) -> Recipe {
     program.recipe(*settings, subjects.iter().flat_map(|subject| subject.sections.clone()).collect())
 }
 
@@ -203,14 +215,18 @@ fn new_warning<'a>(log: &'a str, original_log: &str, original: &str, output: &st
 
 /// Gives a verdict on each subject, unless the whole file fails.
 fn judge(subjects: &[Subject], analysed: &Analysed, setup: &Setup) -> Result<Vec<Result<Passed, Fault>>, Fault> {
-    let (Analysed { program, settings }, build) = (analysed, &setup.build);
+    let (Analysed { program, settings, other }, build) = (analysed, &setup.build);
     let rewrite = if setup.is_reckless { Program::rewrite_unchecked } else { Program::rewrite };
     let output = catching(|| {
         rewrite(program, &recipe(subjects, analysed), *settings).map_err(|error| fault(Kind::Refused, error))
     })?;
-    let original = common::run(program.source(), &build.for_original());
+    let exporting = other.as_ref().map(|other| other.exporting_to(program, &build.for_original()));
+    let other = other.as_ref().map(OtherFile::path);
+    let for_original: Vec<&str> = build.for_original().into_iter().chain(other.as_deref()).collect();
+    let for_output: Vec<&str> = build.command.iter().copied().chain(exporting.as_deref()).collect();
+    let original = common::run(program.source(), &for_original);
     let original = original.map_err(|failure| fault(Kind::InvalidOriginal, failure))?;
-    let got = common::run(common::counted(&output), &build.command).map_err(|failure| match failure {
+    let got = common::run(common::counted(&output), &for_output).map_err(|failure| match failure {
         Failure::Build(log) => fault(Kind::Build, log),
         Failure::Crash(log) => fault(Kind::Crash, log),
     })?;
@@ -220,9 +236,8 @@ fn judge(subjects: &[Subject], analysed: &Analysed, setup: &Setup) -> Result<Vec
     }
     let (expected, calls) = (Calls::read(&original.printed), Calls::read(&got.printed));
     let rebuilt = |text, flags: &'static [&'static str]| {
-        LazyCell::new(move || {
-            Calls::read(&common::run(text, &[&build.for_original()[..], flags].concat()).unwrap().printed)
-        })
+        let command = [&for_original[..], flags].concat();
+        LazyCell::new(move || Calls::read(&common::run(text, &command).unwrap().printed))
     };
     let unoptimised = [program.source(), &output].map(|text| rebuilt(text, &["-O0"]));
     // clang's vector loop and its scalar remainder take different zeros from `fmin`, so it keeps neither.
@@ -280,7 +295,9 @@ impl Subject {
     fn filetest(&self, build: &Build) -> String {
         let alone = std::slice::from_ref(self);
         let recipe = analyse(alone, build).map(|analysed| recipe(alone, &analysed).to_string()).unwrap_or_default();
-        format!("// recipe: {recipe}\n// Built with: {}\n{}", build.command.join(" "), source(alone, build))
+        let other = case::other_file([&self.case]).map(|text| format!("#if 0 /* other.c */\n{text}#endif\n"));
+        let text = source(alone, build) + &other.unwrap_or_default();
+        format!("// recipe: {recipe}\n// Built with: {}\n{text}", build.command.join(" "))
     }
 }
 
@@ -430,8 +447,8 @@ fn random_blocked_nests_keep_their_meaning() {
 
 #[test]
 fn random_chains_of_calls_keep_their_meaning() {
-    round(seeds(0..8), Build::usual, |seed, _| Subject {
-        case: generate::pipelines::pipeline_case(seed),
+    round(seeds(0..8), Build::usual, |seed, build| Subject {
+        case: generate::pipelines::pipeline_case(seed, build, Files::of_turn(seed / BATCH as u64)),
         sections: Vec::new(),
     });
 }
@@ -465,7 +482,7 @@ fn an_illegal_order_is_caught_and_shrunk() {
     let steps = &swap.sections[0].1;
     let caught = (0..200).find_map(|seed| {
         let mut subject = Subject { case: generate::case(seed, &setup.build), sections: Vec::new() };
-        let Analysed { program, settings } = analyse(std::slice::from_ref(&subject), &setup.build).unwrap();
+        let Analysed { program, settings, .. } = analyse(std::slice::from_ref(&subject), &setup.build).unwrap();
         let region = program.regions().first()?;
         region.check(steps, settings).err().filter(|cause| cause.to_string().contains("illegal"))?;
         subject.sections.push((region.name().clone(), steps.clone()));
@@ -498,5 +515,22 @@ fn random_wavefronts_keep_their_meaning() {
             Step::Unroll(column, [4, 1, 2, 8, 3][turn % 5]),
         ];
         Subject { sections: vec![(RegionName { function: case.kernel(), ordinal: 1 }, steps)], case }
+    });
+}
+
+#[test]
+fn random_periodic_stencils_keep_their_meaning_in_time_tiles() {
+    round(seeds(0..4), Build::usual, |seed, _| {
+        let (case, steps) = generate::rings::ring_case(seed);
+        let steps = steps.parse::<Recipe>().unwrap().sections.remove(0).1;
+        Subject { sections: vec![(RegionName { function: case.kernel(), ordinal: 1 }, steps)], case }
+    });
+}
+
+#[test]
+fn random_tables_over_intervals_keep_their_meaning() {
+    round(seeds(15..19), Build::usual, |seed, _| Subject {
+        case: generate::intervals::interval_case(seed),
+        sections: Vec::new(),
     });
 }

@@ -156,7 +156,7 @@ fn joining(region: &Region, schedule: &Schedule, dice: &mut Dice) -> Option<Vec<
             let (name, size) = (format!("block{}", schedule.loop_vars), dice.pick(&[1, 3, 4, 8, 16]));
             let folded = (0..kernel.arrays.len()).map(ArrayId).filter(is_intermediate);
             let folds = folded.map(|array| Step::Fold(array_word(&kernel[array].name)));
-            [Step::Block { name, size, inside, coordinates: reaches }].into_iter().chain(folds).collect()
+            [Step::Block { name, size, inside, period: None, coordinates: reaches }].into_iter().chain(folds).collect()
         }
     })
 }
@@ -224,5 +224,6 @@ fn block(schedule: &Schedule, chosen: &Site, size: u32, dice: &mut Dice) -> Step
     };
     let coordinates =
         all.iter().filter(|site| fuses || site.path[0] == chosen.path[0]).zip(0..).map(coordinate).collect();
-    Step::Block { name: format!("block{}", schedule.loop_vars), size, inside: None, coordinates }
+    let period = (depth > 0 && dice.percent(25)).then(|| dice.pick(&[2, 5, 12]));
+    Step::Block { name: format!("block{}", schedule.loop_vars), size, inside: None, period, coordinates }
 }

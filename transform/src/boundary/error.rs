@@ -1,7 +1,7 @@
 //! Why the code around a region, or a function's own settings, cannot be written.
 
 use crate::codegen;
-use crate::front::{Location, PlacementError};
+use crate::front::{JoinError, Location, PlacementError};
 use crate::print::list;
 use crate::recipe::Flags;
 use crate::schedule::ScheduleError;
@@ -37,6 +37,10 @@ pub enum BoundaryError {
     NothingToSample(Location),
     #[error("the file defines no function `{0}`")]
     UnknownFunction(String),
+    #[error("`{0}` cannot be exported: it is not a function that this C file defines without `static`")]
+    NotExportable(String),
+    #[error("the file's functions cannot be exported: {0}")]
+    NoIdentity(#[from] JoinError),
     /// The function that holds a region can have no support code.
     #[error(transparent)]
     RegionPlacement(#[from] PlacementError),

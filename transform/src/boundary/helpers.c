@@ -419,6 +419,22 @@ static __inline__ int nt_count_loop(nt_loop *nt_l, long *nt_all, long nt_start, 
         && *nt_all < 1L << 60;
 }
 
+/* How many threads a new team would have. */
+static __inline__ int nt_max_threads(void) __attribute__((__unused__));
+#ifdef __APPLE__
+extern int nt_omp_max_threads(void) __asm__("_omp_get_max_threads");
+#else
+extern int nt_omp_max_threads(void) __asm__("omp_get_max_threads");
+#endif
+static __inline__ int nt_max_threads(void)
+{
+#ifdef _OPENMP
+    return nt_omp_max_threads();
+#else
+    return 1;
+#endif
+}
+
 /* How many threads of the team get any iterations. The added code includes no header. */
 static __inline__ long nt_busy_threads(long) __attribute__((__unused__));
 #ifdef __APPLE__

@@ -14,6 +14,7 @@ mod framing;
 mod gnu89;
 mod groups;
 mod guard;
+pub mod imports;
 mod overlap;
 mod params;
 mod prefaces;
@@ -28,6 +29,7 @@ mod unique_names;
 mod versions;
 mod worksharing;
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use crate::ast::{Span, VarId};
@@ -75,6 +77,13 @@ pub struct RegionChange<'a> {
     pub probe: Option<usize>,
 }
 
+impl RegionChange<'_> {
+    /// A build with probes is linked with the other files as they were analysed.
+    fn tests_imports(&self) -> bool {
+        self.probe.is_none() && !self.versions.is_empty()
+    }
+}
+
 /// Says why no guard could make the region safe, if none could.
 pub fn check(kernel: &Kernel) -> Result<(), GuardError> {
     if (kernel.model.int, kernel.model.long, kernel.model.pointer) != (4, 8, 8) {
@@ -92,6 +101,10 @@ pub fn edits(
 ) -> Result<(Edits, Vec<Remark>), BoundaryError> {
     let (mut edits, mut remarks) = (Edits::default(), Vec::new());
     let mut comment = format!("/* nestune recipe: {recipe} */\n");
+    if !recipe.exports.is_empty() {
+        let text = std::mem::take(&mut comment) + &imports::exports(unit, &recipe.exports)?;
+        edits.support.push((unit.spot_before(0), text));
+    }
     for group in groups::of(unit, changes, &recipe.functions)? {
         let mut added = additions(unit, &group.changes, settings)?;
         for &(function, head, flags) in &group.functions {
@@ -137,7 +150,10 @@ fn additions(unit: &Unit, changes: &[&RegionChange], settings: Settings) -> Resu
     if changes.is_empty() {
         return Ok(edits);
     }
-    let mut functions = String::new();
+    let imports = changes.iter().filter(|change| change.tests_imports());
+    let imports = imports.flat_map(|change| imports::of(unit, change.boundary.kernel));
+    let tests: BTreeSet<_> = imports.map(|import| import.definition_of_test(unit.prefix())).collect();
+    let mut functions = String::from_iter(tests);
     for change in changes {
         let boundary = &change.boundary;
         let site = boundary.site(change, &support);
@@ -279,6 +295,8 @@ impl Boundary<'_> {
             let call = |name: String| format!("{name}({nt}call)");
             let mut tests = version.tests(nt);
             tests.extend(size_test.iter().map(|test| call(self.name(&test.part))));
+            // The original would keep a larger team busy.
+            tests.extend(self.kernel.has_team.then(|| format!("{nt}max_threads() <= {}", version.schedule.threads())));
             let least_density = version.schedule.options.least_density;
             tests.extend(least_density.map(|least| format!("{} >= {least}", call(self.name("density")))));
             tests.push(call(self.fast_name(number)));

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use super::params::{Tests, failing};
 use super::{GuardError, in_memory};
-use crate::model::Index;
-use crate::model::{AliasClass, ArrayId, Dim, Kernel, Object};
+use crate::model::{AliasClass, ArrayId, Dim, Index, Kernel, Object};
 use crate::print::Expression;
 
 /// Refuses an array of unknown extent whose overlap nothing would notice. The dependences cover such an array against

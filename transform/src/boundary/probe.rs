@@ -1,18 +1,15 @@
 //! Calls to the harness's runtime, which times a region and captures its arguments.
 
-use super::Boundary;
 use super::entry::Prechecks;
 use super::extremes::scanned;
-use super::in_memory;
 use super::overlap::tested_preloads;
 use super::params::Tests;
 use super::scalars::Passing;
 use super::site::LocalScalar;
+use super::{Boundary, in_memory};
 use crate::ast::{BinaryOp, Storage};
 use crate::front::quote;
-use crate::model::Object;
-use crate::model::Source;
-use crate::model::{Action, ArrayId, BlockSize, Kernel, Op, Role, Value};
+use crate::model::{Action, ArrayId, BlockSize, Kernel, Object, Op, Role, Source, Value};
 use crate::print::Support;
 use crate::types;
 

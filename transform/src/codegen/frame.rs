@@ -15,6 +15,7 @@ pub fn of(lowering: &Lowering, function: &Function) -> Frame {
         most_scratch: schedule.options.most_scratch,
         footprint: kernel.arrays.iter().filter(|array| array.memory().is_some()).map(used_box).collect(),
         has_floating_point: kernel.has_floating_point(),
+        has_team: kernel.has_team,
         fuses: freedom(lowering).fuses,
         vectorizers: vectorizers(lowering, function),
         flags: schedule.options.flags,

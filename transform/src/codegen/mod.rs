@@ -8,6 +8,7 @@ mod casts;
 mod common_subexpressions;
 mod context;
 mod dead_code;
+mod elements;
 mod errno;
 mod errno_order;
 mod error;

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::context::statements;
+use super::elements::in_lane;
 use crate::ast::BinaryOp;
 use crate::geometry::Var;
 use crate::ir::{Block, Builder, For, Function, Instr, Op};
@@ -45,7 +46,7 @@ fn lines(function: &Function, body: &Block, counter: Var) -> Vec<(Element, Index
         let Some(element) = access.op.element().filter(is_plain) else { continue };
         let Some(step) = function.step(element, counter).filter(|step| !step.is_zero()) else { continue };
         for lane in 0..function.ty(access.accessed()).lanes {
-            let element = element.substitute(&|var| (var == crate::ir::LANE).then(|| i64::from(lane).into()));
+            let element = in_lane(element, lane);
             lines.entry(line_of(function, &element)).or_insert((element, step.clone()));
         }
     }

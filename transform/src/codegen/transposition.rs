@@ -13,6 +13,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::context::Context;
+use super::elements::{along_row, in_lane};
 use crate::geometry::{Affine, Var};
 use crate::ir::{Array, Block, Builder, Function, Instr, LANE, Op, Type, Value};
 use crate::model::{Element, Index};
@@ -71,14 +72,6 @@ struct Tile {
     side: u32,
     is_written: bool,
     span: (usize, usize),
-}
-
-fn along_row(element: &Element, by: impl Into<Index>) -> Element {
-    let mut moved = element.clone();
-    if let Some(last) = moved.subscripts.last_mut() {
-        *last = std::mem::take(last) + by;
-    }
-    moved
 }
 
 fn rows(function: &Function, body: &Block) -> BTreeMap<RowKey, Row> {
@@ -209,7 +202,7 @@ fn with_tiles(builder: &mut Builder, Block { params, instrs, yields }: Block, ti
 /// The pieces of memory that make the vector for one row of the squares.
 fn pieces(tile: &Tile, row: u32) -> impl Iterator<Item = Element> {
     let lanes = (row..tile.ty.lanes).step_by(tile.side as usize);
-    lanes.map(|lane| along_row(&tile.first.substitute(&|var| (var == LANE).then(|| i64::from(lane).into())), LANE))
+    lanes.map(|lane| along_row(&in_lane(&tile.first, lane), LANE))
 }
 
 fn load_tile(builder: &mut Builder, tile: &Tile, columns: &[Element]) {

@@ -9,6 +9,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::elements::{along_row, in_lane};
 use super::hoisting::if_it_has_a_trip;
 use crate::geometry::{Affine, Var};
 use crate::ir::{Access, Array, Block, Builder, For, ForKind, Function, Instr, LANE, Op, Role, Type, Value};
@@ -72,16 +73,6 @@ fn certain_accesses(body: &Block) -> impl Iterator<Item = &Instr> {
 
 fn is_plain_access(instr: &Instr) -> bool {
     matches!(instr.op, Op::Load(_) | Op::Store(_)) && instr.data().is_empty() && instr.mask().is_none()
-}
-
-fn moved(element: &Element, subscript: usize, by: i64) -> Element {
-    let mut moved = element.clone();
-    moved.subscripts[subscript] = element.subscripts[subscript].clone() + by;
-    moved
-}
-
-fn in_lane(element: &Element, lane: u32) -> Element {
-    element.substitute(&|var| (var == LANE).then(|| i64::from(lane).into()))
 }
 
 impl Front {
@@ -164,7 +155,7 @@ impl Front {
         let mut columns = Columns { front: self, variables: BTreeMap::new(), known: self.carried.clone() };
         for (&column, lanes) in &self.carried {
             let first = builder.by_lanes(self.ty, |builder, lane| {
-                let element = in_lane(&moved(&self.element, self.element.subscripts.len() - 1, column), lane);
+                let element = in_lane(&along_row(&self.element, column), lane);
                 let load =
                     Op::Load(Access { data: 1, ..element.into() }).substitute(&[(head.counter, Var::Local(0).into())]);
                 match lanes.contains(&lane) {

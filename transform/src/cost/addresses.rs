@@ -55,7 +55,8 @@ impl<'a> Addresses<'a> {
                 let (moves, row) = (place.moves(this), place.row());
                 let bytes = f64::from(function.bytes(instr.accessed()));
                 let start = place.start() + member as f64 * f64::from(function.model.bytes(array.element));
-                let access = Access { instr, start: start + place.step(LANE).min(0.0) * bytes, bytes, row };
+                let last_lane = place.step(LANE) * f64::from(function.ty(instr.accessed()).lanes - 1);
+                let access = Access { instr, start: start + last_lane.min(0.0), bytes, row };
                 match streams.iter_mut().find(|known| known.memory == memory && known.moves == moves) {
                     Some(known) => {
                         known.runs = known.runs.max(runs);

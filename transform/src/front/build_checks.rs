@@ -17,9 +17,7 @@ use super::splice::WrapError;
 use super::stream::{FileClass, TokenStream, span};
 use super::{Placement, Preprocessor, Unit, library_function, preprocess, walk};
 use crate::ast::{Callee, Expr, ExprKind, FunctionId, Span};
-use crate::types::FieldStorage;
-use crate::types::Struct;
-use crate::types::{Scalar, Type};
+use crate::types::{FieldStorage, Scalar, Struct, Type};
 
 /// The most members and pointers of one type that are checked.
 const MOST_TYPE_PARTS: usize = 256;
@@ -353,6 +351,13 @@ impl<'a> CheckPlan<'a> {
     fn cover_helper(&mut self, helper: FunctionId) -> Result<(), BuildCheckError> {
         let input = &self.unit.input;
         let code = self.unit[helper].span;
+        if input.stream.is_in_other_unit(code.start) {
+            // Its own file shows whether it is built as it was. Here a macro could still send its calls elsewhere.
+            self.probes.extend(self.unit.exporter(helper).map(|_| Probe::of(&self.unit[helper].name)));
+            self.words.extend(input.stream.words(code));
+            self.cover_tree(code, false);
+            return Ok(());
+        }
         let ends = input.stream.tokens.get(code.start).zip(input.stream.tokens.get(code.end - 1));
         let inclusion = input.origins.around(code.start);
         let origins = inclusion.of(code.start).zip(inclusion.of(code.end - 1));

@@ -8,9 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use super::stream::span;
 use super::{Unit, walk};
 use crate::ast::{Callee, ExprKind, Function, FunctionId, Span, Storage, VarId};
-use crate::types::FieldStorage;
-use crate::types::IrregularField;
-use crate::types::{Scalar, StructId, Type, member_text};
+use crate::types::{FieldStorage, IrregularField, Scalar, StructId, Type, member_text};
 
 /// The value of every floating-point input. It is not round, so that products with it are rounded.
 const FLOATING_VALUE: &str = "0.7512345678901234";

@@ -52,7 +52,7 @@ impl Unit {
         self.side_tables.initialisers.get(&variable)
     }
 
-    /// The assignments that would give a `static const` object of a block its value.
+    /// The assignments that would give a `const` object its value, if it is `static` in a block or is in another file.
     pub(crate) fn constant_table(&self, variable: VarId) -> Option<&[Expr]> {
         self.side_tables.constant_tables.get(&variable).map(Vec::as_slice)
     }
@@ -78,6 +78,7 @@ impl Unit {
             || stream.words(span(0, stream.tokens.len())).filter(|it| *it == function.name).count() == 2;
         self.linkage(function).is_some_and(|linkage| {
             !linkage.forbids_inlining
+                && (linkage.is_static || !stream.is_in_other_unit(function.span.start))
                 && (linkage.is_inline
                     || linkage.is_static && (function.body.span.range().len() <= FEW_TOKENS || is_called_once()))
         })

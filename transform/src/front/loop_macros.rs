@@ -6,8 +6,7 @@ use std::ops::Range;
 
 use super::PreprocessedFile;
 use super::lexer::words;
-use super::source::DirectiveKind;
-use super::source::SourceBuffer;
+use super::source::{DirectiveKind, SourceBuffer};
 
 const PRAGMA_OPERATORS: [&str; 2] = ["_Pragma", "__pragma"];
 /// Words of the pragmas that only advise on how to compile a loop.

@@ -16,8 +16,16 @@ struct MacroDefinition {
     body: String,
 }
 
+/// A macro that the compiler or a flag defines.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Predefined {
+    Text(String),
+    FunctionLike,
+}
+
 #[derive(Debug, Default)]
 pub struct Macros {
+    predefined: HashMap<String, Predefined>,
     definitions: HashMap<String, Vec<MacroDefinition>>,
     /// For each name, how many tokens precede each `#define` and `#undef` of it, and which definition then holds.
     changes: HashMap<String, Vec<(usize, Option<usize>)>>,
@@ -31,13 +39,25 @@ impl Macros {
         let body = if is_function_like { rest.split_once(')').map_or("", |(_, body)| body) } else { rest };
         let written = (!is_system && !is_predefined).then(|| line.to_owned());
         let definition = MacroDefinition { is_function_like, is_system, written, body: body.trim().to_owned() };
+        if is_predefined {
+            let state = if is_function_like { Predefined::FunctionLike } else { Predefined::Text(body.trim().into()) };
+            self.predefined.insert(name.to_owned(), state);
+        }
         let all = self.definitions.entry(name.to_owned()).or_default();
         self.changes.entry(name.to_owned()).or_default().push((position, Some(all.len())));
         all.push(definition);
     }
 
-    pub fn undefine(&mut self, name: &str, position: usize) {
+    pub fn undefine(&mut self, name: &str, position: usize, is_by_flag: bool) {
+        if is_by_flag {
+            self.predefined.remove(name);
+        }
         self.changes.entry(name.to_owned()).or_default().push((position, None));
+    }
+
+    /// What a name is before the file's first line.
+    pub fn predefined(&self, name: &str) -> Option<&Predefined> {
+        self.predefined.get(name)
     }
 
     fn all(&self, name: &str) -> &[MacroDefinition] {

@@ -11,6 +11,7 @@ mod excerpt;
 mod expansion;
 mod extent;
 mod function_macros;
+mod identity;
 mod includes;
 mod interface;
 mod keywords;
@@ -20,6 +21,7 @@ mod loop_macros;
 mod macros;
 mod options;
 mod origins;
+mod other_units;
 mod overrides;
 mod padding;
 mod placement;
@@ -44,13 +46,17 @@ pub use self::definitions::Definition;
 pub use self::driver::{CallSetupError, DriverError};
 pub use self::expansion::check_expansion;
 use self::function_macros::WrittenOutCall;
+pub use self::identity::UnitIdentity;
 pub use self::interface::{Linkage, ParameterDimensions};
 pub(crate) use self::keywords::is_keyword;
 pub use self::lexer::words;
 pub(crate) use self::lexer::{quote, tokens, with_words_replaced};
+pub(crate) use self::macros::Predefined;
 pub(crate) use self::options::{CompilerOptions, FastMath, switch};
 pub use self::options::{InheritedOptions, stricter_option};
 use self::origins::SourceMap;
+use self::other_units::OtherUnit;
+pub use self::other_units::{JoinError, joined};
 use self::overrides::Overrides;
 pub(crate) use self::overrides::{Override, is_arithmetic_pragma};
 use self::placement::PlacementCause;
@@ -125,6 +131,8 @@ pub enum FrontError {
     Untraceable(Location),
     #[error("the translation unit does not include {0}")]
     NotIncluded(String),
+    #[error("{file} cannot be read together with this file: {cause}")]
+    CannotJoin { file: String, cause: JoinError },
 }
 
 /// A function of the main file that could not be parsed.
@@ -156,6 +164,8 @@ pub struct Unit {
     declarations: Vec<Span>,
     /// Where each function's support code goes, by name. Empty unless other files include the main file.
     placements: HashMap<String, Result<Placement, PlacementCause>>,
+    /// The C files that were read after the main one.
+    pub(crate) others: Vec<OtherUnit>,
     input: PreprocessedFile,
 }
 
@@ -324,6 +334,7 @@ impl Unit {
             side_tables: resolved.side_tables,
             declarations: extents.iter().map(|extent| extent.span).collect(),
             placements,
+            others: Vec::new(),
             input,
         })
     }

@@ -5,8 +5,7 @@ use std::ops::Range;
 
 use super::Unit;
 use super::function_macros::{QUIET, SOFT_BREAK, WrittenOutCall};
-use super::lexer::TokenKind;
-use super::lexer::words;
+use super::lexer::{TokenKind, words};
 use super::origins::{AtomExpansion, InclusionMap};
 use super::source::{Directive, DirectiveKind};
 use super::stream::span;
@@ -371,7 +370,7 @@ impl Unit {
     }
 
     /// The spot before a source token and the comments above it.
-    pub(super) fn spot_before(&self, token: usize) -> InsertionPoint {
+    pub(crate) fn spot_before(&self, token: usize) -> InsertionPoint {
         let offset =
             token.checked_sub(1).map_or(self.input.source.text_start(), |previous| self.offset_after(previous));
         InsertionPoint { offset, neighbour: token }

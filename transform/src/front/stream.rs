@@ -10,6 +10,9 @@ use crate::ast::Span;
 /// The file name in a `#line` directive that starts each inclusion of the main file.
 pub const INCLUSION_MARK: &str = "\"<nestune>\"";
 
+/// The file name in a `#line` directive after which each `#include` is of another C file of the program.
+pub const OTHER_UNITS_MARK: &str = "\"<other units>\"";
+
 /// How the main file, which is the one that can be edited, gets into the translation unit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileKind {
@@ -48,7 +51,10 @@ pub struct TokenStream {
     pub user_headers: BTreeSet<usize>,
     /// How many times the main file was read.
     pub inclusions: usize,
+    /// Those of the main file's own unit, as are `user_headers`.
     pub macros: Macros,
+    /// The first token and the file number of each C file that follows the main one.
+    pub other_units: Vec<(usize, usize)>,
     /// For each bracket, the index of the other one of its pair.
     partners: Vec<usize>,
 }
@@ -79,7 +85,7 @@ impl TokenStream {
         let mut file_numbers = HashMap::new();
         // A line marker also flags system macros in the user's code, so a file is judged only as it is entered.
         let mut current = (if kind == FileKind::Compiled { FileClass::MainFile } else { FileClass::UserHeader }, 0);
-        let mut includers = Vec::new();
+        let (mut includers, mut is_past_own_unit) = (Vec::new(), false);
         let (mut file, mut line, mut offset) = (0, 0, 0);
         for text in output.split_inclusive('\n') {
             let (file_class, inclusion) = current;
@@ -95,22 +101,21 @@ impl TokenStream {
             let trimmed = text.trim_end();
             let directive = trimmed.trim_start().strip_prefix('#').map(str::trim_start);
             let mut next_line = line + 1;
+            let is_predefined = stream.files.get(file).is_none_or(|name| name.starts_with('<'));
             match directive.map(|directive| directive.split_once(' ').unwrap_or((directive, ""))) {
                 None => {
                     let lexemes = Lexer::new(text.as_bytes()).filter(|lexeme| lexeme.kind != TokenKind::End);
                     let room = (most_tokens + 1).saturating_sub(stream.tokens.len());
                     stream.tokens.extend(lexemes.take(room).map(|lexeme| token(lexeme.kind, lexeme.start, lexeme.end)));
                 }
-                Some(("define", rest)) => {
-                    let is_predefined = stream.files.get(file).is_none_or(|name| name.starts_with('<'));
-                    stream.macros.define(
-                        rest,
-                        stream.tokens.len(),
-                        file_class == FileClass::SystemHeader,
-                        is_predefined,
-                    )
-                }
-                Some(("undef", name)) => stream.macros.undefine(name, stream.tokens.len()),
+                Some(("define" | "undef", _)) if is_past_own_unit => {}
+                Some(("define", rest)) => stream.macros.define(
+                    rest,
+                    stream.tokens.len(),
+                    file_class == FileClass::SystemHeader,
+                    is_predefined,
+                ),
+                Some(("undef", name)) => stream.macros.undefine(name, stream.tokens.len(), is_predefined),
                 Some(("pragma", rest)) => {
                     stream.tokens.push(token(
                         TokenKind::Pragma,
@@ -137,8 +142,12 @@ impl TokenStream {
                             stream.files.len() - 1
                         });
                         let is_outermost = includers.is_empty() && current.0 == FileClass::UserHeader;
+                        is_past_own_unit |= name == OTHER_UNITS_MARK;
+                        if is_past_own_unit {
+                            let is_entered = flags.contains('1') && includers.len() == 1;
+                            stream.other_units.extend(is_entered.then_some((stream.tokens.len(), file)));
                         // clang also enters `<built-in>` and `<command line>`.
-                        if (flags.trim() == "1" || is_outermost) && !name.starts_with("\"<") {
+                        } else if (flags.trim() == "1" || is_outermost) && !name.starts_with("\"<") {
                             stream.user_headers.insert(file);
                         }
                         next_line = number as usize;
@@ -151,6 +160,11 @@ impl TokenStream {
             (line, offset) = (next_line, offset + text.len());
         }
         Some(Self { output, ..stream })
+    }
+
+    /// Whether a token comes from one of the C files that follow the main one.
+    pub fn is_in_other_unit(&self, token: usize) -> bool {
+        self.other_units.first().is_some_and(|&(start, _)| start <= token)
     }
 
     /// Pairs each bracket with its partner. Fails with a bracket that has none.

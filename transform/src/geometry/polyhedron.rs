@@ -29,7 +29,7 @@ impl Polyhedron {
         self.with_all([constraint])
     }
 
-    pub(crate) fn with_all(&self, constraints: impl IntoIterator<Item = Affine>) -> Self {
+    pub fn with_all(&self, constraints: impl IntoIterator<Item = Affine>) -> Self {
         let mut narrowed = self.clone();
         constraints.into_iter().for_each(|constraint| narrowed.require(constraint));
         narrowed

@@ -24,6 +24,8 @@ pub struct Dependence {
     pub carrier: Option<Var>,
     /// Each array and kind that gives these same pairs, its own included.
     pub causes: BTreeSet<(ArrayId, DependenceKind)>,
+    /// Whether either may run first, since both only take the least, or the greatest, of integers into one element.
+    pub commutes: bool,
 }
 
 impl Dependence {
@@ -40,6 +42,10 @@ pub fn dependences(kernel: &Kernel) -> Vec<Dependence> {
     let mut places = HashMap::new();
     let groups = AccessGroups::of(accesses.iter().map(|&(_, access)| access));
     let in_memory: Vec<_> = (0..kernel.arrays.len()).map(ArrayId).filter(|&it| kernel[it].memory().is_some()).collect();
+    let extremes: Vec<_> = kernel.statements.iter().map(|statement| statement.action.as_integer_extreme()).collect();
+    let fold_into = |statement: usize, access: &Access| {
+        extremes[statement].filter(|(target, _)| **target == access.element).map(|(target, fold)| (target.array, fold))
+    };
     for &(source, first) in &accesses {
         let aliases = in_memory.iter().filter(|&&other| kernel.may_alias_unchecked(first.element.array, other));
         let mut others = groups.meeting(first).concat();
@@ -52,14 +58,17 @@ pub fn dependences(kernel: &Kernel) -> Vec<Dependence> {
                 (true, true) => DependenceKind::Output,
                 (false, false) => continue,
             };
+            let commutes =
+                source != sink && fold_into(source, first).is_some_and(|it| fold_into(sink, second) == Some(it));
             for (pairs, carrier) in conflicts(kernel, (source, first), (sink, second)) {
                 // Within one statement an anti-dependence is weaker than the others, so it may not hide them.
                 let weak = source == sink && kind == DependenceKind::Anti;
                 let place = *places.entry((source, sink, weak, pairs.clone())).or_insert(found.len());
                 if place == found.len() {
                     let (source, sink) = ((source, first.element.clone()), (sink, second.element.clone()));
-                    found.push(Dependence { kind, source, sink, pairs, carrier, causes: BTreeSet::new() });
+                    found.push(Dependence { kind, source, sink, pairs, carrier, causes: BTreeSet::new(), commutes });
                 }
+                found[place].commutes &= commutes;
                 found[place].causes.insert((first.element.array, kind));
             }
         }

@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Dim;
-use super::Statement;
-use super::{AliasClass, ArrayId, Index, Kernel};
+use super::{AliasClass, ArrayId, Dim, Index, Kernel, Statement};
 use crate::geometry::{Polyhedron, Range, Var};
 
 #[derive(Clone, Debug, Default)]

@@ -85,6 +85,8 @@ pub struct Kernel {
     pub(crate) helpers: Vec<FunctionId>,
     /// The OpenMP construct, if the statements are one chunk of its iterations.
     pub worksharing: Option<Worksharing>,
+    /// Whether the source shares its passes among an OpenMP team, which the `parallel` steps then use.
+    pub has_team: bool,
     /// Whether runs of statements were merged, since the source has too many.
     pub has_long_body: bool,
     /// The kernel before the rewrites that enable vector loops, if any applied.

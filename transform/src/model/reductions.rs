@@ -56,6 +56,18 @@ impl Kernel {
 }
 
 impl Action {
+    /// The element and the operation, if all that it does is to keep the least or the greatest of some integers there.
+    pub(super) fn as_integer_extreme(&self) -> Option<(&Element, ReductionOp)> {
+        if let Some(Reduction { target, fold, term }) = self.as_reduction() {
+            let is_extreme = matches!(fold, ReductionOp::Least | ReductionOp::Greatest) && !term.ty.is_float();
+            return is_extreme.then_some((target, fold));
+        }
+        let Self::If(condition, then, otherwise) = self else { return None };
+        let mut arms = then.iter().chain(otherwise).map(Self::as_integer_extreme);
+        let first = arms.next()??;
+        (arms.all(|it| it == Some(first)) && !condition.any(&|part| is_load_of(part, first.0))).then_some(first)
+    }
+
     pub fn as_reduction(&self) -> Option<Reduction<'_>> {
         let reduction = match self {
             Self::Assign(target, value) => assigned(target, value),

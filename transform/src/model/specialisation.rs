@@ -3,8 +3,9 @@
 
 use std::collections::BTreeSet;
 
-use super::Dim;
-use super::{ArrayId, CallValues, Dependence, FailedTest, Kernel, Object, Op, Param, Role, Source, Value, target_name};
+use super::{
+    ArrayId, CallValues, Dependence, Dim, FailedTest, Kernel, Object, Op, Param, Role, Source, Value, target_name,
+};
 use crate::ast::BinaryOp;
 use crate::geometry::{Affine, Var};
 use crate::recipe::{Assumption, SizeRange, array_word};

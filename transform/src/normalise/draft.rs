@@ -6,13 +6,11 @@ use super::assume::Assumptions;
 use super::hand_blocking::BlockLoop;
 use super::limits;
 use super::params::Params;
-use crate::ast::Span;
-use crate::ast::{FunctionId, VarId};
+use crate::ast::{FunctionId, Span, VarId};
 use crate::boundary::Exits;
 use crate::front::Unit;
 use crate::geometry::{Polyhedron, Var};
-use crate::model::Values;
-use crate::model::{ArrayId, Counter, Element, ErrnoSet, Index, LiveOut, Op, Rewrite, Value};
+use crate::model::{ArrayId, Counter, Element, ErrnoSet, Index, LiveOut, Op, Rewrite, Value, Values};
 use crate::types::{COMPLEX_PARTS, Scalar, Type, member_text};
 
 pub struct Draft {

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 
 use super::execute::{is_block_function, is_heap_function};
+use super::openmp;
 use super::syntax::{is_loop, parts, walk_expressions, walk_operands};
 use crate::ast::{Callee, Expr, ExprKind, FunctionId, Stmt, StmtKind};
 use crate::front::Unit;
@@ -80,9 +81,11 @@ impl<'a> PassCounter<'a> {
         passes
     }
 
-    /// Whether a statement calls a function that has a nest, and that could be inlined.
+    /// Whether a statement calls a function that has a nest, and that could be inlined. OpenMP makes such a function of
+    /// each loop that it shares.
     pub fn calls_nest(&self, statement: &Stmt) -> bool {
         callees(statement, &|_| true).into_iter().any(|it| self.has_nest(it))
+            || openmp::is_on(self.unit) && openmp::passes::repeats_team(statement)
     }
 
     /// Whether the nests that statements call are all behind one `noinline` function, as in a loop that times it.

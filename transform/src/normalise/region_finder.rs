@@ -10,11 +10,10 @@ use super::decline::DeclineReason;
 use super::edition::{self, Edition, Rules};
 use super::function_summary::{FunctionSummary, RegionSite};
 use super::openmp::{self, Chunk, EnclosingConstructs, OmpDirective, unbraced};
-use super::pointer_origins;
 use super::pointer_origins::PointerOrigin;
 use super::pragmas::{self, Pragma};
 use super::syntax::{Effects, Variables, encloses, is_loop, loop_depth, parts};
-use super::{Declined, ModelledRegion, hand_blocking, limits, model, semantics, straight_line};
+use super::{Declined, ModelledRegion, hand_blocking, limits, model, pointer_origins, semantics, straight_line};
 use crate::ast::{Callee, ExprKind, FunctionId, Span, Stmt, StmtKind};
 use crate::front::{Unit, words};
 use crate::model::Kernel;
@@ -41,7 +40,10 @@ pub fn in_function(unit: &Unit, function: FunctionId, is_named: bool) -> (Vec<Mo
                 .get(number)
                 .is_some_and(|&nest| spanning.iter().any(|region| encloses(region.span, nest)))
     };
-    let declined = (0..).zip(declined).filter(|(number, _)| !is_taken_in(number)).map(|(_, it)| it).collect();
+    let is_modelled =
+        |it: &Declined| spanning.iter().any(|own| own.kernel.has_team && unit.locate(own.span) == it.location);
+    let declined = (0..).zip(declined).filter(|(number, it)| !is_taken_in(number) && !is_modelled(it));
+    let declined = declined.map(|(_, it)| it).collect();
     let ordinals = found.len() + 1..;
     found.extend(spanning.into_iter().zip(ordinals).map(|(region, ordinal)| ModelledRegion { ordinal, ..region }));
     (found, declined)
@@ -408,11 +410,17 @@ impl<'a> RegionFinder<'a> {
 
     fn region(&self, statements: &[Stmt], live: &Liveness) -> Result<ModelledRegion, DeclineReason> {
         let is_threaded = openmp::is_on(self.unit);
-        if is_threaded {
+        if is_threaded && self.edition == Edition::Third {
+            openmp::passes::require_plain(self.unit, &self.unit[self.function], statements)?;
+        } else if is_threaded {
             pragmas::require_serial(statements)?;
         }
-        let has_openmp = pragmas::check(statements, false)?;
-        let found = self.modelled(statements, live, &self.enclosing, None)?;
+        let has_directives = pragmas::check(statements, false)?;
+        let mut found = self.modelled(statements, live, &self.enclosing, None)?;
+        let helpers = found.kernel.helpers.iter().map(|&helper| &self.unit[helper].body);
+        let has_directives = has_directives || pragmas::check(helpers, false)?;
+        found.kernel.has_team = has_directives && is_threaded;
+        let has_openmp = has_directives && !is_threaded;
         match self.shared_scalar(&found.kernel) {
             Some(name) if is_threaded => Err(assigns_shared(name)),
             shared => Ok(ModelledRegion { has_openmp: has_openmp || shared.is_some(), ..found }),

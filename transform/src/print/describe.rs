@@ -2,10 +2,9 @@
 
 use super::{Expression, Formulas, Support, list};
 use crate::geometry::{Affine, Bound, Polyhedron, Range, Var};
-use crate::model::CallValues;
-use crate::model::FailedTest;
 use crate::model::{
-    Action, AliasClass, ArrayId, Atom, Dependence, DependenceKind, Element, Index, Kernel, Nest, Op, Rewrite, Value,
+    Action, AliasClass, ArrayId, Atom, CallValues, Dependence, DependenceKind, Element, FailedTest, Index, Kernel,
+    Nest, Op, Rewrite, Value,
 };
 use crate::settings::{Fp, Isa, Settings};
 

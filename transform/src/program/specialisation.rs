@@ -2,11 +2,9 @@
 
 use super::error::RewriteError;
 use super::{Program, Region, with_deep_stack};
-use crate::boundary;
 use crate::model::CallValues;
-use crate::normalise;
-use crate::recipe::assumptions_in;
-use crate::recipe::{Assumption, Step};
+use crate::recipe::{Assumption, Step, assumptions_in};
+use crate::{boundary, normalise};
 
 /// The most tests of a guard that are replaced in turn.
 const MOST_REPLACED_TESTS: usize = 4;

@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use super::Step;
 use super::parse::ClauseError;
-use super::{SizeRange, array_word};
+use super::{SizeRange, Step, array_word};
 
 /// Names are as [`array_word`] spells them.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

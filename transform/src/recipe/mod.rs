@@ -13,7 +13,7 @@ pub use crate::flags::{Dialect, Flags, FlagsError};
 use crate::settings::{Fp, Isa, Settings};
 pub use assumption::{Assumption, assumptions_in};
 pub use coordinate::{Coordinate, LARGEST_FACTOR as LARGEST_COORDINATE_FACTOR};
-pub use parse::RecipeError;
+pub use parse::{MOST_THREADS, RecipeError};
 pub use size_range::SizeRange;
 pub use stamp::Stamp;
 
@@ -27,6 +27,10 @@ pub struct Recipe {
     pub sections: Vec<(Option<RegionName>, Vec<Step>)>,
     /// Functions that get compiler settings of their own.
     pub functions: Vec<(String, Flags)>,
+    /// The C files whose functions the regions may inline, by their paths from this file's folder.
+    pub other_files: Vec<String>,
+    /// The functions that other files have inlined.
+    pub exports: Vec<String>,
 }
 
 /// A region's name: `gemm` is the first region of that function, and `gemm#2` the second.
@@ -59,6 +63,8 @@ pub enum Step {
         size: u32,
         /// The loop in whose body the blocks go. With none, they go around the whole nests.
         inside: Option<LoopName>,
+        /// The length of the ring on which the iterations lie, if the last is a neighbour of the first.
+        period: Option<u32>,
         coordinates: Vec<Coordinate>,
     },
     /// Makes one loop of neighbours. Each is named by one of its statements, with its shift or its one iteration.
@@ -128,7 +134,12 @@ impl LoopName {
 impl Recipe {
     pub fn new(settings: Settings, sections: Vec<(RegionName, Vec<Step>)>) -> Self {
         let sections = sections.into_iter().map(|(name, steps)| (Some(name), steps)).collect();
-        Self { isa: Some(settings.isa), fp: Some(settings.fp), sections, functions: Vec::new() }
+        Self { isa: Some(settings.isa), fp: Some(settings.fp), sections, ..Self::default() }
+    }
+
+    /// Whether it leaves its file as it is.
+    pub fn is_empty(&self) -> bool {
+        self.sections.is_empty() && self.functions.is_empty() && self.exports.is_empty()
     }
 
     pub fn is_stamped(&self) -> bool {
@@ -142,6 +153,13 @@ impl Step {
     }
 }
 
+/// Whether a path can stand in a recipe: as one word that is safe in a C comment and in an `#include`.
+pub fn is_path_word(path: &str) -> bool {
+    path.chars().all(|letter| letter.is_alphanumeric() || "_.+-/".contains(letter))
+        && !path.starts_with('/')
+        && !path.contains("//")
+}
+
 /// An array's name as recipes spell it: one word that is safe in a C comment.
 pub fn array_word(name: &str) -> String {
     name.replace("->", ".").chars().filter(|&c| c.is_alphanumeric() || "_.$".contains(c)).collect()
@@ -152,6 +170,8 @@ impl fmt::Display for Recipe {
         formatter.write_str(VERSION)?;
         self.isa.iter().try_for_each(|isa| write!(formatter, "; target {isa}"))?;
         self.fp.iter().try_for_each(|fp| write!(formatter, "; fp {fp}"))?;
+        self.other_files.iter().try_for_each(|path| write!(formatter, "; with {path}"))?;
+        self.exports.iter().try_for_each(|name| write!(formatter, "; export {name}"))?;
         self.functions.iter().try_for_each(|(name, flags)| write!(formatter, "; compile {name} {flags}"))?;
         for (name, steps) in &self.sections {
             name.iter().try_for_each(|name| write!(formatter, "; in {name}"))?;
@@ -199,9 +219,10 @@ impl fmt::Display for Step {
             }
             Self::Fold(array) => write!(formatter, "fold {array}"),
             Self::Deinterleave(array) => write!(formatter, "deinterleave {array}"),
-            Self::Block { name, size, inside, coordinates } => {
+            Self::Block { name, size, inside, period, coordinates } => {
                 write!(formatter, "block {name}={size}")?;
                 inside.iter().try_for_each(|outer| write!(formatter, " inside {outer}"))?;
+                period.iter().try_for_each(|period| write!(formatter, " modulo {period}"))?;
                 coordinates.iter().try_for_each(|coordinate| write!(formatter, " {coordinate}"))
             }
             Self::Parallel(name, threads) => write!(formatter, "parallel {name} {threads}"),

@@ -4,25 +4,30 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use super::Assumption;
-use super::{Coordinate, Flags, FlagsError, LoopName, Recipe, RegionName, SizeRange, Stamp, Step, VERSION};
+use super::{
+    Assumption, Coordinate, Flags, FlagsError, LoopName, Recipe, RegionName, SizeRange, Stamp, Step, VERSION,
+    is_path_word,
+};
 use crate::settings::UnknownName;
 
 const LARGEST_TILE: u32 = 1 << 20;
+const LONGEST_PERIOD: u32 = 1 << 24;
 const LARGEST_FACTOR: u32 = 64;
 const LANES: [u32; 6] = [2, 4, 8, 16, 32, 64];
 const LARGEST_PAD: u32 = 4096;
 const LARGEST_SKEW: i32 = 16;
-const MOST_THREADS: u32 = 1024;
+pub const MOST_THREADS: u32 = 1024;
 const MOST_SCRATCH: u64 = 1 << 50;
 const MOST_ITERATIONS: u64 = 1 << 50;
 const FURTHEST_PREFETCH: u32 = 1 << 16;
 const LARGEST_TESTED_FACTOR: u32 = i16::MAX as u32;
 const MOST_CLAUSES: usize = 100_000;
 
-const FORMS: [&str; 36] = [
+const FORMS: [&str; 38] = [
     "target ISA",
     "fp MODE",
+    "with FILE",
+    "export FUNCTION",
     "compile FUNCTION SETTING ...",
     "in FUNCTION",
     "source STAMP",
@@ -32,7 +37,7 @@ const FORMS: [&str; 36] = [
     "interchange LOOP LOOP",
     "order LOOP LOOP ...",
     "tile LOOP=SIZE ...",
-    "block NAME=SIZE [inside LOOP] S1:COORDINATE ...",
+    "block NAME=SIZE [inside LOOP] [modulo PERIOD] S1:COORDINATE ...",
     "fuse S1:LOOP S2:LOOP ...",
     "distribute LOOP",
     "sequence S1 S2 ...",
@@ -83,6 +88,8 @@ pub(super) enum ClauseError {
     Flags(#[from] FlagsError),
     #[error("`{0}` has settings already")]
     RepeatedFunction(String),
+    #[error("`{0}` is not a relative path made of letters, digits and `_.+-/`")]
+    NotPath(String),
     #[error("pragmas, `avx2` and `noinline` are only for `compile`")]
     OnlyForCompile,
     #[error("`{word}` is not a number from {least} to {greatest}")]
@@ -152,6 +159,11 @@ impl Recipe {
             }
             ["target", isa] => self.isa = Some(isa.parse()?),
             ["fp", fp] => self.fp = Some(fp.parse()?),
+            ["with", path] if !is_path_word(path) => return Err(ClauseError::NotPath(path.into())),
+            ["with", path] if self.other_files.iter().any(|known| known == path) => {}
+            ["with", path] => self.other_files.push(path.into()),
+            ["export", name] if self.exports.iter().any(|known| known == name) => {}
+            ["export", name] => self.exports.push(identifier(name)?),
             ["compile", name, _, ..] if self.functions.iter().any(|(known, _)| known == name) => {
                 return Err(ClauseError::RepeatedFunction(name.into()));
             }
@@ -187,10 +199,15 @@ fn step(words: &[&str]) -> Result<Step, ClauseError> {
                 ["inside", outer, _, ..] => (Some(loop_name(outer)?), &words[4..]),
                 _ => (None, &words[2..]),
             };
+            let (period, rest) = match rest {
+                ["modulo", period, _, ..] => (Some(number(period, 2..=LONGEST_PERIOD)?), &rest[2..]),
+                _ => (None, rest),
+            };
             Step::Block {
                 name: identifier(name)?,
                 size: number(size, 1..=LARGEST_TILE)?,
                 inside,
+                period,
                 coordinates: coordinates(rest)?,
             }
         }

@@ -12,18 +12,21 @@ impl Schedule {
         &mut self,
         (name, size): (&str, u32),
         inside: Option<&LoopName>,
+        period: Option<u32>,
         coordinates: &[Coordinate],
         kernel: &Kernel,
     ) -> Result<(), StepError> {
         let var = Var::Loop(self.loop_vars);
         self.loop_vars += 1;
+        let laps = period.map(|period| self.unwind_ring(name, period, coordinates, kernel)).transpose()?;
         let mut offsets = Vec::new();
         for coordinate in coordinates {
             let site = self.site(coordinate.statement).ok_or(StepError::UnknownStatement(coordinate.statement))?;
             if site.loops.iter().any(|head| head.name.counter == name) {
                 return Err(StepError::LoopNameTaken(name.into()));
             }
-            offsets.push((coordinate, self.value_of(coordinate, kernel)? - Affine::from(var) * i64::from(size)));
+            let lap = laps.as_ref().and_then(|laps| laps.get(&coordinate.statement)).cloned().unwrap_or_default();
+            offsets.push((coordinate, self.value_of(coordinate, kernel)? + lap - Affine::from(var) * i64::from(size)));
         }
         let offset_of = |statement: usize| offsets.iter().find(|(known, _)| known.statement == statement);
         let is_named =

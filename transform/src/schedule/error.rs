@@ -47,6 +47,8 @@ pub enum StepError {
     FlagAlreadySet,
     #[error("`{by}` must be outside `{skewed}`")]
     SkewByInnerLoop { skewed: String, by: String },
+    #[error("`modulo` needs one loop, such as a time loop, around all its statements")]
+    NoTimeLoop,
     #[error("the loop is unrolled already")]
     AlreadyUnrolled,
     #[error("`{before}` has no such read of `{array}`")]

@@ -94,7 +94,8 @@ pub(super) fn check<'a>(
             && matches!(&kernel.statements[dependence.source.0].action, Action::Assign(it, _) if it.data().next().is_some());
         let lanes_keep_order = loads_first || scatters || updates_lane_by_lane(source, kernel, dependence);
         let pairs = in_same_iteration(source.leaf.pairs_with(sink.leaf, &dependence.pairs), source, within);
-        if let Some(pairs) = (OrderCheck { source, sink, shared, lanes_keep_order, hazards: &mut hazards })
+        let commutes = dependence.commutes && within == 0;
+        if let Some(pairs) = (OrderCheck { source, sink, shared, lanes_keep_order, commutes, hazards: &mut hazards })
             .out_of_order(0, pairs, Separation::Nothing)
         {
             return Err(Flaw::Reversed(violation(pairs)));
@@ -131,6 +132,8 @@ struct OrderCheck<'a> {
     sink: &'a Site<'a>,
     shared: usize,
     lanes_keep_order: bool,
+    /// Whether a plain loop may run the sink first.
+    commutes: bool,
     hazards: &'a mut Vec<Hazard>,
 }
 
@@ -151,7 +154,8 @@ impl OrderCheck<'_> {
         let head = self.source.loops[depth];
         let distance = Affine::from(head.var.other()) - head.var;
         let backwards = pairs.with(distance.negated());
-        if !backwards.is_empty() {
+        let is_serial = separation == Separation::Nothing && head.unroll.width() == 1 && head.threads == 1;
+        if !(self.commutes && is_serial || backwards.is_empty()) {
             return Some(backwards);
         }
         if let Some(across) =

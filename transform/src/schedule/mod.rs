@@ -7,6 +7,7 @@ mod fusion;
 mod legality;
 mod names;
 mod recomputation;
+mod rings;
 mod steps;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -323,7 +324,12 @@ impl Schedule {
     }
 
     pub fn is_parallel(&self) -> bool {
-        sites(&self.body).iter().flat_map(|site| &site.loops).any(|head| head.threads > 1)
+        self.threads() > 1
+    }
+
+    /// The most that it can keep busy.
+    pub(crate) fn threads(&self) -> u32 {
+        sites(&self.body).iter().flat_map(|site| &site.loops).map(|head| head.threads).fold(1, u32::max)
     }
 
     pub fn site(&self, statement: usize) -> Option<Site<'_>> {

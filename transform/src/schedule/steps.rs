@@ -46,8 +46,8 @@ impl Schedule {
                     self.move_outward(statement, tiles, place);
                 }
             }
-            Step::Block { name, size, inside, coordinates } => {
-                self.block((name, *size), inside.as_ref(), coordinates, kernel)?
+            Step::Block { name, size, inside, period, coordinates } => {
+                self.block((name, *size), inside.as_ref(), *period, coordinates, kernel)?
             }
             Step::Fuse(coordinates) => self.fuse(coordinates, kernel)?,
             Step::Fold(word) => {

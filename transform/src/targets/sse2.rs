@@ -66,7 +66,11 @@ macro_rules! store_set_lanes {
     };
 }
 
-pub(super) use {any, first_set, load_in_page, store_set_lanes, unchecked_load};
+pub(super) use any;
+pub(super) use first_set;
+pub(super) use load_in_page;
+pub(super) use store_set_lanes;
+pub(super) use unchecked_load;
 
 /// `fmin` or `fmax` as glibc has them on x86-64: no exception for a NaN, and the second of two zeros.
 macro_rules! library_extreme {

@@ -5,8 +5,7 @@ use std::path::Path;
 
 use super::{Batch, BatchFile, Outcome, Request, Store, child};
 use crate::analysis::Analysis;
-use crate::output::RecipeFile;
-use crate::output::{Destination, Readers, Replacing};
+use crate::output::{Destination, Readers, RecipeFile, Replacing};
 use crate::{Error, Interrupt, deep_stack};
 
 /// Fails if a file is in the way of this one's output or recipe. Returns the place for its recipe, if it is to have one.

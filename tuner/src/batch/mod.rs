@@ -16,8 +16,7 @@ use std::fs::{self, File, TryLockError};
 use std::path::{self, Path, PathBuf};
 
 use crate::fingerprint::Fingerprint;
-use crate::output::Readers;
-use crate::output::RecipeFile;
+use crate::output::{Readers, RecipeFile};
 use crate::results::Results;
 use crate::{Error, Input, Interrupt, Tuning};
 pub use files::{BatchFile, batch_files};

@@ -6,8 +6,7 @@ use std::path::{self, Component, Path, PathBuf};
 use crate::Error;
 use crate::analysis::read;
 use crate::output::{Destination, Sources, recipe_in, signed_c};
-use crate::project::Baseline;
-use crate::project::directives;
+use crate::project::{Baseline, directives};
 
 /// An input, and where its copy goes.
 pub(super) struct Placed {

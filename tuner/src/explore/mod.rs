@@ -16,8 +16,7 @@ use std::time::{Duration, Instant};
 use nestune_transform::Dialect;
 use serde::Serialize;
 
-use crate::analysis::Analysis;
-use crate::analysis::emulator_warning;
+use crate::analysis::{Analysis, emulator_warning};
 use crate::project::confirm::{self, Confirmed};
 use crate::project::{Choice, Configuration, HotFunction, Project, Running, Timer, USUAL_RUNS};
 use crate::report::{Event, Place, Speedup};

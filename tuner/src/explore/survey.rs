@@ -9,9 +9,7 @@ use nestune_transform::Dialect;
 use super::estimator::{Estimator, Ratios, Weights, ratios};
 use super::seeds;
 use crate::fingerprint::Fingerprint;
-use crate::project::{Choice, Project};
-use crate::project::{Configuration, Running};
-use crate::project::{Costs, Timer};
+use crate::project::{Choice, Configuration, Costs, Project, Running, Timer};
 use crate::{Error, Input, deep_stack};
 
 /// For each step, since a survey has no budget.

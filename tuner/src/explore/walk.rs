@@ -9,8 +9,7 @@ use nestune_harness::Instrumentation;
 use super::estimator::{Estimator, Weights, ratios};
 use super::{Configuration, Node, Tree};
 use crate::Error;
-use crate::project::{Choice, Project};
-use crate::project::{Costs, Timer};
+use crate::project::{Choice, Costs, Project, Timer};
 
 pub(super) enum Judge {
     Timer(Timer),

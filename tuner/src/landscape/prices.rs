@@ -1,8 +1,7 @@
 //! What the cost model counts for each point of a landscape, beside the time that was measured.
 
-use nestune_transform::Recipe;
-use nestune_transform::Settings;
 use nestune_transform::cost::{Cache, Call, Work};
+use nestune_transform::{Recipe, Settings};
 
 use super::Landscape;
 use crate::analysis::Analysis;
@@ -10,7 +9,6 @@ use crate::lattice::Point;
 use crate::{Error, Input, deep_stack};
 
 pub struct Priced {
-    pub point: Point,
     pub work: Work,
     pub seconds: f64,
 }
@@ -29,7 +27,7 @@ pub fn prices(input: &Input, landscape: &Landscape) -> Result<Vec<Priced>, Error
         let priced = |(point, recipe): (&Point, &String)| {
             let Recipe { isa, fp, sections, .. } = recipe.parse().ok()?;
             let work = region.work(&sections.first()?.1, Settings { isa: isa?, fp: fp? }, &timed.statements, call)?;
-            Some(Priced { point: point.clone(), work, seconds: landscape.times[point]? * about.reference_seconds })
+            Some(Priced { work, seconds: landscape.times[point]? * about.reference_seconds })
         };
         Ok(landscape.recipes.iter().filter_map(priced).collect())
     })

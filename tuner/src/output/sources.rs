@@ -65,7 +65,7 @@ impl Sources {
     }
 
     /// A file that cannot be read or preprocessed is reported by whatever builds it.
-    fn add_unit(&mut self, file: &Path, compiler: &Compiler) -> Result<(), Error> {
+    pub(crate) fn add_unit(&mut self, file: &Path, compiler: &Compiler) -> Result<(), Error> {
         self.add_c(file);
         let Some(text) = self.texts.get(file) else { return Ok(()) };
         let preprocessed = match compiler.for_source(file).preprocess(text) {

@@ -57,7 +57,7 @@ impl TunedFiles {
         } else {
             return Ok(());
         };
-        self.refuse_to_lose(|earlier| !earlier.sections.is_empty() || !earlier.functions.is_empty(), cause)
+        self.refuse_to_lose(|earlier| !earlier.is_empty(), cause)
     }
 
     /// The same for a run of the original that failed. `ran` are the regions that it reached.

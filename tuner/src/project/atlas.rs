@@ -17,6 +17,8 @@ use crate::{Error, Input, deep_stack};
 
 /// A nest may spend its time in a function that it calls, so a sample counts for so many functions of the machine code.
 const DEPTH: usize = 2;
+/// A sample counts for the calls that lead to it while they are in no more than so many files.
+const MOST_FILES: usize = 2;
 
 pub(super) struct Atlas {
     pub files: Vec<SourceFile>,
@@ -24,6 +26,10 @@ pub(super) struct Atlas {
     pub analyses: Vec<Result<Analysis, Obstacle>>,
     /// For each file, the units that have it as their source or include it.
     pub dependents: Vec<Vec<usize>>,
+    /// For a file and one that its recipes name in a `with` clause, the number of that.
+    pub exporters: HashMap<(usize, String), usize>,
+    /// For each file, the functions whose regions are wanted.
+    pub(super) selected: Vec<Vec<String>>,
     /// For each file, whether its frames may bear another name.
     is_renamed: Vec<bool>,
 }
@@ -39,10 +45,19 @@ pub(super) fn near_frames(stack: &Stack) -> impl Iterator<Item = &Frame> {
     stack.calls.iter().take(DEPTH).flat_map(|call| &**call)
 }
 
-/// The frames of a sample's own file that lead to it. A region across calls may be in any of those.
-pub(super) fn callers_in_file(stack: &Stack) -> impl Iterator<Item = &Frame> {
-    let file = near_frames(stack).last().map(|frame| &frame.file);
-    stack.calls.iter().skip(DEPTH).flat_map(|call| &**call).take_while(move |frame| Some(&frame.file) == file)
+/// The further frames that lead to a sample, through a few files. A region across calls may be in any of those.
+pub(super) fn far_frames(stack: &Stack) -> impl Iterator<Item = &Frame> {
+    let mut files = HashSet::new();
+    let calls = stack.calls.iter().take_while(move |call| {
+        files.extend(call.last().map(|frame| &frame.file));
+        files.len() <= MOST_FILES
+    });
+    calls.skip(DEPTH).flat_map(|call| &**call)
+}
+
+/// Innermost first.
+pub(super) fn counted_frames(stack: &Stack) -> impl Iterator<Item = &Frame> {
+    near_frames(stack).chain(far_frames(stack))
 }
 
 impl Atlas {
@@ -50,7 +65,7 @@ impl Atlas {
         let total: f64 = stacks.iter().map(|stack| stack.seconds).sum();
         let mut seconds = HashMap::<_, f64>::new();
         for stack in stacks {
-            let frames = near_frames(stack).chain(callers_in_file(stack).filter(|_| task == Task::Tune));
+            let frames = near_frames(stack).chain(far_frames(stack).filter(|_| task == Task::Tune));
             let functions: HashSet<_> = frames.map(|frame| (&*frame.file, &*frame.function)).collect();
             functions.into_iter().for_each(|function| *seconds.entry(function).or_default() += stack.seconds);
         }
@@ -61,8 +76,15 @@ impl Atlas {
 
         let is_renamed: Vec<_> = files.iter().map(|file| renames_itself(&file.text)).collect();
         let dependents = dependents(baseline, &files, task)?;
+        let warm_in = |(file, &is_renamed): (&SourceFile, &bool)| {
+            let own = seconds.iter().filter(|((name, _), _)| is_renamed || is_named(name, &file.path));
+            let names =
+                own.filter(|(function, seconds)| is_warm(**function, **seconds)).map(|((_, name), _)| (*name).into());
+            Vec::from_iter(BTreeSet::from_iter(names))
+        };
+        let selected: Vec<_> = files.iter().zip(&is_renamed).map(warm_in).collect();
         let analyses = deep_stack::map(&Vec::from_iter(0..files.len()), |&at| {
-            let (file, is_renamed) = (&files[at], is_renamed[at]);
+            let file = &files[at];
             if task == Task::Tune && recipe_in(&file.text).is_some() {
                 let help = Some("to tune it again, restore its original first, as with `git apply -R` on its patch");
                 return Ok(Err(Obstacle { cause: "its file is an output of nestune".into(), help }));
@@ -75,17 +97,23 @@ impl Atlas {
                     ("its file is outside the current folder", "run nestune in the project's top folder");
                 return Ok(Err(Obstacle { cause: cause.into(), help: Some(help) }));
             }
-            let own = seconds.iter().filter(|((name, _), _)| is_renamed || is_named(name, &file.path));
-            let names =
-                own.filter(|(function, seconds)| is_warm(**function, **seconds)).map(|((_, name), _)| (*name).into());
-            match analyse(input, baseline, file, BTreeSet::from_iter(names).into_iter().collect()) {
-                Err(Error::Interrupted) => Err(Error::Interrupted),
-                analysed => {
-                    Ok(analysed.map_err(|it| Obstacle { cause: format!("its file cannot be read: {it}"), help: None }))
-                }
-            }
+            analyse(input, baseline, file, selected[at].clone())
         })?;
-        Ok(Self { files, analyses, dependents, is_renamed })
+        let mut atlas = Self { files, analyses, dependents, exporters: HashMap::new(), selected, is_renamed };
+        if task == Task::Tune {
+            atlas.join_files(input, baseline, stacks)?;
+        }
+        Ok(atlas)
+    }
+
+    /// Adds a C file that has no hot code, and gives its number.
+    pub(super) fn add_cold(&mut self, input: &Input, baseline: &Baseline, file: SourceFile) -> Result<usize, Error> {
+        self.analyses.push(analyse(input, baseline, &file, Vec::new())?);
+        self.dependents.extend(dependents(baseline, std::slice::from_ref(&file), Task::Tune)?);
+        self.selected.push(Vec::new());
+        self.is_renamed.push(false);
+        self.files.push(file);
+        Ok(self.files.len() - 1)
     }
 
     /// Of several with its name, the one whose path agrees best.
@@ -120,12 +148,23 @@ impl Atlas {
     }
 }
 
-fn analyse(input: &Input, baseline: &Baseline, file: &SourceFile, functions: Vec<String>) -> Result<Analysis, Error> {
+fn analyse(
+    input: &Input,
+    baseline: &Baseline,
+    file: &SourceFile,
+    functions: Vec<String>,
+) -> Result<Result<Analysis, Obstacle>, Error> {
     let (compiler, source) = (&baseline.build.units[file.unit].compiler, (&*file.path, &*file.text));
-    if baseline.is_source_of(file.unit, file) {
-        return Analysis::of_functions(input, compiler, source, functions);
+    let analysed = if baseline.is_source_of(file.unit, file) {
+        Analysis::of_functions(input, compiler, source, functions, &[])
+    } else {
+        let unit = baseline.text(file.unit).and_then(|text| Ok((text, baseline.headers(file.unit)?)));
+        unit.and_then(|unit| Analysis::of_header(input, compiler, unit, source, functions))
+    };
+    match analysed {
+        Err(Error::Interrupted) => Err(Error::Interrupted),
+        analysed => Ok(analysed.map_err(|it| Obstacle { cause: format!("its file cannot be read: {it}"), help: None })),
     }
-    Analysis::of_header(input, compiler, (baseline.text(file.unit)?, baseline.headers(file.unit)?), source, functions)
 }
 
 /// A unit that cannot be preprocessed any more, as when its header was temporary, includes nothing.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use nestune_harness::{
     self as harness, CompileMode, Compiler, Executable, ExpectedOutput, Failure, Instrumentation, LaunchOptions,
-    ObjectFile, OutputCheck, Run, Stack, Workload, defined_functions,
+    ObjectFile, OutputCheck, Run, Stack, Workload, defined_functions, undefined_symbols,
 };
 
 use super::build::{Build, Unit, names};
@@ -23,6 +23,8 @@ const LEAST_RUNS: f64 = 12.0;
 const PATIENCE: (f64, f64) = (10.0, 2.0);
 /// A unit with less than this fraction of the time keeps the build's own object, which has no line numbers.
 pub(super) const LEAST_SHARE: f64 = 0.003;
+/// Unless it calls functions that have this fraction.
+const CALLERS_SHARE: f64 = 0.1;
 /// In seconds. A program that fails sooner has most likely not done its work.
 const LEAST_FAILING_RUN: f64 = 0.05;
 const MOST_NAMED_FILES: usize = 3;
@@ -120,7 +122,11 @@ impl Baseline {
             first
         } else {
             let warm = warm_functions(&first.symbolize(std::slice::from_ref(&first_run.stacks))?.concat());
-            let is_warm = |unit: &Unit| unit.object.iter().any(|object| !defined_functions(object).is_disjoint(&warm));
+            let share = |names: HashSet<String>| names.iter().filter_map(|name| warm.get(name)).sum::<f64>();
+            // A file that only calls the passes of others may have a region across calls.
+            let is_caller = |object: &Path| task == Task::Tune && share(undefined_symbols(object)) >= CALLERS_SHARE;
+            let is_warm =
+                |unit: &Unit| unit.object.iter().any(|it| share(defined_functions(it)) > 0.0 || is_caller(it));
             baseline.compile_originals(is_warm, deadline)?;
             baseline.link_original(Instrumentation::None)?
         };
@@ -192,6 +198,10 @@ impl Baseline {
 
     pub(crate) fn linked(&self) -> impl Iterator<Item = usize> {
         self.linked_units().map(|(at, _)| at)
+    }
+
+    pub(crate) fn object_path(&self, unit: usize) -> Option<PathBuf> {
+        self.objects[unit].as_ref().map(|object| object.path()).or_else(|| self.build.units[unit].object.clone())
     }
 
     /// The units that nestune has compiled.
@@ -330,14 +340,14 @@ fn once<T>(kept: &OnceLock<Vec<T>>, make: impl FnOnce() -> Result<Vec<T>, Error>
     }
 }
 
-/// The functions of the machine code that have a part of the time, with the shared libraries that they call.
-fn warm_functions(stacks: &[Stack]) -> HashSet<String> {
+/// The functions of the machine code that have a part of the time, and those parts, with the shared libraries that they call.
+fn warm_functions(stacks: &[Stack]) -> HashMap<String, f64> {
     let (mut seconds, total) = (HashMap::<_, f64>::new(), stacks.iter().map(|stack| stack.seconds).sum::<f64>());
     stacks.iter().for_each(|stack| *seconds.entry(stack.symbol()).or_default() += stack.seconds);
     seconds
         .into_iter()
         .filter(|(_, it)| *it >= LEAST_SHARE * total)
-        .filter_map(|(name, _)| Some(name?.into()))
+        .filter_map(|(name, seconds)| Some((name?.into(), seconds / total)))
         .collect()
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use nestune_harness::{Frame, Stack};
 use nestune_transform::{Definition, Dialect, Step};
 
-use super::atlas::{Atlas, callers_in_file, near_frames};
+use super::atlas::{Atlas, far_frames, near_frames};
 use super::baseline::{LEAST_SHARE, Reference};
 use super::owners::{self, Owner};
 use super::{Configuration, Running, Task};
@@ -161,9 +161,7 @@ fn hosted_regions<'a>(
         // Under OpenMP a region is in two frames: that of its loop, and that of the call which starts the team.
         let mut counted = HashSet::new();
         let mut met = Vec::new();
-        for (frame, is_near) in
-            near_frames(stack).map(|it| (it, true)).chain(callers_in_file(stack).map(|it| (it, false)))
-        {
+        for (frame, is_near) in near_frames(stack).map(|it| (it, true)).chain(far_frames(stack).map(|it| (it, false))) {
             let regions = known.entry(frame).or_insert_with(|| regions_at(frame)).iter();
             let regions = regions.filter(|(region, spans_calls)| (is_near || *spans_calls) && counted.insert(*region));
             met.extend(regions.map(|(region, _)| (frame, *region)));
@@ -179,9 +177,16 @@ fn hosted_regions<'a>(
             }
         }
     }
-    let hosted = |((file, index), hosts): (_, Vec<Owner<'a>>)| {
+    let hosted = |((file, index), hosts): ((usize, usize), Vec<Owner<'a>>)| {
         let host = hosts.iter().max_by(|a, b| a.seconds.total_cmp(&b.seconds))?.frame;
-        Some((HotRegion { file, index, share: owners::total_seconds(&hosts) / total }, host))
+        // The stacks of a team's other threads do not show who has started it.
+        let analysis = atlas.analyses[file].as_ref().ok()?;
+        let region = &analysis.program.regions()[index];
+        let threads = if region.kernel().has_team { analysis.machine_for(region).resources.threads } else { 1 };
+        Some((
+            HotRegion { file, index, share: (f64::from(threads) * owners::total_seconds(&hosts) / total).min(1.0) },
+            host,
+        ))
     };
     hosts.into_iter().filter_map(hosted).collect()
 }

@@ -8,6 +8,7 @@ mod configuration;
 pub(crate) mod confirm;
 mod hot;
 mod link;
+mod other_files;
 pub(crate) mod owners;
 mod program;
 mod recording;

@@ -10,7 +10,7 @@ use nestune_transform::{Definition, Dialect, Fp, Recipe};
 use super::atlas::Atlas;
 use super::baseline::{Baseline, Objects, Reference, SourceFile};
 use super::build::shown;
-use super::hot::{self, HotFunction, Section};
+use super::hot::{self, HotFunction, HotRegion, Section};
 use super::{Build, Configuration, Running, Task};
 use crate::analysis::{Analysis, read};
 use crate::fingerprint::Fingerprint;
@@ -39,6 +39,8 @@ pub(crate) struct Project {
     task: Task,
     /// For each file with hot code, the units that have it as their source or include it.
     dependents: Vec<Vec<usize>>,
+    /// For a file and one that its recipes name in a `with` clause, the number of that.
+    exporters: HashMap<(usize, String), usize>,
     objects: Mutex<HashMap<Version, Compiled>>,
     warnings: Mutex<Vec<String>>,
 }
@@ -56,14 +58,29 @@ impl Project {
         let atlas = Atlas::new(input, &baseline, &reference.stacks, task)?;
         let (functions, declined) = hot::find(input, running, task, &reference, &atlas)?;
         let is_hot = |file| functions.iter().any(|it| it.file == file || it.regions.iter().any(|it| it.file == file));
-        let analyses = atlas.analyses.into_iter().enumerate().map(|(file, it)| it.ok().filter(|_| is_hot(file)));
+        let mut exporters = atlas.exporters;
+        exporters.retain(|&(importer, _), _| is_hot(importer));
+        let may_change = |file| is_hot(file) || exporters.values().any(|&exporter| exporter == file);
+        let analyses = atlas.analyses.into_iter().enumerate().map(|(file, it)| it.ok().filter(|_| may_change(file)));
         let analyses: Vec<_> = analyses.collect();
         analyses.iter().flatten().try_for_each(Analysis::require_measurable)?;
         let of_hot_file = |(units, analysis): (_, &Option<_>)| if analysis.is_some() { units } else { Vec::new() };
         let dependents = atlas.dependents.into_iter().zip(&analyses).map(of_hot_file).collect();
         let (baseline, files) = (Arc::new(baseline), atlas.files.into_iter().map(Arc::new).collect());
         let objects = Mutex::default();
-        Ok(Self { baseline, reference, files, analyses, functions, declined, task, dependents, objects, warnings })
+        Ok(Self {
+            baseline,
+            reference,
+            files,
+            analyses,
+            functions,
+            declined,
+            task,
+            dependents,
+            exporters,
+            objects,
+            warnings,
+        })
     }
 
     pub(crate) fn dialect(&self) -> Dialect {
@@ -125,8 +142,26 @@ impl Project {
         let own =
             self.functions.iter().zip(choice).filter(|(function, it)| function.file == file && !it.flags.is_empty());
         let functions = own.map(|(function, it)| (function.name().into(), it.flags)).collect();
-        let recipe = Recipe { functions, ..program.recipe(*settings, sections.collect()) };
-        (!recipe.sections.is_empty() || !recipe.functions.is_empty()).then_some(recipe)
+        let imports = self.sections(choice).flat_map(|section| self.imports(section.file, section.region));
+        let exports: BTreeSet<_> = imports.filter(|&(from, _)| from == file).map(|(_, name)| name.to_owned()).collect();
+        let recipe =
+            Recipe { functions, exports: Vec::from_iter(exports), ..program.recipe(*settings, sections.collect()) };
+        (!recipe.is_empty()).then_some(recipe)
+    }
+
+    /// The functions that a region inlines from other files, each with the number of its file.
+    pub(crate) fn imports(&self, file: usize, region: usize) -> impl Iterator<Item = (usize, &str)> {
+        let programs = self.analyses[file].iter().map(|analysis| &analysis.program);
+        let imports = programs.flat_map(move |program| program.imports(&program.regions()[region]));
+        imports.filter_map(move |it| Some((*self.exporters.get(&(file, it.file.into()))?, it.function)))
+    }
+
+    /// Whether a region does the work of one in another file, wherever it runs.
+    pub(crate) fn takes_in(&self, outer: HotRegion, inner: HotRegion) -> bool {
+        let (Some(own), Some(other)) = (&self.analyses[outer.file], &self.analyses[inner.file]) else { return false };
+        let function = &other.program.regions()[inner.index].name().function;
+        self.imports(outer.file, outer.index).any(|(file, _)| self.files[file].unit == self.files[inner.file].unit)
+            && own.program.helpers(&own.program.regions()[outer.index]).any(|helper| helper == function)
     }
 
     pub(crate) fn text(&self, file: usize, choice: &[Configuration]) -> Result<Vec<u8>, nestune_transform::Error> {
@@ -232,13 +267,15 @@ impl Project {
         Ok(objects)
     }
 
-    /// A changed header reaches only the units that have a part of the time.
+    /// A changed header reaches only the units that have a part of the time, or that export functions to those.
     pub(crate) fn objects(
         &self,
         choices: &[Choice],
         deadline: Instant,
     ) -> Result<Vec<Result<Objects, Failure>>, Error> {
-        self.objects_of(&Vec::from_iter(self.baseline.profiled_units()), choices, deadline)
+        let exporters = self.exporters.values().map(|&file| self.files[file].unit);
+        let units: BTreeSet<_> = self.baseline.profiled_units().chain(exporters).collect();
+        self.objects_of(&Vec::from_iter(units), choices, deadline)
     }
 
     pub(crate) fn build(

@@ -11,8 +11,7 @@ use super::plan::SLOW_SECONDS;
 use super::region::Contest;
 use crate::Error;
 use crate::report::{Speedup, unchecked_warning};
-use crate::subject::Subject;
-use crate::subject::{Outcomes, RealBuild};
+use crate::subject::{Outcomes, RealBuild, Subject};
 
 /// The output may take this much longer to start: it is larger, and asks the processor what it can do.
 const START_UP_SECONDS: f64 = 1e-3;

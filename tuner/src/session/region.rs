@@ -100,7 +100,9 @@ impl Session<'_> {
         }
         let started = Instant::now();
         let limit = self.budget.run_limit() + Duration::from_secs_f64(2.0 * subject.profile.timing.seconds);
-        let Some(mut capture) = subject.workload.capture(hot.call, limit)? else {
+        let machine = analysis.machine_for(region);
+        let Some(mut capture) = subject.workload.with_threads(machine.resources.threads).capture(hot.call, limit)?
+        else {
             return Ok(Err(Unsearched::Declined(Refusal::guard_declined(
                 region,
                 declined_call(subject, index, region).as_ref(),
@@ -115,7 +117,7 @@ impl Session<'_> {
         if let Some(warning) = capture.warning() {
             self.log.warn(format!("{}: {warning}", Place::of(region)));
         }
-        let machine = Machine { is_brief: self.budget.own_part() < BRIEF_SEARCH, ..analysis.machine() };
+        let machine = Machine { is_brief: self.budget.own_part() < BRIEF_SEARCH, ..machine };
         let space = Space::new(region, machine, capture.parameters());
         let joins_passes = || (0..space.parts()[0].len()).any(|structure| space.joins_passes(structure));
         if space.parts().iter().all(Vec::is_empty)

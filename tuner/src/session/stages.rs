@@ -211,7 +211,7 @@ impl<'a> Stages<'a, '_> {
         let plain = builder.generate(&vec![None; parts.len()]).unwrap_or_default();
         let first = builder.recipe(&parts.iter().map(|part| lattice::seeds(part).into_iter().next()).collect());
         let call = format!("{:?} {:?}", capture.parameters(), self.code_size.most_bytes);
-        let has_spare_core = deep_stack::cores() > self.analysis.machine().resources.threads as usize;
+        let has_spare_core = deep_stack::cores() > self.machine.resources.threads as usize;
         let brief = Brief {
             parts,
             subject: Fingerprint::of([&name, &plain, &first, &call]),

@@ -10,7 +10,7 @@ use super::hot::Hot;
 
 /// Regions across calls are searched only if they have this fraction of the time of those that they take in, since a
 /// winner leaves the other calls of those untuned.
-const LEAST_COVER: f64 = 0.7;
+pub(super) const LEAST_COVER: f64 = 0.7;
 
 pub(super) struct Turns<'a> {
     regions: &'a [Region],

@@ -1,5 +1,7 @@
 //! A beam search over the rules, for one body. Each round rewrites the cheapest sketches so far that are unlike.
 
+use std::collections::HashSet;
+
 use nestune_transform::Step;
 
 use super::body::{Body, Subject};
@@ -135,13 +137,13 @@ impl Beam<'_, '_> {
 
     /// Each that is legal, at the cheapest of its guesses.
     fn priced(&self, children: Vec<Rewritten>) -> Vec<Candidate> {
-        let mut tries: Vec<(usize, Sketch)> = Vec::new();
+        let (mut tries, mut known) = (Vec::new(), HashSet::new());
         for (child, Rewritten { sketch, guesses }) in children.into_iter().enumerate() {
             let guessed: Vec<_> = guesses.iter().map(|model| sketch.clone().by(model)).collect();
             for mut sketch in guessed.into_iter().chain(guesses.is_empty().then_some(sketch)) {
                 let vectors = sketch.numbers.iter_mut().filter(|number| number.kind == Kind::Vectors);
                 vectors.filter(|_| self.scope.is_light).for_each(|number| number.at = 0);
-                if tries.iter().all(|(_, known)| known.steps() != sketch.steps()) {
+                if known.insert(sketch.steps()) {
                     tries.push((child, sketch));
                 }
             }

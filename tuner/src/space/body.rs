@@ -78,12 +78,14 @@ impl Reference {
     }
 }
 
-impl Loop {
-    /// Its length, if it can be written out.
-    pub(super) fn short_length(&self) -> Option<u32> {
-        self.trips.fixed.filter(|length| (2..=LONGEST_WRITTEN_OUT).contains(length))
+impl Trips {
+    /// The loop's length, if it can be written out.
+    pub(super) fn short_length(self) -> Option<u32> {
+        self.fixed.filter(|length| (2..=LONGEST_WRITTEN_OUT).contains(length))
     }
+}
 
+impl Loop {
     /// The name that it gets after so many more tilings.
     pub(super) fn tiles(&self, tilings: u32) -> LoopName {
         LoopName { level: self.tile_levels + tilings, ..self.name.clone() }

@@ -6,7 +6,7 @@ use nestune_transform::schedule::{Schedule, UnrollFactor, sites};
 
 use super::Machine;
 use super::beam::Candidate;
-use super::body::{Body, LONGEST_WRITTEN_OUT};
+use super::body::Body;
 use super::sizes::Sizes;
 use super::sketch::{Kind, Number, OpenStep, Sketch};
 
@@ -37,7 +37,7 @@ pub(super) fn short_loops_in_vectors(schedule: &Schedule, sizes: &Sizes) -> Vec<
         let loops = site.loops.iter().zip(sizes.trips(&site)).enumerate();
         for (depth, (head, trips)) in loops.skip_while(|(_, (head, _))| !head.unroll.is_vector()).skip(1) {
             let is_plain = head.unroll == UnrollFactor::PLAIN;
-            let trips = trips.fixed.filter(|trips| (2..=LONGEST_WRITTEN_OUT).contains(trips) && is_plain);
+            let trips = trips.short_length().filter(|_| is_plain);
             if let Some(trips) = trips.filter(|_| !seen.contains(&site.path[..=depth].to_vec())) {
                 seen.push(site.path[..=depth].to_vec());
                 steps.push(Step::Unroll(LoopName { around: Some(site.leaf.statement), ..head.name.clone() }, trips));

@@ -1,10 +1,12 @@
 //! Ways for passes that share arrays to go through them together: fused, in blocks, in blocks that overlap, or in time tiles.
 
+mod time_tiles;
+
 use std::collections::BTreeSet;
 
 use nestune_transform::geometry::Affine;
 use nestune_transform::model::{ArrayId, DependenceKind};
-use nestune_transform::recipe::{Coordinate, LARGEST_COORDINATE_FACTOR, array_word};
+use nestune_transform::recipe::{Coordinate, array_word};
 use nestune_transform::{Settings, Step};
 
 use super::passes::{Pass, Passes, least};
@@ -12,7 +14,6 @@ use super::passes::{Pass, Passes, least};
 /// The first sizes of blocks, for passes of one, two and three dimensions.
 const BLOCKS: [&[u32]; 3] = [&[2048], &[16], &[4]];
 const OVERLAPPED_BLOCKS: [&[u32]; 3] = [&[2048], &[32, 512], &[16, 16]];
-const TIME_TILES: [&[u32]; 3] = [&[64, 1024], &[16, 16, 512], &[8, 12, 12]];
 
 /// The passes of a body, of which some neighbours may be fused in all their loops.
 pub(super) struct Fusion<'a> {
@@ -88,7 +89,11 @@ impl<'a> Fusion<'a> {
 
     /// Only the groups are fused.
     pub(super) fn groups(&self) -> Vec<Step> {
-        [self.inner_loops(0), self.folds(self.groups.iter().flat_map(|group| self.intermediates_in(group)))].concat()
+        [self.inner_loops(0), self.folds_in_groups()].concat()
+    }
+
+    fn folds_in_groups(&self) -> Vec<Step> {
+        self.folds(self.groups.iter().flat_map(|group| self.intermediates_in(group)))
     }
 
     /// The outermost loops of each run become one.
@@ -131,44 +136,6 @@ impl<'a> Fusion<'a> {
             }
         }
         overlaps.then(|| [steps, self.inner_loops(0), self.folds(folded.into_iter())].concat())
-    }
-
-    /// A tile takes several steps of the one loop around the passes, and slides back as it does.
-    pub(super) fn time_tiles(&self) -> Option<Vec<Step>> {
-        let (&[time], sizes) = (&self.passes.outer[..], TIME_TILES[self.passes.dimensions() - 1]) else { return None };
-        let statements =
-            || self.groups.iter().enumerate().flat_map(|(group, all)| all.iter().map(move |&it| (group, it)));
-        let in_time =
-            |(_, statement)| Coordinate { statement, terms: vec![(1, time.name.clone())], ..Coordinate::default() };
-        let block = |number: usize, coordinates| Step::Block {
-            name: block_name(number),
-            size: sizes[number],
-            inside: None,
-            coordinates,
-        };
-        let mut steps = vec![block(0, statements().map(in_time).collect())];
-        for direction in 0..sizes.len() - 1 {
-            let lags = self.lags(0, direction);
-            let lag = |statement: usize| i64::from(lags[place_of(&self.groups, statement)]);
-            let is_enough = |&skew: &i32| {
-                let mut carried = self.passes.region.dependence_sets().iter().filter(|it| it.carrier == Some(time.var));
-                let later = (Affine::from(time.var.other()) - time.var) * i64::from(skew);
-                carried.all(|it| {
-                    it.pairs.implies(
-                        &(later.clone() + self.passes.distance(it, direction) + (lag(it.sink.0) - lag(it.source.0))),
-                    )
-                })
-            };
-            let mut skews = (0..=LARGEST_COORDINATE_FACTOR).filter(|_| lags.len() == self.groups.len());
-            let Some(skew) = skews.find(is_enough) else { break };
-            let skewed = |(group, statement): (usize, usize)| {
-                let own = self.passes.coordinate(statement, direction).clone();
-                let terms = (skew > 0).then(|| (skew, time.name.clone())).into_iter().chain(own.terms).collect();
-                Coordinate { terms, constant: lags[group], ..own }
-            };
-            steps.push(block(direction + 1, statements().map(skewed).collect()));
-        }
-        (steps.len() > 1).then(|| [steps, self.groups()].concat())
     }
 
     fn runs(&self) -> Vec<Run> {
@@ -228,7 +195,7 @@ impl<'a> Fusion<'a> {
             own.map(move |own| Coordinate { constant: first, reach: first.abs_diff(last), ..own })
         });
         let inside = self.passes.outer.last().map(|head| head.name.clone());
-        Step::Block { name: block_name(direction), size, inside, coordinates: coordinates.collect() }
+        Step::Block { name: block_name(direction), size, inside, period: None, coordinates: coordinates.collect() }
     }
 
     /// Fuses each group's loops, from this direction inwards.

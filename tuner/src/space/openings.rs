@@ -14,6 +14,7 @@ const STEEPEST_SKEW: i32 = 4;
 /// Each is a list of steps on the loops around `lead`, legal or not.
 pub(super) fn openings(region: &Region, source: &Schedule, lead: &Site) -> Vec<Vec<Step>> {
     let mut openings = Vec::from_iter(wavefront(region, lead));
+    openings.extend(finished_terms_first(region, source, lead).map(|step| vec![step]));
     openings.extend(distributions(source, lead));
     openings.extend(sequence(region, source, lead).map(|step| vec![step]));
     // Skewing one nest of several is no use, so those are left to blocks.
@@ -46,6 +47,32 @@ fn wavefront(region: &Region, lead: &Site) -> Option<Vec<Step>> {
     is_enough.then(|| vec![Step::Skew { skewed: inner.name.clone(), by: outer.name.clone(), factor: 1 }])
 }
 
+/// Where each result is reduced from the results before it, as in dynamic programming over intervals. Once a block of
+/// those is finished, all the later ones can take their terms from it at once.
+fn finished_terms_first(region: &Region, source: &Schedule, lead: &Site) -> Option<Step> {
+    let [ref outer @ .., results, terms] = lead.loops[..] else { return None };
+    let (own, statement) = (lead.leaf.statement, &region.kernel().statements[lead.leaf.statement]);
+    let target = statement.action.as_reduction()?.target;
+    let feeds_itself = |it: &Dependence| (it.source.0, it.sink.0, it.carrier) == (own, own, Some(results.var));
+    let takes_earlier =
+        statement.domain.and(&region.kernel().context).implies(&(Affine::from(results.var) - terms.var));
+    if target.mentions(terms.var) || !takes_earlier || !region.dependence_sets().iter().any(feeds_itself) {
+        return None;
+    }
+    let coordinate = |site: &Site| {
+        let along = if site.shared_depth(lead) == lead.loops.len() { terms } else { results };
+        Coordinate { statement: site.leaf.statement, terms: vec![(1, along.name.clone())], ..Coordinate::default() }
+    };
+    let all = sites(&source.body);
+    Some(Step::Block {
+        name: format!("{}_block", terms.name.counter),
+        size: 16,
+        inside: outer.last().map(|head| head.name.clone()),
+        period: None,
+        coordinates: all.iter().filter(|site| site.shared_depth(lead) > outer.len()).map(coordinate).collect(),
+    })
+}
+
 /// Cuts the whole part into blocks, along the directions that isl finds. The sizes are a first guess.
 pub(super) fn blocks(region: &Region, lead: &Site, holds_sums: bool) -> Option<Vec<Step>> {
     let mut directions = directions(region.kernel(), region.dependence_sets(), lead.path[0]);
@@ -67,7 +94,13 @@ pub(super) fn blocks(region: &Region, lead: &Site, holds_sums: bool) -> Option<V
     let mut steps = Vec::new();
     for (number, (coordinates, &size)) in (1..).zip(directions.into_iter().zip(sizes)) {
         let counter = &lead.loops[deepest(&coordinates)?].name.counter;
-        steps.push(Step::Block { name: format!("{counter}_block{number}"), size, inside: None, coordinates });
+        steps.push(Step::Block {
+            name: format!("{counter}_block{number}"),
+            size,
+            inside: None,
+            period: None,
+            coordinates,
+        });
     }
     Some(steps)
 }

@@ -29,6 +29,8 @@ pub(super) struct Passes<'a> {
     pub all: Vec<Pass>,
     /// For each direction, outermost first, each statement's coordinate and its value.
     directions: Vec<BTreeMap<usize, (Coordinate, Affine)>>,
+    /// For each direction, the length of the heaviest statement's loop, if that is a constant.
+    fixed_lengths: Vec<Option<u32>>,
 }
 
 impl<'a> Passes<'a> {
@@ -71,7 +73,13 @@ impl<'a> Passes<'a> {
         let (outer, sites) =
             (lead.loops[..depth].into(), sites.iter().map(|site| (site.leaf.statement, site.clone())).collect());
         let repeats = sizes.trips(lead)[..depth].iter().map(|trips| trips.mean).product();
-        (!directions.is_empty()).then_some(Self { region, sites, outer, repeats, all, directions })
+        let lengths = lead.loops.iter().zip(sizes.trips(lead)).filter(|(head, _)| long_loops(lead).contains(&head.var));
+        let fixed_lengths = lengths.map(|(_, trips)| trips.fixed).collect();
+        (!directions.is_empty()).then_some(Self { region, sites, outer, repeats, all, directions, fixed_lengths })
+    }
+
+    pub(super) fn fixed_length(&self, direction: usize) -> Option<u32> {
+        self.fixed_lengths[direction]
     }
 
     pub(super) fn dimensions(&self) -> usize {

@@ -261,6 +261,7 @@ impl Sketch {
         let mut phrases: Vec<String> = Vec::new();
         for open in self.open_steps() {
             phrases.extend(match open {
+                OpenStep::Block(Step::Block { name, period: Some(_), .. }) => Some(format!("periodic {name}")),
                 OpenStep::Block(Step::Block { name, coordinates, .. }) => {
                     let overlaps = coordinates.iter().any(|it| it.reach > 0);
                     Some(if overlaps { format!("overlapped {name}") } else { name.clone() })

@@ -1,9 +1,8 @@
 //! Keeps small calls from paying for a set-up.
 
-use nestune_transform::Purpose;
 use nestune_transform::codegen::{Place, buffers};
 use nestune_transform::schedule::Schedule;
-use nestune_transform::{Region, Step};
+use nestune_transform::{Purpose, Region, Step};
 
 use super::Machine;
 use super::sizes::Sizes;

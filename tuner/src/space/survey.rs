@@ -121,7 +121,12 @@ impl<'a> Survey<'a> {
         let mut joined = self.joined(&start);
         // What the joined passes have taken is not to narrow the first beam.
         self.beam_effort += self.pricer.effort().min(self.beam_effort);
-        let apart = if spans_calls { self.arrange(&start, 1, true) } else { self.apart(&start) };
+        let shared_start = self.shared_passes(&start);
+        let apart = if spans_calls {
+            self.arrange(shared_start.as_ref().unwrap_or(&start), 1, true)
+        } else {
+            self.apart(&start)
+        };
         joined.sort_by(|a, b| a.cycles.total_cmp(&b.cycles));
         joined.retain(|it| apart.iter().all(|known| known.stage.steps != it.stage.steps));
         joined.truncate(if spans_calls { MOST_ARRANGEMENTS } else { MOST_JOINED_IN_NEST });
@@ -210,7 +215,7 @@ impl<'a> Survey<'a> {
         let mut openings = traffic.openings(&layout);
         openings.extend((!layout.is_empty()).then(|| traffic.openings(&[])).into_iter().flatten().take(1));
         let mut opened: Vec<Stage> = Vec::new();
-        for stage in openings.iter().filter_map(|steps| open(steps)) {
+        for stage in openings.iter().filter_map(|steps| self.shared_passes(&open(steps)?)) {
             if opened.iter().all(|known| known.steps != stage.steps) {
                 opened.push(stage);
             }
@@ -222,6 +227,14 @@ impl<'a> Survey<'a> {
             }
         }
         found
+    }
+
+    /// With the passes of a region across calls shared among its threads. `None` if the original's would then stand idle.
+    fn shared_passes(&self, from: &Stage) -> Option<Stage> {
+        let (Subject { region, sizes, .. }, threads) = (self.subject, self.machine.resources.threads);
+        let threads = if region.spans_calls() { threads } else { 1 };
+        let shared = in_parallel(&self.prover, Sharing::Outermost, from, &self.statements, sizes, threads);
+        shared.or_else(|| (threads == 1 || !region.kernel().has_team).then(|| from.clone()))
     }
 
     /// From then on, only what any search needs is priced.

@@ -156,7 +156,8 @@ fn the_papers_models_pad_rows_that_share_their_sets() {
 #[test]
 fn a_packed_product_keeps_its_tuned_depth_at_larger_sizes() {
     let first = &finished(include_str!("../../../kernels/matmul.c"), &[("n", 1000)])[0];
-    assert!(first.contains("pack B") && first.contains(" k="), "{first}");
+    let depth = first.split_once(" k=").and_then(|(_, rest)| rest.split([' ', ';']).next()?.parse::<u32>().ok());
+    assert!(first.contains("pack B") && depth.is_some_and(|depth| depth <= 1024), "{first}");
 }
 
 #[test]
@@ -214,4 +215,28 @@ fn the_points_of_many_bodies_can_be_numbered() {
     with_space(&source, &[("n", 2000)], |_, _, space| {
         assert!(space.parts()[0].iter().all(|structure| structure.size() < u64::MAX));
     });
+}
+
+#[test]
+fn a_stencil_on_a_ring_of_fixed_length_is_tiled_in_time() {
+    let source = "void kernel(int steps, float *a, float *b) {
+        for (int t = 0; t < steps; t++) {
+            for (int i = 0; i < 4000000; i++) b[i] = a[(i + 3999999) % 4000000] + a[(i + 1) % 4000000];
+            for (int i = 0; i < 4000000; i++) a[i] = b[i ? i - 1 : 3999999] - b[i];
+        }
+    }";
+    assert_among(&descriptions(source, &[("steps", 100)]), &["periodic fused2"]);
+}
+
+#[test]
+fn a_table_over_intervals_takes_finished_terms_in_vectors() {
+    let source = "#define MAX(a, b) ((a) >= (b) ? (a) : (b))
+    void kernel(int n, int best[n][n]) {
+        for (int i = n - 2; i >= 0; i--)
+            for (int j = i + 1; j < n; j++) {
+                best[i][j] = MAX(best[i][j], best[i][j - 1]);
+                for (int k = i + 1; k < j; k++) best[i][j] = MAX(best[i][j], best[i][k] + best[k + 1][j]);
+            }
+    }";
+    assert_among(&descriptions(source, &[("n", 1500)])[..3], &["k_block", "vectorize j"]);
 }

@@ -34,8 +34,11 @@ pub(super) fn in_parallel(
     for &statement in statements.iter().filter(|_| threads > 1) {
         let site = stage.schedule.site(statement)?;
         if site.loops.iter().all(|head| head.threads == 1) {
-            let choices = match diagonals(&site, threads) {
-                Some(steps) if sharing == Sharing::Outermost => vec![steps],
+            let block = site.loops.iter().find(|head| head.origin == Origin::Block);
+            let of_blocks = block.map(|head| vec![Step::Parallel(head.name.clone(), threads)]);
+            let of_blocks = of_blocks.into_iter().chain(diagonals(&site, threads));
+            let choices: Vec<_> = match block {
+                Some(_) if sharing == Sharing::Outermost => of_blocks.collect(),
                 _ => chunks(&site, sharing, sizes, threads),
             };
             stage = choices.iter().find_map(|steps| prover.advance(&stage, statement, steps)).unwrap_or(stage);

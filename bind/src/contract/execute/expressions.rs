@@ -2,8 +2,7 @@
 
 use nestune_transform::ast::{BinaryOp, Expr, ExprKind, Span, UnaryOp};
 use nestune_transform::normalise::decline::DeclineReason;
-use nestune_transform::normalise::syntax::Effects;
-use nestune_transform::normalise::syntax::operands;
+use nestune_transform::normalise::syntax::{Effects, operands};
 use nestune_transform::types::{Scalar, Type};
 
 use super::memory::Place;

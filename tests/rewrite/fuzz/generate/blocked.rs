@@ -66,5 +66,5 @@ pub fn blocked_case(number: u64) -> Case {
          void *c = shared_array(TYPE(int), w * w), *a = shared_array(TYPE(int), w * w), *b = own_array(TYPE(int), w * w);\n    \
          begin_call(0);\n    kernel{number}(n, m, p, 1 + random_int() % 6, w, c, a, b);\n    end_call();\n}}\n"
     );
-    Case { number, head, body, tail, largest_size: 29, may_round_otherwise: false, calls_inexact_functions: false }
+    Case { number, head, body, tail, largest_size: 29, ..Case::default() }
 }

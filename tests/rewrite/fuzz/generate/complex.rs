@@ -68,5 +68,5 @@ pub fn complex_case(number: u64, build: &Build) -> Case {
          (struct tap$ *)(all + 5 * n + 4), z[0]);\n    \
          end_call();\n}}\n"
     ));
-    Case { number, head, body, tail, largest_size: 37, may_round_otherwise: !is_exact, calls_inexact_functions: false }
+    Case { number, head, body, tail, largest_size: 37, may_round_otherwise: !is_exact, ..Case::default() }
 }

@@ -146,5 +146,5 @@ pub fn fixed_point_case(number: u64) -> Case {
          void *table = own_array(TYPE({entry}), {entries});\n    const int gain = random_int() % (40 << p % 3);\n    \
          begin_call(0);\n    kernel{number}(n * m, out, a, b, (short)random_int(), limit, gain, table);\n    end_call();\n}}\n"
     );
-    Case { number, head, body, tail, largest_size: 37, may_round_otherwise: false, calls_inexact_functions: false }
+    Case { number, head, body, tail, largest_size: 37, ..Case::default() }
 }

@@ -254,7 +254,6 @@ pub fn idiom_case(number: u64) -> Case {
         body: vec![spelled(nest, &spell)],
         tail: spell(CALLER),
         largest_size: 37,
-        may_round_otherwise: false,
-        calls_inexact_functions: false,
+        ..Case::default()
     }
 }

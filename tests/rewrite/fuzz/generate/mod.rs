@@ -5,6 +5,7 @@ pub mod blocked;
 pub mod complex;
 pub mod fixed_point;
 pub mod idioms;
+pub mod intervals;
 mod library;
 mod loops;
 mod optional;
@@ -12,6 +13,7 @@ pub mod options;
 pub mod pipelines;
 pub mod pixels;
 pub mod recurrences;
+pub mod rings;
 pub mod searches;
 pub mod straight_line;
 pub mod teams;
@@ -298,6 +300,7 @@ impl Generator {
             largest_size: if is_small { SMALL_SIZE } else { LARGE_SIZE },
             may_round_otherwise,
             calls_inexact_functions: self.calls_inexact_functions,
+            other_file: String::new(),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Chains of calls that pass arrays along, with or without a time loop. No pass reads an element that has no value.
 
+use crate::fuzz::builds::Build;
 use crate::fuzz::case::{Case, Code};
 use crate::fuzz::dice::Dice;
 
@@ -38,6 +39,40 @@ UNUSED static void stop$(int n, const int *mask, body$ *all) { for (int s = 0; s
 ";
 
 const FREES: &str = "free(one); free(two); free(three);";
+
+/// The passes whose rows a team can share.
+const SHAREABLE: [&str; 6] =
+    ["void point$", "void cross$", "void box$", "void below$", "void clamped$", "void around$"];
+
+/// Where the passes are defined.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Files {
+    One,
+    Two,
+}
+
+impl Files {
+    /// A batch shares its files.
+    pub fn of_turn(turn: u64) -> Self {
+        if turn % 3 == 2 { Self::Two } else { Self::One }
+    }
+}
+
+/// The text that precedes the kernel, and that of the other file.
+fn passes(files: Files, has_team: bool) -> (String, String) {
+    let (types, functions) = PASSES.split_once("UNUSED static ").unwrap();
+    let shared = |function: &str| match has_team && SHAREABLE.iter().any(|head| function.starts_with(head)) {
+        true => function.replacen("EACH$(", "\n#pragma omp parallel for\nEACH$(", 1),
+        false => function.into(),
+    };
+    let functions: Vec<_> = functions.split("UNUSED static ").map(shared).collect();
+    let types = format!("#ifndef TYPES$\n#define TYPES$\n{types}#endif\n");
+    let head = |function: &String| format!("{});\n", function.split_once(')').unwrap().0);
+    match files {
+        Files::One => (format!("{types}UNUSED static {}", functions.join("UNUSED static ")), String::new()),
+        Files::Two => (types.clone() + &String::from_iter(functions.iter().map(head)), types + &functions.concat()),
+    }
+}
 
 struct Chain {
     dice: Dice,
@@ -97,13 +132,16 @@ impl Chain {
     }
 }
 
-pub fn pipeline_case(number: u64) -> Case {
+pub fn pipeline_case(number: u64, build: &Build, files: Files) -> Case {
     let mut dice = Dice::new(number);
     let (ty, names) =
         (dice.pick(&["unsigned", "unsigned", "float", "double", "unsigned char"]), ["one", "two", "three"]);
     let (has_time_loop, allocator) = (dice.percent(45), dice.pick(&["malloc", "allocate$"]));
     let allocation = |name: &str| format!("T *{name} = {allocator}(n * sizeof(T));");
-    let style = dice.below(7);
+    // The exceptions of a team's other threads are lost, and arrays that overlap would make a race.
+    let has_team = build.has("-fopenmp") && ty.starts_with("unsigned");
+    let style = dice.below(8);
+    let statics = if style == 7 { "UNUSED static T one$[29 * 29], two$[29 * 29], three$[29 * 29];\n" } else { "" };
     let (before, late, after) = match style {
         0 => (
             format!("T *one = {allocator}(3 * n * sizeof(T)), *two UNUSED = one + n, *three UNUSED = two + n;"),
@@ -118,18 +156,19 @@ pub fn pipeline_case(number: u64) -> Case {
             Vec::new(),
             FREES,
         ),
+        7 => (String::new(), Vec::new(), ""),
         _ => (names.map(allocation).join(" "), Vec::new(), FREES),
     };
     let arrays = [("in", Some(0)), ("aux", Some(0)), ("out", Some(0))]
         .into_iter()
-        .chain(names.map(|name| (name, (style >= 5).then_some(0))))
+        .chain(names.map(|name| (name, matches!(style, 5 | 6).then_some(0))))
         .collect();
-    let (is_late, passes) = (!late.is_empty(), 2 + dice.below(3));
+    let (is_late, count) = (!late.is_empty(), 2 + dice.below(3));
     let mut chain = Chain { dice, arrays, late, lines: Vec::new() };
     if chain.dice.percent(15) {
         chain.lines.extend(["hop$(h, w, grid, spare);", "mix$(n, mask, spare, grid);"].map(String::from));
     } else {
-        (1..=passes).fold(if has_time_loop { "out" } else { "in" }, |latest, at| chain.pass(latest, at == passes));
+        (1..=count).fold(if has_time_loop { "out" } else { "in" }, |latest, at| chain.pass(latest, at == count));
     }
     let used = || chain.arrays[3..].iter().filter_map(|&(name, border)| Some((name, border?)));
     // An intermediate that is read afterwards must be in its memory.
@@ -138,25 +177,32 @@ pub fn pipeline_case(number: u64) -> Case {
         kept.map(|(name, k)| format!("if (steps > 0 && h > 2 * {k} && w > 2 * {k}) note({name}[{k} * w + {k}]);"));
     let frees = used().filter(|_| is_late).map(|(name, _)| format!("free({name});"));
     let spell = |text: &str| {
+        let numbered = |text: String, name: &&str| {
+            [",", ")", "["]
+                .iter()
+                .fold(text, |text, after| text.replace(&format!("{name}{after}"), &format!("{name}${after}")))
+        };
+        let text = names.iter().filter(|_| style == 7).fold(text.to_owned(), numbered);
         text.replace('$', &number.to_string()).replace("T ", &format!("{ty} ")).replace("(T)", &format!("({ty})"))
     };
     let mut body: Vec<_> = chain.lines.iter().cloned().chain(frees).map(|line| Code::Line(spell(&line))).collect();
     if has_time_loop {
         body = vec![Code::Block("for (int t = 0; t < steps; t++) {".into(), body, "}".into())];
     }
+    let ((passes, other_file), maybe_shared) = (passes(files, has_team), if has_team { "own" } else { "shared" });
     let head = spell(&format!(
-        "{PASSES}static APART\nvoid kernel$(int h, int w, UNUSED int steps, UNUSED const T *in, UNUSED T *aux, UNUSED T *out,\n    \
+        "{passes}{statics}static APART\nvoid kernel$(int h, int w, UNUSED int steps, UNUSED const T *in, UNUSED T *aux, UNUSED T *out,\n    \
          UNUSED const int *mask, UNUSED site$ *grid, UNUSED site$ *spare, UNUSED body$ *bodies)\n{{\n    \
          UNUSED int n = h * w;\n    T result = 0, level = 3;\n    {before}\n"
     ));
     let tail = spell(&format!(
         "    {}\n    {after}\n    note(result), note(level);\n}}\n\nstatic void call$(int h, int w, int p)\n{{\n    \
          int n = h * w;\n    if (n == 0) return;\n    \
-         void *in = shared_array(TYPE(T), n), *aux = own_array(TYPE(T), n), *out = shared_array(TYPE(T), n);\n    \
+         void *in = {maybe_shared}_array(TYPE(T), n), *aux = own_array(TYPE(T), n), *out = {maybe_shared}_array(TYPE(T), n);\n    \
          void *grid = own_array(TYPE(T), 3 * n), *spare = own_array(TYPE(T), 3 * n), *bodies = own_array(TYPE(T), 8 * n);\n    \
          int *mask = indices(n, 2);\n    begin_call(0);\n    \
          kernel$(h, w, p % 6, in, aux, out, mask, grid, spare, bodies);\n    end_call();\n}}\n",
         kept.unwrap_or_default()
     ));
-    Case { number, head, body, tail, largest_size: 29, may_round_otherwise: false, calls_inexact_functions: false }
+    Case { number, head, body, tail, largest_size: 29, other_file: spell(&other_file), ..Case::default() }
 }

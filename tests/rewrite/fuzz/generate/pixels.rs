@@ -111,5 +111,5 @@ pub fn pixel_case(number: u64) -> Case {
          begin_call(0);\n    kernel{number}(n * m, out, a, b, ({input})random_int());\n    end_call();\n}}\n"
     );
     let body = vec![Code::Block("for (int x = 0; x < n; x++) {".into(), body, "}".into())];
-    Case { number, head, body, tail, largest_size: 37, may_round_otherwise: false, calls_inexact_functions: false }
+    Case { number, head, body, tail, largest_size: 37, ..Case::default() }
 }

@@ -277,5 +277,5 @@ pub fn recurrence_case(number: u64) -> Case {
          begin_call(0);\n    kernel{number}(n, m, pitch, target, source, state, level);\n    end_call();\n}}\n"
     );
     let body = vec![Code::Block(open.into(), row, "}".into())];
-    Case { number, head, body, tail, largest_size: 71, may_round_otherwise: false, calls_inexact_functions: false }
+    Case { number, head, body, tail, largest_size: 71, ..Case::default() }
 }

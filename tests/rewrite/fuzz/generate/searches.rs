@@ -128,7 +128,6 @@ pub fn search_case(number: u64) -> Case {
         body: vec![Code::Block(spell(walk.opening), lines.into(), walk.closing[1].into())],
         tail: spell(&format!("    {}\n}}\n{rows}{caller}", placed(after))),
         largest_size: 37,
-        may_round_otherwise: false,
-        calls_inexact_functions: false,
+        ..Case::default()
     }
 }

@@ -41,5 +41,5 @@ pub fn straight_line_case(number: u64) -> Case {
          {ty} *out = shared_array(TYPE({ty}), 3 * {LENGTH}), *a = shared_array(TYPE({ty}), {LENGTH});\n    \
          begin_call(0);\n    note(kernel{number}(out, a, n % 4));\n    end_call();\n}}\n"
     );
-    Case { number, head, body, tail, largest_size: 20, may_round_otherwise: false, calls_inexact_functions: false }
+    Case { number, head, body, tail, largest_size: 20, ..Case::default() }
 }

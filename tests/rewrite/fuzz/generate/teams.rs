@@ -142,5 +142,5 @@ pub fn team_case(number: u64) -> Case {
         start(Team::InCaller),
     );
     let body = vec![Code::Block(opening, nest, "}".into())];
-    Case { number, head, body, tail, largest_size: 19, may_round_otherwise: false, calls_inexact_functions: false }
+    Case { number, head, body, tail, largest_size: 19, ..Case::default() }
 }

@@ -63,8 +63,7 @@ pub fn wavefront_case(number: u64) -> (Case, i32) {
         body: vec![Code::Block("for (int i = 2; i < n + 2; i++) {".into(), vec![row], "}".into())],
         tail: spell(TAIL),
         largest_size: 70,
-        may_round_otherwise: false,
-        calls_inexact_functions: false,
+        ..Case::default()
     };
     (case, steepness)
 }

@@ -1,15 +1,13 @@
 //! Calls: of the user's functions, of the library's, and of the compiler's built-in ones.
 
-use lang_c::ast::UnaryOperator;
-use lang_c::ast::{CallExpression, Expression};
+use lang_c::ast::{CallExpression, Expression, UnaryOperator};
 
-use super::complex;
 use super::declarators::FunctionType;
 use super::functions::CalleeBody;
 use super::library::{LibraryFunction, bit_function, library_function};
 use super::operators::{binary, conditional, convert, integer, promoted, unusable};
 use super::scopes::Entity;
-use super::{Resolver, unsupported};
+use super::{Resolver, complex, unsupported};
 use crate::ast::{BinaryOp, Callee, Expr, ExprKind, Span};
 use crate::front::extent::is_name;
 use crate::front::syntax::{Fragment, UnsupportedReason};

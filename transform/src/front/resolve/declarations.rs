@@ -7,20 +7,13 @@ use super::operators::{convert, of_type};
 use super::scopes::Entity;
 use super::specifiers::Specifiers;
 use super::{Resolver, unsupported};
-use crate::ast::Expr;
-use crate::ast::ExprKind;
-use crate::ast::UnaryOp;
-use crate::ast::{Declared, Span, StmtKind, Storage, VarId, Variable};
-use crate::front::extent::tag_body;
-use crate::front::extent::{after_attribute, is_name};
+use crate::ast::{Declared, Expr, ExprKind, Span, StmtKind, Storage, UnaryOp, VarId, Variable};
+use crate::front::extent::{after_attribute, is_name, tag_body};
 use crate::front::keywords::{Keyword, keyword};
 use crate::front::limits;
 use crate::front::stream::span;
-use crate::front::syntax::AlignmentRequest;
-use crate::front::syntax::{Fragment, UnsupportedReason};
-use crate::types::Scalar;
-use crate::types::StatedAlignment;
-use crate::types::Type;
+use crate::front::syntax::{AlignmentRequest, Fragment, UnsupportedReason};
+use crate::types::{Scalar, StatedAlignment, Type};
 
 impl<'a> Resolver<'a> {
     pub(super) fn is_assertion_or_asm(&self, token: usize) -> bool {
@@ -153,6 +146,9 @@ impl<'a> Resolver<'a> {
         self.bind(name, Entity::Variable(id));
         if let Some(initialiser) = initialiser {
             self.static_initialiser(id, initialiser, specifiers);
+            if self.stream.is_in_other_unit(self.variable(id).declared.start) {
+                self.note_constant_table(id, initialiser);
+            }
         }
     }
 
@@ -210,7 +206,7 @@ impl<'a> Resolver<'a> {
         Declared { variable, init, lengths }
     }
 
-    /// Keeps the initialiser of a `static const` object of a block, if it has only integers and plain literals. Any
+    /// Keeps the initialiser of a `const` object that a site cannot name, if it has only integers and plain literals. Any
     /// other arithmetic could round otherwise, or raise exceptions, if it were done at run time.
     fn note_constant_table(&mut self, id: VarId, initialiser: Span) {
         if !self.variable(id).is_const || initialiser.range().len() > limits::CONSTANT_TABLE_TOKENS {

@@ -8,12 +8,7 @@ use crate::front::lexer::TokenKind;
 use crate::front::limits;
 use crate::front::stream::span;
 use crate::front::syntax::UnsupportedReason;
-use crate::types::Field;
-use crate::types::FieldStorage;
-use crate::types::IrregularField;
-use crate::types::Struct;
-use crate::types::StructId;
-use crate::types::Type;
+use crate::types::{Field, FieldStorage, IrregularField, Struct, StructId, Type};
 
 const IRREGULAR: &str = "an initialiser with omitted braces or nested designators";
 

@@ -124,6 +124,7 @@ impl<'a> Resolver<'a> {
         if let Some(members) = &definition.declarations {
             let keyword = fragment.span(definition.kind.span).start;
             let mut defined = self.members(fragment, members, is_union.then_some(keyword));
+            defined.defined_at = keyword;
             defined.alignment = self.stated_alignment(fragment, keyword, members);
             if let Type::Struct(id) = ty {
                 let layout = self.natural_layout(&defined.fields).filter(|_| !self.attributed_structs.contains(&id.0));

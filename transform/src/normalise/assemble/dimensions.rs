@@ -1,17 +1,13 @@
 //! Finds the dimensions of an array in memory, and the range of its subscripts in each.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::context::SizeConstraints;
 use super::loose_bounds::IntervalEvaluator;
 use super::shape::SubscriptLevel;
 use super::strides::{self, StrideHeuristic};
-use crate::geometry::Bound;
-use crate::geometry::Var;
-use crate::geometry::{Affine, Polyhedron, Range};
-use crate::model::Counter;
-use crate::model::{ArrayId, Cases, Condition, Dim, Element, Index, Statement};
+use crate::geometry::{Affine, Bound, Polyhedron, Range, Var};
+use crate::model::{ArrayId, Cases, Condition, Counter, Dim, Element, Index, Statement};
 use crate::normalise::assume::Assumptions;
 use crate::normalise::number::is_piecewise_affine;
 use crate::normalise::params::Params;

@@ -5,13 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::coverage::Coverage;
-use super::coverage::CoverageRule;
-use crate::geometry::Polyhedron;
-use crate::geometry::Var;
-use crate::model::Array;
-use crate::model::Statement;
-use crate::model::{ArrayId, EntryCheck, Kernel, Object, Param, ReadFallback, Source};
+use super::coverage::{Coverage, CoverageRule};
+use crate::geometry::{Polyhedron, Var};
+use crate::model::{Array, ArrayId, EntryCheck, Kernel, Object, Param, ReadFallback, Source, Statement};
 use crate::normalise::assume::{Assumptions, set_difference};
 use crate::normalise::decline::DeclineReason;
 use crate::normalise::draft::{EarlyRead, ReadPredicate};

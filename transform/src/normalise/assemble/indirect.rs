@@ -4,10 +4,9 @@
 
 use super::coverage::{Coverage, CoverageRule};
 use crate::geometry::{Affine, Polyhedron, Range, Var};
-use crate::model::ArrayKind;
 use crate::model::{
-    Action, AliasClass, Array, ArrayId, Atom, Cases, Dim, Index, Kernel, Memory, Op, Param, Role, Source, Statement,
-    Value,
+    Action, AliasClass, Array, ArrayId, ArrayKind, Atom, Cases, Dim, Index, Kernel, Memory, Op, Param, Role, Source,
+    Statement, Value,
 };
 use crate::types::Scalar;
 

@@ -91,6 +91,7 @@ pub fn kernel(mut draft: Draft, site: &RegionSite) -> Result<Kernel, DeclineReas
         assigned: draft.assigned.into_iter().collect(),
         helpers: draft.helpers.into_iter().collect(),
         worksharing: None,
+        has_team: false,
         has_long_body: false,
         as_written: None,
     };

@@ -1,14 +1,16 @@
 //! Calls: of the C library's pure functions, and of helpers, which are inlined.
 
+use std::collections::BTreeMap;
+
 use super::{Abort, CallFrame, ExecResult, RegionExecutor, SymbolicValue};
-use crate::ast::{Callee, Expr, ExprKind, FunctionId, VarId};
+use crate::ast::{Callee, Expr, ExprKind, Function, FunctionId, Storage, VarId};
 use crate::front::library_function;
 use crate::model::Index;
 use crate::normalise::assemble::row_length;
 use crate::normalise::decline::DeclineReason;
 use crate::normalise::draft::Address;
 use crate::normalise::number::{ClosedForm, Number};
-use crate::normalise::syntax::loop_depth;
+use crate::normalise::syntax::{loop_depth, walk_expressions};
 use crate::normalise::{limits, openmp, pragmas};
 use crate::types::{Scalar, Type};
 
@@ -48,7 +50,7 @@ impl<'a> RegionExecutor<'a> {
                 .help(format!("rename it, or build with -fno-builtin-{name}"))
             }
             None => DeclineReason::new(format!("the nest calls `{name}`, whose effects are not known")).help(format!(
-                "{remedy}; or give the call a loop of its own, if the rest of the nest does not affect it"
+                "{remedy}, or tune the whole project with --out-dir; or give the call a loop of its own, if the rest of the nest does not affect it"
             )),
         }
     }
@@ -97,7 +99,7 @@ impl<'a> RegionExecutor<'a> {
         }
         let frame = CallFrame { function: Some(id), result: Some(result.clone()), ..CallFrame::default() };
         self.callers.push(std::mem::replace(&mut self.frame, frame));
-        let ran = self.run(&[&function.body]);
+        let ran = self.declare_constants_of_other_file(function).and_then(|()| self.run(&[&function.body]));
         self.frame = self.callers.pop().expect("the caller's frame was pushed above");
         ran.map_err(|abort| match abort {
             Abort::Refuse(reason) => {
@@ -118,6 +120,20 @@ impl<'a> RegionExecutor<'a> {
                 .into());
         }
         self.load(&result, &function.returns)
+    }
+
+    /// The site cannot name another file's constants, so they become the function's own.
+    fn declare_constants_of_other_file(&mut self, function: &Function) -> ExecResult<()> {
+        let (unit, mut tables) = (self.unit, BTreeMap::new());
+        if unit.other_unit_at(function.span.start).is_some() {
+            walk_expressions(&function.body, &mut |expr| match expr.kind {
+                ExprKind::Var(id) if unit[id].storage == Storage::FileScope => {
+                    tables.extend(unit.constant_table(id).map(|assignments| (id, assignments)))
+                }
+                _ => {}
+            });
+        }
+        tables.into_iter().try_for_each(|(variable, assignments)| self.constant_table(variable, assignments))
     }
 
     /// Has the guard test that a variable-length parameter has the rows of its argument. False if it cannot.
@@ -162,12 +178,13 @@ impl<'a> RegionExecutor<'a> {
             Err(DeclineReason::over_limit("calls inside calls", limits::CALL_DEPTH))
         } else if arguments != function.parameters.len() {
             Err(DeclineReason::new(format!("`{name}` is not called with one argument for each parameter")))
-        } else if self.site.spans_calls() && !openmp::is_on(self.unit) {
-            pragmas::check([&function.body], false).map(drop).map_err(|reason| DeclineReason { span: None, ..reason })
-        } else if loop_depth(&function.body) > frames().map(|frame| frame.loops).sum()
-            && !self.is_straight_line
-            && !self.site.spans_calls()
-        {
+        } else if self.site.spans_calls() {
+            let checked = match openmp::is_on(self.unit) {
+                true => openmp::passes::require_plain(self.unit, function, std::slice::from_ref(&function.body)),
+                false => pragmas::check([&function.body], false).map(drop),
+            };
+            checked.map_err(|reason| DeclineReason { span: None, ..reason })
+        } else if loop_depth(&function.body) > frames().map(|frame| frame.loops).sum() && !self.is_straight_line {
             let reason = DeclineReason::new(format!("the loop calls `{name}`, whose deeper nest is tuned on its own"));
             Err(DeclineReason { is_of_called_nest: true, ..reason })
         } else if pragmas::check([&function.body], false).map_err(|reason| DeclineReason { span: None, ..reason })? {

@@ -148,6 +148,18 @@ impl<'a> RegionExecutor<'a> {
     }
 
     pub(super) fn place(&mut self, expr: &'a Expr) -> ExecResult<Address> {
+        let address = self.any_place(expr)?;
+        match expr.ty {
+            Type::Struct(id) if self.unit[id].defined_at >= self.site.span.end && !self.is_inner(&address) => {
+                let cause =
+                    format!("the struct of `{}` is not yet defined where the nest starts", self.name_of(&address));
+                Err(DeclineReason::new(cause).help("define it above this function").into())
+            }
+            _ => Ok(address),
+        }
+    }
+
+    fn any_place(&mut self, expr: &'a Expr) -> ExecResult<Address> {
         match &expr.kind {
             ExprKind::Var(variable) => self.root_of(*variable).map(Address::of),
             ExprKind::Deref(pointer) => self.pointer(pointer),

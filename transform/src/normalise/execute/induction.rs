@@ -7,15 +7,12 @@ use super::loops::LoopParts;
 use super::outer_exits::LoopKind;
 use super::variables::CellBinding;
 use super::{Abort, ExecResult, RegionExecutor, SymbolicValue};
-use crate::ast::Expr;
-use crate::ast::ExprKind;
-use crate::ast::VarId;
+use crate::ast::{Expr, ExprKind, VarId};
 use crate::geometry::Var;
 use crate::model::{Atom, Condition, Index};
 use crate::normalise::draft::{Address, AddressStep, RootKind};
 use crate::normalise::number::{Number, has_data};
-use crate::normalise::syntax::walk_operands;
-use crate::normalise::syntax::{Effects, encloses};
+use crate::normalise::syntax::{Effects, encloses, walk_operands};
 use crate::types::{Scalar, Type};
 
 /// A name for a cell that stays valid across retries.

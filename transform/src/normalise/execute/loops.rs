@@ -3,8 +3,7 @@
 use super::bounds::TripCount;
 use super::branches::merge;
 use super::induction::{AssignedCell, Iteration, Recurrence, Recurrences};
-use super::outer_exits::LoopKind;
-use super::outer_exits::walks_array;
+use super::outer_exits::{LoopKind, walks_array};
 use super::searches::jumps_out;
 use super::variables::{CellBinding, CellBindings};
 use super::{Abort, ExecResult, RegionExecutor, SymbolicValue};

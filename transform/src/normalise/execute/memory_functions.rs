@@ -1,16 +1,13 @@
 //! `memset` and `memcpy` of one row, as loops over its elements.
 
-use super::refuse;
-use super::{Abort, ExecResult, RegionExecutor, SymbolicValue};
-use crate::ast::BinaryOp;
-use crate::ast::{Expr, ExprKind};
+use super::{Abort, ExecResult, RegionExecutor, SymbolicValue, refuse};
+use crate::ast::{BinaryOp, Expr, ExprKind};
 use crate::geometry::{Affine, Polyhedron, Var};
 use crate::model::{Counter, Index};
 use crate::normalise::decline::DeclineReason;
 use crate::normalise::draft::{Address, DraftNode};
 use crate::normalise::number::Number;
-use crate::types::DataModel;
-use crate::types::{Scalar, Type};
+use crate::types::{DataModel, Scalar, Type};
 
 /// The longest `memcpy` between arrays of different types.
 const MOST_CONVERTED_BYTES: u32 = 32;

@@ -8,13 +8,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::refuse;
 use super::statements::leaves;
-use super::{Abort, ExecResult, RegionExecutor};
+use super::{Abort, ExecResult, RegionExecutor, refuse};
 use crate::ast::BinaryOp;
 use crate::geometry::Var;
-use crate::model::Index;
-use crate::model::{ArrayId, Element, Op, Value};
+use crate::model::{ArrayId, Element, Index, Op, Value};
 use crate::normalise::draft::DraftNode;
 use crate::types::Scalar;
 

@@ -12,20 +12,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Abort;
 use super::induction::{AssignedCell, Iteration, Recurrences};
 use super::loops::LoopParts;
 use super::statements::leaves;
 use super::variables::CellBinding;
-use super::{ExecResult, RegionExecutor, SymbolicValue, refuse};
+use super::{Abort, ExecResult, RegionExecutor, SymbolicValue, refuse};
 use crate::ast::{BinaryOp, Expr, ExprKind, Stmt, StmtKind};
 use crate::model::{ArrayId, Element, Index, Op, Value};
 use crate::normalise::draft::{Address, DraftNode, RootKind, loads};
 use crate::normalise::limits;
 use crate::normalise::number::{ClosedForm, Number, Precondition, is_within_limits};
-use crate::normalise::syntax::is_of_switch;
-use crate::normalise::syntax::outward_jumps;
-use crate::normalise::syntax::{has_return, has_statement};
+use crate::normalise::syntax::{has_return, has_statement, is_of_switch, outward_jumps};
 use crate::types::{Scalar, Type};
 
 /// A search whose body is being executed.

@@ -3,17 +3,13 @@
 use super::loops::LoopParts;
 use super::outer_exits::LoopKind;
 use super::{Abort, ExecResult, RegionExecutor};
-use crate::ast::Expr;
-use crate::ast::VarId;
-use crate::ast::{Declared, Stmt, StmtKind, Storage};
+use crate::ast::{Declared, Expr, Stmt, StmtKind, Storage, VarId};
 use crate::geometry::Var;
 use crate::normalise::assume::PathCondition;
 use crate::normalise::decline::DeclineReason;
 use crate::normalise::draft::Address;
 use crate::normalise::edition::too_new;
-use crate::normalise::syntax::is_of_switch;
-use crate::normalise::syntax::outward_jumps;
-use crate::normalise::syntax::{is_loop, skips_ahead};
+use crate::normalise::syntax::{is_loop, is_of_switch, outward_jumps, skips_ahead};
 use crate::types::Type;
 
 pub(super) fn followed_by<'a>(first: impl IntoIterator<Item = &'a Stmt>, rest: &[&'a Stmt]) -> Vec<&'a Stmt> {
@@ -158,7 +154,7 @@ impl<'a> RegionExecutor<'a> {
     }
 
     /// Makes a `static const` object a temporary. An array is filled once, before the region.
-    fn constant_table(&mut self, variable: VarId, assignments: &'a [Expr]) -> ExecResult<()> {
+    pub(super) fn constant_table(&mut self, variable: VarId, assignments: &'a [Expr]) -> ExecResult<()> {
         if let Some(&root) = self.constant_tables.get(&variable) {
             self.scope.insert(variable, root);
             return Ok(());

@@ -12,6 +12,7 @@ mod canonical;
 mod clauses;
 mod directive;
 mod enclosing;
+pub mod passes;
 
 pub use self::canonical::{CanonicalLoop, unbraced};
 pub use self::directive::OmpDirective;
@@ -19,9 +20,7 @@ use self::directive::PRIVATISING;
 pub use self::enclosing::EnclosingConstructs;
 use super::decline::DeclineReason;
 use super::pragmas;
-use super::syntax::is_of_switch;
-use super::syntax::labels;
-use super::syntax::{Effects, Variables, walk};
+use super::syntax::{Effects, Variables, is_of_switch, labels, walk};
 use crate::ast::{Span, Stmt, VarId};
 use crate::front::{Unit, tokens, words};
 use crate::model::Worksharing;

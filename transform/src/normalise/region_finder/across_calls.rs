@@ -146,7 +146,7 @@ impl Search<'_> {
     }
 
     fn region(&self, block: &Block, range: Range<usize>) -> Option<ModelledRegion> {
-        let (unit, statements) = (self.finder.unit, &block.statements[range.clone()]);
+        let statements = &block.statements[range.clone()];
         let (span, passes) =
             (span_of(statements), block.passes[range.clone()].iter().copied().sum::<Option<Passes>>()?);
         let is_several = statements.iter().filter(|it| self.counter.of(it).is_some_and(|it| it.nests > 0)).count() > 1;
@@ -163,21 +163,22 @@ impl Search<'_> {
             .wrappable(statements)
             .and_then(|()| self.finder.region(statements, &block.live_after(range.end)))
             .ok()?;
-        let helpers = found.kernel.helpers.iter().map(|&helper| &unit[helper].body);
-        let has_openmp = found.has_openmp || pragmas::check(helpers, false).ok()?;
         // A probe catches the jumps out of its region, and would take those of a region inside it for its own.
         let keeps_exits = found.exits.is_empty() || inner().all(|other| other.exits.is_empty());
         (keeps_exits && found.kernel.unverifiable_array().is_none() && passes_share_array(&found.kernel))
-            .then_some(ModelledRegion { has_openmp, ..found })
+            .then_some(found)
     }
 }
 
-/// Whether the passes are long, and are in the file itself, where each is a region too.
+/// Whether the passes are long, and are in C files, where each is a region too.
 pub fn sweeps_own_functions(unit: &Unit, kernel: &Kernel) -> bool {
     let is_long = |statement: &Statement| {
         statement.loops.iter().any(|&var| !statement.domain.implies(&(-Affine::from(var) + LONGEST_SHORT_LOOP)))
     };
-    let is_own = |&helper: &FunctionId| unit[helper].in_main_file || loop_depth(&unit[helper].body) == 0;
+    let is_own = |&helper: &FunctionId| {
+        let helper = &unit[helper];
+        helper.in_main_file || unit.other_unit_at(helper.span.start).is_some() || loop_depth(&helper.body) == 0
+    };
     kernel.statements.iter().any(is_long) && kernel.helpers.iter().all(is_own)
 }
 

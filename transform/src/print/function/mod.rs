@@ -43,6 +43,8 @@ pub struct Frame {
     /// For each of the user's arrays, the size of an element and the lengths of the box around those that are used.
     pub footprint: Vec<(u32, Vec<Index>)>,
     pub has_floating_point: bool,
+    /// Whether parallel loops run on the team that the original would start, however small that is.
+    pub has_team: bool,
     pub fuses: bool,
     pub vectorizers: Vectorizers,
     pub flags: Flags,

@@ -44,7 +44,8 @@ impl Printer<'_> {
             lines.push(format!("{nt}leave_environment({own}, &{all});"));
         }
         let condition = if has_reals { format!(" if({can_share})") } else { String::new() };
-        let pragma = format!("#pragma omp parallel for num_threads({threads}) schedule(static, 1){condition}");
+        let team = if self.frame.has_team { String::new() } else { format!(" num_threads({threads})") };
+        let pragma = format!("#pragma omp parallel for{team} schedule(static, 1){condition}");
         self.out.text += &format!("#ifdef _OPENMP\n{pragma}\n#endif\n");
         self.out.open(format_args!("for (long {worker} = 0; {worker} < {threads}; {worker}++)"));
         lines.iter().for_each(|line| self.out.line(line));

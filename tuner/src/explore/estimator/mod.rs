@@ -13,8 +13,7 @@ use nestune_harness::{BranchCounts, CompileMode, Failure, Instrumentation};
 use nestune_transform::Dialect;
 
 use super::Configuration;
-use crate::project::HotFunction;
-use crate::project::{Choice, Project};
+use crate::project::{Choice, HotFunction, Project};
 use crate::{Error, deep_stack};
 use instruction::Architecture;
 use terms::Accountant;

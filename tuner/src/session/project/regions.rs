@@ -18,6 +18,7 @@ use crate::session::budget::Budget;
 use crate::session::hot::Hot;
 use crate::session::region::Contest;
 use crate::session::specialisation::{Attempt, not_timed};
+use crate::session::turns::LEAST_COVER;
 use crate::subject::{Blueprint, Part, Subject};
 
 /// A region with less than this fraction of the program's time is not worth a search.
@@ -65,9 +66,24 @@ impl ProjectSession<'_> {
                     }
                 }
             };
+            self.leave_to_winners(&mut hot);
         }
         self.adopt_winners();
         Ok(())
+    }
+
+    /// Removes the regions that a winner in another file has taken in, unless they have much time under other callers.
+    fn leave_to_winners(&self, hot: &mut Vec<HotRegion>) {
+        for winner in self.searched.iter().filter(|it| it.steps.is_some()).map(|it| it.hot) {
+            let is_taken_in = |inner: &HotRegion| self.project.takes_in(winner, *inner);
+            let is_pass = |it: &&HotRegion| {
+                self.project.analyses[it.file].iter().any(|own| !own.program.regions()[it.index].spans_calls())
+            };
+            let passes = hot.iter().filter(|it| is_taken_in(it)).filter(is_pass);
+            if winner.share >= LEAST_COVER * passes.map(|it| it.share).sum::<f64>() {
+                hot.retain(|inner| !is_taken_in(inner));
+            }
+        }
     }
 
     /// To build a file with probes twice, to profile, stop and check it, and to search one region.

@@ -69,7 +69,7 @@ fn rewritten(nest: &Nest, vector: Option<usize>, order: &[usize]) -> Option<Rewr
     let transposes = references.any(|it| it.crosses_rows_in(vector) && it.is_contiguous_in(innermost));
     match order {
         _ if vector != innermost => unroll(nest, &mut sketch, innermost, if transposes { 4 } else { 1 }),
-        [.., outer, _] if nest.body.loops[*outer].short_length().is_some() && this.trips.fixed <= Some(most) => {
+        [.., outer, _] if nest.body.loops[*outer].trips.short_length().is_some() && this.trips.fixed <= Some(most) => {
             this.trips.fixed.iter().for_each(|_| unroll(nest, &mut sketch, *outer, 1));
         }
         _ => {}
@@ -111,7 +111,7 @@ fn usual_lanes(nest: &Nest, ordered: &Sketch, vector: usize) -> Option<u32> {
 
 /// A short loop starts written out.
 fn unroll(nest: &Nest, sketch: &mut Sketch, at: usize, first: u32) {
-    match nest.body.loops[at].short_length() {
+    match nest.body.loops[at].trips.short_length() {
         Some(length) => sketch.open(nest.number(Kind::Unroll, at, &[1, length], 1), length),
         None => sketch.open(nest.number(Kind::Unroll, at, &[1, 2, 4, 8], 1), first),
     }
