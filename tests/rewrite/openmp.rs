@@ -215,6 +215,10 @@ fn passes_whose_clauses_change_a_result_are_not_joined() {
         ("schedule(static)", "reduction(+ : to[:300])"),
         ("from[i + 1];", "from[i + 1];\n    to[0] = i;"),
         ("parallel for", "for"),
+        (
+            "sweep(n, y, x);",
+            "unsigned w = 1;\n#pragma omp parallel for private(w)\nfor (int i = 0; i < n; i++) w = y[i], x[i] = w;\nx[0] = w;",
+        ),
     ] {
         assert!(!is_joined(STEPS.replace("int i;", "int i = 0;").replace(old, new)), "{new}");
     }

@@ -72,7 +72,8 @@ impl Project {
 
     fn exporting(&self, passes: &str, flags: &[&str]) -> Vec<u8> {
         let cpp = Cpp(&self.command(flags));
-        let program = Program::analyse(Path::new("passes.c"), passes.into(), &cpp, &Selection::Automatic).unwrap();
+        let mut program = Program::analyse(Path::new("passes.c"), passes.into(), &cpp, &Selection::Automatic).unwrap();
+        program.allow_exports(&["scale".into(), "add".into()], &cpp).unwrap();
         common::rewrite(&program, "export scale; export add")
     }
 
@@ -102,6 +103,37 @@ fn the_copies_run_only_beside_the_file_as_it_was_read() {
 }
 
 #[test]
+fn a_missing_symbol_is_null_under_every_linker() {
+    let linkers = ["bfd", "gold", "lld"].into_iter().filter(|name| common::is_installed(&format!("ld.{name}")));
+    for flag in linkers.map(|name| format!("-fuse-ld={name}")) {
+        assert_eq!(Project::with(PASSES).fast_runs(&[], PASSES.as_bytes(), &[], &[&flag]), 0);
+    }
+}
+
+#[test]
+fn an_edit_of_what_a_copied_function_uses_is_noticed() {
+    let passes = PASSES.replace("#ifndef FACTOR", "enum { BIAS = 10 };\ntypedef int term;\n#ifndef FACTOR");
+    let passes = passes.replace("y[i] + unit", "(term)y[i] + unit + BIAS");
+    let project = Project::with(&passes);
+    let exporting = String::from_utf8(project.exporting(&passes, &[])).unwrap();
+    assert_eq!(project.fast_runs(&[], exporting.as_bytes(), &[], &[]), 1);
+    for (old, new) in
+        [("FACTOR 3", "FACTOR 4"), ("BIAS = 10", "BIAS = 11"), ("int term", "char term"), ("{5, 7}", "{5, 8}")]
+    {
+        assert_eq!(project.fast_runs(&[], exporting.replacen(old, new, 1).as_bytes(), &[], &[]), 0, "{new}");
+    }
+}
+
+#[test]
+fn a_constant_of_a_shared_header_is_the_other_files_own() {
+    let project = Project::with(&PASSES.replace("+ unit", "+ unit + shared"));
+    let constant = "#ifndef SHARED\n#define SHARED 2\n#endif\nstatic const int shared = SHARED;\nvoid scale";
+    project.write("passes.h", HEADER.replace("void scale", constant));
+    let exporting = project.exporting(&PASSES.replace("+ unit", "+ unit + shared"), &[]);
+    assert_eq!([&[][..], &["-DSHARED=9"]].map(|for_main| project.fast_runs(&[], &exporting, &[], for_main)), [1, 0]);
+}
+
+#[test]
 fn a_flag_must_keep_its_value() {
     let (project, flag) = (Project::with(PASSES), ["-DFACTOR=(2 + 2)"]);
     let exporting = project.exporting(PASSES, &flag);
@@ -119,6 +151,7 @@ fn a_file_that_would_mean_something_else_after_the_main_one_is_refused() {
         ("static int count;\n", format!("extern int count;\n{counting}"), "`count` is `static` in one"),
         ("static int count;\n", counting.replace("z) {", "z) { extern int count;"), "`count` is `static` in one"),
         ("static int count(void) { return 1; }\n", format!("int count(void);\n{PASSES}"), "`count` is `static` in one"),
+        ("#include \"count.h\"\n", format!("extern int count;\n{counting}"), "`count` is `static` in one"),
         ("#include \"count.h\"\n", format!("#include \"count.h\"\n{counting}"), "each file has its own `count`"),
     ] {
         let project = Project::with(&passes);

@@ -11,6 +11,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use crate::ast::{FunctionId, Span};
+use crate::boundary::imports::Exports;
 use crate::boundary::{self, Boundary, RegionChange, Version};
 use crate::codegen::Remark;
 use crate::front::{BuildChecks, Definition, FileKind, Location, Preprocessor, Unit};
@@ -40,6 +41,7 @@ pub struct Program {
     listed: usize,
 
     declined: Vec<Declined>,
+    exports: Exports,
     /// Whether some region is held to less than the mode of the others, which one `fp` clause cannot say.
     has_mixed_modes: bool,
 }
@@ -120,7 +122,15 @@ impl Program {
         let is_hidden = |region: &Region| is_superseded(region) || region.kernel().guard.unreadable_table.is_some();
         regions.sort_by_key(is_hidden);
         let listed = regions.partition_point(|region| !is_hidden(region));
-        Ok(Self { unit, file: path.display().to_string(), regions, listed, declined, has_mixed_modes: false })
+        Ok(Self {
+            unit,
+            file: path.display().to_string(),
+            regions,
+            listed,
+            declined,
+            exports: Exports::new(),
+            has_mixed_modes: false,
+        })
     }
 
     /// Holds each region to the freedoms that its own flags, attributes and pragmas give, as when no mode is asked for.
@@ -335,8 +345,8 @@ impl Program {
             }
             let Recipe { functions, exports, .. } = recipe.clone();
             let recipe = Recipe { functions, exports, ..self.recipe(settings, sections) };
-            let (mut edits, remarks) = boundary::edits(&self.unit, &changes, &recipe, settings)?;
-            edits.epilogue = epilogue;
+            let (mut edits, remarks) = boundary::edits(&self.unit, &changes, &recipe, &self.exports, settings)?;
+            edits.epilogue += &epilogue;
             Ok((self.unit.splice(&edits), remarks))
         })
         .map_err(Error::Recipe)

@@ -115,6 +115,14 @@ impl Analysis {
         })
     }
 
+    pub(crate) fn allow_exports(&mut self, functions: &[String]) -> Result<(), Error> {
+        if functions.is_empty() {
+            return Ok(());
+        }
+        let allowed = self.program.allow_exports(functions, &UserPreprocessor::new(&self.compiler)?);
+        Ok(allowed.map_err(nestune_transform::Error::from)?)
+    }
+
     pub(crate) fn dialect(&self) -> Dialect {
         if self.program.macro_text("__clang__").is_some() { Dialect::Clang } else { Dialect::Gcc }
     }

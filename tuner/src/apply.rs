@@ -58,8 +58,8 @@ pub fn apply(input: &Input, header: Option<&Path>, recipe: &Recipe, output: Opti
 }
 
 fn analyse_header(input: &Input, header: &Path, recipe: &Recipe) -> Result<Analysis, Error> {
-    if !recipe.other_files.is_empty() {
-        return Err(Error::Usage("`with` is for the recipes of C files, not of headers".into()));
+    if !recipe.other_files.is_empty() || !recipe.exports.is_empty() {
+        return Err(Error::Usage("`with` and `export` are for the recipes of C files, not of headers".into()));
     }
     let compiler =
         Compiler::new(&input.toolchain, &input.file, Cancel::default())?.with_threads(input.resources.threads);
@@ -85,7 +85,8 @@ fn named_functions(recipe: &Recipe) -> impl Iterator<Item = String> {
 pub(crate) fn analyse(input: &Input, recipe: &Recipe) -> Result<Analysis, Error> {
     let needs_regions = recipe.functions.is_empty() && !recipe.sections.is_empty() && !recipe.is_stamped();
     let analyse = |input: &Input| {
-        let analysis = Analysis::with_other_files(input, &recipe.other_files, Cancel::default())?;
+        let mut analysis = Analysis::with_other_files(input, &recipe.other_files, Cancel::default())?;
+        analysis.allow_exports(&recipe.exports)?;
         if needs_regions { analysis.with_a_region(input) } else { Ok(analysis) }
     };
     let analysis = analyse(input)?;

@@ -37,8 +37,9 @@ impl OtherFile {
         let imports = importer.regions().iter().flat_map(|region| importer.imports(region));
         let recipe: Recipe = imports.map(|it| format!("export {};", it.function)).collect::<String>().parse().unwrap();
         let own = Program::analyse(Path::new(NAME), self.text.clone().into(), &Cpp(command), &Selection::Among(vec![]));
-        let path = self.folder.path().join("exporting.c");
-        fs::write(&path, own.unwrap().rewrite(&recipe, common::native()).unwrap()).unwrap();
+        let (mut own, path) = (own.unwrap(), self.folder.path().join("exporting.c"));
+        own.allow_exports(&recipe.exports, &Cpp(command)).unwrap();
+        fs::write(&path, own.rewrite(&recipe, common::native()).unwrap()).unwrap();
         path.display().to_string()
     }
 }

@@ -50,6 +50,10 @@ pub(super) fn sections_for(program: &Program, settings: Settings, build: &Build,
     let mut dice = Dice::new(!seed);
     let mut sections = Sections::new();
     for region in program.regions() {
+        // A chain has many passes, whose own code would take most of the compiler's time.
+        if region.is_of_callee() && dice.percent(70) {
+            continue;
+        }
         let version = dice.percent(30).then(|| version(program, region, settings, &mut dice)).flatten();
         let versions = version.into_iter().chain([free_steps(region, settings, &mut dice)]);
         sections.extend(versions.map(|steps| (region.name().clone(), steps)));

@@ -37,9 +37,7 @@ pub enum BoundaryError {
     NothingToSample(Location),
     #[error("the file defines no function `{0}`")]
     UnknownFunction(String),
-    #[error("`{0}` cannot be exported: it is not a function that this C file defines without `static`")]
-    NotExportable(String),
-    #[error("the file's functions cannot be exported: {0}")]
+    #[error("the file cannot share code with others: {0}")]
     NoIdentity(#[from] JoinError),
     /// The function that holds a region can have no support code.
     #[error(transparent)]

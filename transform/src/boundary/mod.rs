@@ -34,7 +34,7 @@ use std::fmt::Write;
 
 use crate::ast::{Span, VarId};
 use crate::codegen::{self, Generated, MOST_BYTES, Remark};
-use crate::front::{BuildChecks, Edits, Unit, Wrap};
+use crate::front::{BuildChecks, Edits, Unit, UnitIdentity, Wrap};
 use crate::ir::identifier;
 use crate::model::{ArrayId, Kernel, Memory, Role};
 use crate::print::{self, Naming, Purpose, Support};
@@ -78,9 +78,10 @@ pub struct RegionChange<'a> {
 }
 
 impl RegionChange<'_> {
-    /// A build with probes is linked with the other files as they were analysed.
-    fn tests_imports(&self) -> bool {
-        self.probe.is_none() && !self.versions.is_empty()
+    /// Those that its site must test. A build with probes is linked with the other files as they were analysed.
+    fn imports(&self) -> impl Iterator<Item = imports::Import<'_>> {
+        imports::of(self.boundary.unit, self.boundary.kernel)
+            .filter(|_| self.probe.is_none() && !self.versions.is_empty())
     }
 }
 
@@ -97,16 +98,22 @@ pub fn edits(
     unit: &Unit,
     changes: &[RegionChange],
     recipe: &Recipe,
+    exports: &imports::Exports,
     settings: Settings,
 ) -> Result<(Edits, Vec<Remark>), BoundaryError> {
     let (mut edits, mut remarks) = (Edits::default(), Vec::new());
     let mut comment = format!("/* nestune recipe: {recipe} */\n");
-    if !recipe.exports.is_empty() {
-        let text = std::mem::take(&mut comment) + &imports::exports(unit, &recipe.exports)?;
+    let is_linked = !recipe.exports.is_empty() || changes.iter().any(|change| change.imports().next().is_some());
+    let identity = is_linked.then(|| unit.identity()).transpose()?;
+    if let Some(identity) = &identity {
+        let text = std::mem::take(&mut comment) + &imports::opening(unit, identity, &recipe.exports);
         edits.support.push((unit.spot_before(0), text));
     }
+    if let Some(identity) = identity.as_ref().filter(|_| !recipe.exports.is_empty()) {
+        imports::export(unit, identity, &recipe.exports, exports, &mut edits)?;
+    }
     for group in groups::of(unit, changes, &recipe.functions)? {
-        let mut added = additions(unit, &group.changes, settings)?;
+        let mut added = additions(unit, &group.changes, identity.as_ref(), settings)?;
         for &(function, head, flags) in &group.functions {
             added.prefaces.extend(prefaces::prefaces(function, head, flags, settings.fp)?);
         }
@@ -145,14 +152,18 @@ struct Additions {
     remarks: Vec<Remark>,
 }
 
-fn additions(unit: &Unit, changes: &[&RegionChange], settings: Settings) -> Result<Additions, BoundaryError> {
+fn additions(
+    unit: &Unit,
+    changes: &[&RegionChange],
+    identity: Option<&UnitIdentity>,
+    settings: Settings,
+) -> Result<Additions, BoundaryError> {
     let (support, mut edits) = (Support::new(unit.prefix(), settings), Additions::default());
     if changes.is_empty() {
         return Ok(edits);
     }
-    let imports = changes.iter().filter(|change| change.tests_imports());
-    let imports = imports.flat_map(|change| imports::of(unit, change.boundary.kernel));
-    let tests: BTreeSet<_> = imports.map(|import| import.definition_of_test(unit.prefix())).collect();
+    let imports = changes.iter().flat_map(|change| change.imports());
+    let tests: BTreeSet<_> = imports.filter_map(|it| Some(it.definition_of_test(identity?, unit.prefix()))).collect();
     let mut functions = String::from_iter(tests);
     for change in changes {
         let boundary = &change.boundary;

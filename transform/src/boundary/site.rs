@@ -1,7 +1,7 @@
 //! The text around a region's original loops.
 
 use super::scalars::{Passing, local_scalar, passing};
-use super::{Boundary, RegionChange, imports, support};
+use super::{Boundary, RegionChange, support};
 use crate::ast::BinaryOp;
 use crate::front::Wrap;
 use crate::geometry::Var;
@@ -89,8 +89,7 @@ impl Boundary<'_> {
                 before.extend(self.kernel.guard.unset_variables.iter().map(|variable| mark_initialised(variable)));
                 after += &format!("#if {}\n#pragma GCC diagnostic pop\n#endif\n", tests.join(" && "));
             }
-            let imports = imports::of(self.unit, self.kernel).filter(|_| change.tests_imports());
-            let imports: String = imports.map(|import| import.test(nt) + "\n    && ").collect();
+            let imports: String = change.imports().map(|import| import.test(nt) + "\n    && ").collect();
             before += &format!("if ({asks_harness}{imports}{}) {{\n", self.call(&prechecks, &scalars, "run"));
             before.extend(self.results(&scalars, support).iter().map(|line| format!("    {line}\n")));
             before += "} else /* The original loops run if a test fails. */\n#endif\n";

@@ -94,7 +94,7 @@ pub fn build_test(unit: &Unit, isa: Isa) -> String {
 }
 
 /// `text`, with these macros out of force. Testing each keeps `-Wunused-macros` quiet.
-fn suspending(macros: &BTreeSet<&str>, text: &str) -> String {
+pub fn suspending(macros: &BTreeSet<&str>, text: &str) -> String {
     let pushes =
         macros.iter().map(|name| format!("#pragma push_macro(\"{name}\")\n#ifdef {name}\n#undef {name}\n#endif\n"));
     let pops = macros.iter().map(|name| format!("#pragma pop_macro(\"{name}\")\n"));

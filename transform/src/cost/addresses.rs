@@ -8,11 +8,6 @@ use crate::model::Element;
 /// Stands for the distance between the rows of a table of pointers. It is an odd number of cache lines.
 const TABLE_ROW: f64 = 64.0 * 16_411.0;
 
-pub(super) struct Addresses<'a> {
-    /// The streams of each loop, by its number.
-    pub of_loop: Vec<Vec<Stream<'a>>>,
-}
-
 /// The accesses in one loop that go through one array together.
 pub(super) struct Stream<'a> {
     /// The same for the members of an array of structs, and for the views of an array.
@@ -38,37 +33,36 @@ pub(super) struct Access<'a> {
     pub row: f64,
 }
 
-impl<'a> Addresses<'a> {
-    pub fn of(function: &Function, frequencies: &Frequencies<'a>) -> Self {
-        let strides: Vec<_> = function.arrays.iter().map(|array| strides(function, array, frequencies)).collect();
-        let streams = |this: &Loop<'a>| {
-            let mut streams: Vec<Stream> = Vec::new();
-            for &(instr, runs) in this.instrs.iter().filter(|(_, runs)| *runs > 0.0) {
-                let Some(element) = instr.op.element() else { continue };
-                let (array, strides) = (&function[element.array], &strides[element.array.0]);
-                let place = Placement { frequencies, element, strides };
-                let (memory, member) = match (array.member, &array.place) {
-                    (Some(member), _) => (Memory::Structs(member.family), member.offset),
-                    (None, Place::View(whole)) => (Memory::Array(whole.0), 0),
-                    (None, _) => (Memory::Array(element.array.0), 0),
-                };
-                let (moves, row) = (place.moves(this), place.row());
-                let bytes = f64::from(function.bytes(instr.accessed()));
-                let start = place.start() + member as f64 * f64::from(function.model.bytes(array.element));
-                let last_lane = place.step(LANE) * f64::from(function.ty(instr.accessed()).lanes - 1);
-                let access = Access { instr, start: start + last_lane.min(0.0), bytes, row };
-                match streams.iter_mut().find(|known| known.memory == memory && known.moves == moves) {
-                    Some(known) => {
-                        known.runs = known.runs.max(runs);
-                        known.accesses.push(access);
-                    }
-                    None => streams.push(Stream { memory, moves, accesses: vec![access], runs }),
+/// The streams of each loop, by its number.
+pub(super) fn streams<'a>(function: &Function, frequencies: &Frequencies<'a>) -> Vec<Vec<Stream<'a>>> {
+    let strides: Vec<_> = function.arrays.iter().map(|array| strides(function, array, frequencies)).collect();
+    let streams = |this: &Loop<'a>| {
+        let mut streams: Vec<Stream> = Vec::new();
+        for &(instr, runs) in this.instrs.iter().filter(|(_, runs)| *runs > 0.0) {
+            let Some(element) = instr.op.element() else { continue };
+            let (array, strides) = (&function[element.array], &strides[element.array.0]);
+            let place = Placement { frequencies, element, strides };
+            let (memory, member) = match (array.member, &array.place) {
+                (Some(member), _) => (Memory::Structs(member.family), member.offset),
+                (None, Place::View(whole)) => (Memory::Array(whole.0), 0),
+                (None, _) => (Memory::Array(element.array.0), 0),
+            };
+            let (moves, row) = (place.moves(this), place.row());
+            let bytes = f64::from(function.bytes(instr.accessed()));
+            let start = place.start() + member as f64 * f64::from(function.model.bytes(array.element));
+            let last_lane = place.step(LANE) * f64::from(function.ty(instr.accessed()).lanes - 1);
+            let access = Access { instr, start: start + last_lane.min(0.0), bytes, row };
+            match streams.iter_mut().find(|known| known.memory == memory && known.moves == moves) {
+                Some(known) => {
+                    known.runs = known.runs.max(runs);
+                    known.accesses.push(access);
                 }
+                None => streams.push(Stream { memory, moves, accesses: vec![access], runs }),
             }
-            streams
-        };
-        Self { of_loop: frequencies.loops.iter().map(streams).collect() }
-    }
+        }
+        streams
+    };
+    frequencies.loops.iter().map(streams).collect()
 }
 
 /// The stride of each subscript.

@@ -13,7 +13,6 @@ mod pressure;
 mod traffic;
 
 use crate::ir::{Function, Place};
-use addresses::Addresses;
 pub(crate) use cold_loops::empty_cold_loops;
 use constants::Counts;
 pub use constants::{Constants, Event};
@@ -50,16 +49,16 @@ impl Work {
     /// `fuses` says whether a product and its sum are one instruction. The function has a `share` of the whole code.
     pub(crate) fn of(function: &Function, call: Call, fuses: bool, share: f64) -> Self {
         let frequencies = Frequencies::of(function, call.parameters);
-        let addresses = Addresses::of(function, &frequencies);
+        let streams = addresses::streams(function, &frequencies);
         let operations = operations::Operations::new(function, fuses);
         let mut loops = vec![Counts::default(); frequencies.loops.len()];
         for (number, counts) in loops.iter_mut().enumerate() {
             let this = &frequencies.loops[number];
             operations.count(this, counts);
-            pressure::count(function, this, &addresses.of_loop[number], counts);
-            chains::count(&operations, this, &addresses.of_loop[number], counts);
+            pressure::count(function, this, &streams[number], counts);
+            chains::count(&operations, this, &streams[number], counts);
         }
-        traffic::count(&frequencies, &addresses, call.caches, &mut loops);
+        traffic::count(&frequencies, &streams, call.caches, &mut loops);
         loops[0][Event::FreshByte] = fresh_bytes(function, &frequencies, call.caches);
         for (counts, this) in loops.iter_mut().zip(&frequencies.loops) {
             counts.divide(this.workers);

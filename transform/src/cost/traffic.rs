@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Cache;
-use super::addresses::{Addresses, Memory, Stream};
+use super::addresses::{Memory, Stream};
 use super::constants::{Counts, Event};
 use super::footprint::{Footprint, PAGE};
 use super::frequencies::{Frequencies, Loop};
@@ -32,9 +32,9 @@ struct Cluster {
     movers: u64,
 }
 
-pub(super) fn count(frequencies: &Frequencies, addresses: &Addresses, caches: &[Cache], counts: &mut [Counts]) {
+pub(super) fn count(frequencies: &Frequencies, streams: &[Vec<Stream>], caches: &[Cache], counts: &mut [Counts]) {
     let Some(first) = caches.first() else { return };
-    let lines = Reaches::new(frequencies, addresses, first.line.max(1) as f64);
+    let lines = Reaches::new(frequencies, streams, first.line.max(1) as f64);
     for (level, cache) in caches.iter().enumerate().take(Event::TRANSFERS.len()) {
         lines.misses(cache.bytes as f64, |reach, depth, missed| {
             let is_written = reach.stream.accesses.iter().any(|access| access.instr.op.writes());
@@ -47,7 +47,7 @@ pub(super) fn count(frequencies: &Frequencies, addresses: &Addresses, caches: &[
             }
         });
     }
-    let pages = Reaches::new(frequencies, addresses, PAGE);
+    let pages = Reaches::new(frequencies, streams, PAGE);
     for (event, entries) in Event::PAGES.into_iter().zip(PAGES) {
         pages.misses(entries * PAGE, |reach, _, missed| counts[reach.this.number()][event] += missed);
     }
@@ -63,9 +63,9 @@ struct Reaches<'a> {
 }
 
 impl<'a> Reaches<'a> {
-    fn new(frequencies: &'a Frequencies, addresses: &'a Addresses, line: f64) -> Self {
+    fn new(frequencies: &'a Frequencies, streams: &'a [Vec<Stream<'a>>], line: f64) -> Self {
         let loops = &frequencies.loops[..];
-        let streams = loops.iter().zip(&addresses.of_loop).flat_map(|(this, all)| all.iter().map(move |it| (this, it)));
+        let streams = loops.iter().zip(streams).flat_map(|(this, all)| all.iter().map(move |it| (this, it)));
         let all: Vec<_> = streams.map(|(this, stream)| Reach::new(stream, this, loops, line)).collect();
         let (mut rooms, mut largest) = (FxHashMap::default(), FxHashMap::default());
         for (number, reach) in all.iter().enumerate() {

@@ -3,6 +3,7 @@
 //! The tree shows one build. With other `-D` options a macro may expand differently, an `#if` may go the other way, or
 //! a typedef or enumerator may change. Each is turned into a constant condition on the text before the region.
 
+mod exports;
 mod local_macros;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -156,7 +157,7 @@ impl Unit {
     }
 
     /// For each region, with the helpers inlined in it: conditions that all hold only if the region and the helpers mean
-    /// what they did when parsed. An error says why that cannot be ensured.
+    /// what they did when parsed. An error says why that cannot be ensured. An empty region stands at the end of the file.
     ///
     /// The types of variables declared outside, and the values of the region's own `Named`s, are not covered.
     pub(crate) fn build_checks(
@@ -234,7 +235,8 @@ impl Unit {
             let (plan, probe) = stream.text(token).strip_prefix(&marker)?.split_once('_')?;
             let key: (usize, usize) = (plan.parse().ok()?, probe.parse().ok()?);
             let region = plans.get(key.0)?.as_ref().ok()?.region;
-            let is_own = stream.tokens[token].inclusion == self.input.stream.tokens[region.start].inclusion;
+            let is_own =
+                region.is_empty() || stream.tokens[token].inclusion == self.input.stream.tokens[region.start].inclusion;
             (is_own && stream.kind(token + 1) == TokenKind::String).then(|| (key, stream.text(token + 1).to_owned()))
         };
         (0..stream.tokens.len()).filter_map(spelling).collect()
@@ -248,7 +250,8 @@ impl<'a> CheckPlan<'a> {
         region: Span,
         helpers: &[FunctionId],
     ) -> Result<Self, BuildCheckError> {
-        let written = unit.wrappable(region)?;
+        let (end, is_at_end) = (unit.input.source.token_count(), region.is_empty());
+        let written = if is_at_end { end..end } else { unit.wrappable(region)? };
         let mut plan = Self {
             unit,
             macro_index,
@@ -262,8 +265,10 @@ impl<'a> CheckPlan<'a> {
             probes: Vec::new(),
             first_inexact: 0,
         };
-        let named = plan.cover_tree(region, true);
-        plan.cover_text(region, &unit.input.source, written, &named)?;
+        if !is_at_end {
+            let named = plan.cover_tree(region, true);
+            plan.cover_text(region, &unit.input.source, written, &named)?;
+        }
         for &helper in helpers {
             plan.cover_helper(helper).map_err(|cause| BuildCheckError::InHelper {
                 helper: unit[helper].name.clone(),
@@ -353,7 +358,8 @@ impl<'a> CheckPlan<'a> {
         let code = self.unit[helper].span;
         if input.stream.is_in_other_unit(code.start) {
             // Its own file shows whether it is built as it was. Here a macro could still send its calls elsewhere.
-            self.probes.extend(self.unit.exporter(helper).map(|_| Probe::of(&self.unit[helper].name)));
+            let is_symbol = self.unit.linkage(&self.unit[helper]).is_some_and(|linkage| !linkage.is_static);
+            self.probes.extend(is_symbol.then(|| Probe::of(&self.unit[helper].name)));
             self.words.extend(input.stream.words(code));
             self.cover_tree(code, false);
             return Ok(());
@@ -687,7 +693,7 @@ impl<'a> CheckPlan<'a> {
 
     fn is_visible(&self, code: Span, name: &str, declared: usize) -> bool {
         let locals = &self.unit.side_tables.local_names;
-        let function_start = self.unit.function_at(self.region.start).map_or(0, |function| function.span.start);
+        let function_start = self.unit.function_at(self.region.start).map_or(self.region.start, |it| it.span.start);
         let earlier = span(function_start, self.region.start);
         let mut in_function = locals
             .iter()

@@ -52,7 +52,7 @@ impl Unit {
         self.side_tables.initialisers.get(&variable)
     }
 
-    /// The assignments that would give a `const` object its value, if it is `static` in a block or is in another file.
+    /// The assignments that would give a small `const` object with static storage its value.
     pub(crate) fn constant_table(&self, variable: VarId) -> Option<&[Expr]> {
         self.side_tables.constant_tables.get(&variable).map(Vec::as_slice)
     }

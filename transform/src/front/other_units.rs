@@ -10,7 +10,7 @@ use super::identity::UnitIdentity;
 use super::lexer::{TokenKind, unquote, words};
 use super::stream::{FileClass, FileKind, OTHER_UNITS_MARK, TokenStream, span};
 use super::{FrontError, Preprocessor, Unit, preprocess, read_headers, walk};
-use crate::ast::{Callee, ExprKind, FunctionId, Span, Storage, VarId};
+use crate::ast::{Callee, ExprKind, Function, FunctionId, Span, Storage, VarId};
 use crate::front::source::SourceBuffer;
 
 /// A C file of the same program.
@@ -89,9 +89,9 @@ impl Unit {
             let refused = |cause| FrontError::CannotJoin { file: name.clone(), cause };
             let mut alone = preprocess(&unit.input.path, FileKind::Compiled, include(name).as_bytes(), cpp, 1)?;
             alone.pair_brackets().map_err(|_| refused(JoinError::ChangedDeclaration(name.clone())))?;
-            require_declarations(&alone, &declarations).map_err(refused)?;
+            let own = require_declarations(&alone, &declarations).map_err(refused)?;
             unit.require_no_pragma(end).map_err(refused)?;
-            unit.require_own_names(span(start, end)).map_err(refused)?;
+            unit.require_own_names(span(start, end), &own).map_err(refused)?;
             let files = read_headers(&alone, cpp);
             let identity = UnitIdentity::of(files.values(), &alone.macros, &unit.options).map_err(refused)?;
             others.push(OtherUnit { name: name.clone(), identity, tokens: span(start, end) });
@@ -113,12 +113,6 @@ impl Unit {
     /// The other file that has a token, if one does.
     pub(crate) fn other_unit_at(&self, token: usize) -> Option<&OtherUnit> {
         self.others.iter().find(|other| other.tokens.contains(token))
-    }
-
-    /// The other file whose symbol a function is, if it is one.
-    pub(crate) fn exporter(&self, function: FunctionId) -> Option<&OtherUnit> {
-        let is_symbol = self.linkage(&self[function]).is_some_and(|it| !it.is_static && it.is_always_emitted);
-        self.other_unit_at(self[function].span.start).filter(|_| is_symbol)
     }
 
     /// The functions of no file that was read, which these call directly or through the unit's own.
@@ -150,29 +144,36 @@ impl Unit {
     }
 
     /// Fails if a name in another file's tokens means an object or a function that is private to an earlier file.
-    fn require_own_names(&self, tokens: Span) -> Result<(), JoinError> {
+    /// `own` has that file's declarations when it is read alone.
+    fn require_own_names(&self, tokens: Span, own: &HashSet<Vec<&str>>) -> Result<(), JoinError> {
         let stream = &self.input.stream;
         let is_in_c_file = |token: usize| {
             stream.file_class(token) == FileClass::MainFile
                 || stream.tokens.get(token).is_some_and(|it| stream.other_units.iter().any(|unit| unit.1 == it.file))
         };
+        // A header that both files include gives each its own copy of a `static` name.
+        let is_in_both = |token: usize| {
+            let declaration = self.declarations.get(self.declarations.partition_point(|it| it.end <= token));
+            !is_in_c_file(token) && declaration.is_some_and(|&it| own.contains(&spelled(stream, it)))
+        };
+        let is_earlier = |token: usize| token < tokens.start && stream.file_class(token) != FileClass::SystemHeader;
         let mut private = HashMap::new();
         for (id, variable) in (0..).map(VarId).zip(&self.variables) {
-            let (at, is_shared) = (variable.declared.start, self.side_tables.external.contains(&id));
-            if is_shared || !matches!(variable.storage, Storage::FileScope | Storage::StaticLocal) || at >= tokens.start
-            {
+            let (at, is_static) =
+                (variable.declared.start, matches!(variable.storage, Storage::FileScope | Storage::StaticLocal));
+            if !is_static || !is_earlier(at) || self.side_tables.external.contains(&id) {
                 continue;
-            } else if is_in_c_file(at) {
+            } else if !is_in_both(at) {
                 private.extend((variable.storage == Storage::FileScope).then_some((&*variable.name, Some(id))));
-            } else if !variable.is_const && stream.file_class(at) == FileClass::UserHeader {
+            } else if !variable.is_const {
                 return Err(JoinError::VariableInHeader(variable.name.clone()));
             }
         }
-        let is_private = |name: &str, at: usize| {
-            at < tokens.start && is_in_c_file(at) && self.side_tables.linkages.get(name).is_some_and(|it| it.is_static)
+        let is_private = |function: &&Function| {
+            let at = function.span.start;
+            is_earlier(at) && self.linkage(function).is_some_and(|it| it.is_static) && !is_in_both(at)
         };
-        let functions = self.functions.iter().filter(|function| is_private(&function.name, function.span.start));
-        private.extend(functions.map(|function| (&*function.name, None)));
+        private.extend(self.functions.iter().filter(is_private).map(|function| (&*function.name, None)));
 
         // In a function, a local variable may have the name by right.
         let declarations =
@@ -195,12 +196,17 @@ impl Unit {
     }
 }
 
-/// Fails unless each of the user's declarations in a file that was read alone is among `known`.
-fn require_declarations(alone: &TokenStream, known: &HashSet<Vec<&str>>) -> Result<(), JoinError> {
+/// The user's declarations in a file that was read alone, each of which must be among `known`.
+fn require_declarations<'a>(
+    alone: &'a TokenStream,
+    known: &HashSet<Vec<&str>>,
+) -> Result<HashSet<Vec<&'a str>>, JoinError> {
     let is_users = |it: &DeclarationExtent| it.span.range().any(|at| alone.file_class(at) != FileClass::SystemHeader);
-    let mut users = extent::file_scope(alone).into_iter().filter(is_users);
-    let changed = users.find(|it| !known.contains(&spelled(alone, it.span)));
-    changed.map_or(Ok(()), |it| Err(JoinError::ChangedDeclaration(alone.spell(it.head))))
+    let unchanged = |it: DeclarationExtent| {
+        let tokens = Some(spelled(alone, it.span)).filter(|tokens| known.contains(tokens));
+        tokens.ok_or_else(|| JoinError::ChangedDeclaration(alone.spell(it.head)))
+    };
+    extent::file_scope(alone).into_iter().filter(is_users).map(unchanged).collect()
 }
 
 /// A header's path is spelled in several ways, so `__FILE__` is put back.

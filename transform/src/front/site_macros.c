@@ -42,6 +42,8 @@
 
 #define NT_EQUALS(value, constant) ((value) >= (constant) && (value) <= (constant))
 
+#define NT_IS_COPIED(place, value) (__builtin_memcmp(&(place), &(__typeof__(place)){value}, sizeof(place)) == 0)
+
 #define NT_IS_SPECIAL_EXPONENT(value) \
     (NT_EQUALS(value, 2) || NT_EQUALS(value, -1) || NT_EQUALS(2 * (value), 1) || NT_EQUALS(2 * (value), -1))
 

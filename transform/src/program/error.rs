@@ -35,6 +35,8 @@ pub enum RewriteError {
     Assumption(String),
     #[error("a loop that OpenMP shares can have only one set of `assume` clauses")]
     SeveralModelsOfSharedLoop,
+    #[error("a function cannot be exported: {0}")]
+    NotExportable(String),
     #[error("there is no region {0}")]
     UnknownRegionNumber(usize),
     #[error(transparent)]

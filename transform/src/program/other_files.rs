@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::{Error, Program, Region, with_deep_stack};
-use crate::ast::FunctionId;
+use super::{Error, Program, Region, RewriteError, with_deep_stack};
+use crate::ast::{Function, FunctionId};
+use crate::boundary::BoundaryError;
 use crate::boundary::imports::{self, Import};
 use crate::front::{Preprocessor, Unit, UnitIdentity};
 use crate::normalise::Selection;
@@ -30,6 +31,22 @@ impl Program {
     /// The functions that other files must export for a region's tuned code to run.
     pub fn imports<'a>(&'a self, region: &'a Region) -> impl Iterator<Item = Import<'a>> {
         imports::of(&self.unit, region.kernel())
+    }
+
+    /// Lets a recipe export these functions of a C file. `cpp` is the one that it was analysed with.
+    pub fn allow_exports(&mut self, functions: &[String], cpp: &dyn Preprocessor) -> Result<(), RewriteError> {
+        let unit = &self.unit;
+        let find = |name: &String| {
+            let is_own = |it: &Function| it.name == *name && unit.other_unit_at(it.span.start).is_none();
+            let found = unit.functions.iter().position(is_own).filter(|_| !unit.is_included());
+            found.map(FunctionId).ok_or_else(|| BoundaryError::UnknownFunction(name.clone()))
+        };
+        let ids = functions.iter().map(find).collect::<Result<Vec<_>, _>>()?;
+        for (name, checks) in functions.iter().zip(with_deep_stack(|| unit.export_checks(&ids, cpp))) {
+            let checks = checks.map_err(|cause| RewriteError::NotExportable(cause.to_string()))?;
+            self.exports.insert(name.clone(), checks);
+        }
+        Ok(())
     }
 
     /// What an [`Import`] must have for this file's exports to serve it. `None` if the file can export nothing.

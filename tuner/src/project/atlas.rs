@@ -28,6 +28,8 @@ pub(super) struct Atlas {
     pub dependents: Vec<Vec<usize>>,
     /// For a file and one that its recipes name in a `with` clause, the number of that.
     pub exporters: HashMap<(usize, String), usize>,
+    /// The functions that a file may be asked to export.
+    pub(super) exported: HashMap<usize, BTreeSet<String>>,
     /// For each file, the functions whose regions are wanted.
     pub(super) selected: Vec<Vec<String>>,
     /// For each file, whether its frames may bear another name.
@@ -99,7 +101,15 @@ impl Atlas {
             }
             analyse(input, baseline, file, selected[at].clone())
         })?;
-        let mut atlas = Self { files, analyses, dependents, exporters: HashMap::new(), selected, is_renamed };
+        let mut atlas = Self {
+            files,
+            analyses,
+            dependents,
+            exporters: HashMap::new(),
+            exported: HashMap::new(),
+            selected,
+            is_renamed,
+        };
         if task == Task::Tune {
             atlas.join_files(input, baseline, stacks)?;
         }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use nestune_harness::{Stack, defined_functions, undefined_symbols};
+use nestune_transform::Import;
 use nestune_transform::front::{FrontError, joined};
 use nestune_transform::recipe::is_path_word;
 use same_file::is_same_file;
@@ -108,7 +109,8 @@ impl Atlas {
         while !others.is_empty() {
             let (file, names) = (&self.files[at], Vec::from_iter(others.iter().map(|it| it.name.clone())));
             let (compiler, source) = (&baseline.build.units[file.unit].compiler, (&*file.path, &*file.text));
-            let analysis = match Analysis::of_functions(input, compiler, source, self.selected[at].clone(), &names) {
+            let mut analysis = match Analysis::of_functions(input, compiler, source, self.selected[at].clone(), &names)
+            {
                 Ok(analysis) => analysis,
                 Err(Error::Transform(nestune_transform::Error::Front(FrontError::CannotJoin { file, .. }))) => {
                     others.retain(|it| it.name != file);
@@ -117,24 +119,43 @@ impl Atlas {
                 Err(Error::Interrupted) => return Err(Error::Interrupted),
                 Err(_) => break,
             };
-            let program = &analysis.program;
-            let imports: HashMap<_, _> =
-                program.regions().iter().flat_map(|it| program.imports(it)).map(|it| (it.file, it.identity)).collect();
-            let mut exporters = HashMap::new();
-            for Candidate { unit, name } in &others {
-                let Some(&identity) = imports.get(&**name) else { continue };
-                let Some(exporter) = self.source_of(input, baseline, *unit)? else { continue };
-                let own = self.analyses[exporter].as_ref().ok().and_then(|it| it.program.identity());
-                exporters.extend((own.as_ref() == Some(identity)).then(|| (name.clone(), exporter)));
+            let (program, mut exporters) = (&analysis.program, HashMap::new());
+            let imports: Vec<_> = program.regions().iter().flat_map(|it| program.imports(it)).collect();
+            for Candidate { unit, name } in others.iter().filter(|_| program.identity().is_some()) {
+                let own: Vec<_> = imports.iter().copied().filter(|it| it.file == name).collect();
+                exporters.extend(self.exporter(input, baseline, *unit, &own)?.map(|exporter| (name.clone(), exporter)));
             }
             if exporters.len() == others.len() {
                 self.exporters.extend(exporters.into_iter().map(|(name, exporter)| ((at, name), exporter)));
+                analysis.allow_exports(&Vec::from_iter(self.exported.get(&at).into_iter().flatten().cloned()))?;
                 self.analyses[at] = Ok(analysis);
                 break;
             }
             others.retain(|it| exporters.contains_key(&it.name));
         }
         Ok(())
+    }
+
+    /// The file that a unit compiles, if there are imports from it and it can export them all.
+    fn exporter(
+        &mut self,
+        input: &Input,
+        baseline: &Baseline,
+        unit: usize,
+        imports: &[Import],
+    ) -> Result<Option<usize>, Error> {
+        let Some(Import { identity, .. }) = imports.first() else { return Ok(None) };
+        let Some(at) = self.source_of(input, baseline, unit)? else { return Ok(None) };
+        let Ok(analysis) = &mut self.analyses[at] else { return Ok(None) };
+        let functions: BTreeSet<_> = imports.iter().map(|it| it.function.to_owned()).collect();
+        match analysis.allow_exports(&Vec::from_iter(functions.iter().cloned())) {
+            Ok(()) if analysis.program.identity().as_ref() == Some(identity) => {
+                self.exported.entry(at).or_default().extend(functions);
+                Ok(Some(at))
+            }
+            Err(Error::Interrupted) => Err(Error::Interrupted),
+            _ => Ok(None),
+        }
     }
 
     /// The file that a unit compiles, which is added if it has no hot code. `None` unless this unit alone has it.

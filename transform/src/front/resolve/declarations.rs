@@ -11,7 +11,7 @@ use crate::ast::{Declared, Expr, ExprKind, Span, StmtKind, Storage, UnaryOp, Var
 use crate::front::extent::{after_attribute, is_name, tag_body};
 use crate::front::keywords::{Keyword, keyword};
 use crate::front::limits;
-use crate::front::stream::span;
+use crate::front::stream::{FileClass, span};
 use crate::front::syntax::{AlignmentRequest, Fragment, UnsupportedReason};
 use crate::types::{Scalar, StatedAlignment, Type};
 
@@ -146,7 +146,7 @@ impl<'a> Resolver<'a> {
         self.bind(name, Entity::Variable(id));
         if let Some(initialiser) = initialiser {
             self.static_initialiser(id, initialiser, specifiers);
-            if self.stream.is_in_other_unit(self.variable(id).declared.start) {
+            if self.stream.file_class(name) != FileClass::SystemHeader {
                 self.note_constant_table(id, initialiser);
             }
         }
@@ -206,7 +206,7 @@ impl<'a> Resolver<'a> {
         Declared { variable, init, lengths }
     }
 
-    /// Keeps the initialiser of a `const` object that a site cannot name, if it has only integers and plain literals. Any
+    /// Keeps the initialiser of a `const` object with static storage, if it has only integers and plain literals. Any
     /// other arithmetic could round otherwise, or raise exceptions, if it were done at run time.
     fn note_constant_table(&mut self, id: VarId, initialiser: Span) {
         if !self.variable(id).is_const || initialiser.range().len() > limits::CONSTANT_TABLE_TOKENS {

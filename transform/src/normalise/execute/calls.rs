@@ -1,16 +1,14 @@
 //! Calls: of the C library's pure functions, and of helpers, which are inlined.
 
-use std::collections::BTreeMap;
-
 use super::{Abort, CallFrame, ExecResult, RegionExecutor, SymbolicValue};
-use crate::ast::{Callee, Expr, ExprKind, Function, FunctionId, Storage, VarId};
+use crate::ast::{Callee, Expr, ExprKind, Function, FunctionId, VarId};
 use crate::front::library_function;
 use crate::model::Index;
 use crate::normalise::assemble::row_length;
 use crate::normalise::decline::DeclineReason;
 use crate::normalise::draft::Address;
 use crate::normalise::number::{ClosedForm, Number};
-use crate::normalise::syntax::{loop_depth, walk_expressions};
+use crate::normalise::syntax::loop_depth;
 use crate::normalise::{limits, openmp, pragmas};
 use crate::types::{Scalar, Type};
 
@@ -124,15 +122,10 @@ impl<'a> RegionExecutor<'a> {
 
     /// The site cannot name another file's constants, so they become the function's own.
     fn declare_constants_of_other_file(&mut self, function: &Function) -> ExecResult<()> {
-        let (unit, mut tables) = (self.unit, BTreeMap::new());
-        if unit.other_unit_at(function.span.start).is_some() {
-            walk_expressions(&function.body, &mut |expr| match expr.kind {
-                ExprKind::Var(id) if unit[id].storage == Storage::FileScope => {
-                    tables.extend(unit.constant_table(id).map(|assignments| (id, assignments)))
-                }
-                _ => {}
-            });
-        }
+        let unit = self.unit;
+        let Some(file) = unit.other_unit_at(function.span.start) else { return Ok(()) };
+        let mut tables = unit.file_constants(function);
+        tables.retain(|&id, _| unit.other_unit_at(unit[id].declared.start).is_some_and(|it| it.name == file.name));
         tables.into_iter().try_for_each(|(variable, assignments)| self.constant_table(variable, assignments))
     }
 

@@ -3,8 +3,7 @@
 //! One thread may run a whole `parallel for` in order, so the model leaves the directives out, and the tuned code shares
 //! loops of its own among the same team. That means the same only if no clause does more than share the work.
 
-use super::as_written;
-use super::directive::PRIVATISING;
+use super::directive::{OmpDirective, PRIVATISING};
 use crate::ast::{Function, Stmt, StmtKind, Storage, VarId};
 use crate::front::Unit;
 use crate::normalise::decline::DeclineReason;
@@ -34,7 +33,11 @@ pub fn repeats_team(statement: &Stmt) -> bool {
 pub fn require_plain(unit: &Unit, function: &Function, code: &[Stmt]) -> Result<(), DeclineReason> {
     for (at, statement) in code.iter().enumerate() {
         match (&statement.kind, code.get(at + 1)) {
-            (_, Some(nest)) if starts_team(statement) => require_plain_loop(unit, function, statement, nest)?,
+            (StmtKind::Pragma(text), Some(nest))
+                if starts_team(statement) && is_loop(nest) && is_plain(&OmpDirective::parse(text)) =>
+            {
+                require_no_private_result(unit, function, &OmpDirective::parse(text), nest)?
+            }
             (StmtKind::Pragma(_), _) => pragmas::require_serial([statement])?,
             (StmtKind::Block(inner), _) => require_plain(unit, function, inner)?,
             _ => (parts(statement).1.into_iter())
@@ -44,12 +47,17 @@ pub fn require_plain(unit: &Unit, function: &Function, code: &[Stmt]) -> Result<
     Ok(())
 }
 
-fn require_plain_loop(unit: &Unit, function: &Function, pragma: &Stmt, nest: &Stmt) -> Result<(), DeclineReason> {
-    let directive = as_written(pragma.span, unit)?;
-    let is_plain = directive.has("for") && directive.clauses.iter().all(|it| PLAIN_CLAUSES.contains(&&*it.name));
-    if !is_plain || !is_loop(nest) {
-        return pragmas::require_serial([pragma]);
-    }
+fn is_plain(directive: &OmpDirective) -> bool {
+    let names = || directive.clauses.iter().map(|clause| clause.name.as_str());
+    names().take(2).eq(["parallel", "for"]) && names().all(|name| PLAIN_CLAUSES.contains(&name))
+}
+
+fn require_no_private_result(
+    unit: &Unit,
+    function: &Function,
+    directive: &OmpDirective,
+    nest: &Stmt,
+) -> Result<(), DeclineReason> {
     pragmas::require_serial([nest])?;
     let assigned = Effects::of(nest).writes;
     let may_show = |&id: &VarId| {
@@ -66,10 +74,11 @@ fn require_plain_loop(unit: &Unit, function: &Function, pragma: &Stmt, nest: &St
     })
 }
 
-/// Whether a variable is read anywhere but in loops that assign it first.
+/// Whether a variable is read anywhere but in loops that assign it first, with no team between.
 fn keeps_value(statement: &Stmt, variable: VarId) -> bool {
     let (exprs, inner) = parts(statement);
-    let is_set_first = is_loop(statement) && !Effects::of(statement).reads.contains(&variable);
+    let is_set_first =
+        is_loop(statement) && !repeats_team(statement) && !Effects::of(statement).reads.contains(&variable);
     !is_set_first
         && (Effects::of_all(exprs).reads.contains(&variable) || inner.into_iter().any(|it| keeps_value(it, variable)))
 }
