@@ -31,6 +31,10 @@ use arguments::Arguments;
 use console::Console;
 use failure::Failure;
 
+/// Pricing recipes makes so many small allocations that glibc's allocator takes a fifth of its time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let status = match parse() {
         Ok((Arguments { command, json, force }, matches)) => {

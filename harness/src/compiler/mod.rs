@@ -340,7 +340,8 @@ impl Compiler {
         let build = BuildFolder::new([LIBC_CHECK, text].concat().as_bytes())?;
         let mut command = self.runtime_command();
         command.arg(build.input()).arg("-o").arg(build.output());
-        command.args(["-std=gnu11", "-O2", "-fno-fast-math", "-fno-lto", "-fPIC", "-w", "-pipe"]).args(mode);
+        // Every session waits for this build, and the runtime's own time is mostly in `memcpy`.
+        command.args(["-std=gnu11", "-O1", "-fno-fast-math", "-fno-lto", "-fPIC", "-w", "-pipe"]).args(mode);
         self.run(command, &build, BUILD_LIMIT)?.map_err(|why| self.broken(CompilerError::Runtime(why)))?;
         Ok(build)
     }

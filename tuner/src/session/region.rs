@@ -21,15 +21,15 @@ use crate::search::strategy::StrategyName;
 use crate::search::{Counts, Journal, TradeOff};
 use crate::space::{Machine, Space};
 use crate::subject::Subject;
-use crate::{CodeSize, Error};
+use crate::{CodeSize, Error, deep_stack};
 
 /// A winner that took more than this multiple of the original's time is not worth comparing with it.
 const HOPELESS: f64 = 2.0;
 /// A call that seems to take less than this many seconds is mostly the readings of the clock around it.
 const SHORTEST_TIMED: f64 = 1.5e-7;
 
-/// In seconds. A region with less time gets a smaller space, which takes less of that time to make.
-const BRIEF_SEARCH: f64 = 6.0;
+/// In seconds of up to two processors. A region with less time gets a smaller space, which takes less of that to make.
+const BRIEF_SEARCH: f64 = 12.0;
 
 /// A region that has been searched.
 pub(super) struct Contest {
@@ -117,7 +117,10 @@ impl Session<'_> {
         if let Some(warning) = capture.warning() {
             self.log.warn(format!("{}: {warning}", Place::of(region)));
         }
-        let machine = Machine { is_brief: self.budget.own_part() < BRIEF_SEARCH, ..machine };
+        let machine = Machine {
+            is_brief: self.budget.own_part() * (deep_stack::cores().min(2) as f64) < BRIEF_SEARCH,
+            ..machine
+        };
         let space = Space::new(region, machine, capture.parameters());
         let joins_passes = || (0..space.parts()[0].len()).any(|structure| space.joins_passes(structure));
         if space.parts().iter().all(Vec::is_empty)
