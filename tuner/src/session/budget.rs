@@ -123,6 +123,8 @@ impl Budget {
         let deadline = self.started + seconds(self.total - kept);
         let grace = seconds(self.total * OVERRUN.0 + OVERRUN.1);
         let left = (deadline + grace / 2).saturating_duration_since(Instant::now());
+        // Slow builds can use up the grace, and a gain that is left unproved wastes the whole search.
+        let grace = grace.max(deadline.elapsed() + seconds(OVERRUN.1));
         ComparisonBudget { time: if self.is_default { time } else { time.min(left) }, deadline, grace }
     }
 
@@ -197,6 +199,17 @@ mod tests {
     use super::*;
 
     const HOUR: f64 = 3600.0;
+
+    #[test]
+    fn a_comparison_that_starts_late_has_time_to_prove_a_gain() {
+        let mut budget = Budget::start(Some(seconds(10.0)));
+        budget.keep_for_real_builds(3.0);
+        budget.started -= seconds(11.0);
+        let before = Instant::now();
+        let late = budget.comparison_budget(seconds(1.0), true);
+        assert_eq!(late.time, Duration::ZERO);
+        assert!(late.deadline + late.grace >= before + seconds(2.0), "{late:?}");
+    }
 
     fn hours(allotment: Allotment) -> [f64; 2] {
         [allotment.search, allotment.comparison].map(|time| (time.as_secs_f64() / HOUR).round())
