@@ -15,6 +15,8 @@ use crate::lattice::{Axis, Point, Seed, Structure};
 
 /// A statement with less than this fraction of the busiest one's iterations is not worth a finish.
 const LIGHT: f64 = 0.1;
+/// The most bodies that are each tried without their vectors.
+const MOST_SCALAR_BODIES: usize = 2;
 
 /// One that can join any of the others. Its axis starts with zero, which leaves it out.
 enum Finish {
@@ -33,6 +35,8 @@ enum Base {
     Unfinished,
     /// Blocks around the nests. The search sets the size of the outer ones.
     Fused(Vec<Step>),
+    /// The steps without the vectors of one body, which the compiler may do better. It takes no finishes.
+    ScalarBody(Vec<Step>),
     /// The source's loops, which are left to the compiler's vectorizer. It takes no finishes.
     Source,
 }
@@ -56,6 +60,11 @@ impl Finishes {
                 let blocks = Traffic { region, machine, sizes, statements }.blocks();
                 bases.extend(blocks.into_iter().filter(is_legal).map(Base::Fused));
             }
+            if !region.spans_calls() {
+                let mut fewer = with_one_body_scalar(&steps, sizes);
+                fewer.retain(|steps| region.check(steps, machine.settings).is_ok());
+                bases.extend(fewer.into_iter().take(MOST_SCALAR_BODIES).map(Base::ScalarBody));
+            }
             bases.push(Base::Source);
             let schedule = Schedule::build_unchecked(region.kernel(), &steps, machine.settings);
             finishes = schedule.map(|schedule| Finish::all_for(region, &schedule, sizes)).unwrap_or_default();
@@ -78,6 +87,7 @@ impl Finishes {
                 }
                 blocks.steps().into_iter().chain(unfinished).chain(finishes).collect()
             }
+            Base::ScalarBody(steps) => steps.clone(),
             Base::Source => unfinished
                 .filter(|step| matches!(step, Step::Exact | Step::Scratch(_)))
                 .chain([Step::Autovectorize])
@@ -106,13 +116,31 @@ impl Base {
                 axes.push(sizes);
                 ("fuse", vec![seed("usual", none)])
             }
-            Self::Source => {
+            Self::ScalarBody(_) | Self::Source => {
                 axes.clear();
-                ("autovectorize", vec![seed("usual", Vec::new())])
+                let description = if matches!(self, Self::Source) { "autovectorize" } else { "one body scalar" };
+                (description, vec![seed("usual", Vec::new())])
             }
         };
         Structure { description: description.into(), axes, seeds }
     }
+}
+
+/// For each busy body in vectors after the first, the steps without its lanes and copies. Only the model chose those.
+fn with_one_body_scalar(steps: &[Step], sizes: &Sizes) -> Vec<Vec<Step>> {
+    let bodies: Vec<_> = steps.chunk_by(|_, next| !matches!(next, Step::At(_))).collect();
+    let is_in_vectors = |at: &usize| bodies[*at].iter().any(|step| matches!(step, Step::Vectorize(..)));
+    let is_busy = |at: &usize| matches!(bodies[*at][0], Step::At(statement) if is_busy(statement, sizes));
+    let is_mark = |step: &Step| matches!(step, Step::Vectorize(..) | Step::Jam(..) | Step::Unroll(..));
+    let without = |scalar: usize| {
+        let kept = (0..bodies.len()).flat_map(|at| bodies[at].iter().filter(move |it| at != scalar || !is_mark(it)));
+        kept.cloned().collect()
+    };
+    (0..bodies.len()).filter(is_in_vectors).skip(1).filter(is_busy).map(without).collect()
+}
+
+fn is_busy(statement: usize, sizes: &Sizes) -> bool {
+    sizes.iterations(statement) >= LIGHT * sizes.most_iterations()
 }
 
 /// Whether a statement multiplies integer lanes by one number that only the run knows.
@@ -131,7 +159,7 @@ fn has_uniform_factor(region: &Region, site: &Site) -> bool {
 impl Finish {
     fn all_for(region: &Region, schedule: &Schedule, sizes: &Sizes) -> Vec<Self> {
         let mut heavy = sites(&schedule.body);
-        heavy.retain(|site| sizes.iterations(site.leaf.statement) >= LIGHT * sizes.most_iterations());
+        heavy.retain(|site| is_busy(site.leaf.statement, sizes));
         let innermost =
             |site: &Site| Some(LoopName { around: Some(site.leaf.statement), ..site.loops.last()?.name.clone() });
         let mut finishes =

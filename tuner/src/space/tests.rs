@@ -240,3 +240,16 @@ fn a_table_over_intervals_takes_finished_terms_in_vectors() {
     }";
     assert_among(&descriptions(source, &[("n", 1500)])[..3], &["k_block", "vectorize j"]);
 }
+
+#[test]
+fn a_second_body_is_also_tried_without_its_vectors() {
+    let source = "void kernel(int n, float a[n][64], float b[n][64]) {
+        for (int i = 1; i < n; i++) {
+            for (int j = 0; j < 64; j++) a[i][j] += b[i - 1][63 - j];
+            for (int k = 0; k < 64; k++) b[i][k] *= a[i][63 - k];
+        }
+    }";
+    let recipes = finished(source, &[("n", 100)]);
+    let vector_loops: Vec<_> = recipes.iter().map(|recipe| recipe.matches("; vectorize ").count()).collect();
+    assert!(vector_loops[0] == 2 && vector_loops.contains(&1), "{recipes:#?}");
+}
