@@ -194,18 +194,24 @@ fn recipe(subjects: &[Subject], Analysed { program, settings, .. }: &Analysed) -
     program.recipe(*settings, subjects.iter().flat_map(|subject| subject.sections.clone()).collect())
 }
 
+/// The text of the line that a warning is about, and the warning from its column on.
+fn located<'a>(warning: &'a str, lines: &[&'a str]) -> Option<(&'a str, &'a str)> {
+    let (line, rest) = warning.strip_prefix("test.c:")?.split_once(':')?;
+    Some((lines.get(line.parse::<usize>().ok()? - 1)?, rest))
+}
+
 /// A warning on an added line, unless the program's own lines draw the same kind; or a new one about a missing value.
 fn new_warning<'a>(log: &'a str, original_log: &str, original: &str, output: &str) -> Option<&'a str> {
     let (own, lines): (HashSet<_>, Vec<_>) = (original.lines().collect(), output.lines().collect());
-    let is_added = |warning: &&str| {
-        let line = warning.strip_prefix("test.c:").and_then(|rest| rest.split(':').next()?.parse::<usize>().ok());
-        line.and_then(|line| lines.get(line - 1)).is_some_and(|line| !own.contains(line))
-    };
+    let is_added = |warning: &&str| located(warning, &lines).is_some_and(|(line, _)| !own.contains(line));
+    let original_lines = Vec::from_iter(original.lines());
+    let known: HashSet<_> = original_log.lines().filter_map(|warning| located(warning, &original_lines)).collect();
     let option = |warning: &str| warning.rsplit('[').next().map(String::from);
     // The variables that the generator leaves unset have names of their own, and the original may draw the warning too.
     let is_originals = |warning: &str| {
         let name = warning.split('\'').nth(1).filter(|name| name.starts_with("late_"));
         name.is_some_and(|name| original_log.contains(&format!("'{name}'")))
+            || warning.contains("uninitialized") && located(warning, &lines).is_some_and(|it| known.contains(&it))
     };
     let (added, inherited): (Vec<_>, Vec<_>) =
         log.lines().filter(|line| line.contains(": warning: ") && !is_originals(line)).partition(is_added);
