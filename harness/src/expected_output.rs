@@ -14,8 +14,14 @@ use crate::file_changes::{FileChanges, FileDigest};
 use crate::output_digest::OutputDigest;
 use crate::{Failure, Run};
 
+/// A timer of a microsecond's work reads zero in many runs. So many runs of the original, or seconds of them, show that
+/// it varies.
+const ENOUGH_RUNS: (usize, f64) = (16, 10.0);
+
 #[derive(Clone, Debug)]
 pub struct ExpectedOutput {
+    /// How many runs of the original have been added, and their seconds.
+    runs: (usize, f64),
     status: ExitStatus,
     status_varies: bool,
     output: OutputDigest,
@@ -60,6 +66,7 @@ enum FileMatch<'a> {
 impl ExpectedOutput {
     pub fn new(original: &Run) -> Self {
         Self {
+            runs: (0, 0.0),
             status: original.status,
             status_varies: false,
             output: original.output.clone(),
@@ -72,6 +79,7 @@ impl ExpectedOutput {
 
     /// Notes what varies in another run of the original.
     pub fn add_original_run(&mut self, original: &Run) {
+        self.runs = (self.runs.0 + 1, self.runs.1 + original.seconds);
         self.status_varies |= original.status != self.status;
         let lines = self.varying_lines.take().zip(original.output.differing_lines(&self.output));
         self.varying_lines = lines.map(|(known, more)| known.into_iter().chain(more).collect());
@@ -107,16 +115,24 @@ impl ExpectedOutput {
         printed.or_else(written).map(Failure::Wrong)
     }
 
-    /// Compares as [`Self::difference`] does, but runs the original once more before it reports wrong output. A rounded
+    /// Whether a further run of the original is unlikely to show that anything more varies.
+    pub fn has_enough_runs(&self) -> bool {
+        self.runs.0 >= ENOUGH_RUNS.0 || self.runs.1 >= ENOUGH_RUNS.1
+    }
+
+    /// Compares as [`Self::difference`] does, but runs the original again before it reports wrong output. A rounded
     /// time or a date may have stayed the same in the runs so far.
     pub fn difference_after_rerun<E>(
         &mut self,
         run: &Run,
         check: OutputCheck,
-        run_original: impl FnOnce() -> Result<Run, E>,
+        mut run_original: impl FnMut() -> Result<Run, E>,
     ) -> Result<Option<Failure>, E> {
-        if let Some(Failure::Wrong(_)) = self.difference(run, check) {
+        while let Some(Failure::Wrong(_)) = self.difference(run, check) {
             self.add_original_run(&run_original()?);
+            if self.has_enough_runs() {
+                break;
+            }
         }
         Ok(self.difference(run, check))
     }
@@ -218,6 +234,19 @@ mod tests {
             .difference_after_rerun(&run(candidate), OutputCheck::QuotedContents, || Ok::<_, ()>(run(originals[1])))
             .unwrap();
         failure.map_or("same".into(), |failure| failure.to_string())
+    }
+
+    #[test]
+    fn a_line_that_seldom_varies_is_no_difference_and_hides_no_other() {
+        for (candidate, reruns, is_wrong) in [("1\nsum 7\n", 5, false), ("1\nsum 8\n", 10, true)] {
+            let (mut expected, mut count) = (ExpectedOutput::new(&run(&[("a", "0\nsum 7\n")])), 0);
+            let original = || {
+                count += 1;
+                Ok::<_, ()>(run(&[("a", if count == 5 { "1\nsum 7\n" } else { "0\nsum 7\n" })]))
+            };
+            let failure = expected.difference_after_rerun(&run(&[("a", candidate)]), OutputCheck::Contents, original);
+            assert_eq!((count, failure.unwrap().is_some()), (reruns, is_wrong));
+        }
     }
 
     #[test]

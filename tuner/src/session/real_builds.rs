@@ -188,6 +188,10 @@ impl Session<'_> {
             return Err(Obstacle::Original(Failure::Crashed("ended before it had called each function".into())));
         }
 
+        while is_exact && outcomes.is_in_doubt() && !self.interrupt.is_raised() {
+            let Some(run) = original.run(limit)?.ok().and_then(|run| run.result) else { break };
+            outcomes.add_original(run);
+        }
         if is_exact && outcomes.difference().is_some() {
             // A rounded time or an address can be the same in every run of one build. It changes in a slower one too.
             let control = build(&analysis.compiler.unoptimised(), &Recipe::default())?;

@@ -84,6 +84,11 @@ impl Outcomes {
         self.suspects.iter().find_map(|run| self.describe(run))
     }
 
+    /// Whether another run of the original may yet show that a difference is none.
+    pub(crate) fn is_in_doubt(&self) -> bool {
+        self.expected.as_ref().is_some_and(|expected| !expected.has_enough_runs()) && self.difference().is_some()
+    }
+
     /// What has varied between runs of the original, and so is not compared in full.
     pub(crate) fn unchecked(&self) -> Vec<String> {
         self.expected
