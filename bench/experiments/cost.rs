@@ -5,7 +5,7 @@ use std::path::Path;
 use nestune_transform::cost::{Constants, Event};
 use nestune_tuner::{Landscape, Priced, prices};
 
-use crate::markdown::{percent, rewrite_sections, table};
+use crate::markdown::{percent, print_sections, rewrite_sections, table};
 use crate::mean::geometric_mean;
 use crate::{Result, kernel};
 
@@ -102,7 +102,6 @@ pub fn fit_and_test() -> Result<()> {
         let heads = ["Kernel", "Points", "Pairs in order", "The cheapest point", "The best of five"];
         table(&heads, samples.iter().map(row).chain([last]))
     };
-    let sections =
-        [("the kernels that were held out", figures(&held_out)), ("the kernels of the fit", figures(&fitted))];
-    rewrite_sections("docs/cost.md", &sections)
+    print_sections(&[("The kernels of the fit", figures(&fitted))]);
+    rewrite_sections(&[("the kernels that were held out", figures(&held_out))])
 }

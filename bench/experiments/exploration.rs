@@ -1,4 +1,4 @@
-//! The figures of the page on optimization-space exploration, from programs that the tree was not trained on.
+//! The figures on optimization-space exploration, from programs that the tree was not trained on.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,11 +9,10 @@ use nestune_harness::Cancel;
 use nestune_transform::Dialect;
 use nestune_tuner::{Configuration, Explored, Exploring, Interrupt, Running, Survey, Tree, explore};
 
-use crate::markdown::{percent, rewrite_sections, table};
+use crate::markdown::{percent, print_sections, rewrite_sections, table};
 use crate::mean::geometric_mean;
 use crate::{Result, with_gcc};
 
-const PAGE: &str = "docs/exploration.md";
 /// With how often each version is run. The loop nests run for much longer.
 const GROUPS: [(&str, &str, usize); 2] =
     [("General", "kernels/programs/held-out", 9), ("Loop nests", "tests/cases/real", 3)];
@@ -70,9 +69,8 @@ pub fn rewrite_page() -> Result<()> {
             study.records.push(record);
         }
     }
-    let sections =
-        [("the potential", study.potential()), ("the searches", study.searches()), ("the costs", study.costs())];
-    rewrite_sections(PAGE, &sections)
+    print_sections(&[("Each program", study.potential(true)), ("The tree and the estimator", study.searches())]);
+    rewrite_sections(&[("the potential", study.potential(false)), ("the costs", study.costs())])
 }
 
 impl Study {
@@ -122,12 +120,12 @@ impl Study {
         (0..self.configurations.len()).max_by(|&a, &b| mean(a).total_cmp(&mean(b))).unwrap_or(0)
     }
 
-    fn potential(&self) -> String {
+    fn potential(&self, has_each: bool) -> String {
         let single = self.best_for(self.records.iter());
         let uniform = |record: &Record, at: usize| record.speedup(&record.fresh_times, |_| Some(at));
         let level_three = self.configurations.iter().position(|it| it.to_string() == "O3").unwrap_or(0);
         self.table(
-            true,
+            has_each,
             &[
                 ("`O3`", &|record| uniform(record, level_three)),
                 (&format!("Best for all: `{}`", self.configurations[single]), &|record| uniform(record, single)),

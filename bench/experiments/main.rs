@@ -26,11 +26,11 @@ const KERNELS: [&str; 6] = ["sgemm", "conv_layer", "jacobi2d", "cholesky", "fir"
 
 #[derive(Parser)]
 enum Experiment {
-    /// Replay the recorded landscapes, and rewrite the figures of docs/iterative-compilation.md
+    /// Replay the recorded landscapes, and rewrite their figures in docs/experiments.md
     Landscapes,
     /// Fit the cost model's constants to recorded landscapes, and test them on others
     Cost,
-    /// Explore the programs that the tree was not trained on, and rewrite the figures of docs/exploration.md
+    /// Explore the programs that the tree was not trained on, and rewrite their figures in docs/experiments.md
     Exploration,
     /// Compare kernels with themselves, half the time under a bursty load; pin it to one core
     FalseGains {

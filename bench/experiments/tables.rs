@@ -1,4 +1,4 @@
-//! The figures of the page on iterative compilation, all from the recorded landscapes.
+//! The figures on search strategies, all from the recorded landscapes.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -7,10 +7,9 @@ use nestune_tuner::lattice::Point;
 use nestune_tuner::{Landscape, Method, Replayed, Replaying, StrategyName, replay};
 use serde::Deserialize;
 
-use crate::markdown::{percent, rewrite_sections, table};
+use crate::markdown::{percent, print_sections, rewrite_sections, table};
 use crate::{KERNELS, Result, pictures};
 
-const PAGE: &str = "docs/iterative-compilation.md";
 const MATMULS: [&str; 3] = ["matmul-400", "matmul-512", "matmul-256-padded"];
 /// The larger samples among those that the cost model's fit leaves out.
 const HELD_OUT: [&str; 6] = ["acoustics", "beamform", "correlate16", "dilate", "rms_norm", "viterbi"];
@@ -83,16 +82,18 @@ pub fn rewrite_page() -> Result<()> {
     fs::write("docs/landscapes.svg", pictures::heat_maps(matmuls.iter().map(|it| (it.name, &it.landscape))))?;
     fs::write("docs/convergence.svg", pictures::curves(matmuls.iter().map(|it| it.name).zip(matmul_contests)))?;
     let padded = matmuls.iter().find(|named| named.name.ends_with("padded"));
-    let sections = [
-        ("the landscapes", shapes(&all)),
+    print_sections(&[
+        ("The landscapes, with times as multiples of the minimum", shapes(&all)),
+        ("The paper's search by its first grid: the gaps after 20, 50 and 200 evaluations", grids(matmuls)),
+        ("Padding", padded.and_then(padding).ok_or("the padded landscape has no pads")?),
+        ("The gaps of the models' seeds", models(&all)),
+        ("The gap after 50 evaluations, and the evaluations to come within 5%", strategies(matmuls, matmul_contests)),
+        ("The same on the samples", strategies(samples, sample_contests)),
+    ]);
+    rewrite_sections(&[
         ("the paper's search", paper_search(matmuls)),
-        ("the first grids", grids(matmuls)),
-        ("the padding", padded.and_then(padding).ok_or("the padded landscape has no pads")?),
-        ("the models", models(&all)),
         ("the short searches", short_searches(&[&all[..], &recorded("cost/held-out", &HELD_OUT)?].concat())),
-        ("the strategies", strategies(matmuls, matmul_contests) + "\n" + &strategies(samples, sample_contests)),
-    ];
-    rewrite_sections(PAGE, &sections)
+    ])
 }
 
 fn recorded(folder: &str, names: &[&'static str]) -> Result<Vec<Named>> {

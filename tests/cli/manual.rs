@@ -92,7 +92,7 @@ fn every_example_runs() {
     let outcomes: Vec<_> = pages().iter().flat_map(|page| run_examples(page)).collect();
     let failures: String = outcomes.iter().filter_map(|outcome| outcome.clone().err()).collect();
     assert!(failures.is_empty(), "{failures}");
-    assert!(outcomes.len() >= 25, "only {} were found", outcomes.len());
+    assert!(outcomes.len() >= 15, "only {} were found", outcomes.len());
 }
 
 #[test]
