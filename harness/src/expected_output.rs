@@ -3,6 +3,10 @@
 //! A program may print times and process numbers, and write them to its files and into their names. So whatever differs
 //! between runs of the original is left out of the comparison, and no more: a time in a file's first line hides only
 //! that line.
+//!
+//! Files are compared by name, type, mode and contents. A line of text or a block of a binary file that differs between
+//! runs of the original is left out. If a name differs, the files are matched by contents and then in the order of
+//! their names. If the number of lines or blocks differs, the whole file is left out.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::env;

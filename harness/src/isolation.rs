@@ -1,4 +1,16 @@
-//! Runs a program under the supervisor, which sends its writes to a private overlay. See `docs/isolation.md`.
+//! Runs a program under the supervisor, which sends its writes to a private overlay. See `docs/files.md`.
+//!
+//! The supervisor, in `runtime/supervisor/`, starts the program under a seccomp filter that stops it at each system
+//! call that names a file. Through `ptrace` it replaces the path with one in the overlay, and lets the kernel make the
+//! call. If the supervisor dies, the kernel kills the program.
+//!
+//! The alternatives fall short. User namespaces and FUSE are forbidden in most containers and on many clusters.
+//! `LD_PRELOAD` misses static executables and raw system calls. Seccomp's user notification needs Linux 5.9, and cannot
+//! change a call's path, which `chdir` and `execve` require.
+//!
+//! The supervisor is in C because it must also run over ssh, as part of the deputy that the user's compiler builds. For
+//! this machine it is built with nestune, since the user's compiler may be a cross compiler. `NESTUNE_SEEDS=1000 cargo
+//! test --test isolation` compares more random calls with and without it.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};

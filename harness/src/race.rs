@@ -1,6 +1,9 @@
 //! Decides how often a candidate and a reference are run in turn, without knowing where or how they run.
 //!
 //! A machine's speed drifts by more than most differences between variants, so only the ratio within a pair counts.
+//!
+//! Races are warm: the child touches every page first, and written arrays are restored outside the timed part. The
+//! first touch of the arrays' pages counts only in the confirmation.
 
 use std::time::Instant;
 

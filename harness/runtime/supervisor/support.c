@@ -1,4 +1,4 @@
-/* What all parts of the supervisor share: failure, paths, and tables. docs/isolation.md describes the whole. */
+/* What all parts of the supervisor share: failure, paths, and tables. src/isolation.rs describes the whole. */
 
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE

@@ -1,4 +1,32 @@
 //! An instrumented program, which can be profiled or stopped at one call of a region.
+//!
+//! An instrumented region looks like this. `tests/measuring/c` has complete examples.
+//!
+//! ```text
+//! if (nestune_enter(0) && guard(&arguments)) {   /* only at a first or a captured call */
+//!     nestune_parameter(0, n);
+//!     nestune_array("C", 'f', sizeof(double), 1, C, 2, (long long[]){0, n - 1, 8 * ldc, 0,  0, m - 1, 8, 0});
+//!     nestune_accept(&arguments, sizeof arguments);
+//! }
+//! if (nestune_begin(0) && guard(&arguments) && fast(&arguments)) { } else { /* the original nest */ }
+//! nestune_end(0);
+//! ```
+//!
+//! - `nestune_parameter(index, value)` gives an integer parameter to the search's models.
+//! - `nestune_array(name, kind, size, flags, address, rank, dims)` describes an array. `kind` is `f`, `i`, `u` or `b`
+//!   (`_Bool`). The flags are 1 if it is written, 2 if its extent is unknown, and 4 if it never holds a subscript,
+//!   bound or shift count. Each dimension has its first and last subscript, its stride in bytes, and whether it selects
+//!   a row pointer.
+//! - `nestune_state(address, size)` names anything else that the original assigns, and that is not on the stack.
+//! - `nestune_accept(arguments, size)` says that the guard holds. Variants get a copy of the struct.
+//! - `nestune_begin(region)` stops the program. It returns once for each run, with the stack restored, and 0 asks for
+//!   the original nest.
+//! - A driver turns on generated data with `nestune_synthetic()`, gets an area for a pointer from `nestune_arena()`,
+//!   and names a declared array with `nestune_object(address, size)`.
+//!
+//! A variant exports `int nestune_trial(const void *arguments, void (*lap)(int part))`, which returns 0 if it got no
+//! scratch memory. Each `lap` charges the time since the last to that part. The runtime does all copying, comparing and
+//! timing itself, so the program's data never enters nestune's process.
 
 mod capture;
 pub(crate) mod protocol;

@@ -1,4 +1,8 @@
 //! The text at file scope that all regions share.
+//!
+//! Scratch memory is in slots that the tuned file maps itself. `malloc` is not safe in a signal handler and leaks under
+//! `longjmp`, the stack may be small, and one static buffer would serve only one thread. A slot's owner is a stack
+//! frame, so a jump needs no clean-up.
 
 use std::collections::BTreeSet;
 

@@ -2,6 +2,8 @@
 //!
 //! Each name at file scope gets a digest of the support code as its suffix. A macro adds it to the names of the
 //! regions' own functions and of what their loops use, so that those stay easy to read.
+//!
+//! Support code is never shared between files, because another file may come from another release or target.
 
 use std::collections::BTreeSet;
 

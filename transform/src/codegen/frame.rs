@@ -1,4 +1,7 @@
 //! Decides what the compiler is told about the generated function, and how much scratch memory it may take.
+//!
+//! gcc's vectorizers fuse complex products even when told not to. So where bits must be kept, they run only on a target
+//! that cannot fuse.
 
 use super::lowering::Lowering;
 use crate::ir::{Function, Op};

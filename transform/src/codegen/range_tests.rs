@@ -6,6 +6,9 @@
 //! ```
 //!
 //! Narrowing then finds narrower products in the first. Only factors that the loop does not change are tested.
+//!
+//! The test is here and not in the guard, where a failure would leave the whole call to the scalar original. In the IR
+//! the factors are loaded already, so the test reads nothing new.
 
 use rustc_hash::FxHashMap;
 

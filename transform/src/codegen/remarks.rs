@@ -1,4 +1,6 @@
 //! What stays scalar in a loop that the recipe vectorises, and why.
+//!
+//! A statement counts as scalar only if no copy of it is a vector, so remainders and borders get no remark.
 
 use std::collections::{BTreeMap, BTreeSet};
 

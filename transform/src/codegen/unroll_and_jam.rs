@@ -6,6 +6,9 @@
 //!
 //! Each copy runs all of some neighbouring statements before the next starts, so that their scalars are not all live at
 //! once. That keeps the order, since the legality check lets no dependence run back to an earlier copy.
+//!
+//! Copies are written out this late so that scalar replacement, widening and if-conversion see one copy of a statement
+//! for a whole register tile. They then cost the same for any tile, and ask the model once about all its iterations.
 
 use rustc_hash::FxHashSet;
 

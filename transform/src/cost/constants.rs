@@ -1,4 +1,7 @@
 //! The events that are counted, and the cycles that each costs.
+//!
+//! `cargo run --release --example experiments -- cost` fits the constants to the samples in `results/cost/fit/`, and
+//! prints them. Every processor gets the same constants, with its own caches and registers.
 
 use std::ops::{Index, IndexMut};
 

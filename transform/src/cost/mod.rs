@@ -1,6 +1,10 @@
 //! Prices a function of the IR with no compiler: it counts what a call does, and multiplies by a few constants.
 //!
 //! Since it reads the back end's last IR, it needs to know nothing of the steps or the passes that led there.
+//!
+//! Within a loop the execution units work side by side, so the busiest one decides, and stalls add to that. The model
+//! knows nothing of the data: a branch on data is taken half the time, a loop of unknown length makes 16 trips, and a
+//! subscript from memory hits the cache. Nor does it see what the compiler does to the C, or where the arrays lie.
 
 mod addresses;
 mod chains;

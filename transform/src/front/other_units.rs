@@ -1,6 +1,9 @@
 //! Reads other C files of a project after the main file, as one unit, so that its nests can inline their functions.
 //!
 //! C gives a file another meaning there if the files share a macro, a pragma or a `static` name. Such a file is refused.
+//!
+//! Reading the other file after the caller reuses the whole front end, and a comparison with that file read alone shows
+//! whether it means the same there.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;

@@ -2,7 +2,7 @@
 //!
 //! A [`Block`] is a list of instructions, and an instruction may hold blocks of its own. Values pass into a block as its
 //! parameters and out as its yields. Subscripts, bounds and tests on counters stay polynomials, so that the model can
-//! still reason about them. `docs/back-end.md` describes the text form.
+//! still reason about them. `text.rs` describes the text form.
 
 mod arrays;
 mod builder;

@@ -1,4 +1,23 @@
 //! Writes a function as text, which `parse` reads back.
+//!
+//! ```text
+//! %i.3: long, %s.4: float8 = for k (%0, %zero.1, %n) { |%k.5: long, %s.6: float8|
+//!   %7: float8 = load x[i' + k + lane] (%live.2)
+//!   %s.8: float8 = add(%s.6, %7)
+//!   yield(%k.5, %s.8)
+//! }
+//! ```
+//!
+//! - `float8` and `uchar64` are vectors of any width, and a vector of `bool` is a mask.
+//! - `%s.4` is a value of the variable `s`.
+//! - `loop` and `statement` are the schedule: a loop with what the recipe asks of it, and a statement with its domain.
+//! - `group i copies=2 lanes=8 lockstep` holds iterations that go through a block together. `i'` is the first of them.
+//! - `for` is a counted loop, whose operands are the start, the carried values and the end. If it is `masked`, its last
+//!   vector reaches past the end.
+//! - `if` branches on a condition or, until if-conversion, on a mask.
+//! - In `load a[j + lane, $0] data=1 (%k, %m)`, `lane` gives the access a stride, `$0` is its first operand, and the
+//!   last operand is a mask.
+//! - `instruction pmaddwd` is a rule of the target's table.
 
 use std::fmt::{self, Write};
 

@@ -1,5 +1,9 @@
 //! Writes C: the IR's functions, and the model's formulas for the code around them and for messages. It decides nothing
 //! but names and layout.
+//!
+//! The user's names are kept unless they are macros, and any other name has nestune's prefix. Generated functions are
+//! clean under `-Wall -Wextra` with nothing silenced. Only warnings about style, such as `-Wfloat-equal`, are turned
+//! off around the added code, since a build may make them errors and no C could meet them all.
 
 mod attributes;
 mod describe;

@@ -1,4 +1,7 @@
 //! Cuts an imperfect nest into blocks. Within a block, the statements keep their loops and their order.
+//!
+//! Fusing and sinking the statements into one perfect nest would leave conditions in the inner loop. A block only
+//! narrows each statement's iterations, so the loops within it are as plain as the source's, and take the same steps.
 
 use super::steps::for_each_leaf;
 use super::{LoopHeader, Node, Origin, Schedule, StepError, sites};

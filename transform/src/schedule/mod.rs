@@ -1,4 +1,7 @@
 //! The order in which a region's statements run: a tree of loops that steps rearrange and one check judges.
+//!
+//! Jamming and vectorizing are properties of a loop, not new loops: it takes several iterations in lockstep, and the
+//! back end writes the narrower remainders.
 
 mod blocks;
 mod directions;

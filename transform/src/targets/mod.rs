@@ -1,6 +1,11 @@
 //! What each vector unit can do: tables of rules, each with a pattern, its sizes, its spelling and its cost.
 //!
 //! An operation that no rule covers is spelled with C's own operators, or taken apart by legalisation.
+//!
+//! An x86 table also serves the wider units, up to the sizes of its rows. A pattern matches the IR after the pass
+//! `casts`, and the order of its operands counts. An idiom that spans several sizes of lane must first be an operation
+//! of the IR, which narrowing makes where the table has a row for it. VNNI and NEON's dot products have no rows, since
+//! no target requires them.
 
 mod avx2;
 mod avx512;

@@ -1,4 +1,7 @@
 //! Runs `tune` in another process, and keeps it to its time.
+//!
+//! A thread could not be stopped when it hangs, nor give back all that it leaked. A Slurm task runs the same child and
+//! leaves the same record, so results from anywhere merge alike.
 
 use std::ffi::OsString;
 use std::io::{self, Read, Seek, Write};

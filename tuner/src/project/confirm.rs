@@ -1,4 +1,8 @@
 //! The tests that the chosen configurations must pass before they are written.
+//!
+//! A project is confirmed by samples, and a single file by probes. Probes in every hot file would distort short calls
+//! and double the builds. But a bare kernel has no process to sample, and the sampler does not run over ssh or in a
+//! simulator.
 
 use std::time::{Duration, Instant};
 

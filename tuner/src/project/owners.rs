@@ -1,5 +1,7 @@
 //! The functions in which a program spends its time: section 4.1.4 of Triantafyllis, Vachharajani, Vachharajani and
 //! August, "Compiler optimization-space exploration" (2003).
+//!
+//! Samples are call stacks, so a callee's time is charged to its hot caller whether or not a version inlines it.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,7 @@
 //! Tells from its machine code that a variant need not be run.
+//!
+//! In sampled sweeps of six kernels, every variant whose spills would prune it took at least a quarter longer than the
+//! best. A sweep's journal has the counts.
 
 use nestune_harness::InnerLoop;
 

@@ -1,4 +1,7 @@
 //! Tries a winner on small and thin calls, and keeps it from those where it loses, and from sparse ones.
+//!
+//! The original loops still move in the program, as they would after any edit. On AMD Zen a very short loop takes up to
+//! twice as long if it comes to lie across a 64-byte line.
 
 use std::time::{Duration, Instant};
 

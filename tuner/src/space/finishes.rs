@@ -1,4 +1,7 @@
 //! Changes to a whole region, which are tried on the best steps that its parts have found.
+//!
+//! Fusion within a function is tried here, last. Nests that are timed apart can be searched at once, and a block around
+//! them leaves each one's loops and steps as they are.
 
 use nestune_transform::ast::BinaryOp;
 use nestune_transform::model::{Op, Value};

@@ -7,6 +7,10 @@
 //! ```
 //!
 //! The site stands inside the user's construct, so the clauses keep their meaning and need no model.
+//!
+//! OpenMP stays outside the model. Each chunk is an ordinary serial call with its own guard, so no two threads must
+//! agree on a guard, the compiler still makes the private copies and reductions, and the harness can fork at a chunk
+//! and time it.
 
 mod canonical;
 mod clauses;

@@ -1,4 +1,7 @@
 //! Finds the regions across calls: runs of calls and nests, and loops around them, whose passes share an array.
+//!
+//! Such a region stands beside those that it takes in, since its model may fail or gain nothing where theirs do not. It
+//! replaces only the call site, so the helpers keep serving their other callers.
 
 use std::cell::RefCell;
 use std::ops::Range;

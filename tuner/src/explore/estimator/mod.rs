@@ -1,4 +1,10 @@
 //! Judges versions of the hot functions from their machine code and a profile: section 4.1.3 of the paper.
+//!
+//! gcc compiles each version with the branch counts of one run, and notes each block's count in the assembly. The
+//! estimate is a weighted mean of cycles, instruction-cache fills, loads and mispredictions, each relative to the
+//! original's. Counts fit only the control flow that they came from, so a version that changes it needs one more build
+//! and run. The estimator needs gcc on x86-64 or AArch64, and a program that ends by `exit` or by returning; otherwise
+//! versions are timed.
 
 mod instruction;
 mod listing;

@@ -1,4 +1,15 @@
 //! Builds a tree of configurations, and fits the estimator, from the times of a corpus of programs.
+//!
+//! Training starts with every single change, and drops the one that would be missed least until few enough are left. It
+//! combines those in pairs and prunes again, until a round adds little. The configurations that serve all functions
+//! best become the first level, and each gets the children that add most for the functions that prefer it.
+//!
+//! The built-in trees were trained on one AMD Zen 4 core, with gcc 12.2 and clang 19:
+//!
+//! ```text
+//! nestune train kernels/programs/training --cc gcc --rounds 3 -o results/trees/gcc.json
+//! nestune train kernels/programs/training --cc clang --rounds 2 --runs 7 -o results/trees/clang.json
+//! ```
 
 mod corpus;
 mod fit;

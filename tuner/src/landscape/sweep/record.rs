@@ -1,4 +1,9 @@
 //! A sweep's journal of raw samples, and the times that follow from them.
+//!
+//! A neighbour on the same physical core slows a loop that is short of issue slots far more than one that waits on a
+//! sum, so a ratio taken in a slow spell is wrong. A point's time is therefore its shortest run, over the reference's
+//! shortest in the groups that it ran in. The reference has more runs, so a point that is not measured again tends to
+//! be recorded too slow, by up to 15% on a noisy machine.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
