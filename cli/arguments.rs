@@ -59,6 +59,9 @@ pub enum Command {
         /// Show the recipe's IR after this pass of the back end
         #[arg(long, value_name = "PASS", value_parser = PossibleValuesParser::new(pass_names()))]
         after: Option<String>,
+        /// If the file is a header: a C file that includes it, whose flags are given
+        #[arg(long, value_name = "UNIT.c")]
+        unit: Option<PathBuf>,
         #[command(flatten)]
         source: Source,
     },

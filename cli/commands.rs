@@ -35,9 +35,11 @@ pub fn run(command: Command, is_forced: bool, matches: &ArgMatches, console: Con
         Command::Completions { shell } => console.bytes(&mut &completions::script(shell)[..])?,
         Command::Man { out_dir: None } => console.bytes(&mut &manual::page()?[..])?,
         Command::Man { out_dir: Some(folder) } => manual::write_pages(&folder, is_forced)?,
-        Command::Explain { file, recipe, after, source } => {
-            let (input, recipe) = (source.input(file, Vec::new())?, recipe.as_deref().map(read_recipe).transpose()?);
-            let explanation = nestune_tuner::explain(&input, recipe.as_ref(), after.as_deref())?;
+        Command::Explain { file, recipe, after, unit, source } => {
+            let (recipe, header) =
+                (recipe.as_deref().map(read_recipe).transpose()?, unit.is_some().then(|| file.clone()));
+            let input = source.input(unit.unwrap_or(file), Vec::new())?;
+            let explanation = nestune_tuner::explain(&input, header.as_deref(), recipe.as_ref(), after.as_deref())?;
             console.result(&explanation, &print::explanation(&explanation))?;
         }
         Command::Apply { file, recipe, output, unit, source } => {

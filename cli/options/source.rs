@@ -14,7 +14,7 @@ use crate::values::{self, SizeLists};
 #[derive(Args)]
 #[command(next_help_heading = "Source and target")]
 pub struct Source {
-    /// Take only the nests of this function; may be repeated
+    /// Take only the nests of this function and of those that it calls; may be repeated
     #[arg(long = "function", value_name = "NAME")]
     functions: Vec<String>,
     /// The value of an integer parameter, for a file with no `main`; repeat it, or separate with commas.
@@ -43,7 +43,7 @@ pub struct Source {
     #[arg(long, value_name = "COMMAND")]
     runner: Option<String>,
     /// exact: the same bits; fma: multiply-adds may fuse; fast: sums may be reordered too
-    /// [default: exact, or fma if the flags already fuse]
+    /// [default: exact, or as much as the compiler flags already allow]
     #[arg(long, value_name = "MODE")]
     fp: Option<Fp>,
     /// The vector unit to write for: native, portable, sse2, avx2, avx512 or neon

@@ -191,6 +191,29 @@ static size_t untouched_bytes(const struct footprint *footprint)
     return untouched;
 }
 
+static void evict_line(const char *address)
+{
+#if defined __x86_64__
+    __asm__ volatile("clflush %0" : : "m"(*address));
+#elif defined __aarch64__
+    __asm__ volatile("dc civac, %0" : : "r"(address));
+#endif
+}
+
+/* Takes the large arrays out of every cache. A program has most likely just made a small one. */
+static void evict(const struct footprint *footprint)
+{
+    enum { LARGE_BYTES = 32 << 10, LINE_BYTES = 64 };
+    EACH_ARRAY(array, footprint)
+        if (array->elements * array->size >= LARGE_BYTES)
+            EACH_RUN(run, array) {
+                size_t pitch = labs(run->stride), step = pitch && pitch < LINE_BYTES ? LINE_BYTES / pitch : 1;
+                for (size_t index = 0; index < run->count; index += step)
+                    evict_line(element_of(run, index));
+            }
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+}
+
 /* An image holds the elements of the written arrays, in order and with no gaps. So it does not depend on addresses or
    padding, and can pass between programs. */
 static size_t image_bytes(const struct footprint *footprint)

@@ -54,6 +54,9 @@ static void serve(void)
             /* A fixed threshold stops malloc from keeping large blocks, so every run pays for fresh pages. */
             mallopt(M_MMAP_THRESHOLD, FIRST_MMAP_THRESHOLD);
             say("yes");
+        } else if ((rest = operands_of(command, "caches"))) {
+            stopped.has_cold_caches = strcmp(rest, "cold") == 0;
+            say("yes");
         }
     }
 }

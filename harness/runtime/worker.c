@@ -15,6 +15,8 @@ static struct {
     size_t bytes;
     /* The program's rounding mode, traps and treatment of denormal numbers. */
     fenv_t environment;
+    /* Whether each run finds its large arrays in memory, and not in a cache. */
+    int has_cold_caches;
 } stopped;
 
 /* The program, paused inside nestune_begin. It can go on from there many times, given its stack back each time. */
@@ -75,6 +77,8 @@ static long take_sample(trial_function *variant, int may_go_fast, long long limi
     int64_t started = 0;
     do {
         copy_image(stopped.footprint, FROM_IMAGE, stopped.before);
+        if (stopped.has_cold_caches)
+            evict(stopped.footprint);
         if (runs++ == 0) {
             set_time_limit(limit);
             started = nanoseconds();

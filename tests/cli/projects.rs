@@ -190,6 +190,41 @@ fn calls_of_unlike_sizes_are_searched_apart() {
     assert_eq!(folder.output_of("tuned/k.c"), folder.output_of("k.c"));
 }
 
+/// As in x264: a short kernel that is called through a pointer and also inlined, and a build with a wide stack.
+#[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "needs many builds and timed runs"]
+fn a_short_kernel_is_tuned_though_its_callers_inline_it() {
+    let source = "#include <stdio.h>
+        #include <stdlib.h>
+        typedef const unsigned char *pixels;
+        static inline int distance(pixels a, pixels b, long stride)
+        {
+            int sum = 0;
+            for (int y = 0; y < 16; y++)
+                for (int x = 0; x < 32; x++)
+                    sum += abs(a[32 * y + x] - b[y * stride + x]);
+            return sum;
+        }
+        static int both(pixels a, pixels b, long stride) { return distance(a, b, stride) ^ distance(a, b + 1, stride); }
+        int (*volatile measures[])(pixels, pixels, long) = {distance, both};
+        int main(void)
+        {
+            static unsigned char frame[1 << 16];
+            unsigned total = 0;
+            for (int e = 0; e < 1 << 16; e++) frame[e] = e * e >> 5;
+            for (int at = 0; at < 400000; at++) total += measures[at & 1](frame, frame + at % 9999, 640);
+            printf(\"%u\\n\", total);
+        }";
+    let folder = Folder::with(&[("k.c", source)]);
+    let flags = "--cflags '-O3 -fno-tree-vectorize -mpreferred-stack-boundary=6'";
+    let tuned = folder.json(&format!("tune k.c {flags} --out-dir tuned --evals 12 --budget 30s"));
+    assert_eq!(tuned["defects"], Value::Array(Vec::new()));
+    assert_eq!([&tuned["functions"][0]["function"], &tuned["functions"][0]["outcome"]], ["distance", "tuned"]);
+    assert!(tuned["regions"][0]["evaluations"].as_u64().unwrap() > 1, "{tuned}");
+    assert_eq!(folder.output_of("tuned/k.c"), folder.output_of("k.c"));
+}
+
 #[test]
 #[ignore = "needs CMake and git"]
 fn a_cmake_project_with_a_static_library_gets_a_patch() {

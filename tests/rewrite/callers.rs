@@ -122,6 +122,32 @@ int main(void)
 }
 
 #[test]
+fn rows_between_their_own_tables_need_no_sorting() {
+    let source = r#"
+#include <stdio.h>
+__attribute__((noinline)) void kernel(int n, long ***y)
+{
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++)
+            for (int k = 0; k < 32; k++)
+                y[i][j][k] = 3 * y[i][j][k] + k;
+}
+int main(void)
+{
+    static struct { long *rows[8], cells[8][32]; } planes[8];
+    long **y[8];
+    for (int i = 0; i < 8; i++)
+        for (int j = 0; j < 8; j++)
+            y[i] = planes[i].rows, y[i][j] = planes[i].cells[j];
+    kernel(8, y);
+    y[5][3] = y[5][2] + 1, kernel(8, y);
+    y[5][3] = y[2][2] + 1, kernel(8, y);
+    printf("%ld %ld\n", y[5][2][9], y[2][2][9]);
+}"#;
+    assert_eq!(fast_runs(source, "vectorize k; least 1", &[]), 1);
+}
+
+#[test]
 fn a_rebuild_with_wrapping_integers_stays_right() {
     let source = r#"
 #include <limits.h>

@@ -17,9 +17,18 @@ pub(crate) enum Effect {
     Optimize(&'static [&'static str]),
     /// A pragma that goes before each innermost loop.
     Pragma(Dialect, &'static str),
-    /// A second copy of the function, which the loader picks on a processor that has AVX2.
-    Clones,
+    /// Further copies of the function, of which the loader picks the best that the processor can run.
+    Clones(Clones),
     NoInline,
+}
+
+/// The processors that a function is also compiled for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Clones {
+    Avx2,
+    /// These levels of x86-64 also have the bit instructions, such as `lzcnt`. They have multiply-adds too, which gcc's
+    /// vectorizer may use when told not to, so they are only for functions with no floating point.
+    Levels(&'static str),
 }
 
 /// One value of a compiler parameter. No flag changes the arithmetic, which rules out clang's pragmas that force
@@ -38,12 +47,19 @@ const fn pragma(word: &'static str, parameter: &'static str, dialect: Dialect, t
     Flag { word, parameter, effect: Effect::Pragma(dialect, text) }
 }
 
-const FLAGS: [Flag; 28] = [
+const fn clones(word: &'static str, clones: Clones) -> Flag {
+    Flag { word, parameter: "processor", effect: Effect::Clones(clones) }
+}
+
+const FLAGS: [Flag; 31] = [
     // gcc 12 is known to reorder nests wrongly, and recipes do that better.
     gcc("O3", "level", &["O3", "no-loop-interchange", "no-loop-unroll-and-jam"]),
-    Flag { word: "avx2", parameter: "processor", effect: Effect::Clones },
+    clones("avx2", Clones::Avx2),
+    clones("x86-64-v3", Clones::Levels(r#""arch=x86-64-v3""#)),
+    clones("x86-64-v4", Clones::Levels(r#""arch=x86-64-v4", "arch=x86-64-v3""#)),
     gcc("vectorize", "loop vectors", &["tree-loop-vectorize", "vect-cost-model=dynamic"]),
     gcc("no-vectorize", "loop vectors", &["no-tree-loop-vectorize"]),
+    gcc("slp", "block vectors", &["tree-slp-vectorize"]),
     gcc("no-slp", "block vectors", &["no-tree-slp-vectorize"]),
     gcc("peel", "peeling", &["peel-loops"]),
     gcc("unroll", "unrolling", &["unroll-loops"]),
@@ -112,7 +128,7 @@ impl Flags {
     /// The flags that act before gcc counts a function's branches, so that counts from a build without them do not fit.
     pub fn reshaping(self) -> Self {
         let is_early = |flag: &Flag| ["no-phiopt", "no-jump-tables"].contains(&flag.word);
-        self.filtered(|flag| is_early(flag) || matches!(flag.effect, Effect::Clones | Effect::NoInline))
+        self.filtered(|flag| is_early(flag) || matches!(flag.effect, Effect::Clones(_) | Effect::NoInline))
     }
 
     pub(crate) fn with_effects(self, keep: impl Fn(Effect) -> bool) -> Self {
@@ -121,7 +137,7 @@ impl Flags {
 
     /// Whether gcc vectorizes more with these flags.
     pub fn vectorizes(self) -> bool {
-        self.members().any(|(_, flag)| ["O3", "vectorize"].contains(&flag.word))
+        self.members().any(|(_, flag)| ["O3", "vectorize", "slp"].contains(&flag.word))
     }
 
     pub(crate) fn effects(self) -> impl Iterator<Item = Effect> {

@@ -58,6 +58,7 @@ pub struct Region {
     assumed: Vec<Assumption>,
     /// The helpers that `build_checks` and `stamp` cover.
     checked_helpers: Vec<FunctionId>,
+    is_one_small_block: bool,
 }
 
 type BuildSchedule = fn(&Kernel, &[Dependence], &[Step], Settings) -> Result<Schedule, ScheduleError>;
@@ -503,6 +504,7 @@ impl Region {
         Ok(Self {
             name,
             location,
+            is_one_small_block: kernel.is_one_small_block(),
             found: ModelledRegion { kernel, ..found },
             dependences,
             build_checks,
@@ -523,6 +525,11 @@ impl Region {
     /// Whether the region takes in the nests of the functions that it calls. Those are regions of their own too.
     pub fn spans_calls(&self) -> bool {
         self.found.edition == Edition::Third
+    }
+
+    /// Whether a trial's time is not told apart by its outermost nests.
+    pub fn is_timed_whole(&self) -> bool {
+        self.spans_calls() || self.is_one_small_block
     }
 
     /// Whether it is selected only because a selected function calls its own.

@@ -28,7 +28,7 @@ pub struct Applied {
 pub fn apply(input: &Input, header: Option<&Path>, recipe: &Recipe, output: Option<&Path>) -> Result<Applied, Error> {
     deep_stack::run(|| {
         let own = &Input { fp: recipe.fp.or(input.fp), ..input.clone() };
-        let analysis = &header.map_or_else(|| analyse(own, recipe), |header| analyse_header(own, header, recipe))?;
+        let analysis = &analyse_either(own, header, recipe)?;
         let mut sources = Sources::default();
         sources.add_text(header.unwrap_or(&input.file), analysis.program.source().into());
         sources.add_program(input, &analysis.compiler, &[])?;
@@ -55,6 +55,11 @@ pub fn apply(input: &Input, header: Option<&Path>, recipe: &Recipe, output: Opti
         let remarks = Remark::all_in(&header.unwrap_or(&input.file).display().to_string(), remarks);
         Ok(Applied { output: files.name, changed, recipe, remarks })
     })
+}
+
+/// Of the header if there is one, and otherwise of the input.
+pub(crate) fn analyse_either(input: &Input, header: Option<&Path>, recipe: &Recipe) -> Result<Analysis, Error> {
+    header.map_or_else(|| analyse(input, recipe), |header| analyse_header(input, header, recipe))
 }
 
 fn analyse_header(input: &Input, header: &Path, recipe: &Recipe) -> Result<Analysis, Error> {

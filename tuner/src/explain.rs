@@ -1,5 +1,7 @@
 //! What the analysis found in a file and what a search would try. Nothing is run.
 
+use std::path::Path;
+
 use nestune_transform::recipe::assumptions_in;
 use nestune_transform::schedule::{Schedule, sites};
 use nestune_transform::{Inspection, Program, Recipe, Region, Step, codegen};
@@ -78,13 +80,19 @@ pub struct ModelProposal {
 }
 
 /// `after` names a pass of the back end. Fails with [`Error::NothingToTune`] if the file has no region.
-pub fn explain(input: &Input, recipe: Option<&Recipe>, after: Option<&str>) -> Result<Explanation, Error> {
+pub fn explain(
+    input: &Input,
+    header: Option<&Path>,
+    recipe: Option<&Recipe>,
+    after: Option<&str>,
+) -> Result<Explanation, Error> {
     deep_stack::run(|| {
         let analysis = match recipe {
             Some(recipe) => {
                 let target = recipe.isa.map_or(input.target, Target::Isa);
-                apply::analyse(&Input { fp: recipe.fp.or(input.fp), target, ..input.clone() }, recipe)?
+                apply::analyse_either(&Input { fp: recipe.fp.or(input.fp), target, ..input.clone() }, header, recipe)?
             }
+            None if header.is_some() => apply::analyse_either(input, header, &Recipe::default())?,
             None => Analysis::of(input)?,
         };
         let Analysis { program, settings, .. } = &analysis;

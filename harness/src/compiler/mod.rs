@@ -67,6 +67,10 @@ const ABI_FLAGS: [&str; 14] = [
 ];
 /// The ABI flags whose value is the next word.
 const ABI_FLAGS_WITH_VALUES: [&str; 2] = ["-target", "--sysroot"];
+/// The prefixes of the flags under which a function may expect a stack that is aligned further than the runtime's. Each
+/// comes with the flag that has the function align the stack itself.
+const STACK_ALIGNMENT_FLAGS: [(&str, &str); 2] =
+    [("-mpreferred-stack-boundary=", "-mincoming-stack-boundary=4"), ("-mstack-alignment=", "-mstackrealign")];
 const LINK_MODES: [&str; 4] = ["-static", "-static-pie", "-pie", "-no-pie"];
 const GC_SECTIONS_FLAGS: [&str; 3] = ["-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"];
 
@@ -383,6 +387,8 @@ impl Compiler {
             !LINK_MODES.iter().any(|mode| flag == *mode) && flag != "-s" && !starts_with(flag, "-fsanitize")
         };
         let mut command = self.with_flags(input, is_wanted);
+        let is_given = |prefix: &str| self.flags.iter().any(|flag| starts_with(flag, prefix));
+        command.args(STACK_ALIGNMENT_FLAGS.iter().filter(|(prefix, _)| is_given(prefix)).map(|(_, realigns)| realigns));
         command.arg("-w").arg("-o").arg(output);
         command
     }

@@ -11,6 +11,11 @@ use crate::{
     compare_in_pairs,
 };
 
+/// A call may have met its data in memory if it took this many times as long in the program as it does when repeated.
+const COLD_FACTOR: f64 = 1.5;
+/// In seconds. The probes weigh too much on a shorter call, and a longer one is not worth running again to find out.
+const COLD_CALLS: std::ops::Range<f64> = 2e-6..0.1;
+
 /// A program that is stopped at one call. It holds memory, but uses no processor time between measurements.
 pub struct Capture {
     workload: Workload,
@@ -21,6 +26,7 @@ pub struct Capture {
     lead_time: Duration,
     abnormal_array: Option<String>,
     stand_in: Option<Variant>,
+    has_cold_caches: bool,
 }
 
 /// A stopped program that has a reference output.
@@ -73,11 +79,37 @@ impl Capture {
         let original_seconds = if is_borrowed { call.seconds } else { stopped.record(limit)? };
         let abnormal_array = if stopped.is_synthetic() { stopped.abnormal_array()? } else { None };
         let testbed = Testbed { stopped, is_borrowed, limit };
-        let mut capture = Self { workload, testbed, call, original_seconds, lead_time, abnormal_array, stand_in: None };
+        let (stand_in, has_cold_caches) = (None, false);
+        let mut capture =
+            Self { workload, testbed, call, original_seconds, lead_time, abnormal_array, stand_in, has_cold_caches };
         if capture.has_cold_heap() {
             capture.testbed.stopped.use_cold_heap()?;
+        } else if !capture.testbed.stopped.is_synthetic() && COLD_CALLS.contains(&call.seconds) {
+            capture.match_caches()?;
         }
         Ok(capture)
+    }
+
+    /// A repeated call finds its arrays in a cache, where the program's own may not, as in the layers of a large
+    /// network. This takes whichever state gives a time nearer to the one in the program.
+    fn match_caches(&mut self) -> Result<(), Error> {
+        let (Testbed { stopped, limit, .. }, warm) = (&mut self.testbed, self.original_seconds);
+        if self.call.seconds < COLD_FACTOR * warm {
+            return Ok(());
+        }
+        stopped.use_cold_caches(true)?;
+        let cold = stopped.record(*limit)?;
+        self.has_cold_caches = cold > COLD_FACTOR * warm && self.call.seconds > (cold * warm).sqrt();
+        self.original_seconds = if self.has_cold_caches { cold } else { warm };
+        stopped.use_cold_caches(self.has_cold_caches)
+    }
+
+    /// Gives another stopped program the state of this one's heap and caches.
+    fn condition(&self, stopped: &mut StoppedProgram) -> Result<(), Error> {
+        if self.has_cold_heap() {
+            stopped.use_cold_heap()?;
+        }
+        if self.has_cold_caches { stopped.use_cold_caches(true) } else { Ok(()) }
     }
 
     /// Runs `measure`. If the connection drops, the program is brought back to the call and `measure` starts afresh.
@@ -103,9 +135,7 @@ impl Capture {
                 .map_err(|it| unrepeatable(ProgramError::RestartFailed(it)))?,
             None => stopped.record(limit)?,
         };
-        if self.has_cold_heap() {
-            stopped.use_cold_heap()?;
-        }
+        self.condition(&mut stopped)?;
         self.testbed = Testbed { stopped, is_borrowed: false, limit };
         Ok(())
     }
@@ -295,9 +325,7 @@ impl Capture {
         if !is_borrowed {
             stopped.record(limit)?;
         }
-        if self.has_cold_heap() {
-            stopped.use_cold_heap()?;
-        }
+        self.condition(&mut stopped)?;
         Ok(Testbed { stopped, is_borrowed, limit })
     }
 }

@@ -101,6 +101,11 @@ impl StoppedProgram {
         self.query(b"cold-heap").map(drop)
     }
 
+    /// Whether every later run finds its large arrays in memory, and not in a cache.
+    pub(crate) fn use_cold_caches(&mut self, is_cold: bool) -> Result<(), Error> {
+        self.query(if is_cold { b"caches cold" } else { b"caches warm" }).map(drop)
+    }
+
     pub(crate) fn fork_site(&mut self) -> Result<Worker<'_>, ErrorOrFailure> {
         self.fork(b"fork site")
     }

@@ -10,16 +10,17 @@ use super::{CLOSING, opening, time_spent};
 use crate::text::{count, seconds};
 use crate::{ChangedFile, Outcome, Refusal, Speedup, TunedProject, TunedRegion};
 
-/// `command` is the command line that the result is about, and becomes the title. `patch` is the text of the project's
-/// patch: a unified diff, with `b/` before each new name.
-pub fn project_page(project: &TunedProject, command: &str, patch: &str) -> String {
+/// The page opens on the time before and after. `program` is its title, and `command` the command line that tuned it.
+/// `patch` is the text of the project's patch: a unified diff, with `b/` before each new name.
+pub fn project_page(project: &TunedProject, program: &str, command: &str, patch: &str) -> String {
     let body = html! {
-        div.summary { (verdict(project)) (facts(project)) }
-        (troubles(project.interrupted, &project.warnings, &project.defects))
+        div.summary { (verdict(project)) (time_spent::chart(project)) }
         h2 { "Where the time goes" }
-        (time_spent::chart(project))
         (time_spent::table(project))
         (other_refusals(project))
+        h2 { "This run" }
+        (facts(project, command))
+        (troubles(project.interrupted, &project.warnings, &project.defects))
         @if !project.regions.is_empty() { h2 { "Nests searched" } (regions(&project.regions)) }
         @if project.changed {
             h2 { "Changed files" }
@@ -28,16 +29,17 @@ pub fn project_page(project: &TunedProject, command: &str, patch: &str) -> Strin
             (installation(project))
         }
     };
-    opening(command) + &body.0 + CLOSING
+    opening(program) + &body.0 + CLOSING
 }
 
 fn verdict(project: &TunedProject) -> Markup {
     if project.changed { gain(project.program_speedup, "The whole program") } else { no_gain("No file is changed.") }
 }
 
-fn facts(project: &TunedProject) -> Markup {
+fn facts(project: &TunedProject, command: &str) -> Markup {
     html! {
         dl {
+            dt { "Command" } dd { code { (command) } }
             dt { "One run" }
             dd { (seconds(project.seconds_before)) @if project.changed { " before, " (seconds(project.seconds_after)) " after" } }
             @if project.changed {
@@ -130,12 +132,11 @@ mod tests {
 
     #[test]
     fn the_page_has_the_headline_the_account_the_changes_and_the_installation() {
-        let page = project_page(&example(), "./app in.pgm", PATCH);
+        let page = project_page(&example(), "./app", "nestune tune -- ./app in.pgm", PATCH);
         let expected = [
-            "<h1>./app in.pgm</h1>",
+            "<h1>./app</h1>",
             "2.00× <small>",
             "1.90× to 2.10×",
-            "4 s before, 2 s after",
             r#"class="is-tuned" x="0.00%" width="60.00%""#,
             r#"class="is-cold" x="92.50%" width="7.50%""#,
             r#"class="is-tuned" x="0.00%" width="10.00%""#,
@@ -149,6 +150,8 @@ mod tests {
             "in a library",
             "1 other declined nest<",
             "src/image.c:9:5",
+            "nestune tune -- ./app in.pgm",
+            "4 s before, 2 s after",
             "5.50× to 6.50×",
             "tuned/src/image.c.recipe",
             "<del>-old\n</del><ins>+in_source\n</ins>",
@@ -165,8 +168,8 @@ mod tests {
 
     #[test]
     fn no_gain_claims_nothing() {
-        let page = project_page(&empty(), "./app", "");
-        assert_in_order(&page, &["No gain", "Interrupted.", "<b>main</b>"]);
+        let page = project_page(&empty(), "./app", "", "");
+        assert_in_order(&page, &["No gain", "<b>main</b>", "Interrupted."]);
         assert_eq!(["NaN", "as fast", "Install", "Checked"].into_iter().find(|text| page.contains(text)), None);
     }
 
@@ -201,7 +204,8 @@ mod tests {
             warnings: vec![text()],
             ..example()
         };
-        let page = project_page(&project, HOSTILE, &format!("+++ b/{HOSTILE}\n@@ -1 +1 @@\n-\0\n+{HOSTILE}\n"));
+        let page =
+            project_page(&project, HOSTILE, HOSTILE, &format!("+++ b/{HOSTILE}\n@@ -1 +1 @@\n-\0\n+{HOSTILE}\n"));
         assert!(!page.contains("<script") && !page.contains('\0'), "{page}");
         assert_in_order(
             &page,

@@ -144,15 +144,16 @@ static __attribute__((__destructor__)) void nt_drop_scratches(void)
     }
 }
 
-typedef struct { nt_span nt_bytes; int nt_written; } nt_row;
+/* The levels of a written array, but for its first table, share a number that is not 0. */
+typedef struct { nt_span nt_bytes; int nt_written, nt_array; } nt_row;
 
 /* What a pass over the rows has seen, and how many passes are allowed. */
-typedef struct { nt_scratch *nt_memory; unsigned long nt_count, nt_room, nt_last, nt_runs; long nt_passes; int nt_rise; } nt_rows;
+typedef struct { nt_scratch *nt_memory; unsigned long nt_count, nt_room, nt_last, nt_end, nt_runs; long nt_passes; int nt_rise, nt_nested; } nt_rows;
 
 /* A pass over the rows is allowed for every 24 iterations that the loops have for each, and costs a small part of those. */
 static __inline__ void nt_start_rows(nt_rows *nt_list, long nt_count, long nt_iterations, int *nt_fits)
 {
-    const nt_rows nt_none = {0, 0, 0, 0, 1, 0, 1};
+    const nt_rows nt_none = {0, 0, 0, 0, 0, 1, 0, 1, 1};
     *nt_list = nt_none;
     *nt_fits &= nt_count <= nt_iterations / 24;
     nt_list->nt_passes = nt_count > 0 && *nt_fits ? nt_iterations / 24 / nt_count : __LONG_MAX__;
@@ -176,6 +177,9 @@ static __inline__ void nt_add_row(nt_rows *nt_list, nt_span nt_s, nt_row *nt_lev
     nt_list->nt_runs += nt_s.nt_begin < nt_list->nt_last;
     nt_list->nt_last = nt_s.nt_begin;
     nt_list->nt_rise &= !nt_written || nt_s.nt_begin >= nt_hull->nt_end;
+    /* Nested calls of malloc put each table just before its rows. */
+    nt_list->nt_nested &= !nt_level->nt_array || nt_s.nt_begin >= nt_list->nt_end;
+    nt_list->nt_end = nt_level->nt_array ? nt_s.nt_end : 0;
     nt_hull->nt_begin = nt_s.nt_begin < nt_hull->nt_begin ? nt_s.nt_begin : nt_hull->nt_begin;
     nt_hull->nt_end = nt_s.nt_end > nt_hull->nt_end ? nt_s.nt_end : nt_hull->nt_end;
 }
@@ -264,7 +268,8 @@ static __inline__ int nt_must_list_rows(nt_rows *nt_list, const nt_row *nt_level
     }
     for (nt_i = 0; nt_i < nt_n; nt_i++)
         for (nt_j = 0; nt_j < nt_n; nt_j++)
-            if (nt_i != nt_j && nt_levels[nt_i].nt_written)
+            if (nt_i != nt_j && nt_levels[nt_i].nt_written
+                && !(nt_list->nt_nested && nt_levels[nt_i].nt_array == nt_levels[nt_j].nt_array))
                 nt_apart &= !nt_overlap(nt_levels[nt_i].nt_bytes, nt_levels[nt_j].nt_bytes);
     if (!*nt_fits || nt_apart)
         return 0;

@@ -1,7 +1,7 @@
 //! Tests that no written row of a table of pointers shares memory with another row, or with anything else.
 //!
-//! One pass over the rows settles it if the written ones rise in memory and lie apart from the rest. Otherwise the rows
-//! are listed in scratch memory and sorted.
+//! One pass over the rows settles it if the written ones rise in memory and lie apart from the rest, or lie only
+//! between their own tables. Otherwise the rows are listed in scratch memory and sorted.
 
 use std::collections::BTreeSet;
 
@@ -10,6 +10,13 @@ use crate::ast::BinaryOp;
 use crate::geometry::Var;
 use crate::model::{ArrayId, Dim, Object};
 use crate::print::{Expression, Formulas, list};
+
+/// One of an array's tables, or its rows.
+struct Level {
+    is_written: bool,
+    /// The array, if that is written and this is not its first table.
+    within: Option<ArrayId>,
+}
 
 impl Tests<'_> {
     /// The lines that test the rows of `tables`. Given `work`, a number of iterations, the test fails rather than cost
@@ -21,7 +28,7 @@ impl Tests<'_> {
         work: Option<Expression>,
     ) -> Vec<String> {
         let (nt, kernel) = (self.nt, self.boundary.kernel);
-        let other = |&other: &Object| format!("{{{}, {}}}, ", self.span(other), u8::from(other.is_written(kernel)));
+        let other = |&other: &Object| format!("{{{}, {}, 0}}, ", self.span(other), u8::from(other.is_written(kernel)));
         let rows = tables.iter().map(|&array| self.row_count(array));
         let rows = rows.reduce(|all, more| self.checked("add", all, more)).unwrap_or(Expression::number(0));
         let work = work.map_or("__LONG_MAX__".into(), |work| work.to_string());
@@ -31,9 +38,12 @@ impl Tests<'_> {
             listings.extend(listing.into_iter().map(|line| format!("    {line}")));
         }
         let (count, others) = (levels.len(), others.iter().map(other).collect::<String>());
-        let levels = list(levels.iter().map(|&is_written| format!("{{{{~0UL, 0}}, {}}}", u8::from(is_written))));
+        let level = |Level { is_written, within }: &Level| {
+            format!("{{{{~0UL, 0}}, {}, {}}}", u8::from(*is_written), within.map_or(0, |array| array.0 + 1))
+        };
+        let levels = list(levels.iter().map(level));
         let start = [
-            format!("const {nt}row {nt}others[] = {{{others}{{{{0, 0}}, 0}}}};"),
+            format!("const {nt}row {nt}others[] = {{{others}{{{{0, 0}}, 0, 0}}}};"),
             format!("{nt}row {nt}levels[] = {{{levels}}};"),
             format!("{nt}rows {nt}list;"),
             format!("{nt}start_rows(&{nt}list, {rows}, {work}, &{nt}fits);"),
@@ -65,14 +75,14 @@ impl Tests<'_> {
     }
 
     /// A block that lists the memory at `address`, to which the dimensions from `depth` on apply, and all that it leads to.
-    /// `levels` learns whether each level is written.
+    /// `levels` learns of each level.
     fn list_rows(
         &self,
         id: ArrayId,
         address: &str,
         depth: usize,
         others: usize,
-        levels: &mut Vec<bool>,
+        levels: &mut Vec<Level>,
     ) -> Vec<String> {
         let (nt, kernel) = (self.nt, self.boundary.kernel);
         let array = &kernel[id];
@@ -82,7 +92,7 @@ impl Tests<'_> {
             None => (&array.dims[depth..], kernel.model.bytes(array.element), array.written),
         };
         let (span, level) = (format!("{nt}part{depth}"), levels.len());
-        levels.push(written);
+        levels.push(Level { is_written: written, within: (array.written && depth > 0).then_some(id) });
         let mut lines = self.span_definition(&span, address, dims, bytes);
         lines.push(format!("{nt}add_row(&{nt}list, {span}, &{nt}levels[{level}], {nt}others, {others}, &{nt}fits);"));
         if let Some(table) = table {

@@ -5,11 +5,13 @@ use super::params::{Function, Tests};
 use super::versions::Version;
 use crate::ast::BinaryOp;
 use crate::geometry::Range;
-use crate::model::{Access, Statement};
+use crate::model::{Access, Op, Statement};
 use crate::print::{Expression, Support};
 
 /// The number of row elements that an ordinary iteration touches, as in a sum or a product of matrices.
 const ROW_ACCESSES: usize = 3;
+/// The number of operations that an ordinary iteration has.
+const OPERATIONS: usize = 4;
 
 impl Boundary<'_> {
     /// A function that says whether the call is large enough for one of the versions. `None` if every call is.
@@ -36,7 +38,7 @@ impl Tests<'_> {
         self.weighted_iterations(|_| 1)
     }
 
-    /// As [`Self::iterations`], but an iteration that touches many rows counts as several.
+    /// As [`Self::iterations`], but an iteration that touches many rows, or computes much, counts as several.
     pub(super) fn row_work(&self) -> Option<Expression> {
         let kernel = self.boundary.kernel;
         let is_of_row = |access: &&Access| access.certain && kernel[access.element.array].has_table();
@@ -47,7 +49,9 @@ impl Tests<'_> {
                     distinct.push(element);
                 }
             }
-            (distinct.len() / ROW_ACCESSES).max(1) as i64
+            let values = statements.iter().flat_map(|statement| statement.action.values());
+            let operations = values.filter(|value| matches!(value.op, Op::Binary(..) | Op::Call(..))).count();
+            (distinct.len() / ROW_ACCESSES).max(operations / OPERATIONS).max(1) as i64
         })
     }
 

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Atom, Condition, Index, Kernel, Limit, Object, Rounding, Source};
+use super::{Atom, Condition, Index, Kernel, Limit, Object, Param, Rounding, Source};
 use crate::geometry::{Affine, Polyhedron, Var};
+use crate::types::Scalar;
 
 /// The values of C expressions where a region starts, by their texts. An address is a number too.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -26,6 +27,14 @@ pub fn distance_text(pointer: &str, base: &str) -> String {
 /// The name of the parameter that says whether a pointer points to a function.
 pub fn target_name(pointer: &str, function: &str) -> String {
     format!("({pointer} == {function})")
+}
+
+impl Param {
+    /// The pointer and the function, if its name is a [`target_name`].
+    pub(crate) fn call_target(&self) -> Option<(&str, &str)> {
+        let is_test = self.ty == Scalar::Bool;
+        self.name.strip_prefix('(')?.strip_suffix(')')?.split_once(" == ").filter(|_| is_test)
+    }
 }
 
 impl CallValues {

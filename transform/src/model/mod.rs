@@ -6,6 +6,7 @@ mod action;
 mod aliasing;
 mod call;
 mod cases;
+mod copy_propagation;
 mod dependence;
 mod enabling;
 mod errno;
@@ -346,6 +347,19 @@ impl Kernel {
     /// The range of each of the statement's counters, if they are all bounded.
     pub fn iteration_box(&self, statement: &Statement) -> Option<Vec<Range>> {
         statement.loops.iter().map(|&var| Range::of([(&var.into(), &statement.domain)], &self.context)).collect()
+    }
+
+    /// Whether all its loops have fixed lengths, and so few iterations that reading a clock between its nests would
+    /// take about as long as they do.
+    pub(crate) fn is_one_small_block(&self) -> bool {
+        const MOST_ITERATIONS: i64 = 64;
+        let length = |range: &Range| (range.last.as_affine()?.clone() - range.first.as_affine()?.clone()).as_constant();
+        let iterations = |statement: &Statement| {
+            let is_counted = statement.action.flattened().iter().all(|it| !matches!(it, Action::Repeat(_)));
+            let ranges = self.iteration_box(statement).filter(|_| is_counted)?;
+            ranges.iter().try_fold(1_i64, |all, range| all.checked_mul(length(range)?.checked_add(1)?))
+        };
+        self.statements.iter().all(|statement| iterations(statement).is_some_and(|count| count <= MOST_ITERATIONS))
     }
 
     /// Whether the guard finds the array's extent by scanning subscripts in memory.

@@ -3,16 +3,14 @@
 
 use std::collections::BTreeSet;
 
-use super::{
-    ArrayId, CallValues, Dependence, Dim, FailedTest, Kernel, Object, Op, Param, Role, Source, Value, target_name,
-};
+use super::{ArrayId, CallValues, Dependence, Dim, FailedTest, Kernel, Object, Op, Param, Role, Source, Value};
 use crate::ast::BinaryOp;
 use crate::geometry::{Affine, Var};
 use crate::recipe::{Assumption, SizeRange, array_word};
 
 /// The fraction of the calls that must agree for a value to count as constant.
 const USUAL: f64 = 0.85;
-/// A length or a stride is worth a version up to this size, and a divisor up to the next.
+/// A length is worth a version up to this size, and a divisor up to the next.
 const SHORT: i64 = 16;
 const LARGEST_DIVISOR: i64 = 1 << 16;
 /// A distance beyond this leaves room for any group of vectors.
@@ -54,10 +52,11 @@ impl Kernel {
     /// Assumptions that hold in nearly all the calls, and that let better code be made.
     pub fn useful_assumptions(&self, dependences: &[Dependence], calls: &[CallValues]) -> Vec<Assumption> {
         let (divisors, modes, shapes) = (self.divisors(), self.modes(), self.inner_shapes());
-        let distances = self.distances(dependences);
+        let (strides, distances) = (self.strides(), self.distances(dependences));
         let of_value = |(var, param): (Var, &Param)| {
             let (values, name) = (self.values_of(var, calls), array_word(&param.name));
             let is_useful = |value: &i64| match value.abs() {
+                ..=WIDEST_RECORD if strides.contains(&var) => true,
                 ..=SHORT if shapes.contains(&var) || modes.contains(&var) || distances.contains(&var) => true,
                 size => size <= LARGEST_DIVISOR && divisors.contains(&var),
             };
@@ -88,9 +87,13 @@ impl Kernel {
         self.sources_of(self.values().filter(is_fixed).flat_map(params_in).chain(in_domains))
     }
 
-    /// The parameters in strides, in the lengths of inner loops, and in tests on counters.
+    /// The parameters in strides. A constant repays the calls that it turns away only if it allows dense accesses.
+    fn strides(&self) -> BTreeSet<Var> {
+        self.sources_of(self.arrays.iter().flat_map(|array| &array.dims).flat_map(|dim| dim.stride.vars()))
+    }
+
+    /// The parameters in the lengths of inner loops, and in tests on counters.
     fn inner_shapes(&self) -> BTreeSet<Var> {
-        let strides = self.arrays.iter().flat_map(|array| &array.dims).flat_map(|dim| dim.stride.vars());
         let tests = self.values().filter(|value| matches!(value.op, Op::Test(_))).flat_map(params_in);
         let inner_bounds = self.statements.iter().flat_map(|statement| {
             let is_inner = |bound: &&Affine| statement.loops.iter().skip(1).any(|&counter| bound.mentions(counter));
@@ -98,7 +101,7 @@ impl Kernel {
         });
         let subscripts = self.statements.iter().flat_map(|statement| statement.action.indices());
         let factors = subscripts.flat_map(|index| index.partition(|term| term.len() > 1).0.vars());
-        self.sources_of(strides.chain(tests).chain(inner_bounds).chain(factors))
+        self.sources_of(tests.chain(inner_bounds).chain(factors))
     }
 
     /// The parameters by which two elements of a dependence are apart, as `m` is in `a[i] = a[i + m]`.
@@ -113,9 +116,8 @@ impl Kernel {
 
     fn usual_targets(&self, calls: &[CallValues]) -> Vec<Assumption> {
         let target = |(var, param): (Var, &Param)| {
-            let (pointer, function) = param.name.strip_prefix('(')?.strip_suffix(')')?.split_once(" == ")?;
-            let is_usual =
-                param.name == target_name(pointer, function) && usual(&self.values_of(var, calls)) == Some(1);
+            let (pointer, function) = param.call_target()?;
+            let is_usual = usual(&self.values_of(var, calls)) == Some(1);
             is_usual.then(|| Assumption::Target { pointer: array_word(pointer), function: function.into() })
         };
         (0..).map(Var::Param).zip(&self.params).filter_map(target).collect()

@@ -33,6 +33,17 @@ pub fn definition(frame: &Frame, support: &Support, signature: &str, body: &str,
     format!("{attributes} {signature}\n{{\n    {attributes}_ARITHMETIC\n{body}}}\n")
 }
 
+/// The name of a macro that has a function align its own stack. A thread's is aligned only as the ABI asks, whatever
+/// the build's flags promise.
+pub fn realigning(support: &Support) -> String {
+    support.define("REALIGN", |name| {
+        format!(
+            "#ifdef __x86_64__\n#define {name} __attribute__((__force_align_arg_pointer__))\n\
+             #else\n#define {name}\n#endif"
+        )
+    })
+}
+
 /// The name of a macro for the attributes. With `_ARITHMETIC` after it, it starts the body.
 fn attributes(frame: &Frame, support: &Support, can_decline: bool) -> String {
     let (isa, contract) = (support.settings.isa, if frame.fuses { "fast" } else { "off" });

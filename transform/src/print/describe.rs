@@ -7,6 +7,7 @@ use crate::model::{
     Nest, Op, Rewrite, Value,
 };
 use crate::settings::{Fp, Isa, Settings};
+use crate::types::Scalar;
 
 fn write(name: &dyn Fn(Var) -> String, formula: impl FnOnce(Formulas) -> Expression) -> String {
     let text = formula(Formulas::new(&Support::new("", Settings { isa: Isa::Portable, fp: Fp::Exact }), name));
@@ -186,6 +187,12 @@ impl Kernel {
             let value = |var| Some(format!("{} = {}", self.name(var), self.param_in(var, call)?));
             list(self.sources_of(vars).into_iter().filter_map(value))
         };
+        if let FailedTest::Excluded(set) = test
+            && let [only] = set.constraints()
+            && let Some([pointer, functions]) = self.call_targets(&only.negated())
+        {
+            return format!("`{pointer}` points to none of the functions that can be inlined there: {functions}");
+        }
         match test {
             FailedTest::Excluded(set) => match set.constraints() {
                 [only] => format!(
@@ -209,17 +216,37 @@ impl Kernel {
         }
     }
 
+    /// A pointer and a list of functions, if the constraint says that it points to one of those.
+    fn call_targets(&self, constraint: &Affine) -> Option<[String; 2]> {
+        let target = |&(var, factor): &(Var, i64)| {
+            let Var::Param(number) = var else { return None };
+            self.params[number as usize].call_target().filter(|_| factor == 1 && constraint.constant == -1)
+        };
+        let targets: Vec<_> = constraint.terms().iter().map(target).collect::<Option<_>>()?;
+        Some([targets.first()?.0.into(), list(targets.iter().map(|(_, function)| function))])
+    }
+
     /// What the guard tests at run time, a phrase each.
     pub fn assumptions(&self) -> Vec<String> {
         let constraints = self.context.constraints();
         let describe = |(at, constraint): (usize, &Affine)| {
+            if let Some([pointer, functions]) = self.call_targets(constraint) {
+                return Some(format!("{pointer} is one of {functions}"));
+            }
             let text = self.describe_set(&[constraint.clone()].into_iter().collect());
             match constraints.iter().position(|other| *other == -constraint.clone()) {
                 Some(opposite) => (at < opposite).then(|| text.replacen(" >= ", " == ", 1)),
                 None => Some(text),
             }
         };
-        let mut all: Vec<_> = constraints.iter().enumerate().filter_map(describe).collect();
+        let bounds_a_truth = |constraint: &Affine| match constraint.terms() {
+            &[(Var::Param(number), factor)] if self.params[number as usize].ty == Scalar::Bool => {
+                constraint.constant >= 0 && constraint.constant + factor >= 0
+            }
+            _ => false,
+        };
+        let telling = constraints.iter().enumerate().filter(|(_, constraint)| !bounds_a_truth(constraint));
+        let mut all: Vec<_> = telling.filter_map(describe).collect();
         all.extend(self.guard.excluded.iter().map(|set| format!("not ({})", self.describe_set(set))));
         all.extend((!self.guard.limits.is_empty()).then(|| "no subscript overflows".into()));
         let conditions = self.guard.checks.iter().filter_map(|check| check.action.values().first().copied());

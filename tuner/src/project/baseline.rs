@@ -27,6 +27,8 @@ pub(super) const LEAST_SHARE: f64 = 0.003;
 const CALLERS_SHARE: f64 = 0.1;
 /// In seconds. A program that fails sooner has most likely not done its work.
 const LEAST_FAILING_RUN: f64 = 0.05;
+/// So many runs in a row must agree with the original, after one that did not.
+const RUNS_TO_EXCUSE: usize = 4;
 const MOST_NAMED_FILES: usize = 3;
 const COMPILE_LIMIT: Duration = Duration::from_secs(300);
 
@@ -294,7 +296,29 @@ impl Baseline {
 
 impl Reference {
     /// Fails unless the run ends as the original does, and agrees with it in that much detail.
-    pub(crate) fn run(&self, executable: &Executable, check: OutputCheck) -> Result<Result<Run, Failure>, Error> {
+    ///
+    /// A timer that all but always reads zero does not when a sample falls within it. So where the original prints
+    /// times, a difference that several more runs lack is handed to `excuse`.
+    pub(crate) fn run(
+        &self,
+        executable: &Executable,
+        check: OutputCheck,
+        excuse: impl FnOnce(Failure),
+    ) -> Result<Result<Run, Failure>, Error> {
+        let difference = match self.run_once(executable, check)? {
+            Err(difference @ Failure::Wrong(_)) if !self.expected().unchecked().is_empty() => difference,
+            outcome => return Ok(outcome),
+        };
+        let mut outcome = self.run_once(executable, check)?;
+        for _ in 1..RUNS_TO_EXCUSE {
+            if outcome.is_ok() {
+                outcome = self.run_once(executable, check)?;
+            }
+        }
+        Ok(outcome.inspect(|_| excuse(difference)))
+    }
+
+    fn run_once(&self, executable: &Executable, check: OutputCheck) -> Result<Result<Run, Failure>, Error> {
         let Some(run) = executable.run(&self.launch, self.limit())? else { return Ok(Err(Failure::TimedOut)) };
         let slowed = || self.repeat(&self.sampled, &LaunchOptions { is_slowed: true, ..self.launch.clone() });
         let failure = self.expected().difference_after_rerun(&run, check, slowed)?;

@@ -107,8 +107,9 @@ fn compare_functions(project: &Project, choice: &Choice, deadline: Deadline) -> 
         let all = seconds_by_function(project, &executable.symbolize(&[run.stacks])?);
         Ok(changed.iter().map(|&at| all[at].max(LEAST_SAMPLED)).collect())
     };
-    if let Ok(measured) = compare(project, &choice, [&executable, &project.reference.sampled], deadline, seconds)? {
-        changed.iter().zip(measured).for_each(|(&at, it)| speedups[at] = Some(Speedup::measured(it)));
+    match compare(project, &choice, [&executable, &project.reference.sampled], deadline, seconds)? {
+        Ok(measured) => changed.iter().zip(measured).for_each(|(&at, it)| speedups[at] = Some(Speedup::measured(it))),
+        Err(failure) => project.warn(format!("no change is kept, because in one of its runs the program {failure}")),
     }
     Ok(speedups)
 }

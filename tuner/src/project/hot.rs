@@ -107,7 +107,9 @@ pub(super) fn find(
     chosen
         .retain(|(_, seconds)| task == Task::Explore || !input.functions.is_empty() || *seconds >= LEAST_SHARE * total);
 
-    let regions = hosted_regions(stacks, atlas, stands_apart);
+    // A helper that is inlined in some callers, and hot by itself, is charged with its time in all of them.
+    let is_chosen = |it: &Frame| chosen.iter().any(|(own, _)| (&own.function, &own.file) == (&it.function, &it.file));
+    let regions = hosted_regions(stacks, atlas, |frame| stands_apart(frame) || is_chosen(frame));
     for (region, host) in &regions {
         let is_new = chosen.iter().all(|(frame, _)| (&frame.function, &frame.file) != (&host.function, &host.file));
         let is_wanted = input.functions.is_empty() || input.functions.contains(&host.function);

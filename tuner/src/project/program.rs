@@ -43,6 +43,8 @@ pub(crate) struct Project {
     exporters: HashMap<(usize, String), usize>,
     objects: Mutex<HashMap<Version, Compiled>>,
     warnings: Mutex<Vec<String>>,
+    /// The functions, with their changes, that made the program crash or go wrong.
+    failed: Mutex<Vec<(usize, Configuration)>>,
 }
 
 impl Project {
@@ -80,6 +82,7 @@ impl Project {
             exporters,
             objects,
             warnings,
+            failed: Mutex::default(),
         })
     }
 
@@ -189,7 +192,10 @@ impl Project {
             Task::Tune => OutputCheck::Contents,
             Task::Explore => OutputCheck::QuotedContents,
         };
-        self.reference.run(executable, check)
+        let excuse = |failure| {
+            self.warn(format!("once, and not when run again, a changed program {failure}; that is taken to be a time"));
+        };
+        self.reference.run(executable, check, excuse)
     }
 
     /// The units that a change to any hot file reaches.
@@ -324,15 +330,28 @@ impl Project {
             match attempt(&piece)? {
                 Ok(result) => done.push((piece, result)),
                 Err(_) if Instant::now() >= deadline => break,
-                Err(failure) if others.is_empty() => self.note_failure(*first, choice[*first], failure),
+                Err(failure) if others.is_empty() => self.note_failure(*first, choice[*first], &failure),
                 Err(_) => waiting.extend(changed.chunks(changed.len().div_ceil(2))),
             }
         }
         Ok(done)
     }
 
-    fn note_failure(&self, function: usize, configuration: Configuration, failure: Failure) {
-        let what = match &failure {
+    pub(crate) fn note_failure_of_all(&self, choice: &[Configuration], failure: &Failure) {
+        let changed = choice.iter().enumerate().filter(|(_, configuration)| !configuration.is_default());
+        changed.for_each(|(function, &configuration)| self.note_failure(function, configuration, failure));
+    }
+
+    /// Whether the program has crashed, or given a wrong result, with the function changed in this way.
+    pub(crate) fn has_failed(&self, function: usize, configuration: Configuration) -> bool {
+        self.failed.lock().unwrap_or_else(PoisonError::into_inner).contains(&(function, configuration))
+    }
+
+    fn note_failure(&self, function: usize, configuration: Configuration, failure: &Failure) {
+        if matches!(failure, Failure::Crashed(_) | Failure::Wrong(_)) {
+            self.failed.lock().unwrap_or_else(PoisonError::into_inner).push((function, configuration));
+        }
+        let what = match failure {
             Failure::Build(log) => format!("it does not build cleanly: {}", log.lines().next().unwrap_or_default()),
             Failure::Wrong(_) if self.analyses.iter().flatten().any(Analysis::has_free_rounding) => {
                 format!("the program {failure}, as it may when the flags leave the rounding to the compiler")

@@ -101,9 +101,13 @@ impl Timer {
         while original.len() < self.runs && Instant::now() + round < deadline {
             let started = Instant::now();
             for mut entrant in std::mem::take(entrants) {
-                if let Ok(run) = program.run(&entrant.piece, &entrant.executable)? {
-                    entrant.runs.push(run.stacks);
-                    entrants.push(entrant);
+                match program.run(&entrant.piece, &entrant.executable)? {
+                    Ok(run) => {
+                        entrant.runs.push(run.stacks);
+                        entrants.push(entrant);
+                    }
+                    // It passed its first run, so halving it may not find the function to blame.
+                    Err(failure) => program.note_failure_of_all(&entrant.piece, &failure),
                 }
             }
             original.push(baseline.run_original(&baseline.sampled)?.stacks);

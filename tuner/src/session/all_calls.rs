@@ -45,10 +45,6 @@ impl Session<'_> {
         }
         for contest in contests.iter_mut().filter(|contest| contest.challenger.is_some()) {
             if let Some(speedup) = contest.report.speedup.filter(|speedup| !speedup.is_gain()) {
-                if contest.challenger.iter().any(|it| it.is_untimed) {
-                    contest.report.speedup = None;
-                    continue;
-                }
                 let is_of_all = contest.challenger.iter().any(|it| it.method != Method::StoppedCall);
                 let calls = if contest.hot.calls > 1 && is_of_all { " over all its calls" } else { "" };
                 contest.concede(format!("the best variant was not clearly faster{calls}: {speedup}"));
@@ -78,11 +74,11 @@ impl Session<'_> {
         recipe: &Recipe,
         contest: &mut Contest,
     ) -> Result<Result<Option<Speedup>, Failure>, Error> {
-        let Some(Challenger { capture, time, simulation, method, .. }) = &mut contest.challenger else {
+        let Some(Challenger { capture, time, simulation, method, is_short, .. }) = &mut contest.challenger else {
             return Ok(Ok(contest.report.speedup));
         };
         let agreement = self.analysis.agreement(&self.analysis.program.regions()[contest.hot.call.region]);
-        if simulation.is_some() || matches!(method, Method::WholeRuns | Method::RealBuilds) {
+        if simulation.is_some() || *is_short || matches!(method, Method::WholeRuns | Method::RealBuilds) {
             let checked = capture.check_output(tuned, agreement)?;
             let Some(simulation) = simulation.as_ref().filter(|_| checked.is_ok()) else {
                 return Ok(checked.map(|()| None));
@@ -154,7 +150,7 @@ impl Session<'_> {
 }
 
 fn uses<'a>(contests: &'a mut [&mut Contest], methods: &[Method]) -> Vec<&'a mut Contest> {
-    let has_method = |it: &Challenger| it.simulation.is_none() && methods.contains(&it.method);
+    let has_method = |it: &Challenger| it.simulation.is_none() && !it.is_short && methods.contains(&it.method);
     contests.iter_mut().map(|it| &mut **it).filter(|it| it.challenger.as_ref().is_some_and(has_method)).collect()
 }
 

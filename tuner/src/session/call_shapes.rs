@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use nestune_harness::{Call, Capture, Shape};
+use nestune_harness::{Call, Capture, Failure, Shape};
 use nestune_transform::Step;
 
 use super::Session;
@@ -12,8 +12,9 @@ use crate::space::Shapes;
 
 /// A group's largest size is less than this many times its smallest.
 const WIDEST_GROUP: i64 = 2;
-/// A group gets a search if it has these fractions of the region's time and of the program's.
-const LEAST_SHARES: (f64, f64) = (0.12, 0.06);
+/// A group gets a search if it has both of these fractions of the time.
+const LEAST_SHARE_OF_REGION: f64 = 0.12;
+const LEAST_SHARE_OF_PROGRAM: f64 = 0.06;
 const MOST_GROUPS: usize = 3;
 /// A later search may only repeat the first one's result, so its time counts for this much.
 const LATER_WEIGHT: f64 = 0.6;
@@ -37,7 +38,7 @@ impl Session<'_> {
         let (index, subject) = (hot.call.region, hot.subject.clone());
         let shapes: Vec<_> = subject.profile.timing.shapes.iter().filter(|it| it.first.region == index).collect();
         let Some(hottest) = shapes.iter().max_by(|a, b| a.seconds.total_cmp(&b.seconds)) else { return vec![hot] };
-        let least = LEAST_SHARES.0.max(LEAST_SHARES.1 / hot.share_of_run());
+        let least = LEAST_SHARE_OF_REGION.max(LEAST_SHARE_OF_PROGRAM / hot.share_of_run());
         let sizes = Shapes::new(&self.analysis.program.regions()[index], &hottest.parameters);
         let later_share = |groups: &[Group]| groups.iter().skip(1).map(|group| group.share).sum::<f64>();
         let divisions = sizes.sizes().map(|size| (size, groups(&shapes, size, least)));
@@ -57,31 +58,37 @@ impl Session<'_> {
         groups.iter().enumerate().map(entry).collect()
     }
 
-    /// Whether steps that won at another group's call serve this one as well as its own winner, or the original.
+    /// Whether steps that won at another group's call serve this one as well as its own winner, or the original. Fails
+    /// if they crash here or give a wrong result.
     pub(super) fn serves_too(
         &self,
         region: usize,
         capture: &mut Capture,
         steps: &[Step],
         own: Option<&[Step]>,
-    ) -> Result<bool, Error> {
+    ) -> Result<Result<bool, Failure>, Error> {
         let (analysis, deadline) = (self.analysis, Instant::now() + LONGEST_TRIAL);
         let mut variants = Vec::new();
         for steps in [steps].into_iter().chain(own) {
             let code = analysis.program.trial(region, steps, analysis.settings)?;
-            let Ok(variant) = analysis.compiler.variant(&code, deadline)? else { return Ok(false) };
+            let Ok(variant) = analysis.compiler.variant(&code, deadline)? else { return Ok(Ok(false)) };
             variants.push(variant);
         }
         let original = capture.original_seconds();
         let agreement = analysis.agreement(&analysis.program.regions()[region]);
         let turns = Vec::from_iter(&variants).repeat(ROUNDS);
         let runs = capture.run_each(&turns, Some(agreement), 1.0 + 10.0 * original, || Instant::now() > deadline)?;
-        let Ok(runs) = runs.into_iter().collect::<Result<Vec<_>, _>>() else { return Ok(false) };
+        let are_steps_sound = runs.iter().step_by(variants.len()).all(Result::is_ok);
+        let runs = match runs.into_iter().collect::<Result<Vec<_>, _>>() {
+            Ok(runs) => runs,
+            Err(failure @ (Failure::Crashed(_) | Failure::Wrong(_))) if !are_steps_sound => return Ok(Err(failure)),
+            Err(_) => return Ok(Ok(false)),
+        };
         let least = |side: usize| {
             runs.iter().skip(side).step_by(variants.len()).map(|laps| laps.iter().sum::<f64>()).reduce(f64::min)
         };
         let rival = own.and_then(|_| least(1)).map_or(original, |own| original.min(LEAST_GAIN * own));
-        Ok(least(0).is_some_and(|seconds| seconds <= rival))
+        Ok(Ok(least(0).is_some_and(|seconds| seconds <= rival)))
     }
 }
 

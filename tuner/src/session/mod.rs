@@ -191,7 +191,7 @@ impl<'a> Session<'a> {
             } else if self.tuning.evaluations.is_some_and(|limit| self.counts.evaluations >= limit) {
                 Refusal::new(region, "no evaluations were left for it", "raise --evals")
             } else {
-                match self.search(hot, &contests, &mut journal)? {
+                match self.search(hot, &mut contests, &mut journal)? {
                     Ok(contest) if region.spans_calls() && contest.challenger.is_none() => {
                         let cause = "running these passes together gains too little, so each is tuned by itself";
                         self.declined.push(Refusal { help: None, ..Refusal::new(region, cause, "") });

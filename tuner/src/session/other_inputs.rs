@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use nestune_harness::{Capture, Variant};
+use nestune_harness::{Capture, Failure, Variant};
 use nestune_transform::{Fp, Isa, Region, Settings, Step};
 
 use crate::Error;
@@ -17,8 +17,9 @@ pub(super) const USUAL_TIME: Duration = Duration::from_secs(1);
 const LONGEST_TIME: Duration = Duration::from_secs(20);
 /// Each side's time for a shape is its least in so many runs.
 const ROUNDS: usize = 4;
-/// A winner loses on a shape if it takes this multiple of the plain loops' time, and these seconds more for each call.
-const LOSS: (f64, f64) = (1.08, 1e-9);
+/// A winner loses on a shape if it takes this multiple of the plain loops' time, and `LOSS_SECONDS` more for each call.
+const LOSS_RATIO: f64 = 1.08;
+const LOSS_SECONDS: f64 = 1e-9;
 const RUN_LIMIT: f64 = 5.0;
 /// A winner that was found on sparser data than this percentage already keeps the skips.
 const SPARSE: f64 = 4.0;
@@ -29,16 +30,29 @@ pub(super) struct OtherInputs<'a, 'c> {
     pub capture: &'c mut Capture,
 }
 
+/// How a winner did on the shapes.
+enum Trial {
+    /// It lost on the shapes with these numbers.
+    Timed(Vec<usize>),
+    Untimed,
+    /// It crashed where the plain loops did not.
+    Failed(Failure),
+}
+
 impl<'a> OtherInputs<'a, '_> {
     /// `steps` with the clauses that it needs. It is `speedup` times as fast as the original on the captured call.
-    pub(super) fn tried(&mut self, mut steps: Vec<Step>, speedup: f64) -> Result<Vec<Step>, Error> {
+    pub(super) fn tried(&mut self, mut steps: Vec<Step>, speedup: f64) -> Result<Result<Vec<Step>, Failure>, Error> {
         let captured = self.capture.parameters().to_vec();
         let shapes = Shapes::new(self.region(), &captured);
-        let Some(losses) = self.losses(&shapes, &steps)? else { return Ok(self.untried(steps)) };
+        let losses = match self.trial(&shapes, &steps)? {
+            Trial::Timed(losses) => losses,
+            Trial::Untimed => return Ok(Ok(self.untried(steps))),
+            Trial::Failed(failure) => return Ok(Err(failure)),
+        };
         let least = steps.extract_if(.., |step| matches!(step, Step::Least(_))).last();
         steps.extend(shapes.excluding(&losses, if let Some(Step::Least(least)) = least { least } else { 1 }));
         steps.extend(self.region().density(&captured).and_then(|seen| least_density(seen, speedup)));
-        Ok(steps)
+        Ok(Ok(steps))
     }
 
     /// `steps` with clauses that keep it from every thin or sparser call.
@@ -53,10 +67,9 @@ impl<'a> OtherInputs<'a, '_> {
         &self.analysis.program.regions()[self.region]
     }
 
-    /// The numbers of the shapes. `None` if they could not be timed.
-    fn losses(&mut self, shapes: &Shapes, steps: &[Step]) -> Result<Option<Vec<usize>>, Error> {
+    fn trial(&mut self, shapes: &Shapes, steps: &[Step]) -> Result<Trial, Error> {
         if shapes.all.is_empty() {
-            return Ok(Some(Vec::new()));
+            return Ok(Trial::Timed(Vec::new()));
         }
         let deadline = Instant::now() + LONGEST_TIME;
         let Analysis { program, compiler, settings, .. } = self.analysis;
@@ -65,13 +78,15 @@ impl<'a> OtherInputs<'a, '_> {
             program.shapes_trial(self.region, None, Settings { isa: Isa::Portable, fp: Fp::Fma }, &shapes.all)?;
         let tuned = program.shapes_trial(self.region, Some(steps), *settings, &shapes.all)?;
         let (Ok(plain), Ok(tuned)) = (compiler.variant(&plain, deadline)?, compiler.variant(&tuned, deadline)?) else {
-            return Ok(None);
+            return Ok(Trial::Untimed);
         };
         let turns: Vec<&Variant> = [&plain, &tuned].repeat(ROUNDS);
-        let Ok(runs) =
-            self.capture.run_each(&turns, None, RUN_LIMIT, || false)?.into_iter().collect::<Result<Vec<_>, _>>()
-        else {
-            return Ok(None);
+        let runs = self.capture.run_each(&turns, None, RUN_LIMIT, || false)?;
+        let is_plain_sound = runs.iter().step_by(2).all(Result::is_ok);
+        let runs = match runs.into_iter().collect::<Result<Vec<_>, _>>() {
+            Ok(runs) => runs,
+            Err(failure @ Failure::Crashed(_)) if is_plain_sound => return Ok(Trial::Failed(failure)),
+            Err(_) => return Ok(Trial::Untimed),
         };
         let least = |side: usize, shape: usize| {
             runs.iter()
@@ -80,8 +95,9 @@ impl<'a> OtherInputs<'a, '_> {
                 .filter_map(|parts| parts.get(shape).copied())
                 .fold(f64::INFINITY, f64::min)
         };
-        let loses = |&at: &usize| least(1, at) > LOSS.0 * least(0, at) + LOSS.1 * f64::from(shapes.all[at].repeats);
-        Ok(Some((0..shapes.all.len()).filter(loses).collect()))
+        let loses =
+            |&at: &usize| least(1, at) > LOSS_RATIO * least(0, at) + LOSS_SECONDS * f64::from(shapes.all[at].repeats);
+        Ok(Trial::Timed((0..shapes.all.len()).filter(loses).collect()))
     }
 }
 

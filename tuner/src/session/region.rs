@@ -13,7 +13,7 @@ use super::other_inputs::{OtherInputs, USUAL_TIME};
 use super::plan::Method;
 use super::rehearsal::Rehearsal;
 use super::simulation::{SECONDS_PER_CYCLE, Simulation, simulator};
-use super::specialisation::declined_call;
+use super::specialisation::{accepted_call, declined_call};
 use super::stages::{Found, ProgramShare, Stages, Winner};
 use crate::page::Trace;
 use crate::report::{FrontPoint, Place, Refusal, Stop, TunedRegion};
@@ -25,11 +25,16 @@ use crate::{CodeSize, Error, deep_stack};
 
 /// A winner that took more than this multiple of the original's time is not worth comparing with it.
 const HOPELESS: f64 = 2.0;
-/// A call that seems to take less than this many seconds is mostly the readings of the clock around it.
-const SHORTEST_TIMED: f64 = 1.5e-7;
+/// A call of less than this many seconds is distorted by the probes around it, and by being repeated on the same data,
+/// whose branches the processor learns. That can rank variants, but not set them against the original.
+const SHORT_CALL: f64 = 1e-6;
+/// Further variants of such a call differ by less than its times can show.
+const SHORT_CALL_EVALUATIONS: usize = 40;
 
 /// In seconds of up to two processors. A region with less time gets a smaller space, which takes less of that to make.
 const BRIEF_SEARCH: f64 = 12.0;
+
+const AT_OTHER_SIZES: &str = "at other sizes";
 
 /// A region that has been searched.
 pub(super) struct Contest {
@@ -72,8 +77,8 @@ pub(super) struct Challenger {
     pub time: Duration,
     /// The region's, in a run of the output. Only [`Method::RealBuilds`] finds it.
     pub share_of_run: Option<f64>,
-    /// The call is too short to time by itself, so the steps are the first seeds, and only the project can judge them.
-    pub is_untimed: bool,
+    /// The call is too short for probes, so only the project's samples can judge the steps.
+    pub is_short: bool,
 }
 
 /// Why a hot region was not searched.
@@ -88,11 +93,11 @@ pub(super) enum Unsearched {
 impl Session<'_> {
     pub(super) fn search(
         &mut self,
-        hot: Hot,
-        earlier: &[Contest],
+        mut hot: Hot,
+        earlier: &mut [Contest],
         journal: &mut Journal,
     ) -> Result<Result<Contest, Unsearched>, Error> {
-        let (analysis, index, subject) = (self.analysis, hot.call.region, &*hot.subject);
+        let (analysis, index, subject) = (self.analysis, hot.call.region, &*hot.subject.clone());
         let region = &analysis.program.regions()[index];
         let fraction = self.budget.next_fraction(hot.share);
         if let Err(enough) = self.budget.affords(hot.call.seconds) {
@@ -101,8 +106,14 @@ impl Session<'_> {
         let started = Instant::now();
         let limit = self.budget.run_limit() + Duration::from_secs_f64(2.0 * subject.profile.timing.seconds);
         let machine = analysis.machine_for(region);
-        let Some(mut capture) = subject.workload.with_threads(machine.resources.threads).capture(hot.call, limit)?
-        else {
+        let workload = subject.workload.with_threads(machine.resources.threads);
+        let mut capture = workload.capture(hot.call, limit)?;
+        if capture.is_none()
+            && let Some(call) = accepted_call(subject, index, region)
+        {
+            (hot.call, capture) = (call, workload.capture(call, limit)?);
+        }
+        let Some(mut capture) = capture else {
             return Ok(Err(Unsearched::Declined(Refusal::guard_declined(
                 region,
                 declined_call(subject, index, region).as_ref(),
@@ -153,8 +164,10 @@ impl Session<'_> {
         let has_whole_runs = |contest: &Contest| {
             contest.is_winner_in(subject) && contest.challenger.iter().any(|it| it.method == Method::WholeRuns)
         };
+        let is_short = subject.blueprint.part.is_some() && simulation.is_none() && original_seconds < SHORT_CALL;
         let pair = match &simulation {
             Some(_) => 0.0,
+            None if is_short => 0.0,
             None if method == Method::WholeRuns && earlier.iter().any(has_whole_runs) => 0.0,
             None => pair,
         };
@@ -170,7 +183,6 @@ impl Session<'_> {
         let left = self.tuning.evaluations.map(|limit| limit.saturating_sub(self.counts.evaluations));
         let rehearsal = Rehearsal::of(region, capture.parameters(), original_seconds, allotment.search.as_secs_f64());
         let program = (!subject.is_kernel()).then(|| ProgramShare { region: hot.share_of_run(), saved: self.saved });
-        let is_untimed = subject.blueprint.part.is_some() && simulation.is_none() && original_seconds < SHORTEST_TIMED;
         let most_evaluations = left.map(|left| self.budget.evaluations(fraction, left));
         let mut stages = Stages {
             analysis,
@@ -182,7 +194,7 @@ impl Session<'_> {
             log: &mut self.log,
             interrupt: self.interrupt,
             earlier: self.counts.evaluations,
-            most_evaluations: most_evaluations.into_iter().chain(is_untimed.then_some(1)).min(),
+            most_evaluations: most_evaluations.into_iter().chain(is_short.then_some(SHORT_CALL_EVALUATIONS)).min(),
             counts: Counts::default(),
             code_size: CodeSize { most_bytes, ..self.tuning.code_size },
             original_seconds: simulation.as_ref().map_or(original_seconds, |it| it.original_cycles * SECONDS_PER_CYCLE),
@@ -207,17 +219,24 @@ impl Session<'_> {
         };
         let smaller =
             front.iter().filter(is_smaller).map(|point| other_inputs.untried(point.variant.clone())).collect();
+        let mut failure_on_other_sizes = None;
         if let Some(Winner { steps, seconds, .. }) = &mut winner {
-            *steps = match simulation.is_some() || self.interrupt.is_raised() {
-                true => other_inputs.untried(steps.clone()),
-                false => other_inputs.tried(steps.clone(), searched_seconds / *seconds)?,
-            };
+            if simulation.is_some() || self.interrupt.is_raised() {
+                *steps = other_inputs.untried(steps.clone());
+            } else {
+                match other_inputs.tried(steps.clone(), searched_seconds / *seconds)? {
+                    Ok(tried) => *steps = tried,
+                    Err(failure) => failure_on_other_sizes = Some(failure),
+                }
+            }
         }
 
-        for (at, contest) in earlier.iter().enumerate().filter(|(_, contest)| contest.hot.call.region == index) {
+        for (at, contest) in earlier.iter_mut().enumerate().filter(|(_, contest)| contest.hot.call.region == index) {
             let Some(other) = contest.challenger.as_ref().filter(|_| hot.dividing_size.is_some()) else { continue };
-            if self.serves_too(index, &mut capture, &other.steps, winner.as_ref().map(|winner| &*winner.steps))? {
-                return Ok(Err(Unsearched::SameAs(at)));
+            match self.serves_too(index, &mut capture, &other.steps, winner.as_ref().map(|winner| &*winner.steps))? {
+                Ok(true) => return Ok(Err(Unsearched::SameAs(at))),
+                Ok(false) => {}
+                Err(failure) => self.reject(contest, failure, AT_OTHER_SIZES),
             }
         }
 
@@ -258,17 +277,12 @@ impl Session<'_> {
             self.budget.keep(allotment.comparison.as_secs_f64());
             self.code.iter_mut().for_each(|account| account.added += winner.code_bytes);
             let time = allotment.comparison.saturating_sub(Duration::from_secs_f64(confirmation));
-            Challenger {
-                steps: winner.steps,
-                smaller,
-                capture,
-                simulation,
-                method,
-                time,
-                share_of_run: None,
-                is_untimed,
-            }
+            Challenger { steps: winner.steps, smaller, capture, simulation, method, time, share_of_run: None, is_short }
         });
-        Ok(Ok(Contest { hot, report, trace, parameters, range: None, challenger }))
+        let mut contest = Contest { hot, report, trace, parameters, range: None, challenger };
+        if let Some(failure) = failure_on_other_sizes {
+            self.reject(&mut contest, failure, AT_OTHER_SIZES);
+        }
+        Ok(Ok(contest))
     }
 }

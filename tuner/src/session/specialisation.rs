@@ -1,5 +1,6 @@
 //! Models the hot regions again for what the profile saw of their calls.
 
+use nestune_harness::Call;
 use nestune_transform::model::CallValues;
 use nestune_transform::{ObservedCall, Region};
 
@@ -25,6 +26,14 @@ fn observed_calls(subject: &Subject, number: usize, region: &Region) -> Vec<Obse
 /// One of the profile's calls that the region's guard turned away.
 pub(super) fn declined_call(subject: &Subject, number: usize, region: &Region) -> Option<CallValues> {
     observed_calls(subject, number, region).into_iter().find(|call| !call.passes).map(|call| call.values)
+}
+
+/// A call that passes the region's guard, if most of its time is in such calls.
+pub(super) fn accepted_call(subject: &Subject, number: usize, region: &Region) -> Option<Call> {
+    let observed = observed_calls(subject, number, region);
+    let mostly_passes = 2 * observed.iter().filter(|call| call.passes).count() > observed.len();
+    let shapes = subject.profile.timing.shapes.iter().filter(|shape| shape.first.region == number && mostly_passes);
+    shapes.max_by(|a, b| a.seconds.total_cmp(&b.seconds)).map(|shape| shape.first)
 }
 
 /// Why a region has no timed call: none was made, or each left by a check for failure.

@@ -104,7 +104,9 @@ impl Subject<'_> {
     /// Of the bodies of some statements that have loops to themselves, apart from the statements that are `done`.
     pub(super) fn heaviest(self, schedule: &Schedule, statements: &[usize], done: &[usize]) -> Option<Body> {
         let mut all = sites(&schedule.body);
-        all.retain(|site| statements.contains(&site.leaf.statement));
+        all.retain(|site| {
+            statements.contains(&site.leaf.statement) && !self.region.kernel().is_dead(site.leaf.statement)
+        });
         let mut bodies: Vec<Vec<&Site>> = Vec::new();
         for site in &all {
             let holder = |site: &Site| site.path[..site.loops.len()].to_vec();

@@ -18,6 +18,8 @@ use crate::lattice::{Axis, Point, Seed, Structure};
 
 /// A statement with less than this fraction of the busiest one's iterations is not worth a finish.
 const LIGHT: f64 = 0.1;
+/// In a call with fewer iterations, aligning or prefetching could win only by noise.
+const LEAST_STREAMED: f64 = 512.0;
 /// The most bodies that are each tried without their vectors.
 const MOST_SCALAR_BODIES: usize = 2;
 
@@ -170,8 +172,10 @@ impl Finish {
         heavy.dedup_by_key(|site| site.path[..site.loops.len()].to_vec());
         let vectors = heavy.iter().filter(|site| site.loops.last().is_some_and(|head| head.unroll.is_vector()));
         let vectors: Vec<_> = vectors.filter_map(innermost).collect();
-        finishes.extend((!vectors.is_empty()).then_some(Self::Align(vectors)));
-        finishes.push(Self::Prefetch(heavy.iter().filter_map(innermost).collect()));
+        if sizes.most_iterations() >= LEAST_STREAMED {
+            finishes.extend((!vectors.is_empty()).then_some(Self::Align(vectors)));
+            finishes.push(Self::Prefetch(heavy.iter().filter_map(innermost).collect()));
+        }
         let is_scalar = |site: &Site| site.loops.iter().all(|head| !head.unroll.is_vector());
         finishes.extend(heavy.iter().any(is_scalar).then_some(Self::Autovectorize));
         finishes
@@ -183,7 +187,7 @@ impl Finish {
             // Two products with bytes fit 16 bits, one does, or the factor itself does.
             Self::Factors => ("factors", &[0, 64, 128, 32767], 2),
             Self::Align(_) => ("align", &[0, 1], 1),
-            Self::Prefetch(_) => ("prefetch", &[0, 8, 32, 96, 256], 3),
+            Self::Prefetch(_) => ("prefetch", &[0, 8, 32, 96, 256, 1024], 3),
             Self::Autovectorize => ("autovectorize", &[0, 1], 1),
         };
         (Axis { name: name.into(), values: values.into() }, first)

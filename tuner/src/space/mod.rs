@@ -2,7 +2,7 @@
 //!
 //! Each top-level nest is a *part* with structures of its own. A structure has a [`sketch::Sketch`] for the part's
 //! heaviest loop body, and then one for each other body, in the loops that the earlier ones left free. A region across
-//! calls is one part, since its structures join its nests.
+//! calls is one part, since its structures join its nests. So is one whose nests are too short to time apart.
 
 mod arrangement;
 mod beam;
@@ -93,11 +93,11 @@ fn side_by_side<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> T + Sync) ->
 }
 
 fn part_count(region: &Region) -> usize {
-    if region.spans_calls() { 1 } else { region.kernel().body.len() }
+    if region.is_timed_whole() { 1 } else { region.kernel().body.len() }
 }
 
 fn part_of(region: &Region, site: &Site) -> usize {
-    if region.spans_calls() { 0 } else { site.path[0] }
+    if region.is_timed_whole() { 0 } else { site.path[0] }
 }
 
 pub(crate) fn statements_of(region: &Region, part: usize) -> Vec<usize> {
@@ -119,7 +119,8 @@ impl Space {
                     .map(|(own, it)| (Template::Paper(it), own))
                     .unzip();
             }
-            let has_search = !region.spans_calls() && searches::has_search(region.kernel(), part);
+            let has_search =
+                !region.spans_calls() && searches::has_search(region.kernel(), &statements_of(region, part));
             let arranged = Survey::new(subject, machine, part).structures().into_iter();
             let arranged = arranged.map(|(arrangement, structure)| (Template::Arranged(arrangement), structure));
             has_search.then(|| (Template::Search, searches::structure())).into_iter().chain(arranged).unzip()

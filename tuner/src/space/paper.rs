@@ -31,7 +31,7 @@ impl PaperNest {
         let (source, prover) = (Stage::source(region), Prover::new(region, machine.settings, sizes));
         let all = sites(&source.schedule.body);
         let iterations = |statement| sizes.iterations(statement);
-        let in_part = all.iter().filter(|site| site.path[0] == part);
+        let in_part = all.iter().filter(|site| super::part_of(region, site) == part);
         let site = in_part.min_by(|a, b| iterations(b.leaf.statement).total_cmp(&iterations(a.leaf.statement)))?;
         let together: Vec<_> = all.iter().filter(|other| other.shared_depth(site) == site.loops.len()).collect();
         let body = Subject { region, sizes, settings: machine.settings }.body(&source.schedule, &together, 0)?;

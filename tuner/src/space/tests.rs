@@ -73,6 +73,14 @@ fn a_product_leads_with_a_packed_register_tile() {
 }
 
 #[test]
+fn a_product_that_is_unrolled_by_hand_packs_one_panel_of_its_weights() {
+    let filetest = include_str!("../../../tests/filetests/element-held-for-an-inner-loop.c");
+    let kernel = &filetest[filetest.find("void kernel").unwrap()..filetest.find("static void call").unwrap()];
+    let found = descriptions(kernel, &[("blocks", 64), ("outputs", 256), ("inputs", 256)]);
+    assert_among(&found[..2], &["vectorize o", "pack weights"]);
+}
+
+#[test]
 fn a_sum_along_rows_is_vectorized_across_them() {
     let found = descriptions(include_str!("../../../kernels/fir.c"), &[("n", 100_000), ("taps", 64)]);
     assert_among(&found[..1], &["vectorize i"]);

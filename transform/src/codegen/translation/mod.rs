@@ -35,12 +35,13 @@ pub fn translate(lowering: &Lowering) -> Function {
     // A trial charges its time to the outermost nodes of the source.
     let source = Schedule::of(kernel);
     let parts: Vec<usize> = sites(&source.body).iter().map(|site| site.path[0]).collect();
+    let has_laps = lowering.purpose == Purpose::Trial && !kernel.is_one_small_block();
     function.body = Builder::new(&mut function).body(|builder| {
         declare(lowering, builder, &[]);
         for (place, outermost) in schedule.body.iter().enumerate() {
             node(lowering, builder, outermost, &[place], None);
             let first = lowering.sites.iter().position(|site| site.path[0] == place);
-            if let Some(statement) = first.filter(|_| lowering.purpose == Purpose::Trial) {
+            if let Some(statement) = first.filter(|_| has_laps) {
                 builder.effect(Op::Runtime(Runtime::Lap(parts[statement])), &[]);
             }
         }

@@ -14,7 +14,7 @@ use std::ops::Range;
 
 use super::{BuildCheckError, CheckPlan};
 use crate::ast::Span;
-use crate::front::source::{DirectiveKind, SourceBuffer};
+use crate::front::source::{Directive, DirectiveKind, SourceBuffer};
 
 /// Macros as they were at a call: for each name, the text after its `#define`, or `None` if it was no macro.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -72,11 +72,17 @@ impl<'a> CheckPlan<'a> {
     fn cover_choice_of(&mut self, name: &'a str, helper: Span, at: usize) -> Result<bool, BuildCheckError> {
         let input = &self.unit.input;
         let defined = input.stream.macros.last_change(name, at).unwrap_or(at);
-        let mut is_found = false;
-        for source in input.sources() {
-            for change in source.changes_of(name) {
+        let (mut is_found, written) = (false, self.written.clone());
+        // A macro that the region always sets for itself depends on nothing outside it.
+        let is_in_region = |change: &Directive| written.contains(&change.tokens.start);
+        let first = input.source.changes_of(name).find(|it| is_in_region(it)).filter(|_| defined > self.region.start);
+        let is_own = helper == self.region
+            && first.is_some_and(|it| input.source.branch_at(it.tokens.start) == input.source.branch_at(written.start));
+        for source in input.sources().filter(|&source| !is_own || std::ptr::eq(source, &input.source)) {
+            for change in source.changes_of(name).filter(|change| !is_own || is_in_region(change)) {
                 is_found = true;
                 let tests = source.conditions_around(change.tokens.start).map(|test| &source.directives[test]);
+                let tests = tests.filter(|test| !is_own || is_in_region(test));
                 for test in tests.filter(|test| source.guard_macro(test).is_none_or(|guard| guard == name)) {
                     let is_settled = |tested: &str| {
                         input.sources().all(|other| {

@@ -36,6 +36,7 @@ impl Kernel {
     /// The kernel with every rewrite that enables a vector loop, and its dependences.
     pub(crate) fn with_enabling_rewrites(mut self) -> (Self, Vec<Dependence>) {
         self.find_overwritten();
+        self.propagate_copies();
         let (kernel, dependences) = self.with_private_workspaces();
         match with_query_budget(QUERY_BUDGET, || rewritten(&kernel, &dependences)).flatten() {
             Some((mut rewritten, found)) => {

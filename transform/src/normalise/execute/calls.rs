@@ -48,7 +48,8 @@ impl<'a> RegionExecutor<'a> {
                 .help(format!("rename it, or build with -fno-builtin-{name}"))
             }
             None => DeclineReason::new(format!("the nest calls `{name}`, whose effects are not known")).help(format!(
-                "{remedy}, or tune the whole project with --out-dir; or give the call a loop of its own, if the rest of the nest does not affect it"
+                "give the call a loop of its own, if the rest of the nest does not affect it; or, if it has only loops and \
+                 arithmetic, {remedy}, or let --out-dir find it in the project"
             )),
         }
     }

@@ -290,12 +290,16 @@ impl RegionExecutor<'_> {
             Type::Scalar(ty) => {
                 Ok(SymbolicValue::Number(Number::data(Value::new(*ty, Op::Load(self.element(address)?)))))
             }
-            _ if self.is_cell(address) || self.is_inner(address) => Err(DeclineReason::new(format!(
-                "`{}` does not always point into the same array",
-                self.name_of(address)
-            ))
-            .help("write a branch for each array; or, if the choice never changes, make it before the nest")
-            .into()),
+            _ if self.is_cell(address) || self.is_inner(address) => {
+                let pointer = match self.draft.roots[address.root].kind {
+                    RootKind::Unnamed => "a pointer that `?:` or a call gives".into(),
+                    _ => format!("`{}`", self.name_of(address)),
+                };
+                let help = "write a branch for each array; or, if the choice never changes, make it before the nest";
+                Err(DeclineReason::new(format!("{pointer} does not always point into the same array"))
+                    .help(help)
+                    .into())
+            }
             _ => Ok(SymbolicValue::Pointer(address.clone().then(AddressStep::Follow).first_element())),
         }
     }

@@ -95,8 +95,11 @@ impl Printer<'_> {
             has(Op::Runtime(Runtime::SaveErrno)).then(|| Passed::same(format!("{nt}errors *"), &format!("{nt}error"))),
         );
         let name = format!("{}_worker{}", self.name, self.workers.len() + 1);
-        let signature =
-            format!("static void {name}({})", list(passed.iter().map(|it| format!("{} const {}", it.ty, it.name))));
+        let aligns = attributes::realigning(self.support);
+        let signature = format!(
+            "{aligns} static void {name}({})",
+            list(passed.iter().map(|it| format!("{} const {}", it.ty, it.name)))
+        );
         self.workers.push(attributes::definition(self.frame, self.support, &signature, &body, false) + "\n");
         format!("{name}({});", list(passed.iter().map(|it| &it.value)))
     }

@@ -13,7 +13,7 @@ use super::Log;
 use crate::analysis::emulator_warning;
 use crate::output::{OutputTree, TreeFile};
 use crate::project::confirm::{self, Confirmed};
-use crate::project::{Build, Choice, Configuration, Project, Running, Task, Timer, USUAL_RUNS, Units};
+use crate::project::{Build, Choice, Configuration, HotFunction, Project, Running, Task, Timer, USUAL_RUNS, Units};
 use crate::report::{Event, Refusal, Speedup, TunedProject};
 use crate::results::{Results, keep_report};
 use crate::search::Counts;
@@ -23,9 +23,11 @@ use regions::Searched;
 /// With no `--hot`. Whatever is left out limits the speedup of the whole, and one build tries all functions at once.
 const USUAL_COVER: f64 = 0.99;
 /// With no `--budget`: so many seconds, and the time of so many runs and of so many compilations of the hot files.
+/// What it takes to start on each file's regions comes on top.
 const DEFAULT_BUDGET: (f64, f64, f64) = (120.0, 80.0, 20.0);
-/// The most of the time left after the profile that goes to compiler settings.
-const SETTINGS_SHARE: f64 = 0.2;
+/// The most of the time left after the profile that goes to compiler settings: if regions have all of the program's
+/// time, and if they have none.
+const SETTINGS_SHARES: (f64, f64) = (0.06, 0.3);
 /// The runs that choosing and confirming the winners would like, and the most of the time that they may take.
 const CLOSING: (f64, f64) = (110.0, 0.35);
 
@@ -70,6 +72,7 @@ pub fn tune_project(
 fn default_budget(project: &Project, started: Instant, listener: &dyn Fn(Event)) -> Duration {
     let run_seconds = project.reference.first_run.seconds;
     let work = DEFAULT_BUDGET.0 + DEFAULT_BUDGET.1 * run_seconds + DEFAULT_BUDGET.2 * project.hot_compile_seconds();
+    let work = work + regions::overhead(project);
     let tens = ((started.elapsed() + confirm::least_time(project)).as_secs_f64() + work) / 10.0;
     let budget = Duration::from_secs(10 * tens.round() as u64).min(super::LONGEST_DEFAULT);
     listener(Event::Budgeted { budget, run_seconds });
@@ -104,7 +107,7 @@ impl ProjectSession<'_> {
         self.warn_of_conditions()?;
 
         let mut timer = Timer::new(USUAL_RUNS);
-        let settings = self.best_settings(&mut timer, Instant::now() + self.time_left().mul_f64(SETTINGS_SHARE))?;
+        let settings = self.best_settings(&mut timer, Instant::now() + self.settings_time())?;
         self.interrupt.set_patient(settings != self.project.unchanged());
         self.search_regions(&journal, self.end - self.closing_time().min(self.time_left()))?;
         let proposed = self.best_combinations(&mut timer, &settings)?;
@@ -126,12 +129,16 @@ impl ProjectSession<'_> {
             self.log
                 .warn(format!("this run leaves {file} as it is, so an earlier result for it is removed from {folder}"));
         }
-        let listener = self.log.listener;
+        let (listener, program) = (self.log.listener, self.input.file.display().to_string());
         let mut tuned = self.report(out_dir, &proposed, &confirmed, &written);
-        match page.write(nestune_report::project_page(&tuned, &command_line(), &written.patch_text).as_bytes()) {
+        let html = nestune_report::project_page(&tuned, &program, &command_line(), &written.patch_text);
+        match page.write(html.as_bytes()) {
             Ok(()) => tuned.report = Some(page.path().into()),
             // The output is written by now.
-            Err(error) => listener(Event::Warning(&error.to_string())),
+            Err(error) => {
+                listener(Event::Warning(&error.to_string()));
+                tuned.warnings.push(error.to_string());
+            }
         }
         keep_report(&json, &tuned, listener);
         Ok(tuned)
@@ -148,6 +155,12 @@ impl ProjectSession<'_> {
 
     fn time_left(&self) -> Duration {
         self.end.saturating_duration_since(Instant::now())
+    }
+
+    fn settings_time(&self) -> Duration {
+        let in_regions = |it: &HotFunction| it.regions.iter().map(|region| region.share).sum::<f64>().min(it.share);
+        let covered = self.project.functions.iter().map(in_regions).sum::<f64>().min(1.0);
+        self.time_left().mul_f64(covered * SETTINGS_SHARES.0 + (1.0 - covered) * SETTINGS_SHARES.1)
     }
 
     /// For all that follows the searches.
@@ -179,8 +192,10 @@ impl ProjectSession<'_> {
         let costs =
             timer.costs(project, &choices, Instant::now() + (spare * 2 / 5).max(confirm::least_time(project) / 2))?;
         // A recipe has won at its call, so it is left to the confirmation unless something else was seen to be faster.
-        let or_recipe = |(best, recipe): (Configuration, Configuration)| if best.is_default() { recipe } else { best };
-        Ok(settings::cheapest(&choices, &costs).into_iter().zip(with_rank(0)).map(or_recipe).collect())
+        let or_recipe = |(at, (best, recipe)): (usize, (Configuration, Configuration))| {
+            if best.is_default() && !project.has_failed(at, recipe) { recipe } else { best }
+        };
+        Ok(settings::cheapest(&choices, &costs).into_iter().zip(with_rank(0)).enumerate().map(or_recipe).collect())
     }
 
     /// Why a run with no gain does not show that an earlier one's gain is gone. It completes "this run ...".

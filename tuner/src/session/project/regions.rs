@@ -1,5 +1,6 @@
 //! Searches a project's hot regions, a file at a time, and makes the winners recipes of their functions.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -11,7 +12,7 @@ use super::ProjectSession;
 use crate::Error;
 use crate::analysis::Analysis;
 use crate::project::confirm::Confirmed;
-use crate::project::{Choice, HotRegion, Section};
+use crate::project::{Choice, HotRegion, Project, Section};
 use crate::report::{Refusal, TunedRegion};
 use crate::session::Session;
 use crate::session::budget::Budget;
@@ -22,7 +23,7 @@ use crate::session::turns::LEAST_COVER;
 use crate::subject::{Blueprint, Part, Subject};
 
 /// A region with less than this fraction of the program's time is not worth a search.
-const LEAST_SHARE: f64 = 0.01;
+const LEAST_SHARE: f64 = 0.005;
 /// In seconds. A shorter search would not get past its seeds.
 const LEAST_SEARCH: f64 = 3.0;
 /// A function with several winners is also timed without each of so many, the least promising.
@@ -41,6 +42,19 @@ fn weight(region: &HotRegion) -> f64 {
     region.share.sqrt()
 }
 
+/// To build a file with probes twice, to profile, stop and check it, and to search one region.
+fn least_time(project: &Project, file: usize) -> f64 {
+    let compiling = project.baseline.parallel_compile_seconds([project.files[file].unit]);
+    4.0 * compiling + 3.0 * project.reference.first_run.seconds + LEAST_SEARCH
+}
+
+/// In seconds, the least that the searches of all files take.
+pub(super) fn overhead(project: &Project) -> f64 {
+    let regions = project.functions.iter().flat_map(|function| &function.regions);
+    let files: BTreeSet<_> = regions.filter(|it| it.share >= LEAST_SHARE).map(|it| it.file).collect();
+    files.into_iter().map(|file| least_time(project, file)).sum()
+}
+
 impl ProjectSession<'_> {
     /// The hottest file comes first, and the time that one does not use goes to those after it.
     pub(super) fn search_regions(&mut self, journal: &Path, deadline: Instant) -> Result<(), Error> {
@@ -53,8 +67,11 @@ impl ProjectSession<'_> {
             let whole_weight: f64 = hot.iter().map(weight).sum();
             let own: Vec<_> = hot.extract_if(.., |region| region.file == file).collect();
             let left = deadline.saturating_duration_since(Instant::now()).as_secs_f64();
-            let (least, share) = (self.least_time(file), own.iter().map(weight).sum::<f64>() / whole_weight);
-            let time = Duration::from_secs_f64((left * share).max(least));
+            let (least, share) = (least_time(&self.project, file), own.iter().map(weight).sum::<f64>() / whole_weight);
+            // Only the time that is left once every file has started is shared out.
+            let later: BTreeSet<_> = hot.iter().map(|region| region.file).collect();
+            let overhead = least + later.into_iter().map(|file| least_time(&self.project, file)).sum::<f64>();
+            let time = Duration::from_secs_f64((least + (left - overhead).max(0.0) * share).max(left * share));
             let (budget, mut may_remodel) = ((left >= least).then(|| Budget::start(Some(time))), true);
             saved = loop {
                 match self.search_file(&own, journal, budget.clone(), saved, std::mem::take(&mut may_remodel))? {
@@ -84,12 +101,6 @@ impl ProjectSession<'_> {
                 hot.retain(|inner| !is_taken_in(inner));
             }
         }
-    }
-
-    /// To build a file with probes twice, to profile, stop and check it, and to search one region.
-    fn least_time(&self, file: usize) -> f64 {
-        let compiling = self.project.baseline.parallel_compile_seconds([self.project.files[file].unit]);
-        4.0 * compiling + 3.0 * self.project.reference.first_run.seconds + LEAST_SEARCH
     }
 
     /// `saved` is the fraction of the program's time that the files before it promise to save. Gives that with its own.

@@ -34,6 +34,7 @@ pub(in crate::space) fn pack(nest: &Nest) -> Vec<Rewritten> {
     if jams.len() > 1 || jams.iter().any(|&at| nest.reduces(at)) {
         return Vec::new();
     }
+    let mut all = Vec::from_iter(single_panel(nest, vector));
     // The vector loop, then the jammed loop if any, and then only reducing loops.
     let lockstep: Vec<_> = [vector].into_iter().chain(jams).collect();
     let first = order.iter().position(|at| lockstep.contains(at)).unwrap_or(0);
@@ -41,7 +42,6 @@ pub(in crate::space) fn pack(nest: &Nest) -> Vec<Rewritten> {
     let outermost_sum = order[..first].iter().rposition(|&at| nest.reduces(at));
     let band = Band::of(nest, &order[outermost_sum.map_or(0, |place| place + 1)..]);
 
-    let mut all = Vec::new();
     for has_depth in [true, false].into_iter().filter(|&has_depth| !has_depth || band.reducing.is_some()) {
         let tiled = band.loops(nest, &order, true, has_depth);
         if lockstep.iter().any(|at| !tiled.contains(at)) || tiled == order[..1] {
@@ -73,6 +73,22 @@ pub(in crate::space) fn pack(nest: &Nest) -> Vec<Rewritten> {
         }
     }
     all
+}
+
+/// Packs one register tile's width of the vector operand, for an outer loop that reuses it. No other loop is tiled, so
+/// the statements around the sum stay with it, and their temporaries in registers.
+fn single_panel(nest: &Nest, vector: usize) -> Option<Rewritten> {
+    let order = nest.order();
+    let (outer, innermost) = (&order[..order.iter().position(|&at| at == vector)?], *order.last()?);
+    let is_streamed = |it: &&Reference| !it.writes && it.crosses_rows_in(vector) && it.moves_with(innermost);
+    let reference = nest.body.references.iter().find(is_streamed)?;
+    let reusing = &outer[outer.iter().position(|&at| !reference.moves_with(at) && !nest.reduces(at))?..];
+    let (mut sketch, panels) = (nest.sketch.clone(), nest.body.loops[vector].tiles(1));
+    let moved = [panels].into_iter().chain(reusing.iter().map(|&at| nest.name(at))).collect();
+    sketch.moves.extend([OpenStep::Panels(vec![nest.name(vector)]), OpenStep::Fixed(Step::Order(moved))]);
+    let (before, along) = (nest.name(reusing[0]), Some(nest.name(vector)));
+    sketch.marks.push(OpenStep::Fixed(Step::Pack { array: reference.word.clone()?, before, along }));
+    Some(Rewritten { sketch, guesses: Vec::new() })
 }
 
 /// Outermost first.
