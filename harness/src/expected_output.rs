@@ -119,6 +119,16 @@ impl ExpectedOutput {
         printed.or_else(written).map(Failure::Wrong)
     }
 
+    /// Whether the original prints lines that vary, and `run` differs from it only in one more such line.
+    pub fn may_be_another_time(&self, run: &Run) -> bool {
+        let lines = self.varying_lines.as_ref().zip(run.output.differing_lines(&self.output));
+        let is_one_more = lines.is_some_and(|(varying, differing)| {
+            !varying.is_empty() && differing.into_iter().filter(|line| !varying.contains(line)).count() == 1
+        });
+        let printing_alike = Self { varying_lines: None, ..self.clone() };
+        is_one_more && printing_alike.difference(run, OutputCheck::Contents).is_none()
+    }
+
     /// Whether a further run of the original is unlikely to show that anything more varies.
     pub fn has_enough_runs(&self) -> bool {
         self.runs.0 >= ENOUGH_RUNS.0 || self.runs.1 >= ENOUGH_RUNS.1
@@ -251,6 +261,20 @@ mod tests {
             let failure = expected.difference_after_rerun(&run(&[("a", candidate)]), OutputCheck::Contents, original);
             assert_eq!((count, failure.unwrap().is_some()), (reruns, is_wrong));
         }
+    }
+
+    #[test]
+    fn only_one_printed_line_beside_other_times_may_be_a_time() {
+        let printing =
+            |text: &str, file| Run { output: OutputDigest::read(text.as_bytes(), &[]), ..run(&[("a", file)]) };
+        let mut expected = ExpectedOutput::new(&printing("0\n0\n7\n", "x"));
+        assert!(!expected.may_be_another_time(&printing("0\n1\n7\n", "x")));
+        expected.add_original_run(&printing("5\n0\n7\n", "x"));
+        let runs = [("6\n1\n7\n", "x"), ("6\n1\n8\n", "x"), ("6\n1\n7\n", "y"), ("6\n1\n", "x")];
+        assert_eq!(
+            runs.map(|(text, file)| expected.may_be_another_time(&printing(text, file))),
+            [true, false, false, false]
+        );
     }
 
     #[test]

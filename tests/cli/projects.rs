@@ -226,6 +226,62 @@ fn a_short_kernel_is_tuned_though_its_callers_inline_it() {
 }
 
 #[test]
+#[ignore = "needs many builds and timed runs"]
+fn a_filter_that_walks_rows_and_columns_gets_a_model_for_each() {
+    let source = "#include <stdio.h>
+        static void smooth(unsigned char *edge, int across, int along)
+        {
+            for (int i = 0; i < 64; i++, edge += along)
+                edge[0] = (edge[-across] + 2 * edge[0] + edge[across] + 2) >> 2;
+        }
+        void (*volatile filter)(unsigned char *, int, int) = smooth;
+        int main(void)
+        {
+            static unsigned char frame[300 * 300];
+            for (int e = 0; e < 300 * 300; e++) frame[e] = e * 7 >> 3;
+            for (int at = 0; at < 1000000; at++) {
+                filter(frame + 301 + at % 199, 1, 300);
+                filter(frame + 301 + at % 199 * 300, 300, 1);
+            }
+            printf(\"%d %d\\n\", frame[310], frame[3333]);
+        }";
+    let folder = Folder::with(&[("k.c", source)]);
+    let tuned = folder.json("tune k.c --function smooth --out-dir tuned --evals 30 --budget 60s");
+    assert_eq!(tuned["defects"], Value::Array(Vec::new()));
+    assert_eq!(tuned["regions"].as_array().unwrap().len(), 2, "{tuned}");
+    let recipe = folder.read("tuned/nestune-recipes/k.c.recipe");
+    assert!(recipe.contains("assume along=1"), "{recipe}");
+    folder.json("apply k.c --recipe @tuned/nestune-recipes/k.c.recipe -o replayed.c");
+    assert_eq!(folder.read("replayed.c"), folder.read("tuned/k.c"));
+    assert_eq!(folder.output_of("tuned/k.c"), folder.output_of("k.c"));
+}
+
+/// The original's side of the check with fusing off must have none in the other file either.
+#[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "needs many builds and timed runs"]
+fn a_fused_helper_in_another_file_is_no_bug() {
+    let main = "#include <stdio.h>
+float blend(float a, float b);
+static float x[4000], y[4000];
+int main(void)
+{
+    for (int i = 0; i < 4000; i++) x[i] = 1.0f / (i + 3);
+    for (int round = 0; round < 20000; round++) {
+        for (int i = 0; i < 4000; i++)
+            y[i] = blend(x[i], y[i]);
+        if (round % 5000 == 0) printf(\"%.3f\\n\", y[7]);
+    }
+}
+";
+    let folder =
+        Folder::with(&[("main.c", main), ("blend.c", "float blend(float a, float b) { return a + 0.3f * b; }\n")]);
+    let tuned = folder.json("tune main.c blend.c --cflags '-O2 -mfma' --out-dir tuned --evals 3 --budget 30s");
+    assert_eq!(tuned["defects"], Value::Array(Vec::new()));
+    assert!(folder.read("tuned/nestune-recipes/main.c.recipe").contains("with blend.c"));
+}
+
+#[test]
 #[ignore = "needs CMake and git"]
 fn a_cmake_project_with_a_static_library_gets_a_patch() {
     let folder = project();

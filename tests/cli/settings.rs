@@ -77,8 +77,7 @@ fn check(dialect: Dialect, compilers: &[&str]) {
         }
     }
     for flags in sets {
-        let for_reals = flags.to_string().replace("x86-64-v3", "avx2").replace("x86-64-v4", "avx2");
-        let recipe = format!("compile loops {flags}; compile shared {for_reals}; compile wraps {flags}");
+        let recipe = ["loops", "shared", "wraps"].map(|name| format!("compile {name} {flags}")).join("; ");
         folder.json(&format!("apply p.c --recipe '{recipe}' -o out.c"));
         let pragmas =
             folder.read("out.c").lines().filter(|line| line.starts_with("#pragma") && line.contains("unroll")).count();
@@ -109,20 +108,4 @@ fn a_function_that_cannot_take_settings_is_named() {
     folder.fails("apply p.c --recipe 'compile absent O3'", 2, "no function `absent`");
     folder.fails("apply p.c --recipe 'compile main avx2'", 2, "cannot take `avx2`");
     folder.fails("apply p.c --recipe 'compile fixed peel avx2'", 2, "cannot take `avx2 peel`");
-}
-
-#[test]
-fn only_a_function_with_no_floating_point_is_cloned_for_processors_that_fuse() {
-    let source = "static int scaled(int a, int b) { return a * 0.3f + b; }
-        static int shifted(int a, int b) { return a << b; }
-        int direct(_Complex float *z) { z[0] *= z[1]; return 0; }
-        int through_helper(int a) { return scaled(a, 1); }
-        int hidden(int a) { return ({ a * 0.3f + a; }); }
-        int whole(int a) { return shifted(a, a) * a; }";
-    let folder = Folder::with(&[("p.c", source)]);
-    for name in ["direct", "through_helper", "hidden"] {
-        folder.fails(&format!("apply p.c --recipe 'compile {name} x86-64-v3'"), 2, "cannot take `x86-64-v3`");
-    }
-    folder.json("apply p.c --recipe 'compile whole x86-64-v4' -o out.c");
-    assert!(folder.read("out.c").contains(r#"("arch=x86-64-v4", "arch=x86-64-v3", "default")"#));
 }

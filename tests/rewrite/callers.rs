@@ -54,6 +54,22 @@ int main(void)
 }
 
 #[test]
+fn scratch_memory_is_seldom_mapped_again_as_the_sizes_grow() {
+    let main = r#"
+static long faults(void) { struct rusage used; getrusage(RUSAGE_SELF, &used); return used.ru_minflt; }
+int main(void)
+{
+    static float x[4000], y[4000 * 16];
+    memset(x, 0, sizeof x), memset(y, 0, sizeof y);
+    long before = faults();
+    for (int k = 2000; k < 4000; k++)
+        kernel(1, 16, k, c, x, y);
+    printf("%d\n", faults() - before < 2000);
+}"#;
+    assert_eq!(fast_runs(&product("string sys/resource", main), "vectorize j; pack b before i; least 1", &[]), 2000);
+}
+
+#[test]
 fn a_signal_handler_may_call_it_in_the_middle_of_a_call() {
     let main = r#"
 static float *locked;

@@ -17,18 +17,10 @@ pub(crate) enum Effect {
     Optimize(&'static [&'static str]),
     /// A pragma that goes before each innermost loop.
     Pragma(Dialect, &'static str),
-    /// Further copies of the function, of which the loader picks the best that the processor can run.
-    Clones(Clones),
+    /// A second copy of the function, which the loader picks on a processor that has AVX2. A copy for a level of x86-64
+    /// would have multiply-adds too, which gcc 12.2's vectorizer uses even when told not to.
+    Clones,
     NoInline,
-}
-
-/// The processors that a function is also compiled for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Clones {
-    Avx2,
-    /// These levels of x86-64 also have the bit instructions, such as `lzcnt`. They have multiply-adds too, which gcc's
-    /// vectorizer may use when told not to, so they are only for functions with no floating point.
-    Levels(&'static str),
 }
 
 /// One value of a compiler parameter. No flag changes the arithmetic, which rules out clang's pragmas that force
@@ -47,16 +39,10 @@ const fn pragma(word: &'static str, parameter: &'static str, dialect: Dialect, t
     Flag { word, parameter, effect: Effect::Pragma(dialect, text) }
 }
 
-const fn clones(word: &'static str, clones: Clones) -> Flag {
-    Flag { word, parameter: "processor", effect: Effect::Clones(clones) }
-}
-
-const FLAGS: [Flag; 31] = [
+const FLAGS: [Flag; 29] = [
     // gcc 12 is known to reorder nests wrongly, and recipes do that better.
     gcc("O3", "level", &["O3", "no-loop-interchange", "no-loop-unroll-and-jam"]),
-    clones("avx2", Clones::Avx2),
-    clones("x86-64-v3", Clones::Levels(r#""arch=x86-64-v3""#)),
-    clones("x86-64-v4", Clones::Levels(r#""arch=x86-64-v4", "arch=x86-64-v3""#)),
+    Flag { word: "avx2", parameter: "processor", effect: Effect::Clones },
     gcc("vectorize", "loop vectors", &["tree-loop-vectorize", "vect-cost-model=dynamic"]),
     gcc("no-vectorize", "loop vectors", &["no-tree-loop-vectorize"]),
     gcc("slp", "block vectors", &["tree-slp-vectorize"]),
@@ -128,7 +114,7 @@ impl Flags {
     /// The flags that act before gcc counts a function's branches, so that counts from a build without them do not fit.
     pub fn reshaping(self) -> Self {
         let is_early = |flag: &Flag| ["no-phiopt", "no-jump-tables"].contains(&flag.word);
-        self.filtered(|flag| is_early(flag) || matches!(flag.effect, Effect::Clones(_) | Effect::NoInline))
+        self.filtered(|flag| is_early(flag) || matches!(flag.effect, Effect::Clones | Effect::NoInline))
     }
 
     pub(crate) fn with_effects(self, keep: impl Fn(Effect) -> bool) -> Self {

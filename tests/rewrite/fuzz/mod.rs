@@ -540,3 +540,16 @@ fn random_tables_over_intervals_keep_their_meaning() {
         sections: Vec::new(),
     });
 }
+
+#[test]
+fn random_transforms_of_rows_keep_their_bits() {
+    round(seeds(0..8), Build::usual, |seed, _| {
+        let (case, row) = (generate::rows::row_case(seed), LoopName::of("r"));
+        let steps = match seed % 4 {
+            0 => vec![Step::Vectorize(row, Some(4))],
+            1 => vec![Step::Vectorize(row.clone(), Some(4)), Step::Jam(row, 2)],
+            _ => vec![Step::Unroll(row, [4, 2, 6, 8, 3][seed as usize % 5])],
+        };
+        Subject { sections: vec![(RegionName { function: case.kernel(), ordinal: 1 }, steps)], case }
+    });
+}

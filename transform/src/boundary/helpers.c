@@ -122,8 +122,9 @@ static nt_scratch *nt_take_scratch(unsigned long nt_bytes, void *nt_frame)
         if ((nt_owner && nt_owner != nt_frame)
             || !__atomic_compare_exchange_n(&nt_s->nt_owner, &nt_owner, nt_frame, 0, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
             continue;
+        /* Sizes that grow from call to call, as a sequence's length does, would otherwise map pages for each. */
         if (nt_s->nt_bytes < nt_bytes)
-            nt_resize_scratch(nt_s, nt_bytes);
+            nt_resize_scratch(nt_s, nt_s->nt_bytes && nt_bytes <= 16UL << 20 ? 2 * nt_bytes : nt_bytes);
         if (nt_s->nt_bytes >= nt_bytes)
             return nt_s;
         nt_release_scratch(nt_s);

@@ -1,7 +1,6 @@
 //! The attributes and pragmas that give a function its own compiler settings. Any other compiler skips them.
 
 use super::BoundaryError;
-use crate::flags::Clones;
 use crate::front::Definition;
 use crate::print::BUILD_FUSES;
 use crate::recipe::{Dialect, Effect, Flags};
@@ -31,12 +30,9 @@ pub fn prefaces(
     }
     let attribute = |test: &str, text: &str| format!("#if {test}\n__attribute__(({text}))\n#endif\n");
     let (mut attributes, mut pragmas) = (format!("/* nestune: {flags} */\n"), String::new());
-    let mut options = flags.options();
-    let has_levels = flags.effects().any(|effect| matches!(effect, Effect::Clones(Clones::Levels(_))));
-    // A build with other macros may give the function floating point, which its clones could then fuse.
-    options.extend(has_levels.then(|| r#""fp-contract=off""#.into()));
+    let options = flags.options();
     if !options.is_empty() {
-        let must_keep_bits = fp == Fp::Exact && flags.vectorizes() && !has_levels;
+        let must_keep_bits = fp == Fp::Exact && flags.vectorizes();
         let test = if must_keep_bits {
             format!("{GCC} \\\n    && !defined __FAST_MATH__ && !({BUILD_FUSES})")
         } else {
@@ -48,10 +44,9 @@ pub fn prefaces(
         match effect {
             Effect::Optimize(_) => {}
             Effect::NoInline => attributes += &attribute("defined __GNUC__", "__noinline__"),
-            Effect::Clones(clones) => {
-                let targets = if let Clones::Levels(levels) = clones { levels } else { r#""avx2""# };
-                let text = format!(r#"__target_clones__({targets}, "default")"#);
-                attributes += &attribute(&format!("{GCC} \\\n    && {CAN_CLONE}"), &text);
+            Effect::Clones => {
+                attributes +=
+                    &attribute(&format!("{GCC} \\\n    && {CAN_CLONE}"), r#"__target_clones__("avx2", "default")"#);
             }
             Effect::Pragma(dialect, text) => {
                 pragmas +=

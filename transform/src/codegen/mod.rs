@@ -33,6 +33,7 @@ mod packing;
 mod predictive_commoning;
 mod prefetch;
 mod promotion;
+mod quotients;
 mod range_tests;
 mod ranges;
 mod reassociation;
@@ -122,6 +123,7 @@ fn passes() -> Vec<(&'static str, Pass)> {
         ("unroll-and-jam", Plain(unroll_and_jam::run)),
         ("prefetch", Plain(prefetch::run)),
         ("wavefronts", Plain(wavefronts::run)),
+        ("quotients", Plain(quotients::run)),
         ("transposition", Plain(transposition::run)),
         ("interleaving", Plain(interleaving::run)),
         ("strides", Reporting(strides::run)),

@@ -5,7 +5,8 @@
 //! => %r0 = load a[j, k + lane]; ..; %r3 = load a[j + 3, k + lane]; a.2[..] = shuffles of these; load a.2[lane]; ..
 //! ```
 //!
-//! Each 16-byte piece of the vectors is a square of its own, so no element crosses between pieces.
+//! Each 16-byte piece of the vectors is a square of its own, so no element crosses between pieces. Vectors of four
+//! shorts make one square, with two of its rows in each register.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -43,9 +44,10 @@ fn is_candidate(function: &Function, access: &Instr) -> bool {
         return false;
     };
     let (array, bytes) = (&function[element.array], function.bytes(access.accessed()));
+    let is_four_shorts = 2 * bytes == NARROWEST_REGISTER && function.lane_bytes(access.accessed()) == 2;
     !array.is_private()
         && function.lane_bytes(access.accessed()) > 1
-        && (NARROWEST_REGISTER..=function.target().register_bytes).contains(&bytes)
+        && ((NARROWEST_REGISTER..=function.target().register_bytes).contains(&bytes) || is_four_shorts)
         && access.operands.len() == usize::from(access.op.writes())
         && array.strides.last().is_some_and(|stride| !stride.is_table && stride.length.as_constant() == Some(1))
         && !matches!(function.step(element, LANE).and_then(|step| step.as_constant()), Some(1 | -1))
@@ -99,7 +101,7 @@ fn tiles(function: &Function, body: &Block, context: &Context) -> Vec<Tile> {
     let (rows, mut tiles) = (rows(function, body), Vec::new());
     for (key @ (element, lanes), row) in &rows {
         let ty = Type { scalar: function[element.array].element, lanes: *lanes };
-        let side = (NARROWEST_REGISTER / function.model.bytes(ty.scalar)).max(1);
+        let side = (NARROWEST_REGISTER / function.model.bytes(ty.scalar)).clamp(1, ty.lanes);
         let only_read: BTreeSet<_> = row.surely_read.difference(&row.written).copied().collect();
         for (columns, is_written) in [(&only_read, false), (&row.surely_written, true)] {
             let firsts = full_runs(columns, side.into());
@@ -228,14 +230,23 @@ fn store_tile(builder: &mut Builder, tile: &Tile, columns: &[Element]) {
     }
 }
 
-/// Each round interleaves, in every piece, the lower or the upper halves of two vectors.
-fn transposed(builder: &mut Builder, &Tile { ty, side, .. }: &Tile, mut vectors: Vec<Value>) -> Vec<Value> {
-    let zips = [0, side / 2].map(|half| {
-        let source = |lane: u32| lane % 2 * ty.lanes + lane / side * side + lane % side / 2 + half;
-        Op::Shuffle((0..ty.lanes).map(source).collect())
+fn transposed(builder: &mut Builder, &Tile { ty, side, .. }: &Tile, vectors: Vec<Value>) -> Vec<Value> {
+    if ty.bytes(&builder.model) >= NARROWEST_REGISTER {
+        return zipped_in_rounds(builder, vectors, side, side.ilog2());
+    }
+    let pairs = vectors.chunks(2).map(|pair| builder.concat(pair)).collect();
+    let pairs = zipped_in_rounds(builder, pairs, 2 * side, side.ilog2());
+    pairs.into_iter().flat_map(|pair| [0, 1].map(|half| builder.part(pair, half, 2))).collect()
+}
+
+/// Each round interleaves, in every piece of so many lanes, the lower or the upper halves of two vectors.
+fn zipped_in_rounds(builder: &mut Builder, mut vectors: Vec<Value>, piece: u32, rounds: u32) -> Vec<Value> {
+    let (count, lanes) = (vectors.len(), builder.ty(vectors[0]).lanes);
+    let zips = [0, piece / 2].map(|half| {
+        let source = |lane: u32| lane % 2 * lanes + lane / piece * piece + lane % piece / 2 + half;
+        Op::Shuffle((0..lanes).map(source).collect())
     });
-    let count = vectors.len();
-    for _ in 0..side.ilog2() {
+    for _ in 0..rounds {
         let zipped = |at: usize| builder.same(zips[at % 2].clone(), &[vectors[at / 2], vectors[at / 2 + count / 2]]);
         vectors = (0..count).map(zipped).collect();
     }

@@ -10,7 +10,7 @@ use super::source::DirectiveKind;
 use super::stream::{FileClass, span};
 use super::{FileKind, Location, PreprocessedFile, Unit};
 use crate::ast::Span;
-use crate::flags::{Clones, Effect, Flags};
+use crate::flags::{Effect, Flags};
 
 /// Attributes that clash with a second copy for another processor.
 const CLONE_BLOCKERS: [&str; 6] = ["target", "target_clones", "noipa", "noclone", "always_inline", "naked"];
@@ -27,8 +27,6 @@ pub struct Definition {
     has_options: bool,
     can_be_cloned: bool,
     can_stay_apart: bool,
-    /// Whether neither the function nor any that it could inline has floating point.
-    pub(super) is_integer_only: bool,
     /// The token before which an attribute can be written. `None` if that is in the middle of a macro.
     pub(crate) head: Option<usize>,
     /// The first token of each innermost loop that can take a pragma.
@@ -45,8 +43,7 @@ impl Definition {
         flags.with_effects(|effect| match effect {
             Effect::Optimize(_) => !self.has_options,
             Effect::Pragma(..) => !self.inner_loops.is_empty(),
-            Effect::Clones(Clones::Avx2) => self.can_be_cloned,
-            Effect::Clones(Clones::Levels(_)) => self.can_be_cloned && self.is_integer_only && !self.has_options,
+            Effect::Clones => self.can_be_cloned,
             Effect::NoInline => self.can_stay_apart,
         })
     }
@@ -98,7 +95,6 @@ impl PreprocessedFile {
                 has_options: has(&["optimize"]) || self.kind == FileKind::Included && has(&["always_inline"]),
                 can_be_cloned: name != "main" && !has(&CLONE_BLOCKERS) && !has_computed_goto,
                 can_stay_apart: true,
-                is_integer_only: false,
                 name: name.into(),
                 location: self.locate(extent.span.start),
                 is_stage: !loops.is_empty() && !is_inline && mentions.get(name) == Some(&1),

@@ -13,7 +13,6 @@ mod extent;
 mod function_macros;
 mod identity;
 mod includes;
-mod integer_functions;
 mod interface;
 mod keywords;
 mod lexer;
@@ -307,10 +306,7 @@ impl Unit {
         let names = parsed.chain(resolved.unparsed.iter().map(|&(name, _)| (name, input.stream.text(name))));
         let names: Vec<_> = names.collect();
         let (mut definitions, placements) = (input.definitions(&extents, &names), input.placements(&extents, &names));
-        let unparsed_names = resolved.unparsed.iter().map(|&(name, _)| input.stream.text(name));
-        let integer_only = integer_functions::integer_functions(&input, &resolved.functions, unparsed_names);
         for definition in &mut definitions {
-            definition.is_integer_only = integer_only.contains(definition.name.as_str());
             definition.head.take_if(|_| placements.get(&definition.name).is_some_and(Result::is_err));
             if let Some(linkage) = resolved.side_tables.linkages.get(&definition.name) {
                 definition.fit_to(linkage, kind);

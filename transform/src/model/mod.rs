@@ -362,6 +362,12 @@ impl Kernel {
         self.statements.iter().all(|statement| iterations(statement).is_some_and(|count| count <= MOST_ITERATIONS))
     }
 
+    /// Whether some `if` tests what is in memory.
+    pub fn branches_on_data(&self) -> bool {
+        let mut actions = self.statements.iter().flat_map(|statement| statement.action.flattened());
+        actions.any(|action| matches!(action, Action::If(condition, ..) if condition.reads_memory()))
+    }
+
     /// Whether the guard finds the array's extent by scanning subscripts in memory.
     pub(crate) fn is_scanned_for(&self, array: ArrayId) -> bool {
         let is_extreme = |param: &Param| matches!(param.source, Source::Least(_) | Source::Greatest(_));

@@ -1,7 +1,7 @@
 //! Proposes what to assume of a region's calls, from a sample of them: constants that make better code, and the truth
 //! where a test of the guard fails.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{ArrayId, CallValues, Dependence, Dim, FailedTest, Kernel, Object, Op, Param, Role, Source, Value};
 use crate::ast::BinaryOp;
@@ -10,6 +10,8 @@ use crate::recipe::{Assumption, SizeRange, array_word};
 
 /// The fraction of the calls that must agree for a value to count as constant.
 const USUAL: f64 = 0.85;
+/// The fraction of the calls that must walk the arrays in one direction for that to get a model.
+const LEAST_DIRECTION: f64 = 0.15;
 /// A length is worth a version up to this size, and a divisor up to the next.
 const SHORT: i64 = 16;
 const LARGEST_DIVISOR: i64 = 1 << 16;
@@ -65,6 +67,44 @@ impl Kernel {
             constant.map(|value| SizeRange::of(&name, value)).or_else(range).map(Assumption::Value)
         };
         self.assumable().filter_map(of_value).chain(self.usual_targets(calls)).collect()
+    }
+
+    /// Groups the calls by which of their steps through the arrays are 1, the largest group first. Each comes with what
+    /// tells it from the others. There are none unless nearly every call falls in one of several such groups.
+    pub fn calls_by_unit_steps(&self, calls: &[CallValues]) -> Vec<(Vec<Assumption>, Vec<CallValues>)> {
+        let (strides, offsets) = (self.strides(), self.offsets());
+        let is_unit = |var: Var, call: &CallValues| self.param_in(var, call) == Some(1);
+        let is_far = |var: Var, call: &CallValues| self.param_in(var, call).is_some_and(|it| it > SHORT);
+        let varies = |var: Var| {
+            let units = calls.iter().filter(|call| is_unit(var, call)).count();
+            (1..calls.len()).contains(&units) && calls.iter().all(|call| is_unit(var, call) || is_far(var, call))
+        };
+        let is_step = |var: &Var| strides.contains(var) || offsets.contains(var);
+        let steps: Vec<_> = self.assumable().filter(|(var, _)| is_step(var) && varies(*var)).collect();
+        let mut groups = BTreeMap::<Vec<bool>, Vec<CallValues>>::new();
+        for call in calls {
+            groups.entry(steps.iter().map(|(var, _)| is_unit(*var, call)).collect()).or_default().push(call.clone());
+        }
+        let mut groups = Vec::from_iter(groups.into_values());
+        groups.retain(|group| group.len() as f64 >= LEAST_DIRECTION * calls.len() as f64);
+        groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
+        if groups.len() < 2 || (groups.iter().map(Vec::len).sum::<usize>() as f64) < USUAL * calls.len() as f64 {
+            return Vec::new();
+        }
+        let with_assumptions = |group: Vec<CallValues>| {
+            let of_step = |&(var, param): &(Var, &Param)| match array_word(&param.name) {
+                name if is_unit(var, &group[0]) => Some(SizeRange::of(&name, 1)),
+                name => away_from_zero(name, &self.values_of(var, &group)),
+            };
+            (steps.iter().filter_map(of_step).map(Assumption::Value).collect(), group)
+        };
+        groups.into_iter().map(with_assumptions).collect()
+    }
+
+    /// The parameters in subscripts, such as `d` in `a[i - 2 * d]`.
+    fn offsets(&self) -> BTreeSet<Var> {
+        let subscripts = self.statements.iter().flat_map(|statement| statement.action.indices());
+        self.sources_of(subscripts.flat_map(|index| index.vars()))
     }
 
     /// The parameters in divisors, in the counts of shifts, and in the steps of loops.

@@ -87,10 +87,28 @@ impl Program {
     /// A model that suits these calls better than the region's own, if there is one: its guard passes, and it has
     /// constants for the steps, short lengths and modes that the calls agree on.
     pub fn specialised_for(&self, region: &Region, calls: &[CallValues]) -> Option<Region> {
-        let useful = region.kernel().useful_assumptions(&region.dependences, calls);
+        self.specialised_with(region, calls, &region.kernel().useful_assumptions(&region.dependences, calls))
+    }
+
+    /// A model for each direction in which the calls walk their arrays, as when one filter serves rows and columns. The
+    /// most common comes first. There are none if the calls agree.
+    pub fn divided_by_unit_steps(&self, region: &Region, calls: &[CallValues]) -> Vec<Region> {
+        if region.kernel().worksharing.is_some() {
+            return Vec::new();
+        }
+        let model = |(steps, calls): (Vec<Assumption>, Vec<CallValues>)| {
+            let mut useful = region.kernel().useful_assumptions(&region.dependences, &calls);
+            useful.retain(|assumption| !steps.contains(assumption));
+            let model = self.specialised_with(region, &calls, &[&steps[..], &useful].concat())?;
+            steps.iter().all(|step| model.assumed.contains(step)).then_some(model)
+        };
+        region.kernel().calls_by_unit_steps(calls).into_iter().map(model).collect::<Option<_>>().unwrap_or_default()
+    }
+
+    fn specialised_with(&self, region: &Region, calls: &[CallValues], useful: &[Assumption]) -> Option<Region> {
         // One constant may leave nothing for another to name.
         let fewer = (0..useful.len()).map(|left_out| [&useful[..left_out], &useful[left_out + 1..]].concat());
-        let mut choices = [useful.clone()].into_iter().chain(fewer).filter(|assumed| !assumed.is_empty());
+        let mut choices = [useful.to_vec()].into_iter().chain(fewer).filter(|assumed| !assumed.is_empty());
         let model =
             |assumed: &[Assumption]| self.assuming(region, assumed).ok().filter(|it| it.unverifiable().is_none());
         let mut best = choices.find_map(|assumed| model(&assumed));

@@ -1,7 +1,8 @@
 //! The program as it was given: built, run twice, and profiled.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -77,6 +78,7 @@ pub(crate) struct Reference {
     pub stacks: Vec<Stack>,
     expected: Mutex<ExpectedOutput>,
     launch: LaunchOptions,
+    has_excused: AtomicBool,
 }
 
 impl SourceFile {
@@ -141,7 +143,8 @@ impl Baseline {
         let mut expected = ExpectedOutput::new(&first_run);
         expected.add_original_run(&again);
         let (stacks, launch) = (sampled.symbolize(&[again.stacks])?.concat(), baseline.launch.clone());
-        Ok((baseline, Reference { plain, sampled, first_run, stacks, expected: Mutex::new(expected), launch }))
+        let (expected, has_excused) = (Mutex::new(expected), AtomicBool::new(false));
+        Ok((baseline, Reference { plain, sampled, first_run, stacks, expected, launch, has_excused }))
     }
 
     fn linked_units(&self) -> impl Iterator<Item = (usize, &Unit)> {
@@ -278,16 +281,27 @@ impl Baseline {
         })
     }
 
-    /// The program with `instrumented` in place of one file, in the unit through which that is read.
+    /// The objects, with those of these units compiled again so that no multiply-add is fused.
+    pub(crate) fn objects_unfused(&self, units: &BTreeSet<usize>) -> Result<Objects, Error> {
+        let mut objects = self.objects.clone();
+        for &unit in units {
+            let compiler = self.build.units[unit].compiler.without_fusing();
+            let object = compiler.object(self.text(unit)?, CompileMode::Normal, Instant::now() + COMPILE_LIMIT)?;
+            objects[unit] = Some(Arc::new(object.map_err(unbuilt)?));
+        }
+        Ok(objects)
+    }
+
+    /// The program of these objects, with `instrumented` in place of one file, in the unit through which that is read.
     pub(crate) fn workload(
         &self,
+        mut objects: Objects,
         compiler: &Compiler,
         file: &SourceFile,
         instrumented: &[u8],
     ) -> Result<Workload, Error> {
         let (compiler, text) = self.with_changes(file.unit, compiler, &[(file, instrumented)])?;
         let object = compiler.object(text, CompileMode::Normal, Instant::now() + COMPILE_LIMIT)?.map_err(unbuilt)?;
-        let mut objects = self.objects.clone();
         objects[file.unit] = Some(Arc::new(object));
         let workload = self.compiler.link_workload(&self.linking(&objects)?.command, &self.launch.arguments)?;
         Ok(workload.with_input(self.launch.input.as_deref())?)
@@ -297,32 +311,29 @@ impl Baseline {
 impl Reference {
     /// Fails unless the run ends as the original does, and agrees with it in that much detail.
     ///
-    /// A timer that all but always reads zero does not when a sample falls within it. So where the original prints
-    /// times, a difference that several more runs lack is handed to `excuse`.
+    /// A timer that all but always reads zero does not when a sample falls within it. So one printed line that differs,
+    /// and then agrees in several more runs, is handed to `excuse`. That is done once in all, as a fault would recur.
     pub(crate) fn run(
         &self,
         executable: &Executable,
         check: OutputCheck,
         excuse: impl FnOnce(Failure),
     ) -> Result<Result<Run, Failure>, Error> {
-        let difference = match self.run_once(executable, check)? {
-            Err(difference @ Failure::Wrong(_)) if !self.expected().unchecked().is_empty() => difference,
-            outcome => return Ok(outcome),
-        };
-        let mut outcome = self.run_once(executable, check)?;
-        for _ in 1..RUNS_TO_EXCUSE {
-            if outcome.is_ok() {
-                outcome = self.run_once(executable, check)?;
-            }
-        }
-        Ok(outcome.inspect(|_| excuse(difference)))
-    }
-
-    fn run_once(&self, executable: &Executable, check: OutputCheck) -> Result<Result<Run, Failure>, Error> {
         let Some(run) = executable.run(&self.launch, self.limit())? else { return Ok(Err(Failure::TimedOut)) };
         let slowed = || self.repeat(&self.sampled, &LaunchOptions { is_slowed: true, ..self.launch.clone() });
-        let failure = self.expected().difference_after_rerun(&run, check, slowed)?;
-        Ok(failure.map_or(Ok(run), Err))
+        let Some(failure) = self.expected().difference_after_rerun(&run, check, slowed)? else { return Ok(Ok(run)) };
+        if !self.expected().may_be_another_time(&run) || self.has_excused.load(Ordering::Relaxed) {
+            return Ok(Err(failure));
+        }
+        for _ in 0..RUNS_TO_EXCUSE {
+            let again = executable.run(&self.launch, self.limit())?;
+            if again.is_none_or(|again| self.expected().difference(&again, check).is_some()) {
+                return Ok(Err(failure));
+            }
+        }
+        self.has_excused.store(true, Ordering::Relaxed);
+        excuse(failure);
+        Ok(Ok(run))
     }
 
     /// A run of the original, which has no excuse for a failure.

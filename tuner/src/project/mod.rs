@@ -16,7 +16,7 @@ mod running;
 mod timer;
 
 pub(crate) use atlas::directives;
-pub(crate) use baseline::{Baseline, SourceFile};
+pub(crate) use baseline::{Baseline, Objects, SourceFile};
 pub(crate) use build::Build;
 pub use build::Units;
 pub use configuration::Configuration;

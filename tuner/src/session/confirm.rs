@@ -73,12 +73,10 @@ impl Session<'_> {
                 capture.check(&variant, Agreement::Exact, limit.as_secs_f64())?
             }
             // The original was fused too, so it has to be built again.
-            Ok(variant) => {
-                match subject.blueprint.build(analysis, &compiler, &Recipe::default(), None)?.capture(call, limit)? {
-                    Some(mut unfused) => unfused.check(&variant, Agreement::Exact, limit.as_secs_f64())?,
-                    None => Err(Failure::GuardDeclined),
-                }
-            }
+            Ok(variant) => match subject.blueprint.build_unfused(analysis)?.capture(call, limit)? {
+                Some(mut unfused) => unfused.check(&variant, Agreement::Exact, limit.as_secs_f64())?,
+                None => Err(Failure::GuardDeclined),
+            },
         };
         if let Err(failure) = checked {
             self.reject(contest, failure, "with fusing off");

@@ -132,7 +132,7 @@ impl Session<'_> {
             is_brief: self.budget.own_part() * (deep_stack::cores().min(2) as f64) < BRIEF_SEARCH,
             ..machine
         };
-        let space = Space::new(region, machine, capture.parameters());
+        let mut space = Space::new(region, machine, capture.parameters());
         let joins_passes = || (0..space.parts()[0].len()).any(|structure| space.joins_passes(structure));
         if space.parts().iter().all(Vec::is_empty)
             || region.spans_calls() && (self.tuning.method.name == StrategyName::Tree || !joins_passes())
@@ -165,6 +165,10 @@ impl Session<'_> {
             contest.is_winner_in(subject) && contest.challenger.iter().any(|it| it.method == Method::WholeRuns)
         };
         let is_short = subject.blueprint.part.is_some() && simulation.is_none() && original_seconds < SHORT_CALL;
+        if is_short && region.kernel().branches_on_data() {
+            // Scalar variants would win by branches that the processor has learnt, and then lose in the program.
+            space.prefer_vectors();
+        }
         let pair = match &simulation {
             Some(_) => 0.0,
             None if is_short => 0.0,

@@ -14,7 +14,8 @@ const LEAST_SHARE: f64 = 0.02;
 /// How an attempt at some work ended.
 pub(super) enum Attempt<T> {
     Done(T),
-    /// The work must start again, with these models in the places of the regions with these numbers.
+    /// The work must start again, with these models in the places of the regions with these numbers. In a project, a
+    /// region may have several, each for some of its calls.
     Remodel(Vec<(usize, Region)>),
 }
 
@@ -28,10 +29,11 @@ pub(super) fn declined_call(subject: &Subject, number: usize, region: &Region) -
     observed_calls(subject, number, region).into_iter().find(|call| !call.passes).map(|call| call.values)
 }
 
-/// A call that passes the region's guard, if most of its time is in such calls.
+/// A call that passes the region's guard, if most of its time is in such calls, or its model is only for those.
 pub(super) fn accepted_call(subject: &Subject, number: usize, region: &Region) -> Option<Call> {
     let observed = observed_calls(subject, number, region);
-    let mostly_passes = 2 * observed.iter().filter(|call| call.passes).count() > observed.len();
+    let passing = observed.iter().filter(|call| call.passes).count();
+    let mostly_passes = 2 * passing > observed.len() || passing > 0 && !region.assumed().is_empty();
     let shapes = subject.profile.timing.shapes.iter().filter(|shape| shape.first.region == number && mostly_passes);
     shapes.max_by(|a, b| a.seconds.total_cmp(&b.seconds)).map(|shape| shape.first)
 }
@@ -55,9 +57,14 @@ impl Session<'_> {
             let calls = observed_calls(subject, number, region);
             let is_wanted = !calls.is_empty() && (has_time || calls.iter().all(|call| !call.passes));
             let values: Vec<_> = calls.into_iter().map(|call| call.values).collect();
-            Some((number, is_wanted.then(|| program.specialised_for(region, &values))??))
+            let may_divide = has_time && subject.blueprint.part.is_some();
+            let mut models = if may_divide { program.divided_by_unit_steps(region, &values) } else { Vec::new() };
+            if models.is_empty() && is_wanted {
+                models.extend(program.specialised_for(region, &values));
+            }
+            models.into_iter().map(move |model| (number, model))
         };
         let hot = profile.iter().filter(|(_, ran)| ran.seconds >= LEAST_SHARE * total).map(|(number, _)| number);
-        if self.may_remodel && !subject.is_kernel() { hot.filter_map(model).collect() } else { Vec::new() }
+        if self.may_remodel && !subject.is_kernel() { hot.flat_map(model).collect() } else { Vec::new() }
     }
 }

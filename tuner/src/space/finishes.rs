@@ -55,7 +55,7 @@ pub(crate) struct Finishes {
 }
 
 impl Finishes {
-    pub(super) fn new(region: &Region, machine: Machine, sizes: &Sizes, steps: Vec<Step>) -> Self {
+    pub(super) fn new(region: &Region, machine: Machine, sizes: &Sizes, steps: Vec<Step>, keeps_vectors: bool) -> Self {
         let (mut bases, mut finishes) = (vec![Base::Unfinished], Vec::new());
         if machine.space == SpaceName::Auto {
             if !region.spans_calls() && region.kernel().body.len() > 1 {
@@ -65,12 +65,12 @@ impl Finishes {
                 let blocks = Traffic { region, machine, sizes, statements }.blocks();
                 bases.extend(blocks.into_iter().filter(is_legal).map(Base::Fused));
             }
-            if !region.spans_calls() {
+            if !region.spans_calls() && !keeps_vectors {
                 let mut fewer = with_one_body_scalar(&steps, sizes);
                 fewer.retain(|steps| region.check(steps, machine.settings).is_ok());
                 bases.extend(fewer.into_iter().take(MOST_SCALAR_BODIES).map(Base::ScalarBody));
             }
-            bases.push(Base::Source);
+            bases.extend((!keeps_vectors).then_some(Base::Source));
             let schedule = Schedule::build_unchecked(region.kernel(), &steps, machine.settings);
             finishes = schedule.map(|schedule| Finish::all_for(region, &schedule, sizes)).unwrap_or_default();
         }

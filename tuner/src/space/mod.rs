@@ -76,6 +76,7 @@ pub(crate) struct Space {
     /// In step with the structures.
     templates: Vec<Vec<Template>>,
     sizes: Sizes,
+    prefers_vectors: bool,
 }
 
 /// What turns a structure's numbers into steps.
@@ -126,7 +127,7 @@ impl Space {
             has_search.then(|| (Template::Search, searches::structure())).into_iter().chain(arranged).unzip()
         };
         let (templates, structures) = (0..part_count(region)).map(of_part).unzip();
-        Self { structures, templates, sizes }
+        Self { structures, templates, sizes, prefers_vectors: false }
     }
 
     /// The one with most iterations, among those that have structures.
@@ -149,6 +150,25 @@ impl Space {
         &self.structures
     }
 
+    /// Leaves each part that has structures with vectors only those, and lets no finish take the vectors away.
+    pub(crate) fn prefer_vectors(&mut self) {
+        self.prefers_vectors = true;
+        for part in 0..self.structures.len() {
+            let has_vectors = |structure: usize| {
+                let seed = self.structures[part][structure].seeds.first();
+                let point = seed.map(|seed| Point { structure, coordinates: seed.coordinates.clone() });
+                let is_vector = |step: &Step| matches!(step, Step::Vectorize(..) | Step::VectorizeSearches);
+                point.is_some_and(|point| self.steps(part, &point).iter().any(is_vector))
+            };
+            let kept: Vec<_> = (0..self.structures[part].len()).map(has_vectors).collect();
+            if kept.contains(&true) {
+                let (mut for_structures, mut for_templates) = (kept.iter(), kept.iter());
+                self.structures[part].retain(|_| for_structures.next() == Some(&true));
+                self.templates[part].retain(|_| for_templates.next() == Some(&true));
+            }
+        }
+    }
+
     /// Whether a structure of the first part does what no tuning of each nest by itself could.
     pub(crate) fn joins_passes(&self, structure: usize) -> bool {
         matches!(&self.templates[0][structure], Template::Arranged(arrangement) if arrangement.joins_passes())
@@ -166,7 +186,8 @@ impl Space {
 
     /// `steps` are those of all the parts.
     pub(crate) fn finishes(&self, region: &Region, machine: Machine, steps: Vec<Step>) -> Finishes {
-        Finishes::new(region, machine, &self.sizes, steps)
+        let keeps_vectors = self.prefers_vectors && steps.iter().any(|step| matches!(step, Step::Vectorize(..)));
+        Finishes::new(region, machine, &self.sizes, steps, keeps_vectors)
     }
 
     /// With a way round their set-up for small calls.

@@ -2,6 +2,7 @@
 
 mod real_build;
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use nestune_harness::{
 use nestune_transform::{DriverError, Error as TransformError, Recipe, Step};
 
 use crate::analysis::Analysis;
-use crate::project::{Baseline, SourceFile};
+use crate::project::{Baseline, Objects, SourceFile};
 use crate::{Error, Input, Sizes};
 pub(crate) use real_build::{Outcomes, RealBuild, blame_program};
 
@@ -48,6 +49,22 @@ pub(crate) struct Part {
     pub file: Arc<SourceFile>,
     /// The regions that get probes. Any other's would only distort their times.
     pub probed: Vec<usize>,
+    /// The other units whose functions those regions inline.
+    pub inlined: BTreeSet<usize>,
+}
+
+impl Part {
+    fn workload(
+        &self,
+        analysis: &Analysis,
+        objects: Objects,
+        compiler: &Compiler,
+        recipe: &Recipe,
+    ) -> Result<Workload, Error> {
+        let probe = |region| self.probed.contains(&region).then_some(region);
+        let text = analysis.program.with_probes(recipe, analysis.settings, &probe)?;
+        self.baseline.workload(objects, compiler, &self.file, &text)
+    }
 }
 
 impl Subject {
@@ -152,17 +169,21 @@ impl Blueprint {
         recipe: &Recipe,
         stop_point: Option<StopPoint>,
     ) -> Result<Workload, Error> {
-        if let Some(Part { baseline, file, probed }) = &self.part {
-            let probe = |region| probed.contains(&region).then_some(region);
-            return baseline.workload(
-                compiler,
-                file,
-                &analysis.program.with_probes(recipe, analysis.settings, &probe)?,
-            );
+        if let Some(part) = &self.part {
+            return part.workload(analysis, part.baseline.objects.clone(), compiler, recipe);
         }
         let mut text = analysis.program.instrumented(recipe, analysis.settings, self.sizes.as_deref())?;
         text.extend(stop_point.map(StopPoint::definition).unwrap_or_default().bytes());
         Ok(self.workload(compiler, &text)?)
+    }
+
+    /// The original with the same probes and data, and no fused multiply-add in any function that its regions inline.
+    pub(crate) fn build_unfused(&self, analysis: &Analysis) -> Result<Workload, Error> {
+        let (compiler, recipe) = (analysis.compiler.without_fusing(), Recipe::default());
+        match &self.part {
+            Some(part) => part.workload(analysis, part.baseline.objects_unfused(&part.inlined)?, &compiler, &recipe),
+            None => self.build(analysis, &compiler, &recipe, None),
+        }
     }
 
     fn workload(&self, compiler: &Compiler, text: &[u8]) -> Result<Workload, harness::Error> {

@@ -14,6 +14,7 @@ pub mod pipelines;
 pub mod pixels;
 pub mod recurrences;
 pub mod rings;
+pub mod rows;
 pub mod searches;
 pub mod straight_line;
 pub mod teams;

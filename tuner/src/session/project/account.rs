@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use nestune_harness::{Stack, StackLeaf};
 
 use super::ProjectSession;
+use super::regions::Searched;
 use crate::project::confirm::Confirmed;
 use crate::project::{Choice, HotFunction};
 use crate::report::{FunctionTime, Outcome, Place, Refusal};
@@ -115,9 +116,13 @@ impl ProjectSession<'_> {
         let is_own = |file, index| function.regions.iter().any(|own| (own.file, own.index) == (file, index));
         let searched = || self.searched.iter().filter(|it| is_own(it.hot.file, it.hot.index)).map(|it| &it.report);
         if !configuration.is_default() {
-            let nests = searched().filter(|report| report.changed).map(|report| {
+            let own = Vec::from_iter(self.searched.iter().filter(|it| is_own(it.hot.file, it.hot.index)));
+            let nests = own.iter().filter(|it| it.report.changed).map(|Searched { report, assumed, .. }| {
                 let sizes: String = report.sizes.iter().map(|(name, value)| format!(" at {name}={value}")).collect();
-                format!("nest {}{sizes}", report.name)
+                let models = || own.iter().filter(|other| other.report.name == report.name);
+                let telling = assumed.iter().filter(|it| models().any(|other| !other.assumed.contains(it)));
+                let calls: String = telling.map(|assumption| format!(" for {assumption}")).collect();
+                format!("nest {}{calls}{sizes}", report.name)
             });
             let settings = (!configuration.flags.is_empty()).then(|| format!("settings {}", configuration.flags));
             return Outcome::Tuned { how: Vec::from_iter(nests.chain(settings)).join(", ") };

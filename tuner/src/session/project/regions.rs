@@ -6,7 +6,8 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use nestune_harness as harness;
-use nestune_transform::Step;
+use nestune_transform::recipe::{Assumption, assumptions_in};
+use nestune_transform::{Region, Step};
 
 use super::ProjectSession;
 use crate::Error;
@@ -35,6 +36,15 @@ pub(super) struct Searched {
     pub report: TunedRegion,
     /// Of a winner that has passed its checks.
     steps: Option<Vec<Step>>,
+    /// By the model that was searched.
+    pub assumed: Vec<Assumption>,
+}
+
+/// The regions of a file that are searched from one profile, and the models that some of them take for it.
+#[derive(Default)]
+struct Round {
+    regions: Vec<HotRegion>,
+    models: Vec<(usize, Region)>,
 }
 
 /// A region's part of the time. It grows slower than the share, since a search gains most at its start.
@@ -72,21 +82,57 @@ impl ProjectSession<'_> {
             let later: BTreeSet<_> = hot.iter().map(|region| region.file).collect();
             let overhead = least + later.into_iter().map(|file| least_time(&self.project, file)).sum::<f64>();
             let time = Duration::from_secs_f64((least + (left - overhead).max(0.0) * share).max(left * share));
-            let (budget, mut may_remodel) = ((left >= least).then(|| Budget::start(Some(time))), true);
-            saved = loop {
-                match self.search_file(&own, journal, budget.clone(), saved, std::mem::take(&mut may_remodel))? {
-                    Attempt::Done(saved) => break saved,
-                    Attempt::Remodel(models) => {
-                        let analysis =
-                            self.project.analyses[file].as_mut().expect("a file with models has an analysis");
-                        analysis.program.specialise(models);
-                    }
-                }
+            let end = Instant::now() + time;
+            let budget = (left >= least).then(|| Budget::start(Some(time)));
+            saved = match self.search_file(&own, journal, budget, saved, true)? {
+                Attempt::Done(saved) => saved,
+                Attempt::Remodel(models) => self.search_models(&own, models, journal, end, saved)?,
             };
             self.leave_to_winners(&mut hot);
         }
         self.adopt_winners();
         Ok(())
+    }
+
+    /// Searches a file's regions under better models. A region with several gets a further round for each later one.
+    fn search_models(
+        &mut self,
+        hot: &[HotRegion],
+        models: Vec<(usize, Region)>,
+        journal: &Path,
+        end: Instant,
+        mut saved: f64,
+    ) -> Result<f64, Error> {
+        let model_count = |index: usize| models.iter().filter(|(number, _)| *number == index).count().max(1);
+        let mut rounds = vec![Round::default()];
+        for &region in hot {
+            let count = model_count(region.index);
+            rounds.resize_with(rounds.len().max(count), Round::default);
+            let part = HotRegion { share: region.share / count as f64, ..region };
+            rounds[..count].iter_mut().for_each(|round| round.regions.push(part));
+        }
+        for (index, model) in models {
+            let free = rounds.iter_mut().find(|round| round.models.iter().all(|(number, _)| *number != index));
+            free.expect("each model has a round").models.push((index, model));
+        }
+        let mut weight_left: f64 = rounds.iter().flat_map(|round| &round.regions).map(weight).sum();
+        for Round { regions, models } in rounds {
+            let (file, own_weight) = (hot[0].file, regions.iter().map(weight).sum::<f64>());
+            let time = end.saturating_duration_since(Instant::now()).mul_f64((own_weight / weight_left).min(1.0));
+            let time = time.max(Duration::from_secs_f64(least_time(&self.project, file)));
+            weight_left -= own_weight;
+            self.project.analyses[file]
+                .as_mut()
+                .expect("a file with models has an analysis")
+                .program
+                .specialise(models);
+            if let Attempt::Done(more) =
+                self.search_file(&regions, journal, Some(Budget::start(Some(time))), saved, false)?
+            {
+                saved = more;
+            }
+        }
+        Ok(saved)
     }
 
     /// Removes the regions that a winner in another file has taken in, unless they have much time under other callers.
@@ -126,7 +172,9 @@ impl ProjectSession<'_> {
         let session = Session::new(self.input, self.tuning, analysis, self.interrupt, budget, self.log.listener);
         let mut session = Session { counts: self.counts, saved, may_remodel, ..session };
         let probed = hot.iter().map(|hot| hot.index).collect();
-        let part = Part { baseline: project.baseline.clone(), file: project.files[file].clone(), probed };
+        let imports = hot.iter().flat_map(|hot| project.imports(file, hot.index));
+        let inlined = imports.map(|(exporter, _)| project.files[exporter].unit).collect();
+        let part = Part { baseline: project.baseline.clone(), file: project.files[file].clone(), probed, inlined };
         let contests = match session.search_part(part, hot, journal) {
             Ok(Attempt::Done(contests)) => contests,
             Ok(Attempt::Remodel(models)) => return Ok(Attempt::Remodel(models)),
@@ -145,7 +193,8 @@ impl ProjectSession<'_> {
         };
         for contest in contests {
             let Some(&hot) = hot.iter().find(|hot| hot.index == contest.hot.call.region) else { continue };
-            self.searched.push(Searched { hot, steps: contest.winning_steps(), report: contest.report });
+            let assumed = analysis.program.regions()[hot.index].assumed().to_vec();
+            self.searched.push(Searched { hot, steps: contest.winning_steps(), report: contest.report, assumed });
         }
         self.counts = session.counts;
         self.declined.extend(session.declined);
@@ -176,11 +225,9 @@ impl ProjectSession<'_> {
 
     /// Until now a region's report says what happened at its typical call.
     pub(super) fn settle_regions(&mut self, proposed: &Choice, confirmed: &Confirmed) {
-        for Searched { hot, report, steps } in &mut self.searched {
+        for Searched { hot, report, steps, assumed } in &mut self.searched {
             let Some(steps) = steps else { continue };
-            let holds = |it: &Section| {
-                (it.file, it.region) == (hot.file, hot.index) && steps.iter().all(|step| it.steps.contains(step))
-            };
+            let holds = |it: &Section| it.is_for(*hot, assumed) && steps.iter().all(|step| it.steps.contains(step));
             let is_in = |choice| self.project.sections(choice).any(holds);
             let reason = match &confirmed.whole {
                 _ if is_in(&confirmed.choice) => continue,
@@ -196,16 +243,23 @@ impl ProjectSession<'_> {
     }
 }
 
-/// One for each region, with the versions of all its winners.
+impl Section {
+    fn is_for(&self, hot: HotRegion, assumed: &[Assumption]) -> bool {
+        (self.file, self.region) == (hot.file, hot.index) && assumptions_in(&self.steps) == assumed
+    }
+}
+
+/// One for each model of each region, with the versions of all its winners.
 fn sections(analyses: &[Option<Analysis>], winners: &[&Searched]) -> Vec<Section> {
     let mut sections = Vec::<Section>::new();
-    for Searched { hot: HotRegion { file, index, .. }, steps, .. } in winners {
+    for Searched { hot: hot @ HotRegion { file, index, .. }, steps, assumed, .. } in winners {
         let (Some(Analysis { program, .. }), Some(steps)) = (&analyses[*file], steps) else { continue };
-        if let Some(known) = sections.iter_mut().find(|it| (it.file, it.region) == (*file, *index)) {
+        if let Some(known) = sections.iter_mut().find(|it| it.is_for(*hot, assumed)) {
             known.steps.extend_from_slice(steps);
         } else {
             let stamp = Step::Source(program.stamp(&program.regions()[*index]));
-            sections.push(Section { file: *file, region: *index, steps: [&[stamp], &steps[..]].concat() });
+            let clauses = [stamp].into_iter().chain(assumed.iter().cloned().map(Step::Assume));
+            sections.push(Section { file: *file, region: *index, steps: clauses.chain(steps.clone()).collect() });
         }
     }
     sections

@@ -2,18 +2,16 @@
 
 use std::time::Instant;
 
-use nestune_transform::{Dialect, Isa};
+use nestune_transform::Dialect;
 
 use super::ProjectSession;
-use crate::project::{Choice, Configuration, Costs, HotFunction, Timer};
+use crate::project::{Choice, Configuration, Costs, Timer};
 use crate::report::Event;
 use crate::{Error, Tree};
 
-/// With the best clones that a function can take, this is the nearest that it can come to `-O3 -march=native` and still
-/// run on any processor. The vectorizers are named since a build may turn them off.
-const FLOOR: &str = "O3 vectorize slp";
-/// The best first.
-const CLONES: [&str; 3] = ["x86-64-v4", "x86-64-v3", "avx2"];
+/// The nearest that a function can come to `-O3 -march=native`, and still keep its bits and run on any processor. The
+/// vectorizers are named since a build may turn them off.
+const FLOOR: &str = "O3 avx2 vectorize slp";
 /// A choice is tried only if there is time for so many runs of it.
 const LEAST_RUNS: f64 = 5.0;
 
@@ -33,9 +31,8 @@ impl ProjectSession<'_> {
         let tree = self.tuning.tree.clone().map_or_else(|| Tree::shipped(project.dialect()), Ok)?;
         let of_tree = tree.levels().flatten().map(|node| Configuration { recipe: None, ..node.configuration });
         let mut choices = Vec::new();
-        let has_avx512 = project.analyses.iter().flatten().any(|analysis| analysis.settings.isa == Isa::Avx512);
-        let floors = [self.floor(&CLONES[usize::from(!has_avx512)..]), self.floor(&CLONES[1..])];
-        for choice in floors.into_iter().chain(of_tree.map(|it| project.everywhere(it))) {
+        let floor = FLOOR.parse().expect("the floor's words are flags");
+        for choice in [floor].into_iter().chain(of_tree).map(|it| project.everywhere(it)) {
             if choice != project.unchanged() && !choices.contains(&choice) {
                 choices.push(choice);
             }
@@ -51,17 +48,6 @@ impl ProjectSession<'_> {
         let best = cheapest(&choices, &timer.costs(project, &choices, deadline.max(least))?);
         self.pass_on_warnings();
         Ok(best)
-    }
-
-    /// Gives each function the first of the clones that it can take.
-    fn floor(&self, clones: &[&str]) -> Choice {
-        let with = |clones: &str| format!("{FLOOR} {clones}").parse().expect("the floor's words are flags");
-        let candidates: Vec<Configuration> = clones.iter().map(|it| with(it)).collect();
-        let best = |function: &HotFunction| {
-            let fitted = candidates.iter().rev().map(|&it| function.fit(it, self.project.dialect()));
-            fitted.max_by_key(Configuration::changes).expect("there is a kind of clone")
-        };
-        self.project.functions.iter().map(best).collect()
     }
 }
 
