@@ -1,6 +1,6 @@
 /* Keeps the arguments of a few calls of each region, drawn by their shares of its time, whether or not the guard passes. */
 
-enum { MOST_OBSERVED_REGIONS = 1 << 12, KEPT_OBSERVATIONS = 16, MOST_OBSERVED_VALUES = 64 };
+enum { MOST_OBSERVED_REGIONS = 1 << 12, KEPT_OBSERVATIONS = 32, MOST_OBSERVED_VALUES = 64 };
 
 struct observation {
     int count;

@@ -14,11 +14,11 @@ pub struct Story {
 pub struct Trace {
     pub search: History,
     /// Its first structure is the winner of `search`, as it was.
-    pub finishes: Option<History>,
+    pub post_passes: Option<History>,
     /// The original's time, on the scale of `search`.
     pub original: f64,
     /// Whether only the first trips of the outermost loop were timed.
-    pub is_rehearsed: bool,
+    pub is_shortened: bool,
 }
 
 /// One search.

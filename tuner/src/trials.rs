@@ -65,7 +65,7 @@ impl Builder for TrialBuilder<'_> {
     }
 }
 
-pub(crate) struct Track<'a> {
+pub(crate) struct CallRunner<'a> {
     pub capture: &'a mut Capture,
     pub agreement: Agreement,
     /// Whether the laps of a run count as one.
@@ -74,7 +74,7 @@ pub(crate) struct Track<'a> {
     pub strayed: Option<&'a Cell<bool>>,
 }
 
-impl Racer<Trial> for Track<'_> {
+impl Racer<Trial> for CallRunner<'_> {
     fn race(&mut self, candidate: &Trial, reference: Option<&Trial>, terms: Terms) -> Result<Raced, Error> {
         let Terms { run_limit, deadline, precise } = terms;
         let terms = harness::RaceOptions { run_limit, deadline, precise, agreement: self.agreement };

@@ -127,10 +127,10 @@ impl<'a> Sampler<'a> {
                 );
             }
             if !steps.is_empty() && !self.seen.is_empty() && self.rng.random_ratio(1, 3) {
-                let finishes = sampler.space.finishes(region, self.analysis.machine(), steps);
-                let structure = self.rng.random_range(0..finishes.structures.len());
-                let coordinates = random_coordinates(&finishes.structures[structure], small, &mut self.rng);
-                steps = finishes.steps(&Point { structure, coordinates });
+                let post_passes = sampler.space.post_passes(region, self.analysis.machine(), steps);
+                let structure = self.rng.random_range(0..post_passes.structures.len());
+                let coordinates = random_coordinates(&post_passes.structures[structure], small, &mut self.rng);
+                steps = post_passes.steps(&Point { structure, coordinates });
             }
             if !steps.is_empty() {
                 let assumed = region.assumed().iter().cloned().map(Step::Assume);

@@ -82,15 +82,15 @@ impl<'a> Course<'a> {
     fn of(report: &TunedRegion, trace: &'a Trace) -> Self {
         let unit = Unit::of(report, trace);
         let factor = if let Unit::Cycles(factor) = unit { factor } else { 1.0 };
-        let finishes = trace.finishes.iter().map(|finishes| {
-            let unfinished = finishes
+        let post_passes = trace.post_passes.iter().map(|post_passes| {
+            let unfinished = post_passes
                 .of_part(0)
                 .find(|(point, _)| point.structure == 0 && point.coordinates.iter().all(|&at| at == 0));
             let unfinished = unfinished.and_then(|it| it.1.ok());
             let ratio = trace.search.winner.as_ref().zip(unfinished).map(|(winner, again)| winner.time / again);
-            (finishes, factor * ratio.unwrap_or(1.0))
+            (post_passes, factor * ratio.unwrap_or(1.0))
         });
-        let searches: Vec<_> = [(&trace.search, factor)].into_iter().chain(finishes).collect();
+        let searches: Vec<_> = [(&trace.search, factor)].into_iter().chain(post_passes).collect();
         // The evaluations of a search that had to start again are counted, and not drawn.
         let drawn = searches.iter().flat_map(|(history, _)| &history.attempts).filter(|it| it.is_evaluation()).count();
         let mut evaluations = report.evaluations.saturating_sub(drawn);

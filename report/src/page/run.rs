@@ -177,7 +177,7 @@ fn search(region: &Region, report: &TunedRegion, Story { steps, trace, .. }: &St
                 "These times are rough and have no interval: each is from a few runs beside the best variant so far. "
                 "They rank the variants, and need not match the final comparison. "
             }
-            @if trace.is_rehearsed { "They cover only the first trips of the outermost loop." }
+            @if trace.is_shortened { "They cover only the first trips of the outermost loop." }
         }
         (curves(report, trace))
         (space::spaces(region.kernel(), trace))

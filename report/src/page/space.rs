@@ -12,7 +12,7 @@ use crate::history::History;
 use crate::text::{count, large, times};
 
 /// The part that takes longest comes first, and the others are folded.
-pub(super) fn spaces(kernel: &Kernel, Trace { search, finishes, .. }: &Trace) -> Markup {
+pub(super) fn spaces(kernel: &Kernel, Trace { search, post_passes, .. }: &Trace) -> Markup {
     let mut parts: Vec<_> = (0..search.parts.len()).filter_map(|number| Part::of(search, number)).collect();
     parts.sort_by(|a, b| b.best.total_cmp(&a.best));
     let name = |part: &Part| {
@@ -25,7 +25,7 @@ pub(super) fn spaces(kernel: &Kernel, Trace { search, finishes, .. }: &Trace) ->
             @let pair = html! { div.pair { (part.heat_map()) (part.table("Structures tried")) } };
             @if search.parts.len() == 1 { (pair) } @else { details open[rank == 0] { summary { (name(part)) } (pair) } }
         }
-        @if let Some(part) = finishes.as_ref().and_then(|finishes| Part::of(finishes, 0)) {
+        @if let Some(part) = post_passes.as_ref().and_then(|post_passes| Part::of(post_passes, 0)) {
             details { summary { "Finishing touches" } div.pair { (part.table("Tried on the best steps")) } }
         }
     }

@@ -128,7 +128,7 @@ fn thousands_of_evaluations_make_a_short_section() {
     };
     let attempts = (0..EVALUATIONS).zip(all_points(&structure)).map(attempt).collect();
     let search = History { parts: vec![vec![structure]], attempts, winner: None };
-    let trace = Trace { search, finishes: None, original: 9.0, is_rehearsed: false };
+    let trace = Trace { search, post_passes: None, original: 9.0, is_shortened: false };
     let report = TunedRegion {
         name: "f".into(),
         place: place(),

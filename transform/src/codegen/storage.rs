@@ -46,6 +46,7 @@ enum Placement {
 
 pub fn run(lowering: &mut Lowering) -> Result<(), Error> {
     lowering.narrow_temporaries();
+    // The legality check has refused any shared store, unless a test skipped it on purpose.
     let mut private = lowering.schedule.private_arrays(lowering.kernel, &lowering.sites).unwrap_or_default();
     for (&array, &depth) in &lowering.schedule.folds {
         let buffer = lowering.fold(array, depth);

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use nestune_harness::{Frame, Stack};
 use nestune_transform::{Definition, Dialect, Step};
 
-use super::atlas::{Atlas, far_frames, near_frames};
 use super::baseline::{LEAST_SHARE, Reference};
 use super::owners::{self, Owner};
+use super::source_index::{SourceIndex, far_frames, near_frames};
 use super::{Configuration, Running, Task};
 use crate::analysis::Analysis;
 use crate::report::Refusal;
@@ -85,11 +85,11 @@ pub(super) fn find(
     running: &Running,
     task: Task,
     reference: &Reference,
-    atlas: &Atlas,
+    source_index: &SourceIndex,
 ) -> Result<(Vec<HotFunction>, Vec<Refusal>), Error> {
     let stands_apart = |frame: &Frame| {
         input.functions.contains(&frame.function)
-            || atlas.find(frame).is_some_and(|(_, it)| it.is_stage && it.takes_attributes())
+            || source_index.find(frame).is_some_and(|(_, it)| it.is_stage && it.takes_attributes())
     };
     let stacks = &reference.stacks;
     let owners = owners::owners(stacks, |stack| owners::owner(stack, stands_apart));
@@ -109,7 +109,7 @@ pub(super) fn find(
 
     // A helper that is inlined in some callers, and hot by itself, is charged with its time in all of them.
     let is_chosen = |it: &Frame| chosen.iter().any(|(own, _)| (&own.function, &own.file) == (&it.function, &it.file));
-    let regions = hosted_regions(stacks, atlas, |frame| stands_apart(frame) || is_chosen(frame));
+    let regions = hosted_regions(stacks, source_index, |frame| stands_apart(frame) || is_chosen(frame));
     for (region, host) in &regions {
         let is_new = chosen.iter().all(|(frame, _)| (&frame.function, &frame.file) != (&host.function, &host.file));
         let is_wanted = input.functions.is_empty() || input.functions.contains(&host.function);
@@ -120,8 +120,9 @@ pub(super) fn find(
 
     let (mut functions, mut declined) = (Vec::<HotFunction>::new(), Vec::new());
     for (frame, seconds) in chosen {
-        let Some((file, definition)) = atlas.find(frame).filter(|(_, definition)| definition.takes_attributes()) else {
-            declined.push(atlas.refusal(frame, task));
+        let Some((file, definition)) = source_index.find(frame).filter(|(_, definition)| definition.takes_attributes())
+        else {
+            declined.push(source_index.refusal(frame, task));
             continue;
         };
         let known = functions.iter().position(|it| it.file == file && it.name() == definition.name);
@@ -145,14 +146,14 @@ pub(super) fn find(
 /// Each region that has samples, with the function that is charged with most of them.
 fn hosted_regions<'a>(
     stacks: &'a [Stack],
-    atlas: &Atlas,
+    source_index: &SourceIndex,
     stands_apart: impl Fn(&Frame) -> bool,
 ) -> Vec<(HotRegion, &'a Frame)> {
     let mut known = HashMap::new();
     // Each comes with whether it spans calls.
     let regions_at = |frame: &Frame| -> Vec<((usize, usize), bool)> {
-        let Some((file, _)) = atlas.find(frame) else { return Vec::new() };
-        let Ok(Analysis { program, .. }) = &atlas.analyses[file] else { return Vec::new() };
+        let Some((file, _)) = source_index.find(frame) else { return Vec::new() };
+        let Ok(Analysis { program, .. }) = &source_index.analyses[file] else { return Vec::new() };
         let holds = |it| program.lines(it).contains(&frame.line) && it.name().function == frame.function;
         let first =
             |spans_calls: bool| program.regions().iter().position(|it| holds(it) && it.spans_calls() == spans_calls);
@@ -182,7 +183,7 @@ fn hosted_regions<'a>(
     let hosted = |((file, index), hosts): ((usize, usize), Vec<Owner<'a>>)| {
         let host = hosts.iter().max_by(|a, b| a.seconds.total_cmp(&b.seconds))?.frame;
         // The stacks of a team's other threads do not show who has started it.
-        let analysis = atlas.analyses[file].as_ref().ok()?;
+        let analysis = source_index.analyses[file].as_ref().ok()?;
         let region = &analysis.program.regions()[index];
         let threads = if region.kernel().has_team { analysis.machine_for(region).resources.threads } else { 1 };
         Some((

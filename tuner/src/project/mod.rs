@@ -1,7 +1,6 @@
 //! A whole program as its authors build it: its units, its profile, its hot functions, and builds with changes to them.
 //! `tune` and `explore` propose the changes, and both judge and confirm them here.
 
-mod atlas;
 mod baseline;
 mod build;
 mod configuration;
@@ -13,9 +12,9 @@ pub(crate) mod owners;
 mod program;
 mod recording;
 mod running;
+mod source_index;
 mod timer;
 
-pub(crate) use atlas::directives;
 pub(crate) use baseline::{Baseline, Objects, SourceFile};
 pub(crate) use build::Build;
 pub use build::Units;
@@ -24,6 +23,7 @@ pub(crate) use configuration::RECIPES;
 pub(crate) use hot::{HotFunction, HotRegion, Section};
 pub(crate) use program::{Choice, Project};
 pub use running::Running;
+pub(crate) use source_index::directives;
 pub(crate) use timer::{Costs, Timer, USUAL_RUNS};
 
 /// Which command a project is opened for.

@@ -9,9 +9,9 @@ use nestune_transform::front::{FrontError, joined};
 use nestune_transform::recipe::is_path_word;
 use same_file::is_same_file;
 
-use super::atlas::{Atlas, counted_frames};
 use super::baseline::{Baseline, SourceFile};
 use super::build::shown;
+use super::source_index::{SourceIndex, counted_frames};
 use crate::analysis::Analysis;
 use crate::output::recipe_in;
 use crate::{Error, Input};
@@ -35,7 +35,7 @@ struct Candidate {
     name: String,
 }
 
-impl Atlas {
+impl SourceIndex {
     pub(super) fn join_files(&mut self, input: &Input, baseline: &Baseline, stacks: &[Stack]) -> Result<(), Error> {
         let least = LEAST_SHARE * stacks.iter().map(|stack| stack.seconds).sum::<f64>();
         let mut all = Vec::from_iter(self.calls_between_files(baseline, stacks));

@@ -7,10 +7,10 @@ use std::time::Instant;
 use nestune_harness::{CompileMode, Executable, Failure, Instrumentation, ObjectFile, OutputCheck, Run};
 use nestune_transform::{Definition, Dialect, Fp, Recipe};
 
-use super::atlas::Atlas;
 use super::baseline::{Baseline, Objects, Reference, SourceFile};
 use super::build::shown;
 use super::hot::{self, HotFunction, HotRegion, Section};
+use super::source_index::SourceIndex;
 use super::{Build, Configuration, Running, Task};
 use crate::analysis::{Analysis, read};
 use crate::fingerprint::Fingerprint;
@@ -57,18 +57,19 @@ impl Project {
     ) -> Result<Self, Error> {
         let warnings = Mutex::new(std::mem::take(&mut build.warnings));
         let (baseline, reference) = Baseline::new(build, running, task, deadline)?;
-        let atlas = Atlas::new(input, &baseline, &reference.stacks, task)?;
-        let (functions, declined) = hot::find(input, running, task, &reference, &atlas)?;
+        let source_index = SourceIndex::new(input, &baseline, &reference.stacks, task)?;
+        let (functions, declined) = hot::find(input, running, task, &reference, &source_index)?;
         let is_hot = |file| functions.iter().any(|it| it.file == file || it.regions.iter().any(|it| it.file == file));
-        let mut exporters = atlas.exporters;
+        let mut exporters = source_index.exporters;
         exporters.retain(|&(importer, _), _| is_hot(importer));
         let may_change = |file| is_hot(file) || exporters.values().any(|&exporter| exporter == file);
-        let analyses = atlas.analyses.into_iter().enumerate().map(|(file, it)| it.ok().filter(|_| may_change(file)));
+        let analyses =
+            source_index.analyses.into_iter().enumerate().map(|(file, it)| it.ok().filter(|_| may_change(file)));
         let analyses: Vec<_> = analyses.collect();
         analyses.iter().flatten().try_for_each(Analysis::require_measurable)?;
         let of_hot_file = |(units, analysis): (_, &Option<_>)| if analysis.is_some() { units } else { Vec::new() };
-        let dependents = atlas.dependents.into_iter().zip(&analyses).map(of_hot_file).collect();
-        let (baseline, files) = (Arc::new(baseline), atlas.files.into_iter().map(Arc::new).collect());
+        let dependents = source_index.dependents.into_iter().zip(&analyses).map(of_hot_file).collect();
+        let (baseline, files) = (Arc::new(baseline), source_index.files.into_iter().map(Arc::new).collect());
         let objects = Mutex::default();
         Ok(Self {
             baseline,

@@ -22,7 +22,7 @@ pub(crate) struct Timer {
     known: HashMap<Code, f64>,
 }
 
-struct Entrant {
+struct TimedBuild {
     /// Which of the choices it is, or is a piece of.
     number: usize,
     piece: Choice,
@@ -51,10 +51,10 @@ impl Timer {
             program.objects(&choices[..choices.len().min(1)], limit)?;
         }
         let codes = codes(program, choices, deadline)?;
-        let mut entrants = self.entrants(program, choices, &codes, deadline)?;
-        let original = self.race(program, &mut entrants, deadline)?;
+        let mut builds = self.builds(program, choices, &codes, deadline)?;
+        let original = self.race(program, &mut builds, deadline)?;
         let mut costs = vec![vec![None; program.functions.len()]; choices.len()];
-        for Entrant { number, piece, executable, runs } in entrants {
+        for TimedBuild { number, piece, executable, runs } in builds {
             let seconds = seconds_by_function(program, &executable.symbolize(&runs)?);
             for at in (0..piece.len()).filter(|&at| !piece[at].is_default()) {
                 // A function with no samples has been missed, however fast it is.
@@ -71,43 +71,43 @@ impl Timer {
     }
 
     /// Those that have code which is neither known nor in an earlier one.
-    fn entrants(
+    fn builds(
         &self,
         program: &Project,
         choices: &[Choice],
         codes: &[Vec<Option<Code>>],
         deadline: Instant,
-    ) -> Result<Vec<Entrant>, Error> {
-        let (mut entrants, mut claimed) = (Vec::new(), Vec::from_iter(self.known.keys().copied()));
+    ) -> Result<Vec<TimedBuild>, Error> {
+        let (mut builds, mut claimed) = (Vec::new(), Vec::from_iter(self.known.keys().copied()));
         for (number, (choice, codes)) in choices.iter().zip(codes).enumerate() {
             let is_new = |at: usize| !choice[at].is_default() && codes[at].is_none_or(|code| !claimed.contains(&code));
             if (0..choice.len()).any(is_new) && (number == 0 || Instant::now() < deadline) {
                 claimed.extend(codes.iter().flatten());
-                entrants.extend(enter(program, number, choice, deadline)?);
+                builds.extend(enter(program, number, choice, deadline)?);
             }
         }
-        Ok(entrants)
+        Ok(builds)
     }
 
     /// Runs all in turn, so that each meets the machine's calm spells. Gives the original's seconds.
-    fn race(&self, program: &Project, entrants: &mut Vec<Entrant>, deadline: Instant) -> Result<Vec<f64>, Error> {
+    fn race(&self, program: &Project, builds: &mut Vec<TimedBuild>, deadline: Instant) -> Result<Vec<f64>, Error> {
         let baseline = &program.reference;
-        if entrants.is_empty() {
+        if builds.is_empty() {
             return Ok(Vec::new());
         }
         let started = Instant::now();
         let mut original = vec![baseline.run_original(&baseline.sampled)?.stacks];
-        let mut round = started.elapsed() * (1 + entrants.len() as u32);
+        let mut round = started.elapsed() * (1 + builds.len() as u32);
         while original.len() < self.runs && Instant::now() + round < deadline {
             let started = Instant::now();
-            for mut entrant in std::mem::take(entrants) {
-                match program.run(&entrant.piece, &entrant.executable)? {
+            for mut build in std::mem::take(builds) {
+                match program.run(&build.piece, &build.executable)? {
                     Ok(run) => {
-                        entrant.runs.push(run.stacks);
-                        entrants.push(entrant);
+                        build.runs.push(run.stacks);
+                        builds.push(build);
                     }
                     // It passed its first run, so halving it may not find the function to blame.
-                    Err(failure) => program.note_failure_of_all(&entrant.piece, &failure),
+                    Err(failure) => program.note_failure_of_all(&build.piece, &failure),
                 }
             }
             original.push(baseline.run_original(&baseline.sampled)?.stacks);
@@ -129,14 +129,14 @@ fn codes(program: &Project, choices: &[Choice], deadline: Instant) -> Result<Vec
 }
 
 /// With the first run, which shows that its output is right.
-fn enter(program: &Project, number: usize, choice: &Choice, deadline: Instant) -> Result<Vec<Entrant>, Error> {
+fn enter(program: &Project, number: usize, choice: &Choice, deadline: Instant) -> Result<Vec<TimedBuild>, Error> {
     let pieces = program.in_pieces(choice, deadline, |piece| {
         Ok(match program.build(piece, Instrumentation::Sampler, deadline)? {
             Ok(executable) => program.run(piece, &executable)?.map(|run| (executable, vec![run.stacks])),
             Err(failure) => Err(failure),
         })
     })?;
-    Ok(pieces.into_iter().map(|(piece, (executable, runs))| Entrant { number, piece, executable, runs }).collect())
+    Ok(pieces.into_iter().map(|(piece, (executable, runs))| TimedBuild { number, piece, executable, runs }).collect())
 }
 
 /// The mean of the faster half of the runs. A function pays for all that it calls, except other hot functions.

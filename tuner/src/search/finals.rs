@@ -13,7 +13,7 @@ impl<B: Builder> Search<'_, B> {
         finalists.retain(|choice| *choice != leader.choice);
 
         let mut raced = vec![Leader { choice: leader.choice.clone(), times: leader.times.clone(), ..*leader }];
-        let races = finalists.len() + usize::from(self.brief.parts.len() > 1);
+        let races = finalists.len() + usize::from(self.request.parts.len() > 1);
         for (done, choice) in finalists.into_iter().enumerate() {
             raced.extend(self.final_race(choice, races - done)?);
         }
@@ -33,12 +33,12 @@ impl<B: Builder> Search<'_, B> {
     }
 
     fn final_race(&mut self, choice: Choice, races_left: usize) -> Result<Option<Leader>, Error> {
-        let time_left = self.brief.deadline.saturating_duration_since(Instant::now());
+        let time_left = self.request.deadline.saturating_duration_since(Instant::now());
         if time_left.is_zero() || self.observer.is_interrupted() {
             return Ok(None);
         }
         let allowance =
-            time_left.min(super::FINALS.of(self.time, self.brief.original_seconds)).div_f64(races_left as f64);
+            time_left.min(super::FINALS.of(self.time, self.request.original_seconds)).div_f64(races_left as f64);
         let samples = self.trial(&choice, self.terms(allowance, true))?;
         let scale = self.leader.as_ref().map(|leader| &leader.times[..]);
         Ok(samples.zip(self.variants.get(&choice)).map(|(samples, &Compiled { code_bytes, .. })| Leader {

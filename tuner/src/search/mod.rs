@@ -1,6 +1,5 @@
 //! The search of one region. It owns the limits, the journal and the best so far, and says why it stopped.
 
-mod brief;
 mod compile_pool;
 mod evaluator;
 mod finals;
@@ -11,6 +10,7 @@ pub mod lattice;
 pub(crate) mod ledger;
 mod planner;
 mod pruning;
+mod request;
 pub(crate) mod strategy;
 #[cfg(test)]
 mod tests;
@@ -19,7 +19,6 @@ use std::collections::HashMap;
 use std::thread;
 use std::time::{Duration, Instant};
 
-pub(crate) use brief::{Brief, Counts, Observer, Searched, Winner};
 use compile_pool::{Built, CompilePool, Completion, Worker};
 use evaluator::Flaw;
 pub(crate) use evaluator::{Builder, Compiled, Failure, Raced, Racer, Samples, Terms};
@@ -28,6 +27,7 @@ pub(crate) use journal::Journal;
 use journal::{JournalEntry, Verdict};
 pub(crate) use planner::Choice;
 use planner::{Planner, Proposal};
+pub(crate) use request::{Counts, Observer, SearchRequest, Searched, Winner};
 
 use crate::Error;
 use crate::report::history::{Attempt, Origin};
@@ -63,38 +63,38 @@ impl Reserve {
 }
 
 pub(crate) fn search<B: Builder>(
-    brief: &Brief,
+    request: &SearchRequest,
     builder: &B,
     racer: &mut dyn Racer<B::Variant>,
     journal: &mut Journal,
     observer: &mut dyn Observer,
 ) -> Result<Searched, Error> {
-    let time = brief.deadline.saturating_duration_since(Instant::now());
+    let time = request.deadline.saturating_duration_since(Instant::now());
     let mut search = Search {
-        brief,
+        request,
         builder,
         racer,
         journal,
         observer,
         time,
-        planner: Planner::new(brief.parts, brief.method, brief.seed),
+        planner: Planner::new(request.parts, request.method, request.seed),
         leader: None,
         variants: HashMap::new(),
-        wants_plain: brief.parts.len() > 1 && brief.original_seconds < PLAIN_SHARE * time.as_secs_f64(),
+        wants_plain: request.parts.len() > 1 && request.original_seconds < PLAIN_SHARE * time.as_secs_f64(),
         counts: Counts::default(),
         front: Front::default(),
         attempts: Vec::new(),
     };
     search.resume()?;
     search.counts.reused = search.counts.evaluations;
-    let stop = search.explore(brief.deadline - FINALS.of(time, brief.original_seconds))?;
+    let stop = search.explore(request.deadline - FINALS.of(time, request.original_seconds))?;
     let winner = search.finals()?.filter(|winner| winner.choice.iter().any(Option::is_some));
-    let history = history::history(brief.parts, search.attempts, winner.as_ref());
+    let history = history::history(request.parts, search.attempts, winner.as_ref());
     Ok(Searched { winner, history, counts: search.counts, front: search.front, stop })
 }
 
 struct Search<'a, B: Builder> {
-    brief: &'a Brief<'a>,
+    request: &'a SearchRequest<'a>,
     builder: &'a B,
     racer: &'a mut dyn Racer<B::Variant>,
     journal: &'a mut Journal,
@@ -134,7 +134,7 @@ impl<B: Builder> Search<'_, B> {
     /// Takes over what earlier runs measured. Only times are trusted: whatever may win is built and checked again.
     fn resume(&mut self) -> Result<(), Error> {
         let mut leaders = Vec::new();
-        for JournalEntry { recipe, choice, on_trial, verdict, .. } in self.journal.recall(&self.brief.subject) {
+        for JournalEntry { recipe, choice, on_trial, verdict, .. } in self.journal.recall(&self.request.subject) {
             let proposal = Proposal { choice, on_trial };
             if self.evaluations_left() > 0
                 && self.is_valid(&proposal, &verdict)
@@ -146,7 +146,7 @@ impl<B: Builder> Search<'_, B> {
         }
         leaders.sort_by(|a, b| a.cost().total_cmp(&b.cost()));
         for leader in leaders {
-            if self.observer.is_interrupted() || Instant::now() >= self.brief.deadline {
+            if self.observer.is_interrupted() || Instant::now() >= self.request.deadline {
                 break;
             }
             if let Some(samples) = self.trial(&leader.choice, self.terms(Duration::ZERO, false))? {
@@ -159,7 +159,7 @@ impl<B: Builder> Search<'_, B> {
     }
 
     fn is_valid(&self, Proposal { choice, on_trial }: &Proposal, verdict: &Verdict) -> bool {
-        let parts = self.brief.parts;
+        let parts = self.request.parts;
         choice.len() == parts.len()
             && !matches!(verdict, Verdict::Timed { times, .. } if times.len() != parts.len())
             && on_trial.iter().all(|&part| part < parts.len())
@@ -193,7 +193,7 @@ impl<B: Builder> Search<'_, B> {
         let finished = worker.finished()?;
         let has_room = worker.pending() < self.evaluations_left();
         let own = if finished.is_none() && has_room { self.propose() } else { None };
-        while worker.pending() < self.brief.ahead.min(self.evaluations_left() - 1)
+        while worker.pending() < self.request.ahead.min(self.evaluations_left() - 1)
             && let Some(proposal) = self.propose()
         {
             worker.submit(proposal)?;
@@ -257,11 +257,11 @@ impl<B: Builder> Search<'_, B> {
     }
 
     fn is_too_large(&self, compiled: &Compiled<B::Variant>) -> bool {
-        self.brief.code_size.most_bytes.is_some_and(|most| compiled.code_bytes > most)
+        self.request.code_size.most_bytes.is_some_and(|most| compiled.code_bytes > most)
     }
 
     fn handicap(&self, code_bytes: u64) -> f64 {
-        (code_bytes.max(1) as f64).powf(self.brief.code_size.weight)
+        (code_bytes.max(1) as f64).powf(self.request.code_size.weight)
     }
 
     fn race(&mut self, candidate: &Compiled<B::Variant>, terms: Terms) -> Result<Raced, Error> {
@@ -282,7 +282,7 @@ impl<B: Builder> Search<'_, B> {
             (1.0..NARROW_WIN).contains(&(leader.cost() / (total(times) * self.handicap(compiled.code_bytes))))
         };
         let times = if let Verdict::Timed { times, .. } = &verdict { Some(&times[..]) } else { None };
-        if self.leader.as_ref().zip(times).is_some_and(is_narrow_win) && Instant::now() < self.brief.deadline {
+        if self.leader.as_ref().zip(times).is_some_and(is_narrow_win) && Instant::now() < self.request.deadline {
             return self.screen(compiled, choice);
         }
         Ok(verdict)
@@ -291,13 +291,13 @@ impl<B: Builder> Search<'_, B> {
     fn screen(&mut self, compiled: &Compiled<B::Variant>, choice: &Choice) -> Result<Verdict, Error> {
         let mut terms = self.terms(self.time.mul_f64(RACE_SHARE), false);
         if choice.iter().all(Option::is_none) {
-            terms.run_limit = HOPELESS * self.brief.original_seconds + GRACE;
+            terms.run_limit = HOPELESS * self.request.original_seconds + GRACE;
         }
         let raced = self.race(compiled, terms)?;
         let leader = self.leader.as_ref();
         Ok(match raced {
             Ok(samples) => Verdict::Timed {
-                times: samples.times(self.brief.parts.len(), leader.map(|leader| &leader.times[..])),
+                times: samples.times(self.request.parts.len(), leader.map(|leader| &leader.times[..])),
                 against: leader.map(|leader| self.builder.recipe(&leader.choice)),
                 samples,
                 code_bytes: compiled.code_bytes,
@@ -307,10 +307,10 @@ impl<B: Builder> Search<'_, B> {
     }
 
     fn terms(&self, allowance: Duration, precise: bool) -> Terms {
-        let best = self.leader.as_ref().map_or(self.brief.original_seconds, |leader| leader.seconds);
-        let deadline = (Instant::now() + allowance).min(self.brief.deadline);
+        let best = self.leader.as_ref().map_or(self.request.original_seconds, |leader| leader.seconds);
+        let deadline = (Instant::now() + allowance).min(self.request.deadline);
         // A much smaller variant may win although it is much slower.
-        let best = if self.brief.code_size.weight > 0.0 { best.max(self.brief.original_seconds) } else { best };
+        let best = if self.request.code_size.weight > 0.0 { best.max(self.request.original_seconds) } else { best };
         let is_dear = self.leader.is_none() && HOPELESS * best > DEAR_SHARE * self.time.as_secs_f64();
         Terms { run_limit: if is_dear { NO_GAIN } else { HOPELESS } * best + GRACE, deadline, precise }
     }
@@ -357,7 +357,7 @@ impl<B: Builder> Search<'_, B> {
     fn trial(&mut self, choice: &Choice, terms: Terms) -> Result<Option<Samples>, Error> {
         let built = match self.variants.remove(choice) {
             Some(variant) => Ok(variant),
-            None => self.builder.build(choice, self.brief.deadline)?,
+            None => self.builder.build(choice, self.request.deadline)?,
         };
         let failure = match built {
             Ok(variant) if self.is_too_large(&variant) => return Ok(None),
@@ -375,7 +375,7 @@ impl<B: Builder> Search<'_, B> {
     }
 
     fn record(&mut self, Proposal { choice, on_trial }: Proposal, verdict: Verdict) {
-        let (subject, recipe) = (self.brief.subject.clone(), self.builder.recipe(&choice));
+        let (subject, recipe) = (self.request.subject.clone(), self.builder.recipe(&choice));
         if let Err(error) = self.journal.record(&JournalEntry { subject, recipe, choice, on_trial, verdict }) {
             self.observer.warning(format!("the journal cannot be written, so this run cannot be resumed: {error}"));
         }
@@ -392,7 +392,7 @@ impl<B: Builder> Search<'_, B> {
     }
 
     fn evaluations_left(&self) -> usize {
-        self.brief.evaluations.map_or(usize::MAX, |limit| limit.saturating_sub(self.counts.evaluations))
+        self.request.evaluations.map_or(usize::MAX, |limit| limit.saturating_sub(self.counts.evaluations))
     }
 }
 

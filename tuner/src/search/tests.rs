@@ -138,7 +138,7 @@ impl Trial {
         let axes = vec![Axis { name: "tile".into(), values: (0..40).collect() }];
         let seeds = vec![Seed { model: "test".into(), coordinates: vec![3] }];
         let parts = vec![vec![Structure { description: String::new(), axes, seeds }]; self.machine.floors.len()];
-        let brief = Brief {
+        let request = SearchRequest {
             parts: &parts,
             subject: Fingerprint::of(["region"]),
             original_seconds: PLAIN_SECONDS * parts.len() as f64,
@@ -150,7 +150,7 @@ impl Trial {
             ahead: self.ahead,
         };
         let mut journal = journal.map_or_else(Journal::default, |path| Journal::open(path).unwrap());
-        let searched = search(&brief, &self.builder, &mut self.machine, &mut journal, &mut self.log).unwrap();
+        let searched = search(&request, &self.builder, &mut self.machine, &mut journal, &mut self.log).unwrap();
         let winner = searched.winner.as_ref().map(|winner| positions(&winner.choice));
         (searched, winner)
     }

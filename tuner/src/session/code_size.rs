@@ -5,7 +5,7 @@ use std::time::Instant;
 use nestune_transform::{Recipe, Step};
 
 use super::Session;
-use super::region::Contest;
+use super::region::SearchedRegion;
 use crate::Error;
 
 /// Of a file.
@@ -36,22 +36,22 @@ impl Session<'_> {
         Ok(Some(share.saturating_sub(guard)))
     }
 
-    /// Measures the real file. While that is too large, the last contest takes its next smaller variant.
-    pub(super) fn fit_code(&mut self, contests: &mut [Contest]) -> Result<(), Error> {
+    /// Measures the real file. While that is too large, the last search takes its next smaller variant.
+    pub(super) fn fit_code(&mut self, all_searched: &mut [SearchedRegion]) -> Result<(), Error> {
         let Some(account) = self.code else { return Ok(()) };
         loop {
-            let added = self.added_by(account, &self.winning_recipe(contests))?;
-            let oversized = contests.iter_mut().rfind(|contest| contest.challenger.is_some());
-            let Some(contest) = oversized.filter(|_| added > account.most_added) else {
+            let added = self.added_by(account, &self.winning_recipe(all_searched))?;
+            let oversized = all_searched.iter_mut().rfind(|searched| searched.candidate.is_some());
+            let Some(searched) = oversized.filter(|_| added > account.most_added) else {
                 self.code = Some(CodeAccount { added, ..account });
                 return Ok(());
             };
-            if let Some(challenger) = &mut contest.challenger
-                && let Some(steps) = challenger.smaller.pop()
+            if let Some(candidate) = &mut searched.candidate
+                && let Some(steps) = candidate.smaller.pop()
             {
-                challenger.steps = steps;
+                candidate.steps = steps;
             } else {
-                contest.concede(TOO_LARGE.into());
+                searched.keep_original(TOO_LARGE.into());
             }
         }
     }

@@ -7,7 +7,7 @@ use nestune_transform::{Fp, Recipe, Settings, Step};
 
 use super::Session;
 use super::plan::Method;
-use super::region::{Challenger, Contest};
+use super::region::{Candidate, SearchedRegion};
 use crate::report::{Defect, Event, Place, Remark};
 use crate::subject::Subject;
 use crate::{Error, Measure, search, trials};
@@ -18,18 +18,18 @@ const NOISY: f64 = 0.08;
 const UNHURRIED: Duration = Duration::from_secs(120);
 
 impl Session<'_> {
-    /// Afterwards, exactly the contests whose region is to be replaced have a challenger. Each test only drops winners,
+    /// Afterwards, exactly the searches whose region is to be replaced have a candidate. Each test only drops winners,
     /// and the cheaper ones come first.
-    pub(super) fn confirm(&mut self, contests: &mut [Contest]) -> Result<(), Error> {
-        if contests.iter().any(|contest| contest.challenger.is_some()) {
+    pub(super) fn confirm(&mut self, all_searched: &mut [SearchedRegion]) -> Result<(), Error> {
+        if all_searched.iter().any(|searched| searched.candidate.is_some()) {
             (self.log.listener)(Event::Confirming { interrupted: self.interrupt.is_raised() });
         }
-        self.check(contests)?;
+        self.check(all_searched)?;
         // Last, since it must see the text that will be written.
         if self.tuning.measure == Measure::Time {
-            self.subjects.clone().iter().try_for_each(|subject| self.confirm_as_built(subject, contests))?;
+            self.subjects.clone().iter().try_for_each(|subject| self.confirm_as_built(subject, all_searched))?;
         }
-        self.mark_winners(contests);
+        self.mark_winners(all_searched);
         if let count @ 1.. = self.analysis.compiler.reconnections() {
             let times = if count == 1 { "once".into() } else { format!("{count} times") };
             self.log.warn(format!("the connection dropped {times}; each measurement that was cut short was repeated"));
@@ -38,28 +38,28 @@ impl Session<'_> {
     }
 
     /// The tests that need no real build.
-    pub(super) fn check(&mut self, contests: &mut [Contest]) -> Result<(), Error> {
-        contests.iter_mut().try_for_each(|contest| self.check_unfused(contest))?;
-        self.subjects.clone().iter().try_for_each(|subject| self.confirm_with_probes(subject, contests))
+    pub(super) fn check(&mut self, all_searched: &mut [SearchedRegion]) -> Result<(), Error> {
+        all_searched.iter_mut().try_for_each(|searched| self.check_unfused(searched))?;
+        self.subjects.clone().iter().try_for_each(|subject| self.confirm_with_probes(subject, all_searched))
     }
 
-    pub(super) fn mark_winners(&self, contests: &mut [Contest]) {
-        for contest in contests {
-            let Some(steps) = contest.winning_steps() else { continue };
-            let region = &self.analysis.program.regions()[contest.hot.call.region];
+    pub(super) fn mark_winners(&self, all_searched: &mut [SearchedRegion]) {
+        for searched in all_searched {
+            let Some(steps) = searched.winning_steps() else { continue };
+            let region = &self.analysis.program.regions()[searched.hot.call.region];
             let inspection = region.inspect(&steps, self.analysis.settings, None);
             // Steps that could not be generated would not have won.
-            contest.report.remarks =
+            searched.report.remarks =
                 Remark::all_in(&region.location().file, inspection.map_or(Vec::new(), |it| it.remarks));
-            contest.report.recipe = self.analysis.recipe(region, steps).to_string();
-            (contest.report.changed, contest.report.reason) = (true, None);
+            searched.report.recipe = self.analysis.recipe(region, steps).to_string();
+            (searched.report.changed, searched.report.reason) = (true, None);
         }
     }
 
     /// A tolerance can hide a small mistake. With fusing off, the same steps must give the very same bits.
-    fn check_unfused(&mut self, contest: &mut Contest) -> Result<(), Error> {
-        let Some(Challenger { steps, capture, .. }) = &mut contest.challenger else { return Ok(()) };
-        let (analysis, call, subject) = (self.analysis, contest.hot.call, &contest.hot.subject);
+    fn check_unfused(&mut self, searched: &mut SearchedRegion) -> Result<(), Error> {
+        let Some(Candidate { steps, capture, .. }) = &mut searched.candidate else { return Ok(()) };
+        let (analysis, call, subject) = (self.analysis, searched.hot.call, &searched.hot.subject);
         let region = &analysis.program.regions()[call.region];
         if region.mode(analysis.settings.fp) != Fp::Fma || !region.can_be_unfused() {
             return Ok(());
@@ -79,30 +79,34 @@ impl Session<'_> {
             },
         };
         if let Err(failure) = checked {
-            self.reject(contest, failure, "with fusing off");
+            self.reject(searched, failure, "with fusing off");
         }
         Ok(())
     }
 
-    fn confirm_with_probes(&mut self, subject: &Subject, contests: &mut [Contest]) -> Result<(), Error> {
-        if !contests.iter().any(|contest| contest.is_winner_in(subject)) {
+    fn confirm_with_probes(&mut self, subject: &Subject, all_searched: &mut [SearchedRegion]) -> Result<(), Error> {
+        if !all_searched.iter().any(|searched| searched.is_winner_in(subject)) {
             return Ok(());
         }
-        let Some(tuned) = self.build_output(subject, contests)? else { return Ok(()) };
-        let recipe = self.winning_recipe(contests);
-        let mut winners: Vec<_> = contests.iter_mut().filter(|contest| contest.is_winner_in(subject)).collect();
+        let Some(tuned) = self.build_output(subject, all_searched)? else { return Ok(()) };
+        let recipe = self.winning_recipe(all_searched);
+        let mut winners: Vec<_> = all_searched.iter_mut().filter(|searched| searched.is_winner_in(subject)).collect();
         if self.is_hurried(subject) {
-            let challengers = winners.iter_mut().flat_map(|contest| &mut contest.challenger);
-            challengers.filter(|it| it.method != Method::StoppedCall).for_each(|it| it.method = Method::OneRun);
+            let candidates = winners.iter_mut().flat_map(|searched| &mut searched.candidate);
+            candidates.filter(|it| it.method != Method::StoppedCall).for_each(|it| it.method = Method::OneRun);
         }
         self.time_all_calls(&tuned, &recipe, &mut winners)
     }
 
     /// The output file with probes, built with the user's command. `None` if there is nothing in it to compare.
-    fn build_output(&mut self, subject: &Subject, contests: &mut [Contest]) -> Result<Option<Workload>, Error> {
+    fn build_output(
+        &mut self,
+        subject: &Subject,
+        all_searched: &mut [SearchedRegion],
+    ) -> Result<Option<Workload>, Error> {
         loop {
-            let recipe = self.winning_recipe(contests);
-            let Some(coldest) = contests.iter_mut().rfind(|contest| contest.challenger.is_some()) else {
+            let recipe = self.winning_recipe(all_searched);
+            let Some(coldest) = all_searched.iter_mut().rfind(|searched| searched.candidate.is_some()) else {
                 return Ok(None);
             };
             let log = match subject.blueprint.build(self.analysis, &self.analysis.compiler, &recipe, None) {
@@ -112,7 +116,7 @@ impl Session<'_> {
                 Err(error) => return Err(error),
             };
             self.log.defect(Defect { recipe: recipe.to_string(), what: Failure::Build(log).to_string() });
-            coldest.concede("the output did not build with its best variant".into());
+            coldest.keep_original("the output did not build with its best variant".into());
         }
     }
 
@@ -127,31 +131,31 @@ impl Session<'_> {
     }
 
     /// For a failure of the whole output, which no one region can be blamed for.
-    pub(super) fn reject_all(&mut self, contests: &mut [&mut Contest], recipe: &Recipe, failure: Failure) {
-        for contest in contests {
-            contest.report.speedup = None;
-            contest.concede(format!("built without probes, the output {failure}"));
+    pub(super) fn reject_all(&mut self, all_searched: &mut [&mut SearchedRegion], recipe: &Recipe, failure: Failure) {
+        for searched in all_searched {
+            searched.report.speedup = None;
+            searched.keep_original(format!("built without probes, the output {failure}"));
         }
         if let search::Failure::Defect(what) = trials::classify(failure) {
             self.log.defect(Defect { recipe: recipe.to_string(), what: format!("in the whole program {what}") });
         }
     }
 
-    pub(super) fn reject(&mut self, contest: &mut Contest, failure: Failure, setting: &str) {
-        let Some(Challenger { steps, .. }) = contest.challenger.take() else { return };
-        contest.report.speedup = None;
-        contest.report.reason = Some(format!("{setting}, the best variant {failure}"));
+    pub(super) fn reject(&mut self, searched: &mut SearchedRegion, failure: Failure, setting: &str) {
+        let Some(Candidate { steps, .. }) = searched.candidate.take() else { return };
+        searched.report.speedup = None;
+        searched.report.reason = Some(format!("{setting}, the best variant {failure}"));
         if let search::Failure::Defect(what) = trials::classify(failure) {
-            let region = &self.analysis.program.regions()[contest.hot.call.region];
+            let region = &self.analysis.program.regions()[searched.hot.call.region];
             let recipe = self.analysis.recipe(region, steps).to_string();
             self.log.defect(Defect { recipe, what: format!("{setting} {what}") });
         }
     }
 
-    pub(super) fn winning_recipe(&self, contests: &[Contest]) -> Recipe {
+    pub(super) fn winning_recipe(&self, all_searched: &[SearchedRegion]) -> Recipe {
         let section = |(index, region): (usize, &nestune_transform::Region)| {
-            let own = contests.iter().filter(|contest| contest.hot.call.region == index);
-            let versions = own.filter_map(Contest::winning_steps).reduce(|all, more| [all, more].concat());
+            let own = all_searched.iter().filter(|searched| searched.hot.call.region == index);
+            let versions = own.filter_map(SearchedRegion::winning_steps).reduce(|all, more| [all, more].concat());
             Some((region.name().clone(), [vec![Step::Source(self.analysis.program.stamp(region))], versions?].concat()))
         };
         self.analysis.program.recipe(

@@ -14,7 +14,7 @@ mod prefix;
 mod project;
 mod real_builds;
 mod region;
-mod rehearsal;
+mod shortened_call;
 mod simulation;
 mod specialisation;
 mod stages;
@@ -40,7 +40,7 @@ pub(crate) use budget::LONGEST_DEFAULT;
 use code_size::CodeAccount;
 use hot::Hot;
 pub use project::tune_project;
-use region::{Contest, Unsearched};
+use region::{SearchedRegion, Unsearched};
 use turns::Turns;
 
 /// Searches the input's hot regions and writes the tuned file, which is a plain copy if nothing gained.
@@ -147,18 +147,18 @@ impl<'a> Session<'a> {
             let ran = subject.profile.timing.regions.keys().map(|&index| self.analysis.program.regions()[index].name());
             files.require_reached(&ran.collect::<Vec<_>>())?;
         }
-        let mut contests = self.search_all(hot, &journal)?;
-        self.divide_sizes(&mut contests);
-        self.fit_code(&mut contests)?;
-        self.confirm(&mut contests)?;
+        let mut all_searched = self.search_all(hot, &journal)?;
+        self.divide_sizes(&mut all_searched);
+        self.fit_code(&mut all_searched)?;
+        self.confirm(&mut all_searched)?;
         // The file as it is written is measured too, but nothing unconfirmed may enter it now.
-        contests.iter_mut().flat_map(|contest| &mut contest.challenger).for_each(|it| it.smaller.clear());
-        self.fit_code(&mut contests)?;
+        all_searched.iter_mut().flat_map(|searched| &mut searched.candidate).for_each(|it| it.smaller.clear());
+        self.fit_code(&mut all_searched)?;
 
-        let (program, recipe) = (&self.analysis.program, self.winning_recipe(&contests));
+        let (program, recipe) = (&self.analysis.program, self.winning_recipe(&all_searched));
         let text = program.rewrite(&recipe, self.analysis.settings)?;
         let (input, tuning, analysis, listener) = (self.input, self.tuning, self.analysis, self.log.listener);
-        let (mut tuned, stories) = self.report(&files.name, &recipe, contests);
+        let (mut tuned, stories) = self.report(&files.name, &recipe, all_searched);
         sources.require_unchanged()?;
         files.require_no_loss(&tuned)?;
         let text = files.write(text, program.source(), &tuned.recipe)?;
@@ -176,38 +176,38 @@ impl<'a> Session<'a> {
     }
 
     /// Fails unless at least one region is searched.
-    fn search_all(&mut self, hot: Vec<Hot>, journal: &Path) -> Result<Vec<Contest>, Error> {
+    fn search_all(&mut self, hot: Vec<Hot>, journal: &Path) -> Result<Vec<SearchedRegion>, Error> {
         let mut journal = Journal::open(journal).map_err(|source| Error::Write { path: journal.into(), source })?;
         let mut turns = Turns::new(self.analysis.program.regions(), hot);
-        let (mut contests, mut shortage) = (Vec::new(), None);
+        let (mut all_searched, mut shortage) = (Vec::new(), None);
         while let Some(hot) = turns.next(&mut self.budget) {
             let (call, subject, seconds) = (hot.call, hot.subject.clone(), hot.seconds);
             // The version for the region's other calls then takes these too.
-            let is_served =
-                hot.dividing_size.is_some() && contests.iter().any(|it: &Contest| it.hot.call.region == call.region);
+            let is_served = hot.dividing_size.is_some()
+                && all_searched.iter().any(|it: &SearchedRegion| it.hot.call.region == call.region);
             let region = &self.analysis.program.regions()[call.region];
             let refusal = if self.interrupt.is_raised() {
                 Refusal::new(region, "interrupted before its turn", "the same command resumes")
             } else if self.tuning.evaluations.is_some_and(|limit| self.counts.evaluations >= limit) {
                 Refusal::new(region, "no evaluations were left for it", "raise --evals")
             } else {
-                match self.search(hot, &mut contests, &mut journal)? {
-                    Ok(contest) if region.spans_calls() && contest.challenger.is_none() => {
+                match self.search(hot, &mut all_searched, &mut journal)? {
+                    Ok(searched) if region.spans_calls() && searched.candidate.is_none() => {
                         let cause = "running these passes together gains too little, so each is tuned by itself";
                         self.declined.push(Refusal { help: None, ..Refusal::new(region, cause, "") });
                         continue;
                     }
-                    Ok(contest) => {
-                        turns.won(&contest.hot);
+                    Ok(searched) => {
+                        turns.won(&searched.hot);
                         let taken_in = self.analysis.program.regions().iter().filter(|inner| region.takes_in(inner));
                         let places: Vec<_> = taken_in.map(Place::of).collect();
                         self.declined.retain(|refusal| !places.contains(&refusal.place));
 
-                        contests.push(contest);
+                        all_searched.push(searched);
                         continue;
                     }
                     Err(Unsearched::SameAs(earlier)) => {
-                        contests[earlier].hot.seconds += seconds;
+                        all_searched[earlier].hot.seconds += seconds;
                         continue;
                     }
                     Err(Unsearched::Declined(refusal)) => refusal,
@@ -226,7 +226,7 @@ impl<'a> Session<'a> {
         }
         self.declined.sort_by_key(|refusal| (refusal.place.line, refusal.place.column));
         match shortage {
-            _ if !contests.is_empty() => Ok(contests),
+            _ if !all_searched.is_empty() => Ok(all_searched),
             _ if self.interrupt.is_raised() => Err(Error::Interrupted),
             Some(Refusal { place, cause, help }) => {
                 Err(Error::BudgetTooSmall { cause: format!("{place}: {cause}"), help: help.unwrap_or_default() })
@@ -244,17 +244,17 @@ impl<'a> Session<'a> {
         self.declined.push(refusal);
     }
 
-    fn report(self, output: &Path, recipe: &Recipe, mut contests: Vec<Contest>) -> (Tuned, Vec<Story>) {
-        contests.sort_by_key(|contest| contest.hot.call.region);
-        let gain = |Contest { hot, report, .. }: &Contest| {
+    fn report(self, output: &Path, recipe: &Recipe, mut all_searched: Vec<SearchedRegion>) -> (Tuned, Vec<Story>) {
+        all_searched.sort_by_key(|searched| searched.hot.call.region);
+        let gain = |SearchedRegion { hot, report, .. }: &SearchedRegion| {
             (hot.seconds, report.speedup.filter(|_| report.changed).unwrap_or(Speedup::NONE))
         };
-        let speedup = Speedup::combined(&contests.iter().map(gain).collect::<Vec<_>>());
-        let told = |contest: Contest| {
-            let steps = contest.winning_steps().unwrap_or_default();
-            (contest.report, Story { region: contest.hot.call.region, steps, trace: contest.trace })
+        let speedup = Speedup::combined(&all_searched.iter().map(gain).collect::<Vec<_>>());
+        let told = |searched: SearchedRegion| {
+            let steps = searched.winning_steps().unwrap_or_default();
+            (searched.report, Story { region: searched.hot.call.region, steps, trace: searched.trace })
         };
-        let (regions, stories): (Vec<_>, _) = contests.into_iter().map(told).unzip();
+        let (regions, stories): (Vec<_>, _) = all_searched.into_iter().map(told).unzip();
         let changed = regions.iter().any(|region| region.changed);
         let times_program = self.tuning.measure == Measure::Time && self.subjects.iter().any(|it| !it.is_kernel());
         let tuned = Tuned {

@@ -74,7 +74,7 @@ impl Work {
             kernel[write.element.array].memory().is_some()
                 && write.element.subscripts.iter().any(|it| it.mentions(counter))
         });
-        let fewest_trips = if moves { FEWEST_TRIPS } else { super::rehearsal::FEWEST_STEPS as f64 };
+        let fewest_trips = if moves { FEWEST_TRIPS } else { super::shortened_call::FEWEST_STEPS as f64 };
         Some(Self { counter, first, trips, fewest_trips, samples: (0..SAMPLES).map(sample).collect() })
     }
 

@@ -8,7 +8,7 @@ use nestune_transform::{Fp, Recipe};
 use super::Session;
 use super::claim::{Evidence, is_modest};
 use super::plan::SLOW_SECONDS;
-use super::region::Contest;
+use super::region::SearchedRegion;
 use crate::Error;
 use crate::report::{Speedup, unchecked_warning};
 use crate::subject::{Outcomes, RealBuild, Subject};
@@ -40,11 +40,16 @@ impl From<Error> for Obstacle {
 
 impl Session<'_> {
     /// Drops the subject's winners, the weakest first, until the real builds bear out those that are left.
-    pub(super) fn confirm_as_built(&mut self, subject: &Subject, contests: &mut [Contest]) -> Result<(), Error> {
-        self.confirm_modest_gains(subject, contests)?;
+    pub(super) fn confirm_as_built(
+        &mut self,
+        subject: &Subject,
+        all_searched: &mut [SearchedRegion],
+    ) -> Result<(), Error> {
+        self.confirm_modest_gains(subject, all_searched)?;
         loop {
-            let (recipe, started) = (self.winning_recipe(contests), Instant::now());
-            let mut winners: Vec<_> = contests.iter_mut().filter(|contest| contest.is_winner_in(subject)).collect();
+            let (recipe, started) = (self.winning_recipe(all_searched), Instant::now());
+            let mut winners: Vec<_> =
+                all_searched.iter_mut().filter(|searched| searched.is_winner_in(subject)).collect();
             let Some(first) = winners.first() else { return Ok(()) };
             let Some(time) = first.hot.real_time.filter(|_| !self.is_hurried(subject)) else {
                 let cause =
@@ -70,9 +75,9 @@ impl Session<'_> {
                 // Its regions have passed their checks, so a program that watches the clock or its bits is the likely cause.
                 Err(Obstacle::Differs(what)) => {
                     self.log.warn(format!("the output is not kept, since it {what}"));
-                    for contest in winners {
-                        contest.report.speedup = None;
-                        contest.concede(format!("built without probes, the output {what}"));
+                    for searched in winners {
+                        searched.report.speedup = None;
+                        searched.keep_original(format!("built without probes, the output {what}"));
                     }
                     return Ok(());
                 }
@@ -89,7 +94,7 @@ impl Session<'_> {
                 is_final &= self.settle(&mut own, whole, has_time_to_repeat);
             }
             if is_final {
-                let is_changed = winners.iter().any(|contest| contest.challenger.is_some());
+                let is_changed = winners.iter().any(|searched| searched.candidate.is_some());
                 self.program_speedup = (!subject.is_kernel() && is_changed).then(|| Speedup::measured(wholes[0]));
                 return Ok(());
             }
@@ -97,27 +102,28 @@ impl Session<'_> {
     }
 
     /// Another region's large gain could hide a loss, so each modest one meets the output that has all but it.
-    fn confirm_modest_gains(&mut self, subject: &Subject, contests: &mut [Contest]) -> Result<(), Error> {
-        for at in 0..contests.len() {
-            let (contest, whole) = (&contests[at], self.whole_of(&contests[at]));
-            let together = contests.iter().filter(|it| it.is_winner_in(subject) && self.whole_of(it) == whole).count();
+    fn confirm_modest_gains(&mut self, subject: &Subject, all_searched: &mut [SearchedRegion]) -> Result<(), Error> {
+        for at in 0..all_searched.len() {
+            let (searched, whole) = (&all_searched[at], self.whole_of(&all_searched[at]));
+            let together =
+                all_searched.iter().filter(|it| it.is_winner_in(subject) && self.whole_of(it) == whole).count();
             let is_doubtful =
-                contest.is_winner_in(subject) && together > 1 && contest.report.speedup.is_some_and(is_modest);
+                searched.is_winner_in(subject) && together > 1 && searched.report.speedup.is_some_and(is_modest);
             let has_time =
                 |time: &Duration| self.budget.affords_now(2.0 * time.as_secs_f64() + 7.0 * subject.build_seconds);
             let Some(time) =
-                contest.hot.real_time.filter(|time| is_doubtful && has_time(time) && !self.interrupt.is_raised())
+                searched.hot.real_time.filter(|time| is_doubtful && has_time(time) && !self.interrupt.is_raised())
             else {
                 continue;
             };
-            let (with, challenger) = (self.winning_recipe(contests), contests[at].challenger.take());
-            let without = self.winning_recipe(contests);
-            contests[at].challenger = challenger;
-            match self.compare_as_built(subject, [&without, &with], &[&mut contests[at]], time) {
+            let (with, candidate) = (self.winning_recipe(all_searched), all_searched[at].candidate.take());
+            let without = self.winning_recipe(all_searched);
+            all_searched[at].candidate = candidate;
+            match self.compare_as_built(subject, [&without, &with], &[&mut all_searched[at]], time) {
                 Ok(wholes) if wholes[whole].low <= 1.0 => {
                     let gain = Speedup::measured(wholes[whole]);
-                    contests[at]
-                        .concede(format!("built without probes, it added no clear gain to the others': {gain}"));
+                    all_searched[at]
+                        .keep_original(format!("built without probes, it added no clear gain to the others': {gain}"));
                 }
                 Err(Obstacle::Error(error)) => return Err(error),
                 // The comparison with the original meets any other obstacle again, and can say whose it is.
@@ -132,8 +138,9 @@ impl Session<'_> {
     }
 
     /// The position of what the real builds time around a region: the program, or one of a kernel's functions.
-    fn whole_of(&self, contest: &Contest) -> usize {
-        self.driver_calls(&contest.hot.subject).map_or(0, |calls| calls[contest.hot.call.region].unwrap_or(usize::MAX))
+    fn whole_of(&self, searched: &SearchedRegion) -> usize {
+        self.driver_calls(&searched.hot.subject)
+            .map_or(0, |calls| calls[searched.hot.call.region].unwrap_or(usize::MAX))
     }
 
     /// For each region, which call of a generated `main` reaches it.
@@ -145,7 +152,7 @@ impl Session<'_> {
         &mut self,
         subject: &Subject,
         [reference, recipe]: [&Recipe; 2],
-        winners: &[&mut Contest],
+        winners: &[&mut SearchedRegion],
         time: Duration,
     ) -> Result<Vec<harness::Speedup>, Obstacle> {
         let (analysis, limit) = (self.analysis, subject.run_limit());
@@ -153,7 +160,7 @@ impl Session<'_> {
             |compiler: &Compiler, recipe: &Recipe| subject.real_build(analysis, compiler, recipe, &self.tuning.ignored);
         let original = build(&analysis.compiler, reference)?.map_err(Obstacle::Original)?;
         let output = build(&analysis.compiler, recipe)?.map_err(Obstacle::Output)?;
-        let is_exact = winners.iter().all(|contest| self.keeps_bits(contest))
+        let is_exact = winners.iter().all(|searched| self.keeps_bits(searched))
             && analysis.program.regions().iter().all(|region| region.original_mode() == Fp::Exact);
         let differs = |what: String| {
             let help = match is_exact {
@@ -184,7 +191,7 @@ impl Session<'_> {
             self.budget.comparison_budget(time, false)
         };
         let wholes = compare_in_pairs(comparison_budget, run_pair, is_in_doubt)?;
-        if winners.iter().any(|contest| self.whole_of(contest) >= wholes.len()) {
+        if winners.iter().any(|searched| self.whole_of(searched) >= wholes.len()) {
             return Err(Obstacle::Original(Failure::Crashed("ended before it had called each function".into())));
         }
 
@@ -208,72 +215,76 @@ impl Session<'_> {
     }
 
     /// `None` if the program works for a set time, of which the whole's time says nothing.
-    fn evidence(&self, contests: &[&Contest], whole: harness::Speedup) -> Option<Evidence> {
-        let subject = &contests.first().filter(|_| contests.iter().all(|it| it.hot.does_fixed_work))?.hot.subject;
-        let pieces: Vec<_> = contests.iter().map(|contest| (contest.hot.seconds, probed(contest, whole))).collect();
+    fn evidence(&self, all_searched: &[&SearchedRegion], whole: harness::Speedup) -> Option<Evidence> {
+        let subject =
+            &all_searched.first().filter(|_| all_searched.iter().all(|it| it.hot.does_fixed_work))?.hot.subject;
+        let pieces: Vec<_> =
+            all_searched.iter().map(|searched| (searched.hot.seconds, probed(searched, whole))).collect();
         let (probed, seconds) = (Speedup::combined(&pieces), whole.reference_seconds);
         let (share, start_up) = if subject.is_kernel() {
-            (self.share_of_function(contests, seconds), 0.0)
+            (self.share_of_function(all_searched, seconds), 0.0)
         } else {
             // A share within one run is free of the machine's changing speed.
-            let share = |contest: &&Contest| {
-                let (own, run) = contest.hot.run;
+            let share = |searched: &&SearchedRegion| {
+                let (own, run) = searched.hot.run;
                 own / seconds.clamp(run, run + PROCESS_SECONDS)
             };
-            (contests.iter().map(share).sum(), START_UP_SECONDS / seconds)
+            (all_searched.iter().map(share).sum(), START_UP_SECONDS / seconds)
         };
         Some(Evidence { probed, share: share.min(1.0), whole: Speedup::measured(whole), start_up })
     }
 
     /// Of regions in one function of a kernel, whose call takes `seconds`.
-    fn share_of_function(&self, contests: &[&Contest], seconds: f64) -> f64 {
-        let (function, profile) = (self.whole_of(contests[0]), &contests[0].hot.subject.profile.timing.regions);
+    fn share_of_function(&self, all_searched: &[&SearchedRegion], seconds: f64) -> f64 {
+        let (function, profile) = (self.whole_of(all_searched[0]), &all_searched[0].hot.subject.profile.timing.regions);
         let (calls, regions) =
-            (self.driver_calls(&contests[0].hot.subject).unwrap_or_default(), self.analysis.program.regions());
+            (self.driver_calls(&all_searched[0].hot.subject).unwrap_or_default(), self.analysis.program.regions());
         // A region across calls has the time of those inside it.
         let is_sibling = |region: usize| calls.get(region) == Some(&Some(function)) && !regions[region].spans_calls();
         let siblings: f64 = profile.iter().filter(|(region, _)| is_sibling(**region)).map(|(_, it)| it.seconds).sum();
-        let among_regions = (contests.iter().map(|it| it.hot.run.0).sum::<f64>() / siblings).min(1.0);
-        let own = contests.iter().map(|it| it.report.original_seconds * it.hot.calls as f64).sum::<f64>() / seconds;
+        let among_regions = (all_searched.iter().map(|it| it.hot.run.0).sum::<f64>() / siblings).min(1.0);
+        let own = all_searched.iter().map(|it| it.report.original_seconds * it.hot.calls as f64).sum::<f64>() / seconds;
         if own >= NEARLY_ALL * among_regions { among_regions } else { own }
     }
 
     /// For the winners within one whole. Gives `false` if one has been dropped and the others must be compared again.
-    fn settle(&mut self, contests: &mut [&mut Contest], whole: harness::Speedup, may_repeat: bool) -> bool {
-        let Some(first) = contests.first() else { return true };
+    fn settle(&mut self, all_searched: &mut [&mut SearchedRegion], whole: harness::Speedup, may_repeat: bool) -> bool {
+        let Some(first) = all_searched.first() else { return true };
         let (place, is_kernel) = (first.report.place.clone(), first.hot.subject.is_kernel());
-        let Some(evidence) = self.evidence(&contests.iter().map(|it| &**it).collect::<Vec<_>>(), whole) else {
+        let Some(evidence) = self.evidence(&all_searched.iter().map(|it| &**it).collect::<Vec<_>>(), whole) else {
             self.log.warn(format!("{place}: the tuned program does more work in its time, and so ends no sooner"));
             return true;
         };
         let what = if is_kernel { "function" } else { "program" };
         let reason = format!("built without probes, the {what} was not clearly faster: {}", evidence.whole);
         let is_gain = evidence.is_gain();
-        if !is_gain && may_repeat && contests.len() > 1 {
-            let estimate = |contest: &Contest| probed(contest, whole).estimate;
-            contests.iter_mut().min_by(|a, b| estimate(a).total_cmp(&estimate(b))).into_iter().for_each(|weakest| {
-                weakest.report.speedup = Some(evidence.scaled(probed(weakest, whole)));
-                weakest.concede(reason.clone());
-            });
+        if !is_gain && may_repeat && all_searched.len() > 1 {
+            let estimate = |searched: &SearchedRegion| probed(searched, whole).estimate;
+            all_searched.iter_mut().min_by(|a, b| estimate(a).total_cmp(&estimate(b))).into_iter().for_each(
+                |weakest| {
+                    weakest.report.speedup = Some(evidence.scaled(probed(weakest, whole)));
+                    weakest.keep_original(reason.clone());
+                },
+            );
             return false;
         }
-        for contest in contests {
-            contest.report.speedup = Some(evidence.scaled(probed(contest, whole)));
+        for searched in all_searched {
+            searched.report.speedup = Some(evidence.scaled(probed(searched, whole)));
             if !is_gain {
-                contest.concede(reason.clone());
+                searched.keep_original(reason.clone());
             }
         }
         true
     }
 
     /// Only gains that code placement cannot explain are kept, and the program's speedup follows from Amdahl's law.
-    fn do_without_real_builds(&mut self, subject: &Subject, winners: &mut [&mut Contest], cause: &str) {
+    fn do_without_real_builds(&mut self, subject: &Subject, winners: &mut [&mut SearchedRegion], cause: &str) {
         let mut pieces = Vec::new();
-        for contest in winners {
-            match contest.report.speedup {
-                Some(speedup) if !is_modest(speedup) => pieces.push((contest.hot.share_of_run(), speedup)),
-                Some(speedup) => contest.concede(format!("{speedup} may be due to code placement, and {cause}")),
-                None => contest.concede(format!("it could not be confirmed: {cause}")),
+        for searched in winners {
+            match searched.report.speedup {
+                Some(speedup) if !is_modest(speedup) => pieces.push((searched.hot.share_of_run(), speedup)),
+                Some(speedup) => searched.keep_original(format!("{speedup} may be due to code placement, and {cause}")),
+                None => searched.keep_original(format!("it could not be confirmed: {cause}")),
             }
         }
         if !pieces.is_empty() {
@@ -285,15 +296,15 @@ impl Session<'_> {
 }
 
 /// A winner's speedup before the real builds have cut it. `whole` is theirs, from which one method derives it.
-fn probed(contest: &Contest, whole: harness::Speedup) -> Speedup {
+fn probed(searched: &SearchedRegion, whole: harness::Speedup) -> Speedup {
     let whole = Speedup::measured(whole);
-    let Some(after) = contest.challenger.as_ref().and_then(|challenger| challenger.share_of_run) else {
-        return contest.report.speedup.unwrap_or(Speedup::NONE);
+    let Some(after) = searched.candidate.as_ref().and_then(|candidate| candidate.share_of_run) else {
+        return searched.report.speedup.unwrap_or(Speedup::NONE);
     };
-    if contest.hot.subject.is_kernel() {
+    if searched.hot.subject.is_kernel() {
         return whole;
     }
-    let before = contest.hot.share_of_run();
+    let before = searched.hot.share_of_run();
     let (factor, error) = (before / after, 1.0 + SHARE_ERROR * (1.0 - before).hypot(1.0 - after));
     Speedup { estimate: whole.estimate * factor, low: whole.low * factor, high: whole.high * factor }.widened(error)
 }

@@ -11,7 +11,7 @@ use super::code_size::TOO_LARGE;
 use super::hot::Hot;
 use super::other_inputs::{OtherInputs, USUAL_TIME};
 use super::plan::Method;
-use super::rehearsal::Rehearsal;
+use super::shortened_call::ShortenedCall;
 use super::simulation::{SECONDS_PER_CYCLE, Simulation, simulator};
 use super::specialisation::{accepted_call, declined_call};
 use super::stages::{Found, ProgramShare, Stages, Winner};
@@ -37,7 +37,7 @@ const BRIEF_SEARCH: f64 = 12.0;
 const AT_OTHER_SIZES: &str = "at other sizes";
 
 /// A region that has been searched.
-pub(super) struct Contest {
+pub(super) struct SearchedRegion {
     pub hot: Hot,
     pub report: TunedRegion,
     pub trace: Trace,
@@ -46,27 +46,27 @@ pub(super) struct Contest {
     /// The calls that its variant is for, if the region has others.
     pub range: Option<SizeRange>,
     /// Dropped as soon as it fails a test.
-    pub challenger: Option<Challenger>,
+    pub candidate: Option<Candidate>,
 }
 
-impl Contest {
-    pub(super) fn concede(&mut self, reason: String) {
-        (self.challenger, self.report.changed, self.report.reason) = (None, false, Some(reason));
+impl SearchedRegion {
+    pub(super) fn keep_original(&mut self, reason: String) {
+        (self.candidate, self.report.changed, self.report.reason) = (None, false, Some(reason));
         self.report.remarks.clear();
     }
 
     pub(super) fn is_winner_in(&self, subject: &Subject) -> bool {
-        self.challenger.is_some() && std::ptr::eq(&*self.hot.subject, subject)
+        self.candidate.is_some() && std::ptr::eq(&*self.hot.subject, subject)
     }
 
     /// As the output's recipe has them.
     pub(super) fn winning_steps(&self) -> Option<Vec<Step>> {
-        Some(self.range.iter().cloned().map(Step::When).chain(self.challenger.as_ref()?.steps.clone()).collect())
+        Some(self.range.iter().cloned().map(Step::When).chain(self.candidate.as_ref()?.steps.clone()).collect())
     }
 }
 
 /// A search's winner, with what its final comparison needs.
-pub(super) struct Challenger {
+pub(super) struct Candidate {
     pub steps: Vec<Step>,
     /// What to try if it turns out too large, the next one last.
     pub smaller: Vec<Vec<Step>>,
@@ -84,7 +84,7 @@ pub(super) struct Challenger {
 /// Why a hot region was not searched.
 pub(super) enum Unsearched {
     Declined(Refusal),
-    /// This earlier contest had the same call, at sizes that make no difference to the region; or its winner serves.
+    /// This earlier search had the same call, at sizes that make no difference to the region; or its winner serves.
     SameAs(usize),
     /// With a budget that would do, in seconds.
     NoTime(f64),
@@ -94,9 +94,9 @@ impl Session<'_> {
     pub(super) fn search(
         &mut self,
         mut hot: Hot,
-        earlier: &mut [Contest],
+        earlier: &mut [SearchedRegion],
         journal: &mut Journal,
-    ) -> Result<Result<Contest, Unsearched>, Error> {
+    ) -> Result<Result<SearchedRegion, Unsearched>, Error> {
         let (analysis, index, subject) = (self.analysis, hot.call.region, &*hot.subject.clone());
         let region = &analysis.program.regions()[index];
         let fraction = self.budget.next_fraction(hot.share);
@@ -119,8 +119,9 @@ impl Session<'_> {
                 declined_call(subject, index, region).as_ref(),
             ))));
         };
-        let is_same =
-            |contest: &Contest| contest.hot.call.region == index && contest.parameters == capture.parameters();
+        let is_same = |searched: &SearchedRegion| {
+            searched.hot.call.region == index && searched.parameters == capture.parameters()
+        };
         if let Some(at) = earlier.iter().position(is_same) {
             return Ok(Err(Unsearched::SameAs(at)));
         }
@@ -161,8 +162,8 @@ impl Session<'_> {
         let method = Method::of(&hot, original_seconds, capture.untouched_bytes());
         let (once, pair) = method.cost(&hot, capture.lead_seconds(), original_seconds);
         // The same whole runs time every region.
-        let has_whole_runs = |contest: &Contest| {
-            contest.is_winner_in(subject) && contest.challenger.iter().any(|it| it.method == Method::WholeRuns)
+        let has_whole_runs = |searched: &SearchedRegion| {
+            searched.is_winner_in(subject) && searched.candidate.iter().any(|it| it.method == Method::WholeRuns)
         };
         let is_short = subject.blueprint.part.is_some() && simulation.is_none() && original_seconds < SHORT_CALL;
         if is_short && region.kernel().branches_on_data() {
@@ -185,7 +186,8 @@ impl Session<'_> {
             self.log.warn(format!("{}: {cause}, so this will take about {seconds:.0} s", Place::of(region)));
         }
         let left = self.tuning.evaluations.map(|limit| limit.saturating_sub(self.counts.evaluations));
-        let rehearsal = Rehearsal::of(region, capture.parameters(), original_seconds, allotment.search.as_secs_f64());
+        let shortened_call =
+            ShortenedCall::of(region, capture.parameters(), original_seconds, allotment.search.as_secs_f64());
         let program = (!subject.is_kernel()).then(|| ProgramShare { region: hot.share_of_run(), saved: self.saved });
         let most_evaluations = left.map(|left| self.budget.evaluations(fraction, left));
         let mut stages = Stages {
@@ -202,7 +204,7 @@ impl Session<'_> {
             counts: Counts::default(),
             code_size: CodeSize { most_bytes, ..self.tuning.code_size },
             original_seconds: simulation.as_ref().map_or(original_seconds, |it| it.original_cycles * SECONDS_PER_CYCLE),
-            rehearsal: rehearsal.filter(|_| simulation.is_none()),
+            shortened_call: shortened_call.filter(|_| simulation.is_none()),
             simulation: simulation.as_ref(),
             program,
         };
@@ -235,12 +237,12 @@ impl Session<'_> {
             }
         }
 
-        for (at, contest) in earlier.iter_mut().enumerate().filter(|(_, contest)| contest.hot.call.region == index) {
-            let Some(other) = contest.challenger.as_ref().filter(|_| hot.dividing_size.is_some()) else { continue };
+        for (at, searched) in earlier.iter_mut().enumerate().filter(|(_, searched)| searched.hot.call.region == index) {
+            let Some(other) = searched.candidate.as_ref().filter(|_| hot.dividing_size.is_some()) else { continue };
             match self.serves_too(index, &mut capture, &other.steps, winner.as_ref().map(|winner| &*winner.steps))? {
                 Ok(true) => return Ok(Err(Unsearched::SameAs(at))),
                 Ok(false) => {}
-                Err(failure) => self.reject(contest, failure, AT_OTHER_SIZES),
+                Err(failure) => self.reject(searched, failure, AT_OTHER_SIZES),
             }
         }
 
@@ -277,16 +279,16 @@ impl Session<'_> {
                 .collect(),
         };
         let parameters = capture.parameters().to_vec();
-        let challenger = winner.map(|winner| {
+        let candidate = winner.map(|winner| {
             self.budget.keep(allotment.comparison.as_secs_f64());
             self.code.iter_mut().for_each(|account| account.added += winner.code_bytes);
             let time = allotment.comparison.saturating_sub(Duration::from_secs_f64(confirmation));
-            Challenger { steps: winner.steps, smaller, capture, simulation, method, time, share_of_run: None, is_short }
+            Candidate { steps: winner.steps, smaller, capture, simulation, method, time, share_of_run: None, is_short }
         });
-        let mut contest = Contest { hot, report, trace, parameters, range: None, challenger };
+        let mut searched = SearchedRegion { hot, report, trace, parameters, range: None, candidate };
         if let Some(failure) = failure_on_other_sizes {
-            self.reject(&mut contest, failure, AT_OTHER_SIZES);
+            self.reject(&mut searched, failure, AT_OTHER_SIZES);
         }
-        Ok(Ok(contest))
+        Ok(Ok(searched))
     }
 }

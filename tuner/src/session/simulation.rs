@@ -9,7 +9,7 @@ use nestune_transform::{Isa, Recipe};
 use crate::analysis::Analysis;
 use crate::search::{Failure, Raced, Racer, Samples, Terms};
 use crate::subject::Subject;
-use crate::trials::{Track, Trial};
+use crate::trials::{CallRunner, Trial};
 use crate::{Error, Input, Measure, SpaceName, Target};
 
 /// The search counts in seconds.
@@ -121,8 +121,8 @@ impl Simulation {
     }
 }
 
-pub(super) struct SimulatedTrack<'a> {
-    pub checker: Track<'a>,
+pub(super) struct SimulatedRunner<'a> {
+    pub checker: CallRunner<'a>,
     pub analysis: &'a Analysis,
     pub simulation: &'a Simulation,
     /// A simulator gives one count, of which each part is given an equal share.
@@ -130,7 +130,7 @@ pub(super) struct SimulatedTrack<'a> {
     pub deadline: Instant,
 }
 
-impl SimulatedTrack<'_> {
+impl SimulatedRunner<'_> {
     fn cycles(&self, trial: &Trial) -> Result<Result<f64, Failure>, Error> {
         if let Some(cycles) = trial.cycles.get() {
             return Ok(Ok(cycles));
@@ -149,7 +149,7 @@ impl SimulatedTrack<'_> {
     }
 }
 
-impl Racer<Trial> for SimulatedTrack<'_> {
+impl Racer<Trial> for SimulatedRunner<'_> {
     fn race(&mut self, candidate: &Trial, reference: Option<&Trial>, _: Terms) -> Result<Raced, Error> {
         let once = Terms { run_limit: self.simulation.seconds + PATIENCE.1, deadline: Instant::now(), precise: false };
         if let Err(failure) = self.checker.race(candidate, None, once)? {

@@ -1,4 +1,4 @@
-//! The searches of one region: of its parts, and then of finishes for their best steps.
+//! The searches of one region: of its parts, and then of post-passes for their best steps.
 
 use std::cell::Cell;
 use std::time::Instant;
@@ -8,8 +8,8 @@ use nestune_transform::{Fp, Region, Settings, Step};
 
 use super::Log;
 use super::joint_gain::JointGain;
-use super::rehearsal::Rehearsal;
-use super::simulation::{SimulatedTrack, Simulation};
+use super::shortened_call::ShortenedCall;
+use super::simulation::{SimulatedRunner, Simulation};
 use crate::analysis::Analysis;
 use crate::fingerprint::Fingerprint;
 use crate::lattice::{self, Point, Structure};
@@ -17,12 +17,12 @@ use crate::page::Trace;
 use crate::report::history::Attempt;
 use crate::report::{Defect, Event, Place, Stop};
 use crate::search::strategy::{Method, StrategyName};
-use crate::search::{self, Brief, Builder, Choice, Counts, Journal, Observer, Reserve, Searched, TradeOff};
+use crate::search::{self, Builder, Choice, Counts, Journal, Observer, Reserve, SearchRequest, Searched, TradeOff};
 use crate::space::{Machine, Space};
-use crate::trials::{Track, TrialBuilder};
+use crate::trials::{CallRunner, TrialBuilder};
 use crate::{CodeSize, Error, Interrupt, Tree, Tuning, deep_stack};
 
-const FINISHES: Reserve = Reserve { share: 0.12, seconds: 15.0, runs: 100.0 };
+const POST_PASSES: Reserve = Reserve { share: 0.12, seconds: 15.0, runs: 100.0 };
 
 pub(super) struct Stages<'a, 'log> {
     pub analysis: &'a Analysis,
@@ -40,9 +40,9 @@ pub(super) struct Stages<'a, 'log> {
     /// Of one variant.
     pub code_size: CodeSize,
     pub simulation: Option<&'a Simulation>,
-    /// Of what is timed, which a rehearsal shortens.
+    /// Of what is timed, which a shortened call shortens.
     pub original_seconds: f64,
-    pub rehearsal: Option<Rehearsal>,
+    pub shortened_call: Option<ShortenedCall>,
     /// `None` for a kernel, which is part of no program.
     pub program: Option<ProgramShare>,
 }
@@ -97,13 +97,13 @@ impl<'a> Stages<'a, '_> {
 
     pub(super) fn run(&mut self, capture: &mut Capture, space: Space, end: Instant) -> Result<Found, Error> {
         let Analysis { program, settings, compiler, .. } = self.analysis;
-        let Some(rehearsal) = self.rehearsal.take() else { return self.run_stages(capture, space, end) };
-        let code = program.trial_with(self.region, &[Step::Exact], *settings, Some(&rehearsal.truncation)).ok();
+        let Some(shortened_call) = self.shortened_call.take() else { return self.run_stages(capture, space, end) };
+        let code = program.trial_with(self.region, &[Step::Exact], *settings, Some(&shortened_call.truncation)).ok();
         let Some(Ok(stand_in)) = code.map(|code| compiler.variant(&code, end)).transpose()? else {
             return self.run_stages(capture, space, end);
         };
         capture.with_stand_in(&stand_in, |capture, seconds| {
-            self.rehearsal = seconds.map(|_| rehearsal);
+            self.shortened_call = seconds.map(|_| shortened_call);
             self.original_seconds = seconds.unwrap_or(self.original_seconds);
             self.run_stages(capture, space, end)
         })?
@@ -111,7 +111,7 @@ impl<'a> Stages<'a, '_> {
 
     fn run_stages(&mut self, capture: &mut Capture, mut space: Space, end: Instant) -> Result<Found, Error> {
         let (region, mut machine, strayed) = (self.region(), self.machine, Cell::new(false));
-        let deadline = end - FINISHES.of(end.saturating_duration_since(Instant::now()), self.original_seconds);
+        let deadline = end - POST_PASSES.of(end.saturating_duration_since(Instant::now()), self.original_seconds);
         let may_stray = self.agreement != Agreement::Exact && region.original_mode() != Fp::Fma;
         let mut found = self.search_parts(capture, &space, &[], deadline, Some(&strayed).filter(|_| may_stray))?;
         if strayed.get() && region.original_mode() == Fp::Fast {
@@ -133,9 +133,9 @@ impl<'a> Stages<'a, '_> {
             && matches!(stop, Stop::Budget | Stop::Exhausted)
             && self.tuning.method.name != StrategyName::Tree
         {
-            let finishes = space.finishes(region, machine, steps.clone());
-            let steps = |choice: &Choice| choice.iter().flatten().flat_map(|point| finishes.steps(point)).collect();
-            let parts = std::slice::from_ref(&finishes.structures);
+            let post_passes = space.post_passes(region, machine, steps.clone());
+            let steps = |choice: &Choice| choice.iter().flatten().flat_map(|point| post_passes.steps(point)).collect();
+            let parts = std::slice::from_ref(&post_passes.structures);
             let stage = Stage {
                 parts,
                 method: Method::default(),
@@ -147,7 +147,7 @@ impl<'a> Stages<'a, '_> {
             };
             // The unfinished steps go first, so that nothing wins without having met them.
             let finished = self.search(capture, stage)?;
-            (winner, trace.finishes) = (finished.winner.or(winner), Some(finished.trace.search));
+            (winner, trace.post_passes) = (finished.winner.or(winner), Some(finished.trace.search));
         }
         let winner = winner.map(|it| Winner { steps: space.for_any_size(region, machine, it.steps), ..it });
         let front = front.into_iter().map(|it| it.map(|steps| space.for_any_size(region, machine, steps)));
@@ -199,20 +199,22 @@ impl<'a> Stages<'a, '_> {
 
     fn search(&mut self, capture: &mut Capture, stage: Stage) -> Result<Found, Error> {
         let Stage { parts, method, steps, longest_code, deadline, strayed, joint_gain } = stage;
-        let rehearsal = self.rehearsal.as_ref();
+        let shortened_call = self.shortened_call.as_ref();
         let steps = &|choice: &Choice| {
             let mut steps = steps(choice);
-            rehearsal.iter().for_each(|rehearsal| steps.iter_mut().for_each(|step| rehearsal.confine(step)));
+            shortened_call
+                .iter()
+                .for_each(|shortened_call| steps.iter_mut().for_each(|step| shortened_call.confine(step)));
             steps
         };
-        let truncation = rehearsal.map(|rehearsal| &rehearsal.truncation);
+        let truncation = shortened_call.map(|shortened_call| &shortened_call.truncation);
         let builder = TrialBuilder { analysis: self.analysis, region: self.region, steps, truncation, longest_code };
         let (name, original_seconds) = (self.region().name().to_string(), self.original_seconds);
         let plain = builder.generate(&vec![None; parts.len()]).unwrap_or_default();
         let first = builder.recipe(&parts.iter().map(|part| lattice::seeds(part).into_iter().next()).collect());
         let call = format!("{:?} {:?}", capture.parameters(), self.code_size.most_bytes);
         let has_spare_core = deep_stack::cores() > self.machine.resources.threads as usize;
-        let brief = Brief {
+        let request = SearchRequest {
             parts,
             subject: Fingerprint::of([&name, &plain, &first, &call]),
             original_seconds,
@@ -223,9 +225,9 @@ impl<'a> Stages<'a, '_> {
             evaluations: self.most_evaluations.map(|most| most.saturating_sub(self.counts.evaluations)),
             ahead: if has_spare_core && self.simulation.is_none() { 2 } else { 0 },
         };
-        let mut track = Track { capture, agreement: self.agreement, is_whole: parts.len() == 1, strayed };
+        let mut track = CallRunner { capture, agreement: self.agreement, is_whole: parts.len() == 1, strayed };
         let (log, interrupt, earlier) = (&mut *self.log, self.interrupt, self.earlier + self.counts.evaluations);
-        let mut watcher = Watcher {
+        let mut progress = Progress {
             log,
             interrupt,
             strayed,
@@ -236,29 +238,33 @@ impl<'a> Stages<'a, '_> {
             joint_gain,
         };
         let Searched { winner, history, counts, front, stop } = match self.simulation {
-            None => search::search(&brief, &builder, &mut track, self.journal, &mut watcher)?,
+            None => search::search(&request, &builder, &mut track, self.journal, &mut progress)?,
             Some(simulation) => {
-                let mut track = SimulatedTrack {
+                let mut track = SimulatedRunner {
                     checker: track,
                     analysis: self.analysis,
                     simulation,
                     parts: parts.len(),
                     deadline,
                 };
-                search::search(&brief, &builder, &mut track, self.journal, &mut watcher)?
+                search::search(&request, &builder, &mut track, self.journal, &mut progress)?
             }
         };
         self.counts += counts;
         let front = front.0.into_iter().map(|it| it.map(|choice| steps(&choice)));
         let winner =
             winner.map(|it| Winner { steps: steps(&it.choice), seconds: it.seconds, code_bytes: it.code_bytes });
-        let trace =
-            Trace { search: history, finishes: None, original: original_seconds, is_rehearsed: truncation.is_some() };
+        let trace = Trace {
+            search: history,
+            post_passes: None,
+            original: original_seconds,
+            is_shortened: truncation.is_some(),
+        };
         Ok(Found { winner, front: front.collect(), stop, trace })
     }
 }
 
-struct Watcher<'a, 'log> {
+struct Progress<'a, 'log> {
     log: &'a mut Log<'log>,
     interrupt: &'a Interrupt,
     strayed: Option<&'a Cell<bool>>,
@@ -270,7 +276,7 @@ struct Watcher<'a, 'log> {
     joint_gain: Option<&'a JointGain>,
 }
 
-impl Observer for Watcher<'_, '_> {
+impl Observer for Progress<'_, '_> {
     fn progress(&mut self, evaluations: usize, best: Option<f64>) {
         if best.is_some() {
             self.interrupt.set_patient(true);

@@ -5,16 +5,18 @@ use std::collections::BTreeSet;
 use nestune_transform::recipe::SizeRange;
 
 use super::Session;
-use super::region::Contest;
+use super::region::SearchedRegion;
 
 impl Session<'_> {
-    /// Gives each contest the calls that are nearer to its size than to another's, by ratio.
-    pub(super) fn divide_sizes(&self, contests: &mut [Contest]) {
+    /// Gives each search the calls that are nearer to its size than to another's, by ratio.
+    pub(super) fn divide_sizes(&self, all_searched: &mut [SearchedRegion]) {
         for (index, region) in self.analysis.program.regions().iter().enumerate() {
-            let mut own: Vec<_> = contests.iter_mut().filter(|contest| contest.hot.call.region == index).collect();
-            let value = |contest: &Contest, number| contest.parameters.iter().find(|it| it.0 == number).map(|it| it.1);
+            let mut own: Vec<_> =
+                all_searched.iter_mut().filter(|searched| searched.hot.call.region == index).collect();
+            let value =
+                |searched: &SearchedRegion, number| searched.parameters.iter().find(|it| it.0 == number).map(|it| it.1);
             let distinct = |number: usize| {
-                let mut values = own.iter().map(|contest| value(contest, number)).collect::<Option<Vec<_>>>()?;
+                let mut values = own.iter().map(|searched| value(searched, number)).collect::<Option<Vec<_>>>()?;
                 values.sort_unstable();
                 values.is_sorted_by(|a, b| a < b).then_some(values)
             };
@@ -27,12 +29,12 @@ impl Session<'_> {
                 own.sort_by(|a, b| a.report.original_seconds.total_cmp(&b.report.original_seconds));
                 own.pop();
                 let reason = "no one parameter tells these sizes apart, so the slowest problem's variant is used";
-                own.into_iter().for_each(|contest| contest.concede(reason.into()));
+                own.into_iter().for_each(|searched| searched.keep_original(reason.into()));
                 continue;
             };
-            own.sort_by_key(|contest| value(contest, number));
+            own.sort_by_key(|searched| value(searched, number));
             let given = self.given(&size);
-            for (at, contest) in own.into_iter().enumerate() {
+            for (at, searched) in own.into_iter().enumerate() {
                 // Towards a size that was asked for and not searched, nothing is known.
                 let end = |is_beyond: fn(&i64, &i64) -> bool| {
                     let is_unknown = given.is_empty() || given.iter().any(|other| is_beyond(other, &values[at]));
@@ -40,7 +42,7 @@ impl Session<'_> {
                 };
                 let first = at.checked_sub(1).map(|below| midway(values[below], values[at]) + 1).or(end(i64::lt));
                 let last = values.get(at + 1).map(|&above| midway(values[at], above)).or(end(i64::gt));
-                contest.range = first.or(last).map(|_| SizeRange { size: size.clone(), first, last });
+                searched.range = first.or(last).map(|_| SizeRange { size: size.clone(), first, last });
             }
         }
     }

@@ -7,13 +7,13 @@
 mod arrangement;
 mod beam;
 mod body;
-mod closings;
-mod finishes;
+mod enabling_steps;
+mod final_steps;
 mod fusion;
 pub mod models;
-mod openings;
 mod paper;
 mod passes;
+mod post_passes;
 mod pricer;
 mod prover;
 mod rules;
@@ -37,8 +37,8 @@ use crate::lattice::{Point, Structure};
 use crate::{Resources, SpaceName, deep_stack};
 use arrangement::Arrangement;
 use body::Subject;
-pub(crate) use finishes::Finishes;
 use paper::PaperNest;
+pub(crate) use post_passes::PostPasses;
 pub(crate) use shapes::Shapes;
 use sizes::Sizes;
 pub(crate) use sizes::sizes_by_name;
@@ -150,7 +150,7 @@ impl Space {
         &self.structures
     }
 
-    /// Leaves each part that has structures with vectors only those, and lets no finish take the vectors away.
+    /// Leaves each part that has structures with vectors only those, and lets no post-pass take the vectors away.
     pub(crate) fn prefer_vectors(&mut self) {
         self.prefers_vectors = true;
         for part in 0..self.structures.len() {
@@ -185,9 +185,9 @@ impl Space {
     }
 
     /// `steps` are those of all the parts.
-    pub(crate) fn finishes(&self, region: &Region, machine: Machine, steps: Vec<Step>) -> Finishes {
+    pub(crate) fn post_passes(&self, region: &Region, machine: Machine, steps: Vec<Step>) -> PostPasses {
         let keeps_vectors = self.prefers_vectors && steps.iter().any(|step| matches!(step, Step::Vectorize(..)));
-        Finishes::new(region, machine, &self.sizes, steps, keeps_vectors)
+        PostPasses::new(region, machine, &self.sizes, steps, keeps_vectors)
     }
 
     /// With a way round their set-up for small calls.

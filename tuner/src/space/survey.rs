@@ -8,8 +8,8 @@ use nestune_transform::recipe::LoopName;
 use super::arrangement::Arrangement;
 use super::beam::{Beam, Candidate, Scope, Traits, dear, varied};
 use super::body::{Body, Subject};
-use super::closings::{padding, short_loops_in_vectors};
-use super::openings::{blocks, openings};
+use super::enabling_steps::{blocks, enabling_steps};
+use super::final_steps::{padding, short_loops_in_vectors};
 use super::pricer::Pricer;
 use super::prover::{Prover, Stage};
 use super::seeding::Seeding;
@@ -185,13 +185,13 @@ impl<'a> Survey<'a> {
         let site = start.schedule.site(lead.statement)?;
         let mut found = self.arrange_for_threads(start, QUOTAS.0 / if self.machine.is_brief { 2 } else { 1 });
         self.beam_effort += (BEAM_SHARES.1 - BEAM_SHARES.0) * self.effort;
-        let (mut openings, outermost) = (openings(region, &start.schedule, &site), site.loops.first()?);
+        let (mut enabling_steps, outermost) = (enabling_steps(region, &start.schedule, &site), site.loops.first()?);
         let tiles_it = |open: &OpenStep| matches!(open, OpenStep::Tile(names) if names.contains(&outermost.name));
         let is_carried = region.dependence_sets().iter().any(|each| each.carrier == Some(outermost.var));
         if is_carried && !found.iter().any(|it| it.arrangement.lead().moves.iter().any(tiles_it)) {
-            openings.splice(0..0, blocks(region, &site, lead.loops.last()?.reduces));
+            enabling_steps.splice(0..0, blocks(region, &site, lead.loops.last()?.reduces));
         }
-        for (rank, steps) in openings.into_iter().enumerate() {
+        for (rank, steps) in enabling_steps.into_iter().enumerate() {
             let has_no_vectors = found.iter().all(|it| !it.arrangement.lead().is_vectorized());
             let is_optional = rank >= LEAST_OPENINGS && !has_no_vectors;
             if is_optional && self.pricer.effort() > self.beam_effort || rank > 0 && self.is_overspent() {
@@ -212,10 +212,10 @@ impl<'a> Survey<'a> {
         };
         let layout: Vec<_> =
             traffic.layouts().into_iter().filter(|step| open(std::slice::from_ref(step)).is_some()).collect();
-        let mut openings = traffic.openings(&layout);
-        openings.extend((!layout.is_empty()).then(|| traffic.openings(&[])).into_iter().flatten().take(1));
+        let mut enabling_steps = traffic.enabling_steps(&layout);
+        enabling_steps.extend((!layout.is_empty()).then(|| traffic.enabling_steps(&[])).into_iter().flatten().take(1));
         let mut opened: Vec<Stage> = Vec::new();
-        for stage in openings.iter().filter_map(|steps| self.shared_passes(&open(steps)?)) {
+        for stage in enabling_steps.iter().filter_map(|steps| self.shared_passes(&open(steps)?)) {
             if opened.iter().all(|known| known.steps != stage.steps) {
                 opened.push(stage);
             }

@@ -44,18 +44,22 @@ fn descriptions(source: &str, sizes: &[(&str, i64)]) -> Vec<String> {
     })
 }
 
-/// The recipe of each finish of the first part's first seed, and of all together, after checking that it gives code.
+/// The recipe of each post-pass of the first part's first seed, and of all together, after checking that it gives code.
 fn finished(source: &str, sizes: &[(&str, i64)]) -> Vec<String> {
     with_space(source, sizes, |program, machine, space| {
         let region = &program.regions()[0];
-        let finishes = space.finishes(region, machine, space.steps(0, &first_seed(&space.parts()[0], 0)));
+        let post_passes = space.post_passes(region, machine, space.steps(0, &first_seed(&space.parts()[0], 0)));
         let recipe = |point: &Point| {
-            let steps = space.for_any_size(region, machine, finishes.steps(point));
+            let steps = space.for_any_size(region, machine, post_passes.steps(point));
             program.trial(0, &steps, SETTINGS).unwrap();
             steps.iter().map(|step| format!("{step}; ")).collect()
         };
-        let coordinates = finishes.structures[0].axes.iter().map(|axis| axis.values.len() - 1).collect();
-        lattice::seeds(&finishes.structures).iter().chain([&Point { structure: 0, coordinates }]).map(recipe).collect()
+        let coordinates = post_passes.structures[0].axes.iter().map(|axis| axis.values.len() - 1).collect();
+        lattice::seeds(&post_passes.structures)
+            .iter()
+            .chain([&Point { structure: 0, coordinates }])
+            .map(recipe)
+            .collect()
     })
 }
 

@@ -28,9 +28,9 @@ pub(super) struct Traffic<'a> {
 
 impl Traffic<'_> {
     /// The most promising first, legal or not. Each starts with `layout`.
-    pub(super) fn openings(&self, layout: &[Step]) -> Vec<Vec<Step>> {
+    pub(super) fn enabling_steps(&self, layout: &[Step]) -> Vec<Vec<Step>> {
         let caches = self.machine.caches;
-        let mut openings = self.with_passes(|passes| {
+        let mut enabling_steps = self.with_passes(|passes| {
             let (tight, loose) = (Fusion::tight(passes, self.machine.settings), Fusion::of(passes));
             let is_fused = self.is_worth_fusing(passes, &tight.fused_statements());
             let (is_small, is_large) = (self.bytes() <= caches.l1.bytes as f64, self.bytes() > caches.l2.bytes as f64);
@@ -44,8 +44,8 @@ impl Traffic<'_> {
             ];
             offers.into_iter().flatten().flatten().filter(|steps| !steps.is_empty()).collect()
         });
-        openings.extend((!layout.is_empty()).then(Vec::new));
-        openings.into_iter().map(|steps| [layout, &steps].concat()).collect()
+        enabling_steps.extend((!layout.is_empty()).then(Vec::new));
+        enabling_steps.into_iter().map(|steps| [layout, &steps].concat()).collect()
     }
 
     /// Those that leave each nest's own loops as they are, so that any steps on those still apply.

@@ -23,14 +23,14 @@ const HEAT: usize = 4;
 const ALIKE: f64 = 1.05;
 
 /// A point whose turns are under way.
-struct Entrant<'p> {
+struct TimedBuild<'p> {
     point: Option<&'p Point>,
     built: Built,
     /// The seconds of the point and of the reference.
     pairs: Vec<[f64; 2]>,
 }
 
-impl Entrant<'_> {
+impl TimedBuild<'_> {
     fn shortest(&self) -> f64 {
         least(self.pairs.iter().map(|[own, _]| *own))
     }
@@ -110,7 +110,7 @@ impl<'a> Course<'a> {
             return Ok(());
         }
         let built = self.builder.build(&vec![None], self.deadline)?;
-        self.measure(vec![Entrant { point: None, built, pairs: Vec::new() }], Pass::Finalists)
+        self.measure(vec![TimedBuild { point: None, built, pairs: Vec::new() }], Pass::Finalists)
     }
 
     /// Leaves out the points that the journal has.
@@ -132,11 +132,11 @@ impl<'a> Course<'a> {
             };
             let mut done = points.len() - left.len();
             for group in left.chunks(GROUP) {
-                let entrant = |(&point, built): (_, Result<_, _>)| {
-                    Ok(Entrant { point: Some(point), built: built?, pairs: Vec::new() })
+                let build = |(&point, built): (_, Result<_, _>)| {
+                    Ok(TimedBuild { point: Some(point), built: built?, pairs: Vec::new() })
                 };
-                let entrants = group.iter().zip(&mut builds).map(entrant).take_while(|_| !self.must_stop());
-                self.measure(entrants.collect::<Result<_, Error>>()?, pass)?;
+                let builds = group.iter().zip(&mut builds).map(build).take_while(|_| !self.must_stop());
+                self.measure(builds.collect::<Result<_, Error>>()?, pass)?;
                 if self.must_stop() {
                     break;
                 }
@@ -148,25 +148,26 @@ impl<'a> Course<'a> {
     }
 
     /// A group that is cut short is not recorded.
-    fn measure(&mut self, mut group: Vec<Entrant>, pass: Pass) -> Result<(), Error> {
+    fn measure(&mut self, mut group: Vec<TimedBuild>, pass: Pass) -> Result<(), Error> {
         let (least_turns, most_turns) = match pass {
             Pass::Survey | Pass::Noise => (2, 6),
             Pass::Contenders => (4, 12),
             Pass::Finalists => (16, 32),
         };
-        let level = |group: &[Entrant]| least(group.iter().flat_map(|it| &it.pairs).map(|[_, reference]| *reference));
+        let level =
+            |group: &[TimedBuild]| least(group.iter().flat_map(|it| &it.pairs).map(|[_, reference]| *reference));
         let hopeless = if pass == Pass::Survey { self.record.hopeless_seconds() } else { f64::INFINITY };
         for turn in 0..most_turns {
             let calm_seconds = self.record.calm_seconds().unwrap_or(level(&group));
             let unsettled = group.iter_mut().filter(|it| turn < least_turns || !it.is_settled(calm_seconds));
-            let is_open = |it: &Entrant| it.built.is_ok() && (turn == 0 || it.shortest() <= hopeless);
+            let is_open = |it: &TimedBuild| it.built.is_ok() && (turn == 0 || it.shortest() <= hopeless);
             self.take_turn(unsettled.filter(|it| is_open(it)).collect(), turn == 0)?;
         }
         if self.must_stop() {
             return Ok(());
         }
         let level = level(&group);
-        for Entrant { point, built, pairs } in group {
+        for TimedBuild { point, built, pairs } in group {
             if let Err(Failure::Defect(what)) = &built {
                 let defect = Defect { recipe: self.builder.recipe(&vec![point.cloned()]), what: what.clone() };
                 (self.listener)(Event::Defect(&defect));
@@ -183,22 +184,22 @@ impl<'a> Course<'a> {
         Ok(())
     }
 
-    fn take_turn(&mut self, mut entrants: Vec<&mut Entrant>, is_checked: bool) -> Result<(), Error> {
+    fn take_turn(&mut self, mut builds: Vec<&mut TimedBuild>, is_checked: bool) -> Result<(), Error> {
         let Some((_, reference)) = &self.reference else { return Ok(()) };
         let mut order = Vec::new();
-        for heat in entrants.chunks(HEAT) {
+        for heat in builds.chunks(HEAT) {
             order.push(&reference.variant);
             order.extend(heat.iter().filter_map(|it| Some(&it.built.as_ref().ok()?.variant.variant)));
         }
         let must_stop = || self.interrupt.is_raised() || Instant::now() >= self.deadline;
         let runs = self.capture.run_each(&order, is_checked.then_some(self.agreement), self.run_limit, must_stop)?;
         let mut laps = runs.into_iter().map(|run| run.map(|laps| laps.get(self.part).copied().unwrap_or(0.0)));
-        for heat in entrants.chunks_mut(HEAT) {
+        for heat in builds.chunks_mut(HEAT) {
             let reference = laps.next().and_then(Result::ok);
-            for (entrant, own) in heat.iter_mut().zip(&mut laps) {
+            for (build, own) in heat.iter_mut().zip(&mut laps) {
                 match own {
-                    Ok(own) => entrant.pairs.extend(reference.map(|reference| [own, reference])),
-                    Err(failure) => entrant.built = Err(classify(failure)),
+                    Ok(own) => build.pairs.extend(reference.map(|reference| [own, reference])),
+                    Err(failure) => build.built = Err(classify(failure)),
                 }
             }
         }

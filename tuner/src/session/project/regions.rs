@@ -18,7 +18,7 @@ use crate::report::{Refusal, TunedRegion};
 use crate::session::Session;
 use crate::session::budget::Budget;
 use crate::session::hot::Hot;
-use crate::session::region::Contest;
+use crate::session::region::SearchedRegion;
 use crate::session::specialisation::{Attempt, not_timed};
 use crate::session::turns::LEAST_COVER;
 use crate::subject::{Blueprint, Part, Subject};
@@ -175,8 +175,8 @@ impl ProjectSession<'_> {
         let imports = hot.iter().flat_map(|hot| project.imports(file, hot.index));
         let inlined = imports.map(|(exporter, _)| project.files[exporter].unit).collect();
         let part = Part { baseline: project.baseline.clone(), file: project.files[file].clone(), probed, inlined };
-        let contests = match session.search_part(part, hot, journal) {
-            Ok(Attempt::Done(contests)) => contests,
+        let all_searched = match session.search_part(part, hot, journal) {
+            Ok(Attempt::Done(all_searched)) => all_searched,
             Ok(Attempt::Remodel(models)) => return Ok(Attempt::Remodel(models)),
             Err(Error::NothingToTune { .. }) => Vec::new(),
             Err(Error::BudgetTooSmall { .. } | Error::Interrupted) if !session.declined.is_empty() => Vec::new(),
@@ -191,10 +191,10 @@ impl ProjectSession<'_> {
             }
             Err(error) => return Err(error),
         };
-        for contest in contests {
-            let Some(&hot) = hot.iter().find(|hot| hot.index == contest.hot.call.region) else { continue };
+        for searched in all_searched {
+            let Some(&hot) = hot.iter().find(|hot| hot.index == searched.hot.call.region) else { continue };
             let assumed = analysis.program.regions()[hot.index].assumed().to_vec();
-            self.searched.push(Searched { hot, steps: contest.winning_steps(), report: contest.report, assumed });
+            self.searched.push(Searched { hot, steps: searched.winning_steps(), report: searched.report, assumed });
         }
         self.counts = session.counts;
         self.declined.extend(session.declined);
@@ -278,7 +278,7 @@ impl Session<'_> {
         part: Part,
         regions: &[HotRegion],
         journal: &Path,
-    ) -> Result<Attempt<Vec<Contest>>, Error> {
+    ) -> Result<Attempt<Vec<SearchedRegion>>, Error> {
         let limit = || self.budget.run_limit() + Duration::from_secs(20);
         let subject = Rc::new(Subject::profile(self.analysis, Blueprint::of_part(part), limit)?);
         let models = self.specialised_models(&subject);
@@ -300,10 +300,10 @@ impl Session<'_> {
             }
         }
         self.subjects.push(subject.clone());
-        let mut contests = self.search_all(hot, journal)?;
-        self.divide_sizes(&mut contests);
-        self.check(&mut contests)?;
-        self.mark_winners(&mut contests);
-        Ok(Attempt::Done(contests))
+        let mut all_searched = self.search_all(hot, journal)?;
+        self.divide_sizes(&mut all_searched);
+        self.check(&mut all_searched)?;
+        self.mark_winners(&mut all_searched);
+        Ok(Attempt::Done(all_searched))
     }
 }

@@ -15,13 +15,13 @@ pub(super) const FEWEST_STEPS: i64 = 32;
 /// Any other nest is cut to about this fraction of the search's time. Its part is less like the whole.
 const PART: f64 = 0.02;
 
-pub(super) struct Rehearsal {
+pub(super) struct ShortenedCall {
     pub truncation: Truncation,
     /// The counter and the remaining trips of the outermost loop, if the region has only one.
     outermost: Option<(String, u32)>,
 }
 
-impl Rehearsal {
+impl ShortenedCall {
     /// `seconds` is the original's time, and `search` the search's.
     pub(super) fn of(region: &Region, parameters: &[(usize, i64)], seconds: f64, search: f64) -> Option<Self> {
         let share = seconds / search;
@@ -144,7 +144,7 @@ mod tests {
         let Analysis { program, settings, .. } = Analysis::of(&Input::new(file)).unwrap();
         let region = &program.regions()[0];
         let parameters = sizes_by_name(region, &[("n".into(), 2048), ("steps".into(), 1024)]);
-        let truncation = Rehearsal::of(region, &parameters, 16.0, 48.0)?.truncation;
+        let truncation = ShortenedCall::of(region, &parameters, 16.0, 48.0)?.truncation;
         program.trial_with(0, &[Step::Exact], settings, Some(&truncation)).unwrap();
         Some(truncation)
     }

@@ -20,7 +20,7 @@ const DEPTH: usize = 2;
 /// A sample counts for the calls that lead to it while they are in no more than so many files.
 const MOST_FILES: usize = 2;
 
-pub(super) struct Atlas {
+pub(super) struct SourceIndex {
     pub files: Vec<SourceFile>,
     /// For each file; or why it cannot be changed.
     pub analyses: Vec<Result<Analysis, Obstacle>>,
@@ -62,7 +62,7 @@ pub(super) fn counted_frames(stack: &Stack) -> impl Iterator<Item = &Frame> {
     near_frames(stack).chain(far_frames(stack))
 }
 
-impl Atlas {
+impl SourceIndex {
     pub(super) fn new(input: &Input, baseline: &Baseline, stacks: &[Stack], task: Task) -> Result<Self, Error> {
         let total: f64 = stacks.iter().map(|stack| stack.seconds).sum();
         let mut seconds = HashMap::<_, f64>::new();
@@ -101,7 +101,7 @@ impl Atlas {
             }
             analyse(input, baseline, file, selected[at].clone())
         })?;
-        let mut atlas = Self {
+        let mut source_index = Self {
             files,
             analyses,
             dependents,
@@ -111,9 +111,9 @@ impl Atlas {
             is_renamed,
         };
         if task == Task::Tune {
-            atlas.join_files(input, baseline, stacks)?;
+            source_index.join_files(input, baseline, stacks)?;
         }
-        Ok(atlas)
+        Ok(source_index)
     }
 
     /// Adds a C file that has no hot code, and gives its number.

@@ -16,7 +16,7 @@ use super::traffic::Traffic;
 use crate::SpaceName;
 use crate::lattice::{Axis, Point, Seed, Structure};
 
-/// A statement with less than this fraction of the busiest one's iterations is not worth a finish.
+/// A statement with less than this fraction of the busiest one's iterations is not worth a post-pass.
 const LIGHT: f64 = 0.1;
 /// In a call with fewer iterations, aligning or prefetching could win only by noise.
 const LEAST_STREAMED: f64 = 512.0;
@@ -24,7 +24,7 @@ const LEAST_STREAMED: f64 = 512.0;
 const MOST_SCALAR_BODIES: usize = 2;
 
 /// One that can join any of the others. Its axis starts with zero, which leaves it out.
-enum Finish {
+enum PostPass {
     /// With the loops to align.
     Align(Vec<LoopName>),
     /// With the loops that prefetch.
@@ -35,28 +35,28 @@ enum Finish {
     Autovectorize,
 }
 
-/// What the finishes are added to.
+/// What the post-passes are added to.
 enum Base {
-    Unfinished,
+    Unchanged,
     /// Blocks around the nests. The search sets the size of the outer ones.
     Fused(Vec<Step>),
-    /// The steps without the vectors of one body, which the compiler may do better. It takes no finishes.
+    /// The steps without the vectors of one body, which the compiler may do better. It takes no post-passes.
     ScalarBody(Vec<Step>),
-    /// The source's loops, which are left to the compiler's vectorizer. It takes no finishes.
+    /// The source's loops, which are left to the compiler's vectorizer. It takes no post-passes.
     Source,
 }
 
-pub(crate) struct Finishes {
-    unfinished: Vec<Step>,
+pub(crate) struct PostPasses {
+    steps_before: Vec<Step>,
     bases: Vec<Base>,
-    finishes: Vec<Finish>,
+    post_passes: Vec<PostPass>,
     /// In step with the bases. The first seed of the first leaves the steps as they are.
     pub structures: Vec<Structure>,
 }
 
-impl Finishes {
+impl PostPasses {
     pub(super) fn new(region: &Region, machine: Machine, sizes: &Sizes, steps: Vec<Step>, keeps_vectors: bool) -> Self {
-        let (mut bases, mut finishes) = (vec![Base::Unfinished], Vec::new());
+        let (mut bases, mut post_passes) = (vec![Base::Unchanged], Vec::new());
         if machine.space == SpaceName::Auto {
             if !region.spans_calls() && region.kernel().body.len() > 1 {
                 let statements = &Vec::from_iter(0..region.kernel().statements.len());
@@ -72,28 +72,28 @@ impl Finishes {
             }
             bases.extend((!keeps_vectors).then_some(Base::Source));
             let schedule = Schedule::build_unchecked(region.kernel(), &steps, machine.settings);
-            finishes = schedule.map(|schedule| Finish::all_for(region, &schedule, sizes)).unwrap_or_default();
+            post_passes = schedule.map(|schedule| PostPass::all_for(region, &schedule, sizes)).unwrap_or_default();
         }
-        let structures = bases.iter().map(|base| base.structure(&finishes)).collect();
-        Self { unfinished: steps, bases, finishes, structures }
+        let structures = bases.iter().map(|base| base.structure(&post_passes)).collect();
+        Self { steps_before: steps, bases, post_passes, structures }
     }
 
     pub(crate) fn steps(&self, point: &Point) -> Vec<Step> {
         let mut values = self.structures[point.structure].values_at(&point.coordinates).map(|(_, value)| value);
-        let chosen = self.finishes.iter().zip(values.by_ref()).filter(|(_, value)| *value > 0);
-        let finishes: Vec<_> = chosen.flat_map(|(finish, value)| finish.steps(value)).collect();
-        let unfinished = self.unfinished.iter().cloned();
+        let chosen = self.post_passes.iter().zip(values.by_ref()).filter(|(_, value)| *value > 0);
+        let post_passes: Vec<_> = chosen.flat_map(|(post_pass, value)| post_pass.steps(value)).collect();
+        let steps_before = self.steps_before.iter().cloned();
         match &self.bases[point.structure] {
-            Base::Unfinished => unfinished.chain(finishes).collect(),
+            Base::Unchanged => steps_before.chain(post_passes).collect(),
             Base::Fused(blocks) => {
                 let mut blocks = Sketch::of(blocks);
                 if let Some((outer, size)) = blocks.numbers.first_mut().zip(values.next()) {
                     (outer.values, outer.at) = (vec![size], 0);
                 }
-                blocks.steps().into_iter().chain(unfinished).chain(finishes).collect()
+                blocks.steps().into_iter().chain(steps_before).chain(post_passes).collect()
             }
             Base::ScalarBody(steps) => steps.clone(),
-            Base::Source => unfinished
+            Base::Source => steps_before
                 .filter(|step| matches!(step, Step::Exact | Step::Scratch(_)))
                 .chain([Step::Autovectorize])
                 .collect(),
@@ -102,13 +102,13 @@ impl Finishes {
 }
 
 impl Base {
-    /// Its seeds have each finish by itself, and the search goes on to combine those that gain.
-    fn structure(&self, finishes: &[Finish]) -> Structure {
-        let (mut axes, firsts): (Vec<_>, Vec<_>) = finishes.iter().map(Finish::axis).unzip();
+    /// Its seeds have each post-pass by itself, and the search goes on to combine those that gain.
+    fn structure(&self, post_passes: &[PostPass]) -> Structure {
+        let (mut axes, firsts): (Vec<_>, Vec<_>) = post_passes.iter().map(PostPass::axis).unzip();
         let seed = |model: &str, coordinates| Seed { model: model.into(), coordinates };
         let mut none = vec![0; axes.len()];
         let (description, seeds) = match self {
-            Self::Unfinished => {
+            Self::Unchanged => {
                 let alone = |(at, axis): (usize, &Axis)| {
                     seed(&axis.name, (0..axes.len()).map(|other| if other == at { firsts[at] } else { 0 }).collect())
                 };
@@ -161,24 +161,24 @@ fn has_uniform_factor(region: &Region, site: &Site) -> bool {
     })
 }
 
-impl Finish {
+impl PostPass {
     fn all_for(region: &Region, schedule: &Schedule, sizes: &Sizes) -> Vec<Self> {
         let mut heavy = sites(&schedule.body);
         heavy.retain(|site| is_busy(site.leaf.statement, sizes));
         let innermost =
             |site: &Site| Some(LoopName { around: Some(site.leaf.statement), ..site.loops.last()?.name.clone() });
-        let mut finishes =
+        let mut post_passes =
             Vec::from_iter(heavy.iter().any(|site| has_uniform_factor(region, site)).then_some(Self::Factors));
         heavy.dedup_by_key(|site| site.path[..site.loops.len()].to_vec());
         let vectors = heavy.iter().filter(|site| site.loops.last().is_some_and(|head| head.unroll.is_vector()));
         let vectors: Vec<_> = vectors.filter_map(innermost).collect();
         if sizes.most_iterations() >= LEAST_STREAMED {
-            finishes.extend((!vectors.is_empty()).then_some(Self::Align(vectors)));
-            finishes.push(Self::Prefetch(heavy.iter().filter_map(innermost).collect()));
+            post_passes.extend((!vectors.is_empty()).then_some(Self::Align(vectors)));
+            post_passes.push(Self::Prefetch(heavy.iter().filter_map(innermost).collect()));
         }
         let is_scalar = |site: &Site| site.loops.iter().all(|head| !head.unroll.is_vector());
-        finishes.extend(heavy.iter().any(is_scalar).then_some(Self::Autovectorize));
-        finishes
+        post_passes.extend(heavy.iter().any(is_scalar).then_some(Self::Autovectorize));
+        post_passes
     }
 
     /// With the coordinate to try first.

@@ -12,11 +12,11 @@ use nestune_transform::{Region, Step};
 const STEEPEST_SKEW: i32 = 4;
 
 /// Each is a list of steps on the loops around `lead`, legal or not.
-pub(super) fn openings(region: &Region, source: &Schedule, lead: &Site) -> Vec<Vec<Step>> {
-    let mut openings = Vec::from_iter(wavefront(region, lead));
-    openings.extend(finished_terms_first(region, source, lead).map(|step| vec![step]));
-    openings.extend(distributions(source, lead));
-    openings.extend(sequence(region, source, lead).map(|step| vec![step]));
+pub(super) fn enabling_steps(region: &Region, source: &Schedule, lead: &Site) -> Vec<Vec<Step>> {
+    let mut enabling_steps = Vec::from_iter(wavefront(region, lead));
+    enabling_steps.extend(finished_terms_first(region, source, lead).map(|step| vec![step]));
+    enabling_steps.extend(distributions(source, lead));
+    enabling_steps.extend(sequence(region, source, lead).map(|step| vec![step]));
     // Skewing one nest of several is no use, so those are left to blocks.
     let others = sites(&source.body).into_iter().filter(|site| site.shared_depth(lead) < lead.loops.len());
     let shared =
@@ -27,11 +27,11 @@ pub(super) fn openings(region: &Region, source: &Schedule, lead: &Site) -> Vec<V
         let mut steeper = least.clone();
         if let (Some(Step::Skew { factor, .. }), true) = (steeper.last_mut(), start + 2 == lead.loops.len()) {
             *factor += 1;
-            openings.push(steeper);
+            enabling_steps.push(steeper);
         }
-        openings.push(least);
+        enabling_steps.push(least);
     }
-    openings
+    enabling_steps
 }
 
 /// Where both inner loops carry a recurrence, rows that each lag one step behind the last can share a vector.
@@ -113,15 +113,15 @@ fn distributions(source: &Schedule, lead: &Site) -> Vec<Vec<Step>> {
     let has_siblings =
         |depth: usize| all.iter().any(|site| site.path != lead.path && site.shared_depth(lead) == depth + 1);
     let step = |depth: usize| Step::Distribute(lead.loops[depth].name.clone());
-    let mut openings = Vec::new();
+    let mut enabling_steps = Vec::new();
     let places: Vec<_> = (0..lead.loops.len()).filter(|&depth| has_siblings(depth)).collect();
     for &innermost in &places[places.len().saturating_sub(2)..] {
-        openings.push(vec![step(innermost)]);
+        enabling_steps.push(vec![step(innermost)]);
         if innermost > 0 {
-            openings.push((innermost - 1..=innermost).rev().filter(is_shared).map(step).collect());
+            enabling_steps.push((innermost - 1..=innermost).rev().filter(is_shared).map(step).collect());
         }
     }
-    openings
+    enabling_steps
 }
 
 /// An order of the lead's body in which no dependence of the innermost loop runs backwards, if the source's has one.

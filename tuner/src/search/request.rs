@@ -11,7 +11,7 @@ use crate::search::lattice::Structure;
 use crate::search::strategy::Method;
 
 /// What to search, and within which limits.
-pub(crate) struct Brief<'a> {
+pub(crate) struct SearchRequest<'a> {
     pub parts: &'a [Vec<Structure>],
     /// Of the region and its workload. Journal entries about anything else are not used.
     pub subject: Fingerprint,
