@@ -230,8 +230,8 @@ fn training_resumes_and_its_tree_is_walked() {
     fs::write(folder.path("src.args"), "8000").unwrap();
     let train = || folder.json("train . -o own.json --keep 2 --rounds 2 --ways 1 --runs 1");
     let (first, second) = (train(), train());
-    assert_eq!((&first["reused"], &first["rounds"][0]["candidates"]), (&0.into(), &23.into()));
-    assert!(second["reused"].as_u64() >= Some(23) && second["tree"] == first["tree"], "{second}");
+    assert_eq!((&first["reused"], &first["rounds"][0]["candidates"]), (&0.into(), &24.into()));
+    assert!(second["reused"].as_u64() >= Some(24) && second["tree"] == first["tree"], "{second}");
     assert!(first["tree"]["estimator"]["cycles"].is_number() && first["tree"]["trained"]["functions"] == 1);
 
     fs::write(folder.path("k.c"), KERNEL).unwrap();
