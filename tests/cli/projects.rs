@@ -282,6 +282,26 @@ int main(void)
 }
 
 #[test]
+#[ignore = "needs many builds and timed runs"]
+fn a_function_whose_loop_is_in_an_included_fragment_takes_settings() {
+    let library = "void scale(int n, short *restrict y, const short *restrict x)\n{\n#include \"loop.inc\"\n}\n";
+    let main = "#include <stdio.h>
+        void scale(int n, short *y, const short *x);
+        int main(void)
+        {
+            static short x[4000], y[4000];
+            for (int round = 0; round < 60000; round++)
+                x[round % 4000] = round, scale(4000, y, x);
+            printf(\"%d\\n\", y[77]);
+        }";
+    let fragment = "for (int i = 0; i < n; i++)\n    y[i] += 3 * x[i];\n";
+    let folder = Folder::with(&[("main.c", main), ("scale.c", library), ("loop.inc", fragment)]);
+    let tuned = folder.json("tune main.c scale.c --out-dir tuned --budget 15s");
+    assert_eq!([&tuned["functions"][0]["function"], &tuned["functions"][0]["outcome"]], ["scale", "tuned"]);
+    assert!(folder.read("tuned/nestune-recipes/scale.c.recipe").contains("compile scale"));
+}
+
+#[test]
 #[ignore = "needs CMake and git"]
 fn a_cmake_project_with_a_static_library_gets_a_patch() {
     let folder = project();

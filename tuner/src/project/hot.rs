@@ -120,7 +120,8 @@ pub(super) fn find(
 
     let (mut functions, mut declined) = (Vec::<HotFunction>::new(), Vec::new());
     for (frame, seconds) in chosen {
-        let Some((file, definition)) = source_index.find(frame).filter(|(_, definition)| definition.takes_attributes())
+        let Some((file, definition)) =
+            source_index.find_definition(frame).filter(|(_, definition)| definition.takes_attributes())
         else {
             declined.push(source_index.refusal(frame, task));
             continue;

@@ -1,7 +1,7 @@
 //! Finds the files and the functions that a profile names, and analyses them.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nestune_harness::{Compiler, Frame, Stack, defined_functions};
 use nestune_transform::front::stricter_option;
@@ -139,12 +139,26 @@ impl SourceIndex {
         })
     }
 
+    /// As [`Self::find`], and also where the frame is in a fragment that its function's body includes.
+    pub(super) fn find_definition(&self, frame: &Frame) -> Option<(usize, &Definition)> {
+        self.find(frame).or_else(|| {
+            let unit = self.files.iter().find(|file| is_named(&frame.file, &file.path))?.unit;
+            (0..self.files.len()).filter(|&at| self.files[at].unit == unit).find_map(|at| {
+                let definitions = self.analyses[at].as_ref().ok()?.program.definitions();
+                Some((at, definitions.iter().find(|it| it.name == frame.function)?))
+            })
+        })
+    }
+
     /// For a hot function that cannot be changed.
     pub(super) fn refusal(&self, frame: &Frame, task: Task) -> Refusal {
         let own = self.files.iter().zip(&self.analyses).find(|(file, _)| is_named(&frame.file, &file.path));
         let (cause, help) = match (own, task) {
             (Some((_, Err(Obstacle { cause, help }))), _) => (&**cause, *help),
-            (Some(_), _) => ("it starts in the middle of a macro", Some("write its head out")),
+            (Some(_), _) if self.find_definition(frame).is_some() => {
+                ("it starts in the middle of a macro", Some("write its head out"))
+            }
+            (Some(_), _) => ("its definition was not found in the file that has this code", None),
             (None, Task::Explore) => {
                 ("it is defined in a file that is only included", Some("`nestune tune --out-dir` takes headers too"))
             }
@@ -215,12 +229,14 @@ fn met_files(baseline: &Baseline, stacks: &[Stack], met: &HashSet<&str>, task: T
     for (unit, object) in baseline.objects.iter().enumerate().filter_map(|(unit, it)| Some((unit, it.as_ref()?))) {
         let (source, text, functions) =
             (&baseline.build.units[unit].source, baseline.text(unit)?, defined_functions(&object.path()));
-        let is_met = met.iter().any(|name| is_named(name, source)) || renames_itself(text);
+        let is_met_header = |header: &&PathBuf| task == Task::Tune && met.contains(&*header.to_string_lossy());
+        let met_headers: Vec<_> = baseline.headers(unit)?.iter().filter(is_met_header).collect();
+        // An included file that is not named as a header may be a fragment of one of the source's functions.
+        let has_fragment = met_headers.iter().any(|header| header.extension().is_none_or(|it| it != "h"));
+        let is_met = met.iter().any(|name| is_named(name, source)) || renames_itself(text) || has_fragment;
         let path = if task == Task::Tune { shown(source) } else { source.clone() };
         let mut own = Vec::from_iter(is_met.then(|| SourceFile::new(path, text.into(), unit)));
-        for header in
-            baseline.headers(unit)?.iter().filter(|it| task == Task::Tune && met.contains(&*it.to_string_lossy()))
-        {
+        for header in met_headers {
             own.push(SourceFile::new(shown(header), read(header)?, unit));
         }
         let seconds_where = |holds: &dyn Fn(&Frame) -> bool| -> f64 {
