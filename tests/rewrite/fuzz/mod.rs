@@ -203,9 +203,13 @@ fn located<'a>(warning: &'a str, lines: &[&'a str]) -> Option<(&'a str, &'a str)
 /// A warning on an added line, unless the program's own lines draw the same kind; or a new one about a missing value.
 fn new_warning<'a>(log: &'a str, original_log: &str, original: &str, output: &str) -> Option<&'a str> {
     let (own, lines): (HashSet<_>, Vec<_>) = (original.lines().collect(), output.lines().collect());
-    let is_added = |warning: &&str| located(warning, &lines).is_some_and(|(line, _)| !own.contains(line));
     let original_lines = Vec::from_iter(original.lines());
     let known: HashSet<_> = original_log.lines().filter_map(|warning| located(warning, &original_lines)).collect();
+    // A region may start within a line, whose first part keeps its warning.
+    let is_kept = |part: &str, rest| known.iter().any(|&(line, drawn)| drawn == rest && line.starts_with(part));
+    let is_added = |warning: &&str| {
+        located(warning, &lines).is_some_and(|(line, rest)| !own.contains(line) && !is_kept(line, rest))
+    };
     let option = |warning: &str| warning.rsplit('[').next().map(String::from);
     // The variables that the generator leaves unset have names of their own, and the original may draw the warning too.
     let is_originals = |warning: &str| {
