@@ -13,7 +13,7 @@ use crate::failure::{Failure, Status};
 use crate::values;
 
 /// What a recorded build says itself.
-const BUILDING: [&str; 7] = ["file", "cc", "cflags", "include", "define", "library", "compile_commands"];
+const BUILDING: [&str; 6] = ["cc", "cflags", "include", "define", "library", "compile_commands"];
 const FOR_ONE_FILE: [&str; 7] =
     ["output", "save_recipe", "in_batch", "sizes", "max_code_size", "measure", "measure_command"];
 
@@ -148,8 +148,9 @@ impl TuneOptions {
     /// For `--out-dir`.
     pub fn project(mut self) -> Result<(Input, Units, Tuning), Failure> {
         let units = match self.build.take() {
-            Some(_) if self.arguments.is_empty() => {
-                let message = "after `--`, name the program that the build makes, as in `-- ./app input.dat`";
+            Some(_) if self.arguments.is_empty() || self.file.is_some() => {
+                let message = "with --build, list no files; write `--` and then name the program that the build makes, \
+                               as in `-- ./app input.dat`";
                 return Err(Failure::new(Status::WrongUsage, message));
             }
             Some(command) => {

@@ -177,7 +177,7 @@ fn an_unfit_program_is_told_what_would_help() {
             "exited with status 4; its last messages were:\nno input\n  help: its arguments go after `--`",
         ),
         ("main.c lib/sum.c", 1, "`--stdin FILE`; if that is how it should end, give `--status 4`"),
-        ("main.c lib/sum.c --status 4", 1, "a profile needs 20\n  help: give it more work"),
+        ("main.c lib/sum.c --status 4", 1, "a profile needs 20 ms\n  help: give it more work"),
         ("main.c lib/sum.c --stdin absent", 1, "cannot read the program's input absent"),
         ("lib/sum.c", 1, "has no `main`"),
         ("lacking.c", 1, "undefined reference to `absent"),

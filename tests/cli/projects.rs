@@ -101,6 +101,7 @@ fn a_header_is_tuned_from_the_build_and_the_result_installs_replays_and_resumes(
     // An installed result is not tuned again, and its recipe stays.
     shell(&folder, "rm -r app out");
     let again = folder.run(&line.replace("30s", "8s").replace("1024", "6000"));
+    assert!(again.err.contains("warning: include/sums.h is an output of nestune"), "{}", again.err);
     let told = again.out + &again.err;
     assert!(told.contains("its file is an output of nestune"), "{told}");
     assert!(folder.path(recipe).exists() && folder.path("tuned/nestune.patch").exists());
@@ -116,12 +117,14 @@ fn a_build_that_is_of_no_use_gets_a_cause_and_a_remedy() {
     folder.fails(
         &tune("gcc -DSCALE=2 -c src/weigh.c", "./app"),
         1,
-        "did not link ./app\n  help: give a command that links it",
+        "did not link ./app\n  help: if it was up to date, clean it first; or else give a command that links it",
     );
     folder.fails(&tune("sh build.sh", "sh run.sh"), 1, "not a script that runs it; the build made out/linked");
     folder.add_script("linked", "exec out/linked");
     folder.fails(&tune("sh build.sh", "./linked"), 1, "not a script that runs it");
     folder.fails(&tune("sh build.sh", ""), 2, "name the program that the build makes");
+    folder.fails("tune --build make --out-dir tuned ./app 64", 2, "write `--` and then name the program");
+    folder.fails(&tune("sh build.sh", "./app").replace(" -- ", " src/main.c -- "), 2, "list no files");
     folder.fails("tune --build make -- ./app", 2, "--out-dir");
     folder.fails("tune --build make --out-dir . -- ./app", 2, "the sources are never written to");
     folder.fails("tune --build make --out-dir tuned --cflags -O3 -- ./app", 2, "cannot be used with");

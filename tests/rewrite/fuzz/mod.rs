@@ -206,7 +206,7 @@ fn new_warning<'a>(log: &'a str, original_log: &str, original: &str, output: &st
     let original_lines = Vec::from_iter(original.lines());
     let known: HashSet<_> = original_log.lines().filter_map(|warning| located(warning, &original_lines)).collect();
     // A region may start within a line, whose first part keeps its warning.
-    let is_kept = |part: &str, rest| known.iter().any(|&(line, drawn)| drawn == rest && line.starts_with(part));
+    let is_kept = |part: &str, rest: &str| known.iter().any(|&(line, drawn)| drawn == rest && line.starts_with(part));
     let is_added = |warning: &&str| {
         located(warning, &lines).is_some_and(|(line, rest)| !own.contains(line) && !is_kept(line, rest))
     };

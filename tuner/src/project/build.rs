@@ -209,7 +209,7 @@ fn linking_command(program: &Path, line: &str, commands: &[Command]) -> Result<u
         let made: Vec<_> = links().map(|it| it.output()).filter(|it| it.is_file()).map(|it| shown(&it)).collect();
         let is_libtool_wrapper = links().any(|it| it.output().parent().is_some_and(|folder| folder.ends_with(".libs")));
         let help = match made.is_empty() {
-            true => "give a command that links it, and clean the build first if it is up to date".into(),
+            true => "if it was up to date, clean it first; or else give a command that links it".into(),
             false if is_libtool_wrapper => {
                 "libtool has made a script in its place; configure with --disable-shared".into()
             }
@@ -223,8 +223,8 @@ fn linking_command(program: &Path, line: &str, commands: &[Command]) -> Result<u
 }
 
 fn compiled_nothing(line: &str, what: &str) -> Error {
-    let help = "if it was up to date, clean it first, as in `--build 'make clean all'`; nestune sees gcc and clang, \
-                when the command itself starts them";
+    let help = "if it was up to date, clean it first, as in `--build 'make clean && make'`; nestune sees gcc and \
+                clang, when the command itself starts them";
     Error::UnfitBuild { command: line.into(), what: what.into(), help: help.into() }
 }
 

@@ -204,7 +204,7 @@ fn require_work(seconds: f64, reference: &Reference, running: &Running) -> Resul
         let help = "work in other processes, or in shared libraries, is out of reach; link the project's own libraries statically";
         Err(Error::Unsuitable { what, help: help.into() })
     } else {
-        let what = format!("works for {:.0} ms, and a profile needs {:.0}", 1e3 * seconds, 1e3 * SHORTEST_PROFILE);
+        let what = format!("works for {:.0} ms, and a profile needs {:.0} ms", 1e3 * seconds, 1e3 * SHORTEST_PROFILE);
         Err(Error::Unsuitable { what, help: format!("give it more work: {}", running.input_help()) })
     }
 }

@@ -48,8 +48,8 @@ impl<'a> RegionExecutor<'a> {
                 .help(format!("rename it, or build with -fno-builtin-{name}"))
             }
             None => DeclineReason::new(format!("the nest calls `{name}`, whose effects are not known")).help(format!(
-                "give the call a loop of its own, if the rest of the nest does not affect it; or, if it has only loops and \
-                 arithmetic, {remedy}, or let --out-dir find it in the project"
+                "give the call a loop of its own, if the rest of the nest does not affect it; or, if it is the \
+                 project's own and has only loops and arithmetic, {remedy}, or tune the whole project"
             )),
         }
     }
@@ -179,7 +179,8 @@ impl<'a> RegionExecutor<'a> {
             };
             checked.map_err(|reason| DeclineReason { span: None, ..reason })
         } else if loop_depth(&function.body) > frames().map(|frame| frame.loops).sum() && !self.is_straight_line {
-            let reason = DeclineReason::new(format!("the loop calls `{name}`, whose deeper nest is tuned on its own"));
+            let reason =
+                DeclineReason::new(format!("the loop calls `{name}`, whose deeper nest is searched on its own"));
             Err(DeclineReason { is_of_called_nest: true, ..reason })
         } else if pragmas::check([&function.body], false).map_err(|reason| DeclineReason { span: None, ..reason })? {
             Err(DeclineReason::new(format!("the loop calls `{name}`, which starts OpenMP threads")))

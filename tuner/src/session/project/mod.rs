@@ -11,7 +11,7 @@ use nestune_harness::Scratch;
 
 use super::Log;
 use crate::analysis::emulator_warning;
-use crate::output::{OutputTree, TreeFile};
+use crate::output::{OutputTree, TreeFile, recipe_in};
 use crate::project::confirm::{self, Confirmed};
 use crate::project::{Build, Choice, Configuration, HotFunction, Project, Running, Task, Timer, USUAL_RUNS, Units};
 use crate::report::{Event, Refusal, Speedup, TunedProject};
@@ -147,6 +147,10 @@ impl ProjectSession<'_> {
     fn warn_of_conditions(&mut self) -> Result<(), Error> {
         self.pass_on_warnings();
         emulator_warning(&self.project.baseline.compiler)?.into_iter().for_each(|warning| self.log.warn(warning));
+        for file in self.project.files.iter().filter(|file| recipe_in(&file.text).is_some()) {
+            let file = file.path.display();
+            self.log.warn(format!("{file} is an output of nestune, and is not tuned again until its original is back"));
+        }
         if !self.project.reference.first_run.status.success() {
             self.log.warn(format!("the original program {}", self.project.reference.first_run.ending()));
         }
