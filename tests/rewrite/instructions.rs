@@ -76,7 +76,10 @@ const ROWS: &[Row] = &[
     ("int", I8, "out[0] += ((a[i] & 15) - 8) * b[i]", ["pmaddwd", "vpmaddubsw ymm", "vpmaddubsw zmm", "addp .8h"]),
     ("int", U8, "out[0] += abs(a[i] - b[i])", ["psadbw", "vpsadbw ymm", "vpsadbw zmm", "uabd .16b"]),
     ("int", U8, "out[0] += a[i]", ["psadbw", "vpsadbw ymm", "vpsadbw zmm", "uaddlp"]),
+    ("float", "float", "out[0] += a[i] / (1 + b[i] * b[i])", ["divps", "vdivps ymm", "vdivps zmm", "fdiv .4s"]),
     // Strides.
+    ("float", "float", "out[i] = a[2 * i] * a[2 * i + 1] + b[4 * i]", ["mulps", "vmulps ymm", "vperm 2ps zmm", "fmul .4s"]),
+    ("short", "short", "out[3 * i] = a[i], out[3 * i + 1] = b[i], out[3 * i + 2] = a[3 * i + 1]", ["", "", "vperm 2w zmm", ""]),
     ("float", "float", "out[i] = a[n - 1 - i] + b[i]", ["shuf", "vperm ymm", "vperm zmm", "fadd .4s"]),
     ("float", "float", "out[i] = a[2 * i] * a[2 * i + 1]", ["mulps", "vshufps ymm", "vshufps zmm", "fmul .4s"]),
     (U8, U8, "out[i] = a[3 * i] ^ a[3 * i + 2] >> 1", ["", "vpshufb ymm", "vpshufb zmm", "tbl"]),

@@ -21,6 +21,8 @@ fn each_cause_is_named() {
     for (body, expected) in [
         ("l[i] *= 2;", "S1 stays scalar: there are no vectors of `long double`"),
         ("y[0] += x[i];", "S1 stays scalar: each iteration updates `y` in turn, and the order of its floating-point"),
+        ("y[0] += x[i] / k[i];", "`y` is updated lane by lane, since the order of its floating-point operations"),
+        ("y[0] += x[i] * m[i][0];", "S1 stays scalar: each iteration updates `y` in turn"),
         ("k[i] = k[i] ? 100 / k[i] : 1;", "S1 stays scalar: it divides integers under a condition"),
         ("y[i] = x[i] > 0 ? logf(x[i]) : 0;", "S1 stays scalar: it calls `logf` under a condition"),
         ("if (k[i]) y[i] = x[9 * i]; else k[i] = 1;", "S1 stays scalar: it reads `x` under a condition"),

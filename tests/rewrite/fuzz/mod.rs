@@ -413,6 +413,16 @@ fn round(seeds: Range<u64>, build: fn(usize) -> Build, subject: fn(u64, &Build) 
 }
 
 #[test]
+fn a_split_line_keeps_its_own_warning_and_no_other() {
+    let (original, output) = ("int a; for (;;) f();\n", "int a; \n{ int b;\nfor (;;) f();\n");
+    let known = "test.c:1:5: warning: unused variable 'a' [-Wunused-variable]";
+    assert_eq!(new_warning(known, known, original, output), None);
+    for new in ["test.c:1:5: warning: 'a' shadows a global [-Wshadow]", "test.c:2:7: warning: unused 'b' [-Wunused]"] {
+        assert_eq!(new_warning(&format!("{known}\n{new}"), known, original, output), Some(new));
+    }
+}
+
+#[test]
 fn random_programs_keep_their_meaning() {
     round(seeds(0..15), Build::varied, |seed, build| Subject {
         case: generate::case(seed, build),
@@ -437,6 +447,16 @@ fn random_filters_keep_their_bits_in_narrow_lanes() {
 #[test]
 fn random_fixed_point_code_keeps_its_bits() {
     round(seeds(0..30), Build::usual, |seed, _| in_lanes(generate::fixed_point::fixed_point_case(seed)));
+}
+
+#[test]
+fn random_sums_keep_their_order() {
+    round(seeds(0..15), Build::varied, |seed, build| {
+        let (case, counter, turn) = (generate::sums::sum_case(seed, build), LoopName::of("x"), seed as usize);
+        let lanes = [None, Some(4), None, Some(16), Some(8), Some(32), None][turn % 7];
+        let steps = vec![Step::Vectorize(counter.clone(), lanes), Step::Jam(counter, [1, 1, 1, 2][turn % 4])];
+        Subject { sections: vec![(RegionName { function: case.kernel(), ordinal: 1 }, steps)], case }
+    });
 }
 
 #[test]

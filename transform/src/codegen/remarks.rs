@@ -58,6 +58,8 @@ pub enum ScalarPart {
     Call(&'static str),
     #[error("its integers are divided lane by lane, since the divisor is not a constant")]
     Division,
+    #[error("`{0}` is updated lane by lane, since the order of its floating-point operations must be kept")]
+    OrderedUpdate(String),
 }
 
 /// A statement has many copies, in remainders and at edges. It counts as scalar only if none is a vector.

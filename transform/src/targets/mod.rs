@@ -113,6 +113,8 @@ pub struct Target {
     /// An instruction on 8 bytes leaves the rest of its register alone.
     pub has_half_registers: bool,
     pub shuffles: Shuffles,
+    /// One instruction can take any lanes of two whole registers, if the lanes have at least this size.
+    pub least_permuted_bytes: Option<u32>,
     /// An aligned block of this many bytes can be read whole if any of it can.
     pub readable_block: u32,
     /// The constraint that asks inline assembly for a vector register.
@@ -142,7 +144,17 @@ impl Target {
                 candidates.sort_by_key(|(rule, pattern)| (std::cmp::Reverse(pattern.size()), rule.cost));
             }
             let (register_bytes, has_half_registers) = (isa.vector_bytes() as u32, isa == Isa::Neon);
-            Self { register_bytes, has_half_registers, shuffles, readable_block, constraint, rules }
+            // Bytes would need VBMI.
+            let least_permuted_bytes = (isa == Isa::Avx512).then_some(2);
+            Self {
+                register_bytes,
+                has_half_registers,
+                shuffles,
+                least_permuted_bytes,
+                readable_block,
+                constraint,
+                rules,
+            }
         })
     }
 

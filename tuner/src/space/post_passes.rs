@@ -42,8 +42,8 @@ enum Base {
     Fused(Vec<Step>),
     /// The steps without the vectors of one body, which the compiler may do better. It takes no post-passes.
     ScalarBody(Vec<Step>),
-    /// The source's loops, which are left to the compiler's vectorizer. It takes no post-passes.
-    Source,
+    /// The source's loops, with any of these steps, left to the compiler's vectorizer. It takes no post-passes.
+    Source(Vec<Step>),
 }
 
 pub(crate) struct PostPasses {
@@ -70,7 +70,11 @@ impl PostPasses {
                 fewer.retain(|steps| region.check(steps, machine.settings).is_ok());
                 bases.extend(fewer.into_iter().take(MOST_SCALAR_BODIES).map(Base::ScalarBody));
             }
-            bases.extend((!keeps_vectors).then_some(Base::Source));
+            if !keeps_vectors {
+                let written_out = short_loops_written_out(region, machine, sizes);
+                bases.push(Base::Source(Vec::new()));
+                bases.extend((!written_out.is_empty()).then_some(Base::Source(written_out)));
+            }
             let schedule = Schedule::build_unchecked(region.kernel(), &steps, machine.settings);
             post_passes = schedule.map(|schedule| PostPass::all_for(region, &schedule, sizes)).unwrap_or_default();
         }
@@ -93,8 +97,9 @@ impl PostPasses {
                 blocks.steps().into_iter().chain(steps_before).chain(post_passes).collect()
             }
             Base::ScalarBody(steps) => steps.clone(),
-            Base::Source => steps_before
+            Base::Source(steps) => steps_before
                 .filter(|step| matches!(step, Step::Exact | Step::Scratch(_)))
+                .chain(steps.iter().cloned())
                 .chain([Step::Autovectorize])
                 .collect(),
         }
@@ -121,9 +126,13 @@ impl Base {
                 axes.push(sizes);
                 ("fuse", vec![seed("usual", none)])
             }
-            Self::ScalarBody(_) | Self::Source => {
+            Self::ScalarBody(_) | Self::Source(_) => {
                 axes.clear();
-                let description = if matches!(self, Self::Source) { "autovectorize" } else { "one body scalar" };
+                let description = match self {
+                    Self::Source(steps) if steps.is_empty() => "autovectorize",
+                    Self::Source(_) => "unroll, autovectorize",
+                    _ => "one body scalar",
+                };
                 (description, vec![seed("usual", Vec::new())])
             }
         };
@@ -142,6 +151,23 @@ fn with_one_body_scalar(steps: &[Step], sizes: &Sizes) -> Vec<Vec<Step>> {
         kept.cloned().collect()
     };
     (0..bodies.len()).filter(is_in_vectors).skip(1).filter(is_busy).map(without).collect()
+}
+
+/// Unrolls each busy innermost loop of a short, fixed length, as `-O3` does. gcc can then vectorize across its rows.
+fn short_loops_written_out(region: &Region, machine: Machine, sizes: &Sizes) -> Vec<Step> {
+    let Ok(source) = Schedule::build_unchecked(region.kernel(), &[], machine.settings) else { return Vec::new() };
+    let all = sites(&source.body);
+    let holds_loop = |site: &Site| {
+        all.iter().any(|it| it.shared_depth(site) == site.loops.len() && it.loops.len() > site.loops.len())
+    };
+    let mut busy: Vec<_> = all.iter().filter(|site| is_busy(site.leaf.statement, sizes) && !holds_loop(site)).collect();
+    busy.dedup_by_key(|site| &site.path[..site.loops.len()]);
+    let unrolled = |site: &Site| Some(Step::Unroll(innermost(site)?, sizes.trips(site).last()?.short_length()?));
+    busy.into_iter().filter_map(unrolled).collect()
+}
+
+fn innermost(site: &Site) -> Option<LoopName> {
+    Some(LoopName { around: Some(site.leaf.statement), ..site.loops.last()?.name.clone() })
 }
 
 fn is_busy(statement: usize, sizes: &Sizes) -> bool {
@@ -165,8 +191,6 @@ impl PostPass {
     fn all_for(region: &Region, schedule: &Schedule, sizes: &Sizes) -> Vec<Self> {
         let mut heavy = sites(&schedule.body);
         heavy.retain(|site| is_busy(site.leaf.statement, sizes));
-        let innermost =
-            |site: &Site| Some(LoopName { around: Some(site.leaf.statement), ..site.loops.last()?.name.clone() });
         let mut post_passes =
             Vec::from_iter(heavy.iter().any(|site| has_uniform_factor(region, site)).then_some(Self::Factors));
         heavy.dedup_by_key(|site| site.path[..site.loops.len()].to_vec());

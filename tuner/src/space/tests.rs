@@ -115,6 +115,20 @@ fn rows_that_crowd_the_cache_are_padded() {
 }
 
 #[test]
+fn short_rows_are_also_written_out_for_the_compilers_vectorizer() {
+    let source = "void fold(int n, short a[n][8][8]) {
+        for (int b = 0; b < n; b++) {
+            a[b][0][0] = 1;
+            for (int r = 0; r < 8; r++)
+                a[b][r][0] += a[b][r][1];
+            for (int c = 0; c < 8; c++)
+                a[b][0][c] -= a[b][1][c];
+        }
+    }";
+    assert_among(&finished(source, &[("n", 1000)]), &["unroll r@S2 8; unroll c@S3 8; autovectorize"]);
+}
+
+#[test]
 fn nests_that_share_a_large_array_are_fused_with_the_least_lag() {
     let source = "void blur(int n, float out[n][n], float half[n][n], float in[n][n]) {
         for (int y = 0; y < n; y++)

@@ -17,6 +17,7 @@ pub mod rings;
 pub mod rows;
 pub mod searches;
 pub mod straight_line;
+pub mod sums;
 pub mod teams;
 mod values;
 mod variables;

@@ -13,6 +13,7 @@
 mod groups;
 mod networks;
 mod order;
+mod permutations;
 
 use std::sync::Arc;
 
@@ -22,6 +23,7 @@ use crate::ir::{Access, Array, Block, Builder, Function, Instr, LANE, Op, Place,
 use crate::model::{ArrayId, Element};
 use groups::{Groups, Strided};
 use order::LaneOrder;
+use permutations::Permutation;
 
 pub fn run(function: &mut Function) {
     if function.body.all_instrs().any(|instr| Strided::of(function, instr).is_some()) {
@@ -93,6 +95,7 @@ impl Interleaver {
             element
         };
         let dense = |offset: u32| dense_at(0, offset);
+        let permutation = Permutation::of(builder, member.shape).filter(|_| order.is_none() && !member.is_gathered);
         let Some((group, is_last)) = member.store else {
             let span = member.shape.span;
             let mut load = |builder: &mut Builder, offset: u32, lanes: u32| {
@@ -104,13 +107,11 @@ impl Interleaver {
                 let own: Vec<_> = own.map(|iteration| builder.load(dense_at(iteration, 0), span)).collect();
                 builder.concat(&own)
             };
-            let value = networks::deinterleaved(
-                builder,
-                member.shape,
-                member.offset,
-                order.is_some() && !member.is_gathered,
-                &mut load,
-            );
+            let is_in_memory_order = order.is_some() && !member.is_gathered;
+            let value = match permutation {
+                Some(permutation) => permutation.deinterleaved(builder, member.offset, &mut load),
+                None => networks::deinterleaved(builder, member.shape, member.offset, is_in_memory_order, &mut load),
+            };
             return builder.replace(instr.result(), value);
         };
         let slot =
@@ -119,9 +120,13 @@ impl Interleaver {
         if is_last {
             let values: Vec<Value> =
                 (0..member.shape.span).map(|at| builder.load(slot(at), member.shape.ty.lanes)).collect();
-            networks::interleave(builder, member.shape, &values, order.is_some(), &mut |builder, offset, value| {
+            let mut store = |builder: &mut Builder, offset: u32, value: Value| {
                 builder.effect(Op::Store(Access { element: Arc::new(dense(offset)), data: 0, rule: None }), &[value]);
-            });
+            };
+            match permutation {
+                Some(permutation) => permutation.interleave(builder, &values, &mut store),
+                None => networks::interleave(builder, member.shape, &values, order.is_some(), &mut store),
+            }
         }
     }
 

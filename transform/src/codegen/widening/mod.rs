@@ -6,11 +6,13 @@
 //! ```
 //!
 //! From here on the counter stands for the first lane, and a scalar operation runs once for all of them. An `if` may
-//! now have a mask, and so may the one exit of a `repeat`. A statement that cannot be widened is written once for each lane, with a remark that says why.
+//! now have a mask, and so may the one exit of a `repeat`. A statement that cannot be widened is written once for each
+//! lane, with a remark that says why.
 
 mod exits;
 mod obstacles;
 mod pretests;
+mod terms;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -18,14 +20,15 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use self::pretests::Pretest;
+use self::terms::OrderedSum;
 use super::context::Context;
-use super::remarks::Obstacle;
+use super::remarks::{Obstacle, ScalarPart};
 use super::simplification::fold_choice;
 use super::speculation::{Divergence, Existing};
 use super::{Error, Remarks, is_past_limits};
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::geometry::{Affine, Var};
-use crate::ir::{Block, Builder, Function, Group, Instr, LANE, Op, Statement, Type, Value};
+use crate::ir::{Block, Builder, Function, Group, Instr, LANE, Op, Statement, Type, Value, Values};
 use crate::model::{ArrayId, Condition, Element, Index};
 use crate::types::Scalar;
 
@@ -164,28 +167,34 @@ impl Widener<'_> {
         let obstacle = |builder: &Builder, block: &Block, divergence: &Divergence| {
             obstacles::Search { function: builder, statement, vector, divergence }.block(block, existing, false)
         };
-        let widened = |builder: &mut Builder, block: Block, divergence: &Divergence| {
-            builder.inline(block, &mut |builder, instr| widen(builder, instr, vector.group, divergence))
-        };
         let Some(found) = obstacle(builder, &block, divergence) else {
             self.remarks.vectorised(statement.source.filter(|_| block.all_instrs().any(|instr| instr.op.writes())));
             if block.all_instrs().all(|instr| instr.op != Op::Repeat) {
-                return drop(widened(builder, block, divergence));
+                return drop(widened(builder, block, vector.group));
             }
             let block = exits::single_exits(builder, block);
-            let divergence = Divergence::of(builder, &block, vector.group.counter);
-            return drop(widened(builder, block, &divergence));
+            return drop(widened(builder, block, vector.group));
         };
         let pretest = pretests::pretest(builder, &block, divergence).filter(|_| vector.live.is_none());
         let Some(Pretest { test, is_exact }) = pretest.filter(|it| obstacle(builder, &it.test, divergence).is_none())
         else {
-            self.remarks.scalar(statement.source, found);
-            return lane_by_lane(builder, &block, vector);
+            let sum = terms::ordered_sum(builder, &block, divergence, vector.group.counter);
+            let sum = sum.filter(|it| vector.live.is_none() && obstacle(builder, &it.terms, divergence).is_none());
+            return match (sum, found) {
+                (Some(sum), Obstacle::OrderedReduction(name)) => {
+                    self.remarks.vectorised(statement.source);
+                    self.remarks.partly_scalar(statement.source, ScalarPart::OrderedUpdate(name));
+                    add_in_order(builder, &sum, vector.group)
+                }
+                (_, found) => {
+                    self.remarks.scalar(statement.source, found);
+                    lane_by_lane(builder, &block, vector)
+                }
+            };
         };
         self.remarks.vectorised(statement.source);
         let test = builder.copy(&test, &[]);
-        let divergence = Divergence::of(builder, &test, vector.group.counter);
-        let holds = widened(builder, test, &divergence)[0];
+        let holds = widened(builder, test, vector.group)[0];
         let in_some_lanes = |builder: &mut Builder| {
             let any = builder.rarely_any(holds);
             builder.when(any, |builder| lane_by_lane(builder, &block, vector));
@@ -227,6 +236,19 @@ fn lane_by_lane(builder: &mut Builder, block: &Block, vector: &Vector) {
     }
 }
 
+fn add_in_order(builder: &mut Builder, OrderedSum { terms, update }: &OrderedSum, group: Group) {
+    let terms = builder.copy(terms, &[]);
+    let terms = widened(builder, terms, group);
+    for lane in 0..if is_past_limits(builder) { 0 } else { group.lanes } {
+        let copy = builder.copy(update, &[(group.counter, Affine::from(group.counter) + i64::from(lane))]);
+        for (&param, &term) in copy.params.iter().zip(&terms) {
+            let own = if builder.ty(term).is_vector() { builder.extract(term, lane) } else { term };
+            builder.replace(param, own);
+        }
+        builder.inline(copy, &mut |builder, instr| builder.rewrite(instr, &mut |builder, instr| builder.push(instr)));
+    }
+}
+
 fn accumulator_uses(group: &Instr) -> FxHashMap<ArrayId, usize> {
     let accumulations = group.all_instrs().filter(|instr| matches!(instr.op, Op::Accumulate(..)));
     let mut uses: FxHashMap<_, _> = accumulations.filter_map(|it| Some((it.op.element()?.array, 0))).collect();
@@ -237,6 +259,12 @@ fn accumulator_uses(group: &Instr) -> FxHashMap<ArrayId, usize> {
         }
     }
     uses
+}
+
+/// Pushes a block's instructions for all lanes at once, and gives its yields.
+fn widened(builder: &mut Builder, block: Block, group: Group) -> Values {
+    let divergence = Divergence::of(builder, &block, group.counter);
+    builder.inline(block, &mut |builder, instr| widen(builder, instr, group, &divergence))
 }
 
 fn widen(builder: &mut Builder, instr: Instr, group: Group, divergence: &Divergence) {

@@ -1,0 +1,54 @@
+//! Parts a sum that must keep its order into its terms, which all lanes can compute at once, and its updates.
+//!
+//! `s += x[i] / y[i]` then takes one division for each vector, and only its additions go lane by lane.
+
+use rustc_hash::FxHashSet;
+
+use crate::codegen::speculation::Divergence;
+use crate::geometry::Var;
+use crate::ir::{Block, Function, Instr, Op, Value, Values};
+use crate::model::Element;
+
+/// Elements that are further apart are loaded one by one, which costs more than their vector would save.
+const LONGEST_STRIDE: i64 = 4;
+
+pub struct OrderedSum {
+    /// What no earlier lane can change. It yields the parameters of `update`.
+    pub terms: Block,
+    pub update: Block,
+}
+
+/// `None` unless the terms are floating-point values that gain from vectors.
+pub fn ordered_sum(function: &Function, block: &Block, divergence: &Divergence, counter: Var) -> Option<OrderedSum> {
+    let written: Vec<_> = block.all_instrs().filter(|it| it.op.writes()).filter_map(|it| it.op.element()).collect();
+    let is_changed = |read: &Element| written.iter().any(|store| function.may_overlap(store.array, read.array));
+    // A hidden argument stays with its call of libm, which goes lane by lane anyway.
+    let is_serial = |it: &Instr| it.op.has_effect() || it.op == Op::Opaque || it.op.element().is_some_and(is_changed);
+    let mut ordered = FxHashSet::<Value>::default();
+    let (update, terms): (Vec<_>, Vec<_>) = block.instrs.iter().cloned().partition(|outermost| {
+        let is_ordered = outermost.all_instrs().any(is_serial) || inputs(outermost).any(|it| ordered.contains(it));
+        ordered.extend(outermost.results.iter().filter(|_| is_ordered));
+        is_ordered
+    });
+    let used: FxHashSet<_> = update.iter().flat_map(inputs).collect();
+    let passed: Values = terms.iter().flat_map(|it| &it.results).filter(|it| used.contains(it)).copied().collect();
+
+    let varying = || terms.iter().flat_map(Instr::all_instrs).filter(|it| divergence.has_varying_result(it));
+    let is_dense = |load: &Instr| {
+        let stride = load.op.element().and_then(|element| function.step(element, counter)?.as_constant());
+        load.data().is_empty() && stride.is_some_and(|stride| (-1..=LONGEST_STRIDE).contains(&stride))
+    };
+    let is_load = |instr: &Instr| matches!(instr.op, Op::Load(_));
+    let gains = varying().any(|it| !is_load(it))
+        && varying().filter(|it| is_load(it)).all(is_dense)
+        && passed.iter().all(|&it| !divergence.varies(it) || function.ty(it).is_float());
+    gains.then(|| OrderedSum {
+        terms: Block { instrs: terms, yields: passed.clone(), ..Block::default() },
+        update: Block { params: passed, instrs: update, ..Block::default() },
+    })
+}
+
+/// The values that an instruction uses, at any depth.
+fn inputs(outermost: &Instr) -> impl Iterator<Item = &Value> {
+    outermost.all_instrs().flat_map(|it| it.operands.iter().chain(it.blocks.iter().flat_map(|block| &block.yields)))
+}
