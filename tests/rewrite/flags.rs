@@ -78,6 +78,7 @@ fn what_cannot_be_kept_is_declined_by_name() {
         ("-ftrapv", "", DETERMINANT, "-ftrapv"),
         ("-fexec-charset=IBM1047", "", DETERMINANT, "-fexec-charset=IBM1047"),
         ("-freciprocal-math", "", "y[i][j] = a[i] / b[j];", "-freciprocal-math"),
+        ("-fno-builtin-sqrtf", "", "y[i][j] = sqrt(a[i]);", "may turn `sqrt` into `sqrtf`"),
         ("-fno-builtin", "", "y[i][j] = sqrtf(a[i]);", "`sqrtf`, which under -fno-builtin"),
         ("-ffreestanding", "", "y[i][j] = sqrtf(a[i]);", "`sqrtf`, which under -ffreestanding"),
         ("-O2", "float sqrtf(float x) { return x; }", "y[i][j] = sqrtf(a[i]);", "the file defines `sqrtf`"),

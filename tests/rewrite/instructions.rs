@@ -81,7 +81,7 @@ const ROWS: &[Row] = &[
     ("float", "float", "out[i] = a[2 * i] * a[2 * i + 1] + b[4 * i]", ["mulps", "vmulps ymm", "vperm 2ps zmm", "fmul .4s"]),
     ("short", "short", "out[3 * i] = a[i], out[3 * i + 1] = b[i], out[3 * i + 2] = a[3 * i + 1]", ["", "", "vperm 2w zmm", ""]),
     ("float", "float", "out[i] = a[n - 1 - i] + b[i]", ["shuf", "vperm ymm", "vperm zmm", "fadd .4s"]),
-    ("float", "float", "out[i] = a[2 * i] * a[2 * i + 1]", ["mulps", "vshufps ymm", "vshufps zmm", "fmul .4s"]),
+    ("float", "float", "out[i] = a[2 * i] * a[2 * i + 1]", ["mulps", "vshufps ymm", "vperm 2ps zmm", "fmul .4s"]),
     (U8, U8, "out[i] = a[3 * i] ^ a[3 * i + 2] >> 1", ["", "vpshufb ymm", "vpshufb zmm", "tbl"]),
     (U8, U8, "out[i] = a[4 * i] ^ a[4 * i + 1] >> 1", ["", "vpshufb ymm", "vpshufb zmm", "zip"]),
     (U8, U8, "out[2 * i] = a[i], out[2 * i + 1] = b[i]", ["punpcklbw", "vpunpcklbw ymm", "vpunpcklbw zmm", "zip1 .16b"]),

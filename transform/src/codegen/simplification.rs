@@ -162,6 +162,7 @@ fn arithmetic(builder: &mut Builder, op: BinaryOp, [left, right]: [Value; 2]) ->
         (Some(a), Some(b), _) => (a, b),
         (_, Some(0), BinaryOp::Add | BinaryOp::Sub) => return Some(left),
         (Some(0), _, BinaryOp::Add) => return Some(right),
+        (_, _, BinaryOp::Sub | BinaryOp::BitXor) if left == right => (0, 0),
         _ => return None,
     };
     let count = || Some(b).filter(|count| (0..8 * i128::from(builder.lane_bytes(left))).contains(count));

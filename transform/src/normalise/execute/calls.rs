@@ -55,6 +55,7 @@ impl<'a> RegionExecutor<'a> {
     }
 
     fn library(&mut self, name: &'static str, written: &'a [Expr], ty: Scalar) -> ExecResult<Number> {
+        self.require_library_if_narrowed(name)?;
         let arguments = written.iter().map(|argument| self.number(argument)).collect::<ExecResult<Vec<_>>>()?;
         let closed_form = match (name, arguments.as_slice()) {
             ("abs" | "labs" | "llabs", [only]) => self.non_wrapping(only).map(|closed_form| ClosedForm {
@@ -65,6 +66,19 @@ impl<'a> RegionExecutor<'a> {
         };
         let values = arguments.into_iter().map(|argument| argument.value).collect();
         Ok(Number::new(self.library_call(name, ty, written, values)?, closed_form))
+    }
+
+    /// gcc turns `(float)sqrt(x)` into `sqrtf(x)` wherever it sees that `x` is a `float`, whoever defines `sqrtf`.
+    fn require_library_if_narrowed(&self, name: &str) -> ExecResult<()> {
+        let (options, narrow) = (&self.unit.options, format!("{name}f"));
+        match (options.builtin_disabled_by(name), options.builtin_disabled_by(&narrow)) {
+            (None, Some(flag)) => Err(DeclineReason::new(format!(
+                "the compiler may turn `{name}` into `{narrow}`, which under {flag} may be the project's own"
+            ))
+            .help(format!("if `{narrow}` is the C library's, build without that flag"))
+            .into()),
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn arguments(&mut self, written: &'a [Expr]) -> ExecResult<Vec<SymbolicValue>> {

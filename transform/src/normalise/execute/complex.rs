@@ -194,8 +194,10 @@ impl<'a> RegionExecutor<'a> {
         if recovers {
             let (real, imaginary) = self.parts(SymbolicValue::Struct(product.clone()), factors[0].ty)?;
             let imaginary = imaginary.expect("a product is complex");
-            let is_lost = Number::data(binary(And, &binary(Ne, &real, &real), &binary(Ne, &imaginary, &imaginary)));
-            self.branch(&is_lost, |this| this.recover(&product, &factors), |_| Ok(()))?;
+            // With the tests nested, a vector of ordinary products takes only the first.
+            let [first, second] = [real, imaginary].map(|part| Number::data(binary(Ne, &part, &part)));
+            let recover = |this: &mut Self| this.branch(&second, |this| this.recover(&product, &factors), |_| Ok(()));
+            self.branch(&first, recover, |_| Ok(()))?;
         }
         Ok(product)
     }
