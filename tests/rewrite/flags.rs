@@ -457,3 +457,27 @@ int main(void)
         common::run(program.rewrite(&recipe, common::native()).unwrap(), &build).unwrap();
     }
 }
+
+/// gcc 12 miscompiles it if it vectorizes the unrolled loop, whose order it must keep.
+#[test]
+fn a_backward_sum_is_right_where_only_the_recipe_may_reorder_it() {
+    let source = r#"#include "drive.h"
+        static float d[40][40];
+        APART float kernel(int n, int m) {
+            float total = 1;
+            for (int i = 0; i < n; i++)
+                for (int j = m - 1; j >= 0; j--)
+                    total += i * d[i + 2][j];
+            return total;
+        }
+        static void call(int n, int m, UNUSED int p) {
+            for (int at = 0; at < 1600; at++)
+                d[at / 40][at % 40] = random_int() % 8;
+            note(kernel(n, m));
+        }
+        int main(void) { drive("call", call, 37); }"#;
+    let program = common::analyse_kernel(source);
+    for recipe in ["fp fast; unroll j 4", "fp fast; unroll j 8; autovectorize"] {
+        assert!(compare(source, &common::rewrite(&program, recipe), &["gcc", "-O2"]).unwrap() > 0, "{recipe}");
+    }
+}

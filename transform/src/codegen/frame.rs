@@ -7,7 +7,7 @@ use super::lowering::Lowering;
 use crate::ir::{Function, Op};
 use crate::model::{Array, Dim, Index};
 use crate::print::{Frame, Vectorizers};
-use crate::settings::{Fp, FpFreedom};
+use crate::settings::{Fp, FpFreedom, Reordering};
 
 pub fn of(lowering: &Lowering, function: &Function) -> Frame {
     let Lowering { kernel, schedule, purpose, .. } = *lowering;
@@ -21,6 +21,7 @@ pub fn of(lowering: &Lowering, function: &Function) -> Frame {
         has_team: kernel.has_team,
         fuses: freedom(lowering).fuses,
         vectorizers: vectorizers(lowering, function),
+        has_float_reduction: kernel.has_ordered_reduction(Reordering::NONE),
         flags: schedule.options.flags,
         inherited: schedule.options.inherited,
     }
@@ -33,7 +34,7 @@ pub fn freedom(Lowering { schedule, settings, .. }: &Lowering) -> FpFreedom {
 fn vectorizers(lowering: &Lowering, function: &Function) -> Vectorizers {
     let Lowering { kernel, schedule, settings, .. } = lowering;
     // gcc 12 miscompiles an unrolled sum that it must keep in order, if the terms are loaded backwards.
-    if kernel.has_ordered_reduction(freedom(lowering)) {
+    if kernel.has_ordered_reduction(freedom(lowering).reorders) {
         return Vectorizers::Off;
     }
     let keeps_bits = !freedom(lowering).fuses && kernel.has_floating_point();

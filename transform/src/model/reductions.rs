@@ -2,7 +2,7 @@
 
 use super::{Access, Action, Element, Kernel, Op, Statement, Value};
 use crate::ast::BinaryOp;
-use crate::settings::FpFreedom;
+use crate::settings::{FpFreedom, Reordering};
 use crate::types::Scalar;
 
 pub struct Reduction<'a> {
@@ -38,7 +38,7 @@ impl Reduction<'_> {
 impl Kernel {
     /// Whether some loop may carry a floating-point value in one element, by operations that must keep their order.
     /// This includes `s = s + a + b`, which is no [`Reduction`].
-    pub(crate) fn has_ordered_reduction(&self, freedom: FpFreedom) -> bool {
+    pub(crate) fn has_ordered_reduction(&self, reorders: Reordering) -> bool {
         let is_read = |element: &Element| {
             let mut accesses = self.statements.iter().flat_map(|statement| &statement.accesses);
             accesses.any(|access| !access.writes && access.element == *element)
@@ -47,7 +47,7 @@ impl Kernel {
             let stays_in = |&var| !element.subscripts.iter().any(|subscript| subscript.mentions(var));
             *writes
                 && self[element.array].element.is_float()
-                && !freedom.reorders.includes(element.array.0)
+                && !reorders.includes(element.array.0)
                 && (statement.action.as_reduction().is_some() && statement.loops.iter().any(stays_in)
                     || statement.loops.last().is_some_and(stays_in) && is_read(element))
         };

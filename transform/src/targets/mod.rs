@@ -144,7 +144,7 @@ impl Target {
                 candidates.sort_by_key(|(rule, pattern)| (std::cmp::Reverse(pattern.size()), rule.cost));
             }
             let (register_bytes, has_half_registers) = (isa.vector_bytes() as u32, isa == Isa::Neon);
-            // Bytes would need VBMI.
+            // AVX-512 permutes bytes only with VBMI, which no target requires.
             let least_permuted_bytes = (isa == Isa::Avx512).then_some(2);
             Self {
                 register_bytes,

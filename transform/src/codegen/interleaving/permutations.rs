@@ -11,7 +11,7 @@ use crate::targets::NARROWEST_REGISTER;
 #[derive(Clone, Copy)]
 pub struct Permutation {
     shape: Shape,
-    /// In one register.
+    /// The lanes in one register.
     lanes: u32,
 }
 
@@ -41,7 +41,7 @@ impl Permutation {
                 let loaded = load(builder, first * stride + start(number), lanes);
                 elements.extend((0..lanes).map(|at| (loaded, (number * lanes + at - start(number)).min(lanes - 1))));
             }
-            self.member(builder, &elements, stride, member)
+            self.selected(builder, &elements, stride, member)
         };
         let registers: Vec<_> = (0..ty.lanes).step_by(lanes as usize).map(register).collect();
         builder.concat(&registers)
@@ -58,14 +58,14 @@ impl Permutation {
         }
     }
 
-    /// `elements` has the vector and the lane of each element, in the order of memory.
-    fn member(self, builder: &mut Builder, elements: &[(Value, u32)], stride: u32, member: u32) -> Value {
+    /// The register of one member. `elements` has the vector and the lane of each element, in the order of memory.
+    fn selected(self, builder: &mut Builder, elements: &[(Value, u32)], stride: u32, member: u32) -> Value {
         let kept = if stride.is_power_of_two() { stride / 2 } else { 1 };
         let first = member / kept * kept;
         let records = elements.chunks(stride as usize);
         let wanted: Vec<_> = records.flat_map(|record| &record[first as usize..][..kept as usize]).copied().collect();
-        let registers = self.gathered(builder, &wanted);
-        if kept == 1 { registers[0] } else { self.member(builder, &self.elements(&registers), kept, member - first) }
+        let halves = self.registers(builder, &wanted);
+        if kept == 1 { halves[0] } else { self.selected(builder, &self.elements(&halves), kept, member - first) }
     }
 
     /// The registers that hold the lanes of some members in turn.
@@ -76,10 +76,10 @@ impl Permutation {
         let each = if members.len().is_power_of_two() { members.len() / 2 } else { 1 };
         let parts: Vec<_> = members.chunks(each).map(|part| self.elements(&self.merged(builder, part))).collect();
         let record = |lane: usize| parts.iter().flat_map(move |part| &part[lane * each..][..each]).copied();
-        self.gathered(builder, &Vec::from_iter((0..self.lanes as usize).flat_map(record)))
+        self.registers(builder, &Vec::from_iter((0..self.lanes as usize).flat_map(record)))
     }
 
-    fn gathered(self, builder: &mut Builder, elements: &[(Value, u32)]) -> Vec<Value> {
+    fn registers(self, builder: &mut Builder, elements: &[(Value, u32)]) -> Vec<Value> {
         elements.chunks(self.lanes as usize).map(|register| builder.shuffled(register)).collect()
     }
 

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use self::pretests::Pretest;
-use self::terms::OrderedSum;
+use self::terms::SplitReduction;
 use super::context::Context;
 use super::remarks::{Obstacle, ScalarPart};
 use super::simplification::fold_choice;
@@ -29,7 +29,7 @@ use super::{Error, Remarks, is_past_limits};
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::geometry::{Affine, Var};
 use crate::ir::{Block, Builder, Function, Group, Instr, LANE, Op, Statement, Type, Value, Values};
-use crate::model::{ArrayId, Condition, Element, Index};
+use crate::model::{ArrayId, Condition, Index};
 use crate::types::Scalar;
 
 pub fn run(function: &mut Function, remarks: &mut Remarks) -> Result<(), Error> {
@@ -113,13 +113,9 @@ impl Widener<'_> {
             return self.whole(builder, block, statement, vector, &existing, &divergence);
         };
         let before = &block.instrs[..block.instrs.len() - 1];
-        let written: Vec<_> = block.all_instrs().filter(|it| it.op.writes()).filter_map(|it| it.op.element()).collect();
         // One lane may change what the next one tests.
-        let is_changed = |read: &Element| written.iter().any(|store| builder.may_overlap(store.array, read.array));
         let is_uniform = |instr: &Instr| {
-            !instr.op.has_effect()
-                && !divergence.has_varying_result(instr)
-                && !instr.op.element().is_some_and(is_changed)
+            !instr.op.has_effect() && !divergence.has_varying_result(instr) && !may_change(builder, &block, instr)
         };
         if !divergence.varies(condition) && before.iter().flat_map(Instr::all_instrs).all(is_uniform) {
             let arms = block.instrs.pop().expect("the block ends with a branch").blocks;
@@ -178,19 +174,16 @@ impl Widener<'_> {
         let pretest = pretests::pretest(builder, &block, divergence).filter(|_| vector.live.is_none());
         let Some(Pretest { test, is_exact }) = pretest.filter(|it| obstacle(builder, &it.test, divergence).is_none())
         else {
-            let sum = terms::ordered_sum(builder, &block, divergence, vector.group.counter);
-            let sum = sum.filter(|it| vector.live.is_none() && obstacle(builder, &it.terms, divergence).is_none());
-            return match (sum, found) {
-                (Some(sum), Obstacle::OrderedReduction(name)) => {
-                    self.remarks.vectorised(statement.source);
-                    self.remarks.partly_scalar(statement.source, ScalarPart::OrderedUpdate(name));
-                    add_in_order(builder, &sum, vector.group)
-                }
-                (_, found) => {
-                    self.remarks.scalar(statement.source, found);
-                    lane_by_lane(builder, &block, vector)
-                }
-            };
+            if let (Obstacle::OrderedReduction(name), None) = (&found, vector.live)
+                && let Some(split) = terms::split(builder, &block, divergence, vector.group.counter)
+                && obstacle(builder, &split.terms, divergence).is_none()
+            {
+                self.remarks.vectorised(statement.source);
+                self.remarks.partly_scalar(statement.source, ScalarPart::OrderedUpdate(name.clone()));
+                return reduce_in_order(builder, &split, vector.group);
+            }
+            self.remarks.scalar(statement.source, found);
+            return lane_by_lane(builder, &block, vector);
         };
         self.remarks.vectorised(statement.source);
         let test = builder.copy(&test, &[]);
@@ -209,6 +202,12 @@ impl Widener<'_> {
         let in_all_lanes = builder.body(|builder| lane_by_lane(builder, &taken, vector));
         builder.branch(any_fails, mixed, in_all_lanes);
     }
+}
+
+/// Whether a block may write the element that an instruction accesses.
+fn may_change(function: &Function, block: &Block, access: &Instr) -> bool {
+    let mut written = block.all_instrs().filter(|it| it.op.writes()).filter_map(|it| it.op.element());
+    access.op.element().is_some_and(|read| written.any(|store| function.may_overlap(store.array, read.array)))
 }
 
 /// A copy of a block that ends with a branch, for when the outcome of that is known.
@@ -236,7 +235,7 @@ fn lane_by_lane(builder: &mut Builder, block: &Block, vector: &Vector) {
     }
 }
 
-fn add_in_order(builder: &mut Builder, OrderedSum { terms, update }: &OrderedSum, group: Group) {
+fn reduce_in_order(builder: &mut Builder, SplitReduction { terms, update }: &SplitReduction, group: Group) {
     let terms = builder.copy(terms, &[]);
     let terms = widened(builder, terms, group);
     for lane in 0..if is_past_limits(builder) { 0 } else { group.lanes } {

@@ -1,29 +1,30 @@
-//! Parts a sum that must keep its order into its terms, which all lanes can compute at once, and its updates.
+//! Splits a reduction that must keep its order into its terms, which all lanes compute at once, and its update.
 //!
-//! `s += x[i] / y[i]` then takes one division for each vector, and only its additions go lane by lane.
+//! ```text
+//!    %t = div(load x[i], load y[i]); store s[] (add(load s[], %t))
+//! => %t: float4 = div(load x[i + lane], load y[i + lane]); store s[] (add(load s[], extract 0 (%t))); ..
+//! ```
 
 use rustc_hash::FxHashSet;
 
+use super::may_change;
 use crate::codegen::speculation::Divergence;
 use crate::geometry::Var;
 use crate::ir::{Block, Function, Instr, Op, Value, Values};
-use crate::model::Element;
 
 /// Elements that are further apart are loaded one by one, which costs more than their vector would save.
 const LONGEST_STRIDE: i64 = 4;
 
-pub struct OrderedSum {
-    /// What no earlier lane can change. It yields the parameters of `update`.
+pub struct SplitReduction {
+    /// The instructions that no lane's update can affect. They yield the parameters of `update`.
     pub terms: Block,
     pub update: Block,
 }
 
 /// `None` unless the terms are floating-point values that gain from vectors.
-pub fn ordered_sum(function: &Function, block: &Block, divergence: &Divergence, counter: Var) -> Option<OrderedSum> {
-    let written: Vec<_> = block.all_instrs().filter(|it| it.op.writes()).filter_map(|it| it.op.element()).collect();
-    let is_changed = |read: &Element| written.iter().any(|store| function.may_overlap(store.array, read.array));
-    // A hidden argument stays with its call of libm, which goes lane by lane anyway.
-    let is_serial = |it: &Instr| it.op.has_effect() || it.op == Op::Opaque || it.op.element().is_some_and(is_changed);
+pub fn split(function: &Function, block: &Block, divergence: &Divergence, counter: Var) -> Option<SplitReduction> {
+    // `Opaque` hides the argument of a call of libm, and must stay with that call, which goes lane by lane anyway.
+    let is_serial = |it: &Instr| it.op.has_effect() || it.op == Op::Opaque || may_change(function, block, it);
     let mut ordered = FxHashSet::<Value>::default();
     let (update, terms): (Vec<_>, Vec<_>) = block.instrs.iter().cloned().partition(|outermost| {
         let is_ordered = outermost.all_instrs().any(is_serial) || inputs(outermost).any(|it| ordered.contains(it));
@@ -42,7 +43,7 @@ pub fn ordered_sum(function: &Function, block: &Block, divergence: &Divergence, 
     let gains = varying().any(|it| !is_load(it))
         && varying().filter(|it| is_load(it)).all(is_dense)
         && passed.iter().all(|&it| !divergence.varies(it) || function.ty(it).is_float());
-    gains.then(|| OrderedSum {
+    gains.then(|| SplitReduction {
         terms: Block { instrs: terms, yields: passed.clone(), ..Block::default() },
         update: Block { params: passed, instrs: update, ..Block::default() },
     })

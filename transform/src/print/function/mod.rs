@@ -47,6 +47,8 @@ pub struct Frame {
     pub has_team: bool,
     pub fuses: bool,
     pub vectorizers: Vectorizers,
+    /// Whether it has a floating-point reduction, in any order.
+    pub has_float_reduction: bool,
     pub flags: Flags,
     pub inherited: InheritedOptions,
 }
