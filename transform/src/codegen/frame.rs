@@ -13,6 +13,10 @@ pub fn of(lowering: &Lowering, function: &Function) -> Frame {
     let Lowering { kernel, schedule, purpose, .. } = *lowering;
     let length = |dim: &Dim| dim.range.as_ref().map(|range| Index::from(&range.last) - Index::from(&range.first) + 1);
     let used_box = |array: &Array| (kernel.model.bytes(array.element), array.dims.iter().filter_map(length).collect());
+    // gcc 12 miscompiles an unrolled sum that it must keep in order, if the terms are loaded backwards. So its
+    // vectorizers meet a reduction only if both the recipe and the build free its order.
+    let is_ordered = kernel.has_ordered_reduction(freedom(lowering).reorders);
+    let vectorizers = if is_ordered { Vectorizers::Off } else { vectorizers(lowering, function) };
     Frame {
         purpose,
         most_scratch: schedule.options.most_scratch,
@@ -20,8 +24,8 @@ pub fn of(lowering: &Lowering, function: &Function) -> Frame {
         has_floating_point: kernel.has_floating_point(),
         has_team: kernel.has_team,
         fuses: freedom(lowering).fuses,
-        vectorizers: vectorizers(lowering, function),
-        has_float_reduction: kernel.has_ordered_reduction(Reordering::NONE),
+        vectorizers,
+        vectorizers_must_reorder: vectorizers != Vectorizers::Off && kernel.has_ordered_reduction(Reordering::NONE),
         flags: schedule.options.flags,
         inherited: schedule.options.inherited,
     }
@@ -33,10 +37,6 @@ pub fn freedom(Lowering { schedule, settings, .. }: &Lowering) -> FpFreedom {
 
 fn vectorizers(lowering: &Lowering, function: &Function) -> Vectorizers {
     let Lowering { kernel, schedule, settings, .. } = lowering;
-    // gcc 12 miscompiles an unrolled sum that it must keep in order, if the terms are loaded backwards.
-    if kernel.has_ordered_reduction(freedom(lowering).reorders) {
-        return Vectorizers::Off;
-    }
     let keeps_bits = !freedom(lowering).fuses && kernel.has_floating_point();
     let has_own_vectors = function.body.all_instrs().any(|it| matches!(&it.op, Op::Loop(this) if this.group.lanes > 1));
     match (keeps_bits, schedule.options.is_autovectorized) {

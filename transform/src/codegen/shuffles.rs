@@ -72,8 +72,7 @@ fn worth_composing(function: &Function) -> FxHashMap<Value, Origins> {
         let own = if let Op::Shuffle(picks) = &instr.op { direct(function, picks, &instr.operands) } else { None };
         let Some(own) = own else {
             let is_cast = matches!(instr.results[..], [result] if uncast(function, result) != result);
-            let used = instr.operands.iter().chain(instr.blocks.iter().flat_map(|block| &block.yields));
-            outputs.extend(used.filter(|_| !is_cast).map(|&value| uncast(function, value)));
+            outputs.extend(instr.inputs().filter(|_| !is_cast).map(|&value| uncast(function, value)));
             continue;
         };
         let traced = own.map(|origin| {

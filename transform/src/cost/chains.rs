@@ -45,8 +45,7 @@ fn latency(operations: &Operations, this: &Loop, streams: &[Stream]) -> f64 {
     let mut ends = [0.0_f64; TRIPS];
     for (trip, end) in ends.iter_mut().enumerate() {
         for &(instr, _) in this.instrs.iter().filter(|(_, runs)| *runs >= this.trips / 4.0) {
-            let inputs = instr.operands.iter().chain(instr.blocks.iter().flat_map(|block| &block.yields));
-            let mut start = inputs.filter_map(|input| ready.get(input)).fold(0.0, |latest, &it| it.max(latest));
+            let mut start = instr.inputs().filter_map(|input| ready.get(input)).fold(0.0, |latest, &it| it.max(latest));
             if let Some(&(stream, access)) = places.get(&std::ptr::from_ref(instr)) {
                 let (at, bytes) =
                     (access.start + trip as f64 * streams[stream].moves[this.path.len() - 1], access.bytes);

@@ -122,10 +122,7 @@ impl Function {
     /// How often each value is used, by its number.
     pub fn use_counts(&self) -> Vec<u32> {
         let mut uses = vec![0; self.value_count()];
-        for instr in self.body.all_instrs() {
-            let used = instr.operands.iter().chain(instr.blocks.iter().flat_map(|block| &block.yields));
-            used.for_each(|value| uses[value.number()] += 1);
-        }
+        self.body.all_instrs().flat_map(Instr::inputs).for_each(|value| uses[value.number()] += 1);
         uses
     }
 
@@ -237,6 +234,11 @@ impl Instr {
     /// Itself and the instructions in its blocks at every depth, in the order of the text.
     pub fn all_instrs(&self) -> AllInstrs<'_> {
         AllInstrs(vec![std::slice::from_ref(self).iter()])
+    }
+
+    /// Its operands, and what its own blocks yield.
+    pub fn inputs(&self) -> impl Iterator<Item = &Value> {
+        self.operands.iter().chain(self.blocks.iter().flat_map(|block| &block.yields))
     }
 
     /// The values in the subscripts of an access.

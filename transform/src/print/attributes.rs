@@ -6,7 +6,7 @@ use crate::settings::Isa;
 /// The build's own flags give gcc's vectorizers an instruction that fuses.
 pub(crate) const BUILD_FUSES: &str =
     "defined __FMA__ || defined __FMA4__ || defined __AVX512F__ || defined __ARM_FEATURE_COMPLEX";
-/// gcc may not reorder a reduction, even if the recipe may. Version 12 can then miscompile one that is unrolled.
+/// gcc may not reorder a reduction, even if the recipe may.
 const BUILD_KEEPS_ORDER: &str = "!defined __ASSOCIATIVE_MATH__";
 
 /// What gcc's vectorizers may do. They fuse complex products in spite of `fp-contract=off`, wherever the target can.
@@ -68,11 +68,10 @@ fn attributes(frame: &Frame, support: &Support, can_decline: bool) -> String {
     let is_unfused = frame.vectorizers == Vectorizers::Unfused;
     let unfused_target = if isa.has_avx() { ", __target__(\"avx2\")" } else { "" };
     let usual = for_gcc(if is_unfused { unfused_target } else { &target }, frame.vectorizers);
-    let may_miscompile = frame.has_float_reduction && frame.vectorizers != Vectorizers::Off;
-    let hazards = [is_unfused.then_some(BUILD_FUSES), may_miscompile.then_some(BUILD_KEEPS_ORDER)];
-    let for_gcc = match Vec::from_iter(hazards.into_iter().flatten()).join(" || ") {
-        hazard if hazard.is_empty() => usual,
-        hazard => format!("#if {hazard}\n{}\n#else\n{usual}\n#endif", for_gcc(&target, Vectorizers::Off)),
+    let off_in = [is_unfused.then_some(BUILD_FUSES), frame.vectorizers_must_reorder.then_some(BUILD_KEEPS_ORDER)];
+    let for_gcc = match Vec::from_iter(off_in.into_iter().flatten()).join(" || ") {
+        builds if builds.is_empty() => usual,
+        builds => format!("#if {builds}\n{}\n#else\n{usual}\n#endif", for_gcc(&target, Vectorizers::Off)),
     };
     let text = format!(
         "#ifdef __clang__\n#define $NAME __attribute__((__noinline__{target}{width}))\n\

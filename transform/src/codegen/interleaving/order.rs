@@ -95,8 +95,7 @@ fn ignores_order(function: &Function, block: &Block) -> bool {
         Op::Min | Op::Max | Op::AbsDiff | Op::Assume(_) | Op::QuietLess | Op::Root | Op::Call(_) => true,
         op => matches!(op, Op::Any | Op::If | Op::Opaque | Op::Observe),
     };
-    let mut used =
-        block.all_instrs().flat_map(|it| it.operands.iter().chain(it.blocks.iter().flat_map(|it| &it.yields)));
+    let mut used = block.all_instrs().flat_map(Instr::inputs);
     !block.yields.iter().chain(&block.params).any(|value| is_vector(&value))
         && used.all(|value| !is_vector(&value) || defined.contains(value))
         && block.all_instrs().filter(|it| it.results.iter().chain(&it.operands).any(|it| is_vector(&it))).all(is_alike)

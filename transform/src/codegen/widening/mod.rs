@@ -17,7 +17,7 @@ mod terms;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::pretests::Pretest;
 use self::terms::SplitReduction;
@@ -114,8 +114,9 @@ impl Widener<'_> {
         };
         let before = &block.instrs[..block.instrs.len() - 1];
         // One lane may change what the next one tests.
+        let written = WrittenArrays::of(&block);
         let is_uniform = |instr: &Instr| {
-            !instr.op.has_effect() && !divergence.has_varying_result(instr) && !may_change(builder, &block, instr)
+            !instr.op.has_effect() && !divergence.has_varying_result(instr) && !written.may_change(builder, instr)
         };
         if !divergence.varies(condition) && before.iter().flat_map(Instr::all_instrs).all(is_uniform) {
             let arms = block.instrs.pop().expect("the block ends with a branch").blocks;
@@ -166,7 +167,7 @@ impl Widener<'_> {
         let Some(found) = obstacle(builder, &block, divergence) else {
             self.remarks.vectorised(statement.source.filter(|_| block.all_instrs().any(|instr| instr.op.writes())));
             if block.all_instrs().all(|instr| instr.op != Op::Repeat) {
-                return drop(widened(builder, block, vector.group));
+                return drop(builder.inline(block, &mut |builder, it| widen(builder, it, vector.group, divergence)));
             }
             let block = exits::single_exits(builder, block);
             return drop(widened(builder, block, vector.group));
@@ -204,10 +205,18 @@ impl Widener<'_> {
     }
 }
 
-/// Whether a block may write the element that an instruction accesses.
-fn may_change(function: &Function, block: &Block, access: &Instr) -> bool {
-    let mut written = block.all_instrs().filter(|it| it.op.writes()).filter_map(|it| it.op.element());
-    access.op.element().is_some_and(|read| written.any(|store| function.may_overlap(store.array, read.array)))
+/// Those that a block writes, at any depth.
+struct WrittenArrays(FxHashSet<ArrayId>);
+
+impl WrittenArrays {
+    fn of(block: &Block) -> Self {
+        Self(block.all_instrs().filter(|it| it.op.writes()).filter_map(|it| Some(it.op.element()?.array)).collect())
+    }
+
+    /// Whether the element that an instruction accesses may lie in one of them.
+    fn may_change(&self, function: &Function, access: &Instr) -> bool {
+        access.op.element().is_some_and(|read| self.0.iter().any(|&array| function.may_overlap(array, read.array)))
+    }
 }
 
 /// A copy of a block that ends with a branch, for when the outcome of that is known.
@@ -221,10 +230,16 @@ fn decided(builder: &mut Builder, block: &Block, outcome: bool) -> Block {
     })
 }
 
+/// Hands over a copy of a block for each lane, in order.
+fn for_each_lane(builder: &mut Builder, block: &Block, group: Group, take: impl Fn(&mut Builder, Block, u32)) {
+    for lane in 0..if is_past_limits(builder) { 0 } else { group.lanes } {
+        let copy = builder.copy(block, &[(group.counter, Affine::from(group.counter) + i64::from(lane))]);
+        take(builder, copy, lane);
+    }
+}
+
 fn lane_by_lane(builder: &mut Builder, block: &Block, vector: &Vector) {
-    let Group { counter, lanes, .. } = vector.group;
-    for lane in 0..if is_past_limits(builder) { 0 } else { lanes } {
-        let copy = builder.copy(block, &[(counter, Affine::from(counter) + i64::from(lane))]);
+    for_each_lane(builder, block, vector.group, |builder, copy, lane| {
         match vector.live.filter(|_| lane > 0) {
             Some((count, _)) => {
                 let is_live = builder.binary_with(BinaryOp::Gt, count, lane.into());
@@ -232,20 +247,19 @@ fn lane_by_lane(builder: &mut Builder, block: &Block, vector: &Vector) {
             }
             None => builder.splice(copy),
         };
-    }
+    });
 }
 
 fn reduce_in_order(builder: &mut Builder, SplitReduction { terms, update }: &SplitReduction, group: Group) {
     let terms = builder.copy(terms, &[]);
     let terms = widened(builder, terms, group);
-    for lane in 0..if is_past_limits(builder) { 0 } else { group.lanes } {
-        let copy = builder.copy(update, &[(group.counter, Affine::from(group.counter) + i64::from(lane))]);
+    for_each_lane(builder, update, group, |builder, copy, lane| {
         for (&param, &term) in copy.params.iter().zip(&terms) {
             let own = if builder.ty(term).is_vector() { builder.extract(term, lane) } else { term };
             builder.replace(param, own);
         }
         builder.inline(copy, &mut |builder, instr| builder.rewrite(instr, &mut |builder, instr| builder.push(instr)));
-    }
+    });
 }
 
 fn accumulator_uses(group: &Instr) -> FxHashMap<ArrayId, usize> {

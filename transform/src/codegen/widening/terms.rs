@@ -7,7 +7,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::may_change;
+use super::WrittenArrays;
 use crate::codegen::speculation::Divergence;
 use crate::geometry::Var;
 use crate::ir::{Block, Function, Instr, Op, Value, Values};
@@ -23,15 +23,16 @@ pub struct SplitReduction {
 
 /// `None` unless the terms are floating-point values that gain from vectors.
 pub fn split(function: &Function, block: &Block, divergence: &Divergence, counter: Var) -> Option<SplitReduction> {
+    let written = WrittenArrays::of(block);
     // `Opaque` hides the argument of a call of libm, and must stay with that call, which goes lane by lane anyway.
-    let is_serial = |it: &Instr| it.op.has_effect() || it.op == Op::Opaque || may_change(function, block, it);
+    let is_serial = |it: &Instr| it.op.has_effect() || it.op == Op::Opaque || written.may_change(function, it);
     let mut ordered = FxHashSet::<Value>::default();
     let (update, terms): (Vec<_>, Vec<_>) = block.instrs.iter().cloned().partition(|outermost| {
-        let is_ordered = outermost.all_instrs().any(is_serial) || inputs(outermost).any(|it| ordered.contains(it));
+        let is_ordered = outermost.all_instrs().any(|it| is_serial(it) || it.inputs().any(|it| ordered.contains(it)));
         ordered.extend(outermost.results.iter().filter(|_| is_ordered));
         is_ordered
     });
-    let used: FxHashSet<_> = update.iter().flat_map(inputs).collect();
+    let used: FxHashSet<_> = update.iter().flat_map(Instr::all_instrs).flat_map(Instr::inputs).collect();
     let passed: Values = terms.iter().flat_map(|it| &it.results).filter(|it| used.contains(it)).copied().collect();
 
     let varying = || terms.iter().flat_map(Instr::all_instrs).filter(|it| divergence.has_varying_result(it));
@@ -47,9 +48,4 @@ pub fn split(function: &Function, block: &Block, divergence: &Divergence, counte
         terms: Block { instrs: terms, yields: passed.clone(), ..Block::default() },
         update: Block { params: passed, instrs: update, ..Block::default() },
     })
-}
-
-/// The values that an instruction uses, at any depth.
-fn inputs(outermost: &Instr) -> impl Iterator<Item = &Value> {
-    outermost.all_instrs().flat_map(|it| it.operands.iter().chain(it.blocks.iter().flat_map(|block| &block.yields)))
 }

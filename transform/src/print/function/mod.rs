@@ -47,8 +47,8 @@ pub struct Frame {
     pub has_team: bool,
     pub fuses: bool,
     pub vectorizers: Vectorizers,
-    /// Whether it has a floating-point reduction, in any order.
-    pub has_float_reduction: bool,
+    /// Whether they are off all the same in a build that does not let them reorder a reduction.
+    pub vectorizers_must_reorder: bool,
     pub flags: Flags,
     pub inherited: InheritedOptions,
 }
