@@ -79,6 +79,10 @@ fn what_cannot_be_kept_is_declined_by_name() {
         ("-fexec-charset=IBM1047", "", DETERMINANT, "-fexec-charset=IBM1047"),
         ("-freciprocal-math", "", "y[i][j] = a[i] / b[j];", "-freciprocal-math"),
         ("-fno-builtin-sqrtf", "", "y[i][j] = sqrt(a[i]);", "may turn `sqrt` into `sqrtf`"),
+        ("-fno-builtin-sqrtf", "", "y[i][j] = sqrtl(a[i]);", "may turn `sqrtl` into `sqrtf`"),
+        ("-fno-builtin-floor", "", "y[i][j] = floorl(a[i]);", "may turn `floorl` into `floor`"),
+        ("-fno-builtin", "", "y[i][j] = __builtin_sqrt(a[i]);", "may turn `sqrt` into `sqrtf`"),
+        ("-fno-builtin", "", "{ double d = a[i]; y[i][j] = __builtin_sqrt(d); }", "may turn `sqrt` into `sqrtf`"),
         ("-fno-builtin", "", "y[i][j] = sqrtf(a[i]);", "`sqrtf`, which under -fno-builtin"),
         ("-ffreestanding", "", "y[i][j] = sqrtf(a[i]);", "`sqrtf`, which under -ffreestanding"),
         ("-O2", "float sqrtf(float x) { return x; }", "y[i][j] = sqrtf(a[i]);", "the file defines `sqrtf`"),
@@ -182,6 +186,8 @@ fn flags_that_change_types_are_followed() {
         ("-fsingle-precision-constant", "", "y[i][j] = a[i] * 0.1 + 0.3 * b[j];"),
         ("-fshort-enums", enumeration, "y[i][j] = a[i] * (levels[j] - 1) + (enum level)(i * 9);"),
         ("-fno-builtin", "", "y[i][j] = __builtin_sqrtf(a[i]) * b[j];"),
+        ("-fno-builtin", "double d[N];", "{ double r = __builtin_sqrt(d[i]); y[i][j] = r * b[j]; }"),
+        ("-fno-builtin-sqrtl", "", "y[i][j] = sqrtf(a[i]) * b[j];"),
     ] {
         let (source, told, plain) = (source(before, "", statement), ["gcc", "-O2", flag], ["gcc", "-O2"]);
         assert_eq!(compare(&source, &rewrite(&source, &told).1, &told), Ok(1), "{flag}");

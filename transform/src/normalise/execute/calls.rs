@@ -55,8 +55,8 @@ impl<'a> RegionExecutor<'a> {
     }
 
     fn library(&mut self, name: &'static str, written: &'a [Expr], ty: Scalar) -> ExecResult<Number> {
-        self.require_library_if_narrowed(name)?;
         let arguments = written.iter().map(|argument| self.number(argument)).collect::<ExecResult<Vec<_>>>()?;
+        self.require_library_if_narrowed(name, &arguments)?;
         let closed_form = match (name, arguments.as_slice()) {
             ("abs" | "labs" | "llabs", [only]) => self.non_wrapping(only).map(|closed_form| ClosedForm {
                 index: Index::max(closed_form.index.clone(), -closed_form.index),
@@ -68,17 +68,26 @@ impl<'a> RegionExecutor<'a> {
         Ok(Number::new(self.library_call(name, ty, written, values)?, closed_form))
     }
 
-    /// gcc turns `(float)sqrt(x)` into `sqrtf(x)` wherever it sees that `x` is a `float`, whoever defines `sqrtf`.
-    fn require_library_if_narrowed(&self, name: &str) -> ExecResult<()> {
-        let (options, narrow) = (&self.unit.options, format!("{name}f"));
-        match (options.builtin_disabled_by(name), options.builtin_disabled_by(&narrow)) {
-            (None, Some(flag)) => Err(DeclineReason::new(format!(
-                "the compiler may turn `{name}` into `{narrow}`, which under {flag} may be the project's own"
-            ))
-            .help(format!("if `{narrow}` is the C library's, build without that flag"))
-            .into()),
-            _ => Ok(()),
+    /// gcc narrows a call of a built-in function, whoever defines the narrower one.
+    fn require_library_if_narrowed(&self, name: &str, arguments: &[Number]) -> ExecResult<()> {
+        let options = &self.unit.options;
+        let narrower = library_function(name).map_or(&[][..], |function| function.narrower_versions());
+        let Some((narrow, flag)) = narrower.iter().find_map(|it| Some((it, options.builtin_disabled_by(it)?))) else {
+            return Ok(());
+        };
+        // If the name is disabled too, the call is written `__builtin_`, which vouches for the version that it names.
+        let may_be_widened = |Number { value, .. }: &Number| {
+            let is_other = |ty: Scalar| ty.is_float() && ty != value.ty;
+            value.any(&|part| is_other(part.ty)) || self.draft.buffers.iter().any(|buffer| is_other(buffer.element))
+        };
+        if options.builtin_disabled_by(name).is_some() && !arguments.iter().any(may_be_widened) {
+            return Ok(());
         }
+        Err(DeclineReason::new(format!(
+            "the compiler may turn `{name}` into `{narrow}`, which under {flag} may be the project's own"
+        ))
+        .help(format!("if `{narrow}` is the C library's, call `__builtin_{narrow}`, or build without that flag"))
+        .into())
     }
 
     pub(super) fn arguments(&mut self, written: &'a [Expr]) -> ExecResult<Vec<SymbolicValue>> {
