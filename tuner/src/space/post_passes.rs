@@ -40,6 +40,8 @@ enum Base {
     Unchanged,
     /// Blocks around the nests. The search sets the size of the outer ones.
     Fused(Vec<Step>),
+    /// The steps with half as many lanes, for registers as wide as a cache line: every unaligned one spans two lines.
+    HalfVectors(Vec<Step>),
     /// The steps without the vectors of one body, which the compiler may do better. It takes no post-passes.
     ScalarBody(Vec<Step>),
     /// The source's loops, with any of these steps, left to the compiler's vectorizer. It takes no post-passes.
@@ -75,8 +77,13 @@ impl PostPasses {
                 bases.push(Base::Source(Vec::new()));
                 bases.extend((!written_out.is_empty()).then_some(Base::Source(written_out)));
             }
-            let schedule = Schedule::build_unchecked(region.kernel(), &steps, machine.settings);
-            post_passes = schedule.map(|schedule| PostPass::all_for(region, &schedule, sizes)).unwrap_or_default();
+            if let Ok(schedule) = Schedule::build_unchecked(region.kernel(), &steps, machine.settings) {
+                post_passes = PostPass::all_for(region, &schedule, sizes);
+                let fills_a_line = machine.settings.isa.vector_bytes() >= machine.caches.l1.line;
+                let halved = fills_a_line.then(|| with_half_vectors(&steps, &schedule, sizes));
+                let is_new = |halved: &Vec<Step>| *halved != steps && region.check(halved, machine.settings).is_ok();
+                bases.extend(halved.filter(is_new).map(Base::HalfVectors));
+            }
         }
         let structures = bases.iter().map(|base| base.structure(&post_passes)).collect();
         Self { steps_before: steps, bases, post_passes, structures }
@@ -96,6 +103,7 @@ impl PostPasses {
                 }
                 blocks.steps().into_iter().chain(steps_before).chain(post_passes).collect()
             }
+            Base::HalfVectors(steps) => steps.iter().cloned().chain(post_passes).collect(),
             Base::ScalarBody(steps) => steps.clone(),
             Base::Source(steps) => steps_before
                 .filter(|step| matches!(step, Step::Exact | Step::Scratch(_)))
@@ -126,6 +134,11 @@ impl Base {
                 axes.push(sizes);
                 ("fuse", vec![seed("usual", none)])
             }
+            Self::HalfVectors(_) => {
+                let aligned: Vec<_> = post_passes.iter().map(|it| matches!(it, PostPass::Align(_)).into()).collect();
+                let aligned = (aligned != none).then(|| seed("align", aligned));
+                ("half vectors", [seed("usual", none)].into_iter().chain(aligned).collect())
+            }
             Self::ScalarBody(_) | Self::Source(_) => {
                 axes.clear();
                 let description = match self {
@@ -138,6 +151,22 @@ impl Base {
         };
         Structure { description: description.into(), axes, seeds }
     }
+}
+
+/// Halves the lanes of each busy innermost loop that has the usual number.
+fn with_half_vectors(steps: &[Step], schedule: &Schedule, sizes: &Sizes) -> Vec<Step> {
+    let mut steps = steps.to_vec();
+    for body in steps.chunk_by_mut(|_, next| !matches!(next, Step::At(_))) {
+        let Step::At(statement) = body[0] else { continue };
+        let lanes = schedule.site(statement).and_then(|site| Some(site.loops.last()?.unroll.lanes()));
+        let half = lanes.map(|lanes| lanes / 2).filter(|&half| half > 1 && is_busy(statement, sizes));
+        for step in body {
+            if let Step::Vectorize(_, lanes @ None) = step {
+                *lanes = half;
+            }
+        }
+    }
+    steps
 }
 
 /// For each busy body in vectors after the first, the steps without its lanes and copies. Only the model chose those.

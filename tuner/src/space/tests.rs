@@ -279,3 +279,23 @@ fn a_second_body_is_also_tried_without_its_vectors() {
     let vector_loops: Vec<_> = recipes.iter().map(|recipe| recipe.matches("; vectorize ").count()).collect();
     assert!(vector_loops[0] == 2 && vector_loops.contains(&1), "{recipes:#?}");
 }
+
+#[test]
+fn whole_avx512_registers_are_also_tried_in_halves() {
+    let source = "void scale(int n, float *y, const float *gain) { for (int i = 0; i < n; i++) y[i] *= gain[i]; }";
+    with_space(source, &[("n", 5000)], |program, machine, _| {
+        let halved = |isa: Isa| {
+            let machine = Machine { settings: Settings { isa, ..SETTINGS }, ..machine };
+            let region = &program.regions()[0];
+            let space = Space::new(region, machine, &sizes_by_name(region, &[("n".into(), 5000)]));
+            let post_passes = space.post_passes(region, machine, space.steps(0, &first_seed(&space.parts()[0], 0)));
+            let recipe = |point: &Point| post_passes.steps(point).iter().map(|step| format!("{step}; ")).collect();
+            let mut recipes: Vec<String> = lattice::seeds(&post_passes.structures).iter().map(recipe).collect();
+            recipes.retain(|recipe| recipe.contains("vectorize i ") && !recipe.contains("vectorize i;"));
+            recipes
+        };
+        let is_aligned = |recipe: &String| recipe.contains("vectorize i 8;").then(|| recipe.contains("align"));
+        assert_eq!(Vec::from_iter(halved(Isa::Avx512).iter().map(is_aligned)), [Some(false), Some(true)]);
+        assert_eq!(halved(Isa::Avx2), [""; 0]);
+    });
+}
