@@ -35,7 +35,6 @@ static struct {
     } *file;
     timer_t timer;
     long period_microseconds;
-    int is_slowed;
     uintptr_t bias;
     struct sigaction usual_fault;
 } sampler;
@@ -45,13 +44,16 @@ static __thread int has_fine_timer;
 static __thread sigjmp_buf *volatile unwinding;
 
 extern const char __executable_start[], _etext[];
+/* It exists only if slow_clocks.c is linked in. */
+extern const char nestune_is_slowed __attribute__((weak));
 /* glibc's own name for it, since a program may define `backtrace`. */
 int __backtrace(void **frames, int most);
 
+/* `clock_gettime` may be the slow one, and makes this system call in any case. */
 static uint64_t thread_nanoseconds(void)
 {
     struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &now);
     return now.tv_sec * 1000000000ull + now.tv_nsec;
 }
 
@@ -121,7 +123,7 @@ static void take_stack_sample(int signal __attribute__((unused)))
         }
         sample->nanoseconds = now - sampled_until;
     }
-    while (sampler.is_slowed && thread_nanoseconds() - now < now - sampled_until)
+    while (&nestune_is_slowed && thread_nanoseconds() - now < now - sampled_until)
         continue;
     set_timers();
     sampled_until = thread_nanoseconds();
@@ -139,9 +141,7 @@ __attribute__((constructor(102))) static void start_sampling(void)
 {
     const char *path = getenv("NESTUNE_SAMPLES");
     int descriptor = path ? open(path, O_RDWR | O_CREAT | O_TRUNC, 0600) : -1;
-    sampler.is_slowed = getenv("NESTUNE_SLOWED") != NULL;
     unsetenv("NESTUNE_SAMPLES");
-    unsetenv("NESTUNE_SLOWED");
     if (descriptor < 0 || ftruncate(descriptor, sizeof *sampler.file) != 0)
         return;
     /* Shared, so that the samples outlast any ending. */

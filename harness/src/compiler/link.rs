@@ -9,6 +9,7 @@ use crate::build_folder::BuildFolder;
 use crate::{Error, Executable, Failure, Workload};
 
 const SAMPLER: &str = include_str!("../../runtime/sampler.c");
+const SLOW_CLOCKS: &str = include_str!("../../runtime/slow_clocks.c");
 /// Without `--eh-frame-hdr`, a static executable's unwinder has no tables yet when the sampler starts, and aborts.
 const SAMPLER_LINK_FLAGS: [&str; 3] = ["-lrt", "-lpthread", "-Wl,--eh-frame-hdr"];
 
@@ -29,6 +30,8 @@ pub enum Instrumentation {
     None,
     Counters,
     Sampler,
+    /// The sampler, which then doubles the program's time, and slow clocks. Together they change each time it prints.
+    Slowed,
 }
 
 /// A static library in a private folder.
@@ -71,10 +74,13 @@ impl Compiler {
     ) -> Result<Result<Executable, Failure>, Error> {
         let (runner, build) = (&self.target()?.runner, BuildFolder::new(b"")?);
         let mut command = link.start(&build, |_| true);
+        if instrumentation == Instrumentation::Slowed {
+            command.arg(self.runtime_object(&self.slow_clocks, SLOW_CLOCKS)?.output());
+        }
         match instrumentation {
             Instrumentation::None => &mut command,
             Instrumentation::Counters => command.arg("-fprofile-arcs"),
-            Instrumentation::Sampler => command
+            Instrumentation::Sampler | Instrumentation::Slowed => command
                 .arg(self.runtime_object(&self.sampler, SAMPLER)?.output())
                 .args(DEBUG_INFO_FLAGS)
                 .args(SAMPLER_LINK_FLAGS),

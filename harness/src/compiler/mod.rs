@@ -113,6 +113,7 @@ pub struct Compiler {
     cancel: Cancel,
     runtime: Arc<OnceLock<BuildFolder>>,
     sampler: Arc<OnceLock<BuildFolder>>,
+    slow_clocks: Arc<OnceLock<BuildFolder>>,
 }
 
 impl Compiler {
@@ -149,6 +150,7 @@ impl Compiler {
             cancel,
             runtime: Arc::default(),
             sampler: Arc::default(),
+            slow_clocks: Arc::default(),
         };
 
         let probe = BuildFolder::new((target::native_mark() + PROBE).as_bytes())?;

@@ -29,8 +29,6 @@ pub struct LaunchOptions {
     pub input: Option<PathBuf>,
     /// Lines of output and of text files that contain one of these texts are not compared.
     pub ignored: Vec<String>,
-    /// Whether a program with the sampler is made to take twice its time, which changes every time that it prints.
-    pub is_slowed: bool,
 }
 
 #[derive(Debug)]
@@ -90,7 +88,6 @@ impl Executable {
         let samples = self.build.folder().join("samples");
         let mut command = Command::new(self.build.output());
         command.args(&launch.arguments).env(stacks::SAMPLES_VARIABLE, &samples);
-        command.envs(launch.is_slowed.then_some(("NESTUNE_SLOWED", "1")));
         // These variables would send the branch counts to another folder.
         command.env_remove("GCOV_PREFIX").env_remove("GCOV_PREFIX_STRIP");
         let overlay = Overlay::new()?.with_report();

@@ -96,6 +96,37 @@ fn the_habits_of_real_programs_work_even_static_and_sampled() {
     assert_eq!(snapshot(files.path()), before);
 }
 
+#[test]
+fn a_slowed_run_moves_a_timer_around_no_work() {
+    let text = r#"#include <stdio.h>
+        #include <sys/resource.h>
+        #include <sys/time.h>
+        #include <time.h>
+        static long of(struct timeval t) { return t.tv_sec * 1000000 + t.tv_usec; }
+        static long posix(void) { struct timespec t; clock_gettime(CLOCK_MONOTONIC, &t); return t.tv_sec * 1000000 + t.tv_nsec / 1000; }
+        static long day(void) { struct timeval t; gettimeofday(&t, 0); return of(t); }
+        static long usage(void) { struct rusage r; getrusage(RUSAGE_SELF, &r); return of(r.ru_utime) + of(r.ru_stime); }
+        static int is_always_slow(long (*microseconds)(void)) {
+            int slow = 0;
+            for (int i = 0; i < 20; i++) { long start = microseconds(); slow += microseconds() - start >= 90; }
+            return slow == 20;
+        }
+        int main(void) {
+            fprintf(stderr, "%d %d %d %d", is_always_slow(posix), is_always_slow(day), is_always_slow(usage), is_always_slow(clock));
+            return day() / 1000000 - time(0) > 1;
+        }"#;
+    for (cflags, instrumentation, slow) in [
+        ("", Instrumentation::Sampler, "0 0 0 0"),
+        ("", Instrumentation::Slowed, "1 1 1 1"),
+        ("-static", Instrumentation::Slowed, "1 1 1 1"),
+    ] {
+        let run = run(&executable(text, cflags, instrumentation), &[]);
+        assert!(run.status.success() && run.messages.contains(slow), "{cflags}: {}", run.messages);
+    }
+    let own_clock = "static int ticks; long clock(void) { return ++ticks; } int main(void) { return clock() != 1; }";
+    assert!(run(&executable(own_clock, "", Instrumentation::Slowed), &[]).status.success());
+}
+
 const SHELL: &str = "#include <stdlib.h>\nint main(int n, char **a) { return !!system(a[1]); }";
 
 #[test]

@@ -74,6 +74,8 @@ pub(crate) struct Baseline {
 pub(crate) struct Reference {
     pub plain: Executable,
     pub sampled: Executable,
+    /// It is linked when the output of a changed program first differs.
+    slowed: OnceLock<Executable>,
     pub first_run: Run,
     pub stacks: Vec<Stack>,
     expected: Mutex<ExpectedOutput>,
@@ -105,7 +107,6 @@ impl Baseline {
             arguments: running.arguments.clone(),
             input: running.input.clone(),
             ignored: running.ignored.clone(),
-            is_slowed: false,
         };
         let (processor, units) = (require_processor(&compiler)?.name.clone(), build.units.len());
         let (objects, originals) = (vec![None; units], (0..units).map(|_| Original::default()).collect());
@@ -144,7 +145,10 @@ impl Baseline {
         expected.add_original_run(&again);
         let (stacks, launch) = (sampled.symbolize(&[again.stacks])?.concat(), baseline.launch.clone());
         let (expected, has_excused) = (Mutex::new(expected), AtomicBool::new(false));
-        Ok((baseline, Reference { plain, sampled, first_run, stacks, expected, launch, has_excused }))
+        Ok((
+            baseline,
+            Reference { plain, sampled, slowed: OnceLock::new(), first_run, stacks, expected, launch, has_excused },
+        ))
     }
 
     fn linked_units(&self) -> impl Iterator<Item = (usize, &Unit)> {
@@ -187,7 +191,7 @@ impl Baseline {
     /// A unit's source, as it was when it was first read.
     pub(crate) fn text(&self, unit: usize) -> Result<&[u8], Error> {
         let Unit { source, compiler, .. } = &self.build.units[unit];
-        once(&self.originals[unit].text, || read_source(source, compiler))
+        once(&self.originals[unit].text, || read_source(source, compiler)).map(Vec::as_slice)
     }
 
     /// Those that a unit includes, other than the system's.
@@ -199,6 +203,7 @@ impl Baseline {
             };
             Ok(headers.iter().filter_map(|header| header.canonicalize().ok()).collect())
         })
+        .map(Vec::as_slice)
     }
 
     pub(crate) fn linked(&self) -> impl Iterator<Item = usize> {
@@ -315,12 +320,13 @@ impl Reference {
     /// and then agrees in several more runs, is handed to `excuse`. That is done once in all, as a fault would recur.
     pub(crate) fn run(
         &self,
+        baseline: &Baseline,
         executable: &Executable,
         check: OutputCheck,
         excuse: impl FnOnce(Failure),
     ) -> Result<Result<Run, Failure>, Error> {
         let Some(run) = executable.run(&self.launch, self.limit())? else { return Ok(Err(Failure::TimedOut)) };
-        let slowed = || self.repeat(&self.sampled, &LaunchOptions { is_slowed: true, ..self.launch.clone() });
+        let slowed = || self.repeat(once(&self.slowed, || baseline.link_original(Instrumentation::Slowed))?);
         let Some(failure) = self.expected().difference_after_rerun(&run, check, slowed)? else { return Ok(Ok(run)) };
         if !self.expected().may_be_another_time(&run) || self.has_excused.load(Ordering::Relaxed) {
             return Ok(Err(failure));
@@ -338,7 +344,7 @@ impl Reference {
 
     /// A run of the original, which has no excuse for a failure.
     pub(crate) fn run_original(&self, executable: &Executable) -> Result<Run, Error> {
-        let run = self.repeat(executable, &self.launch)?;
+        let run = self.repeat(executable)?;
         self.expected().add_original_run(&run);
         Ok(run)
     }
@@ -353,8 +359,8 @@ impl Reference {
         self.expected().has_stable_output()
     }
 
-    fn repeat(&self, original: &Executable, launch: &LaunchOptions) -> Result<Run, Error> {
-        let run = original.run(launch, self.limit())?;
+    fn repeat(&self, original: &Executable) -> Result<Run, Error> {
+        let run = original.run(&self.launch, self.limit())?;
         let run = run.ok_or_else(|| unsteady(format!("{} when it was run again", Failure::TimedOut)))?;
         require_same_ending(&self.first_run, &run).map(|()| run)
     }
@@ -368,10 +374,10 @@ impl Reference {
     }
 }
 
-fn once<T>(kept: &OnceLock<Vec<T>>, make: impl FnOnce() -> Result<Vec<T>, Error>) -> Result<&[T], Error> {
+fn once<T>(kept: &OnceLock<T>, make: impl FnOnce() -> Result<T, Error>) -> Result<&T, Error> {
     match kept.get() {
         Some(value) => Ok(value),
-        None => make().map(|value| &kept.get_or_init(|| value)[..]),
+        None => make().map(|value| kept.get_or_init(|| value)),
     }
 }
 

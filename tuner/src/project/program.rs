@@ -196,7 +196,7 @@ impl Project {
         let excuse = |failure| {
             self.warn(format!("once, and not when run again, a changed program {failure}; that is taken to be a time"));
         };
-        self.reference.run(executable, check, excuse)
+        self.reference.run(&self.baseline, executable, check, excuse)
     }
 
     /// The units that a change to any hot file reaches.

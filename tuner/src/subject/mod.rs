@@ -199,10 +199,7 @@ impl Blueprint {
             .link(&compiler.link_command(&[&[object.path()], &self.others[..]].concat()), Instrumentation::None)?;
         let (name, arguments, input) = (self.name.clone(), self.arguments.clone(), self.standard_input.clone());
         Ok(linked.ok().map(|executable| {
-            RealBuild::Program(
-                executable,
-                LaunchOptions { name, arguments, input, ignored: ignored.into(), is_slowed: false },
-            )
+            RealBuild::Program(executable, LaunchOptions { name, arguments, input, ignored: ignored.into() })
         }))
     }
 }
