@@ -83,6 +83,7 @@ fn what_cannot_be_kept_is_declined_by_name() {
         ("-fno-builtin-floor", "", "y[i][j] = floorl(a[i]);", "may turn `floorl` into `floor`"),
         ("-fno-builtin", "", "y[i][j] = __builtin_sqrt(a[i]);", "may turn `sqrt` into `sqrtf`"),
         ("-fno-builtin", "", "{ double d = a[i]; y[i][j] = __builtin_sqrt(d); }", "may turn `sqrt` into `sqrtf`"),
+        ("-fno-builtin", "double d, z[N];", "z[j] += __builtin_sqrt(d) * i;", "may turn `sqrt` into `sqrtf`"),
         ("-fno-builtin", "", "y[i][j] = sqrtf(a[i]);", "`sqrtf`, which under -fno-builtin"),
         ("-ffreestanding", "", "y[i][j] = sqrtf(a[i]);", "`sqrtf`, which under -ffreestanding"),
         ("-O2", "float sqrtf(float x) { return x; }", "y[i][j] = sqrtf(a[i]);", "the file defines `sqrtf`"),
@@ -186,7 +187,6 @@ fn flags_that_change_types_are_followed() {
         ("-fsingle-precision-constant", "", "y[i][j] = a[i] * 0.1 + 0.3 * b[j];"),
         ("-fshort-enums", enumeration, "y[i][j] = a[i] * (levels[j] - 1) + (enum level)(i * 9);"),
         ("-fno-builtin", "", "y[i][j] = __builtin_sqrtf(a[i]) * b[j];"),
-        ("-fno-builtin", "double d[N];", "{ double r = __builtin_sqrt(d[i]); y[i][j] = r * b[j]; }"),
         ("-fno-builtin-sqrtl", "", "y[i][j] = sqrtf(a[i]) * b[j];"),
     ] {
         let (source, told, plain) = (source(before, "", statement), ["gcc", "-O2", flag], ["gcc", "-O2"]);

@@ -62,7 +62,7 @@ pub(crate) use self::overrides::{Override, is_arithmetic_pragma};
 use self::placement::PlacementCause;
 pub(crate) use self::placement::{FirstWord, Placement, PlacementError};
 use self::resolve::SideTables;
-pub(crate) use self::resolve::{KNOWN, is_correctly_rounded, library_function, library_name};
+pub(crate) use self::resolve::{KNOWN, is_correctly_rounded, library_function, library_name, narrower_versions};
 use self::source::SourceBuffer;
 pub(crate) use self::splice::{Edits, InsertionPoint, Wrap};
 pub(crate) use self::stream::FileKind;

@@ -13,6 +13,15 @@ pub fn is_correctly_rounded(name: &str) -> bool {
     CORRECTLY_ROUNDED.split_whitespace().any(|stem| name.starts_with(stem))
 }
 
+/// A function's versions for narrower floating types. gcc turns `(float)sqrt(x)` into `sqrtf(x)` if `x` is a `float`.
+pub fn narrower_versions(name: &str) -> &'static [&'static str] {
+    match MATH.into_iter().flat_map(|(_, families)| families).find(|it| it.contains(&name)) {
+        Some([double, float, _]) if *double == name => std::slice::from_ref(float),
+        Some([narrower @ .., long_double]) if *long_double == name => narrower,
+        _ => &[],
+    }
+}
+
 pub struct LibraryFunction {
     pub name: &'static str,
     pub returns: Scalar,
@@ -20,16 +29,6 @@ pub struct LibraryFunction {
 }
 
 impl LibraryFunction {
-    /// Its versions for narrower floating types. gcc turns `(float)sqrt(x)` into `sqrtf(x)` if `x` is a `float`.
-    pub fn narrower_versions(&self) -> &'static [&'static str] {
-        let versions = MATH.into_iter().flat_map(|(_, families)| families).find(|it| it.contains(&self.name));
-        match versions {
-            Some([double, float, _]) if *double == self.name => std::slice::from_ref(float),
-            Some([narrower @ .., long_double]) if *long_double == self.name => narrower,
-            _ => &[],
-        }
-    }
-
     /// Arguments for which gcc folds a call, whatever its level and rounding mode. `None` if it may not fold any.
     pub fn foldable_arguments(&self) -> Option<String> {
         let is_among = |stems: &str| {

@@ -25,7 +25,7 @@ use std::collections::{HashMap, HashSet};
 
 pub(super) use self::complex::IMAGINARY;
 use self::functions::FunctionInfo;
-pub(crate) use self::library::{KNOWN, is_correctly_rounded, library_function, library_name};
+pub(crate) use self::library::{KNOWN, is_correctly_rounded, library_function, library_name, narrower_versions};
 use self::scopes::{Entity, NameBinding, ScopedName, Scopes};
 use super::extent::{DeclarationExtent, is_name};
 use super::interface::{Linkage, ParameterDimensions};

@@ -2,7 +2,7 @@
 
 use super::{Abort, CallFrame, ExecResult, RegionExecutor, SymbolicValue};
 use crate::ast::{Callee, Expr, ExprKind, Function, FunctionId, VarId};
-use crate::front::library_function;
+use crate::front::{library_function, narrower_versions};
 use crate::model::Index;
 use crate::normalise::assemble::row_length;
 use crate::normalise::decline::DeclineReason;
@@ -38,8 +38,12 @@ impl<'a> RegionExecutor<'a> {
         let remedy = "define it in this file or one of its headers";
         match self.unit.options.builtin_disabled_by(name).filter(|_| library_function(name).is_some()) {
             Some(flag) => {
+                let if_library = match self.replaceable_narrower_version(name) {
+                    Some(_) => "build without that flag".into(),
+                    None => format!("call `__builtin_{name}`"),
+                };
                 DeclineReason::new(format!("the nest calls `{name}`, which under {flag} may be the project's own"))
-                    .help(format!("{remedy}; or, if it is the C library's, call `__builtin_{name}`"))
+                    .help(format!("{remedy}; or, if it is the C library's, {if_library}"))
             }
             None if library_function(name).is_some() && self.unit.functions.iter().any(|it| it.name == name) => {
                 DeclineReason::new(format!(
@@ -49,14 +53,21 @@ impl<'a> RegionExecutor<'a> {
             }
             None => DeclineReason::new(format!("the nest calls `{name}`, whose effects are not known")).help(format!(
                 "give the call a loop of its own, if the rest of the nest does not affect it; or, if it is the \
-                 project's own and has only loops and arithmetic, {remedy}, or tune the whole project"
+                 project's own and has only loops and arithmetic, {remedy}. A whole project's search also tries \
+                 its other files"
             )),
         }
     }
 
     fn library(&mut self, name: &'static str, written: &'a [Expr], ty: Scalar) -> ExecResult<Number> {
         let arguments = written.iter().map(|argument| self.number(argument)).collect::<ExecResult<Vec<_>>>()?;
-        self.require_library_if_narrowed(name, &arguments)?;
+        if let Some((narrow, flag)) = self.replaceable_narrower_version(name) {
+            return Err(DeclineReason::new(format!(
+                "the compiler may turn `{name}` into `{narrow}`, which under {flag} may be the project's own"
+            ))
+            .help(format!("if `{narrow}` is the C library's, build without that flag"))
+            .into());
+        }
         let closed_form = match (name, arguments.as_slice()) {
             ("abs" | "labs" | "llabs", [only]) => self.non_wrapping(only).map(|closed_form| ClosedForm {
                 index: Index::max(closed_form.index.clone(), -closed_form.index),
@@ -68,26 +79,12 @@ impl<'a> RegionExecutor<'a> {
         Ok(Number::new(self.library_call(name, ty, written, values)?, closed_form))
     }
 
-    /// gcc narrows a call of a built-in function, whoever defines the narrower one.
-    fn require_library_if_narrowed(&self, name: &str, arguments: &[Number]) -> ExecResult<()> {
-        let options = &self.unit.options;
-        let narrower = library_function(name).map_or(&[][..], |function| function.narrower_versions());
-        let Some((narrow, flag)) = narrower.iter().find_map(|it| Some((it, options.builtin_disabled_by(it)?))) else {
-            return Ok(());
-        };
-        // If the name is disabled too, the call is written `__builtin_`, which vouches for the version that it names.
-        let may_be_widened = |Number { value, .. }: &Number| {
-            let is_other = |ty: Scalar| ty.is_float() && ty != value.ty;
-            value.any(&|part| is_other(part.ty)) || self.draft.buffers.iter().any(|buffer| is_other(buffer.element))
-        };
-        if options.builtin_disabled_by(name).is_some() && !arguments.iter().any(may_be_widened) {
-            return Ok(());
-        }
-        Err(DeclineReason::new(format!(
-            "the compiler may turn `{name}` into `{narrow}`, which under {flag} may be the project's own"
-        ))
-        .help(format!("if `{narrow}` is the C library's, call `__builtin_{narrow}`, or build without that flag"))
-        .into())
+    /// A narrower version that the project may define, and the flag that lets it. gcc narrows a call of a built-in
+    /// function whoever defines that one, even if the argument was widened before the nest.
+    fn replaceable_narrower_version(&self, name: &str) -> Option<(&'static str, &'a str)> {
+        narrower_versions(name)
+            .iter()
+            .find_map(|&narrow| Some((narrow, self.unit.options.builtin_disabled_by(narrow)?)))
     }
 
     pub(super) fn arguments(&mut self, written: &'a [Expr]) -> ExecResult<Vec<SymbolicValue>> {
