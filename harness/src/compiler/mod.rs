@@ -10,8 +10,10 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use once_cell::sync::OnceCell;
 
 use crate::build_folder::BuildFolder;
 use crate::error::{CompileFailure, CompilerError, ErrorOrFailure, describe_ending, split_failure};
@@ -108,12 +110,12 @@ pub struct Compiler {
     is_cross: bool,
     /// The user's `--runner` text, and its parsed form.
     runner_spec: Option<(String, RunnerSpec)>,
-    target: Arc<OnceLock<TargetMachine>>,
+    target: Arc<OnceCell<TargetMachine>>,
     threads: u32,
     cancel: Cancel,
-    runtime: Arc<OnceLock<BuildFolder>>,
-    sampler: Arc<OnceLock<BuildFolder>>,
-    slow_clocks: Arc<OnceLock<BuildFolder>>,
+    runtime: Arc<OnceCell<BuildFolder>>,
+    sampler: Arc<OnceCell<BuildFolder>>,
+    slow_clocks: Arc<OnceCell<BuildFolder>>,
 }
 
 impl Compiler {
@@ -334,12 +336,8 @@ impl Compiler {
         self.runtime_object(&self.runtime, RUNTIME)
     }
 
-    fn runtime_object<'a>(&self, kept: &'a OnceLock<BuildFolder>, text: &str) -> Result<&'a BuildFolder, Error> {
-        if let Some(build) = kept.get() {
-            return Ok(build);
-        }
-        let build = self.build_runtime_code(text, &["-c"])?;
-        Ok(kept.get_or_init(|| build))
+    fn runtime_object<'a>(&self, kept: &'a OnceCell<BuildFolder>, text: &str) -> Result<&'a BuildFolder, Error> {
+        kept.get_or_try_init(|| self.build_runtime_code(text, &["-c"]))
     }
 
     fn build_runtime_code(&self, text: &str, mode: &[&str]) -> Result<BuildFolder, Error> {

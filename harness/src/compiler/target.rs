@@ -86,15 +86,11 @@ impl Compiler {
     }
 
     pub(super) fn target(&self) -> Result<&TargetMachine, Error> {
-        if let Some(target) = self.target.get() {
-            return Ok(target);
-        }
-        let target = match &self.runner_spec {
-            Some((text, runner_spec)) => self.set_up_runner(text, runner_spec)?,
-            None if self.is_cross => return Err(Error::NoRunner { compiler: self.name() }),
-            None => TargetMachine { runner: Runner::Local(Local::default()), processor: Processor::host() },
-        };
-        Ok(self.target.get_or_init(|| target))
+        self.target.get_or_try_init(|| match &self.runner_spec {
+            Some((text, runner_spec)) => self.set_up_runner(text, runner_spec),
+            None if self.is_cross => Err(Error::NoRunner { compiler: self.name() }),
+            None => Ok(TargetMachine { runner: Runner::Local(Local::default()), processor: Processor::host() }),
+        })
     }
 
     fn set_up_runner(&self, text: &str, runner_spec: &RunnerSpec) -> Result<TargetMachine, Error> {

@@ -3,13 +3,14 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use nestune_harness::{
     self as harness, CompileMode, Compiler, Executable, ExpectedOutput, Failure, Instrumentation, LaunchOptions,
     ObjectFile, OutputCheck, Run, Stack, Workload, defined_functions, undefined_symbols,
 };
+use once_cell::sync::OnceCell;
 
 use super::build::{Build, Unit, names};
 use super::link::{Linked, Linking};
@@ -52,10 +53,10 @@ pub(crate) struct SourceFile {
 /// What is known of a unit as it was given.
 #[derive(Default)]
 struct Original {
-    text: OnceLock<Vec<u8>>,
-    headers: OnceLock<Vec<PathBuf>>,
+    text: OnceCell<Vec<u8>>,
+    headers: OnceCell<Vec<PathBuf>>,
     /// What nestune took to compile it.
-    seconds: OnceLock<f64>,
+    seconds: OnceCell<f64>,
 }
 
 pub(crate) struct Baseline {
@@ -75,7 +76,7 @@ pub(crate) struct Reference {
     pub plain: Executable,
     pub sampled: Executable,
     /// It is linked when the output of a changed program first differs.
-    slowed: OnceLock<Executable>,
+    slowed: OnceCell<Executable>,
     pub first_run: Run,
     pub stacks: Vec<Stack>,
     expected: Mutex<ExpectedOutput>,
@@ -147,7 +148,7 @@ impl Baseline {
         let (expected, has_excused) = (Mutex::new(expected), AtomicBool::new(false));
         Ok((
             baseline,
-            Reference { plain, sampled, slowed: OnceLock::new(), first_run, stacks, expected, launch, has_excused },
+            Reference { plain, sampled, slowed: OnceCell::new(), first_run, stacks, expected, launch, has_excused },
         ))
     }
 
@@ -191,19 +192,21 @@ impl Baseline {
     /// A unit's source, as it was when it was first read.
     pub(crate) fn text(&self, unit: usize) -> Result<&[u8], Error> {
         let Unit { source, compiler, .. } = &self.build.units[unit];
-        once(&self.originals[unit].text, || read_source(source, compiler)).map(Vec::as_slice)
+        self.originals[unit].text.get_or_try_init(|| read_source(source, compiler)).map(Vec::as_slice)
     }
 
     /// Those that a unit includes, other than the system's.
     pub(crate) fn headers(&self, unit: usize) -> Result<&[PathBuf], Error> {
-        once(&self.originals[unit].headers, || {
-            let headers = match &self.objects[unit] {
-                Some(object) => object.headers()?,
-                None => self.build.units[unit].compiler.headers(self.text(unit)?)?,
-            };
-            Ok(headers.iter().filter_map(|header| header.canonicalize().ok()).collect())
-        })
-        .map(Vec::as_slice)
+        self.originals[unit]
+            .headers
+            .get_or_try_init(|| {
+                let headers = match &self.objects[unit] {
+                    Some(object) => object.headers()?,
+                    None => self.build.units[unit].compiler.headers(self.text(unit)?)?,
+                };
+                Ok(headers.iter().filter_map(|header| header.canonicalize().ok()).collect())
+            })
+            .map(Vec::as_slice)
     }
 
     pub(crate) fn linked(&self) -> impl Iterator<Item = usize> {
@@ -326,7 +329,7 @@ impl Reference {
         excuse: impl FnOnce(Failure),
     ) -> Result<Result<Run, Failure>, Error> {
         let Some(run) = executable.run(&self.launch, self.limit())? else { return Ok(Err(Failure::TimedOut)) };
-        let slowed = || self.repeat(once(&self.slowed, || baseline.link_original(Instrumentation::Slowed))?);
+        let slowed = || self.repeat(self.slowed.get_or_try_init(|| baseline.link_original(Instrumentation::Slowed))?);
         let Some(failure) = self.expected().difference_after_rerun(&run, check, slowed)? else { return Ok(Ok(run)) };
         if !self.expected().may_be_another_time(&run) || self.has_excused.load(Ordering::Relaxed) {
             return Ok(Err(failure));
@@ -371,13 +374,6 @@ impl Reference {
 
     fn expected(&self) -> MutexGuard<'_, ExpectedOutput> {
         self.expected.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-fn once<T>(kept: &OnceLock<T>, make: impl FnOnce() -> Result<T, Error>) -> Result<&T, Error> {
-    match kept.get() {
-        Some(value) => Ok(value),
-        None => make().map(|value| kept.get_or_init(|| value)),
     }
 }
 

@@ -120,12 +120,12 @@ impl Base {
         let (mut axes, firsts): (Vec<_>, Vec<_>) = post_passes.iter().map(PostPass::axis).unzip();
         let seed = |model: &str, coordinates| Seed { model: model.into(), coordinates };
         let mut none = vec![0; axes.len()];
+        let alone = |at: usize| {
+            seed(&axes[at].name, (0..axes.len()).map(|other| if other == at { firsts[at] } else { 0 }).collect())
+        };
         let (description, seeds) = match self {
             Self::Unchanged => {
-                let alone = |(at, axis): (usize, &Axis)| {
-                    seed(&axis.name, (0..axes.len()).map(|other| if other == at { firsts[at] } else { 0 }).collect())
-                };
-                ("finishes", [seed("no finish", none)].into_iter().chain(axes.iter().enumerate().map(alone)).collect())
+                ("finishes", [seed("no finish", none)].into_iter().chain((0..axes.len()).map(alone)).collect())
             }
             Self::Fused(blocks) => {
                 let sizes = Axis { name: "fuse".into(), values: vec![4, 8, 16, 32, 64, 256, 2048, 16384] };
@@ -135,8 +135,7 @@ impl Base {
                 ("fuse", vec![seed("usual", none)])
             }
             Self::HalfVectors(_) => {
-                let aligned: Vec<_> = post_passes.iter().map(|it| matches!(it, PostPass::Align(_)).into()).collect();
-                let aligned = (aligned != none).then(|| seed("align", aligned));
+                let aligned = post_passes.iter().position(|it| matches!(it, PostPass::Align(_))).map(alone);
                 ("half vectors", [seed("usual", none)].into_iter().chain(aligned).collect())
             }
             Self::ScalarBody(_) | Self::Source(_) => {
@@ -153,10 +152,14 @@ impl Base {
     }
 }
 
+fn share_a_body(_: &Step, next: &Step) -> bool {
+    !matches!(next, Step::At(_))
+}
+
 /// Halves the lanes of each busy innermost loop that has the usual number.
 fn with_half_vectors(steps: &[Step], schedule: &Schedule, sizes: &Sizes) -> Vec<Step> {
     let mut steps = steps.to_vec();
-    for body in steps.chunk_by_mut(|_, next| !matches!(next, Step::At(_))) {
+    for body in steps.chunk_by_mut(share_a_body) {
         let Step::At(statement) = body[0] else { continue };
         let lanes = schedule.site(statement).and_then(|site| Some(site.loops.last()?.unroll.lanes()));
         let half = lanes.map(|lanes| lanes / 2).filter(|&half| half > 1 && is_busy(statement, sizes));
@@ -171,7 +174,7 @@ fn with_half_vectors(steps: &[Step], schedule: &Schedule, sizes: &Sizes) -> Vec<
 
 /// For each busy body in vectors after the first, the steps without its lanes and copies. Only the model chose those.
 fn with_one_body_scalar(steps: &[Step], sizes: &Sizes) -> Vec<Vec<Step>> {
-    let bodies: Vec<_> = steps.chunk_by(|_, next| !matches!(next, Step::At(_))).collect();
+    let bodies: Vec<_> = steps.chunk_by(share_a_body).collect();
     let is_in_vectors = |at: &usize| bodies[*at].iter().any(|step| matches!(step, Step::Vectorize(..)));
     let is_busy = |at: &usize| matches!(bodies[*at][0], Step::At(statement) if is_busy(statement, sizes));
     let is_mark = |step: &Step| matches!(step, Step::Vectorize(..) | Step::Jam(..) | Step::Unroll(..));
