@@ -77,7 +77,8 @@ crate::print::time(run_seconds)
             Event::Stage(stage) => self.status(stage.into(), true),
             Event::Warning(warning) => self.interject(format_args!("warning: {warning}")),
             Event::Defect(defect) => self.interject(format_args!(
-                "BUG: a variant of {} {}\n  recipe: {}\n  It is discarded. Please report this, with the file and the recipe.",
+                "BUG: a variant of {} {}\n  recipe: {}\n  It is discarded. Please report this, with the file and the recipe, \
+                 unless the program has undefined behaviour.",
                 self.file, defect.what, defect.recipe
             )),
         }

@@ -49,6 +49,11 @@ extern const char nestune_is_slowed __attribute__((weak));
 /* glibc's own name for it, since a program may define `backtrace`. */
 int __backtrace(void **frames, int most);
 
+/* A static executable registers its unwinding tables. The unwinder would then take a lock and call `malloc` in the
+   handler, which may have interrupted either. Without that it finds them in the program's headers. */
+void __wrap___register_frame_info(const void *tables __attribute__((unused)), void *object __attribute__((unused))) {}
+void *__wrap___deregister_frame_info(const void *tables __attribute__((unused))) { return NULL; }
+
 /* `clock_gettime` may be the slow one, and makes this system call in any case. */
 static uint64_t thread_nanoseconds(void)
 {

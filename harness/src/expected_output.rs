@@ -1,14 +1,14 @@
 //! The expected output of a program: the original's status, what it prints, and what it does to files.
 //!
 //! A program may print times and process numbers, and write them to its files and into their names. So whatever differs
-//! between runs of the original is left out of the comparison, and no more: a time in a file's first line hides only
+//! between runs of the original is left out of the comparison, and no more: a time in a file's first line hides at most
 //! that line.
 //!
 //! Files are compared by name, type, mode and contents. A line of text or a block of a binary file that differs between
 //! runs of the original is left out. If a name differs, the files are matched by contents and then in the order of
 //! their names. If the number of lines or blocks differs, the whole file is left out.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
@@ -16,6 +16,7 @@ use std::process::ExitStatus;
 use crate::error::describe_ending;
 use crate::file_changes::{FileChanges, FileDigest};
 use crate::output_digest::OutputDigest;
+use crate::varying_lines::{LeftOut, VaryingLines};
 use crate::{Failure, Run};
 
 /// A timer of a microsecond's work reads zero in many runs. So many runs of the original, or seconds of them, show that
@@ -30,7 +31,8 @@ pub struct ExpectedOutput {
     status_varies: bool,
     output: OutputDigest,
     /// The lines of `output` that vary between runs. `None` if the number of lines varies, so that none can be matched.
-    varying_lines: Option<BTreeSet<usize>>,
+    varying_lines: Option<VaryingLines>,
+    left_out: LeftOut,
     files: FileChanges,
     /// How each file varies between runs, by its path in `files`.
     varying: BTreeMap<PathBuf, Variation>,
@@ -44,7 +46,7 @@ struct Variation {
     name: bool,
     /// Whether the file's length, mode or existence varies, so that its segments cannot be matched.
     layout: bool,
-    digests: BTreeSet<usize>,
+    segments: VaryingLines,
 }
 
 /// How much of two runs' output is compared.
@@ -68,13 +70,14 @@ enum FileMatch<'a> {
 }
 
 impl ExpectedOutput {
-    pub fn new(original: &Run) -> Self {
+    pub fn new(original: &Run, left_out: LeftOut) -> Self {
         Self {
             runs: (0, 0.0),
             status: original.status,
             status_varies: false,
             output: original.output.clone(),
-            varying_lines: Some(BTreeSet::new()),
+            varying_lines: Some(VaryingLines::default()),
+            left_out,
             files: original.files.clone(),
             varying: BTreeMap::new(),
             may_write_more: false,
@@ -83,20 +86,35 @@ impl ExpectedOutput {
 
     /// Notes what varies in another run of the original.
     pub fn add_original_run(&mut self, original: &Run) {
+        self.add_run(original, None);
+    }
+
+    /// If it was run to clear a `suspect`, an output of another length counts only where the suspect's has one too. It
+    /// would otherwise end the comparison of that output, and so forgive a difference that it does not explain.
+    fn add_run(&mut self, original: &Run, suspect: Option<&Run>) {
         self.runs = (self.runs.0 + 1, self.runs.1 + original.seconds);
         self.status_varies |= original.status != self.status;
-        let lines = self.varying_lines.take().zip(original.output.differing_lines(&self.output));
-        self.varying_lines = lines.map(|(known, more)| known.into_iter().chain(more).collect());
+        match self.output.differing_lines(&original.output) {
+            Some(lines) => self.varying_lines.iter_mut().for_each(|varying| varying.add(&lines, self.left_out)),
+            None if suspect.is_some_and(|it| it.output.has_as_many_lines(&self.output)) => {}
+            None => self.varying_lines = None,
+        }
+        let suspect_keeps_layout = |(path, first): ChangedFile| {
+            suspect.and_then(|it| it.files.0.get(path)).is_some_and(|it| it.layout() == first.layout())
+        };
         for pair in match_files(&self.files, &original.files) {
             match pair {
                 FileMatch::Extra(_) => self.may_write_more = true,
+                FileMatch::Missing(first) if suspect_keeps_layout(first) => {}
+                FileMatch::Both(first, (_, other))
+                    if first.1.layout() != other.layout() && suspect_keeps_layout(first) => {}
                 FileMatch::Missing((path, _)) => self.varying.entry(path.clone()).or_default().layout = true,
                 FileMatch::Both(first, other) if first == other => {}
                 FileMatch::Both((path, first), (other_path, other)) => {
                     let variation = self.varying.entry(path.clone()).or_default();
                     variation.name |= path != other_path;
                     variation.layout |= first.layout() != other.layout();
-                    variation.digests.extend(first.digests.differing(&other.digests));
+                    variation.segments.add(&first.differing_segments(other), self.left_out);
                 }
             }
         }
@@ -109,11 +127,11 @@ impl ExpectedOutput {
             return Some(Failure::Crashed(format!("{} where the original {usual}", run.ending())));
         }
         let printed = self.varying_lines.as_ref().filter(|_| check != OutputCheck::FileNames).and_then(|varying| {
-            let Some(lines) = run.output.differing_lines(&self.output) else {
+            let Some(lines) = self.output.differing_lines(&run.output) else {
                 return Some("printed another number of lines".into());
             };
-            let line = lines.into_iter().find(|line| !varying.contains(line))?;
-            Some(format!("printed something else in line {}", line + 1))
+            let line = lines.into_iter().find(|line| !varying.account_for(line))?;
+            Some(format!("printed something else in line {}", line.at + 1))
         });
         let written = || match_files(&self.files, &run.files).into_iter().find_map(|pair| self.describe(pair, check));
         printed.or_else(written).map(Failure::Wrong)
@@ -121,9 +139,9 @@ impl ExpectedOutput {
 
     /// Whether the original prints lines that vary, and `run` differs from it only in one more such line.
     pub fn may_be_another_time(&self, run: &Run) -> bool {
-        let lines = self.varying_lines.as_ref().zip(run.output.differing_lines(&self.output));
+        let lines = self.varying_lines.as_ref().zip(self.output.differing_lines(&run.output));
         let is_one_more = lines.is_some_and(|(varying, differing)| {
-            !varying.is_empty() && differing.into_iter().filter(|line| !varying.contains(line)).count() == 1
+            !varying.is_empty() && differing.into_iter().filter(|line| !varying.account_for(line)).count() == 1
         });
         let printing_alike = Self { varying_lines: None, ..self.clone() };
         is_one_more && printing_alike.difference(run, OutputCheck::Contents).is_none()
@@ -143,7 +161,7 @@ impl ExpectedOutput {
         mut run_original: impl FnMut() -> Result<Run, E>,
     ) -> Result<Option<Failure>, E> {
         while let Some(Failure::Wrong(_)) = self.difference(run, check) {
-            self.add_original_run(&run_original()?);
+            self.add_run(&run_original()?, Some(run));
             if self.has_enough_runs() {
                 break;
             }
@@ -153,19 +171,19 @@ impl ExpectedOutput {
 
     /// The user's names for the outputs (standard output and files) that are not compared in full.
     pub fn unchecked(&self) -> Vec<String> {
-        let output_varies = self.varying_lines.as_ref().is_none_or(|lines| !lines.is_empty());
-        let files = self.varying.iter().filter(|(_, it)| it.layout || !it.digests.is_empty());
-        output_varies
-            .then(|| "standard output".into())
-            .into_iter()
-            .chain(files.map(|(path, _)| display_name(path)))
-            .collect()
+        let output = ("standard output".into(), self.varying_lines.as_ref());
+        let files = self.varying.iter().map(|(path, it)| (display_name(path), (!it.layout).then_some(&it.segments)));
+        let name = |(name, varying): (String, Option<&VaryingLines>)| match varying {
+            Some(lines) => (!lines.is_empty()).then_some(name),
+            None => Some(format!("{name} (all of it, since its length varies)")),
+        };
+        [output].into_iter().chain(files).filter_map(name).collect()
     }
 
     /// Whether any part of the output or of a file is the same in every run.
     pub fn has_stable_output(&self) -> bool {
         let is_stable = |(path, file): ChangedFile| {
-            let varying = self.varying.get(path).map_or(Some(0), |it| (!it.layout).then_some(it.digests.len()));
+            let varying = self.varying.get(path).map_or(Some(0), |it| (!it.layout).then_some(it.segments.len()));
             varying.is_some_and(|varying| varying < file.digests.positions())
         };
         self.varying_lines.as_ref().is_some_and(|lines| lines.len() < self.output.compared_lines())
@@ -188,7 +206,11 @@ impl ExpectedOutput {
             }
             FileMatch::Both(..) if check == OutputCheck::FileNames => None,
             FileMatch::Both((path, first), (_, other)) => {
-                let digest = first.digests.differing(&other.digests).find(|at| !variation(path).digests.contains(at));
+                let digest = first
+                    .differing_segments(other)
+                    .into_iter()
+                    .find(|it| !variation(path).segments.account_for(it))
+                    .map(|it| it.at);
                 let lines = digest
                     .filter(|_| check == OutputCheck::QuotedContents)
                     .and_then(|at| Some(format!(": {} for {}", other.quote(at)?, first.quote(at)?)));
@@ -242,8 +264,12 @@ mod tests {
         Run { seconds: 1.0, status, output, files, messages, stacks }
     }
 
+    fn printing(text: &str, file: &str) -> Run {
+        Run { output: OutputDigest::read(text.as_bytes(), &[]), ..run(&[("a", file)]) }
+    }
+
     fn verdict(originals: [&[(&str, &str)]; 2], candidate: &[(&str, &str)]) -> String {
-        let mut expected = ExpectedOutput::new(&run(originals[0]));
+        let mut expected = ExpectedOutput::new(&run(originals[0]), LeftOut::Words);
         let failure = expected
             .difference_after_rerun(&run(candidate), OutputCheck::QuotedContents, || Ok::<_, ()>(run(originals[1])))
             .unwrap();
@@ -253,7 +279,7 @@ mod tests {
     #[test]
     fn a_line_that_seldom_varies_is_no_difference_and_hides_no_other() {
         for (candidate, reruns, is_wrong) in [("1\nsum 7\n", 5, false), ("1\nsum 8\n", 10, true)] {
-            let (mut expected, mut count) = (ExpectedOutput::new(&run(&[("a", "0\nsum 7\n")])), 0);
+            let (mut expected, mut count) = (ExpectedOutput::new(&run(&[("a", "0\nsum 7\n")]), LeftOut::Words), 0);
             let original = || {
                 count += 1;
                 Ok::<_, ()>(run(&[("a", if count == 5 { "1\nsum 7\n" } else { "0\nsum 7\n" })]))
@@ -265,9 +291,7 @@ mod tests {
 
     #[test]
     fn only_one_printed_line_beside_other_times_may_be_a_time() {
-        let printing =
-            |text: &str, file| Run { output: OutputDigest::read(text.as_bytes(), &[]), ..run(&[("a", file)]) };
-        let mut expected = ExpectedOutput::new(&printing("0\n0\n7\n", "x"));
+        let mut expected = ExpectedOutput::new(&printing("0\n0\n7\n", "x"), LeftOut::Words);
         assert!(!expected.may_be_another_time(&printing("0\n1\n7\n", "x")));
         expected.add_original_run(&printing("5\n0\n7\n", "x"));
         let runs = [("6\n1\n7\n", "x"), ("6\n1\n8\n", "x"), ("6\n1\n7\n", "y"), ("6\n1\n", "x")];
@@ -275,6 +299,21 @@ mod tests {
             runs.map(|(text, file)| expected.may_be_another_time(&printing(text, file))),
             [true, false, false, false]
         );
+    }
+
+    #[test]
+    fn a_slowed_run_forgives_only_what_it_explains() {
+        let is_wrong = |texts: [&str; 3]| {
+            [|text| printing(text, ""), |text| printing("", text)].map(|run| {
+                let ([first, slowed, changed], check) = (texts, OutputCheck::Contents);
+                let mut expected = ExpectedOutput::new(&run(first), LeftOut::Words);
+                expected.difference_after_rerun(&run(changed), check, || Ok::<_, ()>(run(slowed))).unwrap().is_some()
+            })
+        };
+        assert_eq!(is_wrong(["sum 7 in 0 us", "sum 7 in 100 us", "sum 7 in 1 us"]), [false; 2]);
+        assert_eq!(is_wrong(["sum 7 in 0 us", "sum 7 in 100 us", "sum 8 in 0 us"]), [true; 2]);
+        assert_eq!(is_wrong(["sum 7\n", "sum 7\nslow\n", "sum 8\n"]), [true; 2]);
+        assert_eq!(is_wrong(["wait\ndone\n", "wait\nwait\ndone\n", "done\n"]), [false; 2]);
     }
 
     #[test]
@@ -303,7 +342,7 @@ mod tests {
     #[test]
     fn a_file_whose_every_line_varies_is_no_result() {
         let is_stable = |first, second| {
-            let mut expected = ExpectedOutput::new(&run(&[("a", first)]));
+            let mut expected = ExpectedOutput::new(&run(&[("a", first)]), LeftOut::Words);
             expected.add_original_run(&run(&[("a", second)]));
             expected.has_stable_output()
         };

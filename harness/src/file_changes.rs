@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use crate::digests::Digests;
 use crate::output_digest::{LONGEST_LINE, is_ignored, quote};
+use crate::varying_lines::{DifferingLine, differing_lines};
 use crate::{Cancel, Error};
 
 /// A file is text unless it has a null byte within this many bytes of its start. As many bytes of a text are kept for
@@ -92,6 +93,10 @@ impl FileDigest {
     /// The mode and the number of segments. Two files can be compared segment by segment only if both agree.
     pub(crate) fn layout(&self) -> (Option<u32>, usize) {
         (self.mode, self.digests.segments())
+    }
+
+    pub(crate) fn differing_segments<'a>(&'a self, other: &'a Self) -> Vec<DifferingLine<'a>> {
+        differing_lines([self, other].map(|it| (&it.digests, &it.start[..])))
     }
 
     /// The line at position `digest`, in quotes, if it is within the kept start of a text file.

@@ -24,6 +24,7 @@ mod simulator;
 mod stacks;
 mod statistics;
 mod variant;
+mod varying_lines;
 mod workload;
 
 pub use agreement::Agreement;
@@ -44,4 +45,5 @@ pub use simulator::{Simulator, StopPoint};
 pub use stacks::{Frame, RawStacks, Stack, StackLeaf};
 pub use statistics::Speedup;
 pub use variant::Variant;
+pub use varying_lines::LeftOut;
 pub use workload::{Call, Capture, Profile, RegionProfile, Shape, Timing, Workload};

@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Read};
 
 use crate::digests::Digests;
+use crate::varying_lines::{DifferingLine, differing_lines};
 
 /// How much of the output's start is kept, to quote where two runs differ.
 const KEPT_BYTES: usize = 1 << 20;
@@ -41,10 +42,13 @@ impl OutputDigest {
         self.lines.positions()
     }
 
-    /// The positions, from 0, of the lines that differ. `None` if one output has more lines, so that they cannot be
-    /// matched.
-    pub(crate) fn differing_lines(&self, other: &Self) -> Option<Vec<usize>> {
-        (self.lines.segments() == other.lines.segments()).then(|| self.lines.differing(&other.lines).collect())
+    pub(crate) fn has_as_many_lines(&self, other: &Self) -> bool {
+        self.lines.segments() == other.lines.segments()
+    }
+
+    /// `None` if one output has more lines, so that they cannot be matched.
+    pub(crate) fn differing_lines<'a>(&'a self, other: &'a Self) -> Option<Vec<DifferingLine<'a>>> {
+        self.has_as_many_lines(other).then(|| differing_lines([self, other].map(|it| (&it.lines, &it.start[..]))))
     }
 
     /// The first lines that differ, each in quotes, if they are near the start.

@@ -108,6 +108,24 @@ fn a_header_is_tuned_from_the_build_and_the_result_installs_replays_and_resumes(
     assert!(folder.read(recipe).starts_with("# Replay with: nestune apply include/sums.h --unit src/weigh.c --recipe"));
 }
 
+/// Each run shows a microsecond in a few other timers, so plain reruns of the original never reveal them all.
+#[test]
+#[ignore = "needs many builds and timed runs"]
+fn timers_around_no_work_are_not_taken_for_results() {
+    let timers = r#"for (int timer = 0; timer < 400; timer++) {
+        struct timeval start, end;
+        gettimeofday(&start, 0), gettimeofday(&end, 0);
+        printf("timer %d: %ld\n", timer, (end.tv_sec - start.tv_sec) * 1000000 + end.tv_usec - start.tv_usec);
+    }
+    return 0;"#;
+    let driver = DRIVER.replace("return 0;", timers).replace("<time.h>", "<sys/time.h>\n#include <time.h>");
+    let folder = Folder::with(&[("include/sums.h", COLUMNS), ("src/weigh.c", WEIGH), ("src/main.c", &driver)]);
+    let tuned =
+        folder.json("tune src/main.c src/weigh.c -I include -DSCALE=7 --out-dir tuned --evals 2 --budget 30s -- 1024");
+    assert_eq!(tuned["defects"], Value::Array(Vec::new()));
+    assert!(folder.read("tuned/include/sums.h").contains("nestune recipe"));
+}
+
 #[test]
 fn a_build_that_is_of_no_use_gets_a_cause_and_a_remedy() {
     let folder = project();

@@ -10,8 +10,9 @@ use crate::{Error, Executable, Failure, Workload};
 
 const SAMPLER: &str = include_str!("../../runtime/sampler.c");
 const SLOW_CLOCKS: &str = include_str!("../../runtime/slow_clocks.c");
-/// Without `--eh-frame-hdr`, a static executable's unwinder has no tables yet when the sampler starts, and aborts.
-const SAMPLER_LINK_FLAGS: [&str; 3] = ["-lrt", "-lpthread", "-Wl,--eh-frame-hdr"];
+/// The linker's flags make a static executable's unwinder find its tables as a dynamic one's does. See `sampler.c`.
+const SAMPLER_LINK_FLAGS: [&str; 3] =
+    ["-lrt", "-lpthread", "-Wl,--eh-frame-hdr,--wrap=__register_frame_info,--wrap=__deregister_frame_info"];
 
 /// A link command without its output.
 #[derive(Clone, Debug)]

@@ -9,8 +9,8 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use nestune_harness::{
-    Cancel, CompileMode, Compiler, Executable, ExpectedOutput, Instrumentation, LaunchOptions, OutputCheck, Run,
-    Toolchain,
+    Cancel, CompileMode, Compiler, Executable, ExpectedOutput, Instrumentation, LaunchOptions, LeftOut, OutputCheck,
+    Run, Toolchain,
 };
 use tempfile::TempDir;
 
@@ -92,8 +92,25 @@ fn the_habits_of_real_programs_work_even_static_and_sampled() {
     let runs = [("", Instrumentation::None), ("-static", Instrumentation::Sampler)]
         .map(|(cflags, instrumentation)| run(&executable(HABITS, cflags, instrumentation), &[files.path().into()]));
     runs.iter().for_each(|run| assert!(run.status.success(), "{} {}", run.ending(), run.messages));
-    assert_eq!(ExpectedOutput::new(&runs[0]).difference(&runs[1], OutputCheck::QuotedContents), None);
+    assert_eq!(ExpectedOutput::new(&runs[0], LeftOut::Line).difference(&runs[1], OutputCheck::QuotedContents), None);
     assert_eq!(snapshot(files.path()), before);
+}
+
+/// A sample may land inside `malloc`, or where the program holds the unwinder's lock.
+#[test]
+fn the_sampler_of_a_static_program_allocates_nothing() {
+    let text = r#"#include <malloc.h>
+        #include <stdio.h>
+        #include <time.h>
+        int main(void) {
+            while (clock() < CLOCKS_PER_SEC / 20) continue;
+            struct mallinfo heap = mallinfo();
+            printf("%d", (heap.uordblks + heap.hblkhd) / 4096);
+        }"#;
+    let [plain, sampled] =
+        [Instrumentation::None, Instrumentation::Sampler].map(|it| run(&executable(text, "-static -w", it), &[]));
+    assert_eq!(plain.output.difference(&sampled.output), None);
+    assert!(!plain.output.is_empty());
 }
 
 #[test]
@@ -181,7 +198,7 @@ fn assert_changes_are_told_apart(shell: &Executable) {
     ];
     let runs = scripts.map(run);
     for (at, script) in scripts.iter().enumerate() {
-        let expected = ExpectedOutput::new(&run(script));
+        let expected = ExpectedOutput::new(&run(script), LeftOut::Line);
         let alike: Vec<_> = (0..runs.len())
             .filter(|&other| expected.difference(&runs[other], OutputCheck::QuotedContents).is_none())
             .collect();

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use nestune_harness::{
     self as harness, CompileMode, Compiler, Executable, ExpectedOutput, Failure, Instrumentation, LaunchOptions,
-    ObjectFile, OutputCheck, Run, Stack, Workload, defined_functions, undefined_symbols,
+    LeftOut, ObjectFile, OutputCheck, Run, Stack, Workload, defined_functions, undefined_symbols,
 };
 use once_cell::sync::OnceCell;
 
@@ -142,7 +142,7 @@ impl Baseline {
         if task == Task::Explore {
             require_same(&first_run, &again)?;
         }
-        let mut expected = ExpectedOutput::new(&first_run);
+        let mut expected = ExpectedOutput::new(&first_run, LeftOut::Words);
         expected.add_original_run(&again);
         let (stacks, launch) = (sampled.symbolize(&[again.stacks])?.concat(), baseline.launch.clone());
         let (expected, has_excused) = (Mutex::new(expected), AtomicBool::new(false));

@@ -330,6 +330,9 @@ impl Project {
             changed.iter().for_each(|&at| piece[at] = choice[at]);
             match attempt(&piece)? {
                 Ok(result) => done.push((piece, result)),
+                Err(failure @ (Failure::Crashed(_) | Failure::Wrong(_))) if others.is_empty() => {
+                    self.note_failure(*first, choice[*first], &failure);
+                }
                 Err(_) if Instant::now() >= deadline => break,
                 Err(failure) if others.is_empty() => self.note_failure(*first, choice[*first], &failure),
                 Err(_) => waiting.extend(changed.chunks(changed.len().div_ceil(2))),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use nestune_harness::{
-    self as harness, Executable, ExpectedOutput, Failure, LaunchOptions, OutputCheck, Run, Timing, Workload,
+    self as harness, Executable, ExpectedOutput, Failure, LaunchOptions, LeftOut, OutputCheck, Run, Timing, Workload,
 };
 
 use crate::Error;
@@ -71,7 +71,7 @@ impl Outcomes {
     }
 
     pub(crate) fn add_original(&mut self, run: Run) {
-        self.expected.get_or_insert_with(|| ExpectedOutput::new(&run)).add_original_run(&run);
+        self.expected.get_or_insert_with(|| ExpectedOutput::new(&run, LeftOut::Line)).add_original_run(&run);
     }
 
     pub(crate) fn add_output(&mut self, run: Run) {

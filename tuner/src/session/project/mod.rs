@@ -110,12 +110,12 @@ impl ProjectSession<'_> {
         let settings = self.best_settings(&mut timer, Instant::now() + self.settings_time())?;
         self.interrupt.set_patient(settings != self.project.unchanged());
         self.search_regions(&journal, self.end - self.closing_time().min(self.time_left()))?;
-        let proposed = self.best_combinations(&mut timer, &settings)?;
+        let mut proposed = self.best_combinations(&mut timer, &settings)?;
         self.pass_on_warnings();
         if proposed != self.project.unchanged() {
             (self.log.listener)(Event::Confirming { interrupted: self.interrupt.is_raised() });
         }
-        let confirmed = confirm::confirm(&self.project, &proposed, confirm::deadline(self.end, self.interrupt))?;
+        let confirmed = self.confirm(&mut proposed)?;
         self.pass_on_warnings();
         self.project.reference.unchecked_warning().into_iter().for_each(|warning| self.log.warn(warning));
 
@@ -200,6 +200,17 @@ impl ProjectSession<'_> {
             if best.is_default() && !project.has_failed(at, recipe) { recipe } else { best }
         };
         Ok(settings::cheapest(&choices, &costs).into_iter().zip(with_rank(0)).enumerate().map(or_recipe).collect())
+    }
+
+    /// Later runs of the original may show that none of its output is stable. The settings then leave the proposal.
+    fn confirm(&mut self, proposed: &mut Choice) -> Result<Confirmed, Error> {
+        loop {
+            let confirmed = confirm::confirm(&self.project, proposed, confirm::deadline(self.end, self.interrupt))?;
+            if confirmed.choice.iter().all(|it| it.flags == Default::default()) || self.settings_can_be_checked() {
+                return Ok(confirmed);
+            }
+            proposed.iter_mut().for_each(|it| it.flags = Default::default());
+        }
     }
 
     /// Why a run with no gain does not show that an earlier one's gain is gone. It completes "this run ...".

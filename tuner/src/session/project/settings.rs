@@ -16,14 +16,22 @@ const FLOOR: &str = "O3 avx2 vectorize slp";
 const LEAST_RUNS: f64 = 5.0;
 
 impl ProjectSession<'_> {
-    /// The best flags for each function. A run with them must have the very result of the original.
-    pub(super) fn best_settings(&mut self, timer: &mut Timer, deadline: Instant) -> Result<Choice, Error> {
-        let project = &self.project;
-        if !project.reference.has_stable_output() {
+    /// Warns if they cannot.
+    pub(super) fn settings_can_be_checked(&mut self) -> bool {
+        let is_stable = self.project.reference.has_stable_output();
+        if !is_stable {
             let cause = "the program prints and writes nothing that is the same in every run";
             self.log.warn(format!("{cause}, so compiler settings cannot be checked, and only its nests are tuned"));
-            return Ok(project.unchanged());
         }
+        is_stable
+    }
+
+    /// The best flags for each function. A run with them must have the very result of the original.
+    pub(super) fn best_settings(&mut self, timer: &mut Timer, deadline: Instant) -> Result<Choice, Error> {
+        if !self.settings_can_be_checked() {
+            return Ok(self.project.unchanged());
+        }
+        let project = &self.project;
         if project.dialect() == Dialect::Gcc && project.macro_number("__GNUC__").is_some_and(|version| version < 12) {
             self.log.warn("settings for a function need gcc 12, so only its nests are tuned".into());
             return Ok(project.unchanged());
