@@ -172,7 +172,9 @@ fn worth_replacing(function: &Function, range: &Instr, context: &Context, origin
     };
     let mut candidates: BTreeMap<&Element, Written> = BTreeMap::new();
     let mut always_runs = FxHashMap::default();
-    for used in uses.iter().filter(|used| used.is_certain && stands_still(used.element)) {
+    // A statement of the back end's may lie in a branch or an inner loop that its domain does not show.
+    let shows_existence = |used: &&Use| used.is_certain && used.statement.source.is_some();
+    for used in uses.iter().filter(shows_existence).filter(|used| stands_still(used.element)) {
         if *always_runs.entry(&used.statement.domain).or_insert_with(|| context.always_runs(used.statement)) {
             let written = candidates.entry(used.element).or_insert(Written::Never);
             *written = if used.written == Some(true) { Written::Surely } else { *written };
