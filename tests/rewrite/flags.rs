@@ -181,6 +181,20 @@ fn lanes_that_are_not_yet_set_draw_no_warning() {
 }
 
 #[test]
+fn a_truncated_zero_has_no_sign_without_traps() {
+    let (statement, flag) = ("y[i][j] = (float)(int)(a[i] - b[j]);", ["gcc", "-O2", "-fno-trapping-math"]);
+    let own = ["__attribute__((optimize(\"no-trapping-math\")))", "#pragma GCC optimize(\"no-trapping-math\")"];
+    for (before, build) in [("", &flag[..]), (own[0], &flag[..2]), (own[1], &flag[..2])] {
+        let source = source(before, "", statement);
+        // On AArch64, gcc 12 misrounds the original too.
+        for recipe in ["interchange j i", "compile kernel avx2"].into_iter().filter(|_| cfg!(target_arch = "x86_64")) {
+            let output = analyse(&source, build).rewrite(&recipe.parse().unwrap(), common::native()).unwrap();
+            compare(&source, &output, build).unwrap_or_else(|error| panic!("{before} {recipe}: {error}"));
+        }
+    }
+}
+
+#[test]
 fn flags_that_change_types_are_followed() {
     let enumeration = "static enum level { LOW, HIGH = 200 } levels[N] = {HIGH, LOW, HIGH};";
     for (flag, before, statement) in [

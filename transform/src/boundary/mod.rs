@@ -115,7 +115,7 @@ pub fn edits(
     for group in groups::of(unit, changes, &recipe.functions)? {
         let mut added = additions(unit, &group.changes, identity.as_ref(), settings)?;
         for &(function, head, flags) in &group.functions {
-            added.prefaces.extend(prefaces::prefaces(function, head, flags, settings.fp)?);
+            added.prefaces.extend(prefaces::prefaces(unit, function, head, flags, settings.fp)?);
         }
         if !added.wraps.is_empty() {
             comment += support::floating_point_note(settings.fp);

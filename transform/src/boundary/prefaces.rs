@@ -1,8 +1,8 @@
 //! The attributes and pragmas that give a function its own compiler settings. Any other compiler skips them.
 
 use super::BoundaryError;
-use crate::front::Definition;
-use crate::print::BUILD_FUSES;
+use crate::front::{Definition, Unit};
+use crate::print::{BUILD_FUSES, WIDER_TARGET_MISROUNDS};
 use crate::recipe::{Dialect, Effect, Flags};
 use crate::settings::Fp;
 
@@ -15,6 +15,7 @@ const CAN_CLONE: &str = "defined __x86_64__ && defined __GLIBC__ && !defined __A
 /// The lines that give a function its settings, each with the token that it goes before. The attributes go before
 /// `head`.
 pub fn prefaces(
+    unit: &Unit,
     function: &Definition,
     head: usize,
     flags: Flags,
@@ -44,9 +45,11 @@ pub fn prefaces(
         match effect {
             Effect::Optimize(_) => {}
             Effect::NoInline => attributes += &attribute("defined __GNUC__", "__noinline__"),
+            // No macro shows this option, so `WIDER_TARGET_MISROUNDS` misses it.
+            Effect::Clones if unit.has_own_option(&function.name, "-fno-trapping-math") => {}
             Effect::Clones => {
-                attributes +=
-                    &attribute(&format!("{GCC} \\\n    && {CAN_CLONE}"), r#"__target_clones__("avx2", "default")"#);
+                let test = format!("{GCC} \\\n    && {CAN_CLONE} \\\n    && !({WIDER_TARGET_MISROUNDS})");
+                attributes += &attribute(&test, r#"__target_clones__("avx2", "default")"#);
             }
             Effect::Pragma(dialect, text) => {
                 pragmas +=

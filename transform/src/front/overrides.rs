@@ -240,6 +240,11 @@ impl Unit {
         whole.chain(by_function.get(&function.name).into_iter().flatten()).chain(arithmetic.at(token)).collect()
     }
 
+    /// Whether an attribute gives a function this option.
+    pub(crate) fn has_own_option(&self, function: &str, option: &str) -> bool {
+        self.overrides.by_function.get(function).into_iter().flatten().any(|it| it.option == option)
+    }
+
     /// A pragma from outside the main file that is in force at a token. Another unit may include the file without it.
     pub(crate) fn includers_pragma(&self, token: usize) -> Option<&str> {
         let Overrides { gcc_options, clang_attributes, arithmetic, .. } = &self.overrides;

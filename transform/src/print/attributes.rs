@@ -6,6 +6,9 @@ use crate::settings::Isa;
 /// The build's own flags give gcc's vectorizers an instruction that fuses.
 pub(crate) const BUILD_FUSES: &str =
     "defined __FMA__ || defined __FMA4__ || defined __AVX512F__ || defined __ARM_FEATURE_COMPLEX";
+/// With a wider target, gcc 12 would turn `(double)(int)x` into `trunc(x)`, which gives -0 where C gives 0.
+pub(crate) const WIDER_TARGET_MISROUNDS: &str =
+    "defined __NO_TRAPPING_MATH__ && !defined __NO_SIGNED_ZEROS__ && defined __x86_64__ && !defined __SSE4_1__";
 /// gcc may not reorder a reduction, even if the recipe may.
 const BUILD_KEEPS_ORDER: &str = "!defined __ASSOCIATIVE_MATH__";
 
@@ -56,14 +59,21 @@ fn attributes(frame: &Frame, support: &Support, can_decline: bool) -> String {
     let width = if isa == Isa::Avx512 { ", __min_vector_width__(512)" } else { "" };
     // The recipe's options come first, so that what keeps the arithmetic overrules them.
     let options: String = frame.flags.options().into_iter().map(|option| option + ", ").collect();
-    let inherited: String = frame.inherited.names().map(|option| format!(", \"{option}\"")).collect();
+    // No macro shows what an attribute has set, so `trapping_option` could not take it back.
+    let ignores_zero_signs = frame.inherited.names().any(|option| option == "no-signed-zeros");
+    let inherited = frame.inherited.names().filter(|option| ignores_zero_signs || option != "no-trapping-math");
+    let inherited: String = inherited.map(|option| format!(", \"{option}\"")).collect();
     let restated = restated_options(support);
+    let trapping =
+        if frame.has_floating_point && !ignores_zero_signs { trapping_option(support) } else { String::new() };
     // `noipa` makes it compile as it did when it was timed. Without that, gcc 12 can also take a function whose
     // addresses it has strength-reduced for one that writes nothing.
     // Temporary expression replacement would sink unrolled sums past their loads, and spill those.
     let for_gcc = |target: &str, vectorizers: Vectorizers| {
         let own = format!("\"fp-contract={contract}\", \"no-tree-ter\"{}", vectorizers.options());
-        format!("#define $NAME __attribute__((__noipa__{target}, __optimize__({options}{own} {restated}{inherited})))")
+        format!(
+            "#define $NAME __attribute__((__noipa__{target}, __optimize__({options}{own} {restated}{inherited}{trapping})))"
+        )
     };
     let is_unfused = frame.vectorizers == Vectorizers::Unfused;
     let unfused_target = if isa.has_avx() { ", __target__(\"avx2\")" } else { "" };
@@ -91,6 +101,17 @@ fn restated_options(support: &Support) -> String {
              #else\n#define {name} {always}, \"no-finite-math-only\"\n#endif\n#ifdef {name} /* clang has no use for it. */\n#endif"
         )
     })
+}
+
+/// A space and the name of a macro for the last option of an `optimize` attribute. See [`WIDER_TARGET_MISROUNDS`].
+fn trapping_option(support: &Support) -> String {
+    let text = |name: &str| {
+        format!(
+            "#if {WIDER_TARGET_MISROUNDS}\n#define {name} , \"trapping-math\"\n#else\n#define {name}\n#endif\n\
+             #ifdef {name} /* clang has no use for it. */\n#endif"
+        )
+    };
+    format!(" {}", support.define("TRAPPING", text))
 }
 
 /// The name of a macro that gives up if clang fuses in spite of its pragma, as it does under `-ffp-contract=fast`. No

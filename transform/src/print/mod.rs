@@ -14,8 +14,8 @@ mod instructions;
 mod layout;
 mod support;
 
-pub(crate) use attributes::BUILD_FUSES;
 pub use attributes::Vectorizers;
+pub(crate) use attributes::{BUILD_FUSES, WIDER_TARGET_MISROUNDS};
 pub use expression::{Expression, list};
 pub use formulas::{Formulas, Places};
 pub use function::{Frame, MOST_SCRATCH, Naming, Purpose, function};
