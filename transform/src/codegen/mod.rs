@@ -22,6 +22,7 @@ mod hoisting;
 mod if_conversion;
 mod interleaving;
 mod layout;
+mod least_constants;
 mod legalisation;
 mod library;
 mod lifting;
@@ -142,6 +143,7 @@ fn passes() -> Vec<(&'static str, Pass)> {
         ("narrowing", Plain(narrowing::run)),
         ("masks", Plain(masks::run)),
         ("legalisation", Plain(legalisation::run)),
+        ("least-constants", Plain(least_constants::run)),
         ("shuffles", Plain(shuffles::run)),
         ("casts", Plain(casts::run)),
         ("selection", Plain(selection::run)),
