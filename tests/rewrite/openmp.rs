@@ -129,6 +129,33 @@ int main(void) { kernel(64), omp_set_max_active_levels(2), kernel(64); printf("%
     assert_eq!(fast_chunks(source, "vectorize i", &[]), 2 + 4);
 }
 
+#[test]
+fn the_copy_of_a_simd_loop_is_scalar_if_each_lane_needs_an_array() {
+    for (clause, declaration, keeps_simd) in [("private(t)", "", false), ("", "float t[2];", false), ("", "", true)] {
+        let work = if keeps_simd { "y[i] -= x[i];" } else { "t[0] = x[i]; t[1] = 2; y[i] -= t[i & 1];" };
+        let source = format!(
+            r#"#include <stdio.h>
+static float a[100];
+void kernel(int n, float *y, const float *x)
+{{
+    float t[2] __attribute__((unused));
+#pragma omp parallel for simd num_threads(2) {clause}
+    for (int i = 0; i < n; i++) {{ {declaration} {work} }}
+}}
+int main(void)
+{{
+    for (int e = 0; e < 100; e++) a[e] = (float)e;
+    kernel(50, a, a + 50), kernel(100, a, a);
+    for (int e = 0; e < 100; e++) printf("%a\n", a[e]);
+}}
+"#
+        );
+        let output = common::rewrite(&analyse(&source, &BUILD), "unroll i 2");
+        assert_eq!(String::from_utf8_lossy(&output).contains("#pragma omp simd"), keeps_simd, "{source}");
+        compare(&source, &output, &BUILD[..3]).unwrap_or_else(|cause| panic!("{cause}"));
+    }
+}
+
 /// The number of regions, and why the rest is declined.
 fn outcome(directive: &str, nest: &str) -> (usize, String) {
     let source = format!(

@@ -10,7 +10,7 @@ pub struct Worksharing {
     pub team_clauses: Option<Vec<String>>,
     /// The clauses for an `omp for` over blocks of iterations, its schedule among them.
     pub loop_clauses: Vec<String>,
-    /// The clauses for `omp simd`, if the construct is also a `simd` construct.
+    /// The clauses for `omp simd`, if the copy of the user's loops is a `simd` construct.
     pub simd_clauses: Option<Vec<String>>,
     pub blocks: BlockSize,
     /// The loops whose iterations are shared, outermost first. There are several under `collapse`.

@@ -24,10 +24,11 @@ use self::directive::PRIVATISING;
 pub use self::enclosing::EnclosingConstructs;
 use super::decline::DeclineReason;
 use super::pragmas;
-use super::syntax::{Effects, Variables, is_of_switch, labels, walk};
+use super::syntax::{Effects, Variables, encloses, is_of_switch, labels, mentioned, walk};
 use crate::ast::{Span, Stmt, VarId};
 use crate::front::{Unit, tokens, words};
 use crate::model::Worksharing;
+use crate::types::Type;
 
 pub struct Chunk<'a> {
     /// The loop's directive, with the counters added to its private variables.
@@ -120,11 +121,20 @@ impl<'a> Chunk<'a> {
         Ok(Worksharing {
             team_clauses: directive.has("parallel").then_some(clauses.team),
             loop_clauses: clauses.blocks,
-            simd_clauses: directive.has("simd").then_some(clauses.simd),
+            simd_clauses: (directive.has("simd") && !self.has_private_memory()).then_some(clauses.simd),
             blocks: clauses.grouping,
             loops: self.loops.iter().map(|shared| shared.spelled(unit)).collect::<Result<_, _>>()?,
             body: self.copy_of_body()?,
             is_under_default_none: around.has_default_none(),
+        })
+    }
+
+    /// Whether the lanes of a `simd` loop would each need an array or a struct. clang 19 gives them one between them.
+    fn has_private_memory(&self) -> bool {
+        mentioned(self.body).into_iter().any(|id| {
+            let is_private = self.lists(&PRIVATISING, id) || encloses(self.body.span, self.unit[id].declared);
+            let ty = &self.unit[id].ty;
+            is_private && matches!(ty, Type::Array(..) | Type::Struct(_)) && !ty.is_complex()
         })
     }
 
