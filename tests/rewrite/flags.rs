@@ -171,6 +171,24 @@ fn the_output_draws_no_warning_of_style() {
 }
 
 #[test]
+fn a_comparison_with_an_arm_of_its_own_choice_draws_no_warning() {
+    let source = r#"#include <stdio.h>
+static unsigned char x[40] = {9, 200, 7}, y[40] = {1, 2, 99};
+unsigned kernel(int n, const unsigned char *a, const unsigned char *b)
+{
+    unsigned total = 0;
+    for (int i = 0; i < n; i++)
+        total -= i + 3 < n && b[i + 1] / 8 > 9 ? b[0] : (b[i + 2] < b[i] ? a[i] : a[i + 1]) <= a[i + 1] ? 1 : a[i + 2];
+    return total;
+}
+int main(void) { printf("%u\n", kernel(37, x, y)); }
+"#;
+    let build = ["gcc", "-O2", "-Wall", "-Werror"];
+    let output = analyse(source, &build).rewrite(&"vectorize i 16".parse().unwrap(), common::native()).unwrap();
+    assert_eq!(compare(source, &output, &build), Ok(1));
+}
+
+#[test]
 fn lanes_that_are_not_yet_set_draw_no_warning() {
     let least = "static double d[N]; static inline float least(float x, float z) { return x < z ? x : z; }";
     let statement = "{ unsigned s = 0; if (i % 2 == 0) \
@@ -180,14 +198,15 @@ fn lanes_that_are_not_yet_set_draw_no_warning() {
     assert_eq!(compare(&source, &output, &build), Ok(1));
 }
 
+/// On AArch64, gcc 12 misrounds the original too.
+#[cfg(target_arch = "x86_64")]
 #[test]
 fn a_truncated_zero_has_no_sign_without_traps() {
     let (statement, flag) = ("y[i][j] = (float)(int)(a[i] - b[j]);", ["gcc", "-O2", "-fno-trapping-math"]);
     let own = ["__attribute__((optimize(\"no-trapping-math\")))", "#pragma GCC optimize(\"no-trapping-math\")"];
     for (before, build) in [("", &flag[..]), (own[0], &flag[..2]), (own[1], &flag[..2])] {
         let source = source(before, "", statement);
-        // On AArch64, gcc 12 misrounds the original too.
-        for recipe in ["interchange j i", "compile kernel avx2"].into_iter().filter(|_| cfg!(target_arch = "x86_64")) {
+        for recipe in ["interchange j i", "compile kernel avx2"] {
             let output = analyse(&source, build).rewrite(&recipe.parse().unwrap(), common::native()).unwrap();
             compare(&source, &output, build).unwrap_or_else(|error| panic!("{before} {recipe}: {error}"));
         }

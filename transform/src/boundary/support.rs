@@ -13,8 +13,9 @@ use crate::settings::{Fp, Isa};
 /// Definitions, one to a paragraph, each after those that it uses.
 const HELPERS: &str = include_str!("helpers.c");
 
-/// Matters of style that a build may have made errors. `-Wall` and `-Wextra` are met without this.
-const STYLE_WARNINGS: [&str; 12] = [
+/// Matters of style that a build may have made errors. Only the last is in `-Wall` or `-Wextra`: split over its arms,
+/// `(c ? a : b) < b` compares `b` with itself.
+const STYLE_WARNINGS: [&str; 13] = [
     "aggregate-return",
     "c++-compat",
     "cast-align",
@@ -27,6 +28,7 @@ const STYLE_WARNINGS: [&str; 12] = [
     "pedantic",
     "shadow",
     "sign-conversion",
+    "tautological-compare",
 ];
 
 pub fn mentions(text: &str, name: &str) -> bool {
