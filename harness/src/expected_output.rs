@@ -4,9 +4,9 @@
 //! between runs of the original is left out of the comparison, and no more: a time in a file's first line hides at most
 //! that line.
 //!
-//! Files are compared by name, type, mode and contents. A line of text or a block of a binary file that differs between
-//! runs of the original is left out. If a name differs, the files are matched by contents and then in the order of
-//! their names. If the number of lines or blocks differs, the whole file is left out.
+//! Files are compared by name, type, mode and contents. Of a line that varies, [`LeftOut`] says how much is left out; a
+//! varying block of a binary file is left out whole. If a name differs, the files are matched by contents and then in
+//! the order of their names. If the number of lines or blocks differs, the whole file is left out.
 
 use std::collections::{BTreeMap, HashMap};
 use std::env;
@@ -41,12 +41,17 @@ pub struct ExpectedOutput {
 }
 
 /// What has differed in one file between runs of the original.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 struct Variation {
     name: bool,
-    /// Whether the file's length, mode or existence varies, so that its segments cannot be matched.
-    layout: bool,
-    segments: VaryingLines,
+    /// `None` if the file's length, mode or existence varies, so that its segments cannot be matched.
+    segments: Option<VaryingLines>,
+}
+
+impl Default for Variation {
+    fn default() -> Self {
+        Self { name: false, segments: Some(VaryingLines::default()) }
+    }
 }
 
 /// How much of two runs' output is compared.
@@ -89,8 +94,8 @@ impl ExpectedOutput {
         self.add_run(original, None);
     }
 
-    /// If it was run to clear a `suspect`, an output of another length counts only where the suspect's has one too. It
-    /// would otherwise end the comparison of that output, and so forgive a difference that it does not explain.
+    /// In a run that is to clear a `suspect`, an output of another length counts only where the suspect's has one too.
+    /// It would otherwise end the comparison of that output, and so forgive a difference that it does not explain.
     fn add_run(&mut self, original: &Run, suspect: Option<&Run>) {
         self.runs = (self.runs.0 + 1, self.runs.1 + original.seconds);
         self.status_varies |= original.status != self.status;
@@ -108,13 +113,17 @@ impl ExpectedOutput {
                 FileMatch::Missing(first) if suspect_keeps_layout(first) => {}
                 FileMatch::Both(first, (_, other))
                     if first.1.layout() != other.layout() && suspect_keeps_layout(first) => {}
-                FileMatch::Missing((path, _)) => self.varying.entry(path.clone()).or_default().layout = true,
+                FileMatch::Missing((path, _)) => self.varying.entry(path.clone()).or_default().segments = None,
                 FileMatch::Both(first, other) if first == other => {}
                 FileMatch::Both((path, first), (other_path, other)) => {
                     let variation = self.varying.entry(path.clone()).or_default();
                     variation.name |= path != other_path;
-                    variation.layout |= first.layout() != other.layout();
-                    variation.segments.add(&first.differing_segments(other), self.left_out);
+                    match &mut variation.segments {
+                        Some(varying) if first.layout() == other.layout() => {
+                            varying.add(&first.differing_segments(other), self.left_out);
+                        }
+                        segments => *segments = None,
+                    }
                 }
             }
         }
@@ -172,7 +181,7 @@ impl ExpectedOutput {
     /// The user's names for the outputs (standard output and files) that are not compared in full.
     pub fn unchecked(&self) -> Vec<String> {
         let output = ("standard output".into(), self.varying_lines.as_ref());
-        let files = self.varying.iter().map(|(path, it)| (display_name(path), (!it.layout).then_some(&it.segments)));
+        let files = self.varying.iter().map(|(path, it)| (display_name(path), it.segments.as_ref()));
         let name = |(name, varying): (String, Option<&VaryingLines>)| match varying {
             Some(lines) => (!lines.is_empty()).then_some(name),
             None => Some(format!("{name} (all of it, since its length varies)")),
@@ -183,7 +192,7 @@ impl ExpectedOutput {
     /// Whether any part of the output or of a file is the same in every run.
     pub fn has_stable_output(&self) -> bool {
         let is_stable = |(path, file): ChangedFile| {
-            let varying = self.varying.get(path).map_or(Some(0), |it| (!it.layout).then_some(it.segments.len()));
+            let varying = self.varying.get(path).map_or(Some(0), |it| it.segments.as_ref().map(VaryingLines::len));
             varying.is_some_and(|varying| varying < file.digests.positions())
         };
         self.varying_lines.as_ref().is_some_and(|lines| lines.len() < self.output.compared_lines())
@@ -198,19 +207,16 @@ impl ExpectedOutput {
                 (!self.may_write_more).then(|| format!("also changed {}", display_name(path)))
             }
             FileMatch::Missing((path, _)) => {
-                (!variation(path).layout).then(|| format!("did not change {}", display_name(path)))
+                variation(path).segments.is_some().then(|| format!("did not change {}", display_name(path)))
             }
-            FileMatch::Both((path, _), _) if variation(path).layout => None,
+            FileMatch::Both((path, _), _) if variation(path).segments.is_none() => None,
             FileMatch::Both((path, _), (other, _)) if path != other && !variation(path).name => {
                 Some(format!("changed {} in place of {}", display_name(other), display_name(path)))
             }
             FileMatch::Both(..) if check == OutputCheck::FileNames => None,
             FileMatch::Both((path, first), (_, other)) => {
-                let digest = first
-                    .differing_segments(other)
-                    .into_iter()
-                    .find(|it| !variation(path).segments.account_for(it))
-                    .map(|it| it.at);
+                let (varying, differing) = (variation(path).segments.as_ref()?, first.differing_segments(other));
+                let digest = differing.into_iter().find(|it| !varying.account_for(it)).map(|it| it.at);
                 let lines = digest
                     .filter(|_| check == OutputCheck::QuotedContents)
                     .and_then(|at| Some(format!(": {} for {}", other.quote(at)?, first.quote(at)?)));

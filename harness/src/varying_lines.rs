@@ -1,12 +1,15 @@
 //! The lines that differ between runs of the original, and the words in them that do.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::digests::Digests;
 
 /// With fewer significant digits, a time or a share of it may be the same in all of the original's runs.
 const TELLING_DIGITS: usize = 4;
-const SI_PREFIXES: [char; 9] = ['n', 'u', 'µ', 'm', 'k', 'K', 'M', 'G', 'T'];
+/// The units of times and of rates, and their prefixes, in lower case.
+const UNITS: &str = "s sec second m min minute h hour hz b bp bit byte op flop cycle cell lup pixel sample";
+const PREFIXES: &str = "n u µ μ m k g t ki mi gi ti nano micro milli kilo mega giga";
 
 /// A position at which a run differs from the first. In a binary file it is a block.
 pub(crate) struct DifferingLine<'a> {
@@ -17,7 +20,7 @@ pub(crate) struct DifferingLine<'a> {
 
 /// Takes the digests and the kept start of the first run's text, and then those of another run's.
 pub(crate) fn differing_lines<'a, const MOST: usize>(runs: [(&Digests<MOST>, &'a [u8]); 2]) -> Vec<DifferingLine<'a>> {
-    let lines = runs.map(|(_, start)| Vec::from_iter(start.split_inclusive(|&byte| byte == b'\n')));
+    let lines = LazyCell::new(|| runs.map(|(_, start)| Vec::from_iter(start.split_inclusive(|&byte| byte == b'\n'))));
     let text = |run: usize, at| lines[run].get(at).copied().filter(|line| runs[run].0.holds_only(at, line));
     let line = |at| DifferingLine { at, texts: text(0, at).zip(text(1, at)).map(Into::into) };
     runs[0].0.differing(runs[1].0).map(line).collect()
@@ -48,7 +51,7 @@ impl VaryingLines {
     pub(crate) fn account_for(&self, line: &DifferingLine) -> bool {
         match (self.0.get(&line.at), line.texts) {
             (None, _) => false,
-            (Some(Some(varying)), Some(texts)) => differing_words(texts).is_some_and(|it| it.is_subset(varying)),
+            (Some(Some(varying)), Some(texts)) => differs_only_by_times(texts, varying),
             (Some(_), _) => true,
         }
     }
@@ -62,26 +65,53 @@ impl VaryingLines {
     }
 }
 
-/// Without those that may differ only by a time. `None` if one line has more words, so that they cannot be matched.
-fn differing_words(texts: [&[u8]; 2]) -> Option<BTreeSet<usize>> {
-    let texts = texts.map(String::from_utf8_lossy);
+fn words(text: &[u8]) -> Vec<String> {
     let is_separator = |character: char| !character.is_alphanumeric() && !".%+-".contains(character);
-    let [first, other] =
-        texts.each_ref().map(|text| Vec::from_iter(text.split(is_separator).filter(|it| !it.is_empty())));
-    let differs = |&at: &usize| !is_rounded_fraction(first[at]) && unscaled(first[at]) != unscaled(other[at]);
-    (first.len() == other.len()).then(|| (0..first.len()).filter(differs).collect())
+    let text = String::from_utf8_lossy(text).replace(" %", "%");
+    text.split(is_separator).filter(|it| !it.is_empty()).map(String::from).collect()
+}
+
+/// The positions of the words that differ. `None` if one line has more words, so that they cannot be matched.
+fn differing_words(texts: [&[u8]; 2]) -> Option<BTreeSet<usize>> {
+    let [first, other] = texts.map(words);
+    (first.len() == other.len()).then(|| (0..first.len()).filter(|&at| first[at] != other[at]).collect())
+}
+
+/// Whether a line could be the original's with other times, which a faster program may print in another form.
+fn differs_only_by_times(texts: [&[u8]; 2], varying: &BTreeSet<usize>) -> bool {
+    let [first, other] = texts.map(words);
+    let steady = || first.iter().enumerate().filter(|(at, _)| !varying.contains(at));
+    if first.len() == other.len() {
+        return steady().all(|(at, word)| *word == other[at] || may_become(word, &other[at]));
+    }
+    // A number has gained or lost a part, as in `1 s 365 ms` or `6,244,140`.
+    let mut fixed = steady().map(|(_, word)| word).filter(|it| !is_rounded_fraction(it) && !is_unit(it)).peekable();
+    other.iter().all(|word| fixed.next_if_eq(&word).is_some() || is_number(word) || is_unit(word))
+        && fixed.next().is_none()
+}
+
+/// Whether a word that has not varied may yet depend on a time.
+fn may_become(word: &str, other: &str) -> bool {
+    let is_rounded = is_rounded_fraction(word) && is_number(other);
+    is_rounded && (significant_digits(word) > 0 || is_rounded_fraction(other)) || is_unit(word) && is_unit(other)
+}
+
+fn is_number(word: &str) -> bool {
+    word.starts_with(|it: char| it.is_ascii_digit())
+}
+
+fn significant_digits(word: &str) -> usize {
+    word.bytes().filter(u8::is_ascii_digit).skip_while(|&digit| digit == b'0').count()
 }
 
 fn is_rounded_fraction(word: &str) -> bool {
-    let significant = word.bytes().filter(u8::is_ascii_digit).skip_while(|&digit| digit == b'0');
-    let is_fraction =
-        word.trim_end_matches('.').contains(['.', '%']) && word.starts_with(|it: char| it.is_ascii_digit());
-    is_fraction && significant.count() < TELLING_DIGITS
+    is_number(word) && word.trim_end_matches('.').contains(['.', '%']) && significant_digits(word) < TELLING_DIGITS
 }
 
-/// A faster program may print a time in another unit.
-fn unscaled(word: &str) -> &str {
-    word.strip_prefix(SI_PREFIXES).filter(|unit| unit.starts_with(char::is_alphabetic)).unwrap_or(word)
+fn is_unit(word: &str) -> bool {
+    let word = word.trim_end_matches('.').to_lowercase();
+    let mut unscaled = PREFIXES.split(' ').filter_map(|prefix| word.strip_prefix(prefix)).chain([&*word]);
+    unscaled.any(|name| UNITS.split(' ').any(|unit| name == unit || name.strip_suffix('s') == Some(unit)))
 }
 
 #[cfg(test)]
@@ -106,6 +136,9 @@ mod tests {
             ["12 ms, errors: 0.", "25 ms, errors: 0.", "3 ms, errors: 1."],
             ["0.52 PASS", "1.04 PASS", "0.11 FAIL"],
             ["0.52 ok", "1.04 ok", "0.11 not ok"],
+            ["error 0.000000 in 0.073458 s", "error 0.000000 in 0.146916 s", "error nan in 0.006412 s"],
+            ["error 0.000000 in 0.073458 s", "error 0.000000 in 0.146916 s", "error 0.031250 in 0.006412 s"],
+            ["sum 229 took 1 s 365 ms", "sum 229 took 2 s 730 ms", "sum 427 took 120 ms"],
         ] {
             assert!(!is_accounted_for(runs, LeftOut::Words) && is_accounted_for(runs, LeftOut::Line), "{runs:?}");
         }
@@ -116,6 +149,10 @@ mod tests {
         for runs in [
             ["force 1.2345 s (93%) 0.0001", "force 2.4690 s (93%) 0.0001", "force  912.3 ms ( 5%) 0.0000"],
             ["950 MB/s sum 7", "475 MB/s sum 7", "2 GB/s sum 7"],
+            ["rate 624,414 items/s sum 7", "rate 312,207 items/s sum 7", "rate 6,244,140 items/s sum 7"],
+            ["took 1 s 365 ms", "took 2 s 730 ms", "took 120 ms"],
+            ["92.8 milliseconds, 900 B/s", "185.6 milliseconds, 450 B/s", "928.1 microseconds, 88 KiB/s"],
+            ["smooth 0.08 s, 100 % of total", "smooth 0.16 s, 100 % of total", "smooth 0.01 s, 87 % of total"],
             ["took 59 s", "took 1 min 58 s", "took no time at all"],
         ] {
             assert!(is_accounted_for(runs, LeftOut::Words), "{runs:?}");

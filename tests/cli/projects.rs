@@ -75,7 +75,7 @@ fn a_header_is_tuned_from_the_build_and_the_result_installs_replays_and_resumes(
     let (folder, line) = (project(), "tune --build 'sh build.sh' --out-dir tuned --evals 2 --budget 30s -- ./app 1024");
     let tuned = folder.json(line);
     assert_eq!(tuned["defects"], Value::Array(Vec::new()));
-    assert_eq!(tuned["check"], "the same status, output and files");
+    assert!(tuned["check"].as_str().unwrap().starts_with("the same status, output and files"));
     let header = tuned["files"].as_array().unwrap().iter().find(|it| it["file"] == "include/sums.h").expect("changed");
     assert_eq!(header["unit"], "src/weigh.c");
     assert_eq!([&tuned["functions"][0]["function"], &tuned["functions"][0]["outcome"]], ["weigh", "tuned"]);
@@ -124,6 +124,19 @@ fn timers_around_no_work_are_not_taken_for_results() {
         folder.json("tune src/main.c src/weigh.c -I include -DSCALE=7 --out-dir tuned --evals 2 --budget 30s -- 1024");
     assert_eq!(tuned["defects"], Value::Array(Vec::new()));
     assert!(folder.read("tuned/include/sums.h").contains("nestune recipe"));
+}
+
+#[test]
+#[ignore = "needs many builds and timed runs"]
+fn a_result_that_is_only_beside_a_time_checks_no_settings() {
+    let driver = DRIVER.replace(r#""%d %d\n", total,"#, r#""%ld %d %d\n", (long)clock(), total,"#);
+    let folder = Folder::with(&[("include/sums.h", COLUMNS), ("src/weigh.c", WEIGH), ("src/main.c", &driver)]);
+    let line = "tune src/main.c src/weigh.c -I include -DSCALE=7 --out-dir tuned --evals 2 --budget 30s -- 1024 quiet";
+    let tuned = folder.json(line);
+    assert!(tuned["warnings"].to_string().contains("compiler settings cannot be checked"));
+    assert!(tuned["check"].as_str().unwrap().ends_with("but for what differs between runs of the original"));
+    assert!(!tuned["files"].to_string().contains("compile "));
+    assert_eq!(tuned["changed"], true);
 }
 
 #[test]

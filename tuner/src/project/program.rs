@@ -328,13 +328,13 @@ impl Project {
         while let Some(changed @ [first, others @ ..]) = waiting.pop() {
             let mut piece = self.unchanged();
             changed.iter().for_each(|&at| piece[at] = choice[at]);
+            let is_defect = |failure: &Failure| matches!(failure, Failure::Crashed(_) | Failure::Wrong(_));
             match attempt(&piece)? {
                 Ok(result) => done.push((piece, result)),
-                Err(failure @ (Failure::Crashed(_) | Failure::Wrong(_))) if others.is_empty() => {
+                Err(failure) if others.is_empty() && (is_defect(&failure) || Instant::now() < deadline) => {
                     self.note_failure(*first, choice[*first], &failure);
                 }
                 Err(_) if Instant::now() >= deadline => break,
-                Err(failure) if others.is_empty() => self.note_failure(*first, choice[*first], &failure),
                 Err(_) => waiting.extend(changed.chunks(changed.len().div_ceil(2))),
             }
         }
@@ -355,14 +355,16 @@ impl Project {
         if matches!(failure, Failure::Crashed(_) | Failure::Wrong(_)) {
             self.failed.lock().unwrap_or_else(PoisonError::into_inner).push((function, configuration));
         }
+        let suspects = "it may have undefined behaviour, or the compiler or nestune a bug";
         let what = match failure {
             Failure::Build(log) => format!("it does not build cleanly: {}", log.lines().next().unwrap_or_default()),
             Failure::Wrong(_) if self.analyses.iter().flatten().any(Analysis::has_free_rounding) => {
                 format!("the program {failure}, as it may when the flags leave the rounding to the compiler")
             }
-            Failure::Crashed(_) | Failure::Wrong(_) => {
-                format!("the program {failure}; it may have undefined behaviour, or the compiler or nestune a bug")
+            Failure::Wrong(_) if self.reference.unchecked_warning().is_some() => {
+                format!("the program {failure}; unless that is a time, for --ignore-lines to leave out, {suspects}")
             }
+            Failure::Crashed(_) | Failure::Wrong(_) => format!("the program {failure}; {suspects}"),
             _ => format!("the program {failure}"),
         };
         let Definition { name, location, .. } = &self.functions[function].definition;

@@ -202,14 +202,24 @@ impl ProjectSession<'_> {
         Ok(settings::cheapest(&choices, &costs).into_iter().zip(with_rank(0)).enumerate().map(or_recipe).collect())
     }
 
-    /// Later runs of the original may show that none of its output is stable. The settings then leave the proposal.
+    /// Later runs of the original may show that none of its output is stable. Recipes then replace the settings.
     fn confirm(&mut self, proposed: &mut Choice) -> Result<Confirmed, Error> {
         loop {
-            let confirmed = confirm::confirm(&self.project, proposed, confirm::deadline(self.end, self.interrupt))?;
-            if confirmed.choice.iter().all(|it| it.flags == Default::default()) || self.settings_can_be_checked() {
-                return Ok(confirmed);
+            let project = &self.project;
+            let has_settings = |it: &Configuration| it.flags != Default::default();
+            let is_checked =
+                |choice: &Choice| !choice.iter().any(has_settings) || project.reference.has_stable_output();
+            if is_checked(proposed) {
+                let confirmed = confirm::confirm(project, proposed, confirm::deadline(self.end, self.interrupt))?;
+                if is_checked(&confirmed.choice) {
+                    return Ok(confirmed);
+                }
             }
-            proposed.iter_mut().for_each(|it| it.flags = Default::default());
+            let winners = project.everywhere(Configuration { recipe: Some(0), ..Default::default() });
+            for (it, winner) in proposed.iter_mut().zip(winners).filter(|(it, _)| has_settings(it)) {
+                *it = Configuration { recipe: it.recipe.or(winner.recipe), ..winner };
+            }
+            self.warn_of_unstable_output();
         }
     }
 
@@ -255,6 +265,9 @@ impl ProjectSession<'_> {
         self.settle_regions(proposed, confirmed);
         let (functions, declined) = self.account(proposed, confirmed, seconds_before);
         let check = match whole.is_none_or(|it| it.is_identical) {
+            true if self.project.reference.unchecked_warning().is_some() => {
+                "the same status, output and files, but for what differs between runs of the original"
+            }
             true => "the same status, output and files",
             false => "each nest within its tolerance; the rounding changes what the program prints or writes",
         };

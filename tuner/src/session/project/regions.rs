@@ -13,7 +13,7 @@ use super::ProjectSession;
 use crate::Error;
 use crate::analysis::Analysis;
 use crate::project::confirm::Confirmed;
-use crate::project::{Choice, HotRegion, Project, Section};
+use crate::project::{Choice, Configuration, HotFunction, HotRegion, Project, Section};
 use crate::report::{Refusal, TunedRegion};
 use crate::session::Session;
 use crate::session::budget::Budget;
@@ -229,8 +229,15 @@ impl ProjectSession<'_> {
             let Some(steps) = steps else { continue };
             let holds = |it: &Section| it.is_for(*hot, assumed) && steps.iter().all(|step| it.steps.contains(step));
             let is_in = |choice| self.project.sections(choice).any(holds);
+            let winner = Configuration { recipe: Some(0), ..Default::default() };
+            let has_failed = |(at, function): (usize, &HotFunction)| {
+                function.recipes.iter().flatten().any(holds) && self.project.has_failed(at, winner)
+            };
             let reason = match &confirmed.whole {
                 _ if is_in(&confirmed.choice) => continue,
+                _ if self.project.functions.iter().enumerate().any(has_failed) => {
+                    "the whole program crashed or gave another result with its best variant"
+                }
                 _ if !is_in(proposed) => "over all its calls, its function was as fast without its best variant",
                 Ok(_) => "over all its calls, its function was not clearly faster",
                 Err(reason) => reason,

@@ -16,19 +16,17 @@ const FLOOR: &str = "O3 avx2 vectorize slp";
 const LEAST_RUNS: f64 = 5.0;
 
 impl ProjectSession<'_> {
-    /// Warns if they cannot.
-    pub(super) fn settings_can_be_checked(&mut self) -> bool {
-        let is_stable = self.project.reference.has_stable_output();
-        if !is_stable {
-            let cause = "the program prints and writes nothing that is the same in every run";
-            self.log.warn(format!("{cause}, so compiler settings cannot be checked, and only its nests are tuned"));
-        }
-        is_stable
+    pub(super) fn warn_of_unstable_output(&mut self) {
+        let cause = "no whole line that the program prints or writes is the same in every run";
+        let remedy = "print a result on a line of its own";
+        self.log
+            .warn(format!("{cause}, so compiler settings cannot be checked, and only its nests are tuned; {remedy}"));
     }
 
     /// The best flags for each function. A run with them must have the very result of the original.
     pub(super) fn best_settings(&mut self, timer: &mut Timer, deadline: Instant) -> Result<Choice, Error> {
-        if !self.settings_can_be_checked() {
+        if !self.project.reference.has_stable_output() {
+            self.warn_of_unstable_output();
             return Ok(self.project.unchanged());
         }
         let project = &self.project;
