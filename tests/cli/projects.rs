@@ -98,7 +98,8 @@ fn a_header_is_tuned_from_the_build_and_the_result_installs_replays_and_resumes(
     assert_eq!(shell(&folder, "cp -r tuned/. . && rm -r app out && sh build.sh && ./app 333 quiet"), before);
     assert!(folder.read("include/sums.h").contains("nestune recipe"));
 
-    // An installed result is not tuned again, and its recipe stays.
+    // An installed result is not tuned again, and its recipe stays. `main` is restored, so something is left to tune.
+    fs::write(folder.path("src/main.c"), DRIVER).unwrap();
     shell(&folder, "rm -r app out");
     let again = folder.run(&line.replace("30s", "8s").replace("1024", "6000"));
     assert!(again.err.contains("warning: include/sums.h is an output of nestune"), "{}", again.err);
