@@ -189,6 +189,27 @@ int main(void) { printf("%u\n", kernel(37, x, y)); }
 }
 
 #[test]
+fn a_comparison_outside_the_range_of_its_operand_draws_no_new_warning() {
+    let source = r#"#include <stdio.h>
+#include <stdlib.h>
+static unsigned char x[40] = {9, 200, 7}, y[40] = {1, 2, 99};
+static unsigned short z[40];
+void kernel(int n, unsigned short *out, const unsigned char *a, const unsigned char *b)
+{
+    for (int i = 0; i < n; i++) {
+        int v = a[i];
+        if (b[i + 1] * 129 != 1) v = 0;
+        out[i] = abs(b[i] - v) <= -128 ? 3 : v;
+    }
+}
+int main(void) { kernel(37, z, x, y); printf("%d %d\n", z[0], z[1]); }
+"#;
+    let build = ["gcc", "-O2", "-Wall", "-Wextra", "-Werror"];
+    let output = analyse(source, &build).rewrite(&"unroll i 2".parse().unwrap(), common::native()).unwrap();
+    assert_eq!(compare(source, &output, &build), Ok(1));
+}
+
+#[test]
 fn lanes_that_are_not_yet_set_draw_no_warning() {
     let least = "static double d[N]; static inline float least(float x, float z) { return x < z ? x : z; }";
     let statement = "{ unsigned s = 0; if (i % 2 == 0) \

@@ -13,9 +13,9 @@ use crate::settings::{Fp, Isa};
 /// Definitions, one to a paragraph, each after those that it uses.
 const HELPERS: &str = include_str!("helpers.c");
 
-/// Matters of style that a build may have made errors. Only the last is in `-Wall` or `-Wextra`: split over its arms,
-/// `(c ? a : b) < b` compares `b` with itself.
-const STYLE_WARNINGS: [&str; 13] = [
+/// Matters of style that a build may have made errors. Only the last two are in `-Wall` or `-Wextra`: split over its
+/// arms, `(c ? a : b) < b` compares `b` with itself, and a local that is now `const` may fold and narrow an operand.
+const STYLE_WARNINGS: [&str; 14] = [
     "aggregate-return",
     "c++-compat",
     "cast-align",
@@ -29,6 +29,7 @@ const STYLE_WARNINGS: [&str; 13] = [
     "shadow",
     "sign-conversion",
     "tautological-compare",
+    "type-limits",
 ];
 
 pub fn mentions(text: &str, name: &str) -> bool {
